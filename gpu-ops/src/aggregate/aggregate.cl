@@ -1,0 +1,92 @@
+// Accumulators that many work-items update at once. Follows wide.cl.
+//
+// Each update has three forms. global_* goes straight to the totals. Where the slots are few, and
+// so contended, local_* goes to a copy in local memory and flush_* adds the copies to the totals.
+
+// Local cells lie in arrays of `stride` words, one array for each word of each accumulator.
+typedef struct {
+    local uint* words;
+    uint slots, copies, stride;
+} local_cells;
+
+#define FOR_EACH_LOCAL(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)
+
+local uint* local_array(const local_cells cells, const uint word) { return cells.words + word * cells.stride; }
+
+// Neighbouring work-items use neighbouring copies, which are in different memory banks.
+uint own_copy(const local_cells cells, const uint slot) {
+    return slot * cells.copies + (get_local_id(0) & (cells.copies - 1));
+}
+
+void local_clear(const local_cells cells, const uint word, const uint words, const uint identity) {
+    FOR_EACH_LOCAL(i, words * cells.stride) local_array(cells, word)[i] = identity;
+}
+
+// Adds to an integer of `count` 32-bit words that are `stride` apart. The carry comes from
+// atomic_add's return value, and a word that gains nothing is not touched, so that a small value
+// takes one atomic operation however wide its sum.
+#define ADD_WORDS(words, stride, count, value)                                        \
+    uint carry = 0;                                                                   \
+    _Pragma("unroll") for (uint w = 0; w < (count); w++) {                            \
+        const uint addend = (uint)((w < 2 ? value.x : value.y) >> w % 2 * 32) + carry; \
+        carry = carry && addend == 0;                                                 \
+        if (addend) carry = atomic_add((words) + w * (stride), addend) > ~addend;     \
+    }
+
+#define DEFINE_ADD(name, count)                                                                      \
+    void global_##name(global uint* totals, const uint slot, const wide value) {                     \
+        ADD_WORDS(totals + (ulong)slot * count, 1, count, value)                                     \
+    }                                                                                                \
+    void local_##name(const local_cells cells, const uint word, const uint slot, const wide value) { \
+        ADD_WORDS(local_array(cells, word) + own_copy(cells, slot), cells.stride, count, value)      \
+    }                                                                                                \
+    void flush_##name(const local_cells cells, const uint word, global uint* totals) {               \
+        FOR_EACH_LOCAL(slot, cells.slots) global_##name(totals, slot, sum_copies(cells, word, count, slot)); \
+    }
+
+wide sum_copies(const local_cells cells, const uint word, const uint words, const uint slot) {
+    wide sum = WIDE(0);
+    for (uint i = slot * cells.copies; i < (slot + 1) * cells.copies; i++) {
+        local const uint* low = local_array(cells, word) + i;
+        const uint4 parts = (uint4)(low[0], words > 1 ? low[cells.stride] : 0,
+                                    words > 2 ? low[2 * cells.stride] : 0,
+                                    words > 2 ? low[3 * cells.stride] : 0);
+        sum = wide_add(sum, (wide)(upsample(parts.y, parts.x), upsample(parts.w, parts.z)));
+    }
+    return sum;
+}
+
+DEFINE_ADD(add32, 1)
+DEFINE_ADD(add64, 2)
+DEFINE_ADD(add128, 4)
+
+#define DEFINE_EXTREME(name, local_name, global_name, flush_name, atomic, identity)                   \
+    void global_name(global uint* totals, const uint slot, const uint value) {                        \
+        atomic(totals + slot, value);                                                                 \
+    }                                                                                                 \
+    void local_name(const local_cells cells, const uint word, const uint slot, const uint value) {    \
+        atomic(local_array(cells, word) + own_copy(cells, slot), value);                              \
+    }                                                                                                 \
+    void flush_name(const local_cells cells, const uint word, global uint* totals) {                  \
+        FOR_EACH_LOCAL(slot, cells.slots) {                                                           \
+            uint best = identity;                                                                     \
+            for (uint copy = 0; copy < cells.copies; copy++) {                                        \
+                best = name(best, local_array(cells, word)[slot * cells.copies + copy]);              \
+            }                                                                                         \
+            if (best != identity) global_name(totals, slot, best);                                    \
+        }                                                                                             \
+    }
+
+DEFINE_EXTREME(min, local_min, global_min, flush_min, atomic_min, 0xFFFFFFFFu)
+DEFINE_EXTREME(max, local_max, global_max, flush_max, atomic_max, 0u)
+
+// A value too wide for an atomic is represented by the number of its row. A stale read is
+// harmless: it names a row that was once the best, and replace_row then fails.
+uint read_row(volatile global uint* cell) { return *cell; }
+
+// Puts `row` in the cell if that still holds *expected. Otherwise *expected is what it holds.
+bool replace_row(global uint* cell, uint* expected, const uint row) {
+    const uint before = *expected;
+    *expected = atomic_cmpxchg(cell, before, row);
+    return *expected == before;
+}

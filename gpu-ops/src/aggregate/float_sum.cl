@@ -1,0 +1,32 @@
+// Sums of doubles, in the three forms that aggregate.cl describes. Follows it and float.cl.
+
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+
+#define ADD_BY_EXCHANGE(cell, value)                                               \
+    for (ulong expected = 0, seen;; expected = seen) {                             \
+        seen = atom_cmpxchg(cell, expected, as_ulong(as_double(expected) + value)); \
+        if (seen == expected) break;                                               \
+    }
+
+void global_add_double(global uint* totals, const uint slot, const double value) {
+    global ulong* cell = (global ulong*)totals + slot;
+#ifdef __NV_CL_C_VERSION
+    // One instruction that never retries, where a contended exchange retries many times.
+    asm volatile("red.global.add.f64 [%0], %1;" : : "l"(cell), "d"(value) : "memory");
+#else
+    ADD_BY_EXCHANGE(cell, value)
+#endif
+}
+
+void local_add_double(const local_cells cells, const uint word, const uint slot, const double value) {
+    ADD_BY_EXCHANGE((local ulong*)local_array(cells, word) + own_copy(cells, slot), value)
+}
+
+void flush_add_double(const local_cells cells, const uint word, global uint* totals) {
+    local const ulong* copies = (local const ulong*)local_array(cells, word);
+    FOR_EACH_LOCAL(slot, cells.slots) {
+        double sum = 0.0;
+        for (uint copy = 0; copy < cells.copies; copy++) sum += as_double(copies[slot * cells.copies + copy]);
+        if (sum != 0.0) global_add_double(totals, slot, sum);
+    }
+}

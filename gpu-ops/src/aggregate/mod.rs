@@ -1,0 +1,204 @@
+//! Aggregation. Each chunk is reduced by the strategy that its own ranges allow, and the partial
+//! results are merged by the same code.
+
+mod accumulator;
+mod reduce;
+
+use std::fmt;
+
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
+
+use accumulator::Accumulator;
+
+use crate::error::{invalid, unsupported};
+use crate::expr::columns_of;
+use crate::pipeline::{Source, Stage, list};
+use crate::tuning::PARTIALS_BEFORE_MERGE;
+use crate::{Arithmetic, Chunk, Expr, Job, Pipeline, Result};
+
+/// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
+/// are NULL where there are no values.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Aggregate {
+    /// The number of rows, as `Int64`.
+    CountRows,
+    /// The number of values, as `Int64`.
+    Count(Expr),
+    /// The sum: a wrapping `Int64` or `UInt64`, a `Float64`, or a decimal of ten more digits.
+    Sum(Expr),
+    /// The mean: a `Float64`, or a decimal of four more digits of scale, truncated.
+    Average(Expr),
+    /// The least value.
+    Min(Expr),
+    /// The greatest value.
+    Max(Expr),
+}
+
+/// Group keys and aggregates, for [`Pipeline::aggregate`].
+#[derive(Debug, Clone, Default)]
+pub struct Grouping {
+    /// Each key's column, and its expression over the input.
+    keys: Vec<(Expr, Expr)>,
+    /// Each accumulator's column. Aggregates share them: a sum and an average need one sum.
+    accumulators: Vec<(Expr, Accumulator)>,
+}
+
+impl Grouping {
+    /// One group of all the rows, which exists even if there are none, until a key is added.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a key, and returns its column among the groups. NULL is a key like any other.
+    pub fn key(&mut self, key: &Expr) -> Result<Expr> {
+        let column = Expr::new_column(&key.to_string(), key.data_type())?;
+        self.keys.push((column.clone(), key.clone()));
+        Ok(column)
+    }
+
+    /// Adds an aggregate, and returns its value as an expression over the groups.
+    pub fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
+        match aggregate {
+            Aggregate::CountRows => self.accumulate(Accumulator::Count(None), &DataType::Int64),
+            Aggregate::Count(value) => {
+                self.accumulate(Accumulator::Count(Some(value)), &DataType::Int64)
+            }
+            Aggregate::Sum(value) => {
+                self.accumulate(Accumulator::Sum(value.clone()), &sum_type(value.data_type())?)
+            }
+            Aggregate::Min(value) => {
+                self.accumulate(Accumulator::Min(value.clone()), value.data_type())
+            }
+            Aggregate::Max(value) => {
+                self.accumulate(Accumulator::Max(value.clone()), value.data_type())
+            }
+            Aggregate::Average(value) => self.average(value),
+        }
+    }
+
+    fn average(&mut self, value: Expr) -> Result<Expr> {
+        let (value, count_type, mean_type) = match *value.data_type() {
+            DataType::Decimal128(precision, scale) => {
+                let mean_type = DataType::Decimal128(
+                    DECIMAL128_MAX_PRECISION.min(precision + 4),
+                    38.min(scale + 4),
+                );
+                (value, DataType::Decimal128(20, 0), mean_type)
+            }
+            _ => (value.cast(&DataType::Float64)?, DataType::Float64, DataType::Float64),
+        };
+        let sum = self.aggregate(Aggregate::Sum(value.clone()))?;
+        let count = self.aggregate(Aggregate::Count(value))?.cast(&count_type)?;
+        sum.arithmetic(Arithmetic::Divide, &count)?.cast(&mean_type)
+    }
+
+    fn accumulate(&mut self, accumulator: Accumulator, data_type: &DataType) -> Result<Expr> {
+        if let Some((column, _)) = self.accumulators.iter().find(|(_, known)| *known == accumulator)
+        {
+            return Ok(column.clone());
+        }
+        let column = Expr::new_column(&accumulator.to_string(), data_type)?;
+        self.accumulators.push((column.clone(), accumulator));
+        Ok(column)
+    }
+
+    fn columns(&self) -> Vec<Expr> {
+        let keys = self.keys.iter().map(|(column, _)| column);
+        keys.chain(self.accumulators.iter().map(|(column, _)| column)).cloned().collect()
+    }
+
+    /// The keys' expressions, and then the accumulators' arguments.
+    fn inputs(&self) -> impl Iterator<Item = &Expr> {
+        let arguments =
+            self.accumulators.iter().filter_map(|(_, accumulator)| accumulator.argument());
+        self.keys.iter().map(|(_, key)| key).chain(arguments)
+    }
+
+    /// The grouping that combines this one's partial results.
+    fn merging(&self) -> Self {
+        let merge = |(column, accumulator): &(Expr, Accumulator)| {
+            (column.clone(), accumulator.merging(column))
+        };
+        Self {
+            keys: self.keys.iter().map(|(column, _)| (column.clone(), column.clone())).collect(),
+            accumulators: self.accumulators.iter().map(merge).collect(),
+        }
+    }
+}
+
+fn sum_type(data_type: &DataType) -> Result<DataType> {
+    Ok(match *data_type {
+        DataType::Decimal128(precision, scale) => {
+            DataType::Decimal128(DECIMAL128_MAX_PRECISION.min(precision + 10), scale)
+        }
+        _ if data_type.is_signed_integer() => DataType::Int64,
+        _ if data_type.is_unsigned_integer() => DataType::UInt64,
+        _ if data_type.is_floating() => DataType::Float64,
+        _ => return Err(unsupported!("the sum of {data_type} has no kernel")),
+    })
+}
+
+/// A grouping with its input.
+#[derive(Debug)]
+pub(crate) struct Aggregation {
+    pub input: Pipeline,
+    grouping: Grouping,
+}
+
+impl Aggregation {
+    /// The stage whose rows are the groups.
+    pub fn run(&self, job: &Job) -> Result<Stage> {
+        let job = &job.charged_to(self.input.id);
+        let (columns, merging) = (self.grouping.columns(), self.grouping.merging());
+        let merge =
+            |partials| merging.reduce(job, Stage::over(&columns, Chunk::concat(job, partials)?));
+
+        // The latest groups are written out only when more follow, so a lone chunk's never are.
+        let (mut partials, mut latest) = (Vec::new(), None::<Stage>);
+        for stage in self.input.stages(job, columns_of(self.grouping.inputs()))? {
+            if let Some(groups) = latest.take() {
+                partials.push(groups.materialize(job, &columns)?);
+            }
+            // Merging waits until it would at least halve the pieces, so it stays linear.
+            let rows: usize = partials.iter().map(Chunk::rows).sum();
+            if partials.len() >= PARTIALS_BEFORE_MERGE && rows >= 2 * partials[0].rows() {
+                partials = vec![merge(partials)?.materialize(job, &columns)?];
+            }
+            latest = Some(self.grouping.reduce(job, stage?)?);
+        }
+        let groups = latest.ok_or_else(|| invalid!("a pipeline gave no stage"))?;
+        if partials.is_empty() {
+            return Ok(groups);
+        }
+        partials.push(groups.materialize(job, &columns)?);
+        merge(partials)
+    }
+}
+
+impl fmt::Display for Aggregation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Grouping { keys, accumulators } = &self.grouping;
+        f.write_str("aggregate")?;
+        if !accumulators.is_empty() {
+            write!(f, " {}", list(accumulators.iter().map(|(column, _)| column)))?;
+        }
+        if !keys.is_empty() {
+            write!(f, " by {}", list(keys.iter().map(|(_, key)| key)))?;
+        }
+        Ok(())
+    }
+}
+
+impl Pipeline {
+    /// One row for each group, in no particular order. Only the grouping's columns stay in scope.
+    ///
+    /// ```text
+    /// k: [a, b, a, NULL]   v: [1, NULL, 2, 5]   sum(v) by k   (a, 3), (b, NULL), (NULL, 5)
+    /// ```
+    pub fn aggregate(self, grouping: Grouping) -> Result<Self> {
+        self.check_in_scope(grouping.inputs())?;
+        let columns = grouping.columns();
+        Ok(Self::starting_at(Source::Groups(Aggregation { input: self, grouping }), columns))
+    }
+}

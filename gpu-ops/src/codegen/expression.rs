@@ -1,0 +1,177 @@
+//! Expressions: the dispatch on their operation, constants, logic and dates.
+
+use arrow::array::{AsArray, Date32Array};
+use arrow::compute;
+use arrow::datatypes::{DataType, Int32Type};
+
+use super::value::c_type;
+use super::{Class, Generator, Value};
+use crate::column::types::Family;
+use crate::column::{Dictionary, Domain, Range, Recode, unify};
+use crate::device::source_file;
+use crate::error::invalid;
+use crate::expr::{Literal, Op};
+use crate::{DatePart, Expr, Result};
+
+/// The days that Arrow's calendar covers, the years -262143 to 262142. Other dates have NULL parts.
+const CALENDAR: Range = Range::new(-96_465_292, 95_026_236);
+
+impl Generator<'_> {
+    /// Computes `expr` here, unless an enclosing block already has.
+    pub fn value(&mut self, expr: &Expr) -> Result<Value> {
+        // By identity: if equal expressions were shared, the source would depend on the constants.
+        if let Some((_, value)) =
+            self.known.iter().rev().find(|(known, _)| known.is_same_node(expr))
+        {
+            return Ok(value.clone());
+        }
+        let value = match (expr.op(), expr.operands()) {
+            (Op::Column(id, _), _) => self.column(expr, *id)?,
+            (Op::Literal(literal), _) => self.literal(literal, expr.data_type())?,
+            (Op::Deferred(deferred), _) => {
+                self.literal(&deferred.resolve(expr.data_type())?, expr.data_type())?
+            }
+            (Op::And, [left, right]) => self.connective(left, right, false)?,
+            (Op::Or, [left, right]) => self.connective(left, right, true)?,
+            (Op::If, [condition, then, otherwise]) => self.choose(condition, then, otherwise)?,
+            (_, operands) => {
+                let operands = self.values(operands)?;
+                self.apply(expr, &operands)?
+            }
+        };
+        self.remember(expr, value.clone());
+        Ok(value)
+    }
+
+    pub fn values<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Value>> {
+        exprs.into_iter().map(|expr| self.value(expr)).collect()
+    }
+
+    /// An operation that needs all of its operands.
+    fn apply(&mut self, expr: &Expr, operands: &[Value]) -> Result<Value> {
+        let result = match (expr.op(), operands) {
+            (Op::IsNull, [value]) => return Ok(Value::boolean(format!("(!{})", value.is_valid()))),
+            (Op::Not, [value]) => Value::boolean(format!("(!{})", value.code)),
+            (Op::Arithmetic(op), [left, right]) => self.arithmetic(expr, *op, left, right)?,
+            (Op::Negate, [value]) => self.negate(value, expr.data_type()),
+            (Op::Compare(op), [left, right]) => Value::boolean(self.compare(*op, left, right)?),
+            (Op::Cast { null_on_failure }, [value]) => self.cast(expr, value, *null_on_failure)?,
+            (Op::Like(pattern), [value]) => self.like(value, pattern)?,
+            (Op::Substring { skip, take }, [value]) => self.substring(value, *skip, *take)?,
+            (Op::DatePart(part), [value]) => self.date_part(*part, value)?,
+            _ => return Err(invalid!("{expr} has the wrong number of operands")),
+        };
+        let valid = Value::all_valid(operands.iter().chain([&result]));
+        Ok(result.with_valid(valid))
+    }
+
+    fn literal(&mut self, literal: &Literal, data_type: &DataType) -> Result<Value> {
+        Ok(match literal {
+            Literal::Integer(value) => self.integer_value(*value),
+            Literal::Float(bits) => Value::float(self.double(f64::from_bits(*bits))?),
+            Literal::Text(text) => Value {
+                code: "0".to_owned(),
+                valid: None,
+                domain: Domain::Codes(Dictionary::new([text.as_str()])),
+            },
+            Literal::Null => {
+                let stand_in = match Family::of(data_type)? {
+                    Family::Integer(_) => Value::integer("0", Range::single(0)),
+                    Family::Float => self.literal(&Literal::Float(0), data_type)?,
+                    Family::Text => self.literal(&Literal::Text(String::new()), data_type)?,
+                };
+                stand_in.with_valid(Some("false".to_owned()))
+            }
+        })
+    }
+
+    pub(super) fn integer_value(&mut self, value: i128) -> Value {
+        let range = Range::single(value);
+        Value::integer(self.integer("p", Class::of(range), value), range)
+    }
+
+    /// `AND` or `OR`: an operand that is `decisive` settles it, whatever the other is.
+    fn connective(&mut self, left: &Expr, right: &Expr, decisive: bool) -> Result<Value> {
+        let decides = |value: &Value| {
+            value.valid_and(&format!("{}{}", if decisive { "" } else { "!" }, value.code))
+        };
+        let left = self.value(left)?;
+        let (lines, right) = self.aside(|this| this.value(right))?;
+        let settled = self.variable("bool", "settled", decides(&left));
+        let valid = Value::all_valid([&left, &right])
+            .map(|both| (self.variable("bool", "valid", "true"), both));
+        self.open(format!("if (!{settled})"));
+        self.lines.extend(lines);
+        self.line(format!("{settled} = {};", decides(&right)));
+        if let Some((valid, both)) = &valid {
+            self.line(format!("{valid} = {settled} || {both};"));
+        }
+        self.close();
+        let code = if decisive { settled } else { format!("(!{settled})") };
+        Ok(Value::boolean(code).with_valid(valid.map(|(valid, _)| valid)))
+    }
+
+    fn choose(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> Result<Value> {
+        let condition = self.value(condition)?.is_true();
+        let branches =
+            [self.aside(|this| this.value(then))?, self.aside(|this| this.value(otherwise))?];
+        // A branch that is plain NULL adds nothing to the domain: it borrows the other's.
+        let domain_of = |own: usize| {
+            &branches[if branches[own].1.is_always_null() { 1 - own } else { own }].1.domain
+        };
+        let (domain, recodes) = unify(self.job, &[domain_of(0), domain_of(1)])?;
+
+        let lowest = match domain {
+            Domain::Integer(range) if branches.iter().any(|(_, value)| value.is_always_null()) => {
+                self.integer("lowest", Class::of(range), range.lo)
+            }
+            _ => "0".to_owned(),
+        };
+        let result = self.variable(c_type(&domain), "v", lowest);
+        let nullable = branches.iter().any(|(_, value)| value.valid.is_some());
+        let valid = nullable.then(|| self.variable("bool", "valid", "false"));
+        let headers = [format!("if ({condition})"), "else".to_owned()];
+        for ((header, (lines, value)), recode) in headers.into_iter().zip(branches).zip(recodes) {
+            self.open(header);
+            self.lines.extend(lines);
+            if !value.is_always_null() {
+                let code = match (recode, &domain) {
+                    (Recode::Keep, Domain::Integer(range)) => value.as_class(Class::of(*range)),
+                    (Recode::Keep, _) => value.code.clone(),
+                    (Recode::Lookup(table), _) => {
+                        format!("{}[{}]", self.table("ulong", &table), value.code)
+                    }
+                    (Recode::Shift(shift), _) => format!(
+                        "{} + {}",
+                        value.code,
+                        self.integer("shift", Class::Long, shift.into())
+                    ),
+                };
+                self.line(format!("{result} = {code};"));
+                if let Some(valid) = &valid {
+                    self.line(format!("{valid} = {};", value.is_valid()));
+                }
+            }
+            self.close();
+        }
+        Ok(Value { code: result, valid, domain })
+    }
+
+    fn date_part(&mut self, part: DatePart, date: &Value) -> Result<Value> {
+        self.include(source_file!("date.cl"));
+        let (date, outside) = self.confine(date, CALENDAR);
+        let (field, range) = match part {
+            DatePart::Year => {
+                let ends = Date32Array::from(vec![date.range().lo as i32, date.range().hi as i32]);
+                let years = compute::date_part(&ends, compute::DatePart::Year)?;
+                let years = years.as_primitive::<Int32Type>();
+                ("year", Range::new(years.value(0).into(), years.value(1).into()))
+            }
+            DatePart::Quarter => ("quarter", Range::new(1, 4)),
+            DatePart::Month => ("month", Range::new(1, 12)),
+            DatePart::Day => ("day", Range::new(1, 31)),
+        };
+        let code = self.define("int", "v", format!("civil_date({}).{field}", date.code));
+        Ok(Value::integer(code, range).with_valid(outside.map(|outside| format!("(!{outside})"))))
+    }
+}

@@ -1,0 +1,28 @@
+// Open addressing over entries of (row, low half of the hash). An entry is empty when its row is
+// NO_ROW, so no key value is reserved.
+
+#define FOR_EACH_SLOT(slot, hash, mask) \
+    for (uint slot = (uint)((ulong)(hash) >> 32) & (mask);; slot = (slot + 1) & (mask))
+
+// The multipliers are odd, with their bits well mixed: those of SplitMix64.
+ulong hash_in(const ulong hash, const ulong value) {
+    ulong mixed = hash + value + 0x9E3779B97F4A7C15UL;
+    mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9UL;
+    mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EBUL;
+    return mixed ^ mixed >> 31;
+}
+
+// A value that fits a long folds to that long, so a key hashes alike in every class.
+ulong fold_wide(const wide value) {
+    return value.x ^ (value.y - (ulong)((long)value.x >> 63)) * 0x9E3779B97F4A7C15UL;
+}
+
+// The row that holds the entry: `row`, if it was empty. Nobody waits for the hash to be written,
+// since only later kernels read it.
+uint claim_entry(global uint2* entry, const ulong hash, const uint row) {
+    volatile global uint* words = (volatile global uint*)entry;
+    const uint owner = atomic_cmpxchg(words, NO_ROW, row);
+    if (owner != NO_ROW) return owner;
+    words[1] = (uint)hash;
+    return row;
+}

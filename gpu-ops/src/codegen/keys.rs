@@ -1,0 +1,185 @@
+//! Keys of joins and groups: addressed directly where their ranges are small, hashed otherwise.
+
+use super::{Class, Generator, Value};
+use crate::column::{Domain, MAX_ROWS, Range};
+use crate::device::{Buffer, source_file};
+use crate::{Column, Comparison, Job, Result};
+
+/// One key's share of a [`Grid`].
+#[derive(Debug, Clone)]
+pub struct Axis {
+    domain: Domain,
+    range: Range,
+    /// The range's values, and then a place for NULL if the key is `nullable`.
+    places: usize,
+    nullable: bool,
+    stride: usize,
+}
+
+/// An array with a slot for every combination of the keys' values.
+#[derive(Debug, Clone)]
+pub struct Grid {
+    pub axes: Vec<Axis>,
+    pub slots: usize,
+}
+
+impl Grid {
+    /// The grid for keys of these domains and nullabilities, if it has at most `max_slots` slots.
+    pub fn fit<'a>(
+        keys: impl Iterator<Item = (&'a Domain, bool)>,
+        max_slots: u128,
+    ) -> Option<Self> {
+        let (mut axes, mut slots) = (Vec::new(), 1_usize);
+        for (domain, nullable) in keys {
+            let range = domain.range()?;
+            let places =
+                usize::try_from(range.span()).ok()?.checked_add(1 + usize::from(nullable))?;
+            axes.push(Axis { domain: domain.clone(), range, places, nullable, stride: slots });
+            slots = slots.checked_mul(places)?;
+        }
+        (slots <= MAX_ROWS && slots as u128 <= max_slots.max(1)).then_some(Self { axes, slots })
+    }
+}
+
+/// An open-addressing table of rows, one for each distinct key. It is at most half full.
+#[derive(Debug, Clone)]
+pub struct RowTable {
+    entries: Buffer,
+    mask: usize,
+}
+
+impl RowTable {
+    pub fn new(job: &Job, rows: usize) -> Result<Self> {
+        let slots = (2 * rows).next_power_of_two();
+        Ok(Self { entries: job.filled(slots, 8, -1)?, mask: slots - 1 })
+    }
+}
+
+/// What it takes for two rows to have the same key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sameness {
+    /// Rows of one chunk: equal codes are equal strings, and NULL equals NULL.
+    Group,
+    /// Rows of different chunks, whose strings must be compared as text.
+    Join,
+}
+
+impl Generator<'_> {
+    /// The code for the slot of keys that lie on the grid.
+    pub fn grid_slot(&mut self, grid: &Grid, keys: &[Value]) -> String {
+        let mut terms = Vec::new();
+        for (axis, key) in grid.axes.iter().zip(keys) {
+            let mut place = self.offset(key, axis.range);
+            if axis.nullable {
+                place = format!(
+                    "({} ? {place} : {})",
+                    key.is_valid(),
+                    self.count("null_place", axis.places - 1)
+                );
+            }
+            if !terms.is_empty() {
+                place = format!("{place} * {}", self.count("stride", axis.stride));
+            }
+            terms.push(place);
+        }
+        if terms.is_empty() { "0".to_owned() } else { terms.join(" + ") }
+    }
+
+    /// The code for whether keys from elsewhere lie on the grid.
+    pub fn on_grid(&mut self, grid: &Grid, keys: &[Value]) -> String {
+        let tests = grid.axes.iter().zip(keys).map(|(axis, key)| self.inside(key, axis.range));
+        let tests: Vec<_> = Value::all_valid(keys).into_iter().chain(tests).collect();
+        if tests.is_empty() { "true".to_owned() } else { tests.join(" && ") }
+    }
+
+    /// The key that `row`, as a slot of a grid, stands for on `axis`.
+    pub(super) fn coordinate(&mut self, axis: &Axis) -> Value {
+        let (stride, places) =
+            (self.count("stride", axis.stride), self.count("places", axis.places));
+        let mut place = self.define("uint", "place", format!("row / {stride} % {places}"));
+        let valid =
+            axis.nullable.then(|| self.define("bool", "valid", format!("{place} != {places} - 1")));
+        if let Some(valid) = &valid {
+            place = format!("({valid} ? {place} : 0)");
+        }
+        self.decode(&place, 4, &axis.domain).with_valid(valid)
+    }
+
+    /// Enters `row`, whose `keys` are `values`, unless its key is there. Names the row that is.
+    pub fn claim(
+        &mut self,
+        table: &RowTable,
+        keys: &[Column],
+        values: &[Value],
+        sameness: Sameness,
+    ) -> Result<String> {
+        let entries = self.output("entries", "uint2", &table.entries);
+        let owner = self.variable("uint", "owner", "row");
+        let (hash, slot) = self.open_search(table, values, sameness)?;
+        self.line(format!("{owner} = claim_entry({entries} + {slot}, {hash}, row);"));
+        self.line(format!("if ({owner} == row) break;"));
+        self.close_search(values, keys, &owner)?;
+        Ok(owner)
+    }
+
+    /// Sets the variable `found` to the row of `keys` that `table` has for `values`, or `NO_ROW`.
+    pub fn find(
+        &mut self,
+        table: &RowTable,
+        keys: &[Column],
+        values: &[Value],
+        found: &str,
+    ) -> Result<()> {
+        let entries = self.input("entries", "uint2", &table.entries);
+        let (hash, slot) = self.open_search(table, values, Sameness::Join)?;
+        let entry = self.define("uint2", "entry", format!("{entries}[{slot}]"));
+        self.line(format!("{found} = {entry}.x;"));
+        self.line(format!("if ({found} == NO_ROW) break;"));
+        self.line(format!("if ({entry}.y != (uint){hash}) continue;"));
+        self.close_search(values, keys, found)
+    }
+
+    /// Opens the loop over the slots where `values` may be, and names their hash and the slot.
+    fn open_search(
+        &mut self,
+        table: &RowTable,
+        values: &[Value],
+        sameness: Sameness,
+    ) -> Result<(String, String)> {
+        self.include(source_file!("hash.cl"));
+        let mut hash = "0".to_owned();
+        for value in values {
+            let mut bits = match &value.domain {
+                Domain::Integer(_) if value.class() == Class::Wide => {
+                    format!("fold_wide({})", value.code)
+                }
+                Domain::Integer(_) => value.as_class(Class::Long),
+                Domain::Codes(_) if sameness == Sameness::Group => value.code.clone(),
+                Domain::Float => format!("float_key({})", value.code),
+                Domain::Codes(_) | Domain::Text(_) => format!("text_hash({})", self.text(value)?),
+            };
+            if let Some(valid) = &value.valid {
+                bits = format!("{valid} ? {bits} : 0");
+            }
+            hash = self.define("ulong", "hash", format!("hash_in({hash}, {bits})"));
+        }
+        let (mask, slot) = (self.count("mask", table.mask), self.name("slot"));
+        self.open(format!("FOR_EACH_SLOT({slot}, {hash}, {mask})"));
+        Ok((hash, slot))
+    }
+
+    /// Leaves the loop if `row` of `keys` equals `values`.
+    fn close_search(&mut self, values: &[Value], keys: &[Column], row: &str) -> Result<()> {
+        for (value, key) in values.iter().zip(keys) {
+            let other = self.load(key, row)?;
+            let mut same = self.compare(Comparison::Equal, value, &other)?;
+            if let Some(both) = Value::all_valid([value, &other]) {
+                same = format!("({both} ? {same} : {} == {})", value.is_valid(), other.is_valid());
+            }
+            self.line(format!("if (!{same}) continue;"));
+        }
+        self.line("break;");
+        self.close();
+        Ok(())
+    }
+}

@@ -1,0 +1,295 @@
+//! Writes the path of one row through a pipeline as an OpenCL kernel, and runs it.
+//!
+//! The source depends only on the pipeline's shape and on its values' widths. Literals, bases and
+//! tables are arguments, so a new constant rarely compiles anything and no user text enters source.
+
+mod arithmetic;
+mod cast;
+mod compare;
+mod expression;
+mod fault;
+mod keys;
+mod load;
+mod strings;
+mod value;
+
+use std::fmt::Write;
+
+pub use keys::{Axis, Grid, RowTable, Sameness};
+pub use value::{Class, Value};
+
+use crate::device::{Arg, Buffer, SourceFile, source_file};
+use crate::error::unsupported;
+use crate::pipeline::{Stage, Step};
+use crate::{Expr, Job, Result};
+
+pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
+pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
+
+/// Past this many bytes of arguments, scalars go to the constants buffer and leave room for columns.
+const SCALAR_ARGUMENT_BYTES: usize = 512;
+
+/// A kernel being written. It starts inside the loop over a stage's rows, after the last step.
+pub struct Generator<'a> {
+    pub job: &'a Job,
+    stage: &'a Stage,
+    files: Vec<&'static SourceFile>,
+    /// Each parameter's declaration and its argument.
+    parameters: Vec<(String, Arg)>,
+    /// Strings, lookup tables and spilled scalars: one upload for all of them.
+    constants: Vec<u8>,
+    /// The expressions that may fail, by the number that a failing row reports.
+    fault_sites: Vec<Expr>,
+    prologue: Vec<String>,
+    lines: Vec<String>,
+    epilogue: Vec<String>,
+    /// The values already computed in the open blocks.
+    known: Vec<(Expr, Value)>,
+    /// For each open block, how many values were known outside it.
+    blocks: Vec<usize>,
+    names: usize,
+}
+
+impl<'a> Generator<'a> {
+    /// Opens the loop over `stage`. In it, `i` counts the stage's rows and `row` is the source's.
+    pub fn new(job: &'a Job, stage: &'a Stage) -> Result<Self> {
+        let mut this = Self {
+            job,
+            stage,
+            files: Vec::new(),
+            parameters: Vec::new(),
+            constants: Vec::new(),
+            fault_sites: Vec::new(),
+            prologue: Vec::new(),
+            lines: Vec::new(),
+            epilogue: Vec::new(),
+            known: Vec::new(),
+            blocks: Vec::new(),
+            names: 0,
+        };
+        this.open("FOR_EACH_ROW(i)");
+        let mut row = "i".to_owned();
+        if stage.skip > 0 {
+            row = format!("{} + i", this.count("skip", stage.skip));
+        }
+        if let Some(selection) = &stage.selection {
+            row = format!("{}[{row}]", this.input("selection", "uint", selection));
+        }
+        this.line(format!("const uint row = {row};"));
+        for step in &stage.steps {
+            match step {
+                Step::Filter(condition) => this.keep_if(condition)?,
+                Step::Probe(probe) => probe.write_step(&mut this)?,
+            }
+            this.line("");
+        }
+        Ok(this)
+    }
+
+    /// Goes on to the next row, or the next match, unless `condition` is true.
+    pub fn keep_if(&mut self, condition: &Expr) -> Result<()> {
+        for conjunct in condition.conjuncts() {
+            let holds = self.value(&conjunct)?.is_true();
+            self.line(format!("if (!{holds}) continue;"));
+        }
+        Ok(())
+    }
+
+    pub fn line(&mut self, line: impl AsRef<str>) {
+        let indented = format!("{}{}", "    ".repeat(self.blocks.len()), line.as_ref());
+        self.lines.push(indented);
+    }
+
+    /// Adds a line that every work-item runs before its first row.
+    pub fn before_rows(&mut self, line: impl Into<String>) {
+        self.prologue.push(line.into());
+    }
+
+    /// Adds a line that every work-item runs after its last row.
+    pub fn after_rows(&mut self, line: impl Into<String>) {
+        self.epilogue.push(line.into());
+    }
+
+    pub fn open(&mut self, header: impl AsRef<str>) {
+        self.line(format!("{} {{", header.as_ref()));
+        self.blocks.push(self.known.len());
+    }
+
+    pub fn close(&mut self) {
+        self.forget_block();
+        self.line("}");
+    }
+
+    fn forget_block(&mut self) {
+        if let Some(known) = self.blocks.pop() {
+            self.known.truncate(known);
+        }
+    }
+
+    /// The lines that `write` makes, set aside to become the body of a block.
+    fn aside<T>(&mut self, write: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Vec<String>, T)> {
+        let start = self.lines.len();
+        self.blocks.push(self.known.len());
+        let result = write(self)?;
+        self.forget_block();
+        Ok((self.lines.split_off(start), result))
+    }
+
+    /// From here to the end of the block, `expr` is `value`.
+    pub fn remember(&mut self, expr: &Expr, value: Value) {
+        self.known.push((expr.clone(), value));
+    }
+
+    pub fn include(&mut self, file: &'static SourceFile) {
+        if !self.files.iter().any(|included| included.name == file.name) {
+            self.files.push(file);
+        }
+    }
+
+    pub fn name(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    /// Declares a constant and returns its name.
+    pub fn define(&mut self, c_type: &str, stem: &str, code: impl AsRef<str>) -> String {
+        let name = self.name(stem);
+        self.line(format!("const {c_type} {name} = {};", code.as_ref()));
+        name
+    }
+
+    /// Declares a variable and returns its name.
+    pub fn variable(&mut self, c_type: &str, stem: &str, code: impl AsRef<str>) -> String {
+        let name = self.name(stem);
+        self.line(format!("{c_type} {name} = {};", code.as_ref()));
+        name
+    }
+
+    pub fn parameter(&mut self, c_type: &str, stem: &str, arg: Arg) -> String {
+        let name = self.name(stem);
+        self.parameters.push((format!("{c_type} {name}"), arg));
+        name
+    }
+
+    /// A buffer that the kernel only reads.
+    pub fn input(&mut self, stem: &str, element: &str, buffer: &Buffer) -> String {
+        let c_type = format!("global const {element}* restrict");
+        let same = |(declaration, arg): &(String, Arg)| match arg {
+            Arg::Buffer(Some(known)) if known.same_as(buffer) => {
+                Some(declaration.strip_prefix(&c_type)?.trim().to_owned())
+            }
+            _ => None,
+        };
+        match self.parameters.iter().find_map(same) {
+            Some(name) => name,
+            None => self.parameter(&c_type, stem, buffer.into()),
+        }
+    }
+
+    /// A buffer that the kernel writes.
+    pub fn output(&mut self, stem: &str, element: &str, buffer: &Buffer) -> String {
+        self.parameter(&format!("global {element}*"), stem, buffer.into())
+    }
+
+    /// A scalar of `width` bytes that is not part of the source.
+    fn scalar(&mut self, stem: &str, c_type: &str, bits: i128, width: usize) -> String {
+        if self.argument_bytes() < SCALAR_ARGUMENT_BYTES {
+            return self.parameter(&format!("const {c_type}"), stem, Arg::bits(bits, width));
+        }
+        let place = self.append_constant(&bits.to_le_bytes());
+        format!("(*(global const {c_type}*)(constants + {place}))")
+    }
+
+    /// A `uint` argument.
+    pub fn count(&mut self, stem: &str, count: usize) -> String {
+        self.scalar(stem, "uint", count as i128, 4)
+    }
+
+    pub fn integer(&mut self, stem: &str, class: Class, value: i128) -> String {
+        self.scalar(stem, class.c_type(), value, class.width())
+    }
+
+    fn double(&mut self, value: f64) -> Result<String> {
+        self.require_doubles()?;
+        Ok(self.scalar("p", "double", value.to_bits().into(), 8))
+    }
+
+    /// A pointer to a copy of `values` on the device.
+    fn table<T: bytemuck::Pod>(&mut self, element: &str, values: &[T]) -> String {
+        let place = self.append_constant(bytemuck::cast_slice(values));
+        let place = self.count("at", place);
+        format!("((global const {element}*)(constants + {place}))")
+    }
+
+    fn append_constant(&mut self, bytes: &[u8]) -> usize {
+        let place = self.constants.len();
+        self.constants.extend_from_slice(bytes);
+        self.constants.resize((self.constants.len() + 1).next_multiple_of(16), 0);
+        place
+    }
+
+    fn argument_bytes(&self) -> usize {
+        self.parameters.iter().map(|(_, arg)| arg.size()).sum()
+    }
+
+    pub fn require_doubles(&mut self) -> Result<()> {
+        if !self.job.device().info().doubles {
+            return Err(unsupported!("the device has no 64-bit floats"));
+        }
+        self.include(WIDE_CL);
+        self.include(FLOAT_CL);
+        Ok(())
+    }
+
+    /// Compiles the kernel, unless it is cached, and runs it over the stage. `sink` titles it.
+    pub fn run(mut self, sink: &str) -> Result<()> {
+        let (job, rows) = (self.job, self.stage.rows);
+        if rows == 0 {
+            return Ok(());
+        }
+        if !self.constants.is_empty() {
+            let constants = job.upload(&self.constants)?;
+            self.parameters
+                .push(("global const uchar* restrict constants".to_owned(), (&constants).into()));
+        }
+        let fault = self.fault_record()?;
+        // Alignment and the launch's own two arguments take some of the allowance.
+        if self.argument_bytes() + 64 > job.device().info().argument_bytes {
+            return Err(unsupported!(
+                "a pipeline reads more columns than one kernel can take as arguments"
+            ));
+        }
+        let source = self.source(sink);
+        #[cfg(test)]
+        tests::GENERATED.with_borrow_mut(|sources| sources.push(source.clone()));
+        let args: Vec<_> = self.parameters.drain(..).map(|(_, arg)| arg).collect();
+        job.kernels(&self.files, &source)?.for_rows("pipeline", rows, &args)?;
+        fault.map_or(Ok(()), |fault| self.check_fault(&fault))
+    }
+
+    fn source(&mut self, sink: &str) -> String {
+        while !self.blocks.is_empty() {
+            self.close();
+        }
+        let mut source = "// scan".to_owned();
+        for step in &self.stage.steps {
+            source += match step {
+                Step::Filter(_) => " -> filter",
+                Step::Probe(_) => " -> probe",
+            };
+        }
+        let _ = write!(source, " -> {sink}\nKERNEL pipeline(ROWS");
+        for (declaration, _) in &self.parameters {
+            let _ = write!(source, ",\n                {declaration}");
+        }
+        source += ") {\n";
+        let label = (!self.fault_sites.is_empty()).then(|| "failed:;".to_owned());
+        for line in self.prologue.iter().chain(&self.lines).chain(&label).chain(&self.epilogue) {
+            let _ = writeln!(source, "{}", format!("    {line}").trim_end());
+        }
+        source + "}\n"
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,54 @@
+use std::cell::RefCell;
+
+use arrow::array::record_batch;
+
+use crate::*;
+
+thread_local! {
+    /// The source of each kernel that this thread has run.
+    pub static GENERATED: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The kernels of `sum(price * (100 - discount))` over sales of parts whose name is like `pattern`.
+fn revenue_kernels(pattern: &str, first_day: i32) -> Vec<String> {
+    let job = Job::new(&Device::best().unwrap());
+    let scan = |batch| Pipeline::scan(Table::upload(&job, &batch).unwrap()).unwrap();
+    let parts = scan(
+        record_batch!(("id", Int64, [1, 2, 3]), ("name", Utf8, ["bolt", "nut", "bar"])).unwrap(),
+    );
+    let sales = scan(
+        record_batch!(
+            ("part", Int64, [3, 1, 2]),
+            ("day", Int32, [9000, 9400, 9800]),
+            ("price", Int64, [Some(10), None, Some(90_000_000)]),
+            ("discount", Int64, [0, 5, 10])
+        )
+        .unwrap(),
+    );
+    let sale = |name| sales.column(name).unwrap();
+    let kept = Expr::from(100_i64).arithmetic(Arithmetic::Subtract, &sale("discount")).unwrap();
+    let paid = sale("price").arithmetic(Arithmetic::Multiply, &kept).unwrap();
+    let recent = sale("day").compare(Comparison::GreaterOrEqual, &first_day.into()).unwrap();
+    let join = Join::new(JoinKind::Inner).on(&sale("part"), &parts.column("id").unwrap());
+    let named = parts.column("name").unwrap().like(pattern).unwrap();
+    let mut all = Grouping::new();
+    let revenue = all.aggregate(Aggregate::Sum(paid)).unwrap();
+
+    let joined = sales.filter(&recent).unwrap().join(parts.filter(&named).unwrap(), join).unwrap();
+    joined.aggregate(all).unwrap().collect(&job, &[revenue]).unwrap();
+    GENERATED.take()
+}
+
+#[test]
+fn generated_source_is_readable() {
+    insta::assert_snapshot!(revenue_kernels("b%", 9100).join("\n"));
+}
+
+#[test]
+fn constants_and_user_text_stay_out_of_the_source() {
+    let usual = revenue_kernels("b%", 9100);
+    assert_eq!(revenue_kernels("%t", -7), usual);
+    // Nothing matches this, so the kernels that would have had no rows are not run.
+    let hostile = revenue_kernels("\"); #error */ %", 0);
+    assert!(!hostile.is_empty() && hostile.iter().all(|source| usual.contains(source)));
+}

@@ -1,0 +1,51 @@
+// Columns whose width is an argument, so that one kernel serves every encoding.
+
+wide load_stored(global const uchar* values, const uint width, const uint row) {
+    switch (width) {
+        case 1: return (wide)(values[row], 0);
+        case 2: return (wide)(((global const ushort*)values)[row], 0);
+        case 4: return (wide)(((global const uint*)values)[row], 0);
+        case 8: return (wide)(((global const ulong*)values)[row], 0);
+        default: return ((global const wide*)values)[row];
+    }
+}
+
+void store(global uchar* values, const uint width, const uint row, const wide value) {
+    switch (width) {
+        case 1: values[row] = value.x; break;
+        case 2: ((global ushort*)values)[row] = value.x; break;
+        case 4: ((global uint*)values)[row] = value.x; break;
+        case 8: ((global ulong*)values)[row] = value.x; break;
+        default: ((global wide*)values)[row] = value;
+    }
+}
+
+// Copies a column to `start` in a longer one, through a lookup table or with a shift.
+KERNEL append(ROWS,
+              global const uchar* from, const uint from_width, global const uint* from_validity,
+              global const ulong* table, const wide shift,
+              global uchar* to, const uint to_width, global uint* to_validity, const uint start) {
+    FOR_EACH_ROW(row) {
+        const wide old = load_stored(from, from_width, row);
+        wide value = old + shift;
+        value.y += value.x < old.x;
+        if (table) value = (wide)(table[old.x], 0);
+        store(to, to_width, start + row, value);
+        if (from_validity && !GET_BIT(from_validity, row)) CLEAR_BIT(to_validity, start + row);
+    }
+}
+
+KERNEL span_lengths(ROWS, global const ulong* spans, global uint* lengths) {
+    FOR_EACH_ROW(row) lengths[row] = SPAN_LENGTH(spans[row]);
+}
+
+KERNEL copy_strings(ROWS, global const uchar* heap, global const ulong* spans,
+                    global const uint* starts, global uchar* new_heap, global ulong* new_spans) {
+    FOR_EACH_ROW(row) {
+        const uint length = SPAN_LENGTH(spans[row]);
+        global const uchar* from = heap + SPAN_START(spans[row]);
+        global uchar* to = new_heap + starts[row];
+        for (uint i = 0; i < length; i++) to[i] = from[i];
+        new_spans[row] = SPAN(starts[row], length);
+    }
+}

@@ -1,0 +1,246 @@
+//! Turns Arrow arrays into device columns, writing straight into pinned memory.
+
+use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::{ArrowNativeType, DataType};
+use rayon::prelude::*;
+
+use super::types::Family;
+use super::{Column, Domain, Range, check_rows, text};
+use crate::device::Buffer;
+use crate::error::invalid;
+use crate::tuning::{DICTIONARY_ENTRIES, STAGING_BYTES};
+use crate::{Job, Result};
+
+/// Rows that one thread encodes at a time. At any width, they fit one staging buffer.
+const PIECE_ROWS: usize = STAGING_BYTES / 16;
+
+/// Consecutive slices of at most [`PIECE_ROWS`] rows in all.
+pub(super) type Piece = Vec<ArrayRef>;
+
+/// Uploads one column, chunk after chunk.
+///
+/// Integers, decimals, dates and times become offsets from their minimum, in the fewest bytes that
+/// hold them. Strings with few distinct values become dictionary codes. From one chunk to the next
+/// the encoding only widens, which bounds how many kernels a stream needs.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use arrow::array::{ArrayRef, Int64Array};
+/// # use lanesql_gpu_ops::{Device, Encoder, Job};
+/// let job = Job::new(&Device::best()?);
+/// let years: ArrayRef = Arc::new(Int64Array::from(vec![1999, 2024, 1970]));
+/// let column = Encoder::new(years.data_type())?.encode(&job, &[years.clone()])?;
+/// assert_eq!(column.size_in_bytes(), 3);
+/// assert_eq!(&column.to_arrow(&job)?, &years);
+/// # Ok::<(), lanesql_gpu_ops::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Encoder {
+    data_type: DataType,
+    family: Family,
+    min_width: usize,
+    dictionary_limit: usize,
+}
+
+impl Encoder {
+    /// An encoder for arrays of this type, if the device supports it.
+    pub fn new(data_type: &DataType) -> Result<Self> {
+        Ok(Self {
+            family: Family::of(data_type)?,
+            data_type: data_type.clone(),
+            min_width: 1,
+            dictionary_limit: DICTIONARY_ENTRIES,
+        })
+    }
+
+    /// Uploads strings as text, however few are distinct.
+    pub fn without_dictionary(mut self) -> Self {
+        self.dictionary_limit = 0;
+        self
+    }
+
+    /// Uploads `arrays`, one after another, as one column.
+    pub fn encode(&mut self, job: &Job, arrays: &[ArrayRef]) -> Result<Column> {
+        if let Some(other) = arrays.iter().find(|array| *array.data_type() != self.data_type) {
+            return Err(invalid!(
+                "expected {}, but an array is {}",
+                self.data_type,
+                other.data_type()
+            ));
+        }
+        let len = check_rows(arrays.iter().map(|array| array.len() as u64).sum())?;
+        let pieces = into_pieces(arrays);
+        let (domain, values, width) = match self.family {
+            Family::Text => self.strings(job, &pieces)?,
+            _ if self.data_type == DataType::Boolean => self.booleans(job, &pieces)?,
+            family => {
+                let signed = matches!(family, Family::Integer(range) if range.lo < 0);
+                match (self.data_type.primitive_width(), signed) {
+                    (Some(1), true) => self.numbers::<i8>(job, &pieces)?,
+                    (Some(1), false) => self.numbers::<u8>(job, &pieces)?,
+                    (Some(2), true) => self.numbers::<i16>(job, &pieces)?,
+                    (Some(2), false) => self.numbers::<u16>(job, &pieces)?,
+                    (Some(4), true) => self.numbers::<i32>(job, &pieces)?,
+                    (Some(4), false) => self.numbers::<u32>(job, &pieces)?,
+                    (Some(8), true) => self.numbers::<i64>(job, &pieces)?,
+                    (Some(8), false) => self.numbers::<u64>(job, &pieces)?,
+                    _ => self.numbers::<i128>(job, &pieces)?,
+                }
+            }
+        };
+        self.min_width = width;
+        Ok(Column {
+            data_type: self.data_type.clone(),
+            len,
+            domain,
+            values,
+            width,
+            validity: upload_validity(job, arrays, len)?,
+        })
+    }
+
+    fn width_for(&self, domain: &Domain) -> usize {
+        domain.width(&self.data_type).max(self.min_width)
+    }
+
+    /// Floats come here as unsigned integers of their width, and keep their bits.
+    fn numbers<T>(&self, job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)>
+    where
+        T: ArrowNativeType + Ord + Into<i128>,
+    {
+        let domain = match self.family {
+            Family::Float => Domain::Float,
+            _ => {
+                let ranges =
+                    pieces.par_iter().flat_map_iter(|piece| piece.iter().filter_map(range_of::<T>));
+                Domain::Integer(ranges.reduce_with(Range::union).unwrap_or(Range::single(0)))
+            }
+        };
+        let (base, width) = (domain.base(), self.width_for(&domain));
+        let values = upload_values(job, pieces, width, |array, bytes| {
+            let values = native_values::<T>(array);
+            write_narrow(values.iter().map(|&value| value.into().wrapping_sub(base)), width, bytes);
+        })?;
+        Ok((domain, values, width))
+    }
+
+    fn booleans(&self, job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)> {
+        let values = upload_values(job, pieces, 1, |array, bytes| {
+            let bits = arrow::array::AsArray::as_boolean(array).values();
+            write_narrow(bits.iter().map(i128::from), 1, bytes);
+        })?;
+        Ok((Domain::Integer(Range::BOOLEAN), values, 1))
+    }
+
+    fn strings(&mut self, job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)> {
+        let Some((dictionary, coded)) = text::find_dictionary(pieces, self.dictionary_limit) else {
+            self.dictionary_limit = 0;
+            let (heap, spans) = text::upload(job, pieces)?;
+            return Ok((Domain::Text(heap), spans, 8));
+        };
+        let domain = Domain::Codes(dictionary.clone());
+        let width = self.width_for(&domain);
+        let lengths = pieces.iter().map(|piece| rows_in(piece) * width);
+        let codes = job.upload_pieces(lengths, |index, bytes| {
+            write_narrow(coded[index].codes_in(&dictionary), width, bytes);
+        })?;
+        Ok((domain, codes, width))
+    }
+}
+
+fn into_pieces(arrays: &[ArrayRef]) -> Vec<Piece> {
+    let mut pieces: Vec<Piece> = Vec::new();
+    let mut room = 0;
+    for array in arrays {
+        for start in (0..array.len()).step_by(PIECE_ROWS) {
+            let slice = array.slice(start, PIECE_ROWS.min(array.len() - start));
+            let len = slice.len();
+            match pieces.last_mut() {
+                Some(piece) if len <= room => piece.push(slice),
+                _ => {
+                    pieces.push(vec![slice]);
+                    room = PIECE_ROWS;
+                }
+            }
+            room -= len;
+        }
+    }
+    pieces
+}
+
+pub(super) fn rows_in(piece: &Piece) -> usize {
+    piece.iter().map(|array| array.len()).sum()
+}
+
+fn native_values<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
+    let data = array.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+fn range_of<T: ArrowNativeType + Ord + Into<i128>>(array: &ArrayRef) -> Option<Range> {
+    fn bounds<T: Copy + Ord>(mut values: impl Iterator<Item = T>) -> Option<(T, T)> {
+        let first = values.next()?;
+        Some(values.fold((first, first), |(lo, hi), value| (lo.min(value), hi.max(value))))
+    }
+    let values = native_values::<T>(array);
+    let (lo, hi) = match array.nulls().filter(|nulls| nulls.null_count() > 0) {
+        None => bounds(values.iter().copied()),
+        Some(nulls) => bounds(nulls.valid_indices().map(|row| values[row])),
+    }?;
+    Some(Range::new(lo.into(), hi.into()))
+}
+
+/// Uploads what `write` makes of each array, with zeros in place of whatever lies under a NULL.
+fn upload_values(
+    job: &Job,
+    pieces: &[Piece],
+    width: usize,
+    write: impl Fn(&ArrayRef, &mut [u8]) + Sync,
+) -> Result<Buffer> {
+    let lengths = pieces.iter().map(|piece| rows_in(piece) * width);
+    job.upload_pieces(lengths, |index, mut rest| {
+        for array in &pieces[index] {
+            let (bytes, after) = rest.split_at_mut(array.len() * width);
+            write(array, bytes);
+            if let Some(nulls) = array.nulls() {
+                for row in (!nulls.inner()).set_indices() {
+                    bytes[row * width..][..width].fill(0);
+                }
+            }
+            rest = after;
+        }
+    })
+}
+
+/// Writes the low `width` bytes of each value.
+pub(super) fn write_narrow(values: impl Iterator<Item = i128>, width: usize, bytes: &mut [u8]) {
+    fn write<const WIDTH: usize>(values: impl Iterator<Item = [u8; WIDTH]>, bytes: &mut [u8]) {
+        for (slot, value) in bytes.as_chunks_mut().0.iter_mut().zip(values) {
+            *slot = value;
+        }
+    }
+    match width {
+        1 => write(values.map(|value| [value as u8]), bytes),
+        2 => write(values.map(|value| (value as u16).to_le_bytes()), bytes),
+        4 => write(values.map(|value| (value as u32).to_le_bytes()), bytes),
+        8 => write(values.map(|value| (value as u64).to_le_bytes()), bytes),
+        _ => write(values.map(i128::to_le_bytes), bytes),
+    }
+}
+
+fn upload_validity(job: &Job, arrays: &[ArrayRef], len: usize) -> Result<Option<Buffer>> {
+    if arrays.iter().all(|array| array.null_count() == 0) {
+        return Ok(None);
+    }
+    let mut bits = BooleanBufferBuilder::new(len);
+    for array in arrays {
+        match array.nulls() {
+            Some(nulls) => bits.append_buffer(nulls.inner()),
+            None => bits.append_n(array.len(), true),
+        }
+    }
+    // Kernels read the bitmap by 32-bit words.
+    bits.append_n(len.next_multiple_of(32) - len, true);
+    job.upload(bits.as_slice()).map(Some)
+}

@@ -1,0 +1,85 @@
+//! How each supported Arrow type is seen on the device.
+
+use arrow::array::{ArrayData, ArrayRef, BooleanArray, make_array};
+use arrow::buffer::{Buffer, NullBuffer};
+use arrow::datatypes::DataType;
+
+use super::Range;
+use crate::Result;
+use crate::error::unsupported;
+
+/// The three things that a value can be to a kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    /// Booleans, integers, decimals, dates and times, with the range of their native type.
+    Integer(Range),
+    Float,
+    Text,
+}
+
+impl Family {
+    pub fn of(data_type: &DataType) -> Result<Self> {
+        use DataType::*;
+        let bits = 8 * data_type.primitive_width().unwrap_or(0) as u32;
+        Ok(match data_type {
+            Boolean => Self::Integer(Range::BOOLEAN),
+            UInt8 | UInt16 | UInt32 | UInt64 => Self::Integer(Range::unsigned(bits)),
+            Int8 | Int16 | Int32 | Int64 | Decimal32(..) | Decimal64(..) | Decimal128(..)
+            | Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => {
+                Self::Integer(Range::signed(bits))
+            }
+            Float32 | Float64 => Self::Float,
+            Utf8 | LargeUtf8 | Utf8View => Self::Text,
+            other => return Err(unsupported!("type {other} has no device encoding")),
+        })
+    }
+}
+
+/// Whether columns of this type can go to the device.
+pub fn is_supported(data_type: &DataType) -> bool {
+    Family::of(data_type).is_ok()
+}
+
+/// The values that arithmetic on this type wraps around at.
+pub fn native_range(data_type: &DataType) -> Range {
+    match Family::of(data_type) {
+        Ok(Family::Integer(range)) => range,
+        _ => Range::FULL,
+    }
+}
+
+/// The unscaled values that a cast to this type accepts, and its scale, for exact numbers.
+pub fn exact_number(data_type: &DataType) -> Option<(Range, u32)> {
+    match *data_type {
+        DataType::Decimal32(precision, scale)
+        | DataType::Decimal64(precision, scale)
+        | DataType::Decimal128(precision, scale) => {
+            let largest = 10_i128.checked_pow(precision.into())? - 1;
+            let scale = u32::try_from(scale).ok().filter(|&scale| scale <= 38)?;
+            Some((Range::new(-largest, largest), scale))
+        }
+        _ => data_type.is_integer().then(|| (native_range(data_type), 0)),
+    }
+}
+
+/// An array of a fixed-width type, from its values' bits.
+pub fn array_from_bits(
+    data_type: &DataType,
+    bits: impl ExactSizeIterator<Item = i128>,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let len = bits.len();
+    let values: Buffer = match data_type.primitive_width() {
+        None => {
+            let values = bits.map(|bit| bit != 0).collect();
+            return Ok(std::sync::Arc::new(BooleanArray::new(values, nulls)));
+        }
+        Some(1) => Buffer::from_vec(bits.map(|value| value as i8).collect()),
+        Some(2) => Buffer::from_vec(bits.map(|value| value as i16).collect()),
+        Some(4) => Buffer::from_vec(bits.map(|value| value as i32).collect()),
+        Some(8) => Buffer::from_vec(bits.map(|value| value as i64).collect()),
+        Some(_) => Buffer::from_vec(bits.collect()),
+    };
+    let data = ArrayData::builder(data_type.clone()).len(len).add_buffer(values);
+    Ok(make_array(data.nulls(nulls).build()?))
+}

@@ -1,0 +1,133 @@
+//! Lists the machine's OpenCL devices.
+
+use std::fmt;
+
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::platform::{Platform, get_platforms};
+
+/// What sort of processor a device is, in order of preference.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A graphics processor.
+    Gpu,
+    /// Any other accelerator.
+    Accelerator,
+    /// The host's own processor, through a runtime such as PoCL.
+    Cpu,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Gpu => "GPU",
+            Self::Accelerator => "accelerator",
+            Self::Cpu => "CPU",
+        })
+    }
+}
+
+/// A device's name, limits and capabilities, as its driver reports them.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The device's name.
+    pub name: String,
+    /// What sort of processor it is.
+    pub kind: DeviceKind,
+    /// The name of the OpenCL platform that provides it.
+    pub platform: String,
+    /// The driver's version.
+    pub driver: String,
+    /// Its memory, in bytes.
+    pub memory: usize,
+    /// Its number of compute units.
+    pub compute_units: usize,
+    /// Whether it computes with 64-bit floats.
+    pub doubles: bool,
+    /// Whether it has 64-bit atomic operations.
+    pub long_atomics: bool,
+    pub(crate) largest_allocation: usize,
+    pub(crate) local_memory: usize,
+    pub(crate) argument_bytes: usize,
+    /// The work-items in every group that this crate launches: a power of two.
+    pub(crate) group_size: usize,
+}
+
+/// The usable devices in the drivers' order, or why there are none.
+pub(super) fn discover() -> Result<Vec<(Device, DeviceInfo)>, String> {
+    let platforms = get_platforms().or_else(|error| match error.0 {
+        DLOPEN_RUNTIME_LOAD_FAILED => Err("the OpenCL loader is not installed".to_owned()),
+        _ => Ok(Vec::new()),
+    })?;
+    let mut found = Vec::new();
+    // One broken driver must not hide another's devices.
+    for platform in platforms {
+        for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+            let device = Device::new(id);
+            match describe(&platform, &device) {
+                Ok(Some(info)) => found.push((device, info)),
+                Ok(None) => {}
+                Err(error) => tracing::warn!(%error, "an OpenCL device cannot be queried"),
+            }
+        }
+    }
+    if found.is_empty() {
+        return Err("no OpenCL driver reports a device".to_owned());
+    }
+    Ok(found)
+}
+
+fn describe(platform: &Platform, device: &Device) -> Result<Option<DeviceInfo>, ClError> {
+    if !(device.available()? && device.compiler_available()? && device.endian_little()?) {
+        return Ok(None);
+    }
+    let kind = match device.dev_type()? {
+        bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+        bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+        _ => DeviceKind::Accelerator,
+    };
+    let extensions = device.extensions()?;
+    let has = |name| extensions.split_whitespace().any(|found| found == name);
+    let bytes = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
+    let group_size = device.max_work_group_size()?;
+    Ok(Some(DeviceInfo {
+        name: device.name()?.trim().to_owned(),
+        kind,
+        platform: platform.name()?,
+        driver: device.driver_version()?,
+        memory: bytes(device.global_mem_size()?),
+        compute_units: device.max_compute_units()?.max(1) as usize,
+        doubles: has("cl_khr_fp64"),
+        long_atomics: has("cl_khr_int64_base_atomics"),
+        largest_allocation: bytes(device.max_mem_alloc_size()?),
+        local_memory: bytes(device.local_mem_size()?),
+        argument_bytes: device.max_parameter_size()?,
+        group_size: 1 << group_size.clamp(1, crate::tuning::GROUP_SIZE).ilog2(),
+    }))
+}
+
+/// The position of the device to use when none is named: a GPU first, then the most memory.
+pub(super) fn preferred<'a>(devices: impl Iterator<Item = &'a DeviceInfo>) -> Option<usize> {
+    devices
+        .enumerate()
+        .min_by_key(|(_, info)| (info.kind, std::cmp::Reverse(info.memory)))
+        .map(|(index, _)| index)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_is_preferred_to_a_larger_cpu_listed_before_it() {
+        let real = crate::Device::best().unwrap();
+        let device = |kind, memory| DeviceInfo { kind, memory, ..real.info().clone() };
+        let devices =
+            [device(DeviceKind::Cpu, 128), device(DeviceKind::Gpu, 2), device(DeviceKind::Gpu, 80)];
+        assert_eq!(preferred(devices.iter()), Some(2));
+        assert_eq!(preferred(devices[..2].iter()), Some(1));
+        assert_eq!(preferred(devices[..1].iter()), Some(0));
+    }
+}

@@ -1,0 +1,25 @@
+// What every program starts with.
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+
+// A row-wise kernel's first two arguments are the rows of this launch.
+#define ROWS const uint first_row, const uint end_row
+#define FOR_EACH_ROW(row) \
+    for (uint row = first_row + get_global_id(0); row < end_row; row += get_global_size(0))
+
+// A chunk has fewer than 2^31 rows, so this is never a row's number.
+#define NO_ROW 0xFFFFFFFFu
+
+#define GET_BIT(bits, i) (((bits)[(i) >> 5] >> ((i) & 31)) & 1)
+#define SET_BIT(bits, i) atomic_or(&(bits)[(i) >> 5], 1u << ((i) & 31))
+#define CLEAR_BIT(bits, i) atomic_and(&(bits)[(i) >> 5], ~(1u << ((i) & 31)))
+
+// A 128-bit two's complement integer: x is the low half and y the high.
+typedef ulong2 wide;
+#define WIDE(narrow) ((wide)((ulong)(long)(narrow), (ulong)((long)(narrow) >> 63)))
+
+// A string is a span of its column's heap: the start in the upper 36 bits, the length below.
+#define SPAN_LENGTH_BITS 28
+#define SPAN(start, length) ((ulong)(start) << SPAN_LENGTH_BITS | (length))
+#define SPAN_START(span) ((span) >> SPAN_LENGTH_BITS)
+#define SPAN_LENGTH(span) ((uint)(span) & ((1u << SPAN_LENGTH_BITS) - 1))

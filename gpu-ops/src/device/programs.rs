@@ -1,0 +1,113 @@
+//! Compiled programs, cached in memory and on disk.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+
+use super::Device;
+use super::driver::Program;
+use crate::Result;
+
+/// Names the layout of a cache file: a SHA-256 digest, then the driver's binary that it covers.
+const FOLDER: &str = "kernels-v1";
+const DIGEST_BYTES: usize = 32;
+
+/// One `.cl` file of this crate.
+#[derive(Debug)]
+pub struct SourceFile {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+/// The `.cl` file of that name beside the calling module.
+macro_rules! source_file {
+    ($name:literal) => {
+        &$crate::device::SourceFile { name: $name, text: include_str!($name) }
+    };
+}
+pub(crate) use source_file;
+
+const PRELUDE: &SourceFile = source_file!("prelude.cl");
+
+/// A program is identified by its files' names and its generated text.
+type Key = (Vec<&'static str>, String);
+
+/// Each program has its own lock: threads that want the same one compile it once.
+#[derive(Default)]
+pub struct Programs(Mutex<HashMap<Key, Arc<Mutex<Option<Arc<Program>>>>>>);
+
+impl Device {
+    /// The program made of `files` and then `generated`, with the time it took if it was compiled.
+    pub(crate) fn program(
+        &self,
+        files: &[&SourceFile],
+        generated: &str,
+    ) -> Result<(Arc<Program>, Option<Duration>)> {
+        let runtime = self.runtime()?;
+        let key = (files.iter().map(|file| file.name).collect(), generated.to_owned());
+        let slot = Arc::clone(runtime.programs.0.lock().entry(key).or_default());
+        let mut slot = slot.lock();
+        if let Some(program) = &*slot {
+            return Ok((Arc::clone(program), None));
+        }
+
+        let texts = [PRELUDE].iter().chain(files).map(|file| file.text);
+        let source = texts.chain([generated]).collect::<Vec<_>>().join("\n");
+        // Without -w some drivers print warnings on the host program's stderr.
+        let options = format!("-cl-std=CL1.2 -w -DGROUP_SIZE={}", self.info().group_size);
+        let path = self.cache_path(&source, &options);
+        let stored = path.as_deref().and_then(read_binary);
+        let loaded = stored.and_then(|binary| runtime.driver.load(&binary, &options).ok());
+        let (program, compile_time) = match loaded {
+            Some(program) => (program, None),
+            None => {
+                let start = Instant::now();
+                tracing::trace!(generated, "compiling");
+                let program = runtime.driver.compile(&source, &options)?;
+                if let Some(path) = path
+                    && let Some(binary) = program.binary()
+                    && let Err(error) = write_binary(&path, &binary)
+                {
+                    tracing::warn!(%error, path = %path.display(), "a compiled kernel was not saved");
+                }
+                (program, Some(start.elapsed()))
+            }
+        };
+        Ok((Arc::clone(slot.insert(Arc::new(program))), compile_time))
+    }
+
+    fn cache_path(&self, source: &str, options: &str) -> Option<PathBuf> {
+        let root = match std::env::var_os("LANESQL_CACHE_DIR") {
+            Some(folder) if !folder.is_empty() => PathBuf::from(folder),
+            _ => dirs::cache_dir()?.join("lanesql"),
+        };
+        let info = self.info();
+        let identity = [&info.platform, &info.name, &info.driver, options, source].join("\0");
+        let digest = Sha256::digest(identity);
+        let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        Some(root.join(FOLDER).join(name))
+    }
+}
+
+/// Drivers crash on a damaged binary, so only one that matches its digest is handed over.
+fn read_binary(path: &Path) -> Option<Vec<u8>> {
+    let contents = std::fs::read(path).ok()?;
+    let (digest, binary) = contents.split_at_checked(DIGEST_BYTES)?;
+    (Sha256::digest(binary)[..] == *digest).then(|| binary.to_vec())
+}
+
+/// Writes under another name first, so that other processes see the whole file or none.
+fn write_binary(path: &Path, binary: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&Sha256::digest(binary))?;
+    file.write_all(binary)?;
+    file.persist(path)?;
+    Ok(())
+}

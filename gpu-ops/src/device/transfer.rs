@@ -1,0 +1,107 @@
+//! Moves bytes over the link through a small ring of pinned buffers.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use rayon::prelude::*;
+
+use super::driver::{Driver, Pinned};
+use super::{Buffer, Device};
+use crate::Result;
+use crate::tuning::{DIRECT_DOWNLOAD_BYTES, STAGING_BUFFERS, STAGING_BYTES};
+
+/// The staging buffers. Waiting for a free one is what holds back a producer that outruns the link.
+#[derive(Default)]
+pub struct Ring {
+    state: Mutex<RingState>,
+    returned: Condvar,
+}
+
+#[derive(Default)]
+struct RingState {
+    /// Oldest first, so that the one taken has most likely finished its transfer.
+    free: std::collections::VecDeque<Pinned>,
+    created: usize,
+}
+
+impl Ring {
+    fn lend<T>(&self, driver: &Driver, work: impl FnOnce(&mut Pinned) -> Result<T>) -> Result<T> {
+        let mut pinned = self.take(driver)?;
+        let result = work(&mut pinned);
+        self.state.lock().free.push_back(pinned);
+        self.returned.notify_one();
+        result
+    }
+
+    fn take(&self, driver: &Driver) -> Result<Pinned> {
+        let mut state = self.state.lock();
+        loop {
+            // With a second buffer, a lone thread fills one while the other is on the link.
+            if state.free.len() < 2 && state.created < STAGING_BUFFERS {
+                let pinned = driver.pin(STAGING_BYTES)?;
+                state.created += 1;
+                return Ok(pinned);
+            }
+            match state.free.pop_front() {
+                Some(pinned) => return Ok(pinned),
+                None => self.returned.wait(&mut state),
+            }
+        }
+    }
+}
+
+impl Device {
+    /// Fills a new buffer piece by piece, and returns the time spent on the link.
+    ///
+    /// CPU threads call `write` with each piece's position in `pieces` and the pinned memory for
+    /// its bytes, while earlier pieces are being copied. No piece may exceed [`STAGING_BYTES`].
+    pub(crate) fn upload(
+        &self,
+        to: &Buffer,
+        pieces: &[Range<usize>],
+        write: impl Fn(usize, &mut [u8]) + Sync,
+    ) -> Result<Duration> {
+        let runtime = self.runtime()?;
+        let queued: Vec<_> = pieces
+            .par_iter()
+            .enumerate()
+            .filter(|(_, piece)| !piece.is_empty())
+            .map(|(index, piece)| {
+                runtime.ring.lend(&runtime.driver, |pinned| {
+                    write(index, &mut pinned.bytes()?[..piece.len()]);
+                    let target = (to.memory(), piece.start);
+                    runtime.driver.upload(pinned, piece.len(), target, to.released())
+                })
+            })
+            .collect();
+        // Every copy is awaited even if one has failed, or it could land in a recycled buffer.
+        let times: Vec<_> = queued.into_iter().map(|copy| copy?.duration()).collect();
+        times.into_iter().sum()
+    }
+
+    /// Fills `to` from the start of `from`, and returns the time spent on the link.
+    pub(crate) fn download(&self, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
+        let runtime = self.runtime()?;
+        let memory = from.memory_on(runtime)?;
+        if to.is_empty() {
+            return Ok(Duration::ZERO);
+        }
+        if to.len() <= DIRECT_DOWNLOAD_BYTES {
+            return runtime.driver.read(memory, to)?.duration();
+        }
+        let computed = runtime.driver.latest();
+        to.par_chunks_mut(STAGING_BYTES)
+            .enumerate()
+            .map(|(index, piece)| {
+                runtime.ring.lend(&runtime.driver, |pinned| {
+                    let staged = &mut pinned.bytes()?[..piece.len()];
+                    let source = (memory, index * STAGING_BYTES);
+                    let copy = runtime.driver.download(source, staged, computed.as_ref())?;
+                    piece.copy_from_slice(staged);
+                    copy.duration()
+                })
+            })
+            .sum()
+    }
+}

@@ -1,0 +1,119 @@
+//! Constants. They reach a kernel as arguments, never as source.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type};
+
+use super::{Expr, Op};
+use crate::Result;
+use crate::column::types::Family;
+use crate::error::invalid;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Literal {
+    Null,
+    Integer(i128),
+    /// A double's bits, so that equal literals are the very same number.
+    Float(u64),
+    Text(String),
+}
+
+impl Literal {
+    fn from_array(array: &dyn Array) -> Result<Self> {
+        let family = Family::of(array.data_type())?;
+        if array.len() != 1 {
+            return Err(invalid!("a literal is one value, not {}", array.len()));
+        }
+        if array.is_null(0) {
+            return Ok(Self::Null);
+        }
+        Ok(match (family, array.data_type().primitive_width()) {
+            (Family::Integer(_), None) => Self::Integer(array.as_boolean().value(0).into()),
+            (Family::Integer(range), Some(width)) => {
+                let data = array.to_data();
+                let bytes = &data.buffers()[0][data.offset() * width..][..width];
+                let negative = range.lo < 0 && bytes[width - 1] >= 0x80;
+                let mut extended = [if negative { 0xFF } else { 0 }; 16];
+                extended[..width].copy_from_slice(bytes);
+                Self::Integer(i128::from_le_bytes(extended))
+            }
+            (Family::Float, _) => {
+                let double = cast(array, &DataType::Float64)?;
+                Self::Float(double.as_primitive::<Float64Type>().value(0).to_bits())
+            }
+            (Family::Text, _) => {
+                let string = cast(array, &DataType::LargeUtf8)?;
+                Self::Text(string.as_string::<i64>().value(0).to_owned())
+            }
+        })
+    }
+}
+
+/// A constant that is not known until its pipeline runs.
+#[derive(Clone)]
+pub struct Deferred(Arc<dyn Fn() -> Result<ArrayRef> + Send + Sync>);
+
+impl Deferred {
+    pub fn resolve(&self, data_type: &DataType) -> Result<Literal> {
+        let value = self.0()?;
+        if value.data_type() != data_type {
+            return Err(invalid!("a deferred {data_type} turned out to be {}", value.data_type()));
+        }
+        Literal::from_array(&value)
+    }
+}
+
+impl PartialEq for Deferred {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Deferred {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Deferred")
+    }
+}
+
+impl Expr {
+    /// The constant held by an array of length one.
+    pub fn literal(value: &dyn Array) -> Result<Self> {
+        Ok(Self::leaf(Op::Literal(Literal::from_array(value)?), value.data_type()))
+    }
+
+    /// The NULL of a type.
+    pub fn null(data_type: &DataType) -> Result<Self> {
+        Family::of(data_type)?;
+        Ok(Self::leaf(Op::Literal(Literal::Null), data_type))
+    }
+
+    /// A constant that `value` supplies, as an array of length one, when the pipeline runs.
+    pub fn deferred(
+        data_type: &DataType,
+        value: impl Fn() -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Family::of(data_type)?;
+        Ok(Self::leaf(Op::Deferred(Deferred(Arc::new(value))), data_type))
+    }
+}
+
+macro_rules! literal_from {
+    ($($native:ty => $data_type:ident, |$value:ident| $literal:expr;)*) => {$(
+        impl From<$native> for Expr {
+            fn from($value: $native) -> Self {
+                Self::leaf(Op::Literal($literal), &DataType::$data_type)
+            }
+        }
+    )*};
+}
+
+literal_from! {
+    bool => Boolean, |value| Literal::Integer(value.into());
+    i32 => Int32, |value| Literal::Integer(value.into());
+    i64 => Int64, |value| Literal::Integer(value.into());
+    f64 => Float64, |value| Literal::Float(value.to_bits());
+    &str => Utf8, |value| Literal::Text(value.to_owned());
+}

@@ -1,0 +1,263 @@
+//! One piece of work on a device: it can be cancelled, and it keeps count of its costs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytemuck::Pod;
+use parking_lot::Mutex;
+
+use crate::device::{Arg, Buffer, Device, Event, Program, SourceFile};
+use crate::pipeline::PipelineId;
+use crate::tuning::{GROUPS_PER_UNIT, ROWS_PER_LAUNCH, STAGING_BYTES};
+use crate::{Error, Result};
+
+/// Commands whose timing may be outstanding. It bounds memory on an endless stream.
+const UNTIMED_COMMANDS: usize = 4096;
+
+/// What a [`Job`] has cost so far. Transfers and kernels are timed by the device.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Programs compiled because neither the memory cache nor the disk cache had them.
+    pub programs_compiled: usize,
+    /// The time spent compiling them.
+    pub compile_time: Duration,
+    /// Bytes sent to the device.
+    pub uploaded_bytes: usize,
+    /// The time they spent on the link.
+    pub upload_time: Duration,
+    /// The time that kernels ran.
+    pub kernel_time: Duration,
+    /// Bytes fetched from the device.
+    pub downloaded_bytes: usize,
+    /// The time they spent on the link.
+    pub download_time: Duration,
+    pub(crate) pipelines: HashMap<PipelineId, PipelineReport>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct PipelineReport {
+    pub rows_in: usize,
+    /// Unknown for a sink that never counts what reaches it.
+    pub rows_out: Option<usize>,
+    pub strategy: Option<&'static str>,
+    pub kernel_time: Duration,
+}
+
+#[derive(Debug, Default)]
+struct Ledger {
+    report: Report,
+    untimed: Vec<(Option<PipelineId>, Event)>,
+}
+
+impl Ledger {
+    fn time_commands(&mut self) {
+        for (pipeline, command) in self.untimed.drain(..) {
+            // A command that failed has no time; its error surfaces at the next download.
+            let time = command.duration().unwrap_or_default();
+            self.report.kernel_time += time;
+            if let Some(pipeline) = pipeline {
+                self.report.pipelines.entry(pipeline).or_default().kernel_time += time;
+            }
+        }
+    }
+}
+
+/// The context that uploads and pipelines run in. Clones share its report and its cancellation.
+///
+/// Its calls block while the device works, so async code makes them on a blocking thread.
+#[derive(Debug, Clone)]
+pub struct Job {
+    device: Device,
+    ledger: Arc<Mutex<Ledger>>,
+    cancelled: Arc<AtomicBool>,
+    /// The pipeline that this clone's kernels are charged to.
+    pipeline: Option<PipelineId>,
+}
+
+impl Job {
+    /// A job on `device` that has cost nothing yet.
+    pub fn new(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            ledger: Arc::default(),
+            cancelled: Arc::default(),
+            pipeline: None,
+        }
+    }
+
+    /// The device it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Makes the job's next allocation or launch, on any thread, fail with [`Error::Cancelled`].
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// The costs so far. It waits for the kernels that are queued.
+    pub fn report(&self) -> Report {
+        let mut ledger = self.ledger.lock();
+        ledger.time_commands();
+        ledger.report.clone()
+    }
+
+    fn live_device(&self) -> Result<&Device> {
+        if self.cancelled.load(Ordering::Relaxed) {
+            return Err(Error::Cancelled);
+        }
+        Ok(&self.device)
+    }
+
+    pub(crate) fn charged_to(&self, pipeline: PipelineId) -> Self {
+        Self { pipeline: Some(pipeline), ..self.clone() }
+    }
+
+    pub(crate) fn note(&self, change: impl FnOnce(&mut PipelineReport)) {
+        if let Some(pipeline) = self.pipeline {
+            change(self.ledger.lock().report.pipelines.entry(pipeline).or_default());
+        }
+    }
+
+    pub(crate) fn note_strategy(&self, strategy: &'static str) {
+        self.note(|pipeline| pipeline.strategy = Some(strategy));
+    }
+
+    pub(crate) fn note_rows_out(&self, rows: usize) {
+        self.note(|pipeline| *pipeline.rows_out.get_or_insert(0) += rows);
+    }
+
+    fn charge(&self, command: Event) {
+        let mut ledger = self.ledger.lock();
+        ledger.untimed.push((self.pipeline, command));
+        if ledger.untimed.len() >= UNTIMED_COMMANDS {
+            ledger.time_commands();
+        }
+    }
+
+    /// `count` values of `width` bytes each, with arbitrary contents.
+    pub(crate) fn allocate(&self, count: usize, width: usize) -> Result<Buffer> {
+        self.live_device()?.allocate(count.saturating_mul(width))
+    }
+
+    /// `count` copies of the low `width` bytes of `bits`.
+    pub(crate) fn filled(&self, count: usize, width: usize, bits: i128) -> Result<Buffer> {
+        let buffer = self.allocate(count, width)?;
+        // Drivers fill fastest by whole words.
+        let pattern = bits.to_le_bytes()[..width].repeat((4 / width).max(1));
+        self.charge(self.device.fill(&buffer, &pattern)?);
+        Ok(buffer)
+    }
+
+    /// A bitmap of `bits` bits, all set or all clear.
+    pub(crate) fn bitmap(&self, bits: usize, set: bool) -> Result<Buffer> {
+        self.filled(bits.div_ceil(32), 4, -i128::from(set))
+    }
+
+    /// Copies all of `from` to `offset` in `to`.
+    pub(crate) fn copy(&self, from: &Buffer, to: &Buffer, offset: usize) -> Result<()> {
+        if from.len() > 0 {
+            self.charge(self.device.copy(from, to, offset)?);
+        }
+        Ok(())
+    }
+
+    /// A new buffer of consecutive pieces of these lengths, each written in place by `write`.
+    pub(crate) fn upload_pieces(
+        &self,
+        lengths: impl Iterator<Item = usize>,
+        write: impl Fn(usize, &mut [u8]) + Sync,
+    ) -> Result<Buffer> {
+        let mut len = 0;
+        let place = |length| {
+            len += length;
+            len - length..len
+        };
+        let pieces: Vec<_> = lengths.map(place).collect();
+        let buffer = self.allocate(len, 1)?;
+        let time = self.device.upload(&buffer, &pieces, write)?;
+        let report = &mut self.ledger.lock().report;
+        report.uploaded_bytes += len;
+        report.upload_time += time;
+        Ok(buffer)
+    }
+
+    /// A new buffer that holds `parts` one after another.
+    pub(crate) fn upload_parts(&self, parts: &[&[u8]]) -> Result<Buffer> {
+        let pieces: Vec<_> = parts.iter().flat_map(|part| part.chunks(STAGING_BYTES)).collect();
+        let lengths = pieces.iter().map(|piece| piece.len());
+        self.upload_pieces(lengths, |index, bytes| bytes.copy_from_slice(pieces[index]))
+    }
+
+    pub(crate) fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
+        self.upload_parts(&[bytemuck::cast_slice(values)])
+    }
+
+    /// The first `count` values of `buffer`, once the kernels queued so far have run.
+    pub(crate) fn download<T: Pod>(&self, buffer: &Buffer, count: usize) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); count];
+        let time = self.device.download(buffer, bytemuck::cast_slice_mut(&mut values))?;
+        let report = &mut self.ledger.lock().report;
+        report.downloaded_bytes += count * size_of::<T>();
+        report.download_time += time;
+        Ok(values)
+    }
+
+    pub(crate) fn read<T: Pod>(&self, buffer: &Buffer) -> Result<T> {
+        Ok(self.download(buffer, 1)?[0])
+    }
+
+    /// The kernels of the program made of `files` and then `generated`.
+    pub(crate) fn kernels(&self, files: &[&SourceFile], generated: &str) -> Result<Kernels<'_>> {
+        let (program, compile_time) = self.live_device()?.program(files, generated)?;
+        if let Some(time) = compile_time {
+            let report = &mut self.ledger.lock().report;
+            report.programs_compiled += 1;
+            report.compile_time += time;
+        }
+        Ok(Kernels { job: self, program })
+    }
+}
+
+/// A compiled program, ready to launch for a job.
+pub(crate) struct Kernels<'a> {
+    job: &'a Job,
+    program: Arc<Program>,
+}
+
+impl Kernels<'_> {
+    /// Runs a kernel that starts with `ROWS` and loops with `FOR_EACH_ROW`.
+    pub fn for_rows(&self, kernel: &'static str, rows: usize, args: &[Arg]) -> Result<()> {
+        let info = self.job.device.info();
+        for first in (0..rows).step_by(ROWS_PER_LAUNCH) {
+            let end = rows.min(first + ROWS_PER_LAUNCH);
+            let groups = (end - first).div_ceil(info.group_size);
+            let groups = groups.min(info.compute_units * GROUPS_PER_UNIT);
+            let bounds = [first.into(), end.into()];
+            self.launch(kernel, groups, bounds.iter().chain(args))?;
+        }
+        Ok(())
+    }
+
+    /// Runs a kernel in which each group takes one tile.
+    pub fn for_tiles(&self, kernel: &'static str, tiles: usize, args: &[Arg]) -> Result<()> {
+        if tiles == 0 {
+            return Ok(());
+        }
+        self.launch(kernel, tiles, args.iter())
+    }
+
+    fn launch<'a>(
+        &self,
+        kernel: &'static str,
+        groups: usize,
+        args: impl Iterator<Item = &'a Arg>,
+    ) -> Result<()> {
+        let device = self.job.live_device()?;
+        self.job.charge(device.launch(&self.program, kernel, args, groups)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! The built side of a join: its rows, and an index from keys to them.
+
+use crate::codegen::{Generator, Grid, RowTable, Sameness, Value};
+use crate::column::Domain;
+use crate::device::Buffer;
+use crate::pipeline::Stage;
+use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW};
+use crate::{Chunk, Column, Expr, Job, Pipeline, Result};
+
+#[derive(Debug)]
+enum Index {
+    /// A bit for each possible key. It can say only that there is a match.
+    Bitmap(Grid, Buffer),
+    /// A row for each possible key.
+    Direct(Grid, Buffer),
+    Hash(RowTable),
+}
+
+#[derive(Debug)]
+pub struct JoinTable {
+    pub rows: usize,
+    /// The rows that its pipeline started from.
+    pub scanned: usize,
+    /// The columns that are read after the join, and their values.
+    pub payload: Vec<(Expr, Column)>,
+    /// For each row, the next with the same key. Each key has a chain to itself, so walking it
+    /// costs only as much as the matches that it gives. Absent if no key occurs twice.
+    pub next: Option<Buffer>,
+    pub has_null_key: bool,
+    keys: Vec<Column>,
+    nulls_match: bool,
+    index: Index,
+}
+
+/// What a table is built from, and what it must be able to do.
+pub struct Request<'a> {
+    pub pipeline: &'a Pipeline,
+    pub keys: &'a [Expr],
+    pub payload: Vec<Expr>,
+    pub nulls_match: bool,
+    /// Whether it is enough to know that there is a match, and not which or how many.
+    pub existence_only: bool,
+}
+
+impl JoinTable {
+    pub fn build(job: &Job, request: Request) -> Result<Self> {
+        let job = &job.charged_to(request.pipeline.id);
+        let mut exprs = request.payload.clone();
+        let positions: Vec<_> = request.keys.iter().map(|key| key.place_in(&mut exprs)).collect();
+        let (Chunk { rows, columns }, scanned) = request.pipeline.gather(job, &exprs)?;
+        let keys: Vec<_> = positions.iter().map(|&position| columns[position].clone()).collect();
+
+        let index = Index::choose(job, &keys, rows, scanned, &request)?;
+        let chains = !matches!(index, Index::Bitmap(..));
+        let mut table = Self {
+            rows,
+            scanned,
+            payload: request.payload.into_iter().zip(columns).collect(),
+            next: chains.then(|| job.filled(rows, 4, -1)).transpose()?,
+            has_null_key: false,
+            keys,
+            nulls_match: request.nulls_match,
+            index,
+        };
+        let [duplicates, null_key] = table.insert_rows(job)?;
+        table.next.take_if(|_| !duplicates);
+        table.has_null_key = null_key;
+        Ok(table)
+    }
+
+    /// Fills the index, and says whether a key occurred twice and whether one was NULL.
+    fn insert_rows(&self, job: &Job) -> Result<[bool; 2]> {
+        let stage = Stage { rows: self.rows, ..Stage::default() };
+        let mut kernel = Generator::new(job, &stage)?;
+        let findings = job.filled(2, 4, 0)?;
+        let seen = kernel.output("seen", "uint", &findings);
+        let keys =
+            self.keys.iter().map(|key| kernel.load(key, "row")).collect::<Result<Vec<_>>>()?;
+        if let Some(valid) = Value::all_valid(&keys).filter(|_| !self.nulls_match) {
+            kernel.line(format!("if (!{valid}) {{ {seen}[1] = 1; continue; }}"));
+        }
+        let next =
+            self.next.as_ref().map(|next| kernel.output("next", "uint", next)).unwrap_or_default();
+        match &self.index {
+            Index::Bitmap(grid, bits) => {
+                let (slot, bits) =
+                    (kernel.grid_slot(grid, &keys), kernel.output("bits", "uint", bits));
+                let slot = kernel.define("uint", "slot", slot);
+                kernel.line(format!("SET_BIT({bits}, {slot});"));
+            }
+            Index::Direct(grid, heads) => {
+                let (slot, heads) =
+                    (kernel.grid_slot(grid, &keys), kernel.output("heads", "uint", heads));
+                let other =
+                    kernel.define("uint", "other", format!("atomic_xchg(&{heads}[{slot}], row)"));
+                kernel.line(format!("if ({other} == NO_ROW) continue;"));
+                kernel.line(format!("{next}[row] = {other};"));
+                kernel.line(format!("{seen}[0] = 1;"));
+            }
+            Index::Hash(table) => {
+                let owner = kernel.claim(table, &self.keys, &keys, Sameness::Join)?;
+                kernel.line(format!("if ({owner} == row) continue;"));
+                kernel.line(format!("{next}[row] = atomic_xchg(&{next}[{owner}], row);"));
+                kernel.line(format!("{seen}[0] = 1;"));
+            }
+        }
+        kernel.run("build")?;
+        Ok(job.read::<[u32; 2]>(&findings)?.map(|flag| flag != 0))
+    }
+
+    /// Declares a variable with the first row that has these keys, or `NO_ROW`.
+    pub fn write_lookup(&self, kernel: &mut Generator, keys: &[Value]) -> Result<String> {
+        let first = match &self.index {
+            Index::Bitmap(grid, bits) => {
+                let (inside, slot) = (kernel.on_grid(grid, keys), kernel.grid_slot(grid, keys));
+                let (slot, bits) =
+                    (kernel.define("uint", "slot", slot), kernel.input("bits", "uint", bits));
+                format!("{inside} && GET_BIT({bits}, {slot}) ? 0 : NO_ROW")
+            }
+            Index::Direct(grid, heads) => {
+                let (inside, slot) = (kernel.on_grid(grid, keys), kernel.grid_slot(grid, keys));
+                format!("{inside} ? {}[{slot}] : NO_ROW", kernel.input("heads", "uint", heads))
+            }
+            Index::Hash(table) => {
+                // Unless NULLs match, none was entered, so a NULL key finds nothing by itself.
+                let found = kernel.variable("uint", "match", "NO_ROW");
+                kernel.find(table, &self.keys, keys, &found)?;
+                return Ok(found);
+            }
+        };
+        Ok(kernel.variable("uint", "match", first))
+    }
+}
+
+impl Index {
+    fn choose(
+        job: &Job,
+        keys: &[Column],
+        rows: usize,
+        scanned: usize,
+        request: &Request,
+    ) -> Result<Self> {
+        // A dictionary's codes mean nothing to the other side.
+        let addressable = keys.iter().all(|key| {
+            matches!(key.domain, Domain::Integer(_))
+                && !(request.nulls_match && key.validity.is_some())
+        });
+        // By the rows scanned, not those kept: a filter thins the keys but leaves them in place.
+        let words = (DIRECT_SLOTS_PER_ROW * scanned.max(rows) as u128).max(DIRECT_SLOTS_ALWAYS);
+        let words = words.min(job.device().scratch_bytes() as u128 / 4);
+        let max_slots = if request.existence_only { 32 * words } else { words };
+        let grid = Grid::fit(keys.iter().map(|key| (&key.domain, false)), max_slots)
+            .filter(|_| addressable);
+        let (strategy, index) = match grid {
+            Some(grid) if request.existence_only => {
+                ("bitmap", job.bitmap(grid.slots, false).map(|bits| Self::Bitmap(grid, bits)))
+            }
+            Some(grid) => {
+                ("direct", job.filled(grid.slots, 4, -1).map(|heads| Self::Direct(grid, heads)))
+            }
+            None => ("hash", RowTable::new(job, rows).map(Self::Hash)),
+        };
+        job.note_strategy(strategy);
+        index
+    }
+}

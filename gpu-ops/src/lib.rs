@@ -1,0 +1,65 @@
+//! Arrow columns on an OpenCL device, and relational operators over them.
+//!
+//! Describe rows with a [`Pipeline`], and run it in a [`Job`]. Filters, joins and expressions are
+//! fused into generated kernels over narrow columns, and the answers are those of Arrow's own
+//! kernels, NULLs and errors included.
+//!
+//! ```
+//! use arrow::array::record_batch;
+//! use lanesql_gpu_ops::{Aggregate, Comparison, Device, Grouping, Job, Pipeline, SortKey, Table};
+//!
+//! let sales = record_batch!(
+//!     ("city", Utf8, ["Oslo", "Lima", "Oslo", "Pune"]),
+//!     ("amount", Int64, [30, 45, 20, 5])
+//! )?;
+//! let job = Job::new(&Device::best()?);
+//! let rows = Pipeline::scan(Table::upload(&job, &sales)?)?;
+//! let amount = rows.column("amount")?;
+//!
+//! let mut by_city = Grouping::new();
+//! let city = by_city.key(&rows.column("city")?)?;
+//! let total = by_city.aggregate(Aggregate::Sum(amount.clone()))?;
+//! let totals = rows
+//!     .filter(&amount.compare(Comparison::Greater, &10_i64.into())?)?
+//!     .aggregate(by_city)?
+//!     .sort(vec![SortKey::descending(&total)])?
+//!     .collect(&job, &[city, total])?;
+//!
+//! let expected = record_batch!(("city", Utf8, ["Oslo", "Lima"]), ("sum(amount)", Int64, [50, 45]))?;
+//! assert_eq!(totals, expected);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Operator | Method |
+//! |---|---|
+//! | Selection | [`Pipeline::filter`], [`Pipeline::limit`] |
+//! | Projection | any [`Expr`] given to [`Pipeline::collect`]; [`Pipeline::define`] |
+//! | Aggregation | [`Pipeline::aggregate`] |
+//! | Join | [`Pipeline::join`] |
+//! | Sort, top-k | [`Pipeline::sort`], [`Pipeline::top_k`] |
+
+mod aggregate;
+mod codegen;
+mod column;
+mod device;
+mod error;
+mod expr;
+mod job;
+mod join;
+mod pipeline;
+mod select;
+mod sort;
+mod table;
+mod tuning;
+
+pub use aggregate::{Aggregate, Grouping};
+pub use column::types::is_supported;
+pub use column::{Column, Encoder};
+pub use device::{Device, DeviceInfo, DeviceKind};
+pub use error::{Error, Result};
+pub use expr::{Arithmetic, ColumnId, Comparison, DatePart, Expr};
+pub use job::{Job, Report};
+pub use join::{Join, JoinKind};
+pub use pipeline::Pipeline;
+pub use sort::SortKey;
+pub use table::{Chunk, Chunks, Input, Table};

@@ -1,0 +1,80 @@
+//! Pipelines as numbered lines of text.
+
+use std::fmt::Display;
+
+use super::{Operation, Pipeline, Source};
+use crate::{Expr, Report};
+
+/// The lines so far. A pipeline comes after those that it reads.
+struct Listing<'a> {
+    lines: Vec<String>,
+    report: Option<&'a Report>,
+}
+
+impl Pipeline {
+    /// One line for this pipeline, ending in `outputs`, and one for each that feeds it.
+    ///
+    /// With the report of a job that ran it, each line also has its rows, strategy and kernel time.
+    ///
+    /// ```text
+    /// 1: scan part -> filter size < 10 -> build (id)
+    /// 2: scan sale -> probe 1 inner on (part_id) -> aggregate sum(price)
+    /// 3: groups of 2 -> output sum(price)
+    /// ```
+    pub fn explain(&self, outputs: &[Expr], report: Option<&Report>) -> Vec<String> {
+        let mut listing = Listing { lines: Vec::new(), report };
+        listing.add(self, format!("output {}", list(outputs)));
+        listing.lines
+    }
+}
+
+impl Listing<'_> {
+    /// Lists a pipeline that ends in `sink`, and returns its number.
+    fn add(&mut self, pipeline: &Pipeline, sink: String) -> usize {
+        let mut parts = vec![match &*pipeline.source {
+            Source::Scan(input, _) => format!("scan {}", input.name()),
+            Source::Groups(aggregation) => {
+                format!("groups of {}", self.add(&aggregation.input, aggregation.to_string()))
+            }
+            Source::Ordered(ordering) => {
+                format!("rows of {}", self.add(&ordering.input, ordering.to_string()))
+            }
+            Source::Marked(left, join) => {
+                let built = self.add(left, format!("build ({})", list(&join.left_keys)));
+                let marker = self.add(
+                    &join.right,
+                    format!("probe {built} {} -> mark", join.describe(&join.right_keys)),
+                );
+                format!("rows of {built} as marked by {marker}")
+            }
+        }];
+        for operation in &pipeline.operations {
+            parts.push(match &**operation {
+                Operation::Filter(condition) => format!("filter {condition}"),
+                Operation::Define(column, expr) => format!("map {column} = {expr}"),
+                Operation::Probe(join) => {
+                    let built =
+                        self.add(&join.right, format!("build ({})", list(&join.right_keys)));
+                    format!("probe {built} {}", join.describe(&join.left_keys))
+                }
+            });
+        }
+        parts.push(sink.trim_end().to_owned());
+        let mut line = format!("{}: {}", self.lines.len() + 1, parts.join(" -> "));
+        if let Some(measured) = self.report.and_then(|report| report.pipelines.get(&pipeline.id)) {
+            let facts = [
+                Some(format!("rows_in={}", measured.rows_in)),
+                measured.rows_out.map(|rows| format!("rows_out={rows}")),
+                measured.strategy.map(|strategy| format!("strategy={strategy}")),
+                Some(format!("kernels={:.3}ms", measured.kernel_time.as_secs_f64() * 1e3)),
+            ];
+            line += &format!(" [{}]", list(facts.into_iter().flatten()));
+        }
+        self.lines.push(line);
+        self.lines.len()
+    }
+}
+
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,133 @@
+//! A pipeline bound to one chunk: what the generator turns into a kernel.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::codegen::Axis;
+use crate::device::Buffer;
+use crate::expr::{ColumnSet, columns_of};
+use crate::join::Probe;
+use crate::{Chunk, Column, ColumnId, Expr};
+
+/// Where a column's value comes from. Nothing is loaded or computed before it is needed.
+#[derive(Debug, Clone)]
+pub enum Binding {
+    /// This column's value at the current row.
+    Stored(Column),
+    Computed(Expr),
+    /// A group key, worked out from the row's place in a grid.
+    Coordinate(Axis),
+    /// The number of the row that a probe finds.
+    Match(Arc<Probe>),
+    /// The row number that this buffer holds at the current row.
+    RowIn(Buffer),
+    /// This column's value at another row: a `Match` or a `RowIn`.
+    Fetched {
+        column: Column,
+        row: Expr,
+    },
+}
+
+/// Something that drops rows, or multiplies them.
+#[derive(Debug, Clone)]
+pub enum Step {
+    Filter(Expr),
+    Probe(Arc<Probe>),
+}
+
+/// Some rows of one chunk, the columns in scope, and the steps that the rows have yet to take.
+#[derive(Debug, Clone, Default)]
+pub struct Stage {
+    pub rows: usize,
+    /// The rows are this far into the selection or, without one, into the chunk.
+    pub skip: usize,
+    pub selection: Option<Buffer>,
+    pub bindings: BTreeMap<ColumnId, Binding>,
+    pub steps: Vec<Step>,
+}
+
+impl Stage {
+    /// All of `chunk`, whose columns are `columns`.
+    pub fn over(columns: &[Expr], chunk: Chunk) -> Self {
+        let mut stage = Self { rows: chunk.rows, ..Self::default() };
+        for (name, column) in columns.iter().zip(chunk.columns) {
+            stage.bind(name, Binding::Stored(column));
+        }
+        stage
+    }
+
+    pub fn bind(&mut self, column: &Expr, binding: Binding) {
+        self.bindings.extend(column.as_column().map(|id| (id, binding)));
+    }
+
+    /// The columns that `exprs` are, if they are on the device already, row for row.
+    pub fn stored(&self, exprs: &[Expr]) -> Option<Vec<Column>> {
+        if !self.steps.is_empty() || self.selection.is_some() {
+            return None;
+        }
+        let stored = |expr: &Expr| match self.bindings.get(&expr.as_column()?)? {
+            Binding::Stored(column) if column.len == self.rows => Some(column.clone()),
+            _ => None,
+        };
+        exprs.iter().map(stored).collect()
+    }
+
+    pub fn multiplies(&self) -> bool {
+        self.probes().any(Probe::multiplies)
+    }
+
+    /// The most rows that can come out of the steps.
+    pub fn row_bound(&self) -> u64 {
+        self.probes().map(Probe::most_matches).fold(self.rows as u64, u64::saturating_mul)
+    }
+
+    fn probes(&self) -> impl Iterator<Item = &Probe> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Probe(probe) => Some(&**probe),
+            Step::Filter(_) => None,
+        })
+    }
+
+    /// Adds a step, ahead of the probes that it does not depend on and that keep more rows.
+    ///
+    /// The tables have been built by now, so this order comes from counts, not from estimates.
+    pub fn push(&mut self, step: Step) {
+        let (reads, can_fail) = match &step {
+            Step::Filter(condition) => self.trace([condition]),
+            Step::Probe(probe) => self.trace(probe.exprs()),
+        };
+        let looks_up = reads.iter().any(|id| matches!(self.bindings.get(id), Some(Binding::Match(probe)) if probe.is_optional()));
+        let share_kept = match &step {
+            _ if can_fail => f64::INFINITY,
+            Step::Probe(probe) => probe.share_kept(),
+            Step::Filter(_) if looks_up => 1.0,
+            Step::Filter(_) => 0.0,
+        };
+        let is_probe = |step: &Step, test: &dyn Fn(&Probe) -> bool| matches!(step, Step::Probe(probe) if test(probe));
+        let needed =
+            |step: &Step| is_probe(step, &|probe| !probe.matched().columns().is_disjoint(&reads));
+        let weaker = |step: &Step| is_probe(step, &|probe| probe.share_kept() > share_kept);
+        let earliest = self.steps.iter().rposition(needed).map_or(0, |last| last + 1);
+        let ahead_of = self.steps[earliest..].iter().position(weaker);
+        self.steps.insert(ahead_of.map_or(self.steps.len(), |position| earliest + position), step);
+    }
+
+    /// Every column that computing `exprs` touches, however indirectly, and whether that can fail.
+    fn trace<'a>(&'a self, exprs: impl IntoIterator<Item = &'a Expr>) -> (ColumnSet, bool) {
+        let mut pending: Vec<_> = exprs.into_iter().collect();
+        let (mut reads, mut can_fail) = (ColumnSet::new(), false);
+        while let Some(expr) = pending.pop() {
+            can_fail |= expr.can_fail();
+            for id in columns_of([expr]).into_iter().filter(|id| reads.insert(*id)) {
+                match self.bindings.get(&id) {
+                    Some(Binding::Computed(expr) | Binding::Fetched { row: expr, .. }) => {
+                        pending.push(expr)
+                    }
+                    Some(Binding::Match(probe)) => pending.extend(probe.exprs()),
+                    _ => {}
+                }
+            }
+        }
+        (reads, can_fail)
+    }
+}

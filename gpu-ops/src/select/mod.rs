@@ -1,0 +1,113 @@
+//! Selection and projection: finding the rows that pass a stage, and writing their values.
+//!
+//! Rows are counted before they are written, so the output has its exact size and keeps the
+//! input's order.
+
+mod scan;
+
+pub use scan::{SELECT_CL, flagged_rows, prefix_sum, start_prefix_sum};
+
+use crate::codegen::{Generator, Value};
+use crate::column::check_rows;
+use crate::device::Buffer;
+use crate::pipeline::Stage;
+use crate::tuning::COLUMNS_PER_KERNEL;
+use crate::{Chunk, Column, Expr, Job, Result};
+
+impl Stage {
+    /// The rows that pass, as a stage with no steps left that can still compute `wanted`.
+    pub fn run_steps(self, job: &Job, wanted: &[Expr]) -> Result<Self> {
+        if self.steps.is_empty() {
+            return Ok(self);
+        }
+        if self.multiplies() {
+            return Ok(Self::over(wanted, self.materialize(job, wanted)?));
+        }
+        let flags = job.filled(self.rows, 1, 0)?;
+        let mut kernel = Generator::new(job, &self)?;
+        let passed = kernel.output("passed", "uchar", &flags);
+        kernel.line(format!("{passed}[i] = 1;"));
+        kernel.run("select")?;
+        let (selection, rows) =
+            flagged_rows(job, &flags, self.rows, self.selection.as_ref(), self.skip)?;
+        Ok(Self {
+            rows,
+            skip: 0,
+            selection: Some(selection),
+            steps: Vec::new(),
+            bindings: self.bindings,
+        })
+    }
+
+    /// The values of `exprs` for the rows that pass.
+    pub fn materialize(self, job: &Job, exprs: &[Expr]) -> Result<Chunk> {
+        if let Some(columns) = self.stored(exprs) {
+            return Chunk::new(self.rows, columns);
+        }
+        let (stage, starts, rows) = if self.multiplies() {
+            let (starts, rows) = self.count_matches(job)?;
+            (self, Some(starts), rows)
+        } else {
+            let selected = self.run_steps(job, exprs)?;
+            let rows = selected.rows;
+            (selected, None, rows)
+        };
+        let mut columns = Vec::new();
+        for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
+            columns.extend(stage.write(job, exprs, starts.as_ref(), rows)?);
+        }
+        Chunk::new(rows, columns)
+    }
+
+    /// Where each row's output starts, and the size of all of it.
+    fn count_matches(&self, job: &Job) -> Result<(Buffer, usize)> {
+        let counts = job.filled(self.rows, 4, 0)?;
+        let mut kernel = Generator::new(job, self)?;
+        let name = kernel.output("counts", "uint", &counts);
+        kernel.line(format!("{name}[i] = add_sat({name}[i], 1u);"));
+        kernel.run("count")?;
+        let rows = check_rows(prefix_sum(job, &counts, self.rows)?)?;
+        Ok((counts, rows))
+    }
+
+    fn write(
+        &self,
+        job: &Job,
+        exprs: &[Expr],
+        starts: Option<&Buffer>,
+        rows: usize,
+    ) -> Result<Vec<Column>> {
+        let mut kernel = Generator::new(job, self)?;
+        let mut out = "i".to_owned();
+        if let Some(starts) = starts {
+            // A row's matches are all found by one work-item, one after another.
+            let starts = kernel.input("starts", "uint", starts);
+            kernel.before_rows("uint current = NO_ROW, written = 0;");
+            kernel.line("written = current == i ? written + 1 : 0;");
+            kernel.line("current = i;");
+            out = kernel.define("uint", "place", format!("{starts}[i] + written"));
+        }
+        // All the loads come before the first store, so that they can be in flight together.
+        let values = kernel.values(exprs)?;
+        let mut columns = Vec::new();
+        for (expr, value) in exprs.iter().zip(&values) {
+            let column = column_for(job, expr, value, rows)?;
+            kernel.store(value, &column, &out)?;
+            columns.push(column);
+        }
+        kernel.run("write")?;
+        Ok(columns)
+    }
+}
+
+fn column_for(job: &Job, expr: &Expr, value: &Value, len: usize) -> Result<Column> {
+    let width = value.domain.width(expr.data_type());
+    Ok(Column {
+        data_type: expr.data_type().clone(),
+        len,
+        domain: value.domain.clone(),
+        values: job.allocate(len, width)?,
+        width,
+        validity: value.valid.as_ref().map(|_| job.bitmap(len, true)).transpose()?,
+    })
+}

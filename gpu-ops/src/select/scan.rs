@@ -1,0 +1,68 @@
+//! Device-wide prefix sums.
+
+use crate::device::{Buffer, SourceFile, args, source_file};
+use crate::job::Kernels;
+use crate::{Job, Result};
+
+pub const SELECT_CL: &SourceFile = source_file!("select.cl");
+
+/// As `TILE_ITEMS` in `select.cl`.
+const TILE_ITEMS: usize = 16;
+
+/// The tiles of a buffer, after their totals have been scanned.
+struct Tiles<'a> {
+    kernels: Kernels<'a>,
+    count: usize,
+    starts: Buffer,
+    total: Buffer,
+}
+
+impl<'a> Tiles<'a> {
+    fn scan(
+        job: &'a Job,
+        totalling_kernel: &'static str,
+        items: &Buffer,
+        len: usize,
+    ) -> Result<Self> {
+        let kernels = job.kernels(&[SELECT_CL], "")?;
+        let count = len.div_ceil(TILE_ITEMS * job.device().info().group_size);
+        let (starts, total) = (job.allocate(count, 8)?, job.allocate(1, 8)?);
+        kernels.for_tiles(totalling_kernel, count, args![items, len, &starts])?;
+        kernels.for_tiles("scan_totals", 1, args![&starts, count, &total])?;
+        Ok(Self { kernels, count, starts, total })
+    }
+}
+
+/// Replaces each of `len` 32-bit values by the sum of those before it, and returns the sum of all.
+pub fn prefix_sum(job: &Job, values: &Buffer, len: usize) -> Result<u64> {
+    job.read(&start_prefix_sum(job, values, len)?)
+}
+
+/// As [`prefix_sum`], but does not wait: the sum of all is left on the device.
+pub fn start_prefix_sum(job: &Job, values: &Buffer, len: usize) -> Result<Buffer> {
+    let tiles = Tiles::scan(job, "total_values", values, len)?;
+    tiles.kernels.for_tiles("scan_values", tiles.count, args![values, len, &tiles.starts])?;
+    Ok(tiles.total)
+}
+
+/// The rows whose byte in `flags` is odd, in order, and how many they are.
+///
+/// The flags must have been [filled](Job::filled) with zeros first, which clears those past the end.
+/// They stand for the entries of `selection`, or for plain row numbers, from `skip` on.
+pub fn flagged_rows(
+    job: &Job,
+    flags: &Buffer,
+    len: usize,
+    selection: Option<&Buffer>,
+    skip: usize,
+) -> Result<(Buffer, usize)> {
+    let tiles = Tiles::scan(job, "total_flags", flags, len)?;
+    let count = job.read::<u64>(&tiles.total)? as usize;
+    let rows = job.allocate(count, 4)?;
+    tiles.kernels.for_tiles(
+        "list_rows",
+        tiles.count,
+        args![flags, len, &tiles.starts, selection, skip, &rows],
+    )?;
+    Ok((rows, count))
+}

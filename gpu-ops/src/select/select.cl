@@ -1,0 +1,85 @@
+// Prefix sums, and the list of the rows that a mask keeps. Each group takes one tile: first every
+// tile is totalled, then the totals are scanned, then each tile goes on from its own start.
+
+#define TILE_ITEMS 16
+#define FIRST_ITEM (get_global_id(0) * TILE_ITEMS)
+
+// The sum of `value` over the group's earlier work-items. scratch[GROUP_SIZE - 1] gets the total.
+ulong group_prefix_sum(local ulong* scratch, const ulong value) {
+    const uint item = get_local_id(0);
+    scratch[item] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint distance = 1; distance < GROUP_SIZE; distance *= 2) {
+        const ulong earlier = item >= distance ? scratch[item - distance] : 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        scratch[item] += earlier;
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    return scratch[item] - value;
+}
+
+void write_tile_total(local ulong* scratch, const ulong value, global ulong* totals) {
+    const ulong before = group_prefix_sum(scratch, value);
+    if (get_local_id(0) == GROUP_SIZE - 1) totals[get_group_id(0)] = before + value;
+}
+
+// One group turns the tiles' totals into their starts.
+KERNEL scan_totals(global ulong* totals, const uint tiles, global ulong* grand_total) {
+    local ulong scratch[GROUP_SIZE];
+    const uint share = (tiles + GROUP_SIZE - 1) / GROUP_SIZE;
+    const uint first = get_local_id(0) * share, end = min(first + share, tiles);
+    ulong own = 0;
+    for (uint tile = first; tile < end; tile++) own += totals[tile];
+    ulong sum = group_prefix_sum(scratch, own);
+    for (uint tile = first; tile < end; tile++) {
+        const ulong total = totals[tile];
+        totals[tile] = sum;
+        sum += total;
+    }
+    if (get_local_id(0) == GROUP_SIZE - 1) *grand_total = sum;
+}
+
+ulong own_sum(global const uint* values, const uint count) {
+    ulong sum = 0;
+    for (uint i = FIRST_ITEM; i < FIRST_ITEM + TILE_ITEMS && i < count; i++) sum += values[i];
+    return sum;
+}
+
+KERNEL total_values(global const uint* values, const uint count, global ulong* totals) {
+    local ulong scratch[GROUP_SIZE];
+    write_tile_total(scratch, own_sum(values, count), totals);
+}
+
+KERNEL scan_values(global uint* values, const uint count, global const ulong* starts) {
+    local ulong scratch[GROUP_SIZE];
+    uint sum = starts[get_group_id(0)] + group_prefix_sum(scratch, own_sum(values, count));
+    for (uint i = FIRST_ITEM; i < FIRST_ITEM + TILE_ITEMS && i < count; i++) {
+        const uint value = values[i];
+        values[i] = sum;
+        sum += value;
+    }
+}
+
+// A bit for each of this work-item's 16 flags whose lowest bit is set. Flags past the end are zero.
+uint own_flags(global const uint4* flags, const uint count) {
+    if (FIRST_ITEM >= count) return 0;
+    // The multiplication gathers the low bits of a word's four bytes in its top four bits.
+    const uint4 nibbles = (flags[get_global_id(0)] & 0x01010101u) * 0x10204080u >> 28;
+    return nibbles.x | nibbles.y << 4 | nibbles.z << 8 | nibbles.w << 12;
+}
+
+KERNEL total_flags(global const uint4* flags, const uint count, global ulong* totals) {
+    local ulong scratch[GROUP_SIZE];
+    write_tile_total(scratch, popcount(own_flags(flags, count)), totals);
+}
+
+// Flag i stands for row skip + i, or for that entry of `selection` if there is one.
+KERNEL list_rows(global const uint4* flags, const uint count, global const ulong* starts,
+                 global const uint* selection, const uint skip, global uint* rows) {
+    local ulong scratch[GROUP_SIZE];
+    uint bits = own_flags(flags, count);
+    uint out = starts[get_group_id(0)] + group_prefix_sum(scratch, popcount(bits));
+    for (uint i = skip + FIRST_ITEM; bits; bits >>= 1, i++) {
+        if (bits & 1) rows[out++] = selection ? selection[i] : i;
+    }
+}

@@ -1,0 +1,155 @@
+//! Where a pipeline's rows come from: chunks of device columns.
+
+use std::fmt::Debug;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+
+use crate::column::check_rows;
+use crate::error::invalid;
+use crate::{Column, Encoder, Job, Result};
+
+/// Some rows of a table: device columns of one length. Each has its own encoding.
+#[derive(Debug, Clone)]
+pub struct Chunk {
+    pub(crate) rows: usize,
+    pub(crate) columns: Vec<Column>,
+}
+
+impl Chunk {
+    /// A chunk of `rows` rows. It may have no columns.
+    pub fn new(rows: usize, columns: Vec<Column>) -> Result<Self> {
+        if let Some(column) = columns.iter().find(|column| column.len() != rows) {
+            return Err(invalid!("a column of {} rows is in a chunk of {rows}", column.len()));
+        }
+        check_rows(rows as u64)?;
+        Ok(Self { rows, columns })
+    }
+
+    /// Uploads `batches` as one chunk. Each encoder takes the column at the position paired with it.
+    pub fn encode(
+        job: &Job,
+        encoders: &mut [(usize, Encoder)],
+        batches: &[RecordBatch],
+    ) -> Result<Self> {
+        let encode = |(position, encoder): &mut (usize, Encoder)| {
+            let array = |batch: &RecordBatch| batch.columns().get(*position).cloned();
+            let arrays: Option<Vec<ArrayRef>> = batches.iter().map(array).collect();
+            encoder
+                .encode(job, &arrays.ok_or_else(|| invalid!("a batch has no column {position}"))?)
+        };
+        let columns = encoders.iter_mut().map(encode).collect::<Result<_>>()?;
+        Self::new(batches.iter().map(RecordBatch::num_rows).sum(), columns)
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The columns.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// Downloads the chunk as a batch with this schema.
+    pub fn to_arrow(&self, job: &Job, schema: SchemaRef) -> Result<RecordBatch> {
+        let arrays =
+            self.columns.iter().map(|column| column.to_arrow(job)).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+    }
+
+    /// One chunk of the rows of `chunks`, of which there is at least one.
+    pub(crate) fn concat(job: &Job, mut chunks: Vec<Self>) -> Result<Self> {
+        // An empty chunk's domains would only widen the result's.
+        let last = chunks.last().cloned();
+        chunks.retain(|chunk| chunk.rows > 0);
+        if chunks.len() <= 1 {
+            return chunks
+                .pop()
+                .or(last)
+                .ok_or_else(|| invalid!("there is nothing to concatenate"));
+        }
+        let concat = |position: usize| {
+            let parts: Vec<_> = chunks.iter().map(|chunk| &chunk.columns[position]).collect();
+            Column::concat(job, &parts)
+        };
+        let columns = (0..chunks[0].columns.len()).map(concat).collect::<Result<_>>()?;
+        Self::new(chunks.iter().map(|chunk| chunk.rows).sum(), columns)
+    }
+}
+
+/// Chunks that are made as they are asked for.
+pub type Chunks<'a> = Box<dyn Iterator<Item = Result<Chunk>> + 'a>;
+
+/// Anything that a [`Pipeline`](crate::Pipeline) can scan: a resident table, a cache, a stream.
+pub trait Input: Debug + Send + Sync {
+    /// What to call it when a pipeline is explained.
+    fn name(&self) -> &str;
+
+    /// Its columns.
+    fn schema(&self) -> SchemaRef;
+
+    /// Its rows, with just the columns at these positions, in this order.
+    fn read<'a>(&'a self, job: &Job, columns: &[usize]) -> Result<Chunks<'a>>;
+}
+
+/// A table that stays in device memory.
+#[derive(Debug, Clone)]
+pub struct Table {
+    schema: SchemaRef,
+    chunks: Vec<Chunk>,
+}
+
+impl Table {
+    /// Uploads a batch, as one chunk unless it is too large for that.
+    pub fn upload(job: &Job, batch: &RecordBatch) -> Result<Self> {
+        let schema = batch.schema();
+        let encoders = schema.fields().iter().enumerate();
+        let encoders =
+            encoders.map(|(position, field)| Ok((position, Encoder::new(field.data_type())?)));
+        let mut encoders: Vec<_> = encoders.collect::<Result<_>>()?;
+        let step = job.device().rows_per_chunk();
+        let slices = (0..batch.num_rows())
+            .step_by(step)
+            .map(|start| batch.slice(start, step.min(batch.num_rows() - start)));
+        let chunks = slices
+            .map(|slice| Chunk::encode(job, &mut encoders, &[slice]))
+            .collect::<Result<_>>()?;
+        Self::new(schema, chunks)
+    }
+
+    /// A table of chunks that are on the device already.
+    pub fn new(schema: SchemaRef, chunks: Vec<Chunk>) -> Result<Self> {
+        let types = || schema.fields().iter().map(|field| field.data_type());
+        if !chunks.iter().all(|chunk| chunk.columns.iter().map(Column::data_type).eq(types())) {
+            return Err(invalid!("a chunk's columns do not match the schema"));
+        }
+        Ok(Self { schema, chunks })
+    }
+
+    /// The chunks, in order.
+    pub fn chunks(&self) -> &[Chunk] {
+        &self.chunks
+    }
+}
+
+impl Input for Table {
+    fn name(&self) -> &str {
+        "table"
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn read<'a>(&'a self, _: &Job, columns: &[usize]) -> Result<Chunks<'a>> {
+        let positions = columns.to_vec();
+        Ok(Box::new(self.chunks.iter().map(move |chunk| {
+            let columns: Option<_> =
+                positions.iter().map(|&position| chunk.columns.get(position).cloned()).collect();
+            Chunk::new(chunk.rows, columns.ok_or_else(|| invalid!("the table has no such column"))?)
+        })))
+    }
+}

@@ -1,0 +1,52 @@
+//! Every size and threshold that trades speed against memory, in one table.
+
+/// Work-items in a group, where the device allows as many.
+pub const GROUP_SIZE: usize = 256;
+
+/// Groups launched per compute unit: 8 x 256 work-items fill a unit of a current GPU.
+pub const GROUPS_PER_UNIT: usize = 8;
+
+/// Rows per launch. A card that drives a display kills kernels that run for seconds.
+pub const ROWS_PER_LAUNCH: usize = 1 << 26;
+
+/// Rows per chunk of a resident table. Also bounds the host memory that loading a column takes.
+pub const ROWS_PER_CHUNK: usize = 1 << 27;
+
+/// Bytes per pinned staging buffer. PCIe nears its full rate between 1 and 16 MiB a transfer.
+pub const STAGING_BYTES: usize = 4 << 20;
+
+/// Staging buffers per device. Pinning costs about 0.5 ms per MiB, so they are few and reused.
+pub const STAGING_BUFFERS: usize = 24;
+
+/// Downloads up to this size skip the staging buffers: latency matters more than rate.
+pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
+
+/// The most distinct strings that become a dictionary. The host matches patterns against each.
+pub const DICTIONARY_ENTRIES: usize = 4096;
+
+/// Columns written by one kernel, which keeps it within OpenCL's 1,024 bytes of arguments.
+pub const COLUMNS_PER_KERNEL: usize = 12;
+
+/// A join key is addressed directly when its range is within this many slots per row scanned.
+pub const DIRECT_SLOTS_PER_ROW: u128 = 8;
+
+/// The same for group keys. It is lower, since their slots are wider and are all read afterwards.
+pub const GROUP_SLOTS_PER_ROW: u128 = 2;
+
+/// A key range this small is addressed directly however few the rows.
+pub const DIRECT_SLOTS_ALWAYS: u128 = 1 << 16;
+
+/// Copies of a local accumulator: one per memory bank, so that neighbours do not collide.
+pub const LOCAL_COPIES: usize = 32;
+
+/// Local memory that a group spends on copies. More would leave fewer groups resident.
+pub const LOCAL_BYTES_FOR_COPIES: usize = 16 << 10;
+
+/// Local memory that a group spends on accumulators at all.
+pub const LOCAL_BYTES: usize = 44 << 10;
+
+/// Partial results of a streamed aggregate or top-k that may pile up before they are merged.
+pub const PARTIALS_BEFORE_MERGE: usize = 16;
+
+/// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches.
+pub const RANK_SORT_ROWS: usize = 2048;
