@@ -1,1 +1,38 @@
-//! x
+//! Runs parts of DataFusion's physical plans on an OpenCL device.
+//!
+//! One call adds it to a session of your own, and leaves your tables, functions and planner as
+//! they are:
+//!
+//! ```
+//! use datafusion::execution::SessionStateBuilder;
+//! use datafusion::prelude::SessionContext;
+//! use lanesql_engine::{GpuOptions, Mode, WithGpu};
+//!
+//! # tokio::runtime::Runtime::new()?.block_on(async {
+//! let state = SessionStateBuilder::new()
+//!     .with_default_features()
+//!     .with_gpu(GpuOptions::default().with_mode(Mode::Require))
+//!     .build();
+//! let context = SessionContext::new_with_state(state);
+//! let sum = context.sql("SELECT sum(value) FROM range(101)").await?.collect().await?;
+//! assert_eq!(datafusion::common::ScalarValue::try_from_array(sum[0].column(0), 0)?, 5050_i64.into());
+//! # datafusion::error::Result::<()>::Ok(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod cache;
+mod error;
+mod exec;
+mod fragment;
+mod lower;
+mod options;
+mod placement;
+mod rule;
+mod shape;
+
+pub use cache::{CachedColumn, cache_scan, cached_columns, uncache_scan};
+pub use exec::GpuExec;
+pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind};
+pub use options::{GpuOptions, Mode};
+pub use placement::Placement;
+pub use rule::WithGpu;

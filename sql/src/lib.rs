@@ -1,1 +1,39 @@
-//! x
+//! An embedded SQL engine that runs on the GPU, with DataFusion's answers.
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> lanesql::Result<()> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = &folder.path().join("sales.parquet").display().to_string();
+//! # let sales = "SELECT * FROM (VALUES ('Oslo', 30), ('Lima', 45), ('Oslo', 20)) AS t(city, amount)";
+//! # lanesql::Session::new().sql(&format!("COPY ({sales}) TO '{path}'")).await?.collect().await?;
+//! let session = lanesql::Session::new();
+//! session.register_parquet("sales", path).await?;
+//! let totals = session.sql("SELECT city, sum(amount) FROM sales GROUP BY city").await?;
+//! let batches = totals.collect().await?;
+//! # assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+//! # Ok(()) }
+//! ```
+//!
+//! A [`Session`] understands DataFusion's SQL, and these statements too:
+//!
+//! | Statement | Effect |
+//! |---|---|
+//! | `CACHE TABLE t [(columns)]` | Loads columns into device memory now, rather than on first use |
+//! | `UNCACHE TABLE t` | Drops them |
+//! | `SHOW CACHE` | Lists the columns in device memory |
+//! | `SHOW DEVICES` | Lists the OpenCL devices |
+//!
+//! To add the GPU to a DataFusion session of your own instead, see [`WithGpu`].
+
+mod cache;
+mod session;
+mod show;
+mod snapshot;
+mod statement;
+
+pub use datafusion;
+pub use datafusion::arrow;
+pub use datafusion::error::{DataFusionError as Error, Result};
+pub use lanesql_engine::{Device, DeviceInfo, DeviceKind, GpuOptions, Mode, Placement, WithGpu};
+pub use session::{Session, SessionBuilder};

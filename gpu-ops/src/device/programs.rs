@@ -38,8 +38,10 @@ const PRELUDE: &SourceFile = source_file!("prelude.cl");
 type Key = (Vec<&'static str>, String);
 
 /// Each program has its own lock: threads that want the same one compile it once.
+type Slot = Arc<Mutex<Option<Arc<Program>>>>;
+
 #[derive(Default)]
-pub struct Programs(Mutex<HashMap<Key, Arc<Mutex<Option<Arc<Program>>>>>>);
+pub struct Programs(Mutex<HashMap<Key, Slot>>);
 
 impl Device {
     /// The program made of `files` and then `generated`, with the time it took if it was compiled.

@@ -1,0 +1,118 @@
+//! In-memory tables as a source of cached columns.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::datasource::source::{DataSource, DataSourceExec};
+use lanesql_gpu_ops::Result;
+
+use super::store::{Identity, STORE};
+use super::{Reader, runs};
+use crate::fragment::Plan;
+
+/// The batches that `plan` scans, if it is a scan of memory.
+pub fn memory_source(plan: &Plan) -> Option<&MemorySourceConfig> {
+    plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref()
+}
+
+#[derive(Debug)]
+pub struct MemoryTable {
+    schema: SchemaRef,
+    /// For each of the scan's columns, its position in the batches.
+    projection: Vec<usize>,
+    batches: Vec<RecordBatch>,
+    addresses: Arc<[usize]>,
+}
+
+/// A batch is known by the address of its first array.
+fn address(batch: &RecordBatch) -> usize {
+    batch.columns().first().map_or(0, |array| Arc::as_ptr(array).addr())
+}
+
+impl MemoryTable {
+    pub fn of(plan: &Plan) -> Option<Self> {
+        let source = memory_source(plan).filter(|source| source.fetch().is_none())?;
+        let mut batches: Vec<_> = source
+            .partitions()
+            .iter()
+            .flatten()
+            .filter(|batch| batch.num_rows() > 0)
+            .cloned()
+            .collect();
+        sort_as_cached(&mut batches);
+        let schema = plan.schema();
+        Some(Self {
+            projection: source
+                .projection()
+                .clone()
+                .unwrap_or_else(|| (0..schema.fields().len()).collect()),
+            addresses: batches.iter().map(address).collect(),
+            schema,
+            batches,
+        })
+    }
+
+    pub fn column(&self, position: usize) -> (&FieldRef, Identity) {
+        let arrays = self
+            .batches
+            .iter()
+            .map(|batch| Arc::downgrade(batch.column(self.projection[position])));
+        (
+            &self.schema.fields()[position],
+            Identity::Arrays { arrays: arrays.collect(), batches: self.addresses.clone() },
+        )
+    }
+
+    pub(super) fn open(&self, rows_per_chunk: usize) -> impl Reader {
+        let slices = self.batches.iter().flat_map(|batch| {
+            let starts = (0..batch.num_rows()).step_by(rows_per_chunk);
+            starts.map(|start| batch.slice(start, rows_per_chunk.min(batch.num_rows() - start)))
+        });
+        let slices: Vec<_> = slices.collect();
+        let chunks = runs(slices.iter().map(RecordBatch::num_rows), rows_per_chunk);
+        MemoryReader {
+            projection: &self.projection,
+            chunks: chunks.into_iter().map(|run| slices[run].to_vec()).collect(),
+        }
+    }
+}
+
+/// DataFusion deals a table's batches out to partitions differently from one plan to the next.
+/// If the cache has columns of these batches, this puts them in the order that those are in.
+fn sort_as_cached(batches: &mut [RecordBatch]) {
+    let mut store = STORE.lock();
+    let Some(first) = batches.first().map(address) else { return };
+    let cached = store.entries().iter().find_map(|entry| match &entry.identity {
+        Identity::Arrays { batches: order, .. }
+            if order.len() == batches.len() && order.contains(&first) =>
+        {
+            Some(order)
+        }
+        _ => None,
+    });
+    if let Some(order) = cached {
+        let places: HashMap<_, _> = order.iter().copied().zip(0_usize..).collect();
+        batches.sort_by_cached_key(|batch| places.get(&address(batch)).copied());
+    }
+}
+
+struct MemoryReader<'a> {
+    projection: &'a [usize],
+    chunks: Vec<Vec<RecordBatch>>,
+}
+
+impl Reader for MemoryReader<'_> {
+    fn chunk_rows(&self) -> Vec<usize> {
+        self.chunks.iter().map(|batches| batches.iter().map(RecordBatch::num_rows).sum()).collect()
+    }
+
+    fn read(&self, chunk: usize, position: usize) -> Result<Vec<ArrayRef>> {
+        Ok(self.chunks[chunk]
+            .iter()
+            .map(|batch| batch.column(self.projection[position]).clone())
+            .collect())
+    }
+}

@@ -1,0 +1,239 @@
+//! The column cache: base columns of Parquet files and in-memory tables, kept on the device.
+//!
+//! There is one for the whole process. A column is found by the identity of its data, never by a
+//! table's name, so a table that has changed cannot be answered from what it was.
+
+mod memory;
+mod parquet;
+mod store;
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::exec_datafusion_err;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::datasource::physical_plan::FileScanConfig;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::ExecutionPlan;
+use lanesql_gpu_ops::{Chunk, Chunks, Column, Encoder, Job, Result};
+
+use memory::MemoryTable;
+pub use memory::memory_source;
+use parquet::ParquetTable;
+use store::{Entry, Identity, STORE};
+
+use crate::error::into_datafusion;
+use crate::fragment::Plan;
+use crate::{GpuOptions, Mode};
+
+/// A scan whose rows can be had column by column, in the same order every time.
+#[derive(Debug)]
+pub enum Source {
+    Parquet(ParquetTable),
+    Memory(MemoryTable),
+}
+
+/// A source that has been opened and divided into chunks.
+trait Reader {
+    /// The rows in each chunk.
+    fn chunk_rows(&self) -> Vec<usize>;
+
+    /// One chunk of the scan's column at `position`.
+    fn read(&self, chunk: usize, position: usize) -> Result<Vec<ArrayRef>>;
+}
+
+impl Source {
+    pub fn of(plan: &Plan) -> Option<Self> {
+        ParquetTable::of(plan)
+            .map(Self::Parquet)
+            .or_else(|| MemoryTable::of(plan).map(Self::Memory))
+    }
+
+    fn column(&self, position: usize) -> (&FieldRef, Identity) {
+        match self {
+            Self::Parquet(table) => table.column(position),
+            Self::Memory(table) => table.column(position),
+        }
+    }
+
+    fn name(&self) -> &str {
+        match self {
+            Self::Parquet(table) => &table.name,
+            Self::Memory(_) => MEMORY,
+        }
+    }
+
+    fn open<'a>(
+        &'a self,
+        context: &TaskContext,
+        rows_per_chunk: usize,
+    ) -> Result<Box<dyn Reader + 'a>> {
+        Ok(match self {
+            Self::Parquet(table) => Box::new(table.open(context, rows_per_chunk)?),
+            Self::Memory(table) => Box::new(table.open(rows_per_chunk)),
+        })
+    }
+}
+
+/// An in-memory scan does not know its table's name.
+const MEMORY: &str = "memory";
+
+/// What to call the rows of `plan`: its table or first file if it scans files.
+pub fn source_name(plan: &Plan) -> String {
+    let files = plan
+        .downcast_ref::<DataSourceExec>()
+        .and_then(|scan| scan.data_source().downcast_ref::<FileScanConfig>());
+    match files.and_then(|files| files.file_groups.iter().flat_map(|group| group.iter()).next()) {
+        Some(file) => match &file.table_reference {
+            Some(table) => table.table().to_owned(),
+            None => file.object_meta.location.filename().unwrap_or_default().to_owned(),
+        },
+        None if memory_source(plan).is_some() => MEMORY.to_owned(),
+        None => "input".to_owned(),
+    }
+}
+
+/// Splits `sizes` into runs of at most `limit` in all, or of one item where that is larger.
+fn runs(sizes: impl Iterator<Item = usize>, limit: usize) -> Vec<std::ops::Range<usize>> {
+    let (mut runs, mut total) = (Vec::<std::ops::Range<usize>>::new(), 0);
+    for (index, size) in sizes.enumerate() {
+        match runs.last_mut() {
+            Some(run) if total + size <= limit => run.end += 1,
+            _ => {
+                runs.push(index..index + 1);
+                total = 0;
+            }
+        }
+        total += size;
+    }
+    runs
+}
+
+/// The chunks of the source's columns at `positions`, loading those that are not cached.
+/// It blocks, so it is for a blocking thread of the runtime.
+pub fn read(
+    job: &Job,
+    context: &TaskContext,
+    source: &Source,
+    positions: &[usize],
+    table: Option<&str>,
+) -> Result<Chunks<'static>> {
+    let device = job.device().index();
+    // Those that are there are taken first, so that loading the rest does not evict them.
+    let mut columns: Vec<_> = positions
+        .iter()
+        .map(|&position| STORE.lock().get(device, &source.column(position).1, table))
+        .collect();
+    let mut chunk_rows =
+        columns.iter().flatten().next().map(|chunks| chunks.iter().map(Column::len).collect());
+    if chunk_rows.is_none() || columns.iter().any(Option::is_none) {
+        let reader = source.open(context, job.device().rows_per_chunk())?;
+        let rows = chunk_rows.insert(reader.chunk_rows());
+        for (&position, column) in
+            positions.iter().zip(&mut columns).filter(|(_, column)| column.is_none())
+        {
+            let (field, identity) = source.column(position);
+            let mut encoder = Encoder::new(field.data_type())?;
+            let chunks =
+                (0..rows.len()).map(|chunk| encoder.encode(job, &reader.read(chunk, position)?));
+            let chunks = Arc::new(chunks.collect::<Result<Vec<_>>>()?);
+            let table = table.unwrap_or(source.name()).to_owned();
+            STORE.lock().insert(Entry {
+                device,
+                identity,
+                table,
+                field: field.clone(),
+                chunks: chunks.clone(),
+            });
+            *column = Some(chunks);
+        }
+    }
+    let chunks = chunk_rows.unwrap_or_else(Vec::new).into_iter().enumerate();
+    Ok(Box::new(chunks.map(move |(index, rows)| {
+        Chunk::new(rows, columns.iter().flatten().map(|chunks| chunks[index].clone()).collect())
+    })))
+}
+
+/// Drops the least recently used column that no query is reading, and says whether there was one.
+pub fn evict(device: usize) -> bool {
+    STORE.lock().evict(device)
+}
+
+/// Loads the columns of a table's scan into the cache, listed under the name `table`.
+///
+/// It returns false if the cache cannot hold such a scan: it holds Parquet and in-memory tables.
+/// Columns of a type that the device does not support are left out. Where the settings select no
+/// device, nothing is loaded, which is an error only in `require` mode.
+pub async fn cache_scan(
+    table: &str,
+    scan: Arc<dyn ExecutionPlan>,
+    context: Arc<TaskContext>,
+) -> datafusion::error::Result<bool> {
+    let options = GpuOptions::of(context.session_config().options());
+    let Some(source) = Source::of(&scan) else {
+        return Ok(false);
+    };
+    let device = match options.device() {
+        Ok(device) => device,
+        Err(error) if options.mode() == Mode::Require => return Err(error),
+        Err(_) => return Ok(true),
+    };
+    let (table, schema) = (table.to_owned(), scan.schema());
+    let supported = (0..schema.fields().len())
+        .filter(|&position| lanesql_gpu_ops::is_supported(schema.field(position).data_type()));
+    let positions: Vec<_> = supported.collect();
+    let load =
+        move || read(&Job::new(&device), &context, &source, &positions, Some(&table)).map(|_| true);
+    let loaded = SpawnedTask::spawn_blocking(load).join().await;
+    loaded
+        .map_err(|error| exec_datafusion_err!("loading the cache failed: {error}"))?
+        .map_err(into_datafusion)
+}
+
+/// Drops the columns of a table's scan, and of earlier versions of its data, from the cache.
+pub fn uncache_scan(scan: &Arc<dyn ExecutionPlan>) {
+    if let Some(source) = Source::of(scan) {
+        for position in 0..scan.schema().fields().len() {
+            STORE.lock().remove(&source.column(position).1);
+        }
+    }
+}
+
+/// One column in the cache.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct CachedColumn {
+    /// The index of the device that holds it.
+    pub device: usize,
+    /// Its table's name, or `memory` for an in-memory table that a query loaded by itself.
+    pub table: String,
+    /// Its name.
+    pub column: String,
+    /// Its type.
+    pub data_type: DataType,
+    /// How it is stored, for a person to read.
+    pub encoding: String,
+    /// Its number of rows.
+    pub rows: usize,
+    /// The device memory that it takes.
+    pub bytes: usize,
+}
+
+/// What the cache holds, for all the sessions of the process, by table and then column.
+pub fn cached_columns() -> Vec<CachedColumn> {
+    let describe = |entry: &Entry| CachedColumn {
+        device: entry.device,
+        table: entry.table.clone(),
+        column: entry.field.name().clone(),
+        data_type: entry.field.data_type().clone(),
+        // Encodings only widen, so the last chunk's is the one that holds for all.
+        encoding: entry.chunks.last().map(Column::encoding).unwrap_or_default(),
+        rows: entry.chunks.iter().map(Column::len).sum(),
+        bytes: entry.chunks.iter().map(Column::size_in_bytes).sum(),
+    };
+    let mut columns: Vec<_> = STORE.lock().entries().iter().map(describe).collect();
+    columns.sort_by(|a, b| (&a.table, &a.column).cmp(&(&b.table, &b.column)));
+    columns
+}

@@ -1,0 +1,255 @@
+//! Parquet files as a source of cached columns.
+//!
+//! Columns are read by file and row group through the `parquet` crate. DataFusion's own scan hands
+//! rows out in a different order each time, so columns read through it would not line up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, new_null_array};
+use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::common::exec_datafusion_err;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::parquet::{
+    DefaultParquetFileReaderFactory, apply_file_schema_type_coercions,
+};
+use datafusion::datasource::physical_plan::{FileSource, ParquetFileReaderFactory, ParquetSource};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::Result as DataFusionResult;
+use datafusion::execution::TaskContext;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use datafusion::parquet::arrow::async_reader::AsyncFileReader;
+use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
+use datafusion::physical_plan::expressions::Column;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use futures::{StreamExt, TryStreamExt, stream};
+use lanesql_gpu_ops::Result;
+use object_store::ObjectMeta;
+use tokio::runtime::Handle;
+
+use super::store::Identity;
+use super::{Reader, runs, source_name};
+use crate::error::external;
+use crate::fragment::Plan;
+
+/// Rows decoded at a time: large enough that the encoder's work per array is negligible.
+const BATCH_ROWS: usize = 1 << 16;
+
+#[derive(Debug)]
+pub struct ParquetTable {
+    pub name: String,
+    url: ObjectStoreUrl,
+    /// In the order of their paths.
+    files: Arc<[ObjectMeta]>,
+    /// The schema that the table gives its files, and the scan's fields of it.
+    schema: SchemaRef,
+    fields: Vec<FieldRef>,
+    factory: Option<Arc<dyn ParquetFileReaderFactory>>,
+}
+
+impl ParquetTable {
+    /// The table under a scan that gives every row of whole files, with columns as they are stored.
+    pub fn of(plan: &Plan) -> Option<Self> {
+        let (config, source) =
+            plan.downcast_ref::<DataSourceExec>()?.downcast_to_file_source::<ParquetSource>()?;
+        let options = source.table_parquet_options();
+        // Without pushdown, a predicate only prunes, and the filter above it is still in the plan.
+        let drops_rows =
+            config.limit.is_some() || options.global.pushdown_filters && source.filter().is_some();
+        let reads_otherwise = config.expr_adapter_factory.is_some()
+            || options.global.coerce_int96.is_some()
+            || options.crypto.file_decryption.is_some()
+            || options.crypto.factory_id.is_some();
+        if drops_rows || reads_otherwise {
+            return None;
+        }
+        let schema = source.table_schema().file_schema().clone();
+        let stored = source.projection()?.iter().map(|output| {
+            schema.fields().get(output.expr.downcast_ref::<Column>()?.index()).cloned()
+        });
+        Some(Self {
+            name: source_name(plan),
+            url: config.object_store_url.clone(),
+            files: whole_files(config.file_groups.iter().flat_map(|group| group.iter()))?,
+            fields: stored.collect::<Option<_>>()?,
+            schema,
+            factory: source.parquet_file_reader_factory().cloned(),
+        })
+    }
+
+    pub fn column(&self, position: usize) -> (&FieldRef, Identity) {
+        let field = &self.fields[position];
+        (
+            field,
+            Identity::Files {
+                url: self.url.clone(),
+                files: self.files.clone(),
+                field: field.clone(),
+            },
+        )
+    }
+
+    /// Reads the files' footers.
+    pub(super) fn open(
+        &self,
+        context: &TaskContext,
+        rows_per_chunk: usize,
+    ) -> Result<impl Reader + use<'_>> {
+        let factory = match &self.factory {
+            Some(factory) => factory.clone(),
+            None => Arc::new(DefaultParquetFileReaderFactory::new(
+                context.runtime_env().object_store(&self.url).map_err(external)?,
+            )),
+        };
+        let threads = context.session_config().target_partitions();
+        let opened = self
+            .files
+            .iter()
+            .map(|meta| File::open(factory.clone(), meta.clone(), self.schema.clone()));
+        let row_groups: Vec<_> = in_parallel(opened, threads)?
+            .into_iter()
+            .flat_map(|file| {
+                (0..file.footer.metadata().num_row_groups())
+                    .map(move |index| RowGroup { file: file.clone(), index })
+            })
+            .collect();
+        let chunks = runs(row_groups.iter().map(RowGroup::rows), rows_per_chunk);
+        Ok(ParquetReader {
+            fields: &self.fields,
+            chunks: chunks.into_iter().map(|run| row_groups[run].to_vec()).collect(),
+            threads,
+        })
+    }
+}
+
+/// The files, if `parts` cover each of them exactly once.
+fn whole_files<'a>(parts: impl Iterator<Item = &'a PartitionedFile>) -> Option<Arc<[ObjectMeta]>> {
+    let mut files = BTreeMap::new();
+    for part in parts {
+        // An extension may select some of the rows.
+        part.extensions.is_empty().then_some(())?;
+        files
+            .entry(&part.object_meta.location)
+            .or_insert((&part.object_meta, Vec::new()))
+            .1
+            .push(part.range());
+    }
+    let whole = |(meta, mut ranges): (&ObjectMeta, Vec<(u64, u64)>)| {
+        ranges.sort_unstable();
+        let end = ranges
+            .into_iter()
+            .try_fold(0, |reached, (start, end)| (start == reached).then_some(end))?;
+        (end >= meta.size).then(|| meta.clone())
+    };
+    files.into_values().map(whole).collect()
+}
+
+/// Runs the futures as tasks, `threads` at a time, and waits for their results in order.
+fn in_parallel<T: Send + 'static>(
+    futures: impl Iterator<Item = impl Future<Output = DataFusionResult<T>> + Send + 'static>,
+    threads: usize,
+) -> Result<Vec<T>> {
+    let tasks = stream::iter(futures).map(|future| async {
+        SpawnedTask::spawn(future)
+            .join()
+            .await
+            .map_err(|error| exec_datafusion_err!("reading Parquet failed: {error}"))?
+    });
+    Handle::current().block_on(tasks.buffered(threads.max(1)).try_collect()).map_err(external)
+}
+
+struct File {
+    factory: Arc<dyn ParquetFileReaderFactory>,
+    file: PartitionedFile,
+    footer: ArrowReaderMetadata,
+}
+
+impl File {
+    async fn open(
+        factory: Arc<dyn ParquetFileReaderFactory>,
+        meta: ObjectMeta,
+        table: SchemaRef,
+    ) -> DataFusionResult<Arc<Self>> {
+        let file = PartitionedFile::new_from_meta(meta);
+        let mut reader: Box<dyn AsyncFileReader> =
+            factory.create_reader(0, file.clone(), None, &ExecutionPlanMetricsSet::new())?;
+        let mut footer =
+            ArrowReaderMetadata::load_async(&mut reader, ArrowReaderOptions::new()).await?;
+        // The reader then decodes strings straight into the table's kind of array.
+        if let Some(coerced) = apply_file_schema_type_coercions(&table, footer.schema()) {
+            footer = ArrowReaderMetadata::try_new(
+                footer.metadata().clone(),
+                ArrowReaderOptions::new().with_schema(Arc::new(coerced)),
+            )?;
+        }
+        Ok(Arc::new(Self { factory, file, footer }))
+    }
+}
+
+#[derive(Clone)]
+struct RowGroup {
+    file: Arc<File>,
+    index: usize,
+}
+
+impl RowGroup {
+    fn rows(&self) -> usize {
+        self.file.footer.metadata().row_group(self.index).num_rows().max(0) as usize
+    }
+
+    /// As DataFusion does, this takes a column that the file lacks to be NULL, and casts one of another type.
+    async fn read(self, field: FieldRef) -> DataFusionResult<Vec<ArrayRef>> {
+        let File { factory, file, footer } = &*self.file;
+        let path = &file.object_meta.location;
+        let Ok(position) = footer.schema().index_of(field.name()) else {
+            return match field.is_nullable() {
+                true => Ok(vec![new_null_array(field.data_type(), self.rows())]),
+                false => Err(exec_datafusion_err!(
+                    "{path} lacks the non-nullable column {}",
+                    field.name()
+                )),
+            };
+        };
+        let reader: Box<dyn AsyncFileReader> =
+            factory.create_reader(0, file.clone(), None, &ExecutionPlanMetricsSet::new())?;
+        let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, footer.clone())
+            .with_row_groups(vec![self.index])
+            .with_projection(ProjectionMask::roots(footer.parquet_schema(), [position]))
+            .with_batch_size(BATCH_ROWS)
+            .build()?;
+        let batches: Vec<_> = batches
+            .try_collect()
+            .await
+            .map_err(|error| exec_datafusion_err!("cannot read {path}: {error}"))?;
+        if batches.iter().map(|batch| batch.num_rows()).sum::<usize>() != self.rows() {
+            return Err(exec_datafusion_err!("{path} has other rows than its footer says"));
+        }
+        let strict = CastOptions { safe: false, ..Default::default() };
+        batches
+            .iter()
+            .map(|batch| Ok(cast_with_options(batch.column(0), field.data_type(), &strict)?))
+            .collect()
+    }
+}
+
+struct ParquetReader<'a> {
+    fields: &'a [FieldRef],
+    chunks: Vec<Vec<RowGroup>>,
+    threads: usize,
+}
+
+impl Reader for ParquetReader<'_> {
+    fn chunk_rows(&self) -> Vec<usize> {
+        self.chunks.iter().map(|groups| groups.iter().map(RowGroup::rows).sum()).collect()
+    }
+
+    fn read(&self, chunk: usize, position: usize) -> Result<Vec<ArrayRef>> {
+        let reads = self.chunks[chunk]
+            .iter()
+            .map(|group| group.clone().read(self.fields[position].clone()));
+        Ok(in_parallel(reads, self.threads)?.concat())
+    }
+}

@@ -1,0 +1,134 @@
+//! The cache's entries, and what identifies them.
+
+use std::sync::{Arc, Weak};
+
+use datafusion::arrow::array::Array;
+use datafusion::arrow::datatypes::FieldRef;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use lanesql_gpu_ops::Column;
+use object_store::ObjectMeta;
+use parking_lot::Mutex;
+
+pub static STORE: Mutex<Store> = Mutex::new(Store(Vec::new()));
+
+/// The data that a column was made from.
+#[derive(Debug, Clone)]
+pub enum Identity {
+    /// A field of these files, each with its size, time and e-tag.
+    Files { url: ObjectStoreUrl, files: Arc<[ObjectMeta]>, field: FieldRef },
+    /// These very arrays. A weak reference keeps an array's address from being used again, but
+    /// lets its buffers go when the table does.
+    Arrays {
+        arrays: Vec<Weak<dyn Array>>,
+        /// The addresses that [`super::memory`] knows these arrays' batches by, in order.
+        batches: Arc<[usize]>,
+    },
+}
+
+impl Identity {
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (
+                Self::Files { url, files, field },
+                Self::Files { url: other_url, files: other_files, field: other_field },
+            ) => field == other_field && url == other_url && files == other_files,
+            (
+                Self::Arrays { arrays, batches },
+                Self::Arrays { arrays: others, batches: other_batches },
+            ) => batches == other_batches && arrays.iter().zip(others).all(|(a, b)| a.ptr_eq(b)),
+            _ => false,
+        }
+    }
+
+    /// Whether this is the data of `older` after a change, so that `older` will not be asked for again.
+    fn replaces(&self, older: &Self) -> bool {
+        match (self, older) {
+            (
+                Self::Files { url, files, .. },
+                Self::Files { url: older_url, files: older_files, .. },
+            ) => {
+                let rewritten = |old: &ObjectMeta| {
+                    files
+                        .binary_search_by_key(&&old.location, |file| &file.location)
+                        .is_ok_and(|found| files[found] != *old)
+                };
+                url == older_url && older_files.iter().any(rewritten)
+            }
+            (Self::Arrays { arrays, .. }, Self::Arrays { arrays: fewer, .. }) => {
+                fewer.len() < arrays.len()
+                    && fewer
+                        .first()
+                        .is_some_and(|first| arrays.iter().any(|array| array.ptr_eq(first)))
+            }
+            _ => false,
+        }
+    }
+
+    fn is_gone(&self) -> bool {
+        matches!(self, Self::Arrays { arrays, .. } if arrays.iter().any(|array| array.strong_count() == 0))
+    }
+}
+
+pub struct Entry {
+    pub device: usize,
+    pub identity: Identity,
+    pub table: String,
+    pub field: FieldRef,
+    /// A query holds a clone for as long as it reads the column.
+    pub chunks: Arc<Vec<Column>>,
+}
+
+/// The entries, least recently used first.
+pub struct Store(Vec<Entry>);
+
+impl Store {
+    /// The entries whose tables still exist.
+    pub fn entries(&mut self) -> &[Entry] {
+        self.0.retain(|entry| !entry.identity.is_gone());
+        &self.0
+    }
+
+    /// The column's chunks, if it is cached. It is listed under `table` from now on, if that is given.
+    pub fn get(
+        &mut self,
+        device: usize,
+        identity: &Identity,
+        table: Option<&str>,
+    ) -> Option<Arc<Vec<Column>>> {
+        let position = self
+            .0
+            .iter()
+            .position(|entry| entry.device == device && entry.identity.is(identity))?;
+        let mut entry = self.0.remove(position);
+        if let Some(table) = table {
+            table.clone_into(&mut entry.table);
+        }
+        Some(self.0.push_mut(entry).chunks.clone())
+    }
+
+    pub fn insert(&mut self, new: Entry) {
+        let outdated = |old: &Entry| {
+            old.identity.is_gone()
+                || new.identity.replaces(&old.identity)
+                || old.device == new.device && old.identity.is(&new.identity)
+        };
+        self.0.retain(|old| !outdated(old));
+        self.0.push(new);
+    }
+
+    pub fn remove(&mut self, identity: &Identity) {
+        self.0.retain(|entry| !identity.is(&entry.identity) && !identity.replaces(&entry.identity));
+    }
+
+    pub fn evict(&mut self, device: usize) -> bool {
+        let before = self.0.len();
+        if self.entries().len() < before {
+            return true;
+        }
+        let idle = self
+            .0
+            .iter()
+            .position(|entry| entry.device == device && Arc::strong_count(&entry.chunks) == 1);
+        idle.map(|position| self.0.remove(position)).is_some()
+    }
+}

@@ -1,0 +1,145 @@
+//! Joins. Adjacent inner joins are flattened into a graph, for shaping to order.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{JoinSide, JoinType, NullEquality};
+use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_plan::joins::utils::JoinFilter;
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
+use lanesql_gpu_ops::{Comparison, Expr, JoinKind, Result};
+
+use super::expr::lower_expr;
+use super::{lower_input, projected};
+use crate::error::decline;
+use crate::fragment::{FixedJoin, Fragment, Node, Plan};
+
+/// What DataFusion's kinds of join node have in common.
+struct Conditions<'a> {
+    join_type: JoinType,
+    on: &'a [(PhysicalExprRef, PhysicalExprRef)],
+    filter: Option<&'a JoinFilter>,
+    nulls_match: bool,
+    null_aware: bool,
+}
+
+const CROSS: Conditions = Conditions {
+    join_type: JoinType::Inner,
+    on: &[],
+    filter: None,
+    nulls_match: false,
+    null_aware: false,
+};
+
+pub fn lower_hash_join(join: &HashJoinExec) -> Result<Fragment> {
+    let conditions = Conditions {
+        join_type: *join.join_type(),
+        on: join.on(),
+        filter: join.filter(),
+        nulls_match: join.null_equality() == NullEquality::NullEqualsNull,
+        null_aware: join.null_aware,
+    };
+    Ok(projected(lower_join(join.left(), join.right(), conditions)?, join.projection.as_deref()))
+}
+
+pub fn lower_nested_loop_join(join: &NestedLoopJoinExec) -> Result<Fragment> {
+    let conditions = Conditions { join_type: *join.join_type(), filter: join.filter(), ..CROSS };
+    Ok(projected(lower_join(join.left(), join.right(), conditions)?, join.projection().as_deref()))
+}
+
+pub fn lower_cross_join(join: &CrossJoinExec) -> Result<Fragment> {
+    lower_join(join.left(), join.right(), CROSS)
+}
+
+fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragment> {
+    use JoinType::*;
+    let Conditions { join_type, nulls_match, null_aware, .. } = conditions;
+    let (mut left, mut right) = (lower_input(left)?, lower_input(right)?);
+    if matches!(join_type, Right | Full) {
+        left = with_plain_outputs(left)?;
+    }
+    if matches!(join_type, Left | Full) {
+        right = with_plain_outputs(right)?;
+    }
+    let keys = conditions
+        .on
+        .iter()
+        .map(|(a, b)| Ok((lower_expr(a, &left.outputs)?, lower_expr(b, &right.outputs)?)));
+    let mut keys: Vec<_> = keys.collect::<Result<_>>()?;
+    let residual =
+        conditions.filter.map(|filter| lower_residual(filter, &left, &right)).transpose()?;
+    if null_aware
+        && (keys.len() != 1
+            || residual.is_some()
+            || nulls_match
+            || !matches!(join_type, LeftAnti | RightAnti))
+    {
+        return Err(decline!("NOT IN has a kernel only for one key and no other condition"));
+    }
+
+    let both = [left.outputs.clone(), right.outputs.clone()].concat();
+    if matches!(join_type, Right | RightSemi | RightAnti | RightMark) {
+        std::mem::swap(&mut left, &mut right);
+        keys.iter_mut().for_each(|(a, b)| std::mem::swap(a, b));
+    }
+    let (kind, outputs) = match join_type {
+        Inner => (JoinKind::Inner, both),
+        Left | Right => (JoinKind::Left, both),
+        Full => (JoinKind::Full, both),
+        LeftSemi | RightSemi => (JoinKind::Semi, left.outputs),
+        LeftAnti | RightAnti if null_aware => (JoinKind::NotIn, left.outputs),
+        LeftAnti | RightAnti => (JoinKind::Anti, left.outputs),
+        LeftMark | RightMark => {
+            let mark = Expr::new_column("mark", &DataType::Boolean)?;
+            (JoinKind::Mark(mark.clone()), [left.outputs, vec![mark]].concat())
+        }
+    };
+    let join = FixedJoin { left: left.root, right: right.root, kind, keys, residual, nulls_match };
+    Ok(Fragment { root: flattened(join)?, outputs, ordered: false, computes: true })
+}
+
+/// An outer join makes columns NULL, not expressions: `coalesce(x, 0)` must be computed before it.
+fn with_plain_outputs(mut side: Fragment) -> Result<Fragment> {
+    for position in 0..side.outputs.len() {
+        let expr = side.outputs[position].clone();
+        if expr.as_column().is_none() {
+            let column = Expr::new_column(&format!("[{expr}]"), expr.data_type())?;
+            side.outputs[position] = column.clone();
+            side = side.wrap(|input| Node::Define(input, column, expr));
+        }
+    }
+    Ok(side)
+}
+
+fn lower_residual(filter: &JoinFilter, left: &Fragment, right: &Fragment) -> Result<Expr> {
+    let inputs = filter.column_indices().iter().map(|column| match column.side {
+        JoinSide::Left => left.outputs.get(column.index).cloned(),
+        JoinSide::Right => right.outputs.get(column.index).cloned(),
+        JoinSide::None => None,
+    });
+    let inputs: Option<Vec<_>> = inputs.collect();
+    lower_expr(
+        filter.expression(),
+        &inputs.ok_or_else(|| decline!("its filter reads a column of neither side"))?,
+    )
+}
+
+fn flattened(join: FixedJoin) -> Result<Node> {
+    let equalities = join.keys.iter().map(|(left, right)| left.compare(Comparison::Equal, right));
+    let equalities: Vec<_> = equalities.collect::<Result<_>>()?;
+    // A key that can fail must not be computed for rows that an earlier join would have dropped.
+    if join.kind != JoinKind::Inner || join.nulls_match || equalities.iter().any(Expr::can_fail) {
+        return Ok(Node::Join(Box::new(join)));
+    }
+    let (mut all_inputs, mut all_conditions) = (Vec::new(), Vec::new());
+    for side in [join.left, join.right] {
+        match side {
+            Node::JoinGraph { inputs, conditions } => {
+                all_inputs.extend(inputs);
+                all_conditions.extend(conditions);
+            }
+            other => all_inputs.push(other),
+        }
+    }
+    all_conditions.extend(equalities);
+    all_conditions.extend(join.residual.iter().flat_map(Expr::conjuncts));
+    Ok(Node::JoinGraph { inputs: all_inputs, conditions: all_conditions })
+}

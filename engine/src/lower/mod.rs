@@ -1,0 +1,168 @@
+//! Lowering: from the nodes of a physical plan to a fragment, or to the reason why not.
+
+mod aggregate;
+mod expr;
+mod join;
+mod scan;
+
+use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::buffer::BufferExec;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::expressions::{Column, Literal};
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
+use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+use lanesql_gpu_ops::{Result, SortKey};
+
+use expr::{lower_expr, lower_exprs};
+pub use scan::source_rows;
+
+use crate::error::decline;
+use crate::fragment::{Fragment, Node, Plan};
+
+/// The largest fragment that has `plan` at its root, with its rows in the order that `plan` promises.
+pub fn lower(plan: &Plan) -> Result<Fragment> {
+    if plan.boundedness().is_unbounded() {
+        return Err(decline!("the input is unbounded"));
+    }
+    in_promised_order(lower_node(plan)?, plan)
+}
+
+/// Whether `plan` is work that `require` mode wants on the device.
+pub fn computes(plan: &Plan) -> bool {
+    if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        let mut exprs = projection.expr().iter().map(|output| &output.expr);
+        return !projection.input().is::<PlaceholderRowExec>()
+            && exprs.any(|expr| !expr.is::<Column>() && !expr.is::<Literal>());
+    }
+    // By name, to take in the kinds of join, sort and window that have no lowering.
+    let name = plan.name();
+    ["FilterExec", "AggregateExec", "UnnestExec"].contains(&name)
+        || ["JoinExec", "SortExec", "TopK", "WindowAggExec"].iter().any(|kind| name.contains(kind))
+}
+
+/// The input of a node that only spreads, gathers or buffers batches. The device needs none of it.
+fn exchanged(plan: &Plan) -> Option<&Plan> {
+    let exchanges = plan.is::<RepartitionExec>()
+        || plan.is::<CoalescePartitionsExec>()
+        || plan.is::<SortPreservingMergeExec>()
+        || plan.is::<CooperativeExec>()
+        || plan.is::<BufferExec>();
+    plan.children().pop().filter(|_| exchanges)
+}
+
+/// A node's input: more of the fragment if it can be lowered, and otherwise its rows from the CPU.
+fn lower_input(plan: &Plan) -> Result<Fragment> {
+    lower_node(plan).or_else(|_| scan::streamed(plan))
+}
+
+fn lower_node(plan: &Plan) -> Result<Fragment> {
+    let mut fragment = if let Some(input) = exchanged(plan) {
+        lower_input(input)?
+    } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
+        lower_filter(filter)?
+    } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        let input = lower_input(projection.input())?;
+        let outputs =
+            lower_exprs(projection.expr().iter().map(|output| &output.expr), &input.outputs)?;
+        Fragment { outputs, ..input }
+    } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
+        aggregate::lower_aggregate(aggregate)?
+    } else if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
+        join::lower_hash_join(join)?
+    } else if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>() {
+        join::lower_nested_loop_join(join)?
+    } else if let Some(join) = plan.downcast_ref::<CrossJoinExec>() {
+        join::lower_cross_join(join)?
+    } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
+        sorted(lower_input(sort.input())?, sort.expr())?
+    } else if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() {
+        let input = in_promised_order(lower_input(limit.input())?, plan)?;
+        return Ok(limited(input, limit.skip(), limit.fetch()));
+    } else if let Some(limit) = plan.downcast_ref::<LocalLimitExec>() {
+        lower_input(limit.input())?
+    } else {
+        return scan::lower_scan(plan);
+    };
+    fragment.computes |= computes(plan);
+    check_types(&mut fragment, plan)?;
+    // A limit on each partition is only ever a bound under a limit on all, so one limit serves.
+    match plan.fetch() {
+        Some(fetch) => Ok(limited(in_promised_order(fragment, plan)?, 0, Some(fetch))),
+        None => Ok(fragment),
+    }
+}
+
+fn lower_filter(filter: &FilterExec) -> Result<Fragment> {
+    let mut input = lower_input(filter.input())?;
+    let condition = lower_expr(filter.predicate(), &input.outputs)?;
+    if let Node::JoinGraph { conditions, .. } = &mut input.root {
+        conditions.extend(condition.conjuncts());
+    } else {
+        input = input.wrap(|input| Node::Filter(input, condition));
+    }
+    Ok(projected(input, filter.projection().as_deref()))
+}
+
+fn projected(mut fragment: Fragment, positions: Option<&[usize]>) -> Fragment {
+    if let Some(positions) = positions {
+        fragment.outputs =
+            positions.iter().map(|&position| fragment.outputs[position].clone()).collect();
+    }
+    fragment
+}
+
+fn sorted(input: Fragment, ordering: &LexOrdering) -> Result<Fragment> {
+    let keys = ordering
+        .iter()
+        .map(|key| Ok(SortKey::new(&lower_expr(&key.expr, &input.outputs)?, key.options)));
+    let keys = keys.collect::<Result<_>>()?;
+    Ok(Fragment { ordered: true, ..input.wrap(|input| Node::Sort(input, keys, None)) })
+}
+
+/// A limit straight after a sort makes it a top-k.
+fn limited(mut input: Fragment, skip: usize, fetch: Option<usize>) -> Fragment {
+    if let (Node::Sort(_, _, k), Some(fetch)) = (&mut input.root, fetch) {
+        *k = Some(k.unwrap_or(usize::MAX).min(skip.saturating_add(fetch)));
+        if skip == 0 {
+            return input;
+        }
+    }
+    input.wrap(|input| Node::Limit { input, skip, fetch })
+}
+
+/// DataFusion leaves out a sort when the order comes for free, from a sorted file or through a
+/// join. On the device it does not, so the sort is put back.
+fn in_promised_order(fragment: Fragment, plan: &Plan) -> Result<Fragment> {
+    match plan.output_ordering() {
+        Some(_) if fragment.ordered => Ok(fragment),
+        Some(_)
+            if plan.equivalence_properties().oeq_class().len() > 1
+                && plan.output_partitioning().partition_count() > 1 =>
+        {
+            Err(decline!("each partition is promised to be in several orders at once"))
+        }
+        Some(ordering) => sorted(fragment, ordering),
+        None => Ok(fragment),
+    }
+}
+
+/// Guards against any difference between DataFusion's typing rules and the operators'.
+fn check_types(fragment: &mut Fragment, plan: &Plan) -> Result<()> {
+    let schema = plan.schema();
+    if fragment.outputs.len() != schema.fields().len() {
+        return Err(decline!("its columns are not those expected"));
+    }
+    for (output, field) in fragment.outputs.iter_mut().zip(schema.fields()) {
+        *output = expr::as_type(output, field.data_type())?;
+    }
+    Ok(())
+}

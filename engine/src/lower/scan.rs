@@ -1,0 +1,170 @@
+//! A fragment's inputs, and what is known of their size.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::{ScalarValue, Statistics};
+use datafusion::datasource::physical_plan::{
+    FileScanConfig, FileScanConfigBuilder, FileSource, ParquetSource,
+};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::physical_plan::expressions::Column;
+use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
+use lanesql_gpu_ops::{Error, Expr, Result};
+
+use super::expr::lower_exprs;
+use crate::cache::memory_source;
+use crate::error::{decline, external};
+use crate::fragment::{Fragment, Node, Plan, Scan};
+
+/// Rows of an in-memory table that are looked at to estimate its columns' ranges.
+const SAMPLE_ROWS: usize = 32;
+
+/// The size of a row in a file that does not say how many it has.
+const GUESSED_ROW_BYTES: u64 = 100;
+
+/// An input of unknown size is taken to be large: to stream a small one costs little, and to
+/// build a table of a large one costs much.
+const UNKNOWN_ROWS: f64 = 1e9;
+
+/// The rows of `plan`, as an input.
+pub fn streamed(plan: &Plan) -> Result<Fragment> {
+    let column = |field: &Arc<datafusion::arrow::datatypes::Field>| {
+        Expr::new_column(field.name(), field.data_type())
+            .map_err(|error| decline!("column {}: {error}", field.name()))
+    };
+    let columns = plan.schema().fields().iter().map(column).collect::<Result<Vec<_>, Error>>()?;
+    let (rows, spans) = match memory_source(plan) {
+        Some(memory) => sample(memory.partitions(), memory.projection().as_deref(), columns.len()),
+        None => {
+            let statistics = statistics(plan);
+            let spans = statistics
+                .column_statistics
+                .iter()
+                .map(|column| span(column.min_value.get_value()?, column.max_value.get_value()?));
+            (
+                statistics.num_rows.get_value().copied().or_else(|| source_rows(plan)),
+                spans.collect(),
+            )
+        }
+    };
+    let distinct = columns
+        .iter()
+        .zip(spans)
+        .filter_map(|(column, span)| column.as_column().zip(span))
+        .collect();
+    let scan = Scan {
+        plan: plan.clone(),
+        columns: columns.clone(),
+        rows: rows.map_or(UNKNOWN_ROWS, |rows| rows as f64),
+        distinct,
+    };
+    Ok(Fragment { root: Node::Scan(scan), outputs: columns, ordered: false, computes: false })
+}
+
+/// A Parquet scan that computes expressions: the device reads the stored columns and does that itself.
+pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
+    let parquet = plan
+        .downcast_ref::<DataSourceExec>()
+        .and_then(|scan| scan.downcast_to_file_source::<ParquetSource>());
+    let Some((config, source, projection)) =
+        parquet.and_then(|(config, source)| Some((config, source, source.projection()?)))
+    else {
+        return Err(decline!("it has no kernel"));
+    };
+    if projection.iter().all(|output| output.expr.is::<Column>()) {
+        return streamed(plan);
+    }
+    let stored = projection.column_indices();
+    let input = streamed(&scan_of_columns(config, source, stored.clone()).map_err(external)?)?;
+    let mut table = vec![Expr::from(false); source.table_schema().table_schema().fields().len()];
+    for (position, column) in stored.into_iter().zip(&input.outputs) {
+        table[position] = column.clone();
+    }
+    let outputs = lower_exprs(projection.iter().map(|output| &output.expr), &table)?;
+    let mut fragment = Fragment { outputs, ..input };
+    super::check_types(&mut fragment, plan)?;
+    Ok(fragment)
+}
+
+fn scan_of_columns(
+    config: &FileScanConfig,
+    source: &ParquetSource,
+    columns: Vec<usize>,
+) -> datafusion::error::Result<Plan> {
+    let mut plain = ParquetSource::new(source.table_schema().clone())
+        .with_table_parquet_options(source.table_parquet_options().clone());
+    if let Some(factory) = source.parquet_file_reader_factory() {
+        plain = plain.with_parquet_file_reader_factory(factory.clone());
+    }
+    if let Some(predicate) = source.filter() {
+        plain = plain.with_predicate(predicate);
+    }
+    let builder = FileScanConfigBuilder::from(config.clone()).with_source(Arc::new(plain));
+    Ok(DataSourceExec::from_data_source(builder.with_projection_indices(Some(columns))?.build()))
+}
+
+/// The rows that the scans under `plan` read, if that is known for any of them.
+pub fn source_rows(plan: &Plan) -> Option<usize> {
+    if !plan.children().is_empty() {
+        return plan.children().into_iter().filter_map(source_rows).reduce(usize::saturating_add);
+    }
+    if let Some(memory) = memory_source(plan) {
+        return Some(memory.partitions().iter().flatten().map(RecordBatch::num_rows).sum());
+    }
+    statistics(plan).num_rows.get_value().copied().or_else(|| {
+        let config = plan
+            .downcast_ref::<DataSourceExec>()?
+            .data_source()
+            .downcast_ref::<FileScanConfig>()?;
+        let bytes: u64 = config
+            .file_groups
+            .iter()
+            .flat_map(|group| group.iter())
+            .map(|file| file.effective_size())
+            .sum();
+        Some((bytes / GUESSED_ROW_BYTES) as usize)
+    })
+}
+
+fn statistics(plan: &Plan) -> Arc<Statistics> {
+    let computed = StatisticsContext::new().compute(&**plan, &StatisticsArgs::new());
+    computed.unwrap_or_else(|_| Arc::new(Statistics::new_unknown(&plan.schema())))
+}
+
+/// How many values there are from `min` to `max`, for whole numbers and dates.
+fn span(min: &ScalarValue, max: &ScalarValue) -> Option<f64> {
+    let data_type = min.data_type();
+    (data_type.is_integer() || data_type.is_temporal())
+        .then(|| max.distance_u64(min))?
+        .map(|distance| distance as f64 + 1.0)
+}
+
+/// An in-memory table's rows, and its columns' spans as a few of them show.
+fn sample(
+    partitions: &[Vec<RecordBatch>],
+    projection: Option<&[usize]>,
+    columns: usize,
+) -> (Option<usize>, Vec<Option<f64>>) {
+    let rows: usize = partitions.iter().flatten().map(RecordBatch::num_rows).sum();
+    // An odd step is less likely to keep time with a pattern in the data.
+    let step = (rows / SAMPLE_ROWS) | 1;
+    let (mut sampled, mut next) = (Vec::new(), 0);
+    for batch in partitions.iter().flatten() {
+        while next < batch.num_rows() {
+            sampled.push((batch, next));
+            next += step;
+        }
+        next -= batch.num_rows();
+    }
+    let span_of = |column: usize| {
+        let position = projection.map_or(column, |positions| positions[column]);
+        let values = sampled.iter().filter_map(|(batch, row)| {
+            ScalarValue::try_from_array(batch.column(position), *row).ok()
+        });
+        let values: Vec<_> = values.filter(|value| !value.is_null()).collect();
+        let min = values.iter().reduce(|a, b| if b < a { b } else { a })?;
+        span(min, values.iter().reduce(|a, b| if b > a { b } else { a })?)
+    };
+    (Some(rows), (0..columns).map(span_of).collect())
+}

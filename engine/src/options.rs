@@ -1,0 +1,212 @@
+//! The `gpu.*` settings.
+
+use std::any::Any;
+use std::fmt;
+use std::str::FromStr;
+
+use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
+use datafusion::common::config_datafusion_err;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::prelude::SessionContext;
+use lanesql_gpu_ops::{Device, DeviceKind, Error};
+
+use crate::cache;
+use crate::error::into_datafusion;
+
+/// When work goes to the device: the setting `gpu.mode`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// When it is large enough. Only a GPU is used, unless `gpu.device` names another device.
+    #[default]
+    Auto,
+    /// Whenever it is supported, whatever it costs. Without a GPU, any OpenCL device serves.
+    Force,
+    /// As `Force`, but a filter, computation, aggregate, join, sort, window or unnest that stays on
+    /// the CPU is an error that gives the reason.
+    Require,
+    /// Never: this is stock DataFusion.
+    Off,
+}
+
+const MODES: [(Mode, &str); 4] =
+    [(Mode::Auto, "auto"), (Mode::Force, "force"), (Mode::Require, "require"), (Mode::Off, "off")];
+
+impl FromStr for Mode {
+    type Err = DataFusionError;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let found = MODES.into_iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
+        found.map(|(mode, _)| mode).ok_or_else(|| {
+            config_datafusion_err!("gpu.mode is auto, force, require or off, not '{text}'")
+        })
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MODES.into_iter().find(|(mode, _)| mode == self).map_or("", |(_, name)| name))
+    }
+}
+
+/// The settings that SQL knows as `gpu.mode`, `gpu.device`, `gpu.memory_limit` and `gpu.cache`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GpuOptions {
+    mode: Mode,
+    device: Option<String>,
+    memory_limit: Option<usize>,
+    cache: bool,
+}
+
+impl Default for GpuOptions {
+    fn default() -> Self {
+        Self { mode: Mode::Auto, device: None, memory_limit: None, cache: true }
+    }
+}
+
+impl GpuOptions {
+    /// The settings in a session's configuration, or the defaults if it has none.
+    pub fn of(config: &ConfigOptions) -> Self {
+        config.extensions.get::<Self>().cloned().unwrap_or_default()
+    }
+
+    /// Sets when work goes to the device.
+    pub fn with_mode(mut self, mode: Mode) -> Self {
+        self.mode = mode;
+        self
+    }
+
+    /// Chooses the device by its index or by a part of its name, rather than the largest GPU.
+    pub fn with_device(mut self, index_or_name: impl Into<String>) -> Self {
+        self.device = Some(index_or_name.into());
+        self
+    }
+
+    /// Limits the device memory in use, the cache included. The default is seven eighths of it.
+    pub fn with_memory_limit(mut self, bytes: usize) -> Self {
+        self.memory_limit = Some(bytes);
+        self
+    }
+
+    /// Sets whether the columns of Parquet and in-memory tables stay on the device, as by default.
+    pub fn with_cache(mut self, cache: bool) -> Self {
+        self.cache = cache;
+        self
+    }
+
+    /// When work goes to the device.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// Whether columns stay on the device between queries.
+    pub fn cache(&self) -> bool {
+        self.cache
+    }
+
+    /// The device that these settings select, or an error that says why there is none.
+    pub fn device(&self) -> Result<Device> {
+        self.select_device().map_err(into_datafusion)
+    }
+
+    pub(crate) fn select_device(&self) -> Result<Device, Error> {
+        let device = match (&self.device, self.mode) {
+            (_, Mode::Off) => return Err(Error::NoDevice("gpu.mode is 'off'".to_owned())),
+            (Some(name), _) => Device::find(name)?,
+            (None, mode) => match Device::best()? {
+                device if mode == Mode::Auto && device.info().kind != DeviceKind::Gpu => {
+                    return Err(Error::NoDevice("no OpenCL driver reports a GPU".to_owned()));
+                }
+                device => device,
+            },
+        };
+        let index = device.index();
+        Ok(device
+            .with_memory_limit(self.memory_limit.unwrap_or(usize::MAX))
+            .with_evictor(move || cache::evict(index)))
+    }
+}
+
+impl ConfigExtension for GpuOptions {
+    const PREFIX: &'static str = "gpu";
+}
+
+impl ExtensionOptions for GpuOptions {
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+
+    fn as_any_mut(&mut self) -> &mut dyn Any {
+        self
+    }
+
+    fn cloned(&self) -> Box<dyn ExtensionOptions> {
+        Box::new(self.clone())
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let chosen = (!value.eq_ignore_ascii_case("auto")).then_some(value);
+        match key {
+            "mode" => self.mode = value.parse()?,
+            "device" => {
+                chosen
+                    .map(Device::find)
+                    .transpose()
+                    .map_err(|error| config_datafusion_err!("{error}"))?;
+                self.device = chosen.map(str::to_owned);
+            }
+            "memory_limit" => self.memory_limit = chosen.map(parse_bytes).transpose()?,
+            "cache" => {
+                let parsed = value.to_lowercase().parse();
+                self.cache = parsed.map_err(|_| {
+                    config_datafusion_err!("gpu.cache is true or false, not '{value}'")
+                })?;
+            }
+            _ => {
+                return Err(config_datafusion_err!(
+                    "there is no setting gpu.{key}: there are gpu.mode, gpu.device, gpu.memory_limit and gpu.cache"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn entries(&self) -> Vec<ConfigEntry> {
+        let entry = |key: &str, value: Option<String>, description| ConfigEntry {
+            key: format!("gpu.{key}"),
+            value: value.or_else(|| Some("auto".to_owned())),
+            description,
+        };
+        vec![
+            entry(
+                "mode",
+                Some(self.mode.to_string()),
+                "When work goes to the device: auto, force, require or off",
+            ),
+            entry("device", self.device.clone(), "The device's index or a part of its name"),
+            entry(
+                "memory_limit",
+                self.memory_limit.map(|bytes| bytes.to_string()),
+                "The most device memory in use, such as 512M or 8G",
+            ),
+            entry(
+                "cache",
+                Some(self.cache.to_string()),
+                "Whether columns stay on the device between queries",
+            ),
+        ]
+    }
+}
+
+/// A number of bytes, plain or with K, M or G as in DataFusion's own memory limit.
+fn parse_bytes(text: &str) -> Result<usize> {
+    let upper = text.trim().to_uppercase();
+    let short = upper.trim_end_matches("IB").trim_end_matches('B').replace(' ', "");
+    let parsed =
+        short.parse().ok().or_else(|| SessionContext::parse_capacity_limit("", &short).ok());
+    parsed.filter(|&bytes| bytes > 0).ok_or_else(|| {
+        config_datafusion_err!(
+            "gpu.memory_limit is a size such as 512M or 8G, or auto, not '{text}'"
+        )
+    })
+}

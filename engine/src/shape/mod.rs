@@ -1,0 +1,114 @@
+//! Shaping: from a fragment to pipelines, by choosing the order of joins and the side to build.
+//!
+//! Estimates decide only that much. The order of a pipeline's probes and every operator's strategy
+//! are chosen as it runs, from counts.
+
+mod joins;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lanesql_gpu_ops::{ColumnId, Comparison, Expr, Input, Pipeline, Result};
+
+use crate::error::decline;
+use crate::fragment::{Fragment, Node};
+
+/// The share of rows that a condition is guessed to keep. These are System R's.
+const KEPT_BY_EQUALITY: f64 = 0.1;
+const KEPT_BY_OTHERS: f64 = 1.0 / 3.0;
+
+/// The fragment's pipelines, reading `inputs`: one for each of its [scans](Node::scans).
+pub fn shape(fragment: &Fragment, inputs: Vec<Arc<dyn Input>>) -> Result<Pipeline> {
+    let mut shaper = Shaper { inputs: inputs.into_iter(), distinct: HashMap::new() };
+    Ok(shaper.shape(&fragment.root)?.pipeline)
+}
+
+struct Shaper {
+    inputs: std::vec::IntoIter<Arc<dyn Input>>,
+    /// Estimates of the columns' distinct values, before any filter.
+    distinct: HashMap<ColumnId, f64>,
+}
+
+/// A pipeline with estimates of its size.
+struct Shaped {
+    pipeline: Pipeline,
+    /// Its rows as they would be without filters.
+    unfiltered: f64,
+    rows: f64,
+}
+
+impl Shaped {
+    fn filter(self, condition: &Expr) -> Result<Self> {
+        let kept = |conjunct: &Expr| match conjunct.as_comparison() {
+            Some((Comparison::Equal, ..)) => KEPT_BY_EQUALITY,
+            _ => KEPT_BY_OTHERS,
+        };
+        let rows = self.rows * condition.conjuncts().iter().map(kept).product::<f64>();
+        Ok(Self { pipeline: self.pipeline.filter(condition)?, rows, ..self })
+    }
+
+    /// `pipeline`, which has at most `most` of these rows.
+    fn at_most(
+        self,
+        most: Option<usize>,
+        then: impl FnOnce(Pipeline) -> Result<Pipeline>,
+    ) -> Result<Self> {
+        let most = most.map_or(f64::MAX, |most| most as f64);
+        Ok(Self {
+            pipeline: then(self.pipeline)?,
+            unfiltered: self.unfiltered.min(most),
+            rows: self.rows.min(most),
+        })
+    }
+}
+
+impl Shaper {
+    fn shape(&mut self, node: &Node) -> Result<Shaped> {
+        match node {
+            Node::Scan(scan) => {
+                self.distinct.extend(&scan.distinct);
+                let input = self.inputs.next().ok_or_else(|| decline!("a scan has no input"))?;
+                let pipeline =
+                    Pipeline::scan_as(input, scan.columns.iter().cloned().enumerate().collect())?;
+                Ok(Shaped { pipeline, unfiltered: scan.rows, rows: scan.rows })
+            }
+            Node::Filter(input, condition) => self.shape(input)?.filter(condition),
+            Node::Define(input, column, expr) => {
+                self.shape(input)?.at_most(None, |rows| rows.define(column, expr))
+            }
+            Node::Aggregate(input, grouping, keys) => {
+                let input = self.shape(input)?;
+                for (column, key) in keys {
+                    let distinct = self.distinct_values([key], &input);
+                    self.distinct.extend(column.as_column().map(|id| (id, distinct)));
+                }
+                let groups = self.distinct_values(keys.iter().map(|(_, key)| key), &input);
+                input.at_most(Some(groups as usize), |rows| rows.aggregate(grouping.clone()))
+            }
+            Node::Sort(input, keys, k) => self.shape(input)?.at_most(*k, |rows| match *k {
+                Some(k) => rows.top_k(keys.clone(), k),
+                None => rows.sort(keys.clone()),
+            }),
+            Node::Limit { input, skip, fetch } => {
+                self.shape(input)?.at_most(*fetch, |rows| rows.limit(*skip, *fetch))
+            }
+            Node::JoinGraph { inputs, conditions } => {
+                let parts = inputs.iter().map(|input| self.shape(input)).collect::<Result<_>>()?;
+                self.order_joins(parts, conditions)
+            }
+            Node::Join(join) => {
+                let (left, right) = (self.shape(&join.left)?, self.shape(&join.right)?);
+                self.fixed_join(join, left, right)
+            }
+        }
+    }
+
+    /// The distinct combinations of `exprs` in `part` before its filters. Where nothing is known,
+    /// every row is taken to be different.
+    fn distinct_values<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>, part: &Shaped) -> f64 {
+        let columns = exprs.into_iter().flat_map(Expr::columns);
+        let product: f64 =
+            columns.map(|id| self.distinct.get(&id).copied().unwrap_or(part.unfiltered)).product();
+        product.min(part.unfiltered).max(1.0)
+    }
+}

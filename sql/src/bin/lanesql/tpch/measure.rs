@@ -1,0 +1,77 @@
+//! Runs one query several times.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lanesql::Placement;
+use lanesql::datafusion::physical_plan::{ExecutionPlan, collect};
+use lanesql::datafusion::prelude::DataFrame;
+use serde::Serialize;
+
+use super::answers::Answer;
+use crate::Result;
+
+#[derive(Serialize)]
+pub struct Times {
+    pub first_ms: f64,
+    /// The median of `runs_ms`.
+    pub hot_ms: f64,
+    /// The runs after the first.
+    pub runs_ms: Vec<f64>,
+    /// The median of the part of those runs that went to parsing and planning.
+    pub planning_ms: f64,
+}
+
+pub struct Measurement {
+    pub times: Times,
+    /// One for each run.
+    pub answers: Vec<Answer>,
+    /// Of the last run.
+    pub placement: Placement,
+    pub programs_compiled: usize,
+}
+
+/// Each run goes from SQL text to the last batch on the host, and shares no plan with another.
+pub async fn measure(
+    hot_runs: u32,
+    parse: impl AsyncFn() -> lanesql::Result<DataFrame>,
+) -> Result<Measurement> {
+    let (mut totals, mut plannings, mut answers) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut placement, mut programs_compiled) = (Placement::default(), 0);
+    for _ in 0..=hot_runs {
+        let start = Instant::now();
+        let rows = parse().await?;
+        let plan = rows.create_physical_plan().await?;
+        plannings.push(milliseconds(start.elapsed()));
+        let batches = collect(plan.clone(), Arc::new(rows.task_ctx())).await?;
+        totals.push(milliseconds(start.elapsed()));
+
+        answers.push(Answer::new(rows.logical_plan(), &batches)?);
+        placement = Placement::of(&*plan);
+        programs_compiled += count_compiled(&*plan);
+    }
+    let runs_ms = totals.split_off(1);
+    let times = Times {
+        first_ms: totals[0],
+        hot_ms: median(&runs_ms),
+        planning_ms: median(&plannings[1..]),
+        runs_ms,
+    };
+    Ok(Measurement { times, answers, placement, programs_compiled })
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
+}
+
+fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2])
+}
+
+fn count_compiled(plan: &dyn ExecutionPlan) -> usize {
+    let own = plan.metrics().and_then(|metrics| metrics.sum_by_name("programs_compiled"));
+    let below: usize = plan.children().into_iter().map(|child| count_compiled(&**child)).sum();
+    own.map_or(0, |count| count.as_usize()) + below
+}

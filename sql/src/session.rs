@@ -1,0 +1,158 @@
+//! The front door: a DataFusion session with the GPU and the extra statements.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::plan_datafusion_err;
+use datafusion::datasource::MemTable;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::prelude::{DataFrame, ParquetReadOptions, SessionConfig, SessionContext};
+
+use crate::statement::Statement;
+use crate::{GpuOptions, Mode, Result, WithGpu, cache, show};
+
+/// Tables, settings, and the means to query them. Clones share all of it.
+///
+/// The sessions of a process share each device's memory, cached columns and compiled kernels.
+/// The [crate's documentation](crate) has an example.
+#[derive(Clone)]
+pub struct Session {
+    context: SessionContext,
+}
+
+impl Session {
+    /// A session with the default settings. It starts no driver until a query needs one.
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// Settings for a new session.
+    ///
+    /// ```
+    /// use lanesql::{Mode, Session};
+    ///
+    /// let session = Session::builder().with_mode(Mode::Force).with_memory_limit(8 << 30).build();
+    /// ```
+    pub fn builder() -> SessionBuilder {
+        SessionBuilder::default()
+    }
+
+    /// Plans one statement. A query runs when its `DataFrame` is collected or streamed; a statement
+    /// that changes the catalog, the settings or the cache has taken effect when this returns.
+    pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
+        let state = self.context.state();
+        let nothing = || LogicalPlanBuilder::empty(false).build();
+        let plan = match Statement::parse(sql, &state.config_options().sql_parser)? {
+            Statement::DataFusion(statement) => state.statement_to_plan(*statement).await?,
+            Statement::CacheTable { table, columns } => {
+                cache::cache_table(&self.context, table, columns.as_deref()).await?;
+                nothing()?
+            }
+            Statement::UncacheTable { table, if_exists } => {
+                cache::uncache_table(&self.context, table, if_exists).await?;
+                nothing()?
+            }
+            Statement::ShowCache => return self.context.read_batch(show::cache()?),
+            Statement::ShowDevices => {
+                let options = GpuOptions::of(state.config_options());
+                return self.context.read_batch(show::devices(&options)?);
+            }
+        };
+        self.context.execute_logical_plan(plan).await
+    }
+
+    /// Makes a table of a Parquet file, a folder of them, or a glob.
+    pub async fn register_parquet(&self, name: &str, path: impl AsRef<str>) -> Result<()> {
+        self.context.register_parquet(name, path, ParquetReadOptions::default()).await
+    }
+
+    /// Makes a table of batches in memory. There must be at least one, if only an empty one.
+    ///
+    /// Planning visits every batch, so a few large ones are better than many small ones.
+    pub fn register_batches(&self, name: &str, batches: Vec<RecordBatch>) -> Result<()> {
+        let schema = batches.first().map(RecordBatch::schema);
+        let schema = schema.ok_or_else(|| {
+            plan_datafusion_err!("table {name} has no batch to take its columns from")
+        })?;
+        let table = MemTable::try_new(schema, vec![batches])?;
+        self.context.register_table(name, Arc::new(table)).map(drop)
+    }
+
+    /// The DataFusion context, for its DataFrames, functions and other kinds of table.
+    /// What is planned through it uses the GPU too.
+    pub fn context(&self) -> &SessionContext {
+        &self.context
+    }
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Session({})", self.context.session_id())
+    }
+}
+
+/// The settings that a [`Session`] starts with. `SET` changes them afterwards.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct SessionBuilder {
+    gpu: GpuOptions,
+    config: Option<SessionConfig>,
+    runtime: Option<Arc<RuntimeEnv>>,
+}
+
+impl SessionBuilder {
+    /// `gpu.mode`: when work goes to the device.
+    pub fn with_mode(self, mode: Mode) -> Self {
+        Self { gpu: self.gpu.with_mode(mode), ..self }
+    }
+
+    /// `gpu.device`: the device's index or a part of its name. The default is the largest GPU.
+    pub fn with_device(self, index_or_name: impl Into<String>) -> Self {
+        Self { gpu: self.gpu.with_device(index_or_name), ..self }
+    }
+
+    /// `gpu.memory_limit`: the most device memory in use, the cache included.
+    pub fn with_memory_limit(self, bytes: usize) -> Self {
+        Self { gpu: self.gpu.with_memory_limit(bytes), ..self }
+    }
+
+    /// `gpu.cache`: whether columns stay on the device between queries, as by default.
+    pub fn with_cache(self, cache: bool) -> Self {
+        Self { gpu: self.gpu.with_cache(cache), ..self }
+    }
+
+    /// DataFusion's own settings. The default is DataFusion's, with `information_schema`.
+    pub fn with_config(self, config: SessionConfig) -> Self {
+        Self { config: Some(config), ..self }
+    }
+
+    /// DataFusion's memory pool, object stores and caches. The default is DataFusion's, except
+    /// that a table's files are listed for every query, so that changes to them are seen.
+    pub fn with_runtime(self, runtime: Arc<RuntimeEnv>) -> Self {
+        Self { runtime: Some(runtime), ..self }
+    }
+
+    /// The session.
+    pub fn build(self) -> Session {
+        let config =
+            self.config.unwrap_or_else(|| SessionConfig::new().with_information_schema(true));
+        let mut state = SessionStateBuilder::new()
+            .with_config(config)
+            .with_default_features()
+            .with_gpu(self.gpu);
+        // Only a spill folder that is named in advance can make this fail.
+        let listing_afresh =
+            || RuntimeEnvBuilder::new().with_object_list_cache_limit(0).build_arc().ok();
+        *state.runtime_env() = self.runtime.or_else(listing_afresh);
+        Session { context: SessionContext::new_with_state(state.build()).enable_url_table() }
+    }
+}

@@ -1,0 +1,50 @@
+//! The rows of `SHOW DEVICES` and `SHOW CACHE`.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, UInt64Array};
+use lanesql_engine::cached_columns;
+
+use crate::{Device, GpuOptions, Result};
+
+/// A machine without a driver has no rows. `selected` marks the device that `options` choose.
+pub fn devices(options: &GpuOptions) -> Result<RecordBatch> {
+    let devices = Device::all().unwrap_or_default();
+    let selected = options.device().ok().map(|device| device.index());
+    Ok(RecordBatch::try_from_iter([
+        ("index", numbers(&devices, Device::index)),
+        ("name", texts(&devices, |device| device.info().name.clone())),
+        ("kind", texts(&devices, |device| device.info().kind.to_string())),
+        ("platform", texts(&devices, |device| device.info().platform.clone())),
+        ("driver", texts(&devices, |device| device.info().driver.clone())),
+        ("compute_units", numbers(&devices, |device| device.info().compute_units)),
+        ("memory_bytes", numbers(&devices, |device| device.info().memory)),
+        ("used_bytes", numbers(&devices, Device::memory_used)),
+        ("selected", flags(&devices, |device| Some(device.index()) == selected)),
+    ])?)
+}
+
+pub fn cache() -> Result<RecordBatch> {
+    let columns = cached_columns();
+    Ok(RecordBatch::try_from_iter([
+        ("table_name", texts(&columns, |column| column.table.clone())),
+        ("column_name", texts(&columns, |column| column.column.clone())),
+        ("data_type", texts(&columns, |column| column.data_type.to_string())),
+        ("encoding", texts(&columns, |column| column.encoding.clone())),
+        ("rows", numbers(&columns, |column| column.rows)),
+        ("bytes", numbers(&columns, |column| column.bytes)),
+        ("device", numbers(&columns, |column| column.device)),
+    ])?)
+}
+
+fn numbers<T>(rows: &[T], value: impl Fn(&T) -> usize) -> ArrayRef {
+    Arc::new(UInt64Array::from_iter_values(rows.iter().map(|row| value(row) as u64)))
+}
+
+fn texts<T>(rows: &[T], value: impl Fn(&T) -> String) -> ArrayRef {
+    Arc::new(StringArray::from_iter_values(rows.iter().map(value)))
+}
+
+fn flags<T>(rows: &[T], value: impl Fn(&T) -> bool) -> ArrayRef {
+    Arc::new(BooleanArray::from(rows.iter().map(value).collect::<Vec<_>>()))
+}
