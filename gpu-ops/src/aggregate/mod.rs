@@ -14,7 +14,7 @@ use crate::error::{invalid, unsupported};
 use crate::expr::columns_of;
 use crate::pipeline::{Source, Stage, list};
 use crate::tuning::PARTIALS_BEFORE_MERGE;
-use crate::{Arithmetic, Chunk, Expr, Job, Pipeline, Result};
+use crate::{Arithmetic, Chunk, Comparison, Expr, Job, Pipeline, Result};
 
 /// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
 /// are NULL where there are no values.
@@ -50,10 +50,16 @@ impl Grouping {
         Self::default()
     }
 
-    /// Adds a key, and returns its column among the groups. NULL is a key like any other.
+    /// Adds a key, and returns its column among the groups. NULL is a key like any other,
+    /// and both zeros of a float are the key 0.0.
     pub fn key(&mut self, key: &Expr) -> Result<Expr> {
         let column = Expr::new_column(&key.to_string(), key.data_type())?;
-        self.keys.push((column.clone(), key.clone()));
+        let mut key = key.clone();
+        if key.data_type().is_floating() {
+            let zero = Expr::from(0.0).cast(key.data_type())?;
+            key = key.compare(Comparison::Equal, &zero)?.if_else(&zero, &key)?;
+        }
+        self.keys.push((column.clone(), key));
         Ok(column)
     }
 
@@ -184,7 +190,7 @@ impl fmt::Display for Aggregation {
             write!(f, " {}", list(accumulators.iter().map(|(column, _)| column)))?;
         }
         if !keys.is_empty() {
-            write!(f, " by {}", list(keys.iter().map(|(_, key)| key)))?;
+            write!(f, " by {}", list(keys.iter().map(|(column, _)| column)))?;
         }
         Ok(())
     }

@@ -79,7 +79,11 @@ fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    note!("Error: {error}");
+    match error.downcast_ref().map(lanesql::Error::find_root) {
+        // DataFusion would show it in its debugging form.
+        Some(lanesql::Error::SQL(error, _)) => note!("Error: {error}"),
+        _ => note!("Error: {error}"),
+    }
     ExitCode::FAILURE
 }
 

@@ -1,0 +1,136 @@
+//! The column cache saves uploads, and never answers from data that has changed.
+//!
+//! The process has one cache, so each test has table names of its own.
+
+use lanesql::Session;
+
+use crate::results::{assert_fails, metric, prepare, requiring_device, run};
+
+/// The rows of SHOW CACHE for a table, as far as the encoding.
+async fn listed(session: &Session, table: &str) -> Vec<String> {
+    let rows = run(session, "SHOW CACHE").await;
+    let rows = rows.iter().filter_map(|row| row.strip_prefix(&format!("{table}|")));
+    rows.map(|row| row.split('|').take(3).collect::<Vec<_>>().join("|")).collect()
+}
+
+async fn uploaded(session: &Session, sql: &str) -> String {
+    metric(&run(session, &format!("EXPLAIN ANALYZE {sql}")).await.concat(), "uploaded_bytes")
+        .to_owned()
+}
+
+fn numbers(count: usize) -> String {
+    format!(
+        "SELECT value AS a, value % 3 AS b, 'x' || (value % 2) AS c FROM generate_series(1, {count})"
+    )
+}
+
+#[tokio::test]
+async fn columns_are_uploaded_once_and_line_up() {
+    let (session, folder) = (requiring_device(), tempfile::tempdir().unwrap());
+    let path = folder.path().display();
+    let copy = |file| {
+        format!(
+            "COPY ({}) TO '{path}/{file}.parquet' OPTIONS (max_row_group_size 100)",
+            numbers(1000)
+        )
+    };
+    prepare(&session, &[&copy("one"), &copy("two")]).await;
+    session.register_parquet("once", format!("{path}/")).await.unwrap();
+
+    assert_ne!(uploaded(&session, "SELECT sum(a) FROM once").await, "0");
+    assert_eq!(uploaded(&session, "SELECT sum(a + 1) FROM once").await, "0");
+    assert_eq!(listed(&session, "once").await, ["a|Int64|2-byte offsets"]);
+    assert_eq!(run(&session, "SELECT count(*) FROM once WHERE a % 3 = b").await, ["2000"]);
+
+    run(&session, "SET gpu.cache = false").await;
+    assert_ne!(uploaded(&session, "SELECT sum(a) FROM once").await, "0");
+}
+
+#[tokio::test]
+async fn cache_table_loads_and_uncache_table_drops() {
+    let session = requiring_device();
+    prepare(&session, &[&format!("CREATE TABLE chosen AS {}", numbers(100))]).await;
+    run(&session, "CACHE TABLE chosen (C, \"a\")").await;
+    assert_eq!(
+        listed(&session, "chosen").await,
+        ["a|Int64|1-byte offsets", "c|Utf8|dictionary of 2"]
+    );
+    assert_eq!(uploaded(&session, "SELECT c, sum(a) FROM chosen GROUP BY c").await, "0");
+    run(&session, "cache table Chosen;").await;
+    assert_eq!(listed(&session, "chosen").await.len(), 3);
+    run(&session, "UNCACHE TABLE chosen").await;
+    assert_eq!(listed(&session, "chosen").await, [""; 0]);
+
+    assert_fails(&session, "CACHE TABLE chosen (d)", "No field named d").await;
+    assert_fails(&session, "CACHE TABLE absent", "absent").await;
+    assert_fails(&session, "UNCACHE TABLE absent", "absent").await;
+    run(&session, "UNCACHE TABLE IF EXISTS absent").await;
+}
+
+#[tokio::test]
+async fn a_changed_table_in_memory_is_read_again() {
+    let session = requiring_device();
+    let create = format!("CREATE TABLE changing AS {}", numbers(10));
+    for (change, sum) in [
+        (&[create.as_str(), "CACHE TABLE changing"][..], "55"),
+        (&["INSERT INTO changing VALUES (1000, 0, '')"], "1055"),
+        (&["UPDATE changing SET a = 2 * a WHERE a < 3"], "1058"),
+        (&["DELETE FROM changing WHERE a = 10"], "1048"),
+        (&["DROP TABLE changing", "CREATE TABLE changing (a BIGINT) AS VALUES (7), (8)"], "15"),
+    ] {
+        prepare(&session, change).await;
+        assert_eq!(run(&session, "SELECT sum(a) FROM changing").await, [sum], "after {change:?}");
+    }
+}
+
+#[tokio::test]
+async fn changed_files_are_read_again() {
+    let (session, folder) = (requiring_device(), tempfile::tempdir().unwrap());
+    let path = folder.path().display();
+    let write = async |file, value| {
+        prepare(&session, &[&format!("COPY (SELECT {value} AS a) TO '{path}/{file}.parquet'")])
+            .await
+    };
+    let sum = async || run(&session, "SELECT sum(a * a) FROM files").await;
+    write("one", 1).await;
+    session.register_parquet("files", format!("{path}/")).await.unwrap();
+    assert_eq!(sum().await, ["1"]);
+    write("one", 2).await;
+    assert_eq!(sum().await, ["4"]);
+    write("two", 3).await;
+    assert_eq!(sum().await, ["13"]);
+    std::fs::remove_file(folder.path().join("one.parquet")).unwrap();
+    assert_eq!(sum().await, ["9"]);
+}
+
+#[tokio::test]
+async fn another_source_is_cached_as_a_snapshot() {
+    let (session, folder) = (requiring_device(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("rows.csv");
+    let sum = async |table| run(&session, &format!("SELECT sum(a) FROM {table}")).await;
+    std::fs::write(&path, "a\n1\n2\n").unwrap();
+    run(
+        &session,
+        &format!("CREATE EXTERNAL TABLE text STORED AS CSV LOCATION '{}'", path.display()),
+    )
+    .await;
+    run(&session, "CACHE TABLE text").await;
+    run(&session, "CREATE VIEW of_text AS SELECT * FROM text").await;
+    assert_eq!(listed(&session, "text").await, ["a|Int64|1-byte offsets"]);
+    assert_fails(
+        &session,
+        "INSERT INTO text VALUES (1)",
+        "text is a read-only snapshot until UNCACHE TABLE text",
+    )
+    .await;
+
+    std::fs::write(&path, "a\n10\n20\n").unwrap();
+    assert_eq!(sum("text").await, ["3"]);
+    run(&session, "CACHE TABLE text").await;
+    assert_eq!(sum("text").await, ["30"]);
+
+    std::fs::write(&path, "a\n100\n200\n").unwrap();
+    run(&session, "UNCACHE TABLE text").await;
+    assert_eq!(listed(&session, "text").await, [""; 0]);
+    assert_eq!([sum("text").await, sum("of_text").await], [["300"], ["300"]]);
+}

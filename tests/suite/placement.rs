@@ -1,0 +1,120 @@
+//! What runs where, what EXPLAIN says of it, and what happens when the device cannot.
+
+use lanesql::{Device, Mode, Session};
+
+use crate::results::{assert_contains, assert_fails, metric, prepare, run, try_run};
+
+async fn session(mode: Mode, rows: usize) -> Session {
+    let session = Session::builder()
+        .with_mode(mode)
+        .with_device(Device::best().unwrap().index().to_string())
+        .build();
+    let create = format!(
+        "CREATE TABLE t AS SELECT value AS a, 'x' || (value % 3) AS s FROM generate_series(1, {rows})"
+    );
+    prepare(&session, &[&create]).await;
+    session
+}
+
+#[tokio::test]
+async fn auto_goes_by_size() {
+    let (rows, small) =
+        try_run(&session(Mode::Auto, 1000).await, "SELECT sum(a) FROM t").await.unwrap();
+    assert_eq!((rows, small.fragments), (vec!["500500".to_owned()], 0));
+    assert_contains(&small.on_cpu[0], "AggregateExec: 1000 rows are fewer than");
+
+    let (rows, large) =
+        try_run(&session(Mode::Auto, 300_000).await, "SELECT sum(a) FROM t").await.unwrap();
+    assert_eq!((rows, large.to_string()), (vec!["45000150000".to_owned()], "device".to_owned()));
+}
+
+#[tokio::test]
+async fn off_plans_as_stock_datafusion() {
+    let session = session(Mode::Off, 300_000).await;
+    let stock = datafusion::prelude::SessionContext::new();
+    stock.register_table("t", session.context().table_provider("t").await.unwrap()).unwrap();
+    let sql = "EXPLAIN SELECT s, sum(a) FROM t WHERE a > 1 GROUP BY s ORDER BY s";
+    let expected = crate::results::lines(&stock.sql(sql).await.unwrap().collect().await.unwrap());
+    assert_eq!(run(&session, sql).await, expected);
+}
+
+#[tokio::test]
+async fn what_has_no_kernel_stays_on_the_cpu_with_its_reason() {
+    let session = session(Mode::Force, 9).await;
+    // The CPU's part is below the device's in one, and above it in the other.
+    let below = "SELECT s, sum(a) FROM t WHERE levenshtein(s, 'x1') = 1 GROUP BY s ORDER BY s";
+    let above = "SELECT s, rank() OVER (ORDER BY sum(a) DESC) FROM t GROUP BY s";
+    let (rows, placement) = try_run(&session, below).await.unwrap();
+    assert_eq!(rows, ["x0|18", "x2|15"]);
+    assert_eq!(
+        (placement.fragments, placement.on_cpu),
+        (1, vec!["FilterExec: function levenshtein has no kernel".to_owned()])
+    );
+    let (rows, placement) = try_run(&session, above).await.unwrap();
+    assert_eq!(rows, ["x0|1", "x2|2", "x1|3"]);
+    assert_eq!(placement.to_string(), "both");
+    assert_contains(
+        &run(&session, &format!("EXPLAIN {below}")).await.concat(),
+        "on CPU: FilterExec: function levenshtein has no kernel",
+    );
+
+    run(&session, "SET gpu.mode = 'require'").await;
+    assert_fails(
+        &session,
+        below,
+        "FilterExec stays on the CPU: function levenshtein has no kernel",
+    )
+    .await;
+    assert_fails(&session, above, "WindowAggExec stays on the CPU").await;
+    assert_eq!(run(&session, "SELECT 1 + 1").await, ["2"]);
+    assert_eq!(run(&session, "SELECT a FROM t LIMIT 1").await, ["1"]);
+}
+
+#[tokio::test]
+async fn explain_shows_the_pipelines_and_analyze_their_costs() {
+    let session = session(Mode::Require, 100).await;
+    let sql = "SELECT s, sum(a) FROM t WHERE a > 10 GROUP BY s";
+    let planned = run(&session, &format!("EXPLAIN {sql}")).await.concat();
+    assert_contains(&planned, &format!("GpuExec: device={}", Device::best().unwrap().info().name));
+    assert_contains(&planned, "1: scan memory -> filter a > 10 -> aggregate sum(a) by s\n");
+    assert_contains(&planned, "2: groups of 1 -> output s, sum(a)");
+
+    let analyzed = run(&session, &format!("EXPLAIN ANALYZE {sql}")).await.concat();
+    assert_contains(&analyzed, "[rows_in=100, strategy=local, kernels=");
+    assert_eq!(metric(&analyzed, "output_rows"), "3");
+    assert_eq!(metric(&analyzed, "uploaded_bytes"), "200");
+    for name in ["downloaded_bytes", "compile_time", "upload_time", "kernel_time", "download_time"]
+    {
+        assert!(metric(&analyzed, name).starts_with(char::is_numeric), "{name} in {analyzed}");
+    }
+}
+
+#[tokio::test]
+async fn the_cpu_takes_over_when_device_memory_runs_out() {
+    let session = session(Mode::Force, 10_000).await;
+    run(&session, "SET gpu.memory_limit = '100'").await;
+    let sql = "SELECT x.s, count(*) FROM t x JOIN t y ON x.a = y.a + 1 GROUP BY 1 ORDER BY 1";
+    let (rows, placement) = try_run(&session, sql).await.unwrap();
+    assert_eq!(rows, ["x0|3333", "x1|3333", "x2|3333"]);
+    assert_eq!(placement.fragments, 0);
+    assert_contains(&placement.on_cpu[0], "out of device memory");
+    assert_contains(
+        &run(&session, &format!("EXPLAIN ANALYZE {sql}")).await.concat(),
+        "fell back to the CPU: out of device memory",
+    );
+
+    run(&session, "SET gpu.mode = 'require'").await;
+    assert_fails(&session, sql, "the CPU cannot take over, because gpu.mode is 'require'").await;
+}
+
+#[tokio::test]
+async fn a_fragment_feeds_the_partitions_that_its_parent_expects() {
+    let session = session(Mode::Force, 50_000).await;
+    run(&session, "SET datafusion.execution.target_partitions = 4").await;
+    let sql = "SELECT sum(n) FROM (SELECT count(*) OVER (PARTITION BY k) AS n FROM (SELECT a % 100 AS k FROM t WHERE a > 1000))";
+    let (rows, placement) = try_run(&session, sql).await.unwrap();
+    assert_eq!(
+        (rows, placement.to_string()),
+        (vec![(49_000 * 490).to_string()], "both".to_owned())
+    );
+}

@@ -1,0 +1,158 @@
+//! The `lanesql` program, as scripts see it.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use crate::results::assert_contains;
+
+/// Cargo builds only a package's own programs for its tests, so this asks it for the workspace's.
+static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(cargo) = std::env::var_os("CARGO") {
+        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+        let built = Command::new(cargo)
+            .args(["build", "--quiet", "--workspace", "--profile", profile])
+            .status();
+        assert!(built.unwrap().success());
+    }
+    let tests = std::env::current_exe().unwrap();
+    tests.ancestors().nth(2).unwrap().join("lanesql")
+});
+
+pub fn lanesql<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
+    let mut command = Command::new(&*PATH);
+    command.args(args);
+    command
+}
+
+/// Its stdout and stderr, given that it ends with this exit code.
+#[track_caller]
+pub fn output(command: &mut Command, code: i32) -> (String, String) {
+    let output = command.output().unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(output.status.code(), Some(code), "{stdout}{stderr}");
+    (stdout, stderr)
+}
+
+/// Points the OpenCL loader at no drivers.
+pub fn without_drivers(mut command: Command) -> Command {
+    command.env("OCL_ICD_VENDORS", "/nonexistent/").env_remove("OCL_ICD_FILENAMES");
+    command
+}
+
+#[test]
+fn each_format_keeps_text_as_text() {
+    let sql = "SELECT * FROM (VALUES (1, 'a,\"b\"'), (NULL, chr(27) || '[2J')) AS t(n, s)";
+    let printed = |format| output(&mut lanesql(["--format", format, "-c", sql]), 0);
+    let table = "\
++------+-----------+
+|    n | s         |
++------+-----------+
+|    1 | a,\"b\"     |
+| NULL | \\u{1b}[2J |
++------+-----------+
+";
+    assert_eq!(printed("table"), (table.to_owned(), String::new()));
+    assert_eq!(printed("csv").0, "n,s\n1,\"a,\"\"b\"\"\"\n,\x1b[2J\n");
+    assert_eq!(
+        printed("json").0,
+        "[{\"n\":1,\"s\":\"a,\\\"b\\\"\"},{\"n\":null,\"s\":\"\\u001b[2J\"}]\n"
+    );
+}
+
+#[test]
+fn a_result_without_rows_still_has_its_columns() {
+    let printed =
+        |format| output(&mut lanesql(["--format", format, "-c", "SELECT 1 AS n WHERE false"]), 0).0;
+    assert_eq!([printed("csv"), printed("json")], ["n\n", "[]\n"]);
+}
+
+#[test]
+fn statements_share_a_session_and_each_is_timed() {
+    let create = "CREATE TABLE t (a INT) AS VALUES (1), (2); CACHE TABLE t";
+    let args = [
+        "--mode",
+        "require",
+        "--format",
+        "csv",
+        "--timer",
+        "-c",
+        create,
+        "-c",
+        "-- sum\nSELECT sum(a) AS n FROM t;",
+    ];
+    let (stdout, stderr) = output(&mut lanesql(args), 0);
+    assert_eq!(stdout, "n\n3\n");
+    let decimals = |line: &str| {
+        Some(line.strip_prefix("Time: ")?.strip_suffix(" ms")?.split_once('.')?.1.len())
+    };
+    assert_eq!(stderr.lines().map(decimals).collect::<Vec<_>>(), [Some(3); 3], "{stderr}");
+}
+
+#[test]
+fn a_file_runs_up_to_its_first_error() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "\u{feff}SELECT ';' AS a;\n\nSELEC 2;\nSELECT 3;").unwrap();
+    let (stdout, stderr) = output(lanesql(["--format", "csv", "-f"]).arg(file.path()), 1);
+    assert_eq!(stdout, "a\n;\n");
+    assert_eq!(
+        stderr,
+        "Error: sql parser error: Expected: an SQL statement, found: SELEC at Line: 3, Column: 1\n"
+    );
+}
+
+#[test]
+fn bad_arguments_are_clear_errors() {
+    for (args, code, message) in [
+        ("-f absent.sql", 1, "cannot read absent.sql"),
+        ("--mode fast -c 1", 2, "possible values: auto, force, require, off"),
+        ("--timer", 2, "<-c <SQL>|-f <FILE>>"),
+        ("-c 1 -f file", 2, "cannot be used with"),
+        ("tpch --sf 0", 2, "it must be a number from 0.001"),
+        ("tpch --sf nan", 2, "it must be a number from 0.001"),
+        ("tpch --queries 1,23", 2, "23 is not in 1..=22"),
+        ("tpch --runs 0", 2, "0 is not in 1.."),
+        ("tpch --sf 0.001 --dir /dev/null", 1, "cannot write /dev/null/sf0.001/region.parquet"),
+    ] {
+        let (stdout, stderr) = output(&mut lanesql(args.split(' ')), code);
+        assert_eq!(stdout, "");
+        assert_contains(&stderr, message);
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let mut command = lanesql(["--format", "csv", "-c", "SELECT * FROM range(100000)"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!((ended.status.code(), ended.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn devices_lists_them_or_says_what_to_install() {
+    let best = lanesql::Device::best().unwrap();
+    assert_contains(&output(&mut lanesql(["devices"]), 0).0, &best.info().name);
+    assert_contains(
+        &output(&mut without_drivers(lanesql(["devices"])), 0).1,
+        "install your card's OpenCL driver",
+    );
+}
+
+#[test]
+fn without_a_driver_only_require_fails() {
+    let command = |mode| {
+        without_drivers(lanesql([
+            "--mode",
+            mode,
+            "--format",
+            "csv",
+            "-c",
+            "SELECT sum(value) AS n FROM range(5)",
+        ]))
+    };
+    assert_eq!(output(&mut command("force"), 0).0, "n\n10\n");
+    assert_contains(&output(&mut command("require"), 1).1, "no OpenCL driver reports a device");
+}

@@ -1,0 +1,67 @@
+//! Runs SQL, and gives its results in forms that are easy to compare.
+
+use arrow::array::RecordBatch;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use datafusion::physical_plan::collect;
+use lanesql::{Mode, Placement, Session};
+
+pub fn requiring_device() -> Session {
+    Session::builder().with_mode(Mode::Require).build()
+}
+
+/// Each row as its values with `|` between them.
+pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
+    let options = FormatOptions::new().with_null("NULL");
+    let mut lines = Vec::new();
+    for batch in batches {
+        let columns = batch.columns().iter();
+        let columns: Vec<_> =
+            columns.map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
+        for row in 0..batch.num_rows() {
+            let values: Vec<_> =
+                columns.iter().map(|column| column.value(row).to_string()).collect();
+            lines.push(values.join("|"));
+        }
+    }
+    lines
+}
+
+pub async fn try_run(session: &Session, sql: &str) -> lanesql::Result<(Vec<String>, Placement)> {
+    let plan = session.sql(sql).await?.create_physical_plan().await?;
+    let batches = collect(plan.clone(), session.context().task_ctx()).await?;
+    Ok((lines(&batches), Placement::of(&*plan)))
+}
+
+pub async fn run(session: &Session, sql: &str) -> Vec<String> {
+    try_run(session, sql).await.unwrap_or_else(|error| panic!("{sql}: {error}")).0
+}
+
+/// Runs statements that prepare a test, with the device off.
+pub async fn prepare(session: &Session, statements: &[&str]) {
+    let mode = lanesql::GpuOptions::of(session.context().copied_config().options()).mode();
+    run(session, "SET gpu.mode = 'off'").await;
+    for statement in statements {
+        run(session, statement).await;
+    }
+    run(session, &format!("SET gpu.mode = '{mode}'")).await;
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+pub async fn assert_fails(session: &Session, sql: &str, message: &str) {
+    match try_run(session, sql).await {
+        Ok((rows, _)) => panic!("{sql} gave {rows:?}"),
+        Err(error) => assert_contains(&error.to_string(), message),
+    }
+}
+
+/// The value of the first metric of this name in the output of EXPLAIN ANALYZE.
+pub fn metric<'a>(explained: &'a str, name: &str) -> &'a str {
+    let (_, rest) = explained
+        .split_once(&format!("{name}="))
+        .unwrap_or_else(|| panic!("no {name} in {explained}"));
+    rest.split([',', ']']).next().unwrap()
+}

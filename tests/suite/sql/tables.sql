@@ -1,0 +1,36 @@
+-- Every column but `id` has NULLs. `word` gets a dictionary and `text`, when cached, does not.
+-- Floats are quarters, so that their sums are exact in any order.
+CREATE TABLE t AS
+SELECT
+    i AS id,
+    CASE WHEN i % 7 <> 3 THEN CAST(r % 100 - 50 AS INT) END AS small,
+    CASE WHEN i % 11 <> 4 THEN (r % 900 - 450) * 10000000019 END AS sparse,
+    CASE WHEN i % 13 <> 5 THEN CAST(CAST(r % 200000 - 50000 AS DECIMAL(15, 2)) / 100 AS DECIMAL(15, 2)) END AS price,
+    CASE WHEN i % 17 <> 6 THEN (r % 4001 - 2000) / 4.0 END AS real,
+    CASE WHEN i % 5 <> 1 THEN r % 3 = 0 END AS flag,
+    CASE WHEN i % 19 <> 7 THEN CAST(CAST(r % 40000 - 15000 AS INT) AS DATE) END AS day,
+    CASE WHEN i % 23 <> 8 THEN ['', 'ant', 'Ant', 'antler', 'bee', 'émeu', '50%', '蜂'][r % 8 + 1] END AS word,
+    CASE WHEN i % 29 <> 9 THEN repeat('pre', r % 7) || r || ['', 'é', '_x', ' 蜂 '][i % 4 + 1] END AS text
+FROM (SELECT i, i * i * 2654435761 % 4294967291 AS r FROM generate_series(1, 5000) AS g(i));
+
+CREATE TABLE u AS
+SELECT id * 3 AS id, small, sparse, price, real, word, text FROM t WHERE id % 16 = 0;
+
+CREATE TABLE extremes AS
+SELECT
+    CAST(column1 AS TINYINT) AS i8,
+    CAST(column2 AS INT) AS i32,
+    CAST(column3 AS BIGINT) AS i64,
+    CAST(column4 AS BIGINT UNSIGNED) AS u64,
+    CAST(column5 AS DECIMAL(38, 2)) AS wide,
+    CAST(column6 AS DOUBLE) AS f64,
+    CAST(CAST(column7 AS INT) AS DATE) AS day
+FROM (VALUES
+    ('-128', '-2147483648', '-9223372036854775808', '0', '-999999999999999999999999999999999999.99', '-inf', '-96465293'),
+    ('127', '2147483647', '9223372036854775807', '18446744073709551615', '999999999999999999999999999999999999.99', 'inf', '95026237'),
+    ('-1', '-1', '-1', '9223372036854775808', '-0.05', 'NaN', '-96465292'),
+    ('0', '0', '0', '1', '0.15', '-0.0', '95026236'),
+    ('1', '1', '4294967296', '4294967295', '184467440737095516.16', '0.0', '11016'),
+    (NULL, NULL, NULL, NULL, NULL, NULL, NULL));
+
+CREATE TABLE nothing AS SELECT * FROM t WHERE false;
