@@ -63,7 +63,7 @@ def time_duckdb(database: duckdb.DuckDBPyConnection, sql: str, runs: int) -> tup
     times = []
     for _ in range(1 + runs):
         start = time.perf_counter()
-        rows = database.execute(sql).to_arrow_table().num_rows
+        rows = database.sql(sql).to_arrow_table().num_rows
         times.append(1e3 * (time.perf_counter() - start))
     return statistics.median(times[1:]), rows
 
