@@ -49,17 +49,22 @@ mod join;
 mod pipeline;
 mod select;
 mod sort;
+mod spill;
 mod table;
+mod timeline;
 mod tuning;
 
 pub use aggregate::{Aggregate, Grouping};
 pub use column::types::is_supported;
 pub use column::{Column, Encoder};
-pub use device::{Device, DeviceInfo, DeviceKind};
+#[cfg(feature = "fault-injection")]
+pub use device::faults::fail_calls;
+pub use device::{Device, DeviceInfo, DeviceKind, cache_folder};
 pub use error::{Error, Result};
 pub use expr::{Arithmetic, ColumnId, Comparison, DatePart, Expr};
-pub use job::{Job, Report};
+pub use job::{HostLease, HostMemory, Job, Report};
 pub use join::{Join, JoinKind};
 pub use pipeline::Pipeline;
 pub use sort::SortKey;
 pub use table::{Chunk, Chunks, Input, Table};
+pub use timeline::{Span, Timeline};

@@ -1,13 +1,16 @@
 //! Where a pipeline's rows come from: chunks of device columns.
 
 use std::fmt::Debug;
+use std::time::Instant;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
+use rayon::prelude::*;
 
-use crate::column::check_rows;
+use crate::column::{check_rows, text};
 use crate::error::invalid;
-use crate::{Column, Encoder, Job, Result};
+use crate::tuning::PARALLEL_DECODE_ROWS;
+use crate::{Column, Encoder, Expr, Job, Result, timeline};
 
 /// Some rows of a table: device columns of one length. Each has its own encoding.
 #[derive(Debug, Clone)]
@@ -38,7 +41,9 @@ impl Chunk {
             encoder
                 .encode(job, &arrays.ok_or_else(|| invalid!("a batch has no column {position}"))?)
         };
-        let columns = encoders.iter_mut().map(encode).collect::<Result<_>>()?;
+        let start = Instant::now();
+        let columns = job.on_its_threads(|| encoders.par_iter_mut().map(encode).collect::<Result<_>>())?;
+        job.note_encoding(timeline::note_since(start, "encode", "chunk"));
         Self::new(batches.iter().map(RecordBatch::num_rows).sum(), columns)
     }
 
@@ -54,29 +59,28 @@ impl Chunk {
 
     /// Downloads the chunk as a batch with this schema.
     pub fn to_arrow(&self, job: &Job, schema: SchemaRef) -> Result<RecordBatch> {
-        let arrays =
-            self.columns.iter().map(|column| column.to_arrow(job)).collect::<Result<_>>()?;
+        let decode = |column: &Column| column.to_arrow(job);
+        let arrays = match self.rows {
+            ..PARALLEL_DECODE_ROWS => self.columns.iter().map(decode).collect::<Result<_>>()?,
+            _ => job.on_its_threads(|| self.columns.par_iter().map(decode).collect::<Result<_>>())?,
+        };
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
     }
 
-    /// One chunk of the rows of `chunks`, of which there is at least one.
-    pub(crate) fn concat(job: &Job, mut chunks: Vec<Self>) -> Result<Self> {
-        // An empty chunk's domains would only widen the result's.
-        let last = chunks.last().cloned();
-        chunks.retain(|chunk| chunk.rows > 0);
-        if chunks.len() <= 1 {
-            return chunks
-                .pop()
-                .or(last)
-                .ok_or_else(|| invalid!("there is nothing to concatenate"));
-        }
-        let concat = |position: usize| {
-            let parts: Vec<_> = chunks.iter().map(|chunk| &chunk.columns[position]).collect();
-            Column::concat(job, &parts)
-        };
-        let columns = (0..chunks[0].columns.len()).map(concat).collect::<Result<_>>()?;
-        Self::new(chunks.iter().map(|chunk| chunk.rows).sum(), columns)
+    /// The device memory that it keeps in use, in bytes.
+    pub fn size_in_bytes(&self) -> usize {
+        self.columns.iter().map(Column::size_in_bytes).sum()
+    }
+
+    /// The same rows, holding on to no strings but their own.
+    pub(crate) fn shrunk(&self, job: &Job) -> Result<Self> {
+        Self::new(self.rows, self.columns.iter().map(|column| text::shrunk(job, column)).collect::<Result<_>>()?)
+    }
+
+    /// A new column to stand for each of its own.
+    pub(crate) fn new_names(&self) -> Result<Vec<Expr>> {
+        self.columns.iter().map(|column| Expr::new_column("stored", column.data_type())).collect()
     }
 }
 

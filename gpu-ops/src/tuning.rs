@@ -45,8 +45,38 @@ pub const LOCAL_BYTES_FOR_COPIES: usize = 16 << 10;
 /// Local memory that a group spends on accumulators at all.
 pub const LOCAL_BYTES: usize = 44 << 10;
 
-/// Partial results of a streamed aggregate or top-k that may pile up before they are merged.
+/// Partial results of a streamed aggregate that may pile up before they are merged.
 pub const PARTIALS_BEFORE_MERGE: usize = 16;
 
 /// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches.
 pub const RANK_SORT_ROWS: usize = 2048;
+
+/// Device memory allowed for each row of a piece: its values, flags, selection and output.
+pub const WORKING_BYTES_PER_ROW: usize = 128;
+
+/// The most that a hash table and its chains, or a sort's keys and orders, take for each row.
+pub const INDEX_BYTES_PER_ROW: usize = 36;
+
+/// No operator gathers more than this on the device, which keeps its rows below 2^30.
+pub const MOST_ROOM: u64 = 32 << 30;
+
+/// Parts that spilled rows are divided into at a time. Each costs a pass over one byte a row.
+pub const PARTITIONS: usize = 16;
+
+/// How many times a join's rows are divided before the rest is put down to one key.
+pub const PARTITION_LEVELS: usize = 5;
+
+/// Blocks that a sorted run is cut into. A merge holds at most this many at once.
+pub const BLOCKS_PER_RUN: usize = 32;
+
+/// Runs merged in one pass. Each may leave a block over, so they are well below `BLOCKS_PER_RUN`.
+pub const MERGED_RUNS: usize = 16;
+
+/// Rows in a batch of results, which bounds the host memory that is on its way to the consumer.
+pub const ROWS_PER_BATCH: usize = 1 << 20;
+
+/// A batch of results this small is not counted against the host's memory: it must get through.
+pub const UNLEASED_ROWS: usize = 8192;
+
+/// From this many rows on, decoding a result's columns side by side repays waking the threads.
+pub const PARALLEL_DECODE_ROWS: usize = 1 << 15;

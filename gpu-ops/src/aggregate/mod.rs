@@ -2,6 +2,7 @@
 //! results are merged by the same code.
 
 mod accumulator;
+mod merge;
 mod reduce;
 
 use std::fmt;
@@ -10,11 +11,10 @@ use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 
 use accumulator::Accumulator;
 
-use crate::error::{invalid, unsupported};
+use crate::error::unsupported;
 use crate::expr::columns_of;
-use crate::pipeline::{Source, Stage, list};
-use crate::tuning::PARTIALS_BEFORE_MERGE;
-use crate::{Arithmetic, Chunk, Comparison, Expr, Job, Pipeline, Result};
+use crate::pipeline::{Source, Stages, list};
+use crate::{Arithmetic, Comparison, Expr, Job, Pipeline, Result};
 
 /// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
 /// are NULL where there are no values.
@@ -121,16 +121,6 @@ impl Grouping {
         self.keys.iter().map(|(_, key)| key).chain(arguments)
     }
 
-    /// The grouping that combines this one's partial results.
-    fn merging(&self) -> Self {
-        let merge = |(column, accumulator): &(Expr, Accumulator)| {
-            (column.clone(), accumulator.merging(column))
-        };
-        Self {
-            keys: self.keys.iter().map(|(column, _)| (column.clone(), column.clone())).collect(),
-            accumulators: self.accumulators.iter().map(merge).collect(),
-        }
-    }
 }
 
 fn sum_type(data_type: &DataType) -> Result<DataType> {
@@ -153,32 +143,10 @@ pub(crate) struct Aggregation {
 }
 
 impl Aggregation {
-    /// The stage whose rows are the groups.
-    pub fn run(&self, job: &Job) -> Result<Stage> {
+    /// The stages whose rows are the groups.
+    pub fn run(&self, job: &Job) -> Result<Stages<'static>> {
         let job = &job.charged_to(self.input.id);
-        let (columns, merging) = (self.grouping.columns(), self.grouping.merging());
-        let merge =
-            |partials| merging.reduce(job, Stage::over(&columns, Chunk::concat(job, partials)?));
-
-        // The latest groups are written out only when more follow, so a lone chunk's never are.
-        let (mut partials, mut latest) = (Vec::new(), None::<Stage>);
-        for stage in self.input.stages(job, columns_of(self.grouping.inputs()))? {
-            if let Some(groups) = latest.take() {
-                partials.push(groups.materialize(job, &columns)?);
-            }
-            // Merging waits until it would at least halve the pieces, so it stays linear.
-            let rows: usize = partials.iter().map(Chunk::rows).sum();
-            if partials.len() >= PARTIALS_BEFORE_MERGE && rows >= 2 * partials[0].rows() {
-                partials = vec![merge(partials)?.materialize(job, &columns)?];
-            }
-            latest = Some(self.grouping.reduce(job, stage?)?);
-        }
-        let groups = latest.ok_or_else(|| invalid!("a pipeline gave no stage"))?;
-        if partials.is_empty() {
-            return Ok(groups);
-        }
-        partials.push(groups.materialize(job, &columns)?);
-        merge(partials)
+        self.grouping.groups(job, self.input.stages(job, columns_of(self.grouping.inputs()))?, 0)
     }
 }
 

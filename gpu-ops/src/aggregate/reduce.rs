@@ -20,8 +20,7 @@ impl Grouping {
         let inputs: Vec<_> = self.inputs().cloned().collect();
         let chunk = stage.materialize(job, &inputs)?;
         job.note_rows_out(chunk.rows);
-        let columns = inputs.iter().map(|input| Expr::new_column("input", input.data_type()));
-        let columns: Vec<_> = columns.collect::<Result<_>>()?;
+        let columns = chunk.new_names()?;
         let groups = self.reading(&columns).reduce_in_place(job, &Stage::over(&columns, chunk))?;
         groups.ok_or_else(|| crate::error::invalid!("stored columns were not recognised"))
     }
@@ -50,7 +49,7 @@ impl Grouping {
 
         let max_slots = (GROUP_SLOTS_PER_ROW * stage.rows as u128).max(DIRECT_SLOTS_ALWAYS);
         let max_slots =
-            max_slots.min((job.device().scratch_bytes() / cells.bytes_per_slot()) as u128);
+            max_slots.min((job.scratch_bytes() / cells.bytes_per_slot()) as u128);
         let grid = Grid::fit(keys.iter().map(|key| (&key.domain, key.valid.is_some())), max_slots);
         let (slot, slots, key_bindings): (_, _, Vec<_>) = match (&grid, stage.stored(&key_exprs)) {
             (Some(grid), _) => {

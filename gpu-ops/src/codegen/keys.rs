@@ -3,6 +3,7 @@
 use super::{Class, Generator, Value};
 use crate::column::{Domain, MAX_ROWS, Range};
 use crate::device::{Buffer, source_file};
+use crate::tuning::PARTITIONS;
 use crate::{Column, Comparison, Job, Result};
 
 /// One key's share of a [`Grid`].
@@ -49,6 +50,10 @@ pub struct RowTable {
 }
 
 impl RowTable {
+    pub fn entries(&self) -> &Buffer {
+        &self.entries
+    }
+
     pub fn new(job: &Job, rows: usize) -> Result<Self> {
         let slots = (2 * rows).next_power_of_two();
         Ok(Self { entries: job.filled(slots, 8, -1)?, mask: slots - 1 })
@@ -146,6 +151,19 @@ impl Generator<'_> {
         values: &[Value],
         sameness: Sameness,
     ) -> Result<(String, String)> {
+        let hash = self.hash(values, sameness)?;
+        let (mask, slot) = (self.count("mask", table.mask), self.name("slot"));
+        self.open(format!("FOR_EACH_SLOT({slot}, {hash}, {mask})"));
+        Ok((hash, slot))
+    }
+
+    pub(super) fn partition(&mut self, keys: &[Value]) -> Result<Value> {
+        let hash = self.hash(keys, Sameness::Join)?;
+        let number = self.define("int", "v", format!("(ulong){hash} % {PARTITIONS}"));
+        Ok(Value::integer(number, Range::new(0, PARTITIONS as i128 - 1)))
+    }
+
+    fn hash(&mut self, values: &[Value], sameness: Sameness) -> Result<String> {
         self.include(source_file!("hash.cl"));
         let mut hash = "0".to_owned();
         for value in values {
@@ -163,9 +181,7 @@ impl Generator<'_> {
             }
             hash = self.define("ulong", "hash", format!("hash_in({hash}, {bits})"));
         }
-        let (mask, slot) = (self.count("mask", table.mask), self.name("slot"));
-        self.open(format!("FOR_EACH_SLOT({slot}, {hash}, {mask})"));
-        Ok((hash, slot))
+        Ok(hash)
     }
 
     /// Leaves the loop if `row` of `keys` equals `values`.

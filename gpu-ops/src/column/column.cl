@@ -20,6 +20,20 @@ void store(global uchar* values, const uint width, const uint row, const wide va
     }
 }
 
+wide shifted(const wide old, const wide shift) {
+    wide value = old + shift;
+    value.y += value.x < old.x;
+    return value;
+}
+
+// Turns the low bytes of values into offsets. A NULL's is zero.
+KERNEL rebase(ROWS, global uchar* values, const uint width, global const uint* validity, const wide shift) {
+    FOR_EACH_ROW(row) {
+        const bool valid = !validity || GET_BIT(validity, row);
+        store(values, width, row, valid ? shifted(load_stored(values, width, row), shift) : WIDE(0));
+    }
+}
+
 // Copies a column to `start` in a longer one, through a lookup table or with a shift.
 KERNEL append(ROWS,
               global const uchar* from, const uint from_width, global const uint* from_validity,
@@ -27,10 +41,7 @@ KERNEL append(ROWS,
               global uchar* to, const uint to_width, global uint* to_validity, const uint start) {
     FOR_EACH_ROW(row) {
         const wide old = load_stored(from, from_width, row);
-        wide value = old + shift;
-        value.y += value.x < old.x;
-        if (table) value = (wide)(table[old.x], 0);
-        store(to, to_width, start + row, value);
+        store(to, to_width, start + row, table ? (wide)(table[old.x], 0) : shifted(old, shift));
         if (from_validity && !GET_BIT(from_validity, row)) CLEAR_BIT(to_validity, start + row);
     }
 }

@@ -82,12 +82,6 @@ fn merge_heaps(job: &Job, domains: &[&Domain]) -> Result<(Domain, Vec<Recode>)> 
 impl Column {
     /// One column of the rows of `parts`, which have one type.
     pub(crate) fn concat(job: &Job, parts: &[&Self]) -> Result<Self> {
-        // A part's heap may be that of a whole chunk, of which a filter has left little.
-        let compact = |part: &&Self| match &part.domain {
-            Domain::Text(heap) => Ok(text::compact(job, part, heap)?.0),
-            _ => Ok((*part).clone()),
-        };
-        let parts: Vec<Self> = parts.iter().map(compact).collect::<Result<_>>()?;
         let domains: Vec<_> = parts.iter().map(|part| &part.domain).collect();
         let (domain, recodes) = unify(job, &domains)?;
         let data_type = parts[0].data_type.clone();

@@ -29,8 +29,8 @@ impl Column {
                 Ok(take(&entries, &UInt32Array::from(codes.to_data()), None)?)
             }
             Domain::Text(heap) => {
-                let (column, heap) = text::compact(job, self, heap)?;
-                let spans: Vec<u64> = job.download(&column.values, self.len)?;
+                let (spans, heap) = text::Packing::new(job, self)?.pack(heap)?;
+                let spans: Vec<u64> = job.download(&spans, self.len)?;
                 let lengths = spans.iter().map(|span| (span % (1 << text::LENGTH_BITS)) as usize);
                 let bytes = job.download::<u8>(&heap, heap.len())?;
                 let strings = LargeStringArray::try_new(

@@ -1,12 +1,10 @@
 //! Turns Arrow arrays into device columns, writing straight into pinned memory.
 
-use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
-use arrow::buffer::ScalarBuffer;
-use arrow::datatypes::{ArrowNativeType, DataType};
-use rayon::prelude::*;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder};
+use arrow::datatypes::DataType;
 
 use super::types::Family;
-use super::{Column, Domain, Range, check_rows, text};
+use super::{Column, Domain, Range, check_rows, numbers, text};
 use crate::device::Buffer;
 use crate::error::invalid;
 use crate::tuning::{DICTIONARY_ENTRIES, STAGING_BYTES};
@@ -71,66 +69,14 @@ impl Encoder {
         }
         let len = check_rows(arrays.iter().map(|array| array.len() as u64).sum())?;
         let pieces = into_pieces(arrays);
-        let (domain, values, width) = match self.family {
-            Family::Text => self.strings(job, &pieces)?,
-            _ if self.data_type == DataType::Boolean => self.booleans(job, &pieces)?,
-            family => {
-                let signed = matches!(family, Family::Integer(range) if range.lo < 0);
-                match (self.data_type.primitive_width(), signed) {
-                    (Some(1), true) => self.numbers::<i8>(job, &pieces)?,
-                    (Some(1), false) => self.numbers::<u8>(job, &pieces)?,
-                    (Some(2), true) => self.numbers::<i16>(job, &pieces)?,
-                    (Some(2), false) => self.numbers::<u16>(job, &pieces)?,
-                    (Some(4), true) => self.numbers::<i32>(job, &pieces)?,
-                    (Some(4), false) => self.numbers::<u32>(job, &pieces)?,
-                    (Some(8), true) => self.numbers::<i64>(job, &pieces)?,
-                    (Some(8), false) => self.numbers::<u64>(job, &pieces)?,
-                    _ => self.numbers::<i128>(job, &pieces)?,
-                }
-            }
-        };
+        let validity = upload_validity(job, arrays, len)?;
+        let (domain, values, width) = job.on_its_threads(|| match self.family {
+            Family::Text => self.strings(job, &pieces),
+            _ if self.data_type == DataType::Boolean => booleans(job, &pieces),
+            _ => numbers::upload(job, &self.data_type, &pieces, validity.as_ref(), self.min_width),
+        })?;
         self.min_width = width;
-        Ok(Column {
-            data_type: self.data_type.clone(),
-            len,
-            domain,
-            values,
-            width,
-            validity: upload_validity(job, arrays, len)?,
-        })
-    }
-
-    fn width_for(&self, domain: &Domain) -> usize {
-        domain.width(&self.data_type).max(self.min_width)
-    }
-
-    /// Floats come here as unsigned integers of their width, and keep their bits.
-    fn numbers<T>(&self, job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)>
-    where
-        T: ArrowNativeType + Ord + Into<i128>,
-    {
-        let domain = match self.family {
-            Family::Float => Domain::Float,
-            _ => {
-                let ranges =
-                    pieces.par_iter().flat_map_iter(|piece| piece.iter().filter_map(range_of::<T>));
-                Domain::Integer(ranges.reduce_with(Range::union).unwrap_or(Range::single(0)))
-            }
-        };
-        let (base, width) = (domain.base(), self.width_for(&domain));
-        let values = upload_values(job, pieces, width, |array, bytes| {
-            let values = native_values::<T>(array);
-            write_narrow(values.iter().map(|&value| value.into().wrapping_sub(base)), width, bytes);
-        })?;
-        Ok((domain, values, width))
-    }
-
-    fn booleans(&self, job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)> {
-        let values = upload_values(job, pieces, 1, |array, bytes| {
-            let bits = arrow::array::AsArray::as_boolean(array).values();
-            write_narrow(bits.iter().map(i128::from), 1, bytes);
-        })?;
-        Ok((Domain::Integer(Range::BOOLEAN), values, 1))
+        Ok(Column { data_type: self.data_type.clone(), len, domain, values, width, validity })
     }
 
     fn strings(&mut self, job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)> {
@@ -140,7 +86,7 @@ impl Encoder {
             return Ok((Domain::Text(heap), spans, 8));
         };
         let domain = Domain::Codes(dictionary.clone());
-        let width = self.width_for(&domain);
+        let width = domain.width(&self.data_type).max(self.min_width);
         let lengths = pieces.iter().map(|piece| rows_in(piece) * width);
         let codes = job.upload_pieces(lengths, |index, bytes| {
             write_narrow(coded[index].codes_in(&dictionary), width, bytes);
@@ -173,41 +119,20 @@ pub(super) fn rows_in(piece: &Piece) -> usize {
     piece.iter().map(|array| array.len()).sum()
 }
 
-fn native_values<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
-    let data = array.to_data();
-    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+fn booleans(job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)> {
+    let values = upload_values(job, pieces, 1, |array, bytes| {
+        write_narrow(array.as_boolean().iter().map(|bit| (bit == Some(true)).into()), 1, bytes);
+    })?;
+    Ok((Domain::Integer(Range::BOOLEAN), values, 1))
 }
 
-fn range_of<T: ArrowNativeType + Ord + Into<i128>>(array: &ArrayRef) -> Option<Range> {
-    fn bounds<T: Copy + Ord>(mut values: impl Iterator<Item = T>) -> Option<(T, T)> {
-        let first = values.next()?;
-        Some(values.fold((first, first), |(lo, hi), value| (lo.min(value), hi.max(value))))
-    }
-    let values = native_values::<T>(array);
-    let (lo, hi) = match array.nulls().filter(|nulls| nulls.null_count() > 0) {
-        None => bounds(values.iter().copied()),
-        Some(nulls) => bounds(nulls.valid_indices().map(|row| values[row])),
-    }?;
-    Some(Range::new(lo.into(), hi.into()))
-}
-
-/// Uploads what `write` makes of each array, with zeros in place of whatever lies under a NULL.
-fn upload_values(
-    job: &Job,
-    pieces: &[Piece],
-    width: usize,
-    write: impl Fn(&ArrayRef, &mut [u8]) + Sync,
-) -> Result<Buffer> {
+/// Uploads the `width` bytes a row that `write` makes of each array.
+pub(super) fn upload_values(job: &Job, pieces: &[Piece], width: usize, write: impl Fn(&ArrayRef, &mut [u8]) + Sync) -> Result<Buffer> {
     let lengths = pieces.iter().map(|piece| rows_in(piece) * width);
     job.upload_pieces(lengths, |index, mut rest| {
         for array in &pieces[index] {
             let (bytes, after) = rest.split_at_mut(array.len() * width);
             write(array, bytes);
-            if let Some(nulls) = array.nulls() {
-                for row in (!nulls.inner()).set_indices() {
-                    bytes[row * width..][..width].fill(0);
-                }
-            }
             rest = after;
         }
     })

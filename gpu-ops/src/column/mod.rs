@@ -4,6 +4,7 @@ mod concat;
 mod decode;
 mod dictionary;
 mod encode;
+mod numbers;
 mod range;
 pub(crate) mod text;
 pub(crate) mod types;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use super::{COLUMN_CL, Column, Dictionary, Domain};
 use crate::device::{Buffer, args};
 use crate::error::unsupported;
 use crate::select::prefix_sum;
-use crate::{Job, Result};
+use crate::{Error, Job, Result};
 
 /// As `SPAN_LENGTH_BITS` in `prelude.cl`.
 pub const LENGTH_BITS: usize = 28;
@@ -40,27 +40,58 @@ fn each_string<'a>(
     })
 }
 
+/// Views whose numbers are remembered: 2^this many, which stay in the fastest cache.
+const RECENT_VIEW_BITS: u32 = 9;
+
 /// A piece's strings, numbered from 1 in order of appearance. NULL is 0.
+#[derive(Default)]
 pub(super) struct Numbered<'a> {
+    known: HashMap<&'a str, u16>,
     distinct: Vec<&'a str>,
     numbers: Vec<u16>,
 }
 
 impl<'a> Numbered<'a> {
     fn new(piece: &'a Piece, limit: usize) -> Option<Self> {
-        let mut known = HashMap::<&str, u16>::default();
-        let mut distinct = Vec::new();
-        let mut numbers = Vec::with_capacity(rows_in(piece));
-        each_string(piece, |string| {
-            numbers.push(string.map_or(0, |string| {
-                *known.entry(string).or_insert_with(|| {
-                    distinct.push(string);
-                    distinct.len() as u16
-                })
-            }));
-            (distinct.len() <= limit).then_some(())
-        })?;
-        Some(Self { distinct, numbers })
+        let mut this = Self { numbers: Vec::with_capacity(rows_in(piece)), ..Self::default() };
+        for array in piece {
+            match array.as_string_view_opt() {
+                Some(views) if views.null_count() == 0 => this.add_views(views, limit)?,
+                _ => each_string(std::slice::from_ref(array), |string| {
+                    let number = string.map_or(Some(0), |string| this.number(string, limit))?;
+                    this.numbers.push(number);
+                    Some(())
+                })?,
+            }
+        }
+        Some(this)
+    }
+
+    fn number(&mut self, string: &'a str, limit: usize) -> Option<u16> {
+        let number = *self.known.entry(string).or_insert_with(|| {
+            self.distinct.push(string);
+            self.distinct.len() as u16
+        });
+        (self.distinct.len() <= limit).then_some(number)
+    }
+
+    /// Within an array, equal views are equal strings, so most rows need no look at their bytes.
+    fn add_views(&mut self, array: &'a StringViewArray, limit: usize) -> Option<()> {
+        // No string is so long that its view is all ones.
+        let mut recent = [(u128::MAX, 0); 1 << RECENT_VIEW_BITS];
+        let mut numbers = std::mem::take(&mut self.numbers);
+        let start = numbers.len();
+        numbers.resize(start + array.len(), 0);
+        for (row, (number, &view)) in numbers[start..].iter_mut().zip(&array.views()[..]).enumerate() {
+            let hash = (view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            let slot = &mut recent[(hash >> (64 - RECENT_VIEW_BITS)) as usize];
+            if slot.0 != view {
+                *slot = (view, self.number(array.value(row), limit)?);
+            }
+            *number = slot.1;
+        }
+        self.numbers = numbers;
+        Some(())
     }
 
     pub fn codes_in(&self, dictionary: &Dictionary) -> impl Iterator<Item = i128> {
@@ -113,24 +144,40 @@ pub(super) fn upload(job: &Job, pieces: &[Piece]) -> Result<(Buffer, Buffer)> {
     Ok((job.upload_parts(&heaps)?, spans))
 }
 
-/// The column over a heap of its own that holds just its strings, in row order.
-pub(super) fn compact(job: &Job, column: &Column, heap: &Buffer) -> Result<(Column, Buffer)> {
-    let kernels = job.kernels(&[COLUMN_CL], "")?;
-    let starts = job.allocate(column.len, 4)?;
-    kernels.for_rows("span_lengths", column.len, args![&column.values, &starts])?;
-    let bytes = prefix_sum(job, &starts, column.len)?;
-    if bytes > u32::MAX.into() {
-        return Err(unsupported!(
-            "{bytes} bytes of strings in one result chunk are over the limit of 4 GiB"
-        ));
+/// Where each string would start in a heap of just the column's own, in row order.
+pub(super) struct Packing<'a> {
+    job: &'a Job,
+    column: &'a Column,
+    starts: Buffer,
+    bytes: u64,
+}
+
+impl<'a> Packing<'a> {
+    pub fn new(job: &'a Job, column: &'a Column) -> Result<Self> {
+        let starts = job.allocate(column.len, 4)?;
+        job.kernels(&[COLUMN_CL], "")?.for_rows("span_lengths", column.len, args![&column.values, &starts])?;
+        Ok(Self { job, column, bytes: prefix_sum(job, &starts, column.len)?, starts })
     }
-    let (new_heap, spans) = (job.allocate(bytes as usize, 1)?, job.allocate(column.len, 8)?);
-    kernels.for_rows(
-        "copy_strings",
-        column.len,
-        args![heap, &column.values, &starts, &new_heap, &spans],
-    )?;
-    let compacted =
-        Column { domain: Domain::Text(new_heap.clone()), values: spans, ..column.clone() };
-    Ok((compacted, new_heap))
+
+    /// Copies the strings out of `heap`, and returns their new spans and heap.
+    pub fn pack(self, heap: &Buffer) -> Result<(Buffer, Buffer)> {
+        let Self { job, column, starts, bytes } = self;
+        let bytes = u32::try_from(bytes).map_err(|_| Error::OutOfMemory(format!("{bytes} bytes of strings are too many for one piece")))?;
+        let (packed, spans) = (job.allocate(bytes as usize, 1)?, job.allocate(column.len, 8)?);
+        let args = args![heap, &column.values, &starts, &packed, &spans];
+        job.kernels(&[COLUMN_CL], "")?.for_rows("copy_strings", column.len, args)?;
+        Ok((spans, packed))
+    }
+}
+
+/// The column over a heap of just its own strings, if that is the smaller.
+pub fn shrunk(job: &Job, column: &Column) -> Result<Column> {
+    if let Domain::Text(heap) = &column.domain {
+        let packing = Packing::new(job, column)?;
+        if packing.bytes < (heap.len() as u64).min(u32::MAX.into()) {
+            let (values, heap) = packing.pack(heap)?;
+            return Ok(Column { domain: Domain::Text(heap), values, ..column.clone() });
+        }
+    }
+    Ok(column.clone())
 }

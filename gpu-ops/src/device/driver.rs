@@ -7,7 +7,7 @@
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use opencl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
@@ -17,7 +17,15 @@ use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
 use opencl3::{event, kernel, memory, program};
 use parking_lot::Mutex;
 
+use crate::timeline::{self, Span};
 use crate::{Error, Result};
+
+/// Comes before each call, so that tests can make any one of them fail.
+fn begin(action: &'static str) -> Result<&'static str> {
+    #[cfg(feature = "fault-injection")]
+    super::faults::check(action)?;
+    Ok(action)
+}
 
 fn failed(action: &'static str) -> impl Fn(cl_int) -> Error {
     move |code| Error::Driver(format!("cannot {action}: {}", error_text(code)))
@@ -48,7 +56,15 @@ impl Drop for Memory {
 pub struct Event(Arc<OwnedEvent>);
 
 #[derive(Debug)]
-struct OwnedEvent(cl_event);
+struct OwnedEvent(cl_event, Label);
+
+/// A command's lane and name on the timeline, and the host's time as it is queued.
+#[derive(Debug)]
+struct Label(&'static str, &'static str, Instant);
+
+fn label(lane: &'static str, name: &'static str) -> Label {
+    Label(lane, name, Instant::now())
+}
 
 // SAFETY: OpenCL 1.1 and later make every call on an event thread-safe.
 unsafe impl Send for OwnedEvent {}
@@ -63,12 +79,14 @@ impl Drop for OwnedEvent {
 }
 
 impl Event {
-    fn new(event: cl_event) -> Self {
-        Self(Arc::new(OwnedEvent(event)))
+    fn new(event: cl_event, label: Label) -> Self {
+        Self(Arc::new(OwnedEvent(event, label)))
     }
 
     pub fn wait(&self) -> Result<()> {
-        event::wait_for_events(&[self.0.0]).map_err(failed("finish a command"))
+        // A command that fails has ended all the same.
+        let ended = event::wait_for_events(&[self.0.0]);
+        ended.map_err(failed(begin("finish a command")?))
     }
 
     /// How long the command ran on the device, once it has.
@@ -81,7 +99,13 @@ impl Event {
         };
         let start = time(event::CL_PROFILING_COMMAND_START)?;
         let end = time(event::CL_PROFILING_COMMAND_END)?;
-        Ok(Duration::from_nanos(end.saturating_sub(start)))
+        let duration = Duration::from_nanos(end.saturating_sub(start));
+        timeline::note(|| {
+            let Label(lane, name, queued) = self.0.1;
+            let waited = start.saturating_sub(time(event::CL_PROFILING_COMMAND_QUEUED).ok()?);
+            Some(Span { lane, name, start: queued + Duration::from_nanos(waited), duration })
+        });
+        Ok(duration)
     }
 }
 
@@ -176,14 +200,16 @@ impl Driver {
     }
 
     fn create(&self, flags: u64, bytes: usize) -> Result<Memory> {
+        let action = begin("allocate memory")?;
         // SAFETY: no host pointer is passed, and the flags ask for none.
         unsafe { memory::create_buffer(self.context.get(), flags, bytes, ptr::null_mut()) }
             .map(Memory)
-            .map_err(failed("allocate memory"))
+            .map_err(failed(action))
     }
 
     pub fn pin(&self, len: usize) -> Result<Pinned> {
         let memory = self.create(memory::CL_MEM_ALLOC_HOST_PTR, len)?;
+        let action = begin("pin host memory")?;
         let access = memory::CL_MAP_READ | memory::CL_MAP_WRITE;
         let mut start: *mut c_void = ptr::null_mut();
         // SAFETY: the range is the whole buffer, and the call blocks until it is mapped.
@@ -201,7 +227,7 @@ impl Driver {
                 none,
             )
         };
-        drop(Event::new(mapped.map_err(failed("pin host memory"))?));
+        drop(Event::new(mapped.map_err(failed(action))?, label("download", action)));
         Ok(Pinned { _memory: memory, start: start.cast(), len, in_flight: None })
     }
 
@@ -215,6 +241,7 @@ impl Driver {
     ) -> Result<Event> {
         let source = from.bytes()?[..len].as_ptr().cast();
         let (waits, list) = wait_list(after);
+        let label = label("upload", begin("upload")?);
         // SAFETY: `in_flight` keeps the host from touching the source until the copy is done,
         // and the driver checks the destination's range.
         let queued = unsafe {
@@ -230,7 +257,7 @@ impl Driver {
                 list,
             )
         };
-        let event = Event::new(queued.map_err(failed("upload"))?);
+        let event = Event::new(queued.map_err(failed("upload"))?, label);
         from.in_flight = Some(event.clone());
         self.upload.flush().map_err(refused("upload"))?;
         Ok(event)
@@ -259,6 +286,7 @@ impl Driver {
     ) -> Result<Event> {
         let (waits, list) = wait_list(after);
         let (len, target) = (to.len(), to.as_mut_ptr().cast());
+        let label = label("download", begin("download")?);
         // SAFETY: the call blocks, so `to` outlives the copy; the driver checks the source's range.
         unsafe {
             queue::enqueue_read_buffer(
@@ -272,7 +300,7 @@ impl Driver {
                 list,
             )
         }
-        .map(Event::new)
+        .map(|event| Event::new(event, label))
         .map_err(failed("download"))
     }
 
@@ -280,7 +308,7 @@ impl Driver {
     pub fn fill(&self, memory: &Memory, pattern: &[u8], len: usize) -> Result<Event> {
         let (value, size) = (pattern.as_ptr().cast(), pattern.len());
         // SAFETY: the driver copies the pattern before it returns, and checks the range.
-        self.compute("fill a buffer", |queue| unsafe {
+        self.compute("fill a buffer", "fill", |queue| unsafe {
             queue::enqueue_fill_buffer(queue.get(), memory.0, value, size, 0, len, 0, ptr::null())
         })
     }
@@ -288,7 +316,7 @@ impl Driver {
     /// Copies the first `len` bytes of `from` to `offset` in `to`.
     pub fn copy(&self, from: &Memory, len: usize, (to, offset): (&Memory, usize)) -> Result<Event> {
         // SAFETY: no host memory is involved, and the driver checks both ranges.
-        self.compute("copy a buffer", |queue| unsafe {
+        self.compute("copy a buffer", "copy", |queue| unsafe {
             queue::enqueue_copy_buffer(queue.get(), from.0, to.0, 0, offset, len, 0, ptr::null())
         })
     }
@@ -323,7 +351,7 @@ impl Driver {
         }
         let items = groups * group_size;
         // SAFETY: only this crate's kernels come here, and they stay within their buffers.
-        self.compute("launch a kernel", |queue| unsafe {
+        self.compute("launch a kernel", name, |queue| unsafe {
             let none = ptr::null();
             queue::enqueue_nd_range_kernel(
                 queue.get(),
@@ -341,10 +369,12 @@ impl Driver {
     fn compute(
         &self,
         action: &'static str,
+        name: &'static str,
         enqueue: impl FnOnce(&CommandQueue) -> Result<cl_event, cl_int>,
     ) -> Result<Event> {
         let mut latest = self.latest.lock();
-        let event = Event::new(enqueue(&self.compute).map_err(failed(action))?);
+        let (action, label) = (begin(action)?, label("kernels", name));
+        let event = Event::new(enqueue(&self.compute).map_err(failed(action))?, label);
         *latest = Some(event.clone());
         // The other queues may wait for this command, which needs it to have been submitted.
         self.compute.flush().map_err(refused(action))?;
@@ -352,14 +382,16 @@ impl Driver {
     }
 
     pub fn compile(&self, source: &str, options: &str) -> Result<Program> {
+        let action = begin("compile a kernel")?;
         program::Program::create_and_build_from_source(&self.context, source, options)
             .map(Program::new)
-            .map_err(|log| Error::Driver(format!("cannot compile a kernel: {log}")))
+            .map_err(|log| Error::Driver(format!("cannot {action}: {log}")))
     }
 
     pub fn load(&self, binary: &[u8], options: &str) -> Result<Program> {
+        let action = begin("load a compiled kernel")?;
         program::Program::create_and_build_from_binary(&self.context, &[binary], options)
             .map(Program::new)
-            .map_err(refused("load a compiled kernel"))
+            .map_err(refused(action))
     }
 }

@@ -2,26 +2,31 @@
 
 mod discover;
 mod driver;
+#[cfg(feature = "fault-injection")]
+pub mod faults;
 mod memory;
 mod programs;
 mod transfer;
 
 use std::fmt;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 pub use discover::{DeviceInfo, DeviceKind};
 use driver::{Driver, RawArg};
 pub(crate) use driver::{Event, Program};
 pub(crate) use memory::Buffer;
+pub use programs::cache_folder;
 pub(crate) use programs::{SourceFile, source_file};
 
 use crate::{Error, Result, tuning};
 
 /// Drivers are enumerated once per process: doing so from two threads has crashed them.
-static DEVICES: LazyLock<Result<Vec<Installed>, String>> = LazyLock::new(|| {
+static DEVICES: OnceLock<Result<Vec<Installed>, String>> = OnceLock::new();
+
+fn list_devices() -> Result<Vec<Installed>, String> {
     let installed = |(index, (id, info))| Installed { index, id, info, runtime: OnceLock::new() };
     Ok(discover::discover()?.into_iter().enumerate().map(installed).collect())
-});
+}
 
 struct Installed {
     index: usize,
@@ -58,7 +63,7 @@ pub struct Device {
 impl Device {
     /// Every usable device, in the drivers' order. Having none is an error that says why.
     pub fn all() -> Result<Vec<Self>> {
-        let installed = DEVICES.as_ref().map_err(|why| Error::NoDevice(why.clone()))?;
+        let installed = DEVICES.get_or_init(list_devices).as_ref().map_err(|why| Error::NoDevice(why.clone()))?;
         let handle = |installed: &'static Installed| Self {
             installed,
             // The rest is for the driver, and for a display if there is one.
@@ -66,6 +71,11 @@ impl Device {
             evictor: None,
         };
         Ok(installed.iter().map(handle).collect())
+    }
+
+    /// Whether the drivers have been loaded, which [`Device::all`] otherwise takes a while to do.
+    pub fn are_listed() -> bool {
+        DEVICES.get().is_some()
     }
 
     /// The GPU with the most memory or, without a GPU, any other device.
@@ -127,15 +137,15 @@ impl Device {
         }
     }
 
+    /// Whether it has been started, which its first use otherwise takes a while to do.
+    pub fn is_started(&self) -> bool {
+        self.installed.runtime.get().is_some()
+    }
+
     /// The most rows that one [`Chunk`](crate::Chunk) should hold on this device.
     pub fn rows_per_chunk(&self) -> usize {
         // 64 bytes a row leaves room for a column of ordinary strings.
         (self.info().largest_allocation / 64).clamp(1, tuning::ROWS_PER_CHUNK)
-    }
-
-    /// The most that a sparse array may take, where a hash table would be smaller but slower.
-    pub(crate) fn scratch_bytes(&self) -> usize {
-        (self.memory_limit / 8).min(self.info().largest_allocation / 2)
     }
 
     fn runtime(&self) -> Result<&'static Runtime> {

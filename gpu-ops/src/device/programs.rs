@@ -11,11 +11,14 @@ use sha2::{Digest, Sha256};
 
 use super::Device;
 use super::driver::Program;
-use crate::Result;
+use crate::{Error, Result, timeline};
 
 /// Names the layout of a cache file: a SHA-256 digest, then the driver's binary that it covers.
 const FOLDER: &str = "kernels-v1";
 const DIGEST_BYTES: usize = 32;
+
+/// Longer than loading a program takes, and much shorter than compiling one.
+const LOADING_TIME: Duration = Duration::from_millis(5);
 
 /// One `.cl` file of this crate.
 #[derive(Debug)]
@@ -49,11 +52,14 @@ impl Device {
         &self,
         files: &[&SourceFile],
         generated: &str,
+        may_compile: bool,
     ) -> Result<(Arc<Program>, Option<Duration>)> {
         let runtime = self.runtime()?;
         let key = (files.iter().map(|file| file.name).collect(), generated.to_owned());
         let slot = Arc::clone(runtime.programs.0.lock().entry(key).or_default());
-        let mut slot = slot.lock();
+        // A job that may not compile does not wait for another's compiling either.
+        let patience = if may_compile { Duration::MAX } else { LOADING_TIME };
+        let mut slot = slot.try_lock_for(patience).ok_or(Error::NotCompiled)?;
         if let Some(program) = &*slot {
             return Ok((Arc::clone(program), None));
         }
@@ -67,6 +73,7 @@ impl Device {
         let loaded = stored.and_then(|binary| runtime.driver.load(&binary, &options).ok());
         let (program, compile_time) = match loaded {
             Some(program) => (program, None),
+            None if !may_compile => return Err(Error::NotCompiled),
             None => {
                 let start = Instant::now();
                 tracing::trace!(generated, "compiling");
@@ -77,22 +84,26 @@ impl Device {
                 {
                     tracing::warn!(%error, path = %path.display(), "a compiled kernel was not saved");
                 }
-                (program, Some(start.elapsed()))
+                (program, Some(timeline::note_since(start, "compile", "program")))
             }
         };
         Ok((Arc::clone(slot.insert(Arc::new(program))), compile_time))
     }
 
     fn cache_path(&self, source: &str, options: &str) -> Option<PathBuf> {
-        let root = match std::env::var_os("LANESQL_CACHE_DIR") {
-            Some(folder) if !folder.is_empty() => PathBuf::from(folder),
-            _ => dirs::cache_dir()?.join("lanesql"),
-        };
         let info = self.info();
         let identity = [&info.platform, &info.name, &info.driver, options, source].join("\0");
         let digest = Sha256::digest(identity);
         let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        Some(root.join(FOLDER).join(name))
+        Some(cache_folder()?.join(FOLDER).join(name))
+    }
+}
+
+/// Where compiled kernels are kept: `$LANESQL_CACHE_DIR`, or `lanesql` in the user's cache folder.
+pub fn cache_folder() -> Option<PathBuf> {
+    match std::env::var_os("LANESQL_CACHE_DIR") {
+        Some(folder) if !folder.is_empty() => Some(folder.into()),
+        _ => Some(dirs::cache_dir()?.join("lanesql")),
     }
 }
 

@@ -155,6 +155,8 @@ pub(crate) enum Op {
         take: u32,
     },
     DatePart(DatePart),
+    /// Which partition the operands' hash picks. It is never NULL.
+    Partition,
 }
 
 #[derive(Debug, PartialEq)]
@@ -301,4 +303,9 @@ pub(crate) fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Colum
         pending.extend(expr.operands());
     }
     columns
+}
+
+/// Those of `columns` that are among `ids`.
+pub(crate) fn among(columns: &[Expr], ids: &ColumnSet) -> Vec<Expr> {
+    columns.iter().filter(|column| column.as_column().is_some_and(|id| ids.contains(&id))).cloned().collect()
 }

@@ -3,39 +3,51 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use itertools::Itertools;
 
+use super::build::{Built, Layout, Spilled};
 use super::probe::{Probe, Yield};
 use super::table::{JoinTable, Request};
 use super::{JoinKind, Joining};
 use crate::codegen::Generator;
 use crate::column::{Domain, Range};
 use crate::device::Buffer;
-use crate::expr::{ColumnSet, columns_of};
-use crate::pipeline::{Binding, Stage, Stages, Step};
+use crate::expr::{ColumnSet, among, columns_of};
+use crate::pipeline::{Binding, Stage, Stages, Step, chained, passing};
 use crate::{Column, Expr, Job, Pipeline, Result};
 
 impl Joining {
-    /// Builds the right side, binds it in `stage`, and gives the step that left rows then take.
-    /// What the left must supply is added to `needed`.
-    pub fn build_right(
-        &self,
-        job: &Job,
-        needed: &mut ColumnSet,
-        stage: &mut Stage,
-    ) -> Result<Option<Step>> {
+    /// Builds the right side. What the left must supply is added to `needed`.
+    pub fn build_right(&self, job: &Job, needed: &mut ColumnSet) -> Result<Built> {
         needed.extend(columns_of(self.left_keys.iter().chain(&self.residual)));
+        let request = Request {
+            layout: Layout::new(self.right.columns_among(needed), &self.right_keys),
+            nulls_match: self.nulls_match,
+            existence_only: !self.kind.keeps_right_columns() && self.residual.is_none(),
+        };
+        Built::from(job, &self.right, request)
+    }
+
+    /// The `left` rows after the join, with a right side that did not fit the device.
+    pub fn probe_partitions(&self, job: &Job, right: Spilled, left: Stages, needed: &ColumnSet) -> Result<Stages<'_>> {
+        let layout = Layout::new(among(&self.left_columns, needed), &self.left_keys);
+        let tables = right.tables(job, left, layout, self.kind == JoinKind::Inner)?;
+        Ok(chained(tables.map_ok(move |(table, left)| {
+            Box::new(left.map(move |stage| {
+                let mut stage = stage?;
+                self.probe(&table, &mut stage)?.into_iter().for_each(|step| stage.push(step));
+                Ok(stage)
+            })) as Stages
+        })))
+    }
+
+    /// Binds the right side's `table` in `stage`, and gives the step that left rows then take.
+    pub fn probe(&self, table: &Arc<JoinTable>, stage: &mut Stage) -> Result<Option<Step>> {
         let every_match = self.kind.keeps_right_columns();
-        let table = self.build(
-            job,
-            &self.right,
-            &self.right_keys,
-            needed,
-            !every_match && self.residual.is_none(),
-        )?;
         let unmatched = !matches!(self.kind, JoinKind::Inner | JoinKind::Semi);
         let probe = Probe::bind(
             stage,
-            &table,
+            table,
             &self.left_keys,
             self.residual.as_ref(),
             Yield { unmatched, every_match },
@@ -44,7 +56,7 @@ impl Joining {
         Ok(match &self.kind {
             JoinKind::Inner | JoinKind::Left | JoinKind::Full | JoinKind::Semi => probe.step(),
             JoinKind::Anti => Some(Step::Filter(no_match)),
-            JoinKind::NotIn if table.rows == 0 => None,
+            JoinKind::NotIn if table.side_rows == 0 => None,
             JoinKind::NotIn if table.has_null_key => Some(Step::Filter(false.into())),
             JoinKind::NotIn => {
                 Some(Step::Filter(self.left_keys[0].is_null()?.not()?.and(&no_match)?))
@@ -56,31 +68,37 @@ impl Joining {
         })
     }
 
-    /// Builds `left` and streams the right side past it, marking the left rows that match.
+    /// Builds `left` and streams the right side past it.
+    pub fn build_left(&self, job: &Job, left: &Pipeline, mut needed: ColumnSet) -> Result<Stages<'_>> {
+        needed.extend(columns_of(self.right_keys.iter().chain(&self.residual)));
+        let layout = Layout::new(left.columns_among(&needed), &self.left_keys);
+        let built = Built::from(job, left, Request { layout, nulls_match: self.nulls_match, existence_only: false })?;
+        let job = job.charged_to(self.right.id);
+        let right = self.right.stages(&job, needed.clone())?;
+        match built {
+            Built::Whole(table) => self.mark(job, table, right, &needed),
+            Built::Partitioned(left) => {
+                let layout = Layout::new(self.right.columns_among(&needed), &self.right_keys);
+                let tables = left.tables(&job, right, layout, self.kind != JoinKind::Full)?;
+                Ok(chained(tables.map(move |pair| pair.and_then(|(table, right)| self.mark(job.clone(), table, right, &needed)))))
+            }
+        }
+    }
+
+    /// Marks the rows of the left side's `table` that match a row of `right`.
     ///
     /// An outer join's pairs come as the right side streams. Last come the left rows by their marks.
-    pub fn build_left<'a>(
-        &'a self,
-        job: &Job,
-        left: &Pipeline,
-        mut needed: ColumnSet,
-    ) -> Result<Stages<'a>> {
-        needed.extend(columns_of(self.right_keys.iter().chain(&self.residual)));
-        let table = self.build(job, left, &self.left_keys, &needed, false)?;
-        let job = job.charged_to(self.right.id);
+    fn mark<'a>(&'a self, job: Job, table: Arc<JoinTable>, mut right: Stages<'a>, needed: &ColumnSet) -> Result<Stages<'a>> {
         let marks = job.filled(table.rows, 4, 0)?;
-        let last = self.marked_rows(&table, &marks, &needed);
-
-        let right_columns = self.right.columns_among(&needed);
-        let pairs = self.right.stages(&job, needed)?.map(move |stage| {
+        let last = self.marked_rows(&table, &marks, needed);
+        if self.kind.keeps_right_columns() {
+            // These rows are read twice, for the marks and for the pairs: filter them once.
+            right = passing(&job, right, self.right.columns_among(needed));
+        }
+        let pairs = right.map(move |stage| {
             let mut stage = stage?;
-            if self.kind.keeps_right_columns() {
-                // These rows are read twice, for the marks and for the pairs: filter them once.
-                stage = stage.run_steps(&job, &right_columns)?;
-            }
             let yields = Yield { unmatched: self.kind == JoinKind::Full, every_match: true };
-            let probe =
-                Probe::bind(&mut stage, &table, &self.right_keys, self.residual.as_ref(), yields)?;
+            let probe = Probe::bind(&mut stage, &table, &self.right_keys, self.residual.as_ref(), yields)?;
             let mut kernel = Generator::new(&job, &stage)?;
             probe.write_marking(&mut kernel, &marks)?;
             kernel.run("mark")?;
@@ -88,24 +106,6 @@ impl Joining {
             Ok(self.kind.keeps_right_columns().then_some(stage))
         });
         Ok(Box::new(pairs.filter_map(Result::transpose).chain([last])))
-    }
-
-    fn build(
-        &self,
-        job: &Job,
-        pipeline: &Pipeline,
-        keys: &[Expr],
-        needed: &ColumnSet,
-        existence_only: bool,
-    ) -> Result<Arc<JoinTable>> {
-        let request = Request {
-            pipeline,
-            keys,
-            payload: pipeline.columns_among(needed),
-            nulls_match: self.nulls_match,
-            existence_only,
-        };
-        JoinTable::build(job, request).map(Arc::new)
     }
 
     /// The stage over the left rows that this kind of join keeps, once `marks` is complete.

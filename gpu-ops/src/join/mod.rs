@@ -1,9 +1,11 @@
 //! Joins: one side is built into a table, and the other streams past it.
 
+mod build;
 mod execute;
 mod probe;
 mod table;
 
+pub(crate) use build::Built;
 pub(crate) use probe::Probe;
 
 use crate::error::{invalid, unsupported};
@@ -80,6 +82,8 @@ impl Join {
 /// A join with its right side.
 #[derive(Debug)]
 pub(crate) struct Joining {
+    /// The columns in scope on the left.
+    left_columns: Vec<Expr>,
     pub right: Pipeline,
     pub left_keys: Vec<Expr>,
     pub right_keys: Vec<Expr>,
@@ -148,6 +152,7 @@ impl Pipeline {
         let marks =
             (join.build_left || join.kind == JoinKind::Full) && join.kind != JoinKind::NotIn;
         let joining = Joining {
+            left_columns: self.columns.clone(),
             right,
             left_keys,
             right_keys,

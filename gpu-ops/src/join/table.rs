@@ -1,11 +1,13 @@
 //! The built side of a join: its rows, and an index from keys to them.
 
+use super::build::Layout;
 use crate::codegen::{Generator, Grid, RowTable, Sameness, Value};
 use crate::column::Domain;
 use crate::device::Buffer;
+use crate::job::TableClaim;
 use crate::pipeline::Stage;
 use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW};
-use crate::{Chunk, Column, Expr, Job, Pipeline, Result};
+use crate::{Chunk, Column, Expr, Job, Result};
 
 #[derive(Debug)]
 enum Index {
@@ -19,6 +21,8 @@ enum Index {
 #[derive(Debug)]
 pub struct JoinTable {
     pub rows: usize,
+    /// The rows of its whole side of the join, of which it may be one partition.
+    pub side_rows: usize,
     /// The rows that its pipeline started from.
     pub scanned: usize,
     /// The columns that are read after the join, and their values.
@@ -26,36 +30,36 @@ pub struct JoinTable {
     /// For each row, the next with the same key. Each key has a chain to itself, so walking it
     /// costs only as much as the matches that it gives. Absent if no key occurs twice.
     pub next: Option<Buffer>,
+    /// Of its whole side, too.
     pub has_null_key: bool,
     keys: Vec<Column>,
     nulls_match: bool,
     index: Index,
+    _claim: TableClaim,
 }
 
 /// What a table is built from, and what it must be able to do.
-pub struct Request<'a> {
-    pub pipeline: &'a Pipeline,
-    pub keys: &'a [Expr],
-    pub payload: Vec<Expr>,
+#[derive(Debug)]
+pub struct Request {
+    pub layout: Layout,
     pub nulls_match: bool,
     /// Whether it is enough to know that there is a match, and not which or how many.
     pub existence_only: bool,
 }
 
 impl JoinTable {
-    pub fn build(job: &Job, request: Request) -> Result<Self> {
-        let job = &job.charged_to(request.pipeline.id);
-        let mut exprs = request.payload.clone();
-        let positions: Vec<_> = request.keys.iter().map(|key| key.place_in(&mut exprs)).collect();
-        let (Chunk { rows, columns }, scanned) = request.pipeline.gather(job, &exprs)?;
-        let keys: Vec<_> = positions.iter().map(|&position| columns[position].clone()).collect();
-
-        let index = Index::choose(job, &keys, rows, scanned, &request)?;
+    /// The table of `chunk`, which is what a pipeline kept of `scanned` rows.
+    pub fn new(job: &Job, request: &Request, chunk: Chunk, scanned: usize) -> Result<Self> {
+        let (rows, scanned) = (chunk.rows, scanned.max(chunk.rows));
+        let keys: Vec<_> = request.layout.keys.iter().map(|&position| chunk.columns[position].clone()).collect();
+        let index = Index::choose(job, &keys, rows, scanned, request)?;
         let chains = !matches!(index, Index::Bitmap(..));
         let mut table = Self {
             rows,
+            side_rows: rows,
             scanned,
-            payload: request.payload.into_iter().zip(columns).collect(),
+            _claim: job.claim_for_table(chunk.size_in_bytes() + index.size_in_bytes() + 4 * rows),
+            payload: request.layout.exprs.iter().cloned().zip(chunk.columns).collect(),
             next: chains.then(|| job.filled(rows, 4, -1)).transpose()?,
             has_null_key: false,
             keys,
@@ -133,6 +137,13 @@ impl JoinTable {
 }
 
 impl Index {
+    fn size_in_bytes(&self) -> usize {
+        match self {
+            Self::Bitmap(_, buffer) | Self::Direct(_, buffer) => buffer.len(),
+            Self::Hash(table) => table.entries().len(),
+        }
+    }
+
     fn choose(
         job: &Job,
         keys: &[Column],
@@ -146,8 +157,8 @@ impl Index {
                 && !(request.nulls_match && key.validity.is_some())
         });
         // By the rows scanned, not those kept: a filter thins the keys but leaves them in place.
-        let words = (DIRECT_SLOTS_PER_ROW * scanned.max(rows) as u128).max(DIRECT_SLOTS_ALWAYS);
-        let words = words.min(job.device().scratch_bytes() as u128 / 4);
+        let words = (DIRECT_SLOTS_PER_ROW * scanned as u128).max(DIRECT_SLOTS_ALWAYS);
+        let words = words.min(job.scratch_bytes() as u128 / 4);
         let max_slots = if request.existence_only { 32 * words } else { words };
         let grid = Grid::fit(keys.iter().map(|key| (&key.domain, false)), max_slots)
             .filter(|_| addressable);

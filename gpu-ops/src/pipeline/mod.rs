@@ -2,6 +2,7 @@
 
 mod execute;
 mod explain;
+mod pieces;
 mod stage;
 
 use std::sync::Arc;
@@ -9,11 +10,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use execute::Stages;
 pub(crate) use explain::list;
+pub(crate) use pieces::{chained, in_pieces, materialized, only, passing, stages_over};
 pub(crate) use stage::{Binding, Stage, Step};
 
 use crate::aggregate::Aggregation;
 use crate::error::invalid;
-use crate::expr::{ColumnSet, columns_of};
+use crate::expr::{ColumnSet, among, columns_of};
 use crate::join::Joining;
 use crate::sort::Ordering as RowOrder;
 use crate::{Expr, Input, Result};
@@ -150,8 +152,7 @@ impl Pipeline {
 
     /// The columns in scope that are among `ids`.
     pub(crate) fn columns_among(&self, ids: &ColumnSet) -> Vec<Expr> {
-        let among = |column: &&Expr| column.as_column().is_some_and(|id| ids.contains(&id));
-        self.columns.iter().filter(among).cloned().collect()
+        among(&self.columns, ids)
     }
 
     pub(crate) fn check_in_scope<'a>(

@@ -12,16 +12,13 @@ use crate::column::check_rows;
 use crate::device::Buffer;
 use crate::pipeline::Stage;
 use crate::tuning::COLUMNS_PER_KERNEL;
-use crate::{Chunk, Column, Expr, Job, Result};
+use crate::{Chunk, Column, Error, Expr, Job, Result};
 
 impl Stage {
-    /// The rows that pass, as a stage with no steps left that can still compute `wanted`.
-    pub fn run_steps(self, job: &Job, wanted: &[Expr]) -> Result<Self> {
+    /// The rows that pass, as a stage with no steps left. The steps must not multiply rows.
+    pub fn run_steps(self, job: &Job) -> Result<Self> {
         if self.steps.is_empty() {
             return Ok(self);
-        }
-        if self.multiplies() {
-            return Ok(Self::over(wanted, self.materialize(job, wanted)?));
         }
         let flags = job.filled(self.rows, 1, 0)?;
         let mut kernel = Generator::new(job, &self)?;
@@ -48,7 +45,7 @@ impl Stage {
             let (starts, rows) = self.count_matches(job)?;
             (self, Some(starts), rows)
         } else {
-            let selected = self.run_steps(job, exprs)?;
+            let selected = self.run_steps(job)?;
             let rows = selected.rows;
             (selected, None, rows)
         };
@@ -66,8 +63,11 @@ impl Stage {
         let name = kernel.output("counts", "uint", &counts);
         kernel.line(format!("{name}[i] = add_sat({name}[i], 1u);"));
         kernel.run("count")?;
-        let rows = check_rows(prefix_sum(job, &counts, self.rows)?)?;
-        Ok((counts, rows))
+        let rows = prefix_sum(job, &counts, self.rows)?;
+        if rows > job.rows_per_piece() as u64 && self.rows > 1 {
+            return Err(Error::OutOfMemory(format!("a join gives {rows} rows in one piece")));
+        }
+        Ok((counts, check_rows(rows)?))
     }
 
     fn write(

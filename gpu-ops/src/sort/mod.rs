@@ -1,6 +1,7 @@
 //! Sorting, top-k and limits.
 
 mod keys;
+mod merge;
 mod radix;
 mod top_k;
 
@@ -14,10 +15,11 @@ use crate::column::COLUMN_CL;
 use crate::device::{Buffer, source_file};
 use crate::expr::{ColumnSet, columns_of};
 use crate::job::Kernels;
-use crate::pipeline::{Source, Stage, Stages, list};
+use crate::pipeline::{Source, Stage, Stages, list, materialized, only, passing};
 use crate::select::SELECT_CL;
-use crate::tuning::{PARTIALS_BEFORE_MERGE, RANK_SORT_ROWS};
-use crate::{Chunk, Column, Expr, Job, Pipeline, Result};
+use crate::spill::Pile;
+use crate::tuning::RANK_SORT_ROWS;
+use crate::{Column, Expr, Job, Pipeline, Result};
 
 /// One key of a sort.
 #[derive(Debug, Clone)]
@@ -89,73 +91,80 @@ impl Ordering {
     pub fn run(&self, job: &Job, needed: ColumnSet) -> Result<Stages<'_>> {
         let job = job.charged_to(self.input.id);
         let columns = self.input.columns_among(&needed);
-        if self.keys.is_empty() {
-            return self.cut(job, columns);
+        if !self.keys.is_empty() {
+            return self.sort(job, columns);
         }
-        Ok(Box::new([self.sort(&job, columns)].into_iter()))
+        let rows = passing(&job, self.input.stages(&job, columns_of(&columns))?, columns);
+        let counted = rows.inspect(move |stage| job.note_rows_out(stage.as_ref().map_or(0, |stage| stage.rows)));
+        Ok(self.cut(Box::new(counted)))
     }
 
-    /// A stage that reads the rows in order. Nothing is moved until something asks for it.
-    fn sort(&self, job: &Job, mut exprs: Vec<Expr>) -> Result<Stage> {
-        let keys: Vec<_> = self.keys.iter().map(|key| key.expr.place_in(&mut exprs)).collect();
+    fn sort(&self, job: Job, mut exprs: Vec<Expr>) -> Result<Stages<'_>> {
+        let keys = self.keys.iter().map(|key| (key.expr.place_in(&mut exprs), key.options)).collect();
         let names = exprs.iter().map(|expr| match expr.as_column() {
             Some(_) => Ok(expr.clone()),
             None => Expr::new_column("key", expr.data_type()),
         });
-        let names: Vec<_> = names.collect::<Result<_>>()?;
-        let sorted = |chunks| {
-            let chunk = Chunk::concat(job, chunks)?;
-            let keys = keys
-                .iter()
-                .zip(&self.keys)
-                .map(|(&position, key)| (&chunk.columns[position], key.options));
-            let (order, rows) =
-                sorted_rows(job, &keys.collect::<Vec<_>>(), chunk.rows, self.fetch)?;
-            Ok::<_, crate::Error>(Stage {
-                rows,
-                selection: Some(order),
-                ..Stage::over(&names, chunk)
-            })
-        };
+        let sorter = Sorter { job: job.clone(), names: names.collect::<Result<_>>()?, keys, fetch: self.fetch };
 
-        let mut chunks: Vec<Chunk> = Vec::new();
-        for stage in self.input.stages(job, columns_of(&exprs))? {
-            // A top-k holds on to no more than one whole chunk, and k rows for each earlier one.
-            if let Some(k) = self.fetch
-                && let Some(latest) = chunks.last()
-            {
-                let keep = if chunks.len() >= PARTIALS_BEFORE_MERGE { 0 } else { chunks.len() - 1 };
-                if latest.rows > k
-                    || keep == 0 && chunks.iter().map(Chunk::rows).sum::<usize>() / 2 > k
-                {
-                    let best = sorted(chunks.split_off(keep))?.materialize(job, &names)?;
-                    chunks.push(best);
-                }
-            }
-            let chunk = stage?.materialize(job, &exprs)?;
+        let (mut pile, mut runs) = (Pile::default(), Vec::new());
+        for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
+            let chunk = chunk?;
             job.note_rows_out(chunk.rows);
-            chunks.push(chunk);
+            // A top-k holds on to little more than k rows beside the latest chunk.
+            if self.fetch.is_some_and(|k| pile.rows() / 2 > k.max(RANK_SORT_ROWS)) {
+                let best = sorter.sorted(&mut pile)?.materialize(&job, &sorter.names)?;
+                pile.push(&job, best)?;
+            }
+            if pile.footprint() > job.room() {
+                runs.push(sorter.run_of(&mut pile)?);
+            }
+            pile.push(&job, chunk)?;
         }
-        sorted(chunks)
+        if runs.is_empty() || self.fetch == Some(0) {
+            return sorter.sorted(&mut pile).map(only);
+        }
+        runs.push(sorter.run_of(&mut pile)?);
+        Ok(self.cut(sorter.merged(runs)?))
     }
 
-    fn cut(&self, job: Job, columns: Vec<Expr>) -> Result<Stages<'_>> {
-        let mut stages = self.input.stages(&job, columns_of(&columns))?;
-        let (mut to_skip, mut to_fetch, mut done) =
-            (self.skip, self.fetch.unwrap_or(usize::MAX), false);
-        Ok(Box::new(std::iter::from_fn(move || {
-            let stage = if done { None } else { stages.next() }?;
-            Some(stage.and_then(|stage| stage.run_steps(&job, &columns)).map(|mut stage| {
-                job.note_rows_out(stage.rows);
+    /// Applies the offset and the limit to stages that have no steps left.
+    fn cut<'a>(&self, stages: Stages<'a>) -> Stages<'a> {
+        let (mut to_skip, mut to_fetch) = (self.skip, self.fetch.unwrap_or(usize::MAX));
+        let mut stages = Some(stages);
+        Box::new(std::iter::from_fn(move || {
+            Some(stages.as_mut()?.next()?.map(|mut stage| {
                 let skipped = to_skip.min(stage.rows);
                 stage.skip += skipped;
                 stage.rows = to_fetch.min(stage.rows - skipped);
                 to_skip -= skipped;
                 to_fetch -= stage.rows;
-                done = to_fetch == 0;
+                // Dropping the input stops whatever feeds it.
+                stages.take_if(|_| to_fetch == 0);
                 stage
             }))
-        })))
+        }))
+    }
+}
+
+/// Sorts rows that have been written out.
+#[derive(Clone)]
+struct Sorter {
+    job: Job,
+    /// The rows' columns.
+    names: Vec<Expr>,
+    /// Each key's position among those.
+    keys: Vec<(usize, SortOptions)>,
+    fetch: Option<usize>,
+}
+
+impl Sorter {
+    /// A stage that reads the pile's rows in order. Nothing is moved until something asks for it.
+    fn sorted(&self, pile: &mut Pile) -> Result<Stage> {
+        let chunk = pile.take(&self.job)?;
+        let keys: Vec<_> = self.keys.iter().map(|&(position, options)| (&chunk.columns[position], options)).collect();
+        let (order, rows) = sorted_rows(&self.job, &keys, chunk.rows, self.fetch)?;
+        Ok(Stage { rows, selection: Some(order), ..Stage::over(&self.names, chunk) })
     }
 }
 

@@ -85,6 +85,10 @@ KERNEL relabel_rows(ROWS, global uint* order, global const uint* labels) {
     FOR_EACH_ROW(i) order[i] = labels[order[i]];
 }
 
+KERNEL find_row(ROWS, global const uint* order, const uint wanted, global uint* place) {
+    FOR_EACH_ROW(i) if (order[i] == wanted) *place = i;
+}
+
 bool comes_before(global const ulong* words, const uint rows, const uint word_count, const uint a, const uint b) {
     for (uint word = 0; word < word_count; word++, words += rows) {
         if (words[a] != words[b]) return words[a] < words[b];

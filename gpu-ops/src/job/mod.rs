@@ -1,69 +1,29 @@
 //! One piece of work on a device: it can be cancelled, and it keeps count of its costs.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+mod budget;
+mod report;
+
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, LazyLock};
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use budget::Budget;
+pub(crate) use budget::TableClaim;
+pub use budget::{HostLease, HostMemory};
+pub use report::Report;
+use report::{Ledger, PipelineReport};
 
 use crate::device::{Arg, Buffer, Device, Event, Program, SourceFile};
 use crate::pipeline::PipelineId;
 use crate::tuning::{GROUPS_PER_UNIT, ROWS_PER_LAUNCH, STAGING_BYTES};
 use crate::{Error, Result};
 
-/// Commands whose timing may be outstanding. It bounds memory on an endless stream.
-const UNTIMED_COMMANDS: usize = 4096;
-
-/// What a [`Job`] has cost so far. Transfers and kernels are timed by the device.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Report {
-    /// Programs compiled because neither the memory cache nor the disk cache had them.
-    pub programs_compiled: usize,
-    /// The time spent compiling them.
-    pub compile_time: Duration,
-    /// Bytes sent to the device.
-    pub uploaded_bytes: usize,
-    /// The time they spent on the link.
-    pub upload_time: Duration,
-    /// The time that kernels ran.
-    pub kernel_time: Duration,
-    /// Bytes fetched from the device.
-    pub downloaded_bytes: usize,
-    /// The time they spent on the link.
-    pub download_time: Duration,
-    pub(crate) pipelines: HashMap<PipelineId, PipelineReport>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct PipelineReport {
-    pub rows_in: usize,
-    /// Unknown for a sink that never counts what reaches it.
-    pub rows_out: Option<usize>,
-    pub strategy: Option<&'static str>,
-    pub kernel_time: Duration,
-}
-
-#[derive(Debug, Default)]
-struct Ledger {
-    report: Report,
-    untimed: Vec<(Option<PipelineId>, Event)>,
-}
-
-impl Ledger {
-    fn time_commands(&mut self) {
-        for (pipeline, command) in self.untimed.drain(..) {
-            // A command that failed has no time; its error surfaces at the next download.
-            let time = command.duration().unwrap_or_default();
-            self.report.kernel_time += time;
-            if let Some(pipeline) = pipeline {
-                self.report.pipelines.entry(pipeline).or_default().kernel_time += time;
-            }
-        }
-    }
-}
+/// The threads that background jobs encode on: a quarter of the machine's.
+static BACKGROUND: LazyLock<Option<ThreadPool>> =
+    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().div_ceil(4)).build().ok());
 
 /// The context that uploads and pipelines run in. Clones share its report and its cancellation.
 ///
@@ -73,6 +33,10 @@ pub struct Job {
     device: Device,
     ledger: Arc<Mutex<Ledger>>,
     cancelled: Arc<AtomicBool>,
+    may_compile: Arc<AtomicBool>,
+    budget: Budget,
+    /// Where its work on the host runs, if not on all of the machine's threads.
+    threads: Option<&'static ThreadPool>,
     /// The pipeline that this clone's kernels are charged to.
     pipeline: Option<PipelineId>,
 }
@@ -84,8 +48,27 @@ impl Job {
             device: device.clone(),
             ledger: Arc::default(),
             cancelled: Arc::default(),
+            may_compile: Arc::new(AtomicBool::new(true)),
+            budget: Budget::new(device.memory_limit()),
+            threads: None,
             pipeline: None,
         }
+    }
+
+    /// Keeps its work on the host to a quarter of the machine's threads.
+    pub fn in_background(self) -> Self {
+        Self { threads: BACKGROUND.as_ref(), ..self }
+    }
+
+    /// The number of threads that its work on the host may take.
+    pub fn threads(&self) -> usize {
+        self.threads.map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads)
+    }
+
+    /// Sets whether a kernel that is in neither cache is compiled, as at first, or is
+    /// [`Error::NotCompiled`].
+    pub fn allow_compiling(&self, allowed: bool) {
+        self.may_compile.store(allowed, Ordering::Relaxed);
     }
 
     /// The device it runs on.
@@ -112,6 +95,14 @@ impl Job {
         Ok(&self.device)
     }
 
+    /// Does `work`, whose parallel iterators run on this job's threads.
+    pub(crate) fn on_its_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match self.threads {
+            Some(threads) => threads.install(work),
+            None => work(),
+        }
+    }
+
     pub(crate) fn charged_to(&self, pipeline: PipelineId) -> Self {
         Self { pipeline: Some(pipeline), ..self.clone() }
     }
@@ -130,12 +121,17 @@ impl Job {
         self.note(|pipeline| *pipeline.rows_out.get_or_insert(0) += rows);
     }
 
+    pub(crate) fn note_spilled(&self, bytes: usize) {
+        self.note(|pipeline| pipeline.spilled_bytes += bytes);
+        self.ledger.lock().report.spilled_bytes += bytes;
+    }
+
+    pub(crate) fn note_encoding(&self, time: std::time::Duration) {
+        self.ledger.lock().report.encode_time += time;
+    }
+
     fn charge(&self, command: Event) {
-        let mut ledger = self.ledger.lock();
-        ledger.untimed.push((self.pipeline, command));
-        if ledger.untimed.len() >= UNTIMED_COMMANDS {
-            ledger.time_commands();
-        }
+        self.ledger.lock().charge(self.pipeline, command);
     }
 
     /// `count` values of `width` bytes each, with arbitrary contents.
@@ -212,7 +208,7 @@ impl Job {
 
     /// The kernels of the program made of `files` and then `generated`.
     pub(crate) fn kernels(&self, files: &[&SourceFile], generated: &str) -> Result<Kernels<'_>> {
-        let (program, compile_time) = self.live_device()?.program(files, generated)?;
+        let (program, compile_time) = self.live_device()?.program(files, generated, self.may_compile.load(Ordering::Relaxed))?;
         if let Some(time) = compile_time {
             let report = &mut self.ledger.lock().report;
             report.programs_compiled += 1;

@@ -1,0 +1,89 @@
+//! Merges the groups of one piece with those of the others: on the device while they fit, and
+//! after that partition by partition.
+
+use super::{Accumulator, Grouping};
+use crate::error::invalid;
+use crate::pipeline::{Stage, Stages, chained, in_pieces, only, stages_over};
+use crate::spill::{Partitions, Pile};
+use crate::tuning::{PARTIALS_BEFORE_MERGE, PARTITIONS};
+use crate::{Expr, Job, Result};
+
+impl Grouping {
+    /// The groups of `stages`, whose rows have been partitioned `level` times.
+    pub(super) fn groups(&self, job: &Job, stages: Stages, level: usize) -> Result<Stages<'static>> {
+        let mut partials = Partials { job: job.clone(), merging: self.merging(), level, pile: Pile::default(), spilled: None };
+        // The latest groups are written out only when more follow, so a lone piece's never are.
+        let mut latest = None;
+        for groups in in_pieces(stages, job.rows_per_piece(), |stage| self.reduce(job, stage)) {
+            if let Some(earlier) = latest.replace(groups?) {
+                partials.add(earlier)?;
+            }
+        }
+        partials.finish(latest.ok_or_else(|| invalid!("a pipeline gave no stage"))?)
+    }
+
+    /// The grouping that combines this one's partial results.
+    fn merging(&self) -> Self {
+        let merge = |(column, accumulator): &(Expr, Accumulator)| (column.clone(), accumulator.merging(column));
+        Self {
+            keys: self.keys.iter().map(|(column, _)| (column.clone(), column.clone())).collect(),
+            accumulators: self.accumulators.iter().map(merge).collect(),
+        }
+    }
+}
+
+/// Groups of which several may have the same key.
+struct Partials {
+    job: Job,
+    merging: Grouping,
+    level: usize,
+    pile: Pile,
+    spilled: Option<Partitions>,
+}
+
+impl Partials {
+    fn add(&mut self, groups: Stage) -> Result<()> {
+        self.push(groups)?;
+        let (chunks, room) = (self.pile.chunks(), self.job.room());
+        // Merging waits until it could at least halve the rows, so it stays linear.
+        let is_due = chunks.len() >= PARTIALS_BEFORE_MERGE && self.pile.rows() >= 2 * chunks[0].rows();
+        if self.spilled.is_none() && (is_due || self.pile.footprint() > room) {
+            let merged = self.merged()?;
+            self.push(merged)?;
+            // A few groups that are large would only be divided without end.
+            if self.pile.footprint() > room / 2 && self.pile.rows() > PARTITIONS {
+                self.spilled = Some(Partitions::new(&Vec::from_iter(0..self.merging.keys.len()), self.level));
+            }
+        }
+        self.spilled.iter_mut().try_for_each(|partitions| self.pile.spill(&self.job, partitions))
+    }
+
+    fn finish(mut self, last: Stage) -> Result<Stages<'static>> {
+        if self.spilled.is_none() && self.pile.chunks().is_empty() {
+            return Ok(only(last));
+        }
+        self.push(last)?;
+        let Some(mut partitions) = self.spilled.take() else {
+            return self.merged().map(only);
+        };
+        self.pile.spill(&self.job, &mut partitions)?;
+        let Self { job, merging, level, .. } = self;
+        Ok(chained(partitions.into_parts().into_iter().map(move |part| {
+            // Reducing the pieces one by one would gain nothing: each has its keys only once.
+            let pieces = match part.footprint() <= job.room() {
+                true => Box::new([Pile::of(&job, part.chunks(&job))?.take(&job)].into_iter()),
+                false => Box::new(part.chunks(&job)) as crate::Chunks,
+            };
+            merging.groups(&job, stages_over(&merging.columns(), pieces), level + 1)
+        })))
+    }
+
+    fn push(&mut self, groups: Stage) -> Result<()> {
+        self.pile.push(&self.job, groups.materialize(&self.job, &self.merging.columns())?)
+    }
+
+    fn merged(&mut self) -> Result<Stage> {
+        let partials = self.pile.take(&self.job)?;
+        self.merging.reduce(&self.job, Stage::over(&self.merging.columns(), partials))
+    }
+}

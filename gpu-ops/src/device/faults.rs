@@ -1,0 +1,24 @@
+//! Makes calls to the drivers fail, to test what depends on them. It affects the whole process.
+
+use std::ops::Range;
+
+use parking_lot::Mutex;
+
+use crate::{Error, Result};
+
+/// The calls made so far, and the numbers of those that fail.
+static CALLS: Mutex<(usize, Range<usize>)> = Mutex::new((0, 0..0));
+
+/// Counts calls from 0 again, and fails those with these numbers. Returns the count until now.
+pub fn fail_calls(numbers: Range<usize>) -> usize {
+    std::mem::replace(&mut *CALLS.lock(), (0, numbers)).0
+}
+
+pub(super) fn check(action: &str) -> Result<()> {
+    let (made, failing) = &mut *CALLS.lock();
+    *made += 1;
+    match failing.contains(&(*made - 1)) {
+        true => Err(Error::Driver(format!("cannot {action}: an injected fault"))),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,72 @@
+//! What a job has cost.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use crate::device::Event;
+use crate::pipeline::PipelineId;
+
+/// Commands whose timing may be outstanding. It bounds memory on an endless stream.
+const UNTIMED_COMMANDS: usize = 4096;
+
+/// What a [`Job`](crate::Job) has cost so far. Transfers and kernels are timed by the device.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Programs compiled because neither the memory cache nor the disk cache had them.
+    pub programs_compiled: usize,
+    /// The time spent compiling them.
+    pub compile_time: Duration,
+    /// The time that encoding chunks took, their uploads running alongside.
+    pub encode_time: Duration,
+    /// Bytes sent to the device.
+    pub uploaded_bytes: usize,
+    /// The time they spent on the link.
+    pub upload_time: Duration,
+    /// The time that kernels ran.
+    pub kernel_time: Duration,
+    /// Bytes fetched from the device.
+    pub downloaded_bytes: usize,
+    /// The time they spent on the link.
+    pub download_time: Duration,
+    /// Bytes that waited in host memory for want of room on the device.
+    pub spilled_bytes: usize,
+    pub(crate) pipelines: HashMap<PipelineId, PipelineReport>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct PipelineReport {
+    pub rows_in: usize,
+    /// Unknown for a sink that never counts what reaches it.
+    pub rows_out: Option<usize>,
+    pub strategy: Option<&'static str>,
+    pub spilled_bytes: usize,
+    pub kernel_time: Duration,
+}
+
+/// A report, and the commands that are not in it yet because they may still be running.
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    pub report: Report,
+    untimed: Vec<(Option<PipelineId>, Event)>,
+}
+
+impl Ledger {
+    pub fn charge(&mut self, pipeline: Option<PipelineId>, command: Event) {
+        self.untimed.push((pipeline, command));
+        if self.untimed.len() >= UNTIMED_COMMANDS {
+            self.time_commands();
+        }
+    }
+
+    pub fn time_commands(&mut self) {
+        for (pipeline, command) in self.untimed.drain(..) {
+            // A command that failed has no time; its error surfaces at the next download.
+            let time = command.duration().unwrap_or_default();
+            self.report.kernel_time += time;
+            if let Some(pipeline) = pipeline {
+                self.report.pipelines.entry(pipeline).or_default().kernel_time += time;
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Gathers a join's built side: into one table if it fits, and otherwise into partitions, each of
+//! which is later a table of its own.
+
+use std::sync::Arc;
+
+use super::table::{JoinTable, Request};
+use crate::expr::columns_of;
+use crate::pipeline::{Stages, materialized, stages_over};
+use crate::spill::{Partition, Partitions, Pile};
+use crate::tuning::PARTITION_LEVELS;
+use crate::{Expr, Job, Pipeline, Result};
+
+/// One side of a join as it is written out: the columns read later, then any keys not among those.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    pub exprs: Vec<Expr>,
+    /// The keys' positions.
+    pub keys: Vec<usize>,
+}
+
+impl Layout {
+    pub fn new(mut exprs: Vec<Expr>, keys: &[Expr]) -> Self {
+        Self { keys: keys.iter().map(|key| key.place_in(&mut exprs)).collect(), exprs }
+    }
+}
+
+pub enum Built {
+    Whole(Arc<JoinTable>),
+    Partitioned(Spilled),
+}
+
+pub struct Spilled {
+    /// Charged to the pipeline that was built.
+    job: Job,
+    request: Request,
+    partitions: Partitions,
+}
+
+impl Built {
+    pub fn from(job: &Job, pipeline: &Pipeline, request: Request) -> Result<Self> {
+        let job = job.charged_to(pipeline.id);
+        let Layout { exprs, keys } = &request.layout;
+        let (mut pile, mut spilled, mut scanned) = (Pile::default(), None, 0);
+        let stages = pipeline.stages(&job, columns_of(exprs))?;
+        let counted = stages.inspect(|stage| scanned += stage.as_ref().map_or(0, |stage| stage.rows));
+        for chunk in materialized(&job, Box::new(counted), exprs) {
+            let chunk = chunk?;
+            job.note_rows_out(chunk.rows);
+            pile.push(&job, chunk)?;
+            if spilled.is_some() || pile.footprint() > job.room_for_table() {
+                pile.spill(&job, spilled.get_or_insert_with(|| Partitions::new(keys, 0)))?;
+            }
+        }
+        Ok(match spilled {
+            Some(partitions) => Self::Partitioned(Spilled { job, request, partitions }),
+            None => Self::Whole(Arc::new(JoinTable::new(&job, &request, pile.take(&job)?, scanned)?)),
+        })
+    }
+}
+
+impl Spilled {
+    /// Partitions the other side too. Gives each table in turn, with the rows that may match it.
+    ///
+    /// No hash divides the rows of one key. If those are too many for a table, and `in_blocks` says
+    /// that the join allows it, they make several tables, and the other side passes each.
+    pub fn tables(
+        self,
+        job: &Job,
+        streamed: Stages,
+        layout: Layout,
+        in_blocks: bool,
+    ) -> Result<impl Iterator<Item = Result<(Arc<JoinTable>, Stages<'static>)>> + use<>> {
+        let streamed = Partitions::of(job, &layout.keys, 0, materialized(job, streamed, &layout.exprs))?;
+        let mut pairs = Pairs {
+            job: self.job,
+            request: self.request,
+            streamed: layout,
+            in_blocks,
+            side_rows: self.partitions.rows(),
+            has_null_key: self.partitions.has_null_key(),
+            pending: Vec::new(),
+        };
+        pairs.push(self.partitions, streamed, 1);
+        Ok(std::iter::from_fn(move || pairs.next_table().transpose()))
+    }
+}
+
+/// The pairs of partitions that are still to be joined.
+struct Pairs {
+    job: Job,
+    request: Request,
+    streamed: Layout,
+    in_blocks: bool,
+    side_rows: usize,
+    has_null_key: bool,
+    /// The built rows, the streamed rows, and the level at which to divide them next.
+    pending: Vec<(Partition, Partition, usize)>,
+}
+
+impl Pairs {
+    fn push(&mut self, built: Partitions, streamed: Partitions, level: usize) {
+        let all = built.rows();
+        for (built, streamed) in built.into_parts().into_iter().zip(streamed.into_parts()) {
+            // Rows that all went one way have one key, and no other hash will part them.
+            let level = if built.rows() == all { PARTITION_LEVELS } else { level };
+            self.pending.push((built, streamed, level));
+        }
+    }
+
+    fn next_table(&mut self) -> Result<Option<(Arc<JoinTable>, Stages<'static>)>> {
+        let job = &self.job.clone();
+        while let Some((built, streamed, level)) = self.pending.pop() {
+            let too_large = built.footprint() > job.room();
+            if too_large && level < PARTITION_LEVELS {
+                let built = Partitions::of(job, &self.request.layout.keys, level, built.chunks(job))?;
+                let streamed = Partitions::of(job, &self.streamed.keys, level, streamed.chunks(job))?;
+                self.push(built, streamed, level + 1);
+            } else if too_large && self.in_blocks && let Some(halves) = built.halves() {
+                self.pending.extend(halves.map(|half| (half, streamed.clone(), level)));
+            } else {
+                let rows = Pile::of(job, built.chunks(job))?.take(job)?;
+                let mut table = JoinTable::new(job, &self.request, rows, 0)?;
+                (table.side_rows, table.has_null_key) = (self.side_rows, self.has_null_key);
+                return Ok(Some((Arc::new(table), stages_over(&self.streamed.exprs, streamed.chunks(job)))));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,67 @@
+//! Working on stages a piece at a time, so that no step needs more memory than there is.
+
+use itertools::Itertools;
+
+use super::{Stage, Stages};
+use crate::{Chunk, Error, Expr, Job, Result};
+
+/// The results of `work` on consecutive slices of `stages`, of at most `most` rows. Every stage
+/// gives at least one.
+///
+/// What a row will need is not known beforehand: a join may multiply it, and its strings may be
+/// long. So a slice on which `work` runs out of memory is halved, and `work` must bear repeating.
+pub fn in_pieces<'a, T>(
+    mut stages: impl Iterator<Item = Result<Stage>> + 'a,
+    most: usize,
+    mut work: impl FnMut(Stage) -> Result<T> + 'a,
+) -> impl Iterator<Item = Result<T>> + 'a {
+    let (mut rest, mut size) = (None::<Stage>, most);
+    std::iter::from_fn(move || {
+        let mut stage = match rest.take().map(Ok).or_else(|| stages.next())? {
+            Ok(stage) => stage,
+            Err(error) => return Some(Err(error)),
+        };
+        loop {
+            let rows = size.min(stage.rows);
+            match work(Stage { rows, ..stage.clone() }) {
+                Err(Error::OutOfMemory(_)) if rows > 1 => size = rows / 2,
+                result => {
+                    (stage.skip, stage.rows) = (stage.skip + rows, stage.rows - rows);
+                    rest = (result.is_ok() && stage.rows > 0).then_some(stage);
+                    size = most.min(size + size / 4 + 1);
+                    return Some(result);
+                }
+            }
+        }
+    })
+}
+
+/// The values of `exprs` for the rows that pass the stages' steps.
+pub fn materialized<'a>(job: &Job, stages: Stages<'a>, exprs: &[Expr]) -> impl Iterator<Item = Result<Chunk>> + use<'a> {
+    let (job, exprs) = (job.clone(), exprs.to_vec());
+    in_pieces(stages, job.rows_per_piece(), move |stage| stage.materialize(&job, &exprs))
+}
+
+/// The rows that pass, as stages with no steps left that can still compute the columns `wanted`.
+pub fn passing<'a>(job: &Job, stages: Stages<'a>, wanted: Vec<Expr>) -> Stages<'a> {
+    let job = job.clone();
+    Box::new(in_pieces(stages, job.rows_per_piece(), move |stage| match stage.multiplies() {
+        true => Ok(Stage::over(&wanted, stage.materialize(&job, &wanted)?)),
+        false => stage.run_steps(&job),
+    }))
+}
+
+/// A stage over each of `chunks`, whose columns are `columns`.
+pub fn stages_over<'a>(columns: &[Expr], chunks: impl Iterator<Item = Result<Chunk>> + 'a) -> Stages<'a> {
+    let columns = columns.to_vec();
+    Box::new(chunks.map_ok(move |chunk| Stage::over(&columns, chunk)))
+}
+
+/// The stages of each of `parts` in turn.
+pub fn chained<'a>(parts: impl Iterator<Item = Result<Stages<'a>>> + 'a) -> Stages<'a> {
+    Box::new(parts.flatten_ok().map(Result::flatten))
+}
+
+pub fn only(stage: Stage) -> Stages<'static> {
+    Box::new([Ok(stage)].into_iter())
+}

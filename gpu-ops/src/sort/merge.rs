@@ -1,0 +1,122 @@
+//! Sorting more than fits the device: sorted runs wait in host memory, and are merged block by block.
+//!
+//! Blocks are uploaded in the order of their first rows, and sorted together with what is left of
+//! earlier ones. No row still on the host comes before the first row of the latest block, so
+//! everything up to that row is final. At most one block of each run is left over.
+
+use std::collections::VecDeque;
+
+use arrow::compute::SortOptions;
+use arrow::datatypes::DataType;
+use itertools::Itertools;
+
+use super::{Sorter, sort_kernels};
+use crate::column::{Domain, Range};
+use crate::device::args;
+use crate::error::invalid;
+use crate::pipeline::{Stage, Stages, in_pieces};
+use crate::spill::{Parked, Pile};
+use crate::tuning::{BLOCKS_PER_RUN, MERGED_RUNS};
+use crate::{Chunk, Column, Expr, Job, Result};
+
+/// Sorted rows in host memory.
+pub struct Run {
+    blocks: Vec<Block>,
+    block_rows: usize,
+}
+
+struct Block {
+    first_row: Parked,
+    rows: Parked,
+}
+
+impl Sorter {
+    /// Sorts `pile`, which fills the device's room, into a run.
+    pub(super) fn run_of(&self, pile: &mut Pile) -> Result<Run> {
+        let block_rows = pile.rows().div_ceil(BLOCKS_PER_RUN).max(1);
+        self.park(crate::pipeline::only(self.sorted(pile)?), block_rows)
+    }
+
+    /// The rows of `runs` in order. Among equal keys, an earlier run's come first.
+    pub(super) fn merged(&self, mut runs: Vec<Run>) -> Result<Stages<'static>> {
+        while runs.len() > MERGED_RUNS {
+            let groups = runs.into_iter().chunks(MERGED_RUNS);
+            let longer = groups.into_iter().map(|group| {
+                let group: Vec<_> = group.collect();
+                let block_rows = group.iter().map(|run| run.block_rows).max().unwrap_or(1);
+                self.park(self.merged(group)?, block_rows)
+            });
+            runs = longer.try_collect()?;
+        }
+        let mut merge = Merge::new(self.clone(), runs)?;
+        Ok(Box::new(std::iter::from_fn(move || (!merge.blocks.is_empty()).then(|| merge.advance()))))
+    }
+
+    fn park(&self, sorted: Stages, block_rows: usize) -> Result<Run> {
+        let park = |stage: Stage| Parked::new(&self.job, &stage.materialize(&self.job, &self.names)?);
+        let block = |stage: Stage| Ok(Block { first_row: park(Stage { rows: stage.rows.min(1), ..stage.clone() })?, rows: park(stage)? });
+        let blocks = in_pieces(sorted, block_rows, block).filter_ok(|block| block.rows.rows > 0);
+        Ok(Run { blocks: blocks.try_collect()?, block_rows })
+    }
+}
+
+struct Merge {
+    /// With the number of a row's run as one more column, and the last key.
+    sorter: Sorter,
+    /// Each with the number of its run.
+    blocks: VecDeque<(usize, Parked)>,
+    left_over: Option<Chunk>,
+}
+
+impl Merge {
+    fn new(mut sorter: Sorter, runs: Vec<Run>) -> Result<Self> {
+        sorter.keys.push((sorter.names.len(), SortOptions::default()));
+        sorter.names.push(Expr::new_column("run", &DataType::UInt8)?);
+        sorter.fetch = None;
+        let job = &sorter.job;
+
+        let numbered = runs.into_iter().enumerate().flat_map(|(number, run)| run.blocks.into_iter().map(move |block| (number, block)));
+        let blocks: Vec<_> = numbered.collect();
+        let first_rows = blocks.iter().map(|(run, block)| upload(job, &block.first_row, *run));
+        let sorted = sorter.sorted(&mut Pile::of(job, first_rows)?)?;
+        let order = sorted.selection.ok_or_else(|| invalid!("a sort gave no order"))?;
+        let mut blocks: Vec<_> = blocks.into_iter().map(|(run, block)| Some((run, block.rows))).collect();
+        let blocks = job.download::<u32>(&order, blocks.len())?.into_iter().filter_map(|index| blocks[index as usize].take()).collect();
+        Ok(Self { sorter, blocks, left_over: None })
+    }
+
+    /// Takes in some more blocks, and gives the rows that are then final.
+    fn advance(&mut self) -> Result<Stage> {
+        let job = &self.sorter.job;
+        let mut pile = Pile::of(job, self.left_over.take().map(Ok))?;
+        let mut latest_first_row = 0;
+        for (run, block) in self.blocks.drain(..self.blocks.len().min(BLOCKS_PER_RUN - MERGED_RUNS)) {
+            latest_first_row = pile.rows();
+            pile.push(job, upload(job, &block, run)?)?;
+        }
+        let sorted = self.sorter.sorted(&mut pile)?;
+        if self.blocks.is_empty() {
+            return Ok(sorted);
+        }
+        let place = job.allocate(1, 4)?;
+        sort_kernels(job)?.for_rows("find_row", sorted.rows, args![sorted.selection.as_ref(), latest_first_row, &place])?;
+        let ready = job.read::<u32>(&place)? as usize + 1;
+        let rest = Stage { skip: ready, rows: sorted.rows - ready, ..sorted.clone() };
+        self.left_over = Some(rest.materialize(job, &self.sorter.names)?.shrunk(job)?);
+        Ok(Stage { rows: ready, ..sorted })
+    }
+}
+
+/// The rows, with one more column that is `run` throughout.
+fn upload(job: &Job, rows: &Parked, run: usize) -> Result<Chunk> {
+    let mut chunk = rows.upload(job)?;
+    chunk.columns.push(Column {
+        data_type: DataType::UInt8,
+        len: chunk.rows,
+        domain: Domain::Integer(Range::single(run as i128)),
+        values: job.filled(chunk.rows, 1, 0)?,
+        width: 1,
+        validity: None,
+    });
+    Ok(chunk)
+}

@@ -1,0 +1,73 @@
+//! Rows that an operator gathers: on the device while they fit, and in host memory after that.
+
+mod parked;
+mod partitions;
+
+pub use parked::Parked;
+pub use partitions::{Partition, Partitions};
+
+use crate::error::invalid;
+use crate::tuning::INDEX_BYTES_PER_ROW;
+use crate::{Chunk, Column, Job, Result};
+
+/// The device memory that it takes to index, group or sort rows: they themselves, their copy in
+/// one piece, what is made of that, and a hash table or sort keys.
+fn footprint(rows: usize, bytes: usize) -> usize {
+    3 * bytes + INDEX_BYTES_PER_ROW * rows
+}
+
+/// Chunks on the device that will be used as one.
+#[derive(Debug, Default)]
+pub struct Pile(Vec<Chunk>);
+
+impl Pile {
+    pub fn of(job: &Job, chunks: impl IntoIterator<Item = Result<Chunk>>) -> Result<Self> {
+        let mut pile = Self::default();
+        chunks.into_iter().try_for_each(|chunk| pile.push(job, chunk?))?;
+        Ok(pile)
+    }
+
+    /// A chunk's strings keep the heap of their whole source alive. That costs nothing for a lone
+    /// chunk of modest size, so only then are they left where they are.
+    pub fn push(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
+        if let [first] = &mut self.0[..] {
+            *first = first.shrunk(job)?;
+        }
+        let stays = self.0.is_empty() && chunk.size_in_bytes() <= job.room() / 8;
+        self.0.push(if stays { chunk } else { chunk.shrunk(job)? });
+        Ok(())
+    }
+
+    pub fn chunks(&self) -> &[Chunk] {
+        &self.0
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.iter().map(Chunk::rows).sum()
+    }
+
+    pub fn footprint(&self) -> usize {
+        footprint(self.rows(), self.0.iter().map(Chunk::size_in_bytes).sum())
+    }
+
+    /// Takes all the rows out as one chunk. At least one chunk must have been pushed.
+    pub fn take(&mut self, job: &Job) -> Result<Chunk> {
+        let mut chunks = std::mem::take(&mut self.0);
+        // An empty chunk's domains would only widen the result's.
+        let empty = chunks.extract_if(.., |chunk| chunk.rows == 0).last();
+        if chunks.len() <= 1 {
+            return chunks.pop().or(empty).ok_or_else(|| invalid!("there is nothing to concatenate"));
+        }
+        let concat = |position: usize| {
+            let parts: Vec<_> = chunks.iter().map(|chunk| &chunk.columns[position]).collect();
+            Column::concat(job, &parts)
+        };
+        let columns = (0..chunks[0].columns.len()).map(concat).collect::<Result<_>>()?;
+        Chunk::new(chunks.iter().map(Chunk::rows).sum(), columns)
+    }
+
+    /// Moves all the rows to `partitions`.
+    pub fn spill(&mut self, job: &Job, partitions: &mut Partitions) -> Result<()> {
+        self.0.drain(..).try_for_each(|chunk| partitions.add(job, chunk))
+    }
+}
