@@ -14,10 +14,32 @@ pub struct Scan {
     /// The plan that gives `columns`.
     pub plan: Plan,
     pub columns: Vec<Expr>,
+    /// The number of each row as it arrives, where that order may mean something.
+    pub row_number: Option<Expr>,
     /// An estimate of the number of rows.
     pub rows: f64,
+    /// Whether that rests on nothing but the first of them.
+    pub is_guess: bool,
     /// For the columns where it is known, an upper estimate of the number of distinct values.
     pub distinct: HashMap<ColumnId, f64>,
+}
+
+impl Scan {
+    /// An estimate of its size as Arrow arrays, with short strings.
+    pub fn arrow_bytes(&self) -> f64 {
+        let width = |column: &Expr| column.data_type().primitive_width().unwrap_or(16);
+        self.rows * self.columns.iter().map(width).sum::<usize>() as f64
+    }
+
+    /// An estimate of its size on the device, on the low side where a column's range is unknown.
+    pub fn encoded_bytes(&self) -> f64 {
+        let width = |column: &Expr| match column.as_column().and_then(|id| self.distinct.get(&id)) {
+            Some(span) => ((span.log2() / 8.0).ceil() as usize).next_power_of_two(),
+            None if column.data_type().is_floating() => 8,
+            None => 1,
+        };
+        self.rows * self.columns.iter().map(width).sum::<usize>() as f64
+    }
 }
 
 /// A join whose two sides stay as they are.
@@ -54,6 +76,22 @@ pub enum Node {
 }
 
 impl Node {
+    /// Whether some input is read to its end before the first row comes out.
+    pub fn gathers(&self) -> bool {
+        match self {
+            Self::Scan(_) => false,
+            Self::Filter(input, _) | Self::Define(input, ..) | Self::Limit { input, .. } => {
+                input.gathers()
+            }
+            Self::Aggregate(..) | Self::Sort(..) | Self::JoinGraph { .. } | Self::Join(_) => true,
+        }
+    }
+
+    /// Whether a limit ends it before it has read all of its one input.
+    pub fn stops_early(&self) -> bool {
+        matches!(self, Self::Limit { input, fetch: Some(_), .. } if !input.gathers())
+    }
+
     /// The scans, in the order in which shaping meets them.
     pub fn scans(&self) -> Vec<&Scan> {
         match self {
@@ -69,18 +107,42 @@ impl Node {
     }
 }
 
+/// The order that the plan would give its rows in.
+#[derive(Debug, Clone)]
+pub enum Order {
+    Any,
+    /// The fragment's rows are in it too.
+    Holds(Vec<SortKey>),
+    /// They would have to be sorted by these keys, or cannot be for this reason.
+    Owed(Result<Vec<SortKey>, String>),
+}
+
+impl Order {
+    /// The same order, for rows that the device has shuffled.
+    pub fn owed(self) -> Self {
+        match self {
+            Self::Holds(keys) => Self::Owed(Ok(keys)),
+            other => other,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Fragment {
     pub root: Node,
     /// The columns of the plan that it stands for. A projection changes only these.
     pub outputs: Vec<Expr>,
-    /// Whether the rows are in the order that the plan promises.
-    pub ordered: bool,
+    pub order: Order,
     /// Whether there is any work in it, beyond moving rows.
     pub computes: bool,
 }
 
 impl Fragment {
+    /// The plans of its scans.
+    pub fn inputs(&self) -> Vec<Plan> {
+        self.root.scans().into_iter().map(|scan| scan.plan.clone()).collect()
+    }
+
     /// The fragment with one more node on top.
     pub fn wrap(self, node: impl FnOnce(Box<Node>) -> Node) -> Self {
         Self { root: node(Box::new(self.root)), ..self }

@@ -27,12 +27,15 @@ mod fragment;
 mod lower;
 mod options;
 mod placement;
+mod route;
 mod rule;
 mod shape;
+mod worker;
 
 pub use cache::{CachedColumn, cache_scan, cached_columns, uncache_scan};
 pub use exec::GpuExec;
-pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind};
+pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind, Span, Timeline};
 pub use options::{GpuOptions, Mode};
 pub use placement::Placement;
+pub use route::{Calibration, background_work_done};
 pub use rule::WithGpu;

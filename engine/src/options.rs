@@ -17,7 +17,7 @@ use crate::error::into_datafusion;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Mode {
-    /// When it is large enough. Only a GPU is used, unless `gpu.device` names another device.
+    /// When that is estimated to be faster. Only a GPU is used, unless `gpu.device` names another device.
     #[default]
     Auto,
     /// Whenever it is supported, whatever it costs. Without a GPU, any OpenCL device serves.
@@ -107,6 +107,15 @@ impl GpuOptions {
     /// The device that these settings select, or an error that says why there is none.
     pub fn device(&self) -> Result<Device> {
         self.select_device().map_err(into_datafusion)
+    }
+
+    pub(crate) fn device_setting(&self) -> &str {
+        self.device.as_deref().unwrap_or("auto")
+    }
+
+    /// The settings that a fragment's times depend on.
+    pub(crate) fn for_history(&self) -> impl std::hash::Hash {
+        (self.device_setting(), self.memory_limit, self.cache)
     }
 
     pub(crate) fn select_device(&self) -> Result<Device, Error> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use datafusion::physical_plan::ExecutionPlan;
 
-use crate::exec::{GpuExec, OnCpuExec};
+use crate::exec::{GpuExec, OnCpuExec, UndecidedExec};
 
 /// A summary of where a plan's work runs or, once the plan has been executed, where it ran.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -22,6 +22,14 @@ impl Placement {
         let mut placement = Self::default();
         let mut pending = vec![plan];
         while let Some(node) = pending.pop() {
+            if let Some(decided) =
+                node.downcast_ref::<UndecidedExec>().and_then(UndecidedExec::decided)
+            {
+                let Self { fragments, on_cpu } = Self::of(&*decided);
+                placement.fragments += fragments;
+                placement.on_cpu.extend(on_cpu);
+                continue;
+            }
             match node.downcast_ref::<GpuExec>().map(GpuExec::fallback_reason) {
                 Some(None) => placement.fragments += 1,
                 Some(Some(reason)) => placement.on_cpu.push(reason),

@@ -17,14 +17,15 @@ use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use lanesql_gpu_ops::Device;
 
 use crate::error::decline;
-use crate::exec::{GpuExec, OnCpuExec};
-use crate::fragment::{Fragment, Plan};
+use crate::exec::{GpuExec, OnCpuExec, UndecidedExec, replace_nodes, unknown_leaves};
+use crate::fragment::Plan;
 use crate::lower::{computes, lower, source_rows};
+use crate::route::{Choice, Route};
 use crate::{GpuOptions, Mode};
 
-/// In `auto` mode, a fragment over fewer rows stays on the CPU, which takes about a millisecond
-/// for this many: no more than the device's launches and round trips.
-const AUTO_MIN_ROWS: usize = 250_000;
+/// In `auto` mode, work over fewer rows is not even estimated: that would take about as long as
+/// the CPU does to finish it.
+const FEWEST_ROWS: usize = 2000;
 
 /// Adds the GPU to a DataFusion session.
 pub trait WithGpu: sealed::Sealed {
@@ -60,10 +61,9 @@ struct GpuRule;
 
 impl PhysicalOptimizerRule for GpuRule {
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-        let options = GpuOptions::of(config);
-        match options.mode() {
+        match GpuOptions::of(config).mode() {
             Mode::Off => Ok(plan),
-            _ => rewrite(&plan, &options, true),
+            _ => rewrite(&plan, config, true),
         }
     }
 
@@ -77,52 +77,64 @@ impl PhysicalOptimizerRule for GpuRule {
 }
 
 /// `at_root` says that nothing above relies on how the plan's rows are partitioned.
-fn rewrite(plan: &Plan, options: &GpuOptions, at_root: bool) -> Result<Plan> {
-    if plan.is::<GpuExec>() || plan.is::<OnCpuExec>() {
+pub fn rewrite(plan: &Plan, config: &ConfigOptions, at_root: bool) -> Result<Plan> {
+    if plan.is::<GpuExec>() || plan.is::<OnCpuExec>() || plan.is::<UndecidedExec>() {
         return Ok(plan.clone());
     }
-    let reason = match route(plan, options, at_root) {
-        Ok((fragment, device)) => {
-            let inputs =
-                fragment.root.scans().into_iter().map(|scan| rewrite(&scan.plan, options, false));
-            let inputs = inputs.collect::<Result<_>>()?;
-            let exec =
-                Arc::new(GpuExec::new(plan.clone(), fragment, inputs, device, options.clone()));
-            return if at_root { Ok(exec) } else { partitioned_like(plan, exec) };
+    let rewritten = |inputs: &[Plan]| {
+        inputs.iter().map(|input| rewrite(input, config, false)).collect::<Result<Vec<_>>>()
+    };
+    let fitted = |node: Plan| if at_root { Ok(node) } else { partitioned_like(plan, node) };
+    let reason = match decide(plan, config, at_root) {
+        Ok(Decision::Device { route, device, may_compile }) => {
+            let inputs = rewritten(&route.fragment.inputs())?;
+            return fitted(Arc::new(GpuExec::new(route, inputs, device, may_compile)));
         }
+        Ok(Decision::Cpu(route)) => {
+            let inputs = route.fragment.inputs();
+            let node = replace_nodes(plan.clone(), &inputs, &rewritten(&inputs)?)?;
+            let reason = format!("the device does not pay: {}", route.times);
+            let timing = route.timing_cpu(node.output_partitioning().partition_count());
+            return Ok(Arc::new(OnCpuExec::new(node, reason, Some(timing))));
+        }
+        Ok(Decision::Later) => return fitted(Arc::new(UndecidedExec::new(plan.clone()))),
         Err(reason) => computes(plan).then_some(reason),
     };
     if let Some(reason) = &reason
-        && options.mode() == Mode::Require
+        && GpuOptions::of(config).mode() == Mode::Require
     {
         return plan_err!("gpu.mode is 'require', but {} stays on the CPU: {reason}", plan.name());
     }
     let at_root = at_root && (plan.is::<AnalyzeExec>() || plan.is::<ScalarSubqueryExec>());
-    let children = plan.children().into_iter().map(|child| rewrite(child, options, at_root));
+    let children = plan.children().into_iter().map(|child| rewrite(child, config, at_root));
     let plan = replace_children_if_necessary(plan.clone(), children.collect::<Result<_>>()?)?;
     Ok(match reason {
-        Some(reason) => Arc::new(OnCpuExec::new(plan, reason.to_string())),
+        Some(reason) => Arc::new(OnCpuExec::new(plan, reason.to_string(), None)),
         None => plan,
     })
 }
 
-/// The fragment at `plan` and the device for it, or the reason why it stays on the CPU.
-fn route(
-    plan: &Plan,
-    options: &GpuOptions,
-    at_root: bool,
-) -> lanesql_gpu_ops::Result<(Fragment, Device)> {
-    // Size comes first, so that a small query neither lowers anything nor starts the driver.
-    if options.mode() == Mode::Auto {
-        match source_rows(plan) {
-            Some(AUTO_MIN_ROWS..) => {}
-            Some(rows) => {
-                return Err(decline!(
-                    "{rows} rows are fewer than the {AUTO_MIN_ROWS} that pay for the device"
-                ));
-            }
-            None => return Err(decline!("the size of its input is unknown")),
-        }
+enum Decision {
+    Device {
+        route: Arc<Route>,
+        device: Device,
+        may_compile: bool,
+    },
+    Cpu(Arc<Route>),
+    /// At run time, when something is known of the inputs' sizes.
+    Later,
+}
+
+/// Where the fragment at `plan` runs, or the reason why there is none.
+fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops::Result<Decision> {
+    let options = GpuOptions::of(config);
+    let is_auto = options.mode() == Mode::Auto;
+    let has_unknowns = is_auto && !unknown_leaves(plan).is_empty();
+    if is_auto
+        && !has_unknowns
+        && let Some(rows @ ..FEWEST_ROWS) = source_rows(plan)
+    {
+        return Err(decline!("{rows} rows are too few to pay for the device"));
     }
     let fragment = lower(plan)?;
     if !fragment.computes {
@@ -131,7 +143,25 @@ fn route(
     if !at_root && has_own_layout(plan) {
         return Err(decline!("the plan above it relies on how its files are partitioned"));
     }
-    Ok((fragment, options.select_device()?))
+    // In `auto` mode the drivers are not even listed until they are wanted.
+    let device = (!is_auto || Device::are_listed()).then(|| options.select_device()).transpose()?;
+    if is_auto && fragment.root.stops_early() {
+        return Err(decline!("its limit may stop it after a few rows"));
+    }
+    if has_unknowns && !fragment.root.gathers() {
+        return Err(decline!("all the rows that it keeps would cross the link twice"));
+    }
+    if has_unknowns {
+        return Ok(Decision::Later);
+    }
+    let route = Arc::new(Route::new(plan, fragment, config, device.as_ref())?);
+    match if is_auto { route.times.choice() } else { Choice::Device } {
+        Choice::Cpu => Ok(Decision::Cpu(route)),
+        choice => {
+            let device = device.map_or_else(|| options.select_device(), Ok)?;
+            Ok(Decision::Device { route, device, may_compile: choice == Choice::Device })
+        }
+    }
 }
 
 /// Whether the rows are partitioned by key in a way that repartitioning cannot reproduce.

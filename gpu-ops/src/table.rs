@@ -42,7 +42,8 @@ impl Chunk {
                 .encode(job, &arrays.ok_or_else(|| invalid!("a batch has no column {position}"))?)
         };
         let start = Instant::now();
-        let columns = job.on_its_threads(|| encoders.par_iter_mut().map(encode).collect::<Result<_>>())?;
+        let columns =
+            job.on_its_threads(|| encoders.par_iter_mut().map(encode).collect::<Result<_>>())?;
         job.note_encoding(timeline::note_since(start, "encode", "chunk"));
         Self::new(batches.iter().map(RecordBatch::num_rows).sum(), columns)
     }
@@ -62,7 +63,9 @@ impl Chunk {
         let decode = |column: &Column| column.to_arrow(job);
         let arrays = match self.rows {
             ..PARALLEL_DECODE_ROWS => self.columns.iter().map(decode).collect::<Result<_>>()?,
-            _ => job.on_its_threads(|| self.columns.par_iter().map(decode).collect::<Result<_>>())?,
+            _ => {
+                job.on_its_threads(|| self.columns.par_iter().map(decode).collect::<Result<_>>())?
+            }
         };
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
@@ -75,7 +78,10 @@ impl Chunk {
 
     /// The same rows, holding on to no strings but their own.
     pub(crate) fn shrunk(&self, job: &Job) -> Result<Self> {
-        Self::new(self.rows, self.columns.iter().map(|column| text::shrunk(job, column)).collect::<Result<_>>()?)
+        Self::new(
+            self.rows,
+            self.columns.iter().map(|column| text::shrunk(job, column)).collect::<Result<_>>()?,
+        )
     }
 
     /// A new column to stand for each of its own.

@@ -35,5 +35,8 @@ mod statement;
 pub use datafusion;
 pub use datafusion::arrow;
 pub use datafusion::error::{DataFusionError as Error, Result};
-pub use lanesql_engine::{Device, DeviceInfo, DeviceKind, GpuOptions, Mode, Placement, WithGpu};
+pub use lanesql_engine::{
+    Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, Placement, Span, Timeline,
+    WithGpu, background_work_done,
+};
 pub use session::{Session, SessionBuilder};

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::common::config::ExtensionOptions;
 use datafusion::common::plan_datafusion_err;
 use datafusion::datasource::MemTable;
 use datafusion::execution::SessionStateBuilder;
@@ -53,6 +54,18 @@ impl Session {
             }
             Statement::UncacheTable { table, if_exists } => {
                 cache::uncache_table(&self.context, table, if_exists).await?;
+                nothing()?
+            }
+            Statement::ResetGpu { setting } => {
+                let default =
+                    GpuOptions::default().entries().into_iter().find(|entry| entry.key == setting);
+                let value = default.and_then(|entry| entry.value).unwrap_or_default();
+                self.context
+                    .state_ref()
+                    .write()
+                    .config_mut()
+                    .options_mut()
+                    .set(&setting, &value)?;
                 nothing()?
             }
             Statement::ShowCache => return self.context.read_batch(show::cache()?),

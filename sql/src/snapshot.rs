@@ -59,6 +59,10 @@ impl TableProvider for Snapshot {
         self.source.table_type()
     }
 
+    fn get_table_definition(&self) -> Option<&str> {
+        self.source.get_table_definition()
+    }
+
     async fn scan(
         &self,
         state: &dyn Session,

@@ -2,7 +2,7 @@
 
 use datafusion::common::config::SqlParserOptions;
 use datafusion::common::{TableReference, plan_datafusion_err, plan_err};
-use datafusion::sql::parser::{DFParserBuilder, Statement as DataFusionStatement};
+use datafusion::sql::parser::{DFParserBuilder, ResetStatement, Statement as DataFusionStatement};
 use datafusion::sql::planner::{IdentNormalizer, object_name_to_table_reference};
 use sqlparser::dialect::dialect_from_str;
 use sqlparser::keywords::Keyword;
@@ -13,8 +13,18 @@ use crate::Result;
 
 #[derive(Debug)]
 pub enum Statement {
-    CacheTable { table: TableReference, columns: Option<Vec<String>> },
-    UncacheTable { table: TableReference, if_exists: bool },
+    CacheTable {
+        table: TableReference,
+        columns: Option<Vec<String>>,
+    },
+    UncacheTable {
+        table: TableReference,
+        if_exists: bool,
+    },
+    /// `RESET gpu.name`, which DataFusion has only for its own settings.
+    ResetGpu {
+        setting: String,
+    },
     ShowCache,
     ShowDevices,
     DataFusion(Box<DataFusionStatement>),
@@ -33,7 +43,14 @@ impl Statement {
         let statement =
             match Self::parse_own(&mut parser.parser, options.enable_ident_normalization)? {
                 Some(own) => own,
-                None => Self::DataFusion(Box::new(parser.parse_statement()?)),
+                None => match parser.parse_statement()? {
+                    DataFusionStatement::Reset(ResetStatement::Variable(name))
+                        if name.to_string().to_lowercase().starts_with("gpu.") =>
+                    {
+                        Self::ResetGpu { setting: name.to_string().to_lowercase() }
+                    }
+                    other => Self::DataFusion(Box::new(other)),
+                },
             };
         let next = parser.parser.peek_token();
         match at_end(&mut parser.parser) {

@@ -22,7 +22,7 @@ pub fn memory_source(plan: &Plan) -> Option<&MemorySourceConfig> {
 pub struct MemoryTable {
     schema: SchemaRef,
     /// For each of the scan's columns, its position in the batches.
-    projection: Vec<usize>,
+    pub projection: Vec<usize>,
     batches: Vec<RecordBatch>,
     addresses: Arc<[usize]>,
 }
@@ -42,7 +42,10 @@ impl MemoryTable {
             .filter(|batch| batch.num_rows() > 0)
             .cloned()
             .collect();
-        sort_as_cached(&mut batches);
+        // The order of a lone partition may mean something.
+        if source.partitions().len() > 1 {
+            sort_as_cached(&mut batches);
+        }
         let schema = plan.schema();
         Some(Self {
             projection: source

@@ -3,6 +3,7 @@
 //! There is one for the whole process. A column is found by the identity of its data, never by a
 //! table's name, so a table that has changed cannot be answered from what it was.
 
+mod load;
 mod memory;
 mod parquet;
 mod store;
@@ -11,14 +12,14 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, FieldRef};
-use datafusion::common::exec_datafusion_err;
-use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::physical_plan::FileScanConfig;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
-use lanesql_gpu_ops::{Chunk, Chunks, Column, Encoder, Job, Result};
+use datafusion::physical_plan::empty::EmptyExec;
+use lanesql_gpu_ops::{Column, Device, Job, Result};
 
+pub use load::Loader;
 use memory::MemoryTable;
 pub use memory::memory_source;
 use parquet::ParquetTable;
@@ -26,6 +27,7 @@ use store::{Entry, Identity, STORE};
 
 use crate::error::into_datafusion;
 use crate::fragment::Plan;
+use crate::worker::StopOnDrop;
 use crate::{GpuOptions, Mode};
 
 /// A scan whose rows can be had column by column, in the same order every time.
@@ -65,14 +67,26 @@ impl Source {
         }
     }
 
-    fn open<'a>(
-        &'a self,
-        context: &TaskContext,
-        rows_per_chunk: usize,
-    ) -> Result<Box<dyn Reader + 'a>> {
+    /// Its number of columns.
+    fn width(&self) -> usize {
+        match self {
+            Self::Parquet(table) => table.fields.len(),
+            Self::Memory(table) => table.projection.len(),
+        }
+    }
+
+    /// Whether all of its columns are on `device`.
+    pub fn is_cached(&self, device: &Device) -> bool {
+        (0..self.width()).all(|position| {
+            let identity = self.column(position).1;
+            STORE.lock().contains(device.index(), &identity)
+        })
+    }
+
+    fn open<'a>(&'a self, loader: &Loader) -> Result<Box<dyn Reader + 'a>> {
         Ok(match self {
-            Self::Parquet(table) => Box::new(table.open(context, rows_per_chunk)?),
-            Self::Memory(table) => Box::new(table.open(rows_per_chunk)),
+            Self::Parquet(table) => Box::new(table.open(loader)?),
+            Self::Memory(table) => Box::new(table.open(loader.job.device().rows_per_chunk())),
         })
     }
 }
@@ -111,51 +125,6 @@ fn runs(sizes: impl Iterator<Item = usize>, limit: usize) -> Vec<std::ops::Range
     runs
 }
 
-/// The chunks of the source's columns at `positions`, loading those that are not cached.
-/// It blocks, so it is for a blocking thread of the runtime.
-pub fn read(
-    job: &Job,
-    context: &TaskContext,
-    source: &Source,
-    positions: &[usize],
-    table: Option<&str>,
-) -> Result<Chunks<'static>> {
-    let device = job.device().index();
-    // Those that are there are taken first, so that loading the rest does not evict them.
-    let mut columns: Vec<_> = positions
-        .iter()
-        .map(|&position| STORE.lock().get(device, &source.column(position).1, table))
-        .collect();
-    let mut chunk_rows =
-        columns.iter().flatten().next().map(|chunks| chunks.iter().map(Column::len).collect());
-    if chunk_rows.is_none() || columns.iter().any(Option::is_none) {
-        let reader = source.open(context, job.device().rows_per_chunk())?;
-        let rows = chunk_rows.insert(reader.chunk_rows());
-        for (&position, column) in
-            positions.iter().zip(&mut columns).filter(|(_, column)| column.is_none())
-        {
-            let (field, identity) = source.column(position);
-            let mut encoder = Encoder::new(field.data_type())?;
-            let chunks =
-                (0..rows.len()).map(|chunk| encoder.encode(job, &reader.read(chunk, position)?));
-            let chunks = Arc::new(chunks.collect::<Result<Vec<_>>>()?);
-            let table = table.unwrap_or(source.name()).to_owned();
-            STORE.lock().insert(Entry {
-                device,
-                identity,
-                table,
-                field: field.clone(),
-                chunks: chunks.clone(),
-            });
-            *column = Some(chunks);
-        }
-    }
-    let chunks = chunk_rows.unwrap_or_else(Vec::new).into_iter().enumerate();
-    Ok(Box::new(chunks.map(move |(index, rows)| {
-        Chunk::new(rows, columns.iter().flatten().map(|chunks| chunks[index].clone()).collect())
-    })))
-}
-
 /// Drops the least recently used column that no query is reading, and says whether there was one.
 pub fn evict(device: usize) -> bool {
     STORE.lock().evict(device)
@@ -171,25 +140,34 @@ pub async fn cache_scan(
     scan: Arc<dyn ExecutionPlan>,
     context: Arc<TaskContext>,
 ) -> datafusion::error::Result<bool> {
-    let options = GpuOptions::of(context.session_config().options());
     let Some(source) = Source::of(&scan) else {
-        return Ok(false);
-    };
-    let device = match options.device() {
-        Ok(device) => device,
-        Err(error) if options.mode() == Mode::Require => return Err(error),
-        Err(_) => return Ok(true),
+        // A table without files has nothing to load, now, and nothing to take a snapshot of.
+        return Ok(scan.is::<EmptyExec>());
     };
     let (table, schema) = (table.to_owned(), scan.schema());
-    let supported = (0..schema.fields().len())
-        .filter(|&position| lanesql_gpu_ops::is_supported(schema.field(position).data_type()));
-    let positions: Vec<_> = supported.collect();
-    let load =
-        move || read(&Job::new(&device), &context, &source, &positions, Some(&table)).map(|_| true);
-    let loaded = SpawnedTask::spawn_blocking(load).join().await;
-    loaded
-        .map_err(|error| exec_datafusion_err!("loading the cache failed: {error}"))?
-        .map_err(into_datafusion)
+    let supported =
+        |&position: &usize| lanesql_gpu_ops::is_supported(schema.field(position).data_type());
+    let positions: Vec<_> = (0..source.width()).filter(supported).collect();
+    let guard = StopOnDrop::default();
+    let stop = guard.0.clone();
+    let load = move || {
+        let options = GpuOptions::of(context.session_config().options());
+        let job = match options.select_device() {
+            Ok(device) => stop.cancelling(Job::new(&device)),
+            Err(error) if options.mode() == Mode::Require => return Err(error),
+            Err(_) => return Ok(true),
+        };
+        Loader { job: &job, context: &context, stop: &stop }.load(
+            &source,
+            &positions,
+            Some(&table),
+            usize::MAX,
+        )?;
+        // This waits for the last kernels, so that they are not left for the next query.
+        job.report();
+        Ok(true)
+    };
+    guard.0.spawn(load).await.map_err(into_datafusion)
 }
 
 /// Drops the columns of a table's scan, and of earlier versions of its data, from the cache.

@@ -8,17 +8,17 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, new_null_array};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
-use datafusion::common::exec_datafusion_err;
+use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::{
     DefaultParquetFileReaderFactory, apply_file_schema_type_coercions,
 };
 use datafusion::datasource::physical_plan::{FileSource, ParquetFileReaderFactory, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result as DataFusionResult;
-use datafusion::execution::TaskContext;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
@@ -28,12 +28,12 @@ use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use lanesql_gpu_ops::Result;
 use object_store::ObjectMeta;
-use tokio::runtime::Handle;
 
 use super::store::Identity;
-use super::{Reader, runs, source_name};
+use super::{Loader, Reader, runs, source_name};
 use crate::error::external;
 use crate::fragment::Plan;
+use crate::worker::Stop;
 
 /// Rows decoded at a time: large enough that the encoder's work per array is negligible.
 const BATCH_ROWS: usize = 1 << 16;
@@ -44,9 +44,11 @@ pub struct ParquetTable {
     url: ObjectStoreUrl,
     /// In the order of their paths.
     files: Arc<[ObjectMeta]>,
-    /// The schema that the table gives its files, and the scan's fields of it.
-    schema: SchemaRef,
-    fields: Vec<FieldRef>,
+    /// For each file, the values that its path gives the partition columns.
+    partition_values: Vec<Vec<ScalarValue>>,
+    /// The table's schema, and the scan's fields of it.
+    schema: TableSchema,
+    pub fields: Vec<FieldRef>,
     factory: Option<Arc<dyn ParquetFileReaderFactory>>,
 }
 
@@ -66,14 +68,25 @@ impl ParquetTable {
         if drops_rows || reads_otherwise {
             return None;
         }
-        let schema = source.table_schema().file_schema().clone();
+        let schema = source.table_schema().clone();
         let stored = source.projection()?.iter().map(|output| {
-            schema.fields().get(output.expr.downcast_ref::<Column>()?.index()).cloned()
+            let index = output.expr.downcast_ref::<Column>()?.index();
+            let known = schema.file_schema().fields().iter().chain(schema.table_partition_cols());
+            { known }.nth(index).cloned()
         });
+        let parts = || config.file_groups.iter().flat_map(|group| group.iter());
+        // The cache has the files in the order of their paths; that of a lone partition may mean something.
+        if config.file_groups.len() == 1
+            && !parts().is_sorted_by_key(|part| (&part.object_meta.location, part.range()))
+        {
+            return None;
+        }
+        let files = whole_files(parts())?;
         Some(Self {
             name: source_name(plan),
             url: config.object_store_url.clone(),
-            files: whole_files(config.file_groups.iter().flat_map(|group| group.iter()))?,
+            files: files.iter().map(|file| file.object_meta.clone()).collect(),
+            partition_values: files.iter().map(|file| file.partition_values.clone()).collect(),
             fields: stored.collect::<Option<_>>()?,
             schema,
             factory: source.parquet_file_reader_factory().cloned(),
@@ -93,56 +106,53 @@ impl ParquetTable {
     }
 
     /// Reads the files' footers.
-    pub(super) fn open(
-        &self,
-        context: &TaskContext,
-        rows_per_chunk: usize,
-    ) -> Result<impl Reader + use<'_>> {
+    pub(super) fn open(&self, loader: &Loader) -> Result<impl Reader + use<'_>> {
+        let Loader { job, context, stop } = *loader;
         let factory = match &self.factory {
             Some(factory) => factory.clone(),
             None => Arc::new(DefaultParquetFileReaderFactory::new(
                 context.runtime_env().object_store(&self.url).map_err(external)?,
             )),
         };
-        let threads = context.session_config().target_partitions();
-        let opened = self
-            .files
-            .iter()
-            .map(|meta| File::open(factory.clone(), meta.clone(), self.schema.clone()));
-        let row_groups: Vec<_> = in_parallel(opened, threads)?
+        let threads = context.session_config().target_partitions().min(job.threads());
+        let opened = self.files.iter().zip(&self.partition_values).map(|(meta, values)| {
+            let file =
+                PartitionedFile::new_from_meta(meta.clone()).with_partition_values(values.clone());
+            File::open(factory.clone(), file, self.schema.clone())
+        });
+        let row_groups: Vec<_> = in_parallel(opened, threads, stop)?
             .into_iter()
             .flat_map(|file| {
                 (0..file.footer.metadata().num_row_groups())
                     .map(move |index| RowGroup { file: file.clone(), index })
             })
             .collect();
-        let chunks = runs(row_groups.iter().map(RowGroup::rows), rows_per_chunk);
+        let chunks = runs(row_groups.iter().map(RowGroup::rows), job.device().rows_per_chunk());
         Ok(ParquetReader {
             fields: &self.fields,
             chunks: chunks.into_iter().map(|run| row_groups[run].to_vec()).collect(),
             threads,
+            stop: stop.clone(),
         })
     }
 }
 
 /// The files, if `parts` cover each of them exactly once.
-fn whole_files<'a>(parts: impl Iterator<Item = &'a PartitionedFile>) -> Option<Arc<[ObjectMeta]>> {
+fn whole_files<'a>(
+    parts: impl Iterator<Item = &'a PartitionedFile>,
+) -> Option<Vec<&'a PartitionedFile>> {
     let mut files = BTreeMap::new();
     for part in parts {
         // An extension may select some of the rows.
         part.extensions.is_empty().then_some(())?;
-        files
-            .entry(&part.object_meta.location)
-            .or_insert((&part.object_meta, Vec::new()))
-            .1
-            .push(part.range());
+        files.entry(&part.object_meta.location).or_insert((part, Vec::new())).1.push(part.range());
     }
-    let whole = |(meta, mut ranges): (&ObjectMeta, Vec<(u64, u64)>)| {
+    let whole = |(file, mut ranges): (&'a PartitionedFile, Vec<(u64, u64)>)| {
         ranges.sort_unstable();
         let end = ranges
             .into_iter()
             .try_fold(0, |reached, (start, end)| (start == reached).then_some(end))?;
-        (end >= meta.size).then(|| meta.clone())
+        (end >= file.object_meta.size).then_some(file)
     };
     files.into_values().map(whole).collect()
 }
@@ -151,6 +161,7 @@ fn whole_files<'a>(parts: impl Iterator<Item = &'a PartitionedFile>) -> Option<A
 fn in_parallel<T: Send + 'static>(
     futures: impl Iterator<Item = impl Future<Output = DataFusionResult<T>> + Send + 'static>,
     threads: usize,
+    stop: &Stop,
 ) -> Result<Vec<T>> {
     let tasks = stream::iter(futures).map(|future| async {
         SpawnedTask::spawn(future)
@@ -158,34 +169,36 @@ fn in_parallel<T: Send + 'static>(
             .await
             .map_err(|error| exec_datafusion_err!("reading Parquet failed: {error}"))?
     });
-    Handle::current().block_on(tasks.buffered(threads.max(1)).try_collect()).map_err(external)
+    stop.wait(tasks.buffered(threads.max(1)).try_collect())?.map_err(external)
 }
 
 struct File {
     factory: Arc<dyn ParquetFileReaderFactory>,
     file: PartitionedFile,
     footer: ArrowReaderMetadata,
+    table: TableSchema,
 }
 
 impl File {
     async fn open(
         factory: Arc<dyn ParquetFileReaderFactory>,
-        meta: ObjectMeta,
-        table: SchemaRef,
+        file: PartitionedFile,
+        table: TableSchema,
     ) -> DataFusionResult<Arc<Self>> {
-        let file = PartitionedFile::new_from_meta(meta);
         let mut reader: Box<dyn AsyncFileReader> =
             factory.create_reader(0, file.clone(), None, &ExecutionPlanMetricsSet::new())?;
         let mut footer =
             ArrowReaderMetadata::load_async(&mut reader, ArrowReaderOptions::new()).await?;
         // The reader then decodes strings straight into the table's kind of array.
-        if let Some(coerced) = apply_file_schema_type_coercions(&table, footer.schema()) {
+        if let Some(coerced) =
+            apply_file_schema_type_coercions(table.file_schema(), footer.schema())
+        {
             footer = ArrowReaderMetadata::try_new(
                 footer.metadata().clone(),
                 ArrowReaderOptions::new().with_schema(Arc::new(coerced)),
             )?;
         }
-        Ok(Arc::new(Self { factory, file, footer }))
+        Ok(Arc::new(Self { factory, file, footer, table }))
     }
 }
 
@@ -202,7 +215,11 @@ impl RowGroup {
 
     /// As DataFusion does, this takes a column that the file lacks to be NULL, and casts one of another type.
     async fn read(self, field: FieldRef) -> DataFusionResult<Vec<ArrayRef>> {
-        let File { factory, file, footer } = &*self.file;
+        let File { factory, file, footer, table } = &*self.file;
+        let mut from_path = table.table_partition_cols().iter().zip(&file.partition_values);
+        if let Some((_, value)) = from_path.find(|(column, _)| **column == field) {
+            return Ok(vec![value.to_array_of_size(self.rows())?]);
+        }
         let path = &file.object_meta.location;
         let Ok(position) = footer.schema().index_of(field.name()) else {
             return match field.is_nullable() {
@@ -239,6 +256,7 @@ struct ParquetReader<'a> {
     fields: &'a [FieldRef],
     chunks: Vec<Vec<RowGroup>>,
     threads: usize,
+    stop: Stop,
 }
 
 impl Reader for ParquetReader<'_> {
@@ -250,6 +268,6 @@ impl Reader for ParquetReader<'_> {
         let reads = self.chunks[chunk]
             .iter()
             .map(|group| group.clone().read(self.fields[position].clone()));
-        Ok(in_parallel(reads, self.threads)?.concat())
+        Ok(in_parallel(reads, self.threads, &self.stop)?.concat())
     }
 }

@@ -9,7 +9,7 @@ use lanesql_gpu_ops::Column;
 use object_store::ObjectMeta;
 use parking_lot::Mutex;
 
-pub static STORE: Mutex<Store> = Mutex::new(Store(Vec::new()));
+pub static STORE: Mutex<Store> = Mutex::new(Store { entries: Vec::new(), too_large: Vec::new() });
 
 /// The data that a column was made from.
 #[derive(Debug, Clone)]
@@ -78,14 +78,21 @@ pub struct Entry {
     pub chunks: Arc<Vec<Column>>,
 }
 
-/// The entries, least recently used first.
-pub struct Store(Vec<Entry>);
+/// Sets of columns that are remembered not to fit.
+const REMEMBERED_MISFITS: usize = 256;
+
+pub struct Store {
+    /// Least recently used first.
+    entries: Vec<Entry>,
+    /// Sets of columns, each with a number of bytes that loading them has been found to exceed.
+    too_large: Vec<(Vec<Identity>, usize)>,
+}
 
 impl Store {
     /// The entries whose tables still exist.
     pub fn entries(&mut self) -> &[Entry] {
-        self.0.retain(|entry| !entry.identity.is_gone());
-        &self.0
+        self.entries.retain(|entry| !entry.identity.is_gone());
+        &self.entries
     }
 
     /// The column's chunks, if it is cached. It is listed under `table` from now on, if that is given.
@@ -96,14 +103,28 @@ impl Store {
         table: Option<&str>,
     ) -> Option<Arc<Vec<Column>>> {
         let position = self
-            .0
+            .entries
             .iter()
             .position(|entry| entry.device == device && entry.identity.is(identity))?;
-        let mut entry = self.0.remove(position);
+        let mut entry = self.entries.remove(position);
         if let Some(table) = table {
             table.clone_into(&mut entry.table);
         }
-        Some(self.0.push_mut(entry).chunks.clone())
+        Some(self.entries.push_mut(entry).chunks.clone())
+    }
+
+    pub fn contains(&self, device: usize, identity: &Identity) -> bool {
+        self.entries.iter().any(|entry| entry.device == device && entry.identity.is(identity))
+    }
+
+    pub fn is_too_large(&self, columns: &[Identity], room: usize) -> bool {
+        let is_among = |misfit: &Identity| columns.iter().any(|column| column.is(misfit));
+        self.too_large.iter().any(|(misfits, bytes)| room <= *bytes && misfits.iter().all(is_among))
+    }
+
+    pub fn note_too_large(&mut self, columns: Vec<Identity>, room: usize) {
+        self.too_large.truncate(REMEMBERED_MISFITS);
+        self.too_large.insert(0, (columns, room));
     }
 
     pub fn insert(&mut self, new: Entry) {
@@ -112,23 +133,24 @@ impl Store {
                 || new.identity.replaces(&old.identity)
                 || old.device == new.device && old.identity.is(&new.identity)
         };
-        self.0.retain(|old| !outdated(old));
-        self.0.push(new);
+        self.entries.retain(|old| !outdated(old));
+        self.entries.push(new);
     }
 
     pub fn remove(&mut self, identity: &Identity) {
-        self.0.retain(|entry| !identity.is(&entry.identity) && !identity.replaces(&entry.identity));
+        self.entries
+            .retain(|entry| !identity.is(&entry.identity) && !identity.replaces(&entry.identity));
     }
 
     pub fn evict(&mut self, device: usize) -> bool {
-        let before = self.0.len();
+        let before = self.entries.len();
         if self.entries().len() < before {
             return true;
         }
         let idle = self
-            .0
+            .entries
             .iter()
             .position(|entry| entry.device == device && Arc::strong_count(&entry.chunks) == 1);
-        idle.map(|position| self.0.remove(position)).is_some()
+        idle.map(|position| self.entries.remove(position)).is_some()
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::datasource::physical_plan::FileScanConfig;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
@@ -15,12 +14,15 @@ use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, execute_stream};
 
-use super::GpuExec;
+use super::{GpuExec, PeekedExec, replace_nodes};
 use crate::cache::memory_source;
 use crate::fragment::Plan;
 
 /// Whether a second execution of `plan` gives the same rows as the first.
 pub fn can_replay(plan: &Plan) -> bool {
+    if let Some(peeked) = plan.downcast_ref::<PeekedExec>() {
+        return can_replay(peeked.leaf());
+    }
     // A top-k or a max leaves its last bound in the scan below, which would then skip rows.
     let narrows_its_scan =
         !plan.is::<HashJoinExec>() && !plan.dynamic_expressions_produced().is_empty();
@@ -39,21 +41,25 @@ pub fn can_replay(plan: &Plan) -> bool {
     }
 }
 
-/// Runs the replaced plan over fresh copies of the fragment's present inputs, into one stream.
+/// Copies of `plans` that start from the beginning.
+pub fn afresh(plans: &[Plan]) -> Result<Vec<Plan>> {
+    plans.iter().cloned().map(reset_plan_states).collect()
+}
+
+/// Runs the replaced plan over fresh copies of the fragment's present inputs.
 pub fn execute(exec: &GpuExec, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
     // The inputs may have been rewritten since: a recursive query, for one, swaps its work table in.
-    let scans = exec.fragment.root.scans();
-    let with_present_input = |node: Plan| {
-        let mut inputs = scans.iter().zip(&exec.inputs);
-        Ok(match inputs.find(|(scan, _)| Arc::ptr_eq(&scan.plan, &node)) {
-            Some((_, input)) => Transformed::new(input.clone(), true, TreeNodeRecursion::Jump),
-            None => Transformed::no(node),
-        })
-    };
-    let mut plan =
-        reset_plan_states(exec.replaced.clone().transform_down(with_present_input)?.data)?;
-    if let Some(ordering) = exec.replaced.output_ordering() {
-        plan = Arc::new(SortPreservingMergeExec::new(ordering.clone(), plan));
+    let plan = replace_nodes(exec.route.plan.clone(), &exec.route.fragment.inputs(), &exec.inputs)?;
+    execute_as_one(reset_plan_states(plan)?, context)
+}
+
+/// All the rows of `plan` as one stream, in the order that it promises.
+pub fn execute_as_one(
+    mut plan: Plan,
+    context: Arc<TaskContext>,
+) -> Result<SendableRecordBatchStream> {
+    if let Some(ordering) = plan.output_ordering().cloned() {
+        plan = Arc::new(SortPreservingMergeExec::new(ordering, plan));
     }
     execute_stream(plan, context)
 }

@@ -1,15 +1,20 @@
 //! The plan node that stands for a fragment.
 
+mod crowd;
 mod fallback;
+mod host_memory;
 mod input;
 mod on_cpu;
+mod peeked;
 mod run;
+mod stream;
+mod undecided;
 
 use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::internal_err;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
@@ -18,14 +23,18 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
-use lanesql_gpu_ops::{Device, Input};
+use lanesql_gpu_ops::Device;
 use parking_lot::Mutex;
 
-use input::PlanInput;
+pub use fallback::can_replay;
+pub use input::PlanInput;
 pub use on_cpu::OnCpuExec;
+pub use peeked::PeekedExec;
+pub use run::Run;
+pub use undecided::{UndecidedExec, unknown_leaves};
 
-use crate::GpuOptions;
-use crate::fragment::{Fragment, Plan};
+use crate::fragment::Plan;
+use crate::route::Route;
 use crate::shape::shape;
 
 /// Runs one fragment of a plan on the device, as one partition.
@@ -34,11 +43,11 @@ use crate::shape::shape;
 /// It keeps the plan that it replaces, and runs that on the CPU if the device fails.
 #[derive(Debug, Clone)]
 pub struct GpuExec {
-    replaced: Plan,
-    fragment: Arc<Fragment>,
+    route: Arc<Route>,
     inputs: Vec<Plan>,
     device: Device,
-    options: GpuOptions,
+    /// Whether a kernel that is not at hand is compiled, or sends the fragment to the CPU.
+    may_compile: bool,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
     last_run: Arc<Mutex<LastRun>>,
@@ -51,27 +60,46 @@ struct LastRun {
     fallback_reason: Option<String>,
 }
 
+/// The properties of a node that gives all of the rows of `plan` as one partition.
+fn as_one_partition(plan: &Plan) -> Arc<PlanProperties> {
+    let properties = PlanProperties::clone(plan.properties())
+        .with_partitioning(Partitioning::UnknownPartitioning(1))
+        .with_evaluation_type(EvaluationType::Eager)
+        .with_scheduling_type(SchedulingType::Cooperative);
+    Arc::new(properties)
+}
+
+/// `plan` with each of the very nodes in `old` replaced by its counterpart in `new`.
+pub fn replace_nodes(plan: Plan, old: &[Plan], new: &[Plan]) -> Result<Plan> {
+    // One node may stand in two places, and each has a counterpart of its own.
+    let mut pairs: Vec<_> = old.iter().zip(new).collect();
+    let replaced = plan.transform_down(|node| {
+        Ok(match pairs.iter().position(|(old, _)| Arc::ptr_eq(old, &node)) {
+            Some(found) => {
+                Transformed::new(pairs.remove(found).1.clone(), true, TreeNodeRecursion::Jump)
+            }
+            None => Transformed::no(node),
+        })
+    });
+    Ok(replaced?.data)
+}
+
 impl GpuExec {
     pub(crate) fn new(
-        replaced: Plan,
-        fragment: Fragment,
+        route: Arc<Route>,
         inputs: Vec<Plan>,
         device: Device,
-        options: GpuOptions,
+        may_compile: bool,
     ) -> Self {
-        let properties = PlanProperties::clone(replaced.properties())
-            .with_partitioning(Partitioning::UnknownPartitioning(1))
-            .with_evaluation_type(EvaluationType::Eager)
-            .with_scheduling_type(SchedulingType::Cooperative);
+        let (metrics, last_run) = Default::default();
         Self {
-            replaced,
-            fragment: Arc::new(fragment),
+            properties: as_one_partition(&route.plan),
+            route,
             inputs,
             device,
-            options,
-            properties: Arc::new(properties),
-            metrics: ExecutionPlanMetricsSet::new(),
-            last_run: Arc::default(),
+            may_compile,
+            metrics,
+            last_run,
         }
     }
 
@@ -83,12 +111,9 @@ impl GpuExec {
     /// The pipelines as they ran or, before that, as they are planned.
     fn pipelines(&self) -> Vec<String> {
         self.last_run.lock().pipelines.clone().unwrap_or_else(|| {
-            let inputs = self
-                .inputs
-                .iter()
-                .map(|plan| Arc::new(PlanInput::new(plan, None)) as Arc<dyn Input>);
-            match shape(&self.fragment, inputs.collect()) {
-                Ok(pipeline) => pipeline.explain(&self.fragment.outputs, None),
+            let fragment = &self.route.fragment;
+            match shape(fragment, PlanInput::all(fragment, &self.inputs, None)) {
+                Ok((pipeline, _)) => pipeline.explain(&fragment.outputs, None),
                 Err(error) => vec![error.to_string()],
             }
         })
@@ -103,12 +128,12 @@ impl DisplayAs for GpuExec {
         let lines = self.pipelines().into_iter().chain(fallback);
         if format == DisplayFormatType::TreeRender {
             // The tree is drawn from lines of key=value.
-            write!(f, "device={device}")?;
+            write!(f, "device={device}\n{}", self.route.times)?;
             return lines.into_iter().try_for_each(|line| {
                 write!(f, "\n{}", line.replace('\n', " ").replacen(": ", "=", 1))
             });
         }
-        write!(f, "GpuExec: device={device}")?;
+        write!(f, "GpuExec: device={device}, {}", self.route.times)?;
         lines.into_iter().try_for_each(|line| write!(f, "\n    {line}"))
     }
 }

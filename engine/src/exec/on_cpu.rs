@@ -12,17 +12,20 @@ use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
 use crate::fragment::Plan;
+use crate::route::CpuTiming;
 
-/// Stands above a node, and does nothing but carry the reason why that node is not on the device.
+/// Stands above a node, and carries the reason why that node is not on the device.
 #[derive(Debug)]
 pub struct OnCpuExec {
     node: Plan,
     reason: String,
+    /// If the reason is cost, the node's runs are timed, to learn whether that was right.
+    timing: Option<Arc<CpuTiming>>,
 }
 
 impl OnCpuExec {
-    pub fn new(node: Plan, reason: String) -> Self {
-        Self { node, reason }
+    pub fn new(node: Plan, reason: String, timing: Option<Arc<CpuTiming>>) -> Self {
+        Self { node, reason, timing }
     }
 
     pub fn reason(&self) -> String {
@@ -65,7 +68,7 @@ impl ExecutionPlan for OnCpuExec {
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
         match &children[..] {
-            [node] => Ok(Arc::new(Self::new(node.clone(), self.reason.clone()))),
+            [node] => Ok(Arc::new(Self::new(node.clone(), self.reason.clone(), None))),
             _ => internal_err!("OnCpuExec has one child"),
         }
     }
@@ -75,7 +78,11 @@ impl ExecutionPlan for OnCpuExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        self.node.execute(partition, context)
+        let batches = self.node.execute(partition, context.clone())?;
+        Ok(match self.timing.clone() {
+            Some(timing) => timing.watch(batches, context),
+            None => batches,
+        })
     }
 
     fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {

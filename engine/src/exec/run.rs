@@ -1,41 +1,38 @@
-//! One execution of a fragment. A blocking thread drives the device, so that no thread of the async
-//! runtime ever waits for the driver, and hands batches over through a bounded channel.
+//! One execution of a fragment. A worker drives the device, and hands batches over through a bounded
+//! channel. If it fails before any has left, the CPU takes over.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::exec_datafusion_err;
-use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricBuilder;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lanesql_gpu_ops::{Error, Input, Job, Pipeline, Report};
+use lanesql_gpu_ops::{Error, HostLease, Job, Report};
 use tokio::sync::mpsc;
 
+use super::crowd::Presence;
+use super::host_memory::Pool;
 use super::input::{PlanInput, Reading};
 use super::{GpuExec, fallback};
 use crate::Mode;
-use crate::error::{decline, into_datafusion, is_device_fault};
+use crate::error::{external, into_datafusion, is_device_fault};
 use crate::shape::shape;
+use crate::worker::{Stop, StopOnDrop};
 
-/// Stops the device's work when the stream that wanted it is dropped.
-struct CancelOnDrop(Job);
+/// A fragment that runs out of memory starts again without the cache, planning for these shares of
+/// the limit in turn. Its estimates may have been off, or other queries may hold the rest.
+const RETRY_SHARES: [usize; 3] = [1, 4, 16];
 
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
-}
-
-struct Run {
+pub struct Run {
     exec: GpuExec,
     context: Arc<TaskContext>,
-    job: Job,
+    stop: Stop,
     /// Whether any input plan has been executed.
     read_input: Arc<AtomicBool>,
     sent_rows: AtomicBool,
@@ -45,14 +42,7 @@ struct Run {
 pub fn start(exec: GpuExec, context: Arc<TaskContext>) -> SendableRecordBatchStream {
     let schema = exec.schema();
     let output_rows = MetricBuilder::new(&exec.metrics).output_rows(0);
-    let job = Job::new(&exec.device);
-    let run = Arc::new(Run {
-        exec,
-        context,
-        job,
-        read_input: Arc::default(),
-        sent_rows: AtomicBool::new(false),
-    });
+    let run = Arc::new(Run::new(exec, context, Stop::default()));
     let batches = stream::once(async move { run.batches() }).flatten();
     Box::pin(RecordBatchStreamAdapter::new(
         schema,
@@ -61,70 +51,106 @@ pub fn start(exec: GpuExec, context: Arc<TaskContext>) -> SendableRecordBatchStr
 }
 
 impl Run {
+    pub fn new(exec: GpuExec, context: Arc<TaskContext>, stop: Stop) -> Self {
+        Self { exec, context, stop, read_input: Arc::default(), sent_rows: AtomicBool::new(false) }
+    }
+
+    /// Runs the fragment for the sake of the kernels and columns that it leaves behind.
+    pub fn rehearse(&self) -> Result<(), Error> {
+        self.read_input.store(true, Ordering::Relaxed);
+        self.attempt(
+            Job::new(&self.exec.device).in_background(),
+            self.exec.route.options.cache(),
+            |_| Ok(()),
+        )
+        .map(drop)
+    }
+
     fn batches(self: Arc<Self>) -> BoxStream<'static, Result<RecordBatch>> {
         let (sender, mut receiver) = mpsc::channel(1);
-        let cancel = CancelOnDrop(self.job.clone());
-        let worker = SpawnedTask::spawn_blocking({
-            let run = self.clone();
-            move || run.on_device(&sender)
-        });
-        let from_device = stream::poll_fn(move |task| receiver.poll_recv(task));
+        let stop = StopOnDrop(self.stop.clone());
+        let run = self.clone();
+        let worker = self.stop.spawn(move || run.on_device(&sender));
         let batch_size = self.context.session_config().batch_size();
         let afterwards = async move {
-            let outcome = worker
-                .join()
-                .await
-                .map_err(|error| exec_datafusion_err!("the device's worker failed: {error}"));
-            drop(cancel);
-            match outcome? {
+            let outcome = worker.await;
+            drop(stop);
+            match outcome {
                 Ok(()) => Ok(stream::empty().boxed()),
                 Err(error) => self.on_cpu(error).map(StreamExt::boxed),
             }
         };
+        let from_device = stream::poll_fn(move |task| receiver.poll_recv(task));
         let sliced = from_device.flat_map(move |batch| stream::iter(slices(batch, batch_size)));
         sliced.map(Ok).chain(stream::once(afterwards).try_flatten()).boxed()
     }
 
-    fn on_device(&self, sender: &mpsc::Sender<RecordBatch>) -> Result<(), Error> {
-        let start = Instant::now();
-        let reading = Reading {
-            context: self.context.clone(),
-            cache: self.exec.options.cache(),
-            executed: self.read_input.clone(),
+    fn on_device(&self, sender: &mpsc::Sender<(RecordBatch, HostLease)>) -> Result<(), Error> {
+        let (exec, start) = (&self.exec, Instant::now());
+        let send = |batch| {
+            self.sent_rows.store(true, Ordering::Relaxed);
+            self.stop.wait(sender.send(batch))?.map_err(|_| Error::Cancelled)
         };
-        let inputs =
-            self.exec.inputs.iter().map(|plan| {
-                Arc::new(PlanInput::new(plan, Some(reading.clone()))) as Arc<dyn Input>
-            });
-        let pipeline = shape(&self.exec.fragment, inputs.collect())?;
-        let outcome = self.send_results(&pipeline, sender);
-
-        let report = self.job.report();
-        self.record(&report);
-        MetricBuilder::new(&self.exec.metrics).elapsed_compute(0).add_elapsed(start);
-        self.exec.last_run.lock().pipelines =
-            Some(pipeline.explain(&self.exec.fragment.outputs, Some(&report)));
-        outcome
-    }
-
-    fn send_results(
-        &self,
-        pipeline: &Pipeline,
-        sender: &mpsc::Sender<RecordBatch>,
-    ) -> Result<(), Error> {
-        for chunk in pipeline.chunks(&self.job, &self.exec.fragment.outputs)? {
-            // A chunk can be too large for one Arrow array where DataFusion's small batches are not.
-            let batch =
-                chunk?.to_arrow(&self.job, self.exec.schema()).map_err(|error| match error {
-                    Error::Arrow(error) => decline!("the result does not fit one batch: {error}"),
-                    other => other,
-                })?;
-            if batch.num_rows() > 0 {
-                self.sent_rows.store(true, Ordering::Relaxed);
-                sender.blocking_send(batch).map_err(|_| Error::Cancelled)?;
+        let attempt = |share: usize, cache, _: Presence| {
+            let job =
+                Job::new(&exec.device).with_working_memory(exec.device.memory_limit() / share);
+            job.allow_compiling(exec.may_compile);
+            self.attempt(job, cache, send)
+        };
+        let mut outcome = attempt(1, exec.route.options.cache(), Presence::now());
+        for share in RETRY_SHARES {
+            if matches!(outcome, Err(Error::OutOfMemory(_)))
+                && self.obstacle_to_restarting().is_none()
+            {
+                outcome = attempt(share, false, Presence::once_alone(&self.stop));
             }
         }
-        Ok(())
+        MetricBuilder::new(&exec.metrics).elapsed_compute(0).add_elapsed(start);
+        outcome.map(|report| exec.route.ran_on_device(start.elapsed(), &report))
+    }
+
+    fn attempt(
+        &self,
+        job: Job,
+        cache: bool,
+        send: impl Fn((RecordBatch, HostLease)) -> Result<(), Error>,
+    ) -> Result<Report, Error> {
+        let (exec, host) = (&self.exec, Pool::of(&self.context));
+        let job = self.stop.cancelling(job.with_host_memory(host.clone()));
+        let reading = Reading {
+            context: self.context.clone(),
+            stop: self.stop.clone(),
+            host,
+            cache_allowance: cache
+                .then(|| Arc::new(AtomicUsize::new(exec.device.memory_limit() / 2))),
+            executed: self.read_input.clone(),
+        };
+        let plans = match self.read_input.load(Ordering::Relaxed) {
+            true => fallback::afresh(&exec.inputs).map_err(external)?,
+            false => exec.inputs.clone(),
+        };
+        let (pipeline, _) = shape(
+            &exec.route.fragment,
+            PlanInput::all(&exec.route.fragment, &plans, Some(&reading)),
+        )?;
+        let outcome = pipeline.batches(&job, &exec.route.fragment.outputs, exec.schema()).and_then(
+            |batches| {
+                batches
+                    .filter(|batch| !matches!(batch, Ok((batch, _)) if batch.num_rows() == 0))
+                    .try_for_each(|batch| {
+                        // From here on there is no going back to the CPU.
+                        job.allow_compiling(true);
+                        send(batch?)
+                    })
+            },
+        );
+        job.cancel();
+
+        let report = job.report();
+        self.record(&report);
+        exec.last_run.lock().pipelines =
+            Some(pipeline.explain(&exec.route.fragment.outputs, Some(&report)));
+        outcome.map(|()| report)
     }
 
     fn record(&self, report: &Report) {
@@ -132,10 +158,21 @@ impl Run {
         metric().counter("programs_compiled", 0).add(report.programs_compiled);
         metric().counter("uploaded_bytes", 0).add(report.uploaded_bytes);
         metric().counter("downloaded_bytes", 0).add(report.downloaded_bytes);
+        metric().spilled_bytes(0).add(report.spilled_bytes);
         metric().subset_time("compile_time", 0).add_duration(report.compile_time);
+        metric().subset_time("encode_time", 0).add_duration(report.encode_time);
         metric().subset_time("upload_time", 0).add_duration(report.upload_time);
         metric().subset_time("kernel_time", 0).add_duration(report.kernel_time);
         metric().subset_time("download_time", 0).add_duration(report.download_time);
+    }
+
+    fn obstacle_to_restarting(&self) -> Option<&'static str> {
+        if self.sent_rows.load(Ordering::Relaxed) {
+            return Some("rows have already been returned");
+        }
+        let is_spent = self.read_input.load(Ordering::Relaxed)
+            && !self.exec.inputs.iter().all(fallback::can_replay);
+        is_spent.then_some("an input cannot be read twice")
     }
 
     /// The replaced plan's batches, if the CPU may take over after `error`.
@@ -143,25 +180,28 @@ impl Run {
         if !is_device_fault(&error) {
             return Err(into_datafusion(error));
         }
-        let obstacle = if self.exec.options.mode() == Mode::Require {
-            "gpu.mode is 'require'"
-        } else if self.sent_rows.load(Ordering::Relaxed) {
-            "rows have already been returned"
-        } else if self.read_input.load(Ordering::Relaxed)
-            && !self.exec.inputs.iter().all(fallback::can_replay)
-        {
-            "an input cannot be read twice"
-        } else {
-            tracing::warn!(%error, "a fragment falls back to the CPU");
-            self.exec.last_run.lock().fallback_reason = Some(error.to_string());
-            return fallback::execute(&self.exec, self.context.clone());
-        };
-        Err(exec_datafusion_err!("{error}; the CPU cannot take over, because {obstacle}"))
+        self.exec.route.failed_on_device();
+        let forbidden =
+            (self.exec.route.options.mode() == Mode::Require).then_some("gpu.mode is 'require'");
+        if let Some(obstacle) = forbidden.or(self.obstacle_to_restarting()) {
+            return Err(exec_datafusion_err!(
+                "{error}; the CPU cannot take over, because {obstacle}"
+            ));
+        }
+        tracing::warn!(%error, "a fragment falls back to the CPU");
+        self.exec.last_run.lock().fallback_reason = Some(error.to_string());
+        let batches = fallback::execute(&self.exec, self.context.clone())?;
+        Ok(self.exec.route.clone().timing_cpu(1).watch(batches, self.context.clone()))
     }
 }
 
-fn slices(batch: RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
-    (0..batch.num_rows())
-        .step_by(rows.max(1))
-        .map(move |start| batch.slice(start, rows.max(1).min(batch.num_rows() - start)))
+/// The batch in slices of `rows` rows. Its lease lasts until the last has been taken.
+fn slices(
+    (batch, lease): (RecordBatch, HostLease),
+    rows: usize,
+) -> impl Iterator<Item = RecordBatch> {
+    (0..batch.num_rows()).step_by(rows.max(1)).map(move |start| {
+        let _held = &lease;
+        batch.slice(start, rows.max(1).min(batch.num_rows() - start))
+    })
 }

@@ -14,7 +14,7 @@ use lanesql_gpu_ops::{Aggregate, Expr, Grouping, Result};
 use super::expr::{constant, lower_expr, lower_exprs};
 use super::{exchanged, lower_input};
 use crate::error::decline;
-use crate::fragment::{Fragment, Node};
+use crate::fragment::{Fragment, Node, Order};
 
 pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     // An aggregate's own limit is only a hint: the sort or limit that it came from is still above.
@@ -35,7 +35,7 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     }
     Ok(Fragment {
         outputs,
-        ordered: false,
+        order: Order::Any,
         ..input.wrap(|input| Node::Aggregate(input, grouping, keys))
     })
 }

@@ -75,6 +75,8 @@ fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragm
         return Err(decline!("NOT IN has a kernel only for one key and no other condition"));
     }
 
+    // DataFusion's joins keep the order of the right side, if any: the caller finds out which do.
+    let order = right.order.clone().owed();
     let both = [left.outputs.clone(), right.outputs.clone()].concat();
     if matches!(join_type, Right | RightSemi | RightAnti | RightMark) {
         std::mem::swap(&mut left, &mut right);
@@ -93,7 +95,7 @@ fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragm
         }
     };
     let join = FixedJoin { left: left.root, right: right.root, kind, keys, residual, nulls_match };
-    Ok(Fragment { root: flattened(join)?, outputs, ordered: false, computes: true })
+    Ok(Fragment { root: flattened(join)?, outputs, order, computes: true })
 }
 
 /// An outer join makes columns NULL, not expressions: `coalesce(x, 0)` must be computed before it.

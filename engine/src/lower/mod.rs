@@ -3,9 +3,9 @@
 mod aggregate;
 mod expr;
 mod join;
+mod order;
 mod scan;
 
-use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::buffer::BufferExec;
@@ -13,14 +13,22 @@ use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::expressions::{Column, Literal};
 use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::joins::{
+    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PiecewiseMergeJoinExec, SortMergeJoinExec,
+    SymmetricHashJoinExec,
+};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use lanesql_gpu_ops::{Result, SortKey};
+use datafusion::physical_plan::sorts::{
+    partial_sort::PartialSortExec, partitioned_topk::PartitionedTopKExec,
+};
+use datafusion::physical_plan::unnest::UnnestExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
+use lanesql_gpu_ops::Result;
 
 use expr::{lower_expr, lower_exprs};
 pub use scan::source_rows;
@@ -33,7 +41,7 @@ pub fn lower(plan: &Plan) -> Result<Fragment> {
     if plan.boundedness().is_unbounded() {
         return Err(decline!("the input is unbounded"));
     }
-    in_promised_order(lower_node(plan)?, plan)
+    order::settled(lower_node(plan)?, plan)
 }
 
 /// Whether `plan` is work that `require` mode wants on the device.
@@ -43,10 +51,13 @@ pub fn computes(plan: &Plan) -> bool {
         return !projection.input().is::<PlaceholderRowExec>()
             && exprs.any(|expr| !expr.is::<Column>() && !expr.is::<Literal>());
     }
-    // By name, to take in the kinds of join, sort and window that have no lowering.
-    let name = plan.name();
-    ["FilterExec", "AggregateExec", "UnnestExec"].contains(&name)
-        || ["JoinExec", "SortExec", "TopK", "WindowAggExec"].iter().any(|kind| name.contains(kind))
+    macro_rules! is_one_of {
+        ($($node:ty),*) => { $(plan.is::<$node>())||* };
+    }
+    is_one_of!(FilterExec, AggregateExec, UnnestExec, WindowAggExec, BoundedWindowAggExec)
+        || is_one_of!(SortExec, PartialSortExec, PartitionedTopKExec)
+        || is_one_of!(HashJoinExec, NestedLoopJoinExec, CrossJoinExec, SortMergeJoinExec)
+        || is_one_of!(SymmetricHashJoinExec, PiecewiseMergeJoinExec)
 }
 
 /// The input of a node that only spreads, gathers or buffers batches. The device needs none of it.
@@ -83,9 +94,11 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
     } else if let Some(join) = plan.downcast_ref::<CrossJoinExec>() {
         join::lower_cross_join(join)?
     } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
-        sorted(lower_input(sort.input())?, sort.expr())?
+        let input = lower_input(sort.input())?;
+        let keys = order::sort_keys(sort.expr(), &input)?;
+        order::sorted(input, keys)
     } else if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() {
-        let input = in_promised_order(lower_input(limit.input())?, plan)?;
+        let input = order::settled(lower_input(limit.input())?, plan)?;
         return Ok(limited(input, limit.skip(), limit.fetch()));
     } else if let Some(limit) = plan.downcast_ref::<LocalLimitExec>() {
         lower_input(limit.input())?
@@ -94,9 +107,10 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
     };
     fragment.computes |= computes(plan);
     check_types(&mut fragment, plan)?;
+    order::follow(&mut fragment, plan);
     // A limit on each partition is only ever a bound under a limit on all, so one limit serves.
     match plan.fetch() {
-        Some(fetch) => Ok(limited(in_promised_order(fragment, plan)?, 0, Some(fetch))),
+        Some(fetch) => Ok(limited(order::settled(fragment, plan)?, 0, Some(fetch))),
         None => Ok(fragment),
     }
 }
@@ -120,14 +134,6 @@ fn projected(mut fragment: Fragment, positions: Option<&[usize]>) -> Fragment {
     fragment
 }
 
-fn sorted(input: Fragment, ordering: &LexOrdering) -> Result<Fragment> {
-    let keys = ordering
-        .iter()
-        .map(|key| Ok(SortKey::new(&lower_expr(&key.expr, &input.outputs)?, key.options)));
-    let keys = keys.collect::<Result<_>>()?;
-    Ok(Fragment { ordered: true, ..input.wrap(|input| Node::Sort(input, keys, None)) })
-}
-
 /// A limit straight after a sort makes it a top-k.
 fn limited(mut input: Fragment, skip: usize, fetch: Option<usize>) -> Fragment {
     if let (Node::Sort(_, _, k), Some(fetch)) = (&mut input.root, fetch) {
@@ -137,22 +143,6 @@ fn limited(mut input: Fragment, skip: usize, fetch: Option<usize>) -> Fragment {
         }
     }
     input.wrap(|input| Node::Limit { input, skip, fetch })
-}
-
-/// DataFusion leaves out a sort when the order comes for free, from a sorted file or through a
-/// join. On the device it does not, so the sort is put back.
-fn in_promised_order(fragment: Fragment, plan: &Plan) -> Result<Fragment> {
-    match plan.output_ordering() {
-        Some(_) if fragment.ordered => Ok(fragment),
-        Some(_)
-            if plan.equivalence_properties().oeq_class().len() > 1
-                && plan.output_partitioning().partition_count() > 1 =>
-        {
-            Err(decline!("each partition is promised to be in several orders at once"))
-        }
-        Some(ordering) => sorted(fragment, ordering),
-        None => Ok(fragment),
-    }
 }
 
 /// Guards against any difference between DataFusion's typing rules and the operators'.

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{ScalarValue, Statistics};
 use datafusion::datasource::physical_plan::{
     FileScanConfig, FileScanConfigBuilder, FileSource, ParquetSource,
@@ -10,12 +12,14 @@ use datafusion::datasource::physical_plan::{
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_plan::expressions::Column;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
-use lanesql_gpu_ops::{Error, Expr, Result};
+use lanesql_gpu_ops::{Error, Expr, Result, SortKey};
 
 use super::expr::lower_exprs;
+use super::order;
 use crate::cache::memory_source;
 use crate::error::{decline, external};
-use crate::fragment::{Fragment, Node, Plan, Scan};
+use crate::exec::PeekedExec;
+use crate::fragment::{Fragment, Node, Order, Plan, Scan};
 
 /// Rows of an in-memory table that are looked at to estimate its columns' ranges.
 const SAMPLE_ROWS: usize = 32;
@@ -29,7 +33,7 @@ const UNKNOWN_ROWS: f64 = 1e9;
 
 /// The rows of `plan`, as an input.
 pub fn streamed(plan: &Plan) -> Result<Fragment> {
-    let column = |field: &Arc<datafusion::arrow::datatypes::Field>| {
+    let column = |field: &FieldRef| {
         Expr::new_column(field.name(), field.data_type())
             .map_err(|error| decline!("column {}: {error}", field.name()))
     };
@@ -53,13 +57,24 @@ pub fn streamed(plan: &Plan) -> Result<Fragment> {
         .zip(spans)
         .filter_map(|(column, span)| column.as_column().zip(span))
         .collect();
+    let row_number =
+        order::is_sequence(plan).then(|| Expr::new_column("row", &DataType::Int64)).transpose()?;
+    let order =
+        row_number.as_ref().map_or(Order::Any, |row| Order::Holds(vec![SortKey::ascending(row)]));
+    let is_guess = plan
+        .exists(|node| Ok(node.downcast_ref::<PeekedExec>().is_some_and(|leaf| !leaf.has_ended())));
     let scan = Scan {
         plan: plan.clone(),
         columns: columns.clone(),
+        row_number,
         rows: rows.map_or(UNKNOWN_ROWS, |rows| rows as f64),
+        is_guess: is_guess.map_err(external)?,
         distinct,
     };
-    Ok(Fragment { root: Node::Scan(scan), outputs: columns, ordered: false, computes: false })
+    let mut fragment =
+        Fragment { root: Node::Scan(scan), outputs: columns, order, computes: false };
+    order::follow(&mut fragment, plan);
+    Ok(fragment)
 }
 
 /// A Parquet scan that computes expressions: the device reads the stored columns and does that itself.
@@ -84,6 +99,7 @@ pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
     let outputs = lower_exprs(projection.iter().map(|output| &output.expr), &table)?;
     let mut fragment = Fragment { outputs, ..input };
     super::check_types(&mut fragment, plan)?;
+    order::follow(&mut fragment, plan);
     Ok(fragment)
 }
 
@@ -108,6 +124,9 @@ fn scan_of_columns(
 pub fn source_rows(plan: &Plan) -> Option<usize> {
     if !plan.children().is_empty() {
         return plan.children().into_iter().filter_map(source_rows).reduce(usize::saturating_add);
+    }
+    if let Some(peeked) = plan.downcast_ref::<PeekedExec>() {
+        return Some(peeked.rows());
     }
     if let Some(memory) = memory_source(plan) {
         return Some(memory.partitions().iter().flatten().map(RecordBatch::num_rows).sum());

@@ -18,7 +18,7 @@ impl Shaper {
     /// Folds the smallest part into a neighbour, as a table that the neighbour probes, until one is
     /// left. So the largest input streams, and each arm of a snowflake is reduced before it is built.
     pub(super) fn order_joins(
-        &self,
+        &mut self,
         mut parts: Vec<Shaped>,
         conditions: &[Expr],
     ) -> Result<Shaped> {
@@ -49,6 +49,7 @@ impl Shaper {
             });
 
             let rows = host.rows * self.matches_per_row(&keys, &built);
+            self.count_join(&host, &built, rows);
             let pipeline = host.pipeline.join(built.pipeline, keyed(JoinKind::Inner, &keys))?;
             parts.push(Shaped { pipeline, unfiltered: host.unfiltered.max(rows), rows });
         }
@@ -74,7 +75,7 @@ impl Shaper {
     }
 
     pub(super) fn fixed_join(
-        &self,
+        &mut self,
         join: &FixedJoin,
         left: Shaped,
         right: Shaped,
@@ -90,6 +91,7 @@ impl Shaper {
             conditions = conditions.building_left();
         }
         let matches = self.matches_per_row(&join.keys, &right);
+        self.count_join(&left, &right, left.rows * matches);
         let rows = match join.kind {
             JoinKind::Inner => left.rows * matches,
             JoinKind::Left | JoinKind::Full => left.rows * matches.max(1.0),
@@ -98,6 +100,11 @@ impl Shaper {
         };
         let pipeline = left.pipeline.join(right.pipeline, conditions)?;
         Ok(Shaped { pipeline, unfiltered: left.unfiltered.max(rows), rows })
+    }
+
+    fn count_join(&mut self, a: &Shaped, b: &Shaped, pairs: f64) {
+        self.work.look_up(a.rows + b.rows, a.rows.min(b.rows));
+        self.work.values += pairs;
     }
 
     fn matches_per_row(&self, keys: &[(Expr, Expr)], built: &Shaped) -> f64 {

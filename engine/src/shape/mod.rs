@@ -17,16 +17,48 @@ use crate::fragment::{Fragment, Node};
 const KEPT_BY_EQUALITY: f64 = 0.1;
 const KEPT_BY_OTHERS: f64 = 1.0 / 3.0;
 
+/// A table of up to this many rows stays in the processor's caches, where a lookup costs about as
+/// much as this many values scanned.
+const SMALL_TABLE_ROWS: f64 = 65_536.0;
+const VALUES_PER_SMALL_LOOKUP: f64 = 4.0;
+
+/// Estimates of what a fragment does, for routing.
+#[derive(Debug, Default)]
+pub struct Work {
+    pub pipelines: usize,
+    /// Values scanned, filtered or summed.
+    pub values: f64,
+    /// Rows put into, or looked up in, large tables.
+    pub hashed: f64,
+    pub sorted: f64,
+    /// The values of the result.
+    pub results: f64,
+}
+
+impl Work {
+    fn look_up(&mut self, rows: f64, table_rows: f64) {
+        match table_rows > SMALL_TABLE_ROWS {
+            true => self.hashed += rows,
+            false => self.values += rows * VALUES_PER_SMALL_LOOKUP,
+        }
+    }
+}
+
 /// The fragment's pipelines, reading `inputs`: one for each of its [scans](Node::scans).
-pub fn shape(fragment: &Fragment, inputs: Vec<Arc<dyn Input>>) -> Result<Pipeline> {
-    let mut shaper = Shaper { inputs: inputs.into_iter(), distinct: HashMap::new() };
-    Ok(shaper.shape(&fragment.root)?.pipeline)
+pub fn shape(fragment: &Fragment, inputs: Vec<Arc<dyn Input>>) -> Result<(Pipeline, Work)> {
+    let mut shaper =
+        Shaper { inputs: inputs.into_iter(), distinct: HashMap::new(), work: Work::default() };
+    let Shaped { pipeline, rows, .. } = shaper.shape(&fragment.root)?;
+    let mut work = Work { results: rows * fragment.outputs.len() as f64, ..shaper.work };
+    work.values += work.results;
+    Ok((pipeline, work))
 }
 
 struct Shaper {
     inputs: std::vec::IntoIter<Arc<dyn Input>>,
     /// Estimates of the columns' distinct values, before any filter.
     distinct: HashMap<ColumnId, f64>,
+    work: Work,
 }
 
 /// A pipeline with estimates of its size.
@@ -64,12 +96,17 @@ impl Shaped {
 
 impl Shaper {
     fn shape(&mut self, node: &Node) -> Result<Shaped> {
+        self.work.pipelines +=
+            usize::from(matches!(node, Node::Scan(_) | Node::Aggregate(..) | Node::Sort(..)));
         match node {
             Node::Scan(scan) => {
                 self.distinct.extend(&scan.distinct);
+                self.work.values += scan.rows * scan.columns.len() as f64;
                 let input = self.inputs.next().ok_or_else(|| decline!("a scan has no input"))?;
-                let pipeline =
-                    Pipeline::scan_as(input, scan.columns.iter().cloned().enumerate().collect())?;
+                let pipeline = Pipeline::scan_as(
+                    input,
+                    scan.columns.iter().chain(&scan.row_number).cloned().enumerate().collect(),
+                )?;
                 Ok(Shaped { pipeline, unfiltered: scan.rows, rows: scan.rows })
             }
             Node::Filter(input, condition) => self.shape(input)?.filter(condition),
@@ -83,12 +120,18 @@ impl Shaper {
                     self.distinct.extend(column.as_column().map(|id| (id, distinct)));
                 }
                 let groups = self.distinct_values(keys.iter().map(|(_, key)| key), &input);
+                self.work.values += input.rows * grouping.width() as f64;
+                self.work.look_up(if keys.is_empty() { 0.0 } else { input.rows }, groups);
                 input.at_most(Some(groups as usize), |rows| rows.aggregate(grouping.clone()))
             }
-            Node::Sort(input, keys, k) => self.shape(input)?.at_most(*k, |rows| match *k {
-                Some(k) => rows.top_k(keys.clone(), k),
-                None => rows.sort(keys.clone()),
-            }),
+            Node::Sort(input, keys, k) => {
+                let input = self.shape(input)?;
+                self.work.sorted += k.map_or(input.rows, |k| input.rows.min(k as f64));
+                input.at_most(*k, |rows| match *k {
+                    Some(k) => rows.top_k(keys.clone(), k),
+                    None => rows.sort(keys.clone()),
+                })
+            }
             Node::Limit { input, skip, fetch } => {
                 self.shape(input)?.at_most(*fetch, |rows| rows.limit(*skip, *fetch))
             }

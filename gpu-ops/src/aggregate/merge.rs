@@ -10,8 +10,19 @@ use crate::{Expr, Job, Result};
 
 impl Grouping {
     /// The groups of `stages`, whose rows have been partitioned `level` times.
-    pub(super) fn groups(&self, job: &Job, stages: Stages, level: usize) -> Result<Stages<'static>> {
-        let mut partials = Partials { job: job.clone(), merging: self.merging(), level, pile: Pile::default(), spilled: None };
+    pub(super) fn groups(
+        &self,
+        job: &Job,
+        stages: Stages,
+        level: usize,
+    ) -> Result<Stages<'static>> {
+        let mut partials = Partials {
+            job: job.clone(),
+            merging: self.merging(),
+            level,
+            pile: Pile::default(),
+            spilled: None,
+        };
         // The latest groups are written out only when more follow, so a lone piece's never are.
         let mut latest = None;
         for groups in in_pieces(stages, job.rows_per_piece(), |stage| self.reduce(job, stage)) {
@@ -24,7 +35,9 @@ impl Grouping {
 
     /// The grouping that combines this one's partial results.
     fn merging(&self) -> Self {
-        let merge = |(column, accumulator): &(Expr, Accumulator)| (column.clone(), accumulator.merging(column));
+        let merge = |(column, accumulator): &(Expr, Accumulator)| {
+            (column.clone(), accumulator.merging(column))
+        };
         Self {
             keys: self.keys.iter().map(|(column, _)| (column.clone(), column.clone())).collect(),
             accumulators: self.accumulators.iter().map(merge).collect(),
@@ -46,13 +59,15 @@ impl Partials {
         self.push(groups)?;
         let (chunks, room) = (self.pile.chunks(), self.job.room());
         // Merging waits until it could at least halve the rows, so it stays linear.
-        let is_due = chunks.len() >= PARTIALS_BEFORE_MERGE && self.pile.rows() >= 2 * chunks[0].rows();
+        let is_due =
+            chunks.len() >= PARTIALS_BEFORE_MERGE && self.pile.rows() >= 2 * chunks[0].rows();
         if self.spilled.is_none() && (is_due || self.pile.footprint() > room) {
             let merged = self.merged()?;
             self.push(merged)?;
             // A few groups that are large would only be divided without end.
             if self.pile.footprint() > room / 2 && self.pile.rows() > PARTITIONS {
-                self.spilled = Some(Partitions::new(&Vec::from_iter(0..self.merging.keys.len()), self.level));
+                self.spilled =
+                    Some(Partitions::new(&Vec::from_iter(0..self.merging.keys.len()), self.level));
             }
         }
         self.spilled.iter_mut().try_for_each(|partitions| self.pile.spill(&self.job, partitions))

@@ -83,6 +83,11 @@ impl Grouping {
         }
     }
 
+    /// The number of values that each group accumulates.
+    pub fn width(&self) -> usize {
+        self.accumulators.len()
+    }
+
     fn average(&mut self, value: Expr) -> Result<Expr> {
         let (value, count_type, mean_type) = match *value.data_type() {
             DataType::Decimal128(precision, scale) => {
@@ -120,7 +125,6 @@ impl Grouping {
             self.accumulators.iter().filter_map(|(_, accumulator)| accumulator.argument());
         self.keys.iter().map(|(_, key)| key).chain(arguments)
     }
-
 }
 
 fn sum_type(data_type: &DataType) -> Result<DataType> {

@@ -48,8 +48,7 @@ impl Grouping {
         };
 
         let max_slots = (GROUP_SLOTS_PER_ROW * stage.rows as u128).max(DIRECT_SLOTS_ALWAYS);
-        let max_slots =
-            max_slots.min((job.scratch_bytes() / cells.bytes_per_slot()) as u128);
+        let max_slots = max_slots.min((job.scratch_bytes() / cells.bytes_per_slot()) as u128);
         let grid = Grid::fit(keys.iter().map(|key| (&key.domain, key.valid.is_some())), max_slots);
         let (slot, slots, key_bindings): (_, _, Vec<_>) = match (&grid, stage.stored(&key_exprs)) {
             (Some(grid), _) => {

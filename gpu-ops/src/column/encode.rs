@@ -127,7 +127,12 @@ fn booleans(job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)> {
 }
 
 /// Uploads the `width` bytes a row that `write` makes of each array.
-pub(super) fn upload_values(job: &Job, pieces: &[Piece], width: usize, write: impl Fn(&ArrayRef, &mut [u8]) + Sync) -> Result<Buffer> {
+pub(super) fn upload_values(
+    job: &Job,
+    pieces: &[Piece],
+    width: usize,
+    write: impl Fn(&ArrayRef, &mut [u8]) + Sync,
+) -> Result<Buffer> {
     let lengths = pieces.iter().map(|piece| rows_in(piece) * width);
     job.upload_pieces(lengths, |index, mut rest| {
         for array in &pieces[index] {

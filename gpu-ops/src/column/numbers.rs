@@ -22,7 +22,13 @@ trait Number: ArrowNativeType + Ord + Into<i128> {}
 impl<T: ArrowNativeType + Ord + Into<i128>> Number for T {}
 
 /// The values' domain, buffer and width, which is at least `min_width`.
-pub(super) fn upload(job: &Job, data_type: &DataType, pieces: &[Piece], validity: Option<&Buffer>, min_width: usize) -> Result<(Domain, Buffer, usize)> {
+pub(super) fn upload(
+    job: &Job,
+    data_type: &DataType,
+    pieces: &[Piece],
+    validity: Option<&Buffer>,
+    min_width: usize,
+) -> Result<(Domain, Buffer, usize)> {
     let width = data_type.primitive_width().unwrap_or(16);
     let Family::Integer(native) = Family::of(data_type)? else {
         let values = upload_values(job, pieces, width, |array, bytes| {
@@ -45,13 +51,22 @@ pub(super) fn upload(job: &Job, data_type: &DataType, pieces: &[Piece], validity
     let (range, values, width) = low_bytes(job, pieces, min_width)?;
     if range.lo != 0 || validity.is_some() {
         let args = args![&values, width, validity, Arg::bits(range.lo.wrapping_neg(), 16)];
-        job.kernels(&[COLUMN_CL], "")?.for_rows("rebase", pieces.iter().map(rows_in).sum(), args)?;
+        job.kernels(&[COLUMN_CL], "")?.for_rows(
+            "rebase",
+            pieces.iter().map(rows_in).sum(),
+            args,
+        )?;
     }
     Ok((Domain::Integer(range), values, width))
 }
 
-fn low_bytes<T: Number>(job: &Job, pieces: &[Piece], min_width: usize) -> Result<(Range, Buffer, usize)> {
-    let sampled = pieces.iter().filter_map(|piece| sample::<T>(piece.first()?)).reduce(Range::union);
+fn low_bytes<T: Number>(
+    job: &Job,
+    pieces: &[Piece],
+    min_width: usize,
+) -> Result<(Range, Buffer, usize)> {
+    let sampled =
+        pieces.iter().filter_map(|piece| sample::<T>(piece.first()?)).reduce(Range::union);
     let mut width = sampled.map_or(1, Range::width).max(min_width);
     loop {
         let ranges = Mutex::new(Vec::new());
@@ -65,7 +80,8 @@ fn low_bytes<T: Number>(job: &Job, pieces: &[Piece], min_width: usize) -> Result
             };
             ranges.lock().extend(range);
         })?;
-        let range = ranges.into_inner().into_iter().reduce(Range::union).unwrap_or(Range::single(0));
+        let range =
+            ranges.into_inner().into_iter().reduce(Range::union).unwrap_or(Range::single(0));
         if range.width() <= width {
             return Ok((range, values, width));
         }
@@ -76,10 +92,11 @@ fn low_bytes<T: Number>(job: &Job, pieces: &[Piece], min_width: usize) -> Result
 /// Writes each value's low bytes, and returns the range of those that are not NULL.
 fn narrow<T: Number, const WIDTH: usize>(array: &ArrayRef, bytes: &mut [u8]) -> Option<Range> {
     let values = native_values::<T>(array);
-    let written = bytes.as_chunks_mut::<WIDTH>().0.iter_mut().zip(&values[..]).map(|(slot, &value)| {
-        slot.copy_from_slice(&value.into().to_le_bytes()[..WIDTH]);
-        value
-    });
+    let written =
+        bytes.as_chunks_mut::<WIDTH>().0.iter_mut().zip(&values[..]).map(|(slot, &value)| {
+            slot.copy_from_slice(&value.into().to_le_bytes()[..WIDTH]);
+            value
+        });
     let of_all = range_of(written);
     match array.nulls().filter(|nulls| nulls.null_count() > 0) {
         Some(nulls) => range_of(nulls.valid_indices().map(|row| values[row])),

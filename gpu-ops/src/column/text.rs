@@ -82,7 +82,9 @@ impl<'a> Numbered<'a> {
         let mut numbers = std::mem::take(&mut self.numbers);
         let start = numbers.len();
         numbers.resize(start + array.len(), 0);
-        for (row, (number, &view)) in numbers[start..].iter_mut().zip(&array.views()[..]).enumerate() {
+        for (row, (number, &view)) in
+            numbers[start..].iter_mut().zip(&array.views()[..]).enumerate()
+        {
             let hash = (view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
             let slot = &mut recent[(hash >> (64 - RECENT_VIEW_BITS)) as usize];
             if slot.0 != view {
@@ -155,14 +157,20 @@ pub(super) struct Packing<'a> {
 impl<'a> Packing<'a> {
     pub fn new(job: &'a Job, column: &'a Column) -> Result<Self> {
         let starts = job.allocate(column.len, 4)?;
-        job.kernels(&[COLUMN_CL], "")?.for_rows("span_lengths", column.len, args![&column.values, &starts])?;
+        job.kernels(&[COLUMN_CL], "")?.for_rows(
+            "span_lengths",
+            column.len,
+            args![&column.values, &starts],
+        )?;
         Ok(Self { job, column, bytes: prefix_sum(job, &starts, column.len)?, starts })
     }
 
     /// Copies the strings out of `heap`, and returns their new spans and heap.
     pub fn pack(self, heap: &Buffer) -> Result<(Buffer, Buffer)> {
         let Self { job, column, starts, bytes } = self;
-        let bytes = u32::try_from(bytes).map_err(|_| Error::OutOfMemory(format!("{bytes} bytes of strings are too many for one piece")))?;
+        let bytes = u32::try_from(bytes).map_err(|_| {
+            Error::OutOfMemory(format!("{bytes} bytes of strings are too many for one piece"))
+        })?;
         let (packed, spans) = (job.allocate(bytes as usize, 1)?, job.allocate(column.len, 8)?);
         let args = args![heap, &column.values, &starts, &packed, &spans];
         job.kernels(&[COLUMN_CL], "")?.for_rows("copy_strings", column.len, args)?;

@@ -10,6 +10,7 @@ mod transfer;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 pub use discover::{DeviceInfo, DeviceKind};
 use driver::{Driver, RawArg};
@@ -24,14 +25,19 @@ use crate::{Error, Result, tuning};
 static DEVICES: OnceLock<Result<Vec<Installed>, String>> = OnceLock::new();
 
 fn list_devices() -> Result<Vec<Installed>, String> {
-    let installed = |(index, (id, info))| Installed { index, id, info, runtime: OnceLock::new() };
-    Ok(discover::discover()?.into_iter().enumerate().map(installed).collect())
+    let start = Instant::now();
+    let found = discover::discover()?;
+    let listing_time = start.elapsed();
+    let installed =
+        |(index, (id, info))| Installed { index, id, info, listing_time, runtime: OnceLock::new() };
+    Ok(found.into_iter().enumerate().map(installed).collect())
 }
 
 struct Installed {
     index: usize,
     id: opencl3::device::Device,
     info: DeviceInfo,
+    listing_time: Duration,
     runtime: OnceLock<Result<Runtime, String>>,
 }
 
@@ -41,6 +47,7 @@ struct Runtime {
     pool: memory::Pool,
     ring: transfer::Ring,
     programs: programs::Programs,
+    starting_time: Duration,
 }
 
 /// A handle to an OpenCL device.
@@ -63,7 +70,10 @@ pub struct Device {
 impl Device {
     /// Every usable device, in the drivers' order. Having none is an error that says why.
     pub fn all() -> Result<Vec<Self>> {
-        let installed = DEVICES.get_or_init(list_devices).as_ref().map_err(|why| Error::NoDevice(why.clone()))?;
+        let installed = DEVICES
+            .get_or_init(list_devices)
+            .as_ref()
+            .map_err(|why| Error::NoDevice(why.clone()))?;
         let handle = |installed: &'static Installed| Self {
             installed,
             // The rest is for the driver, and for a display if there is one.
@@ -142,6 +152,11 @@ impl Device {
         self.installed.runtime.get().is_some()
     }
 
+    /// Starts it, unless that has been done, and returns how long that and listing the devices took.
+    pub fn start(&self) -> Result<Duration> {
+        Ok(self.installed.listing_time + self.runtime()?.starting_time)
+    }
+
     /// The most rows that one [`Chunk`](crate::Chunk) should hold on this device.
     pub fn rows_per_chunk(&self) -> usize {
         // 64 bytes a row leaves room for a column of ordinary strings.
@@ -151,11 +166,13 @@ impl Device {
     fn runtime(&self) -> Result<&'static Runtime> {
         let installed = self.installed;
         let runtime = installed.runtime.get_or_init(|| {
+            let start = Instant::now();
             Ok(Runtime {
                 driver: Driver::open(&installed.id).map_err(|error| error.to_string())?,
                 pool: memory::Pool::new(installed.info.memory),
                 ring: transfer::Ring::default(),
                 programs: programs::Programs::default(),
+                starting_time: start.elapsed(),
             })
         });
         runtime.as_ref().map_err(|why| Error::NoDevice(why.clone()))

@@ -126,7 +126,10 @@ impl Expr {
     }
 
     /// The partition of a row with these keys. Each `level` takes another hash of them.
-    pub(crate) fn partition<'a>(level: usize, keys: impl Iterator<Item = &'a Self>) -> Result<Self> {
+    pub(crate) fn partition<'a>(
+        level: usize,
+        keys: impl Iterator<Item = &'a Self>,
+    ) -> Result<Self> {
         let seed = Self::from(level as i64);
         let operands: Vec<_> = keys.collect();
         Self::node(Op::Partition, &[&[&seed], &operands[..]].concat(), &DataType::Int32, false)

@@ -307,5 +307,9 @@ pub(crate) fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Colum
 
 /// Those of `columns` that are among `ids`.
 pub(crate) fn among(columns: &[Expr], ids: &ColumnSet) -> Vec<Expr> {
-    columns.iter().filter(|column| column.as_column().is_some_and(|id| ids.contains(&id))).cloned().collect()
+    columns
+        .iter()
+        .filter(|column| column.as_column().is_some_and(|id| ids.contains(&id)))
+        .cloned()
+        .collect()
 }

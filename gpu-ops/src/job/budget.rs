@@ -86,7 +86,15 @@ impl Job {
     }
 
     pub(crate) fn lease_host(&self, bytes: usize) -> Result<HostLease> {
-        let lease = self.budget.host.as_ref().map_or_else(|| Some(Box::new(()) as _), |host| host.lease(bytes));
-        lease.ok_or_else(|| Error::OutOfMemory(format!("the host's memory limit leaves no room for {bytes} more bytes either")))
+        let lease = self
+            .budget
+            .host
+            .as_ref()
+            .map_or_else(|| Some(Box::new(()) as _), |host| host.lease(bytes));
+        lease.ok_or_else(|| {
+            Error::OutOfMemory(format!(
+                "the host's memory limit leaves no room for {bytes} more bytes either"
+            ))
+        })
     }
 }

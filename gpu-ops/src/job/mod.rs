@@ -22,8 +22,9 @@ use crate::tuning::{GROUPS_PER_UNIT, ROWS_PER_LAUNCH, STAGING_BYTES};
 use crate::{Error, Result};
 
 /// The threads that background jobs encode on: a quarter of the machine's.
-static BACKGROUND: LazyLock<Option<ThreadPool>> =
-    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().div_ceil(4)).build().ok());
+static BACKGROUND: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().div_ceil(4)).build().ok()
+});
 
 /// The context that uploads and pipelines run in. Clones share its report and its cancellation.
 ///
@@ -208,7 +209,11 @@ impl Job {
 
     /// The kernels of the program made of `files` and then `generated`.
     pub(crate) fn kernels(&self, files: &[&SourceFile], generated: &str) -> Result<Kernels<'_>> {
-        let (program, compile_time) = self.live_device()?.program(files, generated, self.may_compile.load(Ordering::Relaxed))?;
+        let (program, compile_time) = self.live_device()?.program(
+            files,
+            generated,
+            self.may_compile.load(Ordering::Relaxed),
+        )?;
         if let Some(time) = compile_time {
             let report = &mut self.ledger.lock().report;
             report.programs_compiled += 1;

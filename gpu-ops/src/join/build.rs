@@ -42,7 +42,8 @@ impl Built {
         let Layout { exprs, keys } = &request.layout;
         let (mut pile, mut spilled, mut scanned) = (Pile::default(), None, 0);
         let stages = pipeline.stages(&job, columns_of(exprs))?;
-        let counted = stages.inspect(|stage| scanned += stage.as_ref().map_or(0, |stage| stage.rows));
+        let counted =
+            stages.inspect(|stage| scanned += stage.as_ref().map_or(0, |stage| stage.rows));
         for chunk in materialized(&job, Box::new(counted), exprs) {
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
@@ -53,7 +54,9 @@ impl Built {
         }
         Ok(match spilled {
             Some(partitions) => Self::Partitioned(Spilled { job, request, partitions }),
-            None => Self::Whole(Arc::new(JoinTable::new(&job, &request, pile.take(&job)?, scanned)?)),
+            None => {
+                Self::Whole(Arc::new(JoinTable::new(&job, &request, pile.take(&job)?, scanned)?))
+            }
         })
     }
 }
@@ -70,7 +73,8 @@ impl Spilled {
         layout: Layout,
         in_blocks: bool,
     ) -> Result<impl Iterator<Item = Result<(Arc<JoinTable>, Stages<'static>)>> + use<>> {
-        let streamed = Partitions::of(job, &layout.keys, 0, materialized(job, streamed, &layout.exprs))?;
+        let streamed =
+            Partitions::of(job, &layout.keys, 0, materialized(job, streamed, &layout.exprs))?;
         let mut pairs = Pairs {
             job: self.job,
             request: self.request,
@@ -112,16 +116,24 @@ impl Pairs {
         while let Some((built, streamed, level)) = self.pending.pop() {
             let too_large = built.footprint() > job.room();
             if too_large && level < PARTITION_LEVELS {
-                let built = Partitions::of(job, &self.request.layout.keys, level, built.chunks(job))?;
-                let streamed = Partitions::of(job, &self.streamed.keys, level, streamed.chunks(job))?;
+                let built =
+                    Partitions::of(job, &self.request.layout.keys, level, built.chunks(job))?;
+                let streamed =
+                    Partitions::of(job, &self.streamed.keys, level, streamed.chunks(job))?;
                 self.push(built, streamed, level + 1);
-            } else if too_large && self.in_blocks && let Some(halves) = built.halves() {
+            } else if too_large
+                && self.in_blocks
+                && let Some(halves) = built.halves()
+            {
                 self.pending.extend(halves.map(|half| (half, streamed.clone(), level)));
             } else {
                 let rows = Pile::of(job, built.chunks(job))?.take(job)?;
                 let mut table = JoinTable::new(job, &self.request, rows, 0)?;
                 (table.side_rows, table.has_null_key) = (self.side_rows, self.has_null_key);
-                return Ok(Some((Arc::new(table), stages_over(&self.streamed.exprs, streamed.chunks(job)))));
+                return Ok(Some((
+                    Arc::new(table),
+                    stages_over(&self.streamed.exprs, streamed.chunks(job)),
+                )));
             }
         }
         Ok(None)

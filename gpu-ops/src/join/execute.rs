@@ -29,7 +29,13 @@ impl Joining {
     }
 
     /// The `left` rows after the join, with a right side that did not fit the device.
-    pub fn probe_partitions(&self, job: &Job, right: Spilled, left: Stages, needed: &ColumnSet) -> Result<Stages<'_>> {
+    pub fn probe_partitions(
+        &self,
+        job: &Job,
+        right: Spilled,
+        left: Stages,
+        needed: &ColumnSet,
+    ) -> Result<Stages<'_>> {
         let layout = Layout::new(among(&self.left_columns, needed), &self.left_keys);
         let tables = right.tables(job, left, layout, self.kind == JoinKind::Inner)?;
         Ok(chained(tables.map_ok(move |(table, left)| {
@@ -69,10 +75,19 @@ impl Joining {
     }
 
     /// Builds `left` and streams the right side past it.
-    pub fn build_left(&self, job: &Job, left: &Pipeline, mut needed: ColumnSet) -> Result<Stages<'_>> {
+    pub fn build_left(
+        &self,
+        job: &Job,
+        left: &Pipeline,
+        mut needed: ColumnSet,
+    ) -> Result<Stages<'_>> {
         needed.extend(columns_of(self.right_keys.iter().chain(&self.residual)));
         let layout = Layout::new(left.columns_among(&needed), &self.left_keys);
-        let built = Built::from(job, left, Request { layout, nulls_match: self.nulls_match, existence_only: false })?;
+        let built = Built::from(
+            job,
+            left,
+            Request { layout, nulls_match: self.nulls_match, existence_only: false },
+        )?;
         let job = job.charged_to(self.right.id);
         let right = self.right.stages(&job, needed.clone())?;
         match built {
@@ -80,7 +95,9 @@ impl Joining {
             Built::Partitioned(left) => {
                 let layout = Layout::new(self.right.columns_among(&needed), &self.right_keys);
                 let tables = left.tables(&job, right, layout, self.kind != JoinKind::Full)?;
-                Ok(chained(tables.map(move |pair| pair.and_then(|(table, right)| self.mark(job.clone(), table, right, &needed)))))
+                Ok(chained(tables.map(move |pair| {
+                    pair.and_then(|(table, right)| self.mark(job.clone(), table, right, &needed))
+                })))
             }
         }
     }
@@ -88,7 +105,13 @@ impl Joining {
     /// Marks the rows of the left side's `table` that match a row of `right`.
     ///
     /// An outer join's pairs come as the right side streams. Last come the left rows by their marks.
-    fn mark<'a>(&'a self, job: Job, table: Arc<JoinTable>, mut right: Stages<'a>, needed: &ColumnSet) -> Result<Stages<'a>> {
+    fn mark<'a>(
+        &'a self,
+        job: Job,
+        table: Arc<JoinTable>,
+        mut right: Stages<'a>,
+        needed: &ColumnSet,
+    ) -> Result<Stages<'a>> {
         let marks = job.filled(table.rows, 4, 0)?;
         let last = self.marked_rows(&table, &marks, needed);
         if self.kind.keeps_right_columns() {
@@ -98,7 +121,8 @@ impl Joining {
         let pairs = right.map(move |stage| {
             let mut stage = stage?;
             let yields = Yield { unmatched: self.kind == JoinKind::Full, every_match: true };
-            let probe = Probe::bind(&mut stage, &table, &self.right_keys, self.residual.as_ref(), yields)?;
+            let probe =
+                Probe::bind(&mut stage, &table, &self.right_keys, self.residual.as_ref(), yields)?;
             let mut kernel = Generator::new(&job, &stage)?;
             probe.write_marking(&mut kernel, &marks)?;
             kernel.run("mark")?;

@@ -51,7 +51,8 @@ impl JoinTable {
     /// The table of `chunk`, which is what a pipeline kept of `scanned` rows.
     pub fn new(job: &Job, request: &Request, chunk: Chunk, scanned: usize) -> Result<Self> {
         let (rows, scanned) = (chunk.rows, scanned.max(chunk.rows));
-        let keys: Vec<_> = request.layout.keys.iter().map(|&position| chunk.columns[position].clone()).collect();
+        let keys: Vec<_> =
+            request.layout.keys.iter().map(|&position| chunk.columns[position].clone()).collect();
         let index = Index::choose(job, &keys, rows, scanned, request)?;
         let chains = !matches!(index, Index::Bitmap(..));
         let mut table = Self {

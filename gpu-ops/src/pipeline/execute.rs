@@ -9,7 +9,10 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use itertools::Itertools;
 
-use super::{Binding, Operation, Pipeline, Source, Stage, Step, in_pieces, materialized, only, passing, stages_over};
+use super::{
+    Binding, Operation, Pipeline, Source, Stage, Step, in_pieces, materialized, only, passing,
+    stages_over,
+};
 use crate::error::invalid;
 use crate::expr::{ColumnSet, columns_of};
 use crate::join::Built;
@@ -43,11 +46,17 @@ impl Pipeline {
             let chunk = stage.materialize(&job, outputs)?;
             let start = Instant::now();
             let batch = chunk.to_arrow(&job, schema.clone()).map_err(|error| match error {
-                Error::Arrow(error) => Error::OutOfMemory(format!("a result does not fit one batch: {error}")),
+                Error::Arrow(error) => {
+                    Error::OutOfMemory(format!("a result does not fit one batch: {error}"))
+                }
                 other => other,
             })?;
             timeline::note_since(start, "decode", "batch");
-            let lease = job.lease_host(if chunk.rows > UNLEASED_ROWS { batch.get_array_memory_size() } else { 0 })?;
+            let lease = job.lease_host(if chunk.rows > UNLEASED_ROWS {
+                batch.get_array_memory_size()
+            } else {
+                0
+            })?;
             job.note_rows_out(chunk.rows);
             Ok((batch, lease))
         }))
@@ -58,7 +67,9 @@ impl Pipeline {
         self.check_in_scope(outputs)?;
         let job = job.charged_to(self.id);
         let chunks = materialized(&job, self.stages(&job, columns_of(outputs))?, outputs);
-        Ok(Box::new(chunks.inspect(move |chunk| job.note_rows_out(chunk.as_ref().map_or(0, Chunk::rows)))))
+        Ok(Box::new(
+            chunks.inspect(move |chunk| job.note_rows_out(chunk.as_ref().map_or(0, Chunk::rows))),
+        ))
     }
 
     /// Builds the join tables, starts the source, and gives stages that can compute `needed`.
@@ -78,19 +89,23 @@ impl Pipeline {
                     needed.extend(condition.columns());
                     steps.push(Step::Filter(condition.clone()));
                 }
-                Some((_, Operation::Define(column, expr))) if column.columns().is_subset(&needed) => {
+                Some((_, Operation::Define(column, expr)))
+                    if column.columns().is_subset(&needed) =>
+                {
                     needed.extend(expr.columns());
                     bound.bind(column, Binding::Computed(expr.clone()));
                 }
                 Some((_, Operation::Define(..))) => {}
-                Some((position, Operation::Probe(join))) => match join.build_right(job, &mut needed)? {
-                    Built::Whole(table) => steps.extend(join.probe(&table, &mut bound)?),
-                    // The fused kernel is cut in two here: all the rows go through host memory.
-                    Built::Partitioned(right) => {
-                        let left = self.stages_after(position, job, needed.clone())?;
-                        break join.probe_partitions(job, right, left, &needed)?;
+                Some((position, Operation::Probe(join))) => {
+                    match join.build_right(job, &mut needed)? {
+                        Built::Whole(table) => steps.extend(join.probe(&table, &mut bound)?),
+                        // The fused kernel is cut in two here: all the rows go through host memory.
+                        Built::Partitioned(right) => {
+                            let left = self.stages_after(position, job, needed.clone())?;
+                            break join.probe_partitions(job, right, left, &needed)?;
+                        }
                     }
-                },
+                }
             }
         };
         Ok(Box::new(stages.map_ok(move |mut stage| {
@@ -114,7 +129,12 @@ impl Pipeline {
     }
 }
 
-fn scan<'a>(job: &Job, input: &'a dyn Input, columns: &[(usize, Expr)], needed: &ColumnSet) -> Result<Stages<'a>> {
+fn scan<'a>(
+    job: &Job,
+    input: &'a dyn Input,
+    columns: &[(usize, Expr)],
+    needed: &ColumnSet,
+) -> Result<Stages<'a>> {
     let (positions, columns): (Vec<_>, Vec<_>) =
         columns.iter().filter(|(_, column)| column.columns().is_subset(needed)).cloned().unzip();
     let mut chunks = input.read(job, &positions)?.peekable();

@@ -66,7 +66,8 @@ impl Listing<'_> {
                 Some(format!("rows_in={}", measured.rows_in)),
                 measured.rows_out.map(|rows| format!("rows_out={rows}")),
                 measured.strategy.map(|strategy| format!("strategy={strategy}")),
-                (measured.spilled_bytes > 0).then(|| format!("spilled_bytes={}", measured.spilled_bytes)),
+                (measured.spilled_bytes > 0)
+                    .then(|| format!("spilled_bytes={}", measured.spilled_bytes)),
                 Some(format!("kernels={:.3}ms", measured.kernel_time.as_secs_f64() * 1e3)),
             ];
             line += &format!(" [{}]", list(facts.into_iter().flatten()));

@@ -37,7 +37,11 @@ pub fn in_pieces<'a, T>(
 }
 
 /// The values of `exprs` for the rows that pass the stages' steps.
-pub fn materialized<'a>(job: &Job, stages: Stages<'a>, exprs: &[Expr]) -> impl Iterator<Item = Result<Chunk>> + use<'a> {
+pub fn materialized<'a>(
+    job: &Job,
+    stages: Stages<'a>,
+    exprs: &[Expr],
+) -> impl Iterator<Item = Result<Chunk>> + use<'a> {
     let (job, exprs) = (job.clone(), exprs.to_vec());
     in_pieces(stages, job.rows_per_piece(), move |stage| stage.materialize(&job, &exprs))
 }
@@ -52,7 +56,10 @@ pub fn passing<'a>(job: &Job, stages: Stages<'a>, wanted: Vec<Expr>) -> Stages<'
 }
 
 /// A stage over each of `chunks`, whose columns are `columns`.
-pub fn stages_over<'a>(columns: &[Expr], chunks: impl Iterator<Item = Result<Chunk>> + 'a) -> Stages<'a> {
+pub fn stages_over<'a>(
+    columns: &[Expr],
+    chunks: impl Iterator<Item = Result<Chunk>> + 'a,
+) -> Stages<'a> {
     let columns = columns.to_vec();
     Box::new(chunks.map_ok(move |chunk| Stage::over(&columns, chunk)))
 }

@@ -49,12 +49,20 @@ impl Sorter {
             runs = longer.try_collect()?;
         }
         let mut merge = Merge::new(self.clone(), runs)?;
-        Ok(Box::new(std::iter::from_fn(move || (!merge.blocks.is_empty()).then(|| merge.advance()))))
+        Ok(Box::new(std::iter::from_fn(move || {
+            (!merge.blocks.is_empty()).then(|| merge.advance())
+        })))
     }
 
     fn park(&self, sorted: Stages, block_rows: usize) -> Result<Run> {
-        let park = |stage: Stage| Parked::new(&self.job, &stage.materialize(&self.job, &self.names)?);
-        let block = |stage: Stage| Ok(Block { first_row: park(Stage { rows: stage.rows.min(1), ..stage.clone() })?, rows: park(stage)? });
+        let park =
+            |stage: Stage| Parked::new(&self.job, &stage.materialize(&self.job, &self.names)?);
+        let block = |stage: Stage| {
+            Ok(Block {
+                first_row: park(Stage { rows: stage.rows.min(1), ..stage.clone() })?,
+                rows: park(stage)?,
+            })
+        };
         let blocks = in_pieces(sorted, block_rows, block).filter_ok(|block| block.rows.rows > 0);
         Ok(Run { blocks: blocks.try_collect()?, block_rows })
     }
@@ -75,13 +83,21 @@ impl Merge {
         sorter.fetch = None;
         let job = &sorter.job;
 
-        let numbered = runs.into_iter().enumerate().flat_map(|(number, run)| run.blocks.into_iter().map(move |block| (number, block)));
+        let numbered = runs
+            .into_iter()
+            .enumerate()
+            .flat_map(|(number, run)| run.blocks.into_iter().map(move |block| (number, block)));
         let blocks: Vec<_> = numbered.collect();
         let first_rows = blocks.iter().map(|(run, block)| upload(job, &block.first_row, *run));
         let sorted = sorter.sorted(&mut Pile::of(job, first_rows)?)?;
         let order = sorted.selection.ok_or_else(|| invalid!("a sort gave no order"))?;
-        let mut blocks: Vec<_> = blocks.into_iter().map(|(run, block)| Some((run, block.rows))).collect();
-        let blocks = job.download::<u32>(&order, blocks.len())?.into_iter().filter_map(|index| blocks[index as usize].take()).collect();
+        let mut blocks: Vec<_> =
+            blocks.into_iter().map(|(run, block)| Some((run, block.rows))).collect();
+        let blocks = job
+            .download::<u32>(&order, blocks.len())?
+            .into_iter()
+            .filter_map(|index| blocks[index as usize].take())
+            .collect();
         Ok(Self { sorter, blocks, left_over: None })
     }
 
@@ -90,7 +106,8 @@ impl Merge {
         let job = &self.sorter.job;
         let mut pile = Pile::of(job, self.left_over.take().map(Ok))?;
         let mut latest_first_row = 0;
-        for (run, block) in self.blocks.drain(..self.blocks.len().min(BLOCKS_PER_RUN - MERGED_RUNS)) {
+        for (run, block) in self.blocks.drain(..self.blocks.len().min(BLOCKS_PER_RUN - MERGED_RUNS))
+        {
             latest_first_row = pile.rows();
             pile.push(job, upload(job, &block, run)?)?;
         }
@@ -99,7 +116,11 @@ impl Merge {
             return Ok(sorted);
         }
         let place = job.allocate(1, 4)?;
-        sort_kernels(job)?.for_rows("find_row", sorted.rows, args![sorted.selection.as_ref(), latest_first_row, &place])?;
+        sort_kernels(job)?.for_rows(
+            "find_row",
+            sorted.rows,
+            args![sorted.selection.as_ref(), latest_first_row, &place],
+        )?;
         let ready = job.read::<u32>(&place)? as usize + 1;
         let rest = Stage { skip: ready, rows: sorted.rows - ready, ..sorted.clone() };
         self.left_over = Some(rest.materialize(job, &self.sorter.names)?.shrunk(job)?);

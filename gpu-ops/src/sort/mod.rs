@@ -95,17 +95,24 @@ impl Ordering {
             return self.sort(job, columns);
         }
         let rows = passing(&job, self.input.stages(&job, columns_of(&columns))?, columns);
-        let counted = rows.inspect(move |stage| job.note_rows_out(stage.as_ref().map_or(0, |stage| stage.rows)));
+        let counted = rows
+            .inspect(move |stage| job.note_rows_out(stage.as_ref().map_or(0, |stage| stage.rows)));
         Ok(self.cut(Box::new(counted)))
     }
 
     fn sort(&self, job: Job, mut exprs: Vec<Expr>) -> Result<Stages<'_>> {
-        let keys = self.keys.iter().map(|key| (key.expr.place_in(&mut exprs), key.options)).collect();
+        let keys =
+            self.keys.iter().map(|key| (key.expr.place_in(&mut exprs), key.options)).collect();
         let names = exprs.iter().map(|expr| match expr.as_column() {
             Some(_) => Ok(expr.clone()),
             None => Expr::new_column("key", expr.data_type()),
         });
-        let sorter = Sorter { job: job.clone(), names: names.collect::<Result<_>>()?, keys, fetch: self.fetch };
+        let sorter = Sorter {
+            job: job.clone(),
+            names: names.collect::<Result<_>>()?,
+            keys,
+            fetch: self.fetch,
+        };
 
         let (mut pile, mut runs) = (Pile::default(), Vec::new());
         for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
@@ -162,7 +169,11 @@ impl Sorter {
     /// A stage that reads the pile's rows in order. Nothing is moved until something asks for it.
     fn sorted(&self, pile: &mut Pile) -> Result<Stage> {
         let chunk = pile.take(&self.job)?;
-        let keys: Vec<_> = self.keys.iter().map(|&(position, options)| (&chunk.columns[position], options)).collect();
+        let keys: Vec<_> = self
+            .keys
+            .iter()
+            .map(|&(position, options)| (&chunk.columns[position], options))
+            .collect();
         let (order, rows) = sorted_rows(&self.job, &keys, chunk.rows, self.fetch)?;
         Ok(Stage { rows, selection: Some(order), ..Stage::over(&self.names, chunk) })
     }

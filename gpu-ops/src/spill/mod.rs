@@ -56,7 +56,10 @@ impl Pile {
         // An empty chunk's domains would only widen the result's.
         let empty = chunks.extract_if(.., |chunk| chunk.rows == 0).last();
         if chunks.len() <= 1 {
-            return chunks.pop().or(empty).ok_or_else(|| invalid!("there is nothing to concatenate"));
+            return chunks
+                .pop()
+                .or(empty)
+                .ok_or_else(|| invalid!("there is nothing to concatenate"));
         }
         let concat = |position: usize| {
             let parts: Vec<_> = chunks.iter().map(|chunk| &chunk.columns[position]).collect();

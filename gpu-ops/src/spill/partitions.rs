@@ -47,7 +47,12 @@ impl Partitions {
         Self { keys: keys.to_vec(), level, parts: vec![Partition::default(); PARTITIONS] }
     }
 
-    pub fn of(job: &Job, keys: &[usize], level: usize, chunks: impl Iterator<Item = Result<Chunk>>) -> Result<Self> {
+    pub fn of(
+        job: &Job,
+        keys: &[usize],
+        level: usize,
+        chunks: impl Iterator<Item = Result<Chunk>>,
+    ) -> Result<Self> {
         let mut partitions = Self::new(keys, level);
         { chunks }.try_for_each(|chunk| partitions.add(job, chunk?))?;
         Ok(partitions)
@@ -56,7 +61,8 @@ impl Partitions {
     pub fn add(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
         let names = chunk.new_names()?;
         let mut stage = Stage::over(&names, chunk);
-        let number = Expr::partition(self.level, self.keys.iter().map(|&position| &names[position]))?;
+        let number =
+            Expr::partition(self.level, self.keys.iter().map(|&position| &names[position]))?;
         let column = Expr::new_column("partition", number.data_type())?;
         let numbers = stage.clone().materialize(job, &[number])?;
         stage.bind(&column, Binding::Stored(numbers.columns[0].clone()));

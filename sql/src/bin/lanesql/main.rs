@@ -1,8 +1,10 @@
 //! The `lanesql` program. Results go to stdout, and everything else to stderr.
 
+mod devices;
 mod output;
 mod script;
 mod tpch;
+mod trace;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -11,9 +13,10 @@ use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand};
-use lanesql::{GpuOptions, Mode, Session};
+use lanesql::{Mode, Session};
 
 use output::{Format, note};
+use trace::Trace;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -37,8 +40,12 @@ struct Program {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List the OpenCL devices
-    Devices,
+    /// List the OpenCL devices, and the measured rates that `auto` mode goes by
+    Devices {
+        /// Measure the rates again
+        #[arg(long)]
+        calibrate: bool,
+    },
     /// Run the TPC-H queries, check their answers, and compare their times with DataFusion's
     Tpch(tpch::Options),
 }
@@ -61,6 +68,9 @@ struct Sql {
     /// Print each statement's time on stderr
     #[arg(long)]
     timer: bool,
+    /// Write a timeline of transfers and kernels, for Perfetto or chrome://tracing
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 fn mode_parser() -> impl TypedValueParser<Value = Mode> {
@@ -79,19 +89,26 @@ fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    match error.downcast_ref().map(lanesql::Error::find_root) {
-        // DataFusion would show it in its debugging form.
-        Some(lanesql::Error::SQL(error, _)) => note!("Error: {error}"),
-        _ => note!("Error: {error}"),
-    }
+    note!("Error: {}", error.downcast_ref().map_or_else(|| error.to_string(), message));
     ExitCode::FAILURE
+}
+
+/// The error without the names of the planner's rules that it passed through.
+fn message(error: &lanesql::Error) -> String {
+    use lanesql::Error::{Context, Diagnostic, SQL};
+    match error {
+        Context(_, cause) | Diagnostic(_, cause) => message(cause),
+        // DataFusion would show it in its debugging form.
+        SQL(error, _) => error.to_string(),
+        _ => error.to_string(),
+    }
 }
 
 fn run(program: Program) -> Result<()> {
     tokio::runtime::Runtime::new()?.block_on(async {
         match program.command {
             None => run_sql(program.sql).await,
-            Some(Command::Devices) => list_devices().await,
+            Some(Command::Devices { calibrate }) => devices::run(calibrate).await,
             Some(Command::Tpch(options)) => tpch::run(&options).await,
         }
     })
@@ -103,6 +120,13 @@ async fn run_sql(mut sql: Sql) -> Result<()> {
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         sql.commands.push(text.trim_start_matches('\u{feff}').to_owned());
     }
+    let mut trace = sql.trace.as_deref().map(Trace::start).transpose()?;
+    let outcome = run_statements(&sql, trace.as_mut()).await;
+    let traced = trace.map_or(Ok(()), Trace::finish);
+    outcome.and(traced)
+}
+
+async fn run_statements(sql: &Sql, mut trace: Option<&mut Trace>) -> Result<()> {
     let session = Session::builder().with_mode(sql.mode).build();
     for statement in sql.commands.iter().flat_map(|text| script::statements(text)) {
         let start = Instant::now();
@@ -110,28 +134,13 @@ async fn run_sql(mut sql: Sql) -> Result<()> {
         let schema = rows.schema().inner().clone();
         let batches = rows.collect().await?;
         let time = start.elapsed();
+        if let Some(trace) = &mut trace {
+            trace.add_statement(&statement, start);
+        }
         output::print(sql.format, &schema, &batches)?;
         if sql.timer {
             note!("Time: {:.3} ms", time.as_secs_f64() * 1e3);
         }
     }
     Ok(())
-}
-
-async fn list_devices() -> Result<()> {
-    let devices = Session::new().sql("SHOW DEVICES").await?;
-    let schema = devices.schema().inner().clone();
-    output::print(Format::Table, &schema, &devices.collect().await?)?;
-    if let Err(why) = GpuOptions::default().device() {
-        note_missing_gpu(&why);
-    }
-    Ok(())
-}
-
-fn note_missing_gpu(why: &lanesql::Error) {
-    note!(
-        "No GPU, so queries run on the CPU ({}): install your card's OpenCL driver and loader \
-         (Debian: ocl-icd-libopencl1) until `lanesql devices` lists it.",
-        why.message()
-    );
 }

@@ -56,7 +56,9 @@ impl Answer {
             .collect();
         self.difference(&expected, |column, ours, theirs| match self.data_type(column) {
             // tpchgen's copy of this answer lacks the last two digits of each key.
-            _ if (query, column) == (11, 0) => ours.get(..ours.len().saturating_sub(2)) == Some(theirs),
+            _ if (query, column) == (11, 0) => {
+                ours.get(..ours.len().saturating_sub(2)) == Some(theirs)
+            }
             DataType::Decimal128(..) => are_close(ours, theirs, HALF_A_CENT, 4.0 * f64::EPSILON),
             DataType::Float64 => are_close(ours, theirs, HALF_A_CENT, OFFICIAL_FLOAT_TOLERANCE),
             _ => ours.trim() == theirs,

@@ -49,6 +49,8 @@ pub async fn measure(
         answers.push(Answer::new(rows.logical_plan(), &batches)?);
         placement = Placement::of(&*plan);
         programs_compiled += count_compiled(&*plan);
+        // In `auto` mode a first run may stay on the CPU while its kernels are compiled.
+        lanesql::background_work_done().await;
     }
     let runs_ms = totals.split_off(1);
     let times = Times {

@@ -21,8 +21,9 @@ use queries::Query;
 use report::{QueryReport, Report};
 use tables::Data;
 
+use crate::devices::note_missing_gpu;
 use crate::output::note;
-use crate::{Result, mode_parser, note_missing_gpu};
+use crate::{Result, mode_parser};
 
 /// Below this the generator has too few suppliers; above, the specification ends.
 const SCALES: std::ops::RangeInclusive<f64> = 0.001..=100_000.0;
@@ -47,6 +48,9 @@ pub struct Options {
     /// When work goes to the device
     #[arg(long, default_value = "auto", value_parser = mode_parser())]
     mode: Mode,
+    /// The most device memory in use, such as 512M
+    #[arg(long, value_name = "SIZE", default_value = "auto")]
+    memory_limit: String,
     /// The engine to compare times and answers with
     #[arg(long, default_value = "datafusion")]
     baseline: Baseline,
@@ -73,6 +77,13 @@ pub async fn run(options: &Options) -> Result<()> {
 
     let session =
         Session::builder().with_mode(options.mode).with_cache(options.data == Data::Cached).build();
+    session
+        .context()
+        .state_ref()
+        .write()
+        .config_mut()
+        .options_mut()
+        .set("gpu.memory_limit", &options.memory_limit)?;
     let baseline = (options.baseline == Baseline::Datafusion).then(SessionContext::new);
     let start = Instant::now();
     tables::provide(options.data, &folder, &queries, &session, baseline.as_ref()).await?;

@@ -15,6 +15,7 @@ use serde::Serialize;
 use super::generate::TABLES;
 use super::queries::Query;
 use crate::Result;
+use crate::output::note;
 
 /// Rows in a batch of an in-memory table. DataFusion's planner visits every batch, so its usual
 /// 8,192 would add to the times of both engines.
@@ -58,7 +59,12 @@ pub async fn provide(
     for (table, columns) in &used {
         let columns: Vec<_> = columns.iter().map(String::as_str).collect();
         if data == Data::Cached {
-            session.sql(&format!("CACHE TABLE {table} ({})", columns.join(", "))).await?;
+            match session.sql(&format!("CACHE TABLE {table} ({})", columns.join(", "))).await {
+                Err(lanesql::Error::ResourcesExhausted(_)) => note!(
+                    "{table} does not fit the device, so each query caches or streams what it needs"
+                ),
+                outcome => drop(outcome?),
+            }
         }
         if !in_memory.is_empty() {
             let rows = files.table(table).await?.select_columns(&columns)?;

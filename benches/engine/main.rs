@@ -1,0 +1,66 @@
+//! Benchmarks of routing, transfers and sizes: `cargo bench --bench engine -- --help`.
+//!
+//! They read the files that `lanesql tpch` leaves in its folder, and print Markdown.
+
+mod routing;
+mod sizes;
+mod transfers;
+mod workload;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::{Parser, Subcommand};
+use lanesql::Session;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
+#[derive(Parser)]
+struct Program {
+    #[command(subcommand)]
+    command: Command,
+    /// The folder of `lanesql tpch`
+    #[arg(long, global = true, default_value = "tpch-data")]
+    dir: PathBuf,
+    /// Cargo passes this
+    #[arg(long, global = true, hide = true)]
+    bench: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compare `auto` with the better of `force` and `off`
+    Routing(routing::Options),
+    /// Compare the encoder with memcpy, and streamed queries with their slowest stage
+    Transfers {
+        #[arg(long, default_value = "10")]
+        sf: f64,
+    },
+    /// Check more than 2^32 rows and more than 4 GiB of strings
+    Sizes,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let Program { command, dir, .. } = Program::parse();
+    match command {
+        Command::Routing(options) => routing::run(&options, &dir).await,
+        Command::Transfers { sf } => transfers::run(&dir, sf).await,
+        Command::Sizes => sizes::run().await,
+    }
+}
+
+/// Milliseconds from SQL text to the last batch.
+async fn time(session: &Session, sql: &str) -> Result<f64> {
+    let start = Instant::now();
+    let _batches = session.sql(sql).await?.collect().await?;
+    Ok(start.elapsed().as_secs_f64() * 1e3)
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -1,0 +1,122 @@
+//! Fills the cache, and reads from it. Both block, so they are for a worker.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use datafusion::execution::TaskContext;
+use lanesql_gpu_ops::{Chunk, Chunks, Column, Encoder, Error, Job, Result};
+
+use super::Source;
+use super::store::{Entry, STORE};
+use crate::worker::Stop;
+
+pub struct Loader<'a> {
+    pub job: &'a Job,
+    pub context: &'a TaskContext,
+    pub stop: &'a Stop,
+}
+
+/// Columns that cannot be evicted while this lasts.
+pub struct Loaded {
+    chunk_rows: Vec<usize>,
+    /// Each one's chunks.
+    columns: Vec<Arc<Vec<Column>>>,
+}
+
+fn size_of(chunks: &[Column]) -> usize {
+    chunks.iter().map(Column::size_in_bytes).sum()
+}
+
+impl Loader<'_> {
+    /// The chunks of the source's columns at `positions`, if the source is cached or fits what is
+    /// left of `allowance`. `estimate` is its size as far as is known without loading it.
+    pub fn read_within(
+        &self,
+        allowance: &AtomicUsize,
+        source: &Source,
+        estimate: usize,
+        positions: &[usize],
+    ) -> Result<Option<Chunks<'static>>> {
+        let (all, room) = (Vec::from_iter(0..source.width()), allowance.load(Ordering::Relaxed));
+        let identities =
+            || all.iter().map(|&position| source.column(position).1).collect::<Vec<_>>();
+        if !source.is_cached(self.job.device())
+            && (estimate > room || STORE.lock().is_too_large(&identities(), room))
+        {
+            return Ok(None);
+        }
+        let Loaded { chunk_rows, columns } = match self.load(source, &all, None, room) {
+            Err(Error::OutOfMemory(why)) => {
+                tracing::debug!(table = source.name(), why, "streaming rather than caching");
+                STORE.lock().note_too_large(identities(), room);
+                return Ok(None);
+            }
+            outcome => outcome?,
+        };
+        allowance.store(
+            room.saturating_sub(columns.iter().map(|chunks| size_of(chunks)).sum()),
+            Ordering::Relaxed,
+        );
+        let wanted: Vec<_> = positions.iter().map(|&position| columns[position].clone()).collect();
+        let chunk = move |(index, rows)| {
+            Chunk::new(
+                rows,
+                wanted
+                    .iter()
+                    .map(|chunks: &Arc<Vec<Column>>| Column::clone(&chunks[index]))
+                    .collect(),
+            )
+        };
+        Ok(Some(Box::new(chunk_rows.into_iter().enumerate().map(chunk))))
+    }
+
+    /// The source's columns at `positions`, listed under `table` if that is given. Those that are
+    /// not cached are loaded, unless that takes more than `room` bytes.
+    pub fn load(
+        &self,
+        source: &Source,
+        positions: &[usize],
+        table: Option<&str>,
+        mut room: usize,
+    ) -> Result<Loaded> {
+        let device = self.job.device().index();
+        // Those that are there are taken first, so that loading the rest does not evict them.
+        let cached =
+            |&position: &usize| STORE.lock().get(device, &source.column(position).1, table);
+        let cached: Vec<_> = positions.iter().map(cached).collect();
+        if let Some(columns) = cached.iter().cloned().collect::<Option<Vec<_>>>()
+            && let Some(first) = columns.first()
+        {
+            return Ok(Loaded { chunk_rows: first.iter().map(Column::len).collect(), columns });
+        }
+
+        let reader = source.open(self)?;
+        let chunk_rows = reader.chunk_rows();
+        let mut load = |position| {
+            let (field, identity) = source.column(position);
+            let (mut encoder, mut chunks) = (Encoder::new(field.data_type())?, Vec::new());
+            for chunk in 0..chunk_rows.len() {
+                let bytes = chunks
+                    .push_mut(encoder.encode(self.job, &reader.read(chunk, position)?)?)
+                    .size_in_bytes();
+                room = room.checked_sub(bytes).ok_or_else(|| {
+                    Error::OutOfMemory("the columns would crowd out the query".to_owned())
+                })?;
+            }
+            let (chunks, table) = (Arc::new(chunks), table.unwrap_or(source.name()).to_owned());
+            STORE.lock().insert(Entry {
+                device,
+                identity,
+                table,
+                field: field.clone(),
+                chunks: chunks.clone(),
+            });
+            Ok(chunks)
+        };
+        let columns = positions
+            .iter()
+            .zip(cached)
+            .map(|(&position, cached)| cached.map_or_else(|| load(position), Ok));
+        Ok(Loaded { columns: columns.collect::<Result<_>>()?, chunk_rows })
+    }
+}

@@ -1,0 +1,150 @@
+//! An input that is uploaded as it comes.
+//!
+//! Three things go on at once: the plan fills the next chunk's batches, a worker encodes and uploads
+//! those of this one, and the caller's kernels run on the one before. Each hands over through a
+//! channel of one, so a slow stage holds the others back.
+
+use std::sync::atomic::Ordering;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::exec_datafusion_err;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::error::Result as DataFusionResult;
+use datafusion::physical_plan::execute_stream;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use lanesql_gpu_ops::{Chunk, Chunks, Encoder, HostLease, HostMemory, Job, Result};
+use tokio::sync::mpsc;
+
+use super::host_memory::bytes_of;
+use super::input::Reading;
+use crate::cache::memory_source;
+use crate::error::external;
+use crate::fragment::Plan;
+
+/// Batches gathered into one chunk: four million rows by default, which fills the device.
+const BATCHES_PER_CHUNK: usize = 512;
+
+/// The most Arrow data in one chunk. With the two that wait, it bounds an input's host memory.
+const BYTES_PER_CHUNK: usize = 512 << 20;
+
+pub fn chunks(
+    plan: &Plan,
+    reading: &Reading,
+    job: &Job,
+    columns: &[usize],
+) -> Result<Chunks<'static>> {
+    let schema = plan.schema();
+    let encoders = columns
+        .iter()
+        .map(|&position| Ok((position, Encoder::new(schema.field(position).data_type())?)));
+    let mut encoders: Vec<_> = encoders.collect::<Result<_>>()?;
+    let mut gatherer = Gatherer::new(plan, reading, job)?;
+
+    let (to_encode, mut gathered) = mpsc::channel(1);
+    let (to_run, mut encoded) = mpsc::channel(1);
+    let gatherer = SpawnedTask::spawn(async move {
+        loop {
+            let next = gatherer.next().await.map_err(external);
+            let more = matches!(next, Ok(Some(_)));
+            if to_encode.send(next).await.is_err() || !more {
+                break;
+            }
+        }
+    });
+    let (job, stop) = (job.clone(), reading.stop.clone());
+    drop(reading.stop.spawn(move || {
+        while let Ok(Some(next)) = stop.wait(gathered.recv()) {
+            let encode = |gathered: Gathered| Chunk::encode(&job, &mut encoders, &gathered.batches);
+            let chunk = next.and_then(|gathered| gathered.map(encode).transpose());
+            if stop.wait(to_run.send(chunk))?.is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }));
+    // The end is announced, so that a task that has died is not mistaken for it.
+    let stop = reading.stop.clone();
+    let chunks = std::iter::from_fn(move || {
+        let _keep_running = &gatherer;
+        let died = || Err(external(exec_datafusion_err!("an input stopped before its end")));
+        stop.wait(encoded.recv()).and_then(|chunk| chunk.unwrap_or_else(died)).transpose()
+    });
+    Ok(Box::new(chunks.fuse()))
+}
+
+#[derive(Default)]
+struct Gathered {
+    batches: Vec<RecordBatch>,
+    leases: Vec<HostLease>,
+}
+
+/// Cuts and joins a plan's batches into chunks of a size.
+struct Gatherer {
+    batches: BoxStream<'static, DataFusionResult<RecordBatch>>,
+    /// What the last chunk had no room for.
+    left_over: Option<RecordBatch>,
+    rows: usize,
+    bytes: usize,
+    /// None if the batches are a table's, and in memory anyway.
+    host: Option<std::sync::Arc<dyn HostMemory>>,
+}
+
+impl Gatherer {
+    fn new(plan: &Plan, reading: &Reading, job: &Job) -> Result<Self> {
+        // Executing a scan of memory would only cut its batches up small.
+        let table = memory_source(plan).filter(|_| plan.fetch().is_none());
+        let batches = if let Some(table) = table {
+            let project = |batch: &RecordBatch| match table.projection() {
+                Some(positions) => Ok(batch.project(positions)?),
+                None => Ok(batch.clone()),
+            };
+            stream::iter(table.partitions().iter().flatten().map(project).collect::<Vec<_>>())
+                .boxed()
+        } else {
+            reading.executed.store(true, Ordering::Relaxed);
+            execute_stream(plan.clone(), reading.context.clone()).map_err(external)?.fuse().boxed()
+        };
+        let wanted =
+            reading.context.session_config().batch_size().saturating_mul(BATCHES_PER_CHUNK);
+        Ok(Self {
+            batches,
+            left_over: None,
+            rows: wanted.min(job.rows_per_piece()),
+            // Three chunks may be on the device at once, but encoding shrinks them.
+            bytes: BYTES_PER_CHUNK.min(job.room() / 2),
+            host: table.is_none().then(|| reading.host.clone()),
+        })
+    }
+
+    async fn next(&mut self) -> DataFusionResult<Option<Gathered>> {
+        let (mut chunk, mut rows, mut bytes) = (Gathered::default(), self.rows, self.bytes);
+        while rows > 0 && bytes > 0 {
+            let batch = match self.left_over.take() {
+                Some(batch) => batch,
+                None => match self.batches.try_next().await? {
+                    Some(batch) if batch.num_rows() == 0 => continue,
+                    Some(batch) => batch,
+                    None => break,
+                },
+            };
+            let row_bytes = batch
+                .columns()
+                .iter()
+                .map(bytes_of)
+                .sum::<usize>()
+                .div_ceil(batch.num_rows())
+                .max(1);
+            let taken = batch.num_rows().min(rows).min(bytes.div_ceil(row_bytes));
+            self.left_over =
+                (taken < batch.num_rows()).then(|| batch.slice(taken, batch.num_rows() - taken));
+            chunk.batches.push(batch.slice(0, taken));
+            (rows, bytes) = (rows - taken, bytes.saturating_sub(taken * row_bytes));
+            // When the pool is full the chunk ends here. Like any operator, this may hold one batch anyway.
+            match self.host.as_ref().map(|host| host.lease(taken * row_bytes)) {
+                Some(None) => break,
+                lease => chunk.leases.extend(lease.flatten()),
+            }
+        }
+        Ok((!chunk.batches.is_empty()).then_some(chunk))
+    }
+}

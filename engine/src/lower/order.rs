@@ -1,0 +1,76 @@
+//! The order of a fragment's rows.
+//!
+//! DataFusion leaves out a sort where the order comes for free, from a sorted file or through a
+//! join, and may then drop the keys too. On the device it does not come for free. So the keys are
+//! carried along, and the sort is put back where something may rely on it.
+
+use datafusion::common::tree_node::TreeNode;
+use datafusion::datasource::physical_plan::FileScanConfig;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+use lanesql_gpu_ops::{Result, SortKey};
+
+use super::expr::lower_expr;
+use crate::cache::memory_source;
+use crate::error::decline;
+use crate::fragment::{Fragment, Node, Order, Plan};
+
+pub fn sort_keys(ordering: &LexOrdering, input: &Fragment) -> Result<Vec<SortKey>> {
+    ordering
+        .iter()
+        .map(|key| Ok(SortKey::new(&lower_expr(&key.expr, &input.outputs)?, key.options)))
+        .collect()
+}
+
+pub fn sorted(input: Fragment, keys: Vec<SortKey>) -> Fragment {
+    Fragment {
+        order: Order::Holds(keys.clone()),
+        ..input.wrap(|input| Node::Sort(input, keys, None))
+    }
+}
+
+/// Brings the fragment's order up to date with `plan`, which is now its root.
+pub fn follow(fragment: &mut Fragment, plan: &Plan) {
+    let shuffles = !plan.children().is_empty() && !plan.maintains_input_order().contains(&true);
+    if shuffles && matches!(fragment.order, Order::Owed(_)) {
+        fragment.order = Order::Any;
+    }
+    let merge = plan.downcast_ref::<SortPreservingMergeExec>();
+    let owed = match (&fragment.order, merge, plan.output_ordering()) {
+        (Order::Any | Order::Owed(_), Some(merge), _) => sort_keys(merge.expr(), fragment),
+        (Order::Any, None, Some(_)) if plan.equivalence_properties().oeq_class().len() > 1 => {
+            Err(decline!("its rows are promised to be in several orders at once"))
+        }
+        (Order::Any, None, Some(ordering)) => sort_keys(ordering, fragment),
+        // An order from below is the better one: `plan` may have dropped some of its keys.
+        _ => return,
+    };
+    fragment.order = Order::Owed(owed.map_err(|why| why.to_string()));
+}
+
+/// The fragment with its rows in any order that the parent of `plan` could rely on.
+pub fn settled(fragment: Fragment, plan: &Plan) -> Result<Fragment> {
+    let is_observable =
+        plan.output_ordering().is_some() || plan.output_partitioning().partition_count() == 1;
+    match fragment.order.clone() {
+        Order::Owed(keys) if is_observable => {
+            Ok(sorted(fragment, keys.map_err(|why| decline!("{why}"))?))
+        }
+        _ => Ok(fragment),
+    }
+}
+
+/// Whether `plan` gives one stream whose order may mean something, by keys that it may not give.
+pub fn is_sequence(plan: &Plan) -> bool {
+    let orders = |node: &Plan| {
+        let files = node
+            .downcast_ref::<DataSourceExec>()
+            .and_then(|scan| scan.data_source().downcast_ref::<FileScanConfig>());
+        Ok(node.output_ordering().is_some()
+            || files.is_some_and(|files| !files.output_ordering.is_empty())
+            || memory_source(node).is_some_and(|memory| !memory.sort_information().is_empty()))
+    };
+    plan.output_partitioning().partition_count() == 1 && plan.exists(orders).unwrap_or(true)
+}

@@ -1,0 +1,49 @@
+//! Work that gets the device ready for later queries, one piece at a time and on few threads.
+
+use std::sync::LazyLock;
+
+use lanesql_gpu_ops::Result;
+use parking_lot::Mutex;
+use tokio::runtime::Builder;
+use tokio::sync::watch;
+
+use crate::error::external;
+use crate::worker::Stop;
+
+static PENDING: LazyLock<watch::Sender<usize>> = LazyLock::new(watch::Sender::default);
+static TURN: Mutex<()> = Mutex::new(());
+
+/// Waits until nothing is being compiled, cached or calibrated in the background.
+///
+/// No query needs this. A benchmark calls it between runs, so that they are not disturbed and the
+/// later ones are hot.
+pub async fn background_work_done() {
+    let _ = PENDING.subscribe().wait_for(|&pending| pending == 0).await;
+}
+
+struct Pending;
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        PENDING.send_modify(|pending| *pending -= 1);
+    }
+}
+
+/// Starts `work` on a worker. It is stopped when the present runtime shuts down, but the tasks that
+/// it spawns go to a small runtime of its own, where they hold up no query.
+pub fn start(work: impl FnOnce(&Stop) -> Result<()> + Send + 'static) {
+    PENDING.send_modify(|pending| *pending += 1);
+    let (pending, stop) = (Pending, Stop::default());
+    drop(stop.clone().spawn(move || {
+        let (_pending, _turn) = (pending, TURN.lock());
+        let threads =
+            std::thread::available_parallelism().map_or(1, |threads| threads.get().div_ceil(4));
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build()
+            .map_err(external)?;
+        let _context = runtime.enter();
+        work(&stop).inspect_err(|error| tracing::debug!(%error, "work in the background failed"))
+    }));
+}

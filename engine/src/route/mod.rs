@@ -1,0 +1,189 @@
+//! Routing: whether a fragment is faster on the device, and getting the device ready when it would be.
+//!
+//! A [model](model) gives the first estimates. Each run's time then replaces the estimate for its
+//! [shape](history::Shape). A run on the CPU that the device would have beaten adds to the shape's
+//! loss, and a loss that exceeds the price of getting ready starts a rehearsal in the background.
+
+mod background;
+mod calibrate;
+mod choice;
+mod history;
+mod model;
+mod rates;
+mod timing;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use datafusion::common::config::ConfigOptions;
+use datafusion::execution::TaskContext;
+use lanesql_gpu_ops::{Device, Error, Report, Result};
+
+pub use background::background_work_done;
+pub use choice::{Choice, Times};
+use history::{Record, Shape};
+use model::Model;
+pub use rates::Calibration;
+use rates::Rates;
+pub use timing::CpuTiming;
+
+use crate::exec::{GpuExec, PlanInput, Run, can_replay};
+use crate::fragment::{Fragment, Plan};
+use crate::shape::shape;
+use crate::worker::Stop;
+use crate::{GpuOptions, Mode};
+
+/// The programs that a pipeline takes, on average.
+const PROGRAMS_PER_PIPELINE: f64 = 2.0;
+
+/// A device that has not been seen on a shape is taken to be this much faster than the model says,
+/// so that a near miss gets its trial.
+const OPTIMISM: f64 = 0.8;
+
+/// A fragment, with what routing knows of it.
+#[derive(Debug)]
+pub struct Route {
+    /// The plan that the fragment stands for.
+    pub plan: Plan,
+    pub fragment: Fragment,
+    pub options: GpuOptions,
+    pub times: Times,
+    shape: Shape,
+    model: Model,
+    threads: usize,
+}
+
+impl Route {
+    /// `device` is None until the drivers have been listed. Nothing here starts them.
+    pub fn new(
+        plan: &Plan,
+        fragment: Fragment,
+        config: &ConfigOptions,
+        device: Option<&Device>,
+    ) -> Result<Self> {
+        let (options, threads) = (GpuOptions::of(config), config.execution.target_partitions);
+        let (scans, inputs) = (fragment.root.scans(), fragment.inputs());
+        let (pipeline, work) = shape(&fragment, PlanInput::all(&fragment, &inputs, None))?;
+        let rates = Rates::of(&options);
+        let model = Model::new(&scans, &work, &rates, threads, options.cache(), device);
+
+        let sizes: Vec<_> =
+            scans.iter().map(|scan| (scan.plan.name(), (4.0 * scan.rows.log2()) as u32)).collect();
+        let shape = Shape::new(
+            &pipeline.explain(&fragment.outputs, None),
+            (sizes, threads, options.for_history()),
+        );
+        let record = shape.record();
+        let cpu = record.cpu.or(model.cpu);
+        // Where a size is a guess, the CPU's time shows how far off it was.
+        let scale = if scans.iter().any(|scan| scan.is_guess) { cpu / model.cpu } else { 1.0 };
+        let on_device = |estimate: f64, resident| {
+            let seen = if resident { record.resident } else { record.streamed };
+            seen.or(estimate
+                * scale
+                * if seen.count() == 0 && record.cpu.count() > 0 { OPTIMISM } else { 1.0 })
+        };
+        let hot = on_device(model.hot, model.can_be_resident);
+        let times = Times {
+            cpu,
+            cpu_is_seen: record.cpu.count() > 0,
+            cpu_may_skip: model.cpu_may_skip,
+            device: if model.loads { model.device.max(hot) } else { hot },
+            hot,
+            startup: if device.is_some_and(Device::is_started) { 0.0 } else { rates.startup },
+            compile: work.pipelines as f64 * PROGRAMS_PER_PIPELINE * rates.compile,
+            compiled: record.compiled,
+            can_restart: inputs.iter().all(can_replay),
+        };
+        Ok(Self { plan: plan.clone(), fragment, options, times, shape, model, threads })
+    }
+
+    pub fn ran_on_device(&self, time: Duration, report: &Report) {
+        self.shape.update(|record| {
+            record.compiled = Some(true);
+            let is_typical = report.programs_compiled == 0 && self.times.startup == 0.0;
+            match self.model.is_resident {
+                true if is_typical => record.resident.add(time.as_secs_f64()),
+                // A load that leaves the inputs out of the cache all the same will be made again.
+                false if is_typical => record.streamed.add(time.as_secs_f64()),
+                _ => {}
+            }
+        });
+        if self.options.mode() == Mode::Auto {
+            calibrate_once(&self.options);
+        }
+    }
+
+    /// It then needs a rehearsal, which shows whether the fault has passed.
+    pub fn failed_on_device(&self) {
+        self.shape.update(|record| record.compiled = Some(false));
+    }
+
+    fn ran_on_cpu(self: Arc<Self>, time: Duration, context: Arc<TaskContext>) {
+        let rehearses = self.shape.update(|record| {
+            record.cpu.add(time.as_secs_f64());
+            record.lost += (time.as_secs_f64() - self.times.hot).max(0.0);
+            let is_due = self.options.mode() == Mode::Auto
+                && !record.is_rehearsing
+                && self.is_worth_rehearsing(record);
+            record.is_rehearsing |= is_due;
+            is_due
+        });
+        if rehearses {
+            background::start(move |stop| {
+                let outcome = self.clone().rehearse(context, stop);
+                self.shape.update(|record| {
+                    (record.is_rehearsing, record.lost) = (false, 0.0);
+                    record.rehearsals += 1;
+                    record.compiled = Some(outcome.is_ok());
+                });
+                outcome
+            });
+        }
+    }
+
+    /// The price is in time of the whole machine, as the loss is: compiling takes just one thread.
+    fn is_worth_rehearsing(&self, record: &Record) -> bool {
+        let Times { startup, compile, device, hot, .. } = self.times;
+        let is_ready = record.compiled == Some(true) && !self.model.loads;
+        // A rehearsal runs nothing but scans on the CPU, so no function of the user's runs unasked.
+        let reads_scans = self.fragment.inputs().iter().all(|input| input.children().is_empty());
+        if is_ready || !reads_scans || !self.times.can_restart {
+            return false;
+        }
+        // Columns that are in the cache already have shown that the device is wanted.
+        if self.model.is_resident && record.rehearsals == 0 {
+            return record.lost > 0.0;
+        }
+        // It doubles with each rehearsal that has not helped for long: the cache may be too small.
+        let price = ((startup + compile) / self.threads as f64 + device - hot)
+            * 2_f64.powi(record.rehearsals);
+        record.lost > price && (startup == 0.0 || record.cpu.count() > 1)
+    }
+
+    fn rehearse(self: Arc<Self>, context: Arc<TaskContext>, stop: &Stop) -> Result<()> {
+        if stop.is_stopped() {
+            return Err(Error::Cancelled);
+        }
+        let (device, inputs, options) =
+            (self.options.select_device()?, self.fragment.inputs(), self.options.clone());
+        Run::new(GpuExec::new(self, inputs, device, true), context, stop.clone()).rehearse()?;
+        calibrate_once(&options);
+        Ok(())
+    }
+}
+
+/// Measures the rates in the background, unless those of this device are known.
+fn calibrate_once(options: &GpuOptions) {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    let is_current = |known: Calibration| {
+        options.select_device().is_ok_and(|device| device.info().name == known.device())
+    };
+    if !STARTED.swap(true, Ordering::Relaxed)
+        && !Calibration::stored(options).is_some_and(is_current)
+    {
+        let options = options.clone();
+        background::start(move |stop| Calibration::measure_here(&options, stop).map(drop));
+    }
+}

@@ -1,0 +1,125 @@
+//! Estimates of a fragment's times, from the work in it and the machine's rates.
+
+use datafusion::common::tree_node::TreeNode;
+use datafusion::datasource::physical_plan::{FileSource, ParquetSource};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::physical_expr::split_conjunction;
+use datafusion::physical_plan::expressions::{Column, DynamicFilterPhysicalExpr};
+use lanesql_gpu_ops::Device;
+
+use super::rates::{Operators, Rates};
+use crate::cache::Source;
+use crate::fragment::{Plan, Scan};
+use crate::shape::Work;
+
+/// The share of their single-thread rate that DataFusion's operators keep with all threads busy.
+const PARALLEL_EFFICIENCY: f64 = 0.7;
+
+/// A CPU thread takes at least about this many rows.
+const ROWS_PER_THREAD: f64 = 32_768.0;
+
+/// What a fragment's inputs cost to get to the device.
+#[derive(Debug, Clone, Copy, Default)]
+struct Uploads {
+    parquet_values: f64,
+    arrow_bytes: f64,
+    encoded_bytes: f64,
+}
+
+impl Uploads {
+    fn add(&mut self, scan: &Scan) {
+        let values = scan.rows * scan.columns.len() as f64;
+        self.parquet_values += parquet(&scan.plan).map_or(0.0, |_| values);
+        self.arrow_bytes += scan.arrow_bytes();
+        self.encoded_bytes += scan.encoded_bytes();
+    }
+}
+
+/// In seconds.
+#[derive(Debug, Clone, Copy)]
+pub struct Model {
+    pub cpu: f64,
+    /// With the inputs where they are.
+    pub device: f64,
+    /// With all in the cache that can be, and whether that is all of them.
+    pub hot: f64,
+    pub is_resident: bool,
+    pub can_be_resident: bool,
+    /// Whether any input is waiting to be cached.
+    pub loads: bool,
+    pub cpu_may_skip: bool,
+}
+
+impl Model {
+    /// `device` is None until the drivers have been listed.
+    pub fn new(
+        scans: &[&Scan],
+        work: &Work,
+        rates: &Rates,
+        threads: usize,
+        cache: bool,
+        device: Option<&Device>,
+    ) -> Self {
+        let (mut all, mut now, mut later) =
+            (Uploads::default(), Uploads::default(), Uploads::default());
+        let (mut uploaded, mut uncacheable, mut cpu_may_skip) = (0, 0, false);
+        let allowance = device.map_or(f64::MAX, |device| device.memory_limit() as f64 / 2.0);
+        for scan in scans {
+            all.add(scan);
+            let source = Source::of(&scan.plan).filter(|_| cache);
+            if source.as_ref().zip(device).is_some_and(|(source, device)| source.is_cached(device))
+            {
+                continue;
+            }
+            now.add(scan);
+            uploaded += 1;
+            cpu_may_skip |= is_pruned(&scan.plan);
+            if source.is_none() || scan.encoded_bytes() > allowance {
+                later.add(scan);
+                uncacheable += 1;
+            }
+        }
+
+        let largest = scans.iter().map(|scan| scan.rows).fold(0.0, f64::max);
+        let threads =
+            (threads as f64 * PARALLEL_EFFICIENCY).min(largest / ROWS_PER_THREAD).max(1.0);
+        let operators = |rates: Operators| {
+            work.values * rates.value + work.hashed * rates.hash + work.sorted * rates.sort
+        };
+        // Each upload starts a pipeline of its own, and then the stages overlap.
+        let on_device = |uploads: Uploads, count: usize| {
+            let host = uploads.parquet_values * rates.parquet / threads
+                + uploads.arrow_bytes * rates.encode;
+            let overlapped =
+                host.max(uploads.encoded_bytes * rates.link).max(operators(rates.device));
+            (work.pipelines + count) as f64 * rates.pipeline
+                + overlapped
+                + work.results * rates.download
+        };
+        Self {
+            // DataFusion merges sorted runs on one thread, which takes about half of the time.
+            cpu: (all.parquet_values * rates.parquet + operators(rates.cpu)) / threads
+                + work.sorted * rates.cpu.sort / 2.0,
+            device: on_device(now, uploaded),
+            hot: on_device(later, uncacheable),
+            is_resident: uploaded == 0,
+            can_be_resident: uncacheable == 0,
+            loads: uploaded > uncacheable,
+            cpu_may_skip,
+        }
+    }
+}
+
+fn parquet(plan: &Plan) -> Option<&ParquetSource> {
+    plan.downcast_ref::<DataSourceExec>()?.downcast_to_file_source().map(|(_, source)| source)
+}
+
+/// Whether the query has given a Parquet scan a condition to skip row groups by.
+fn is_pruned(plan: &Plan) -> bool {
+    parquet(plan).and_then(FileSource::filter).is_some_and(|predicate| {
+        let mut conditions = split_conjunction(&predicate)
+            .into_iter()
+            .filter(|part| !part.is::<DynamicFilterPhysicalExpr>());
+        conditions.any(|condition| condition.exists(|part| Ok(part.is::<Column>())).unwrap_or(true))
+    })
+}

@@ -1,0 +1,140 @@
+//! What work costs on this machine, as it is kept beside the compiled kernels.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::GpuOptions;
+
+/// Names the layout. A file that cannot be read as that is measured again.
+const FILE: &str = "calibration-v1.json";
+
+/// By the value of `gpu.device`, which is all that is known of a device until its driver starts.
+static KNOWN: LazyLock<Mutex<BTreeMap<String, Calibration>>> =
+    LazyLock::new(|| Mutex::new(read_file()));
+
+/// The rates that `auto` mode estimates by, measured on one device and this machine's CPU.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Calibration {
+    pub(super) device: String,
+    pub(super) rates: Rates,
+}
+
+/// Seconds for one of each thing.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Rates {
+    /// Loading the driver and making a context.
+    pub startup: f64,
+    /// Compiling one program.
+    pub compile: f64,
+    /// The launches and round trips of one pipeline, however few its rows.
+    pub pipeline: f64,
+    /// A byte of Arrow, on all threads.
+    pub encode: f64,
+    /// A byte on the link.
+    pub link: f64,
+    /// A value of a result, from device memory into Arrow.
+    pub download: f64,
+    /// A value decoded from Parquet, on one thread.
+    pub parquet: f64,
+    pub device: Operators,
+    /// On one thread.
+    pub cpu: Operators,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Operators {
+    /// A value scanned, filtered or summed.
+    pub value: f64,
+    /// A row put into, or looked up in, a large table.
+    pub hash: f64,
+    pub sort: f64,
+}
+
+impl Rates {
+    /// Until they are measured: a modest card beside a fast processor, so that doubt favours the CPU.
+    pub const ASSUMED: Self = Self {
+        startup: 0.6,
+        compile: 0.1,
+        pipeline: 3e-4,
+        encode: 5e-11,
+        link: 1e-10,
+        download: 3e-9,
+        parquet: 4e-9,
+        device: Operators { value: 2e-11, hash: 5e-10, sort: 2e-9 },
+        cpu: Operators { value: 1e-9, hash: 2e-8, sort: 5e-8 },
+    };
+
+    pub fn of(options: &GpuOptions) -> Self {
+        KNOWN.lock().get(options.device_setting()).map_or(Self::ASSUMED, |known| known.rates)
+    }
+}
+
+impl Calibration {
+    /// The one that is kept for the device that `options` select, if any is. It starts no driver.
+    pub fn stored(options: &GpuOptions) -> Option<Self> {
+        KNOWN.lock().get(options.device_setting()).cloned()
+    }
+
+    /// The name of the device that it was measured on.
+    pub fn device(&self) -> &str {
+        &self.device
+    }
+
+    /// Each rate for a person to read: what it is, its value, and the value's unit.
+    pub fn rates(&self) -> Vec<(&'static str, f64, &'static str)> {
+        let Rates { startup, compile, pipeline, encode, link, download, parquet, device, cpu } =
+            self.rates;
+        let millions = |seconds: f64| 1e-6 / seconds;
+        vec![
+            ("starting the driver", startup * 1e3, "ms"),
+            ("compiling a program", compile * 1e3, "ms"),
+            ("launching a pipeline", pipeline * 1e3, "ms"),
+            ("encoding Arrow", 1e-9 / encode, "GB/s"),
+            ("the link", 1e-9 / link, "GB/s"),
+            ("downloading results", millions(download), "M values/s"),
+            ("device: scanning", millions(device.value), "M values/s"),
+            ("device: joining and grouping", millions(device.hash), "M rows/s"),
+            ("device: sorting", millions(device.sort), "M rows/s"),
+            ("one CPU thread: scanning", millions(cpu.value), "M values/s"),
+            ("one CPU thread: joining and grouping", millions(cpu.hash), "M rows/s"),
+            ("one CPU thread: sorting", millions(cpu.sort), "M rows/s"),
+            ("one CPU thread: decoding Parquet", millions(parquet), "M values/s"),
+        ]
+    }
+
+    /// Puts it to use. If the file cannot be written, it lasts for this process.
+    pub(super) fn keep(&self, options: &GpuOptions) {
+        let mut known = KNOWN.lock();
+        known.extend(read_file());
+        known.insert(options.device_setting().to_owned(), self.clone());
+        if let Err(error) = write_file(&known) {
+            tracing::warn!(%error, "the calibration was not saved");
+        }
+    }
+}
+
+fn read_file() -> BTreeMap<String, Calibration> {
+    let contents =
+        lanesql_gpu_ops::cache_folder().and_then(|folder| std::fs::read(folder.join(FILE)).ok());
+    let mut known: BTreeMap<_, Calibration> =
+        contents.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+    known.retain(|_, calibration| {
+        calibration.rates().iter().all(|(_, value, _)| value.is_normal() && *value > 0.0)
+    });
+    known
+}
+
+/// Writes under another name first, so that other processes see the whole file or none.
+fn write_file(known: &BTreeMap<String, Calibration>) -> std::io::Result<()> {
+    let folder: PathBuf = lanesql_gpu_ops::cache_folder().ok_or(std::io::ErrorKind::NotFound)?;
+    std::fs::create_dir_all(&folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+    file.write_all(&serde_json::to_vec_pretty(known)?)?;
+    file.persist(folder.join(FILE))?;
+    Ok(())
+}

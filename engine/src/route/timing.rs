@@ -1,0 +1,49 @@
+//! Times a fragment's plan as it runs on the CPU.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+use std::time::Instant;
+
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{StreamExt, stream};
+
+use super::Route;
+
+/// From the first poll of any partition to the end of the last. A run that is cut short says nothing.
+#[derive(Debug)]
+pub struct CpuTiming {
+    route: Arc<Route>,
+    start: OnceLock<Instant>,
+    unfinished: AtomicUsize,
+}
+
+impl Route {
+    pub fn timing_cpu(self: Arc<Self>, partitions: usize) -> Arc<CpuTiming> {
+        Arc::new(CpuTiming { route: self, start: OnceLock::new(), unfinished: partitions.into() })
+    }
+}
+
+impl CpuTiming {
+    pub fn watch(
+        self: Arc<Self>,
+        mut partition: SendableRecordBatchStream,
+        context: Arc<TaskContext>,
+    ) -> SendableRecordBatchStream {
+        let (schema, mut has_failed) = (partition.schema(), false);
+        let watched = stream::poll_fn(move |task| {
+            let start = *self.start.get_or_init(Instant::now);
+            let next = partition.poll_next_unpin(task);
+            has_failed |= matches!(next, Poll::Ready(Some(Err(_))));
+            if matches!(next, Poll::Ready(None))
+                && !has_failed
+                && self.unfinished.fetch_sub(1, Ordering::Relaxed) == 1
+            {
+                self.route.clone().ran_on_cpu(start.elapsed(), context.clone());
+            }
+            next
+        });
+        Box::pin(RecordBatchStreamAdapter::new(schema, watched.fuse()))
+    }
+}
