@@ -19,7 +19,7 @@ const RUNS: usize = 7;
 const BATCH_ROWS: usize = 1 << 18;
 
 /// As the engine gathers them.
-const ROWS_PER_CHUNK: usize = 1 << 22;
+const ROWS_PER_CHUNK: usize = 1 << 24;
 
 /// A query, and the columns that it reads.
 const QUERIES: [(usize, &[&str]); 2] = [

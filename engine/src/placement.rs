@@ -4,7 +4,7 @@ use std::fmt;
 
 use datafusion::physical_plan::ExecutionPlan;
 
-use crate::exec::{GpuExec, OnCpuExec, UndecidedExec};
+use crate::exec::{GpuExec, OnCpuExec, PeekedExec, UndecidedExec};
 
 /// A summary of where a plan's work runs or, once the plan has been executed, where it ran.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -30,6 +30,7 @@ impl Placement {
                 placement.on_cpu.extend(on_cpu);
                 continue;
             }
+            pending.extend(node.downcast_ref::<PeekedExec>().map(|peeked| &**peeked.input()));
             match node.downcast_ref::<GpuExec>().map(GpuExec::fallback_reason) {
                 Some(None) => placement.fragments += 1,
                 Some(Some(reason)) => placement.on_cpu.push(reason),

@@ -17,7 +17,7 @@ use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use lanesql_gpu_ops::Device;
 
 use crate::error::decline;
-use crate::exec::{GpuExec, OnCpuExec, UndecidedExec, replace_nodes, unknown_leaves};
+use crate::exec::{GpuExec, OnCpuExec, UndecidedExec, has_unknown_size, replace_nodes};
 use crate::fragment::Plan;
 use crate::lower::{computes, lower, source_rows};
 use crate::route::{Choice, Route};
@@ -129,7 +129,7 @@ enum Decision {
 fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops::Result<Decision> {
     let options = GpuOptions::of(config);
     let is_auto = options.mode() == Mode::Auto;
-    let has_unknowns = is_auto && !unknown_leaves(plan).is_empty();
+    let has_unknowns = is_auto && has_unknown_size(plan);
     if is_auto
         && !has_unknowns
         && let Some(rows @ ..FEWEST_ROWS) = source_rows(plan)

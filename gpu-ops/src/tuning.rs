@@ -24,6 +24,9 @@ pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
 /// The most distinct strings that become a dictionary. The host matches patterns against each.
 pub const DICTIONARY_ENTRIES: usize = 4096;
 
+/// A dictionary this small is kept however few rows are left to use it.
+pub const SMALL_DICTIONARY_ENTRIES: usize = 256;
+
 /// Columns written by one kernel, which keeps it within OpenCL's 1,024 bytes of arguments.
 pub const COLUMNS_PER_KERNEL: usize = 12;
 
@@ -80,3 +83,11 @@ pub const UNLEASED_ROWS: usize = 8192;
 
 /// From this many rows on, decoding a result's columns side by side repays waking the threads.
 pub const PARALLEL_DECODE_ROWS: usize = 1 << 15;
+
+/// This many gathered chunks in a row, each below this size, are joined into one.
+pub const SMALL_CHUNKS: usize = 16;
+pub const SMALL_CHUNK_BYTES: usize = 4096;
+
+/// A piece whose needs are in proportion to its rows is not cut smaller than this share of the
+/// usual. By then the memory is in other hands, and going on would only crawl.
+pub const SMALLEST_PIECE_SHARE: usize = 32;

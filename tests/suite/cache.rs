@@ -134,3 +134,34 @@ async fn another_source_is_cached_as_a_snapshot() {
     assert_eq!(listed(&session, "text").await, [""; 0]);
     assert_eq!([sum("text").await, sum("of_text").await], [["300"], ["300"]]);
 }
+
+#[tokio::test]
+async fn a_partitioned_or_empty_folder_is_followed_too() {
+    let (session, folder) = (requiring_device(), tempfile::tempdir().unwrap());
+    let path = folder.path().display();
+    let create = format!(
+        "CREATE EXTERNAL TABLE hive (a BIGINT, g INT) STORED AS PARQUET PARTITIONED BY (g) LOCATION '{path}/'"
+    );
+    prepare(&session, &[&create, "CACHE TABLE hive", "INSERT INTO hive VALUES (1, 10), (2, 20)"])
+        .await;
+    run(&session, "CACHE TABLE hive").await;
+    assert_eq!(uploaded(&session, "SELECT sum(a * g) FROM hive").await, "0");
+    prepare(&session, &["INSERT INTO hive VALUES (3, 5)"]).await;
+    assert_eq!(run(&session, "SELECT sum(a * g) FROM hive").await, ["65"]);
+}
+
+#[tokio::test]
+async fn the_cache_makes_way_before_anything_fails() {
+    if !crate::alone::is_alone() {
+        return;
+    }
+    // Each table's column takes 400 kB.
+    let session = requiring_device();
+    run(&session, "SET gpu.memory_limit = '1M'").await;
+    for table in 0..6 {
+        prepare(&session, &[&format!("CREATE TABLE t{table} AS {}", numbers(100_000))]).await;
+        assert_eq!(run(&session, &format!("SELECT sum(a) FROM t{table}")).await, ["5000050000"]);
+    }
+    assert_eq!(uploaded(&session, "SELECT sum(a) FROM t5").await, "0");
+    assert_ne!(uploaded(&session, "SELECT sum(a) FROM t0").await, "0");
+}

@@ -2,13 +2,19 @@
 //!
 //! Kernels really run, on a GPU if there is one. Without any OpenCL device the tests fail.
 
+mod alone;
 mod cache;
 mod embedding;
+mod faults;
 mod operators;
+mod order;
 mod placement;
 mod program;
 mod queries;
 mod results;
+mod routing;
+mod sources;
+mod spilling;
 mod statements;
 mod streaming;
 mod tpch;

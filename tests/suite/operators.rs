@@ -259,3 +259,36 @@ fn a_job_stops_at_its_memory_limit_and_when_cancelled() {
     cancelled.cancel();
     assert!(matches!(Table::upload(&cancelled, &batch), Err(Error::Cancelled)));
 }
+
+#[test]
+fn a_sort_through_host_memory_is_stable_too() {
+    let (job, batch) = (job().with_working_memory(1 << 20), keyed_rows(50_000, 3, 1));
+    let rows = scan(&job, &batch);
+    let by_key = vec![SortKey::ascending(&rows.column("key").unwrap())];
+    let sorted = rows.sort(by_key).unwrap();
+    assert_eq!(collect(&job, &sorted), collect(&self::job(), &sorted));
+    assert!(job.report().spilled_bytes > 0);
+}
+
+#[test]
+fn a_join_that_multiplies_rows_gives_them_in_pieces() {
+    let (job, batch) = (job().with_working_memory(1 << 22), keyed_rows(1000, 3, 1));
+    let pairs = scan(&job, &batch).join(scan(&job, &batch), Join::new(JoinKind::Inner)).unwrap();
+    let sizes: Vec<_> =
+        pairs.chunks(&job, pairs.columns()).unwrap().map(|chunk| chunk.unwrap().rows()).collect();
+    assert_eq!(sizes.iter().sum::<usize>(), 1_000_000);
+    assert!(sizes.iter().all(|&rows| rows <= job.rows_per_piece()), "{sizes:?}");
+}
+
+#[test]
+fn a_value_that_the_encoders_sample_misses_still_fits() {
+    let job = job();
+    let array: ArrayRef = Arc::new(Int64Array::from_iter_values(
+        (0..10_000).map(|row| if row == 1 { i64::MIN } else { row % 5 }),
+    ));
+    let column = Encoder::new(array.data_type())
+        .unwrap()
+        .encode(&job, std::slice::from_ref(&array))
+        .unwrap();
+    assert_eq!(&column.to_arrow(&job).unwrap(), &array);
+}

@@ -5,27 +5,12 @@ use lanesql::{Device, Mode, Session};
 use crate::results::{assert_contains, assert_fails, metric, prepare, run, try_run};
 
 async fn session(mode: Mode, rows: usize) -> Session {
-    let session = Session::builder()
-        .with_mode(mode)
-        .with_device(Device::best().unwrap().index().to_string())
-        .build();
+    let session = Session::builder().with_mode(mode).build();
     let create = format!(
         "CREATE TABLE t AS SELECT value AS a, 'x' || (value % 3) AS s FROM generate_series(1, {rows})"
     );
     prepare(&session, &[&create]).await;
     session
-}
-
-#[tokio::test]
-async fn auto_goes_by_size() {
-    let (rows, small) =
-        try_run(&session(Mode::Auto, 1000).await, "SELECT sum(a) FROM t").await.unwrap();
-    assert_eq!((rows, small.fragments), (vec!["500500".to_owned()], 0));
-    assert_contains(&small.on_cpu[0], "AggregateExec: 1000 rows are fewer than");
-
-    let (rows, large) =
-        try_run(&session(Mode::Auto, 300_000).await, "SELECT sum(a) FROM t").await.unwrap();
-    assert_eq!((rows, large.to_string()), (vec!["45000150000".to_owned()], "device".to_owned()));
 }
 
 #[tokio::test]

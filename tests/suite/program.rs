@@ -106,6 +106,8 @@ fn a_file_runs_up_to_its_first_error() {
 #[test]
 fn bad_arguments_are_clear_errors() {
     for (args, code, message) in [
+        ("--trace /dev/null/t -c 1", 1, "cannot write /dev/null/t"),
+        ("tpch --sf 0.001 --dir /dev/null --memory-limit lots", 1, "gpu.memory_limit is a size"),
         ("-f absent.sql", 1, "cannot read absent.sql"),
         ("--mode fast -c 1", 2, "possible values: auto, force, require, off"),
         ("--timer", 2, "<-c <SQL>|-f <FILE>>"),
@@ -154,5 +156,29 @@ fn without_a_driver_only_require_fails() {
         ]))
     };
     assert_eq!(output(&mut command("force"), 0).0, "n\n10\n");
-    assert_contains(&output(&mut command("require"), 1).1, "no OpenCL driver reports a device");
+    let message = output(&mut command("require"), 1).1;
+    assert_contains(&message, "no OpenCL driver reports a device");
+    assert_eq!(message.lines().count(), 1, "{message}");
+}
+
+#[test]
+fn a_trace_has_every_lane_inside_its_statement() {
+    let (file, sql) = (
+        tempfile::NamedTempFile::new().unwrap(),
+        "SELECT sum(value) AS \"a\"\"b\" FROM range(1000)",
+    );
+    output(lanesql(["--mode", "require", "-c", sql, "--trace"]).arg(file.path()), 0);
+    let trace: serde_json::Value = serde_json::from_reader(&file).unwrap();
+    let first = |lane: &str| {
+        trace["traceEvents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|event| event["cat"] == lane)
+            .expect(lane)
+    };
+    assert_eq!(first("statement")["name"], sql);
+    let starts = ["statement", "encode", "upload", "kernels", "download"]
+        .map(|lane| first(lane)["ts"].as_f64().unwrap());
+    assert!(starts.iter().all(|&start| start >= starts[0]), "{starts:?}");
 }

@@ -21,7 +21,7 @@ async fn check(script: &str) {
     let session = |config| Session::builder().with_mode(Mode::Require).with_config(config);
     let cached = session(SessionConfig::new().with_target_partitions(3)).build();
     // Small batches make small chunks, and one partition makes other plans.
-    let streamed = session(SessionConfig::new().with_target_partitions(1).with_batch_size(4))
+    let streamed = session(SessionConfig::new().with_target_partitions(1).with_batch_size(1))
         .with_cache(false)
         .build();
     for name in ["t", "u", "extremes", "nothing"] {

@@ -28,6 +28,17 @@ async fn settings_come_from_the_builder_and_from_set() {
 }
 
 #[tokio::test]
+async fn reset_restores_a_default() {
+    let session = requiring_device();
+    run(&session, "RESET gpu.mode").await;
+    assert_eq!(
+        session.context().copied_config().options().extensions.get(),
+        Some(&lanesql::GpuOptions::default())
+    );
+    assert_fails(&session, "RESET gpu.speed", "there is no setting gpu.speed").await;
+}
+
+#[tokio::test]
 async fn show_gives_a_setting_even_in_require_mode() {
     assert_eq!(run(&requiring_device(), "SHOW gpu.mode").await, ["gpu.mode|require"]);
 }

@@ -1,15 +1,20 @@
 //! Inputs that arrive chunk by chunk, and change as they do.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::SessionConfig;
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use lanesql::{Mode, Session};
 
+use crate::alone::eventually;
 use crate::results::{assert_contains, run};
+use crate::sources::{BATCH_ROWS, Then, register_counting};
 
-/// With batches of 16 rows, a chunk has this many.
-const CHUNK_ROWS: i64 = 16 * 512;
+/// With batches of 4 rows, a chunk has this many.
+const CHUNK_ROWS: i64 = 4 * 2048;
 
 fn chunk(
     number: impl Fn(i64) -> Option<i64>,
@@ -37,7 +42,7 @@ async fn later_chunks_bring_wider_numbers_new_strings_and_the_first_nulls() {
         chunk(|row| Some(row % 5), |row| Some(format!("m{}", row % 3))),
     ];
     let [device, cpu] = [Mode::Require, Mode::Off].map(|mode| {
-        let config = SessionConfig::new().with_target_partitions(1).with_batch_size(16);
+        let config = SessionConfig::new().with_target_partitions(1).with_batch_size(4);
         let session =
             Session::builder().with_config(config).with_mode(mode).with_cache(false).build();
         session.register_batches("t", chunks.clone()).unwrap();
@@ -58,4 +63,46 @@ async fn later_chunks_bring_wider_numbers_new_strings_and_the_first_nulls() {
     let explained =
         run(&device, "EXPLAIN ANALYZE SELECT n FROM t WHERE n >= 0 LIMIT 1").await.concat();
     assert_contains(&explained, &format!("rows_in={CHUNK_ROWS},"));
+}
+
+#[tokio::test]
+async fn a_limit_or_a_slow_consumer_holds_the_input_back() {
+    let session = Session::builder()
+        .with_mode(Mode::Require)
+        .with_config(SessionConfig::new().with_target_partitions(1).with_batch_size(2))
+        .build();
+    let taken = register_counting(&session, "endless", usize::MAX / BATCH_ROWS, Then::Ends);
+    assert_eq!(
+        run(&session, "SELECT n FROM endless WHERE n % 2000 = 1999 LIMIT 2").await,
+        ["1999", "3999"]
+    );
+    assert!(taken.swap(0, Ordering::Relaxed) < 20);
+
+    let mut batches =
+        session.sql("SELECT n + 1 FROM endless").await.unwrap().execute_stream().await.unwrap();
+    for _ in 0..1000 {
+        batches.try_next().await.unwrap();
+        std::thread::sleep(std::time::Duration::from_micros(200));
+    }
+    assert!(taken.load(Ordering::Relaxed) < 20);
+}
+
+#[tokio::test]
+async fn host_memory_is_counted_in_datafusions_pool() {
+    let runtime = RuntimeEnvBuilder::new().with_memory_limit(20_000, 1.0).build_arc().unwrap();
+    let session = Session::builder().with_mode(Mode::Require).with_runtime(runtime.clone()).build();
+    let taken = register_counting(&session, "stalling", 2, Then::Stalls);
+    let mut batches =
+        session.sql("SELECT sum(n) FROM stalling").await.unwrap().execute_stream().await.unwrap();
+    assert!(batches.next().now_or_never().is_none());
+    eventually("two batches are held", || {
+        taken.load(Ordering::Relaxed) == 2 && runtime.memory_pool.reserved() == 2 * 8 * BATCH_ROWS
+    })
+    .await;
+    drop(batches);
+
+    // A pool that is full makes the chunks and the batches smaller, and stops nothing.
+    register_counting(&session, "long", 50, Then::Ends);
+    assert_eq!(run(&session, "SELECT n FROM long ORDER BY n DESC").await.len(), 50 * BATCH_ROWS);
+    eventually("all is returned", || runtime.memory_pool.reserved() == 0).await;
 }

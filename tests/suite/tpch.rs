@@ -109,3 +109,12 @@ fn other_constants_and_other_processes_compile_nothing() {
     }
     assert!(!compiled().contains(&0.into()));
 }
+
+/// As 512 MiB is to scale factor 10.
+#[test]
+fn all_22_queries_run_within_a_small_memory_limit() {
+    let folder = tempdir().unwrap();
+    output(&mut tpch(folder.path(), "--mode require --memory-limit 1M"), 0);
+    assert_eq!(reported(folder.path(), "answer"), ["ok"; 22]);
+    assert_eq!(reported(folder.path(), "ran_on"), ["device"; 22]);
+}

@@ -21,7 +21,7 @@ use crate::fragment::Plan;
 /// Whether a second execution of `plan` gives the same rows as the first.
 pub fn can_replay(plan: &Plan) -> bool {
     if let Some(peeked) = plan.downcast_ref::<PeekedExec>() {
-        return can_replay(peeked.leaf());
+        return can_replay(peeked.input());
     }
     // A top-k or a max leaves its last bound in the scan below, which would then skip rows.
     let narrows_its_scan =

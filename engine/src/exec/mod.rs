@@ -31,7 +31,7 @@ pub use input::PlanInput;
 pub use on_cpu::OnCpuExec;
 pub use peeked::PeekedExec;
 pub use run::Run;
-pub use undecided::{UndecidedExec, unknown_leaves};
+pub use undecided::{UndecidedExec, has_unknown_size};
 
 use crate::fragment::Plan;
 use crate::route::Route;

@@ -1,4 +1,4 @@
-//! A leaf whose first batches have been read, to learn something of its size.
+//! An input whose first batches have been read, to learn something of its size.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
@@ -29,7 +30,7 @@ const PEEKING_TIME: Duration = Duration::from_millis(2);
 const GUESSED_ROWS: usize = 4 * PEEKED_ROWS;
 
 pub struct PeekedExec {
-    leaf: Plan,
+    input: Plan,
     rows_read: usize,
     has_ended: bool,
     /// Each partition from its start, until it is executed.
@@ -37,11 +38,11 @@ pub struct PeekedExec {
 }
 
 impl PeekedExec {
-    pub async fn peek(leaf: Plan, context: &Arc<TaskContext>) -> Result<Plan> {
+    pub async fn peek(input: Plan, context: &Arc<TaskContext>) -> Result<Plan> {
         let (count, pool, start) =
-            (leaf.output_partitioning().partition_count(), Pool::of(context), Instant::now());
+            (input.output_partitioning().partition_count(), Pool::of(context), Instant::now());
         let peek_at = async |partition| {
-            let mut rest = leaf.execute(partition, context.clone())?.fuse();
+            let mut rest = input.execute(partition, context.clone())?.fuse();
             let (mut read, mut rows) = (Vec::new(), 0);
             // The second batch is always asked for, since a small input then turns out to have ended.
             while (read.len() < 2 || rows < PEEKED_ROWS / count && start.elapsed() < PEEKING_TIME)
@@ -58,21 +59,21 @@ impl PeekedExec {
             Result::<_>::Ok((
                 rows,
                 has_ended,
-                Box::pin(RecordBatchStreamAdapter::new(leaf.schema(), whole)) as _,
+                Box::pin(RecordBatchStreamAdapter::new(input.schema(), whole)) as _,
             ))
         };
         let peeked =
             futures::future::try_join_all((0..count).map(|partition| peek_at(partition))).await?;
         Ok(Arc::new(Self {
-            leaf,
+            input,
             rows_read: peeked.iter().map(|(rows, ..)| rows).sum(),
             has_ended: peeked.iter().all(|&(_, has_ended, _)| has_ended),
             partitions: Mutex::new(peeked.into_iter().map(|(.., whole)| Some(whole)).collect()),
         }))
     }
 
-    pub fn leaf(&self) -> &Plan {
-        &self.leaf
+    pub fn input(&self) -> &Plan {
+        &self.input
     }
 
     pub fn has_ended(&self) -> bool {
@@ -86,7 +87,7 @@ impl PeekedExec {
 
 impl fmt::Debug for PeekedExec {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "PeekedExec: {}", self.leaf.name())
+        write!(f, "PeekedExec: {}", self.input.name())
     }
 }
 
@@ -102,7 +103,7 @@ impl ExecutionPlan for PeekedExec {
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
-        self.leaf.properties()
+        self.input.properties()
     }
 
     fn children(&self) -> Vec<&Plan> {
@@ -121,9 +122,9 @@ impl ExecutionPlan for PeekedExec {
     }
 
     fn reset_state(self: Arc<Self>) -> Result<Plan> {
-        // A leaf that has not been touched since may be one that cannot be read twice.
+        // One that has not been touched since may be one that cannot be read twice.
         let is_untouched = self.partitions.lock().iter().all(Option::is_some);
-        if is_untouched { Ok(self) } else { self.leaf.clone().reset_state() }
+        if is_untouched { Ok(self) } else { reset_plan_states(self.input.clone()) }
     }
 
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {

@@ -99,9 +99,11 @@ impl Run {
         };
         let mut outcome = attempt(1, exec.route.options.cache(), Presence::now());
         for share in RETRY_SHARES {
-            if matches!(outcome, Err(Error::OutOfMemory(_)))
+            if let Err(Error::OutOfMemory(why)) = &outcome
                 && self.obstacle_to_restarting().is_none()
             {
+                tracing::debug!(why, share, "a fragment starts again");
+                MetricBuilder::new(&exec.metrics).counter("restarts", 0).add(1);
                 outcome = attempt(share, false, Presence::once_alone(&self.stop));
             }
         }

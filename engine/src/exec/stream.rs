@@ -24,7 +24,11 @@ use crate::fragment::Plan;
 /// Batches gathered into one chunk: four million rows by default, which fills the device.
 const BATCHES_PER_CHUNK: usize = 512;
 
-/// The most Arrow data in one chunk. With the two that wait, it bounds an input's host memory.
+/// The same for a table in memory. Its batches need no waiting for, so the encoder sets the pace,
+/// and that loses a millisecond a chunk to starting and stopping its threads.
+const BATCHES_PER_CHUNK_IN_MEMORY: usize = 2048;
+
+/// The most Arrow data that is gathered for one chunk. With the two that wait, it bounds an input's host memory.
 const BYTES_PER_CHUNK: usize = 512 << 20;
 
 pub fn chunks(
@@ -105,13 +109,17 @@ impl Gatherer {
             execute_stream(plan.clone(), reading.context.clone()).map_err(external)?.fuse().boxed()
         };
         let wanted =
-            reading.context.session_config().batch_size().saturating_mul(BATCHES_PER_CHUNK);
+            reading.context.session_config().batch_size().saturating_mul(if table.is_some() {
+                BATCHES_PER_CHUNK_IN_MEMORY
+            } else {
+                BATCHES_PER_CHUNK
+            });
         Ok(Self {
             batches,
             left_over: None,
             rows: wanted.min(job.rows_per_piece()),
             // Three chunks may be on the device at once, but encoding shrinks them.
-            bytes: BYTES_PER_CHUNK.min(job.room() / 2),
+            bytes: (job.room() / 2).min(if table.is_some() { usize::MAX } else { BYTES_PER_CHUNK }),
             host: table.is_none().then(|| reading.host.clone()),
         })
     }

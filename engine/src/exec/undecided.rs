@@ -15,8 +15,9 @@ use parking_lot::Mutex;
 
 use super::peeked::PeekedExec;
 use super::{as_one_partition, fallback, replace_nodes};
+use crate::error::into_datafusion;
 use crate::fragment::Plan;
-use crate::lower::source_rows;
+use crate::lower::{lower, source_rows};
 use crate::{Placement, rule};
 
 #[derive(Debug, Clone)]
@@ -26,16 +27,10 @@ pub struct UndecidedExec {
     decided: Arc<Mutex<Option<Plan>>>,
 }
 
-/// The leaves of `plan` that do not say how large they are.
-pub fn unknown_leaves(plan: &Plan) -> Vec<Plan> {
-    let mut leaves = Vec::new();
-    let _ = plan.apply(|node| {
-        leaves.extend(
-            (node.children().is_empty() && source_rows(node).is_none()).then(|| node.clone()),
-        );
-        Ok(TreeNodeRecursion::Continue)
-    });
-    leaves
+/// Whether some leaf of `plan` does not say how large it is.
+pub fn has_unknown_size(plan: &Plan) -> bool {
+    plan.exists(|node| Ok(node.children().is_empty() && source_rows(node).is_none()))
+        .unwrap_or(true)
 }
 
 impl UndecidedExec {
@@ -49,14 +44,19 @@ impl UndecidedExec {
     }
 
     async fn run(self, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let leaves = unknown_leaves(&self.work);
-        let peeks = leaves.iter().map(|leaf| PeekedExec::peek(leaf.clone(), &context));
-        let peeked = futures::future::try_join_all(peeks).await?;
-        let plan = rule::rewrite(
-            &replace_nodes(self.work.clone(), &leaves, &peeked)?,
-            context.session_config().options(),
-            true,
-        )?;
+        let config = context.session_config().options();
+        let mut inputs = lower(&self.work).map_err(into_datafusion)?.inputs();
+        inputs.retain(has_unknown_size);
+        let rewritten: Vec<_> = inputs
+            .iter()
+            .map(|input| rule::rewrite(input, config, false))
+            .collect::<Result<_>>()?;
+        let peeked = futures::future::try_join_all(
+            rewritten.into_iter().map(|input| PeekedExec::peek(input, &context)),
+        )
+        .await?;
+        let plan =
+            rule::rewrite(&replace_nodes(self.work.clone(), &inputs, &peeked)?, config, true)?;
         *self.decided.lock() = Some(plan.clone());
         fallback::execute_as_one(plan, context)
     }

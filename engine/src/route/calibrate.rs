@@ -31,7 +31,7 @@ const HASH: (&str, f64) = (
     "SELECT max(n) FROM (SELECT x.b, count(*) AS n FROM t x JOIN t y ON x.a = y.b GROUP BY 1)",
     3.0,
 );
-const SORT: (&str, f64) = ("SELECT max(a) FROM (SELECT a FROM t ORDER BY b OFFSET 1)", 1.0);
+const SORT: (&str, f64) = ("SELECT a FROM t ORDER BY b OFFSET 2000000", 1.0);
 
 impl Calibration {
     /// Measures the device that `options` select, which takes a few seconds, and keeps the result.
@@ -84,7 +84,11 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
         ObjectStoreUrl::parse("memory://")?.as_ref(),
         Arc::new(InMemory::new()),
     );
-    cpu.context.sql("COPY t TO 'memory:///t.parquet'").await?.collect().await?;
+    cpu.context
+        .sql("COPY t TO 'memory:///t.parquet' OPTIONS (compression snappy)")
+        .await?
+        .collect()
+        .await?;
     cpu.context.register_parquet("file", "memory:///t.parquet", Default::default()).await?;
     let (_, upload) = streamed.fastest(SCAN.0).await?;
     let (programs, compiling) = cached.compiled;

@@ -28,7 +28,7 @@ pub use rates::Calibration;
 use rates::Rates;
 pub use timing::CpuTiming;
 
-use crate::exec::{GpuExec, PlanInput, Run, can_replay};
+use crate::exec::{GpuExec, PeekedExec, PlanInput, Run, can_replay};
 use crate::fragment::{Fragment, Plan};
 use crate::shape::shape;
 use crate::worker::Stop;
@@ -148,7 +148,10 @@ impl Route {
         let Times { startup, compile, device, hot, .. } = self.times;
         let is_ready = record.compiled == Some(true) && !self.model.loads;
         // A rehearsal runs nothing but scans on the CPU, so no function of the user's runs unasked.
-        let reads_scans = self.fragment.inputs().iter().all(|input| input.children().is_empty());
+        let is_scan = |input: &Plan| {
+            input.downcast_ref().map_or(input, PeekedExec::input).children().is_empty()
+        };
+        let reads_scans = self.fragment.inputs().iter().all(is_scan);
         if is_ready || !reads_scans || !self.times.can_restart {
             return false;
         }

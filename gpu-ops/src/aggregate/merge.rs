@@ -25,7 +25,7 @@ impl Grouping {
         };
         // The latest groups are written out only when more follow, so a lone piece's never are.
         let mut latest = None;
-        for groups in in_pieces(stages, job.rows_per_piece(), |stage| self.reduce(job, stage)) {
+        for groups in in_pieces(stages, job.piece_sizes(), |stage| self.reduce(job, stage)) {
             if let Some(earlier) = latest.replace(groups?) {
                 partials.add(earlier)?;
             }
@@ -57,20 +57,24 @@ struct Partials {
 impl Partials {
     fn add(&mut self, groups: Stage) -> Result<()> {
         self.push(groups)?;
-        let (chunks, room) = (self.pile.chunks(), self.job.room());
+        let is_full = self.pile.footprint() > self.job.room();
         // Merging waits until it could at least halve the rows, so it stays linear.
+        let chunks = self.pile.chunks();
         let is_due =
             chunks.len() >= PARTIALS_BEFORE_MERGE && self.pile.rows() >= 2 * chunks[0].rows();
-        if self.spilled.is_none() && (is_due || self.pile.footprint() > room) {
+        if self.spilled.is_none() && (is_full || is_due) {
             let merged = self.merged()?;
             self.push(merged)?;
             // A few groups that are large would only be divided without end.
-            if self.pile.footprint() > room / 2 && self.pile.rows() > PARTITIONS {
+            if self.pile.footprint() > self.job.room() / 2 && self.pile.rows() > PARTITIONS {
                 self.spilled =
                     Some(Partitions::new(&Vec::from_iter(0..self.merging.keys.len()), self.level));
             }
         }
-        self.spilled.iter_mut().try_for_each(|partitions| self.pile.spill(&self.job, partitions))
+        match &mut self.spilled {
+            Some(partitions) if is_full => self.pile.spill(&self.job, partitions),
+            _ => Ok(()),
+        }
     }
 
     fn finish(mut self, last: Stage) -> Result<Stages<'static>> {
@@ -84,12 +88,7 @@ impl Partials {
         self.pile.spill(&self.job, &mut partitions)?;
         let Self { job, merging, level, .. } = self;
         Ok(chained(partitions.into_parts().into_iter().map(move |part| {
-            // Reducing the pieces one by one would gain nothing: each has its keys only once.
-            let pieces = match part.footprint() <= job.room() {
-                true => Box::new([Pile::of(&job, part.chunks(&job))?.take(&job)].into_iter()),
-                false => Box::new(part.chunks(&job)) as crate::Chunks,
-            };
-            merging.groups(&job, stages_over(&merging.columns(), pieces), level + 1)
+            merging.groups(&job, stages_over(&merging.columns(), part.chunks(&job)), level + 1)
         })))
     }
 

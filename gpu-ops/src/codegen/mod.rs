@@ -68,10 +68,7 @@ impl<'a> Generator<'a> {
             names: 0,
         };
         this.open("FOR_EACH_ROW(i)");
-        let mut row = "i".to_owned();
-        if stage.skip > 0 {
-            row = format!("{} + i", this.count("skip", stage.skip));
-        }
+        let mut row = format!("{} + i", this.count("skip", stage.skip));
         if let Some(selection) = &stage.selection {
             row = format!("{}[{row}]", this.input("selection", "uint", selection));
         }

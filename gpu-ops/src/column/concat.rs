@@ -83,7 +83,19 @@ impl Column {
     /// One column of the rows of `parts`, which have one type.
     pub(crate) fn concat(job: &Job, parts: &[&Self]) -> Result<Self> {
         let domains: Vec<_> = parts.iter().map(|part| &part.domain).collect();
-        let (domain, recodes) = unify(job, &domains)?;
+        Self::recoded(job, parts, unify(job, &domains)?)
+    }
+
+    /// The same strings as spans of a heap.
+    pub(super) fn as_text(&self, job: &Job) -> Result<Self> {
+        Self::recoded(job, &[self], merge_heaps(job, &[&self.domain])?)
+    }
+
+    fn recoded(
+        job: &Job,
+        parts: &[&Self],
+        (domain, recodes): (Domain, Vec<Recode>),
+    ) -> Result<Self> {
         let data_type = parts[0].data_type.clone();
         let len = check_rows(parts.iter().map(|part| part.len as u64).sum())?;
         let width = domain.width(&data_type);

@@ -36,6 +36,16 @@ impl Dictionary {
         self.entries.len()
     }
 
+    /// Its size once its text is on the device.
+    pub fn size_in_bytes(&self) -> usize {
+        self.entries.value_data().len() + size_of::<u64>() * self.len()
+    }
+
+    /// The same entries, with no hold on device memory.
+    pub fn on_host(&self) -> Arc<Self> {
+        Arc::new(Self { entries: self.entries.clone(), on_device: OnceLock::new() })
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().flatten()
     }

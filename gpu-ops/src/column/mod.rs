@@ -110,7 +110,8 @@ impl Column {
     pub fn size_in_bytes(&self) -> usize {
         let heap = match &self.domain {
             Domain::Text(heap) => heap.len(),
-            _ => 0,
+            Domain::Codes(dictionary) => dictionary.size_in_bytes(),
+            Domain::Integer(_) | Domain::Float => 0,
         };
         self.values.len() + self.validity.as_ref().map_or(0, Buffer::len) + heap
     }

@@ -12,6 +12,7 @@ use super::{COLUMN_CL, Column, Dictionary, Domain};
 use crate::device::{Buffer, args};
 use crate::error::unsupported;
 use crate::select::prefix_sum;
+use crate::tuning::SMALL_DICTIONARY_ENTRIES;
 use crate::{Error, Job, Result};
 
 /// As `SPAN_LENGTH_BITS` in `prelude.cl`.
@@ -180,6 +181,10 @@ impl<'a> Packing<'a> {
 
 /// The column over a heap of just its own strings, if that is the smaller.
 pub fn shrunk(job: &Job, column: &Column) -> Result<Column> {
+    if matches!(&column.domain, Domain::Codes(dictionary) if dictionary.len() > column.len.max(SMALL_DICTIONARY_ENTRIES))
+    {
+        return shrunk(job, &column.as_text(job)?);
+    }
     if let Domain::Text(heap) = &column.domain {
         let packing = Packing::new(job, column)?;
         if packing.bytes < (heap.len() as u64).min(u32::MAX.into()) {

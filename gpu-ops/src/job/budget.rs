@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Job;
-use crate::tuning::{MOST_ROOM, WORKING_BYTES_PER_ROW};
+use crate::tuning::{MOST_ROOM, SMALLEST_PIECE_SHARE, WORKING_BYTES_PER_ROW};
 use crate::{Error, Result};
 
 /// Host memory that has been set aside, until this is dropped.
@@ -67,6 +67,10 @@ impl Job {
     /// The most rows that are worked on at once.
     pub fn rows_per_piece(&self) -> usize {
         (self.room() / WORKING_BYTES_PER_ROW).max(1)
+    }
+
+    pub(crate) fn piece_sizes(&self) -> std::ops::RangeInclusive<usize> {
+        self.rows_per_piece().div_ceil(SMALLEST_PIECE_SHARE)..=self.rows_per_piece()
     }
 
     /// The most that a sparse array may take, where a hash table would be smaller but slower.

@@ -48,12 +48,15 @@ impl Built {
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
             pile.push(&job, chunk)?;
-            if spilled.is_some() || pile.footprint() > job.room_for_table() {
+            if pile.footprint() > job.room_for_table() {
                 pile.spill(&job, spilled.get_or_insert_with(|| Partitions::new(keys, 0)))?;
             }
         }
         Ok(match spilled {
-            Some(partitions) => Self::Partitioned(Spilled { job, request, partitions }),
+            Some(mut partitions) => {
+                pile.spill(&job, &mut partitions)?;
+                Self::Partitioned(Spilled { job, request, partitions })
+            }
             None => {
                 Self::Whole(Arc::new(JoinTable::new(&job, &request, pile.take(&job)?, scanned)?))
             }

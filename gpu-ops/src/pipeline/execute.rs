@@ -42,7 +42,7 @@ impl Pipeline {
         self.check_in_scope(outputs)?;
         let (job, needed) = (job.charged_to(self.id), columns_of(outputs));
         let rows = passing(&job, self.stages(&job, needed.clone())?, self.columns_among(&needed));
-        Ok(in_pieces(rows, job.rows_per_piece().min(ROWS_PER_BATCH), move |stage| {
+        Ok(in_pieces(rows, 1..=job.rows_per_piece().min(ROWS_PER_BATCH), move |stage| {
             let chunk = stage.materialize(&job, outputs)?;
             let start = Instant::now();
             let batch = chunk.to_arrow(&job, schema.clone()).map_err(|error| match error {

@@ -1,20 +1,23 @@
 //! Working on stages a piece at a time, so that no step needs more memory than there is.
 
+use std::ops::RangeInclusive;
+
 use itertools::Itertools;
 
 use super::{Stage, Stages};
 use crate::{Chunk, Error, Expr, Job, Result};
 
-/// The results of `work` on consecutive slices of `stages`, of at most `most` rows. Every stage
-/// gives at least one.
+/// The results of `work` on consecutive slices of `stages`. Every stage gives at least one.
 ///
 /// What a row will need is not known beforehand: a join may multiply it, and its strings may be
-/// long. So a slice on which `work` runs out of memory is halved, and `work` must bear repeating.
+/// long. So a slice on which `work` runs out of memory is halved, down to the fewest
+/// of `sizes` or, if its rows multiply, to one row. `work` must bear repeating.
 pub fn in_pieces<'a, T>(
     mut stages: impl Iterator<Item = Result<Stage>> + 'a,
-    most: usize,
+    sizes: RangeInclusive<usize>,
     mut work: impl FnMut(Stage) -> Result<T> + 'a,
 ) -> impl Iterator<Item = Result<T>> + 'a {
+    let (fewest, most) = sizes.into_inner();
     let (mut rest, mut size) = (None::<Stage>, most);
     std::iter::from_fn(move || {
         let mut stage = match rest.take().map(Ok).or_else(|| stages.next())? {
@@ -24,7 +27,9 @@ pub fn in_pieces<'a, T>(
         loop {
             let rows = size.min(stage.rows);
             match work(Stage { rows, ..stage.clone() }) {
-                Err(Error::OutOfMemory(_)) if rows > 1 => size = rows / 2,
+                Err(Error::OutOfMemory(_)) if rows > fewest || rows > 1 && stage.multiplies() => {
+                    size = rows / 2
+                }
                 result => {
                     (stage.skip, stage.rows) = (stage.skip + rows, stage.rows - rows);
                     rest = (result.is_ok() && stage.rows > 0).then_some(stage);
@@ -43,13 +48,13 @@ pub fn materialized<'a>(
     exprs: &[Expr],
 ) -> impl Iterator<Item = Result<Chunk>> + use<'a> {
     let (job, exprs) = (job.clone(), exprs.to_vec());
-    in_pieces(stages, job.rows_per_piece(), move |stage| stage.materialize(&job, &exprs))
+    in_pieces(stages, job.piece_sizes(), move |stage| stage.materialize(&job, &exprs))
 }
 
 /// The rows that pass, as stages with no steps left that can still compute the columns `wanted`.
 pub fn passing<'a>(job: &Job, stages: Stages<'a>, wanted: Vec<Expr>) -> Stages<'a> {
     let job = job.clone();
-    Box::new(in_pieces(stages, job.rows_per_piece(), move |stage| match stage.multiplies() {
+    Box::new(in_pieces(stages, job.piece_sizes(), move |stage| match stage.multiplies() {
         true => Ok(Stage::over(&wanted, stage.materialize(&job, &wanted)?)),
         false => stage.run_steps(&job),
     }))

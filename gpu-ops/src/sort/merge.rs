@@ -63,7 +63,8 @@ impl Sorter {
                 rows: park(stage)?,
             })
         };
-        let blocks = in_pieces(sorted, block_rows, block).filter_ok(|block| block.rows.rows > 0);
+        let blocks =
+            in_pieces(sorted, 1..=block_rows, block).filter_ok(|block| block.rows.rows > 0);
         Ok(Run { blocks: blocks.try_collect()?, block_rows })
     }
 }

@@ -6,8 +6,10 @@ mod partitions;
 pub use parked::Parked;
 pub use partitions::{Partition, Partitions};
 
+use itertools::Itertools;
+
 use crate::error::invalid;
-use crate::tuning::INDEX_BYTES_PER_ROW;
+use crate::tuning::{INDEX_BYTES_PER_ROW, SMALL_CHUNK_BYTES, SMALL_CHUNKS};
 use crate::{Chunk, Column, Job, Result};
 
 /// The device memory that it takes to index, group or sort rows: they themselves, their copy in
@@ -30,6 +32,18 @@ impl Pile {
     /// A chunk's strings keep the heap of their whole source alive. That costs nothing for a lone
     /// chunk of modest size, so only then are they left where they are.
     pub fn push(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
+        // An empty chunk's domains would only widen the result's: one is kept just while it is alone.
+        self.0.retain(|earlier| earlier.rows > 0);
+        if chunk.rows == 0 && !self.0.is_empty() {
+            return Ok(());
+        }
+        // However few its rows, a chunk takes a block of memory for each column.
+        if let Some(recent) = self.0.last_chunk::<SMALL_CHUNKS>()
+            && recent.iter().all(|chunk| chunk.size_in_bytes() < SMALL_CHUNK_BYTES)
+        {
+            let joined = Self(self.0.split_off(self.0.len() - SMALL_CHUNKS)).take(job)?;
+            self.0.push(joined);
+        }
         if let [first] = &mut self.0[..] {
             *first = first.shrunk(job)?;
         }
@@ -53,13 +67,8 @@ impl Pile {
     /// Takes all the rows out as one chunk. At least one chunk must have been pushed.
     pub fn take(&mut self, job: &Job) -> Result<Chunk> {
         let mut chunks = std::mem::take(&mut self.0);
-        // An empty chunk's domains would only widen the result's.
-        let empty = chunks.extract_if(.., |chunk| chunk.rows == 0).last();
         if chunks.len() <= 1 {
-            return chunks
-                .pop()
-                .or(empty)
-                .ok_or_else(|| invalid!("there is nothing to concatenate"));
+            return chunks.pop().ok_or_else(|| invalid!("there is nothing to concatenate"));
         }
         let concat = |position: usize| {
             let parts: Vec<_> = chunks.iter().map(|chunk| &chunk.columns[position]).collect();
@@ -69,8 +78,32 @@ impl Pile {
         Chunk::new(chunks.iter().map(Chunk::rows).sum(), columns)
     }
 
-    /// Moves all the rows to `partitions`.
+    /// Moves all the rows, if there are any, to `partitions`.
     pub fn spill(&mut self, job: &Job, partitions: &mut Partitions) -> Result<()> {
-        self.0.drain(..).try_for_each(|chunk| partitions.add(job, chunk))
+        match self.0.is_empty() {
+            true => Ok(()),
+            false => partitions.add(job, self.take(job)?),
+        }
     }
+}
+
+/// `chunks`, joined until each fills much of the room. Partitioning makes chunks small, and without
+/// this each further join would make them smaller still.
+fn coalesced<C: Iterator<Item = Result<Chunk>>>(
+    job: &Job,
+    chunks: C,
+) -> impl Iterator<Item = Result<Chunk>> + use<C> {
+    let job = job.clone();
+    chunks.fuse().batching(move |chunks| {
+        let mut fill = || {
+            let mut pile = Pile::default();
+            while pile.footprint() <= job.room() / 2
+                && let Some(chunk) = chunks.next()
+            {
+                pile.push(&job, chunk?)?;
+            }
+            (!pile.0.is_empty()).then(|| pile.take(&job)).transpose()
+        };
+        fill().transpose()
+    })
 }

@@ -25,6 +25,14 @@ struct ParkedColumn {
     validity: Option<Vec<u8>>,
 }
 
+/// A dictionary keeps its text on the device once a kernel has needed it, which a parked one must not.
+fn on_host(domain: &Domain) -> Domain {
+    match domain {
+        Domain::Codes(dictionary) => Domain::Codes(dictionary.on_host()),
+        other => other.clone(),
+    }
+}
+
 impl Parked {
     pub fn new(job: &Job, chunk: &Chunk) -> Result<Self> {
         let chunk = chunk.shrunk(job)?;
@@ -36,7 +44,7 @@ impl Parked {
                 data_type: column.data_type.clone(),
                 domain: match &column.domain {
                     Domain::Text(heap) => Err(download(heap)?),
-                    other => Ok(other.clone()),
+                    other => Ok(on_host(other)),
                 },
                 values: download(&column.values)?,
                 width: column.width,
@@ -54,7 +62,7 @@ impl Parked {
                 data_type: column.data_type.clone(),
                 len: self.rows,
                 domain: match &column.domain {
-                    Ok(domain) => domain.clone(),
+                    Ok(domain) => on_host(domain),
                     Err(heap) => Domain::Text(job.upload(heap)?),
                 },
                 values: job.upload(&column.values)?,

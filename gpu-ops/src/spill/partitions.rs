@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Parked, footprint};
+use super::{Parked, coalesced, footprint};
 use crate::pipeline::{Binding, Stage, Step};
 use crate::tuning::PARTITIONS;
 use crate::{Chunk, Comparison, Expr, Job, Result};
@@ -22,8 +22,8 @@ impl Partition {
 
     /// Uploads the pieces as they are asked for.
     pub fn chunks(self, job: &Job) -> impl Iterator<Item = Result<Chunk>> + use<> {
-        let job = job.clone();
-        self.0.into_iter().map(move |piece| piece.upload(&job))
+        let uploader = job.clone();
+        coalesced(job, self.0.into_iter().map(move |piece| piece.upload(&uploader)))
     }
 
     /// Its first and last pieces, whatever their keys, unless it has only one.
@@ -54,11 +54,11 @@ impl Partitions {
         chunks: impl Iterator<Item = Result<Chunk>>,
     ) -> Result<Self> {
         let mut partitions = Self::new(keys, level);
-        { chunks }.try_for_each(|chunk| partitions.add(job, chunk?))?;
+        coalesced(job, chunks).try_for_each(|chunk| partitions.add(job, chunk?))?;
         Ok(partitions)
     }
 
-    pub fn add(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
+    pub(super) fn add(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
         let names = chunk.new_names()?;
         let mut stage = Stage::over(&names, chunk);
         let number =

@@ -71,10 +71,6 @@ fn parse_scale(text: &str) -> Result<f64, String> {
 }
 
 pub async fn run(options: &Options) -> Result<()> {
-    let device = announce_device(options.mode)?;
-    let folder = tokio::task::block_in_place(|| generate::ensure_files(&options.dir, options.sf))?;
-    let queries = queries::select(&options.queries, options.sf);
-
     let session =
         Session::builder().with_mode(options.mode).with_cache(options.data == Data::Cached).build();
     session
@@ -84,6 +80,10 @@ pub async fn run(options: &Options) -> Result<()> {
         .config_mut()
         .options_mut()
         .set("gpu.memory_limit", &options.memory_limit)?;
+    let device = announce_device(options.mode)?;
+    let folder = tokio::task::block_in_place(|| generate::ensure_files(&options.dir, options.sf))?;
+    let queries = queries::select(&options.queries, options.sf);
+
     let baseline = (options.baseline == Baseline::Datafusion).then(SessionContext::new);
     let start = Instant::now();
     tables::provide(options.data, &folder, &queries, &session, baseline.as_ref()).await?;

@@ -1,0 +1,234 @@
+//! Nothing that the device does can lose a query, repeat a row, or leak memory.
+
+use std::sync::Arc;
+
+use datafusion::prelude::SessionConfig;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use lanesql::{Device, Mode, Session};
+use lanesql_gpu_ops::fail_calls;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use crate::alone::{eventually, is_alone, is_alone_with_cache};
+use crate::program::{lanesql, output};
+use crate::results::{assert_contains, assert_fails, lines, prepare, run, try_run};
+use crate::sources::{Then, register_counting};
+
+const QUERIES: [&str; 4] = [
+    "SELECT k, count(*), sum(id), max(s) FROM t WHERE id > 3 GROUP BY k ORDER BY k",
+    "SELECT a.id, b.s FROM t a LEFT JOIN t b ON a.id = b.k * 2 AND b.id < 20 ORDER BY 1, 2 LIMIT 40",
+    "SELECT id / k FROM t WHERE s LIKE '%77%' AND k > (SELECT min(k) FROM t) ORDER BY id DESC",
+    "SELECT count(*) FROM (SELECT s FROM t GROUP BY s, id)",
+];
+
+/// A session with the table `t`, and the answers to `QUERIES` without the device.
+async fn session(rows: usize) -> (Session, Vec<Vec<String>>) {
+    let session = Session::builder()
+        .with_mode(Mode::Off)
+        .with_config(SessionConfig::new().with_target_partitions(2))
+        .build();
+    run(&session, &format!("CREATE TABLE t AS SELECT value AS id, nullif(value % 11, 5) AS k, 's' || value AS s FROM range({rows})")).await;
+    let answers = futures::future::join_all(QUERIES.map(|sql| run(&session, sql))).await;
+    run(&session, "SET gpu.mode = 'force'").await;
+    (session, answers)
+}
+
+async fn assert_all_memory_returns(session: &Session) {
+    prepare(session, &["UNCACHE TABLE IF EXISTS t"]).await;
+    let (device, host) = (Device::best().unwrap(), session.context().runtime_env());
+    eventually("all memory is returned", || {
+        device.memory_used() == 0 && host.memory_pool.reserved() == 0
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_failure_at_any_call_ends_in_the_right_answer() {
+    if !is_alone() {
+        return;
+    }
+    let (session, answers) = session(5000).await;
+    for (sql, answer) in QUERIES.into_iter().zip(&answers) {
+        for cache in [true, false] {
+            run(&session, &format!("SET gpu.cache = {cache}")).await;
+            run(&session, sql).await;
+            assert_all_memory_returns(&session).await;
+            fail_calls(0..0);
+            assert_eq!(try_run(&session, sql).await.unwrap().1.on_cpu, [""; 0]);
+            assert_all_memory_returns(&session).await;
+            let (calls, mut fallbacks) = (fail_calls(0..0), 0);
+
+            // With the cache, the device is lost for good; without, it fails once.
+            for call in 0..calls {
+                fail_calls(call..if cache { usize::MAX } else { call + 1 });
+                let (rows, placement) = try_run(&session, sql)
+                    .await
+                    .unwrap_or_else(|error| panic!("call {call} of {sql}: {error}"));
+                assert_eq!(&rows, answer, "call {call} of {sql}");
+                fallbacks += usize::from(
+                    placement.on_cpu.iter().any(|reason| reason.contains("an injected fault")),
+                );
+                assert_all_memory_returns(&session).await;
+            }
+            fail_calls(0..0);
+            // The rest of the calls only ask how long a kernel took.
+            assert!(fallbacks > calls / 2, "{fallbacks} of {calls} faults were seen in {sql}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_failed_compile_or_load_falls_back() {
+    let kernels = tempfile::tempdir().unwrap();
+    if !is_alone_with_cache(Some(kernels.path())) {
+        return;
+    }
+    let (session, answers) = session(100).await;
+    let mut reasons = String::new();
+    for call in 0..40 {
+        fail_calls(call..usize::MAX);
+        let (rows, placement) = try_run(&session, QUERIES[0]).await.unwrap();
+        assert_eq!(rows, answers[0]);
+        reasons += &placement.on_cpu.concat();
+        assert_all_memory_returns(&session).await;
+    }
+    assert_contains(&reasons, "cannot compile a kernel");
+}
+
+#[tokio::test]
+async fn a_fault_is_an_error_where_the_cpu_cannot_take_over() {
+    if !is_alone() {
+        return;
+    }
+    let session = Session::builder()
+        .with_mode(Mode::Force)
+        .with_config(SessionConfig::new().with_batch_size(2))
+        .build();
+    register_counting(&session, "once", 100, Then::Ends);
+    let mut batches =
+        session.sql("SELECT n + 1 FROM once").await.unwrap().execute_stream().await.unwrap();
+    batches.try_next().await.unwrap();
+    fail_calls(0..usize::MAX);
+    assert_contains(
+        &batches.try_collect::<Vec<_>>().await.unwrap_err().to_string(),
+        "rows have already been returned",
+    );
+    assert_fails(&session, "SELECT sum(n) FROM once", "an input cannot be read twice").await;
+    run(&session, "SET gpu.mode = 'require'").await;
+    assert_fails(
+        &session,
+        "SELECT sum(value) FROM range(5)",
+        "an injected fault; the CPU cannot take over",
+    )
+    .await;
+    assert_all_memory_returns(&session).await;
+}
+
+#[tokio::test]
+async fn a_dropped_query_frees_its_memory_even_while_its_input_stalls() {
+    if !is_alone() {
+        return;
+    }
+    let session = Session::builder()
+        .with_mode(Mode::Require)
+        .with_config(SessionConfig::new().with_batch_size(2))
+        .build();
+    let taken = register_counting(&session, "stalling", 20, Then::Stalls);
+    let mut batches = session
+        .sql("SELECT n FROM stalling ORDER BY n DESC")
+        .await
+        .unwrap()
+        .execute_stream()
+        .await
+        .unwrap();
+    assert!(batches.next().now_or_never().is_none());
+    let device = Device::best().unwrap();
+    eventually("it has read all there is", || {
+        taken.load(std::sync::atomic::Ordering::Relaxed) == 20 && device.memory_used() > 0
+    })
+    .await;
+    drop(batches);
+    assert_all_memory_returns(&session).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn concurrent_queries_with_cancellations_share_one_budget() {
+    if !is_alone() {
+        return;
+    }
+    let (session, answers) = session(20_000).await;
+    let answers = Arc::new(answers);
+    run(&session, "SET gpu.mode = 'require'").await;
+    // The second limit is enough for a query or two, not for 32.
+    for setting in ["memory_limit = 'auto'", "memory_limit = '16M'", "cache = false"] {
+        run(&session, &format!("SET gpu.{setting}")).await;
+        for sql in QUERIES {
+            run(&session, sql).await;
+        }
+        let clients = (0..32).map(|seed| {
+            let (session, answers, mut random) =
+                (session.clone(), answers.clone(), StdRng::seed_from_u64(seed));
+            tokio::spawn(async move {
+                for _ in 0..4 {
+                    let query = random.random_range(0..QUERIES.len());
+                    let mut batches =
+                        session.sql(QUERIES[query]).await.unwrap().execute_stream().await.unwrap();
+                    if random.random_bool(0.4) {
+                        for _ in 0..random.random_range(1..2000) {
+                            batches.next().now_or_never();
+                            tokio::task::yield_now().await;
+                        }
+                        continue;
+                    }
+                    assert_eq!(
+                        lines(&batches.try_collect::<Vec<_>>().await.unwrap()),
+                        answers[query]
+                    );
+                }
+            })
+        });
+        futures::future::try_join_all(clients).await.unwrap();
+        assert_all_memory_returns(&session).await;
+    }
+}
+
+#[test]
+fn fragments_do_not_use_up_the_runtimes_blocking_threads() {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).build().unwrap();
+    runtime.block_on(async {
+        let (session, folder) = (crate::results::requiring_device(), tempfile::tempdir().unwrap());
+        let path = folder.path().join("file.parquet").display().to_string();
+        prepare(&session, &[&format!("COPY (SELECT * FROM range(100)) TO '{path}'")]).await;
+        let sql = Vec::from_iter(
+            (0..8).map(|bound| format!("SELECT value FROM '{path}' WHERE value < {bound}")),
+        )
+        .join(" UNION ALL ");
+        for cache in [false, true] {
+            run(&session, &format!("SET gpu.cache = {cache}")).await;
+            assert_eq!(run(&session, &sql).await.len(), 28);
+        }
+    });
+}
+
+#[test]
+fn the_kernel_cache_may_be_shared_or_unwritable() {
+    let sum = |folder: &std::path::Path| {
+        let mut command = lanesql([
+            "--mode",
+            "require",
+            "--format",
+            "csv",
+            "-c",
+            "SELECT sum(value) AS n FROM range(5)",
+        ]);
+        assert_eq!(
+            output(command.env("LANESQL_CACHE_DIR", folder), 0),
+            ("n\n10\n".to_owned(), String::new())
+        );
+    };
+    let shared = tempfile::tempdir().unwrap();
+    std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(|| sum(shared.path())))));
+    sum(shared.path());
+    sum("/dev/null/folder".as_ref());
+}
