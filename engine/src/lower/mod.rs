@@ -36,12 +36,22 @@ pub use scan::source_rows;
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, Plan};
 
+/// The deepest plan that is lowered, which bounds the recursion here and in the operators.
+const MAX_DEPTH: usize = 200;
+
 /// The largest fragment that has `plan` at its root, with its rows in the order that `plan` promises.
 pub fn lower(plan: &Plan) -> Result<Fragment> {
     if plan.boundedness().is_unbounded() {
         return Err(decline!("the input is unbounded"));
     }
+    if is_deeper_than(plan, MAX_DEPTH) {
+        return Err(decline!("the plan is over the limit of {MAX_DEPTH} nodes deep"));
+    }
     order::settled(lower_node(plan)?, plan)
+}
+
+fn is_deeper_than(plan: &Plan, depth: usize) -> bool {
+    depth == 0 || plan.children().into_iter().any(|child| is_deeper_than(child, depth - 1))
 }
 
 /// Whether `plan` is work that `require` mode wants on the device.

@@ -29,6 +29,9 @@ pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
 /// Past this many bytes of arguments, scalars go to the constants buffer and leave room for columns.
 const SCALAR_ARGUMENT_BYTES: usize = 512;
 
+/// Compilers take minutes over longer kernels.
+const MAX_LINES: usize = 20_000;
+
 /// A kernel being written. It starts inside the loop over a stage's rows, after the last step.
 pub struct Generator<'a> {
     pub job: &'a Job,
@@ -255,6 +258,9 @@ impl<'a> Generator<'a> {
             return Err(unsupported!(
                 "a pipeline reads more columns than one kernel can take as arguments"
             ));
+        }
+        if self.lines.len() > MAX_LINES {
+            return Err(unsupported!("a kernel is over the limit of {MAX_LINES} lines"));
         }
         let source = self.source(sink);
         #[cfg(test)]
