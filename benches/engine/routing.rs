@@ -224,12 +224,12 @@ async fn measure(workload: &Workload, root: &Path, only_first_off: bool) -> Resu
     Ok(queries.into_iter().map(|(_, point)| point).collect())
 }
 
-/// At least so many runs, and up to 25 if they take no more than a quarter of a second in all.
-async fn repeat<T>(fewest: usize, run: impl AsyncFn() -> Result<T>) -> Result<Vec<T>> {
-    let (start, mut results) = (Instant::now(), Vec::new());
-    while results.len() < fewest
-        || results.len() < 25 && start.elapsed() < Duration::from_millis(250)
-    {
+/// Up to 25 runs in a tenth of a second or, if that is more, up to `enough` in two seconds.
+async fn repeat<T>(enough: usize, run: impl AsyncFn() -> Result<T>) -> Result<Vec<T>> {
+    let start = Instant::now();
+    let mut results = vec![run().await?];
+    let is_within = |runs, most, time| runs < most && start.elapsed() < Duration::from_millis(time);
+    while is_within(results.len(), 25, 100) || is_within(results.len(), enough, 2000) {
         results.push(run().await?);
     }
     Ok(results)

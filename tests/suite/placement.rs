@@ -109,8 +109,9 @@ async fn what_is_too_large_to_generate_code_for_is_declined() {
     let session = session(Mode::Force, 9).await;
     let list = |items: usize| Vec::from_iter((0..items).map(|item| item.to_string())).join(", ");
     let long = format!("SELECT a FROM t WHERE a * a + 4998 IN ({})", list(5000));
-    let wide =
-        Vec::from_iter((0..10).map(|term| format!("CAST(a + {term} IN ({}) AS INT)", list(700))));
+    let wide = Vec::from_iter(
+        (0..10).map(|term| format!("CAST(a * a + {term} IN ({}) AS INT)", list(500))),
+    );
     let wide = format!("SELECT sum({}) FROM t", wide.join("), sum("));
     for (sql, answer, reason) in [
         (long, "1", "over the limit of 4000 operations"),

@@ -133,8 +133,9 @@ async fn rates_are_measured_in_the_background_after_the_first_use() {
         (session().await, GpuOptions::default().with_device("0").with_mode(Mode::Auto));
     run(&session, "CACHE TABLE t").await;
     assert!(Calibration::stored(&options).is_none());
-    // Even by the assumed rates, so many pairs are worth the device.
-    run(&session, "SELECT count(*) FROM t x, t y WHERE x.a < 0 AND y.a < x.a").await;
+    // A CPU this slow loses to any device, so a rehearsal follows, and the measuring after that.
+    run(&session, "SET datafusion.execution.batch_size = 1").await;
+    assert_eq!(ran_on(&session, SUM, "4999950000").await, "CPU");
     background_work_done().await;
     assert_eq!(
         Calibration::stored(&options).unwrap().device(),

@@ -38,6 +38,7 @@ async fn joins() {
         "SELECT count(*), sum(id) FROM t a WHERE id % 2 = 0 AND NOT EXISTS (SELECT 1 FROM t b WHERE a.k = b.k AND a.id < b.id)",
         "SELECT count(*) FROM t WHERE id NOT IN (SELECT k FROM t)",
         "SELECT count(*) FROM t WHERE k NOT IN (SELECT id * 1000003 + id % 2 FROM t)",
+        "SELECT count(*), sum(b.id) FROM t a LEFT JOIN t b ON a.id = CASE WHEN b.hot > 0 THEN b.hot END",
         // The built side has a key that alone is too large.
         "SELECT count(*), sum(a.id * b.id) FROM t a JOIN t b ON a.id = b.hot JOIN t c ON c.id = a.id + 0 * b.id",
         "SELECT count(*), sum(a.id) FROM t a LEFT JOIN t b ON a.hot = b.id WHERE a.id % 100 <> 1",
@@ -63,6 +64,27 @@ async fn sorts() {
         "SELECT id, value FROM t, range(6) ORDER BY hot, value DESC, id",
     ])
     .await;
+}
+
+#[tokio::test]
+async fn what_cannot_be_divided_goes_to_the_cpu_before_any_row_has_left() {
+    if !is_alone() {
+        return;
+    }
+    let session = Session::builder().with_mode(Mode::Force).with_memory_limit(400_000).build();
+    prepare(&session, &[TABLE]).await;
+    for (sql, count, reason) in [
+        ("SELECT id FROM t WHERE id IN (SELECT hot FROM t)", 2000, "have one key"),
+        (
+            "SELECT id FROM t ORDER BY CASE WHEN id = 19999 THEN repeat('z', 1100) ELSE s END",
+            20_000,
+            "is over the limit of 1024",
+        ),
+    ] {
+        let (rows, placement) = try_run(&session, sql).await.unwrap();
+        assert_eq!(rows.len(), count);
+        assert_contains(&placement.on_cpu.concat(), reason);
+    }
 }
 
 #[tokio::test]

@@ -10,6 +10,8 @@ use super::Source;
 use super::store::{Entry, STORE};
 use crate::worker::Stop;
 
+const OVER_ALLOWANCE: &str = "the columns would crowd out the query";
+
 pub struct Loader<'a> {
     pub job: &'a Job,
     pub context: &'a TaskContext,
@@ -48,7 +50,10 @@ impl Loader<'_> {
         let Loaded { chunk_rows, columns } = match self.load(source, &all, None, room) {
             Err(Error::OutOfMemory(why)) => {
                 tracing::debug!(table = source.name(), why, "streaming rather than caching");
-                STORE.lock().note_too_large(identities(), room);
+                // Any other shortage may pass.
+                if why == OVER_ALLOWANCE {
+                    STORE.lock().note_too_large(identities(), room);
+                }
                 return Ok(None);
             }
             outcome => outcome?,
@@ -99,9 +104,9 @@ impl Loader<'_> {
                 let bytes = chunks
                     .push_mut(encoder.encode(self.job, &reader.read(chunk, position)?)?)
                     .size_in_bytes();
-                room = room.checked_sub(bytes).ok_or_else(|| {
-                    Error::OutOfMemory("the columns would crowd out the query".to_owned())
-                })?;
+                room = room
+                    .checked_sub(bytes)
+                    .ok_or_else(|| Error::OutOfMemory(OVER_ALLOWANCE.to_owned()))?;
             }
             let (chunks, table) = (Arc::new(chunks), table.unwrap_or(source.name()).to_owned());
             STORE.lock().insert(Entry {

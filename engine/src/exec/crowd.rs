@@ -1,4 +1,4 @@
-//! Lets a fragment that ran out of memory among others wait until they are done.
+//! Fragments that run at the same time, and so share the device's memory.
 
 use std::time::{Duration, Instant};
 
@@ -19,12 +19,16 @@ static CROWD: Mutex<(usize, u64)> = Mutex::new((0, 0));
 static ONE_LEFT: Condvar = Condvar::new();
 
 /// A fragment's place in the crowd, until this is dropped.
-pub struct Presence(());
+pub struct Presence {
+    /// How many there were once it had joined.
+    pub crowd: usize,
+}
 
 impl Presence {
     pub fn now() -> Self {
-        CROWD.lock().0 += 1;
-        Self(())
+        let mut crowd = CROWD.lock();
+        crowd.0 += 1;
+        Self { crowd: crowd.0 }
     }
 
     pub fn once_alone(stop: &Stop) -> Self {
@@ -42,8 +46,19 @@ impl Presence {
             }
         }
         crowd.0 += 1;
-        Self(())
+        Self { crowd: crowd.0 }
     }
+}
+
+/// For a fragment that lacks memory and cannot start again: waits a while for another to leave, and
+/// says whether one did.
+pub fn wait_for_one_to_leave(stop: &Stop) -> bool {
+    let mut crowd = CROWD.lock();
+    let (start, left) = (Instant::now(), crowd.1);
+    while crowd.0 > 1 && crowd.1 == left && !stop.is_stopped() && start.elapsed() < PATIENCE {
+        ONE_LEFT.wait_for(&mut crowd, GLANCE);
+    }
+    crowd.1 != left
 }
 
 impl Drop for Presence {

@@ -16,18 +16,21 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use lanesql_gpu_ops::{Error, HostLease, Job, Report};
 use tokio::sync::mpsc;
 
-use super::crowd::Presence;
+use super::crowd::{Presence, wait_for_one_to_leave};
 use super::host_memory::Pool;
 use super::input::{PlanInput, Reading};
 use super::{GpuExec, fallback};
-use crate::Mode;
 use crate::error::{external, into_datafusion, is_device_fault};
 use crate::shape::shape;
 use crate::worker::{Stop, StopOnDrop};
+use crate::{Mode, cache};
 
 /// A fragment that runs out of memory starts again without the cache, planning for these shares of
 /// the limit in turn. Its estimates may have been off, or other queries may hold the rest.
-const RETRY_SHARES: [usize; 3] = [1, 4, 16];
+const RETRY_SHARES: [usize; 3] = [1, 4, SMALLEST_SHARE];
+
+/// Among others a fragment plans for an equal share, but for no less than this one.
+const SMALLEST_SHARE: usize = 16;
 
 pub struct Run {
     exec: GpuExec,
@@ -35,7 +38,7 @@ pub struct Run {
     stop: Stop,
     /// Whether any input plan has been executed.
     read_input: Arc<AtomicBool>,
-    sent_rows: AtomicBool,
+    sent_rows: Arc<AtomicBool>,
 }
 
 /// The fragment's batches. Nothing happens until the first is asked for.
@@ -52,7 +55,7 @@ pub fn start(exec: GpuExec, context: Arc<TaskContext>) -> SendableRecordBatchStr
 
 impl Run {
     pub fn new(exec: GpuExec, context: Arc<TaskContext>, stop: Stop) -> Self {
-        Self { exec, context, stop, read_input: Arc::default(), sent_rows: AtomicBool::new(false) }
+        Self { exec, context, stop, read_input: Arc::default(), sent_rows: Arc::default() }
     }
 
     /// Runs the fragment for the sake of the kernels and columns that it leaves behind.
@@ -91,9 +94,15 @@ impl Run {
             self.sent_rows.store(true, Ordering::Relaxed);
             self.stop.wait(sender.send(batch))?.map_err(|_| Error::Cancelled)
         };
-        let attempt = |share: usize, cache, _: Presence| {
-            let job =
-                Job::new(&exec.device).with_working_memory(exec.device.memory_limit() / share);
+        let (sent_rows, stop, index) =
+            (self.sent_rows.clone(), self.stop.clone(), exec.device.index());
+        let device = exec.device.clone().with_evictor(move || {
+            cache::evict(index) || sent_rows.load(Ordering::Relaxed) && wait_for_one_to_leave(&stop)
+        });
+        let attempt = |share: usize, cache, presence: Presence| {
+            let job = Job::new(&device).with_working_memory(
+                device.memory_limit() / share.max(presence.crowd.min(SMALLEST_SHARE)),
+            );
             job.allow_compiling(exec.may_compile);
             self.attempt(job, cache, send)
         };

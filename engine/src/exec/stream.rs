@@ -4,7 +4,8 @@
 //! those of this one, and the caller's kernels run on the one before. Each hands over through a
 //! channel of one, so a slow stage holds the others back.
 
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::exec_datafusion_err;
@@ -31,6 +32,9 @@ const BATCHES_PER_CHUNK_IN_MEMORY: usize = 2048;
 /// The most Arrow data that is gathered for one chunk. With the two that wait, it bounds an input's host memory.
 const BYTES_PER_CHUNK: usize = 512 << 20;
 
+/// The most that encoding is counted on to shrink a chunk: the next may shrink less.
+const MOST_SHRINKAGE: usize = 8;
+
 pub fn chunks(
     plan: &Plan,
     reading: &Reading,
@@ -44,6 +48,7 @@ pub fn chunks(
     let mut encoders: Vec<_> = encoders.collect::<Result<_>>()?;
     let mut gatherer = Gatherer::new(plan, reading, job)?;
 
+    let shrinkage = gatherer.shrinkage.clone();
     let (to_encode, mut gathered) = mpsc::channel(1);
     let (to_run, mut encoded) = mpsc::channel(1);
     let gatherer = SpawnedTask::spawn(async move {
@@ -58,7 +63,12 @@ pub fn chunks(
     let (job, stop) = (job.clone(), reading.stop.clone());
     drop(reading.stop.spawn(move || {
         while let Ok(Some(next)) = stop.wait(gathered.recv()) {
-            let encode = |gathered: Gathered| Chunk::encode(&job, &mut encoders, &gathered.batches);
+            let encode = |gathered: Gathered| {
+                let chunk = Chunk::encode(&job, &mut encoders, &gathered.batches)?;
+                let times = gathered.bytes / chunk.size_in_bytes().max(1);
+                shrinkage.store(times.clamp(1, MOST_SHRINKAGE), Ordering::Relaxed);
+                Ok(chunk)
+            };
             let chunk = next.and_then(|gathered| gathered.map(encode).transpose());
             if stop.wait(to_run.send(chunk))?.is_err() {
                 break;
@@ -79,6 +89,8 @@ pub fn chunks(
 #[derive(Default)]
 struct Gathered {
     batches: Vec<RecordBatch>,
+    /// An estimate of their size.
+    bytes: usize,
     leases: Vec<HostLease>,
 }
 
@@ -88,9 +100,12 @@ struct Gatherer {
     /// What the last chunk had no room for.
     left_over: Option<RecordBatch>,
     rows: usize,
-    bytes: usize,
+    host_bytes: usize,
+    device_bytes: usize,
+    /// How many times smaller the latest chunk became as it was encoded.
+    shrinkage: Arc<AtomicUsize>,
     /// None if the batches are a table's, and in memory anyway.
-    host: Option<std::sync::Arc<dyn HostMemory>>,
+    host: Option<Arc<dyn HostMemory>>,
 }
 
 impl Gatherer {
@@ -117,15 +132,19 @@ impl Gatherer {
         Ok(Self {
             batches,
             left_over: None,
-            rows: wanted.min(job.rows_per_piece()),
-            // Three chunks may be on the device at once, but encoding shrinks them.
-            bytes: (job.room() / 2).min(if table.is_some() { usize::MAX } else { BYTES_PER_CHUNK }),
+            rows: wanted.min(job.device().rows_per_chunk()),
+            host_bytes: if table.is_some() { usize::MAX } else { BYTES_PER_CHUNK },
+            // Three chunks may be on the device at once.
+            device_bytes: (job.room() / 3).max(1),
+            shrinkage: Arc::new(AtomicUsize::new(1)),
             host: table.is_none().then(|| reading.host.clone()),
         })
     }
 
     async fn next(&mut self) -> DataFusionResult<Option<Gathered>> {
-        let (mut chunk, mut rows, mut bytes) = (Gathered::default(), self.rows, self.bytes);
+        let fitting = self.device_bytes.saturating_mul(self.shrinkage.load(Ordering::Relaxed));
+        let (mut chunk, mut rows, mut bytes) =
+            (Gathered::default(), self.rows, self.host_bytes.min(fitting));
         while rows > 0 && bytes > 0 {
             let batch = match self.left_over.take() {
                 Some(batch) => batch,
@@ -146,6 +165,7 @@ impl Gatherer {
             self.left_over =
                 (taken < batch.num_rows()).then(|| batch.slice(taken, batch.num_rows() - taken));
             chunk.batches.push(batch.slice(0, taken));
+            chunk.bytes += taken * row_bytes;
             (rows, bytes) = (rows - taken, bytes.saturating_sub(taken * row_bytes));
             // When the pool is full the chunk ends here. Like any operator, this may hold one batch anyway.
             match self.host.as_ref().map(|host| host.lease(taken * row_bytes)) {

@@ -30,7 +30,8 @@ impl Drop for Pending {
 }
 
 /// Starts `work` on a worker. It is stopped when the present runtime shuts down, but the tasks that
-/// it spawns go to a small runtime of its own, where they hold up no query.
+/// it spawns go to a small runtime of its own, where they hold up no query. That one ends
+/// with `work`, which must therefore not start more work this way.
 pub fn start(work: impl FnOnce(&Stop) -> Result<()> + Send + 'static) {
     PENDING.send_modify(|pending| *pending += 1);
     let (pending, stop) = (Pending, Stop::default());

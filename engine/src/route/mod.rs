@@ -41,6 +41,9 @@ const PROGRAMS_PER_PIPELINE: f64 = 2.0;
 /// so that a near miss gets its trial.
 const OPTIMISM: f64 = 0.8;
 
+/// Whether this process has seen to the rates.
+static CALIBRATED: AtomicBool = AtomicBool::new(false);
+
 /// A fragment, with what routing knows of it.
 #[derive(Debug)]
 pub struct Route {
@@ -110,8 +113,9 @@ impl Route {
                 _ => {}
             }
         });
-        if self.options.mode() == Mode::Auto {
-            calibrate_once(&self.options);
+        if self.options.mode() == Mode::Auto && !CALIBRATED.load(Ordering::Relaxed) {
+            let options = self.options.clone();
+            background::start(move |stop| calibrate_once(&options, stop));
         }
     }
 
@@ -138,7 +142,8 @@ impl Route {
                     record.rehearsals += 1;
                     record.compiled = Some(outcome.is_ok());
                 });
-                outcome
+                outcome?;
+                calibrate_once(&self.options, stop)
             });
         }
     }
@@ -169,24 +174,17 @@ impl Route {
         if stop.is_stopped() {
             return Err(Error::Cancelled);
         }
-        let (device, inputs, options) =
-            (self.options.select_device()?, self.fragment.inputs(), self.options.clone());
-        Run::new(GpuExec::new(self, inputs, device, true), context, stop.clone()).rehearse()?;
-        calibrate_once(&options);
-        Ok(())
+        let (device, inputs) = (self.options.select_device()?, self.fragment.inputs());
+        Run::new(GpuExec::new(self, inputs, device, true), context, stop.clone()).rehearse()
     }
 }
 
-/// Measures the rates in the background, unless those of this device are known.
-fn calibrate_once(options: &GpuOptions) {
-    static STARTED: AtomicBool = AtomicBool::new(false);
-    let is_current = |known: Calibration| {
-        options.select_device().is_ok_and(|device| device.info().name == known.device())
-    };
-    if !STARTED.swap(true, Ordering::Relaxed)
-        && !Calibration::stored(options).is_some_and(is_current)
-    {
-        let options = options.clone();
-        background::start(move |stop| Calibration::measure_here(&options, stop).map(drop));
+/// Measures the rates on this worker, unless those of this device are known.
+fn calibrate_once(options: &GpuOptions, stop: &Stop) -> Result<()> {
+    let name = options.select_device()?.info().name.clone();
+    let is_known = Calibration::stored(options).is_some_and(|known| known.device() == name);
+    if !CALIBRATED.swap(true, Ordering::Relaxed) && !is_known {
+        Calibration::measure_here(options, stop)?;
     }
+    Ok(())
 }

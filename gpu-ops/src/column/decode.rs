@@ -31,7 +31,7 @@ impl Column {
             Domain::Text(heap) => {
                 let (spans, heap) = text::Packing::new(job, self)?.pack(heap)?;
                 let spans: Vec<u64> = job.download(&spans, self.len)?;
-                let lengths = spans.iter().map(|span| (span % (1 << text::LENGTH_BITS)) as usize);
+                let lengths = spans.iter().map(|&span| text::span_length(span));
                 let bytes = job.download::<u8>(&heap, heap.len())?;
                 let strings = LargeStringArray::try_new(
                     OffsetBuffer::from_lengths(lengths),

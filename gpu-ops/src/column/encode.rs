@@ -10,10 +10,12 @@ use crate::error::invalid;
 use crate::tuning::{DICTIONARY_ENTRIES, STAGING_BYTES};
 use crate::{Job, Result};
 
-/// Rows that one thread encodes at a time. At any width, they fit one staging buffer.
-const PIECE_ROWS: usize = STAGING_BYTES / 16;
+/// Rows that one thread encodes at a time: enough to be worth a transfer, and few enough to fit one
+/// staging buffer at any width.
+const FEWEST_PIECE_ROWS: usize = 1 << 16;
+const MOST_PIECE_ROWS: usize = STAGING_BYTES / 16;
 
-/// Consecutive slices of at most [`PIECE_ROWS`] rows in all.
+/// Consecutive slices, for one thread.
 pub(super) type Piece = Vec<ArrayRef>;
 
 /// Uploads one column, chunk after chunk.
@@ -68,7 +70,8 @@ impl Encoder {
             ));
         }
         let len = check_rows(arrays.iter().map(|array| array.len() as u64).sum())?;
-        let pieces = into_pieces(arrays);
+        let pieces =
+            into_pieces(arrays, (len / job.threads()).clamp(FEWEST_PIECE_ROWS, MOST_PIECE_ROWS));
         let validity = upload_validity(job, arrays, len)?;
         let (domain, values, width) = job.on_its_threads(|| match self.family {
             Family::Text => self.strings(job, &pieces),
@@ -95,18 +98,18 @@ impl Encoder {
     }
 }
 
-fn into_pieces(arrays: &[ArrayRef]) -> Vec<Piece> {
+fn into_pieces(arrays: &[ArrayRef], rows: usize) -> Vec<Piece> {
     let mut pieces: Vec<Piece> = Vec::new();
     let mut room = 0;
     for array in arrays {
-        for start in (0..array.len()).step_by(PIECE_ROWS) {
-            let slice = array.slice(start, PIECE_ROWS.min(array.len() - start));
+        for start in (0..array.len()).step_by(rows) {
+            let slice = array.slice(start, rows.min(array.len() - start));
             let len = slice.len();
             match pieces.last_mut() {
                 Some(piece) if len <= room => piece.push(slice),
                 _ => {
                     pieces.push(vec![slice]);
-                    room = PIECE_ROWS;
+                    room = rows;
                 }
             }
             room -= len;

@@ -16,7 +16,7 @@ use crate::tuning::SMALL_DICTIONARY_ENTRIES;
 use crate::{Error, Job, Result};
 
 /// As `SPAN_LENGTH_BITS` in `prelude.cl`.
-pub const LENGTH_BITS: usize = 28;
+const LENGTH_BITS: usize = 28;
 
 /// A string's place in a heap, as kernels see it.
 pub fn span(start: usize, length: usize) -> Result<u64> {
@@ -27,6 +27,10 @@ pub fn span(start: usize, length: usize) -> Result<u64> {
         return Err(unsupported!("the strings of one chunk are over the limit of 64 GiB"));
     }
     Ok((start as u64) << LENGTH_BITS | length as u64)
+}
+
+pub fn span_length(span: u64) -> usize {
+    (span % (1 << LENGTH_BITS)) as usize
 }
 
 /// Calls `visit` on each row's string until it returns `None`.

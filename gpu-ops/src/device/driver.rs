@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use opencl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use opencl3::device::Device;
-use opencl3::error_codes::{ClError, error_text};
+use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, ClError, error_text};
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
 use opencl3::{event, kernel, memory, program};
 use parking_lot::Mutex;
@@ -28,7 +28,13 @@ fn begin(action: &'static str) -> Result<&'static str> {
 }
 
 fn failed(action: &'static str) -> impl Fn(cl_int) -> Error {
-    move |code| Error::Driver(format!("cannot {action}: {}", error_text(code)))
+    move |code| {
+        let message = format!("cannot {action}: {}", error_text(code));
+        match code {
+            CL_MEM_OBJECT_ALLOCATION_FAILURE => Error::OutOfMemory(message),
+            _ => Error::Driver(message),
+        }
+    }
 }
 
 fn refused(action: &'static str) -> impl Fn(ClError) -> Error {
@@ -137,6 +143,7 @@ impl Pinned {
 }
 
 /// One argument of a kernel.
+#[derive(Clone, Copy)]
 pub enum RawArg<'a> {
     /// A buffer, or the null pointer.
     Memory(Option<&'a Memory>),

@@ -163,17 +163,29 @@ impl Device {
         }
         let runtime = self.runtime()?;
         let size = block_size(len).min(largest);
+        let take = || {
+            runtime.pool.take(&runtime.driver, size, self.memory_limit)?.ok_or_else(|| {
+                let (used, limit) = (runtime.pool.used_bytes(), self.memory_limit);
+                Error::OutOfMemory(format!(
+                    "{size} more bytes are needed, with {used} in use under a limit of {limit}"
+                ))
+            })
+        };
+        let block = if size <= self.memory_limit { self.evicting(take) } else { take() }?;
+        Ok(Buffer(Arc::new(Lease { block, len, runtime })))
+    }
+
+    /// Repeats `call` for as long as it lacks memory and something can be evicted. Some drivers
+    /// allocate lazily, so that a buffer's first use may be what fails.
+    pub(super) fn evicting<T>(&self, call: impl Fn() -> Result<T>) -> Result<T> {
         loop {
-            if let Some(block) = runtime.pool.take(&runtime.driver, size, self.memory_limit)? {
-                return Ok(Buffer(Arc::new(Lease { block, len, runtime })));
-            }
-            let worth_evicting = size <= self.memory_limit;
-            if !(worth_evicting && self.evictor.as_ref().is_some_and(|evict| evict())) {
-                return Err(Error::OutOfMemory(format!(
-                    "{size} more bytes are needed, with {} in use under a limit of {}",
-                    runtime.pool.used_bytes(),
-                    self.memory_limit
-                )));
+            match call() {
+                Err(Error::OutOfMemory(_))
+                    if self.evictor.as_ref().is_some_and(|evict| evict()) =>
+                {
+                    self.runtime()?.pool.state.lock().trim_idle(0);
+                }
+                outcome => return outcome,
             }
         }
     }

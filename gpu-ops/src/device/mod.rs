@@ -181,7 +181,7 @@ impl Device {
     pub(crate) fn fill(&self, buffer: &Buffer, pattern: &[u8]) -> Result<Event> {
         // Rounding up reaches into the padding, and spares the driver an unaligned tail.
         let len = (buffer.len() + 1).next_multiple_of(16);
-        self.runtime()?.driver.fill(buffer.memory(), pattern, len)
+        self.evicting(|| self.runtime()?.driver.fill(buffer.memory(), pattern, len))
     }
 
     pub(crate) fn copy(&self, from: &Buffer, to: &Buffer, offset: usize) -> Result<Event> {
@@ -205,8 +205,16 @@ impl Device {
                 Arg::Value(bytes, len) => RawArg::Value(&bytes[..*len]),
             })
         };
-        let args = args.map(raw).collect::<Result<Vec<_>>>()?.into_iter();
-        runtime.driver.launch(program, kernel, args, groups, self.info().group_size)
+        let args = args.map(raw).collect::<Result<Vec<_>>>()?;
+        self.evicting(|| {
+            runtime.driver.launch(
+                program,
+                kernel,
+                args.iter().copied(),
+                groups,
+                self.info().group_size,
+            )
+        })
     }
 }
 

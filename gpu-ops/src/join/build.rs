@@ -8,7 +8,7 @@ use crate::expr::columns_of;
 use crate::pipeline::{Stages, materialized, stages_over};
 use crate::spill::{Partition, Partitions, Pile};
 use crate::tuning::PARTITION_LEVELS;
-use crate::{Expr, Job, Pipeline, Result};
+use crate::{Error, Expr, Job, Pipeline, Result};
 
 /// One side of a join as it is written out: the columns read later, then any keys not among those.
 #[derive(Debug, Clone)]
@@ -26,7 +26,7 @@ impl Layout {
 
 pub enum Built {
     Whole(Arc<JoinTable>),
-    Partitioned(Spilled),
+    Partitioned(Box<Spilled>),
 }
 
 pub struct Spilled {
@@ -49,13 +49,18 @@ impl Built {
             job.note_rows_out(chunk.rows);
             pile.push(&job, chunk)?;
             if pile.footprint() > job.room_for_table() {
-                pile.spill(&job, spilled.get_or_insert_with(|| Partitions::new(keys, 0)))?;
+                pile.spill(
+                    &job,
+                    spilled.get_or_insert_with(|| {
+                        Partitions::new(keys, 0).dropping_null_keys(request.drops_null_keys)
+                    }),
+                )?;
             }
         }
         Ok(match spilled {
             Some(mut partitions) => {
                 pile.spill(&job, &mut partitions)?;
-                Self::Partitioned(Spilled { job, request, partitions })
+                Self::Partitioned(Box::new(Spilled { job, request, partitions }))
             }
             None => {
                 Self::Whole(Arc::new(JoinTable::new(&job, &request, pile.take(&job)?, scanned)?))
@@ -88,7 +93,7 @@ impl Spilled {
             pending: Vec::new(),
         };
         pairs.push(self.partitions, streamed, 1);
-        Ok(std::iter::from_fn(move || pairs.next_table().transpose()))
+        Ok(pairs.fitting()?.into_iter().map(move |(built, streamed)| pairs.table(built, streamed)))
     }
 }
 
@@ -114,31 +119,44 @@ impl Pairs {
         }
     }
 
-    fn next_table(&mut self) -> Result<Option<(Arc<JoinTable>, Stages<'static>)>> {
-        let job = &self.job.clone();
+    /// Divides until every table fits. This comes before the first is joined: once rows have left,
+    /// the caller could no longer turn to the CPU if it fails.
+    fn fitting(&mut self) -> Result<Vec<(Partition, Partition)>> {
+        let (job, mut fitting) = (&self.job.clone(), Vec::new());
         while let Some((built, streamed, level)) = self.pending.pop() {
-            let too_large = built.footprint() > job.room();
-            if too_large && level < PARTITION_LEVELS {
+            if built.footprint() <= job.room() {
+                fitting.push((built, streamed));
+            } else if level < PARTITION_LEVELS {
                 let built =
                     Partitions::of(job, &self.request.layout.keys, level, built.chunks(job))?;
                 let streamed =
                     Partitions::of(job, &self.streamed.keys, level, streamed.chunks(job))?;
                 self.push(built, streamed, level + 1);
-            } else if too_large
-                && self.in_blocks
+            } else if self.in_blocks
                 && let Some(halves) = built.halves()
             {
                 self.pending.extend(halves.map(|half| (half, streamed.clone(), level)));
+            } else if self.in_blocks || built.footprint() <= job.device().memory_limit() / 2 {
+                fitting.push((built, streamed));
             } else {
-                let rows = Pile::of(job, built.chunks(job))?.take(job)?;
-                let mut table = JoinTable::new(job, &self.request, rows, 0)?;
-                (table.side_rows, table.has_null_key) = (self.side_rows, self.has_null_key);
-                return Ok(Some((
-                    Arc::new(table),
-                    stages_over(&self.streamed.exprs, streamed.chunks(job)),
+                return Err(Error::OutOfMemory(format!(
+                    "{} rows on the built side of a join have one key",
+                    built.rows()
                 )));
             }
         }
-        Ok(None)
+        Ok(fitting)
+    }
+
+    fn table(
+        &self,
+        built: Partition,
+        streamed: Partition,
+    ) -> Result<(Arc<JoinTable>, Stages<'static>)> {
+        let job = &self.job;
+        let mut table =
+            JoinTable::new(job, &self.request, Pile::of(job, built.chunks(job))?.take(job)?, 0)?;
+        (table.side_rows, table.has_null_key) = (self.side_rows, self.has_null_key);
+        Ok((Arc::new(table), stages_over(&self.streamed.exprs, streamed.chunks(job))))
     }
 }

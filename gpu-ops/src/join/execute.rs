@@ -23,6 +23,7 @@ impl Joining {
         let request = Request {
             layout: Layout::new(self.right.columns_among(needed), &self.right_keys),
             nulls_match: self.nulls_match,
+            drops_null_keys: !self.nulls_match && self.kind != JoinKind::NotIn,
             existence_only: !self.kind.keeps_right_columns() && self.residual.is_none(),
         };
         Built::from(job, &self.right, request)
@@ -86,7 +87,12 @@ impl Joining {
         let built = Built::from(
             job,
             left,
-            Request { layout, nulls_match: self.nulls_match, existence_only: false },
+            Request {
+                layout,
+                nulls_match: self.nulls_match,
+                drops_null_keys: false,
+                existence_only: false,
+            },
         )?;
         let job = job.charged_to(self.right.id);
         let right = self.right.stages(&job, needed.clone())?;

@@ -43,6 +43,8 @@ pub struct JoinTable {
 pub struct Request {
     pub layout: Layout,
     pub nulls_match: bool,
+    /// Whether a row with a NULL key can make no difference to the result.
+    pub drops_null_keys: bool,
     /// Whether it is enough to know that there is a match, and not which or how many.
     pub existence_only: bool,
 }

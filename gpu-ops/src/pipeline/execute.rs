@@ -102,7 +102,7 @@ impl Pipeline {
                         // The fused kernel is cut in two here: all the rows go through host memory.
                         Built::Partitioned(right) => {
                             let left = self.stages_after(position, job, needed.clone())?;
-                            break join.probe_partitions(job, right, left, &needed)?;
+                            break join.probe_partitions(job, *right, left, &needed)?;
                         }
                     }
                 }

@@ -90,11 +90,16 @@ fn value_bits(job: &Job, column: &Column) -> Result<usize> {
     }
     let longest = job.filled(1, 4, 0)?;
     sort_kernels(job)?.for_rows("longest_string", column.len, args![&column.values, &longest])?;
-    match job.read::<u32>(&longest)? as usize {
+    string_bits(job.read::<u32>(&longest)? as usize)
+}
+
+/// The bits of a key whose longest string has this many bytes.
+pub fn string_bits(longest: usize) -> Result<usize> {
+    match longest {
         // The bytes, padded with zeros, and then the length: that puts "a" before "a\0".
-        bytes @ ..=MAX_STRING_BYTES => Ok(8 * bytes + 16),
-        bytes => {
-            Err(unsupported!("a sort key of {bytes} bytes is over the limit of {MAX_STRING_BYTES}"))
-        }
+        ..=MAX_STRING_BYTES => Ok(8 * longest + 16),
+        _ => Err(unsupported!(
+            "a sort key of {longest} bytes is over the limit of {MAX_STRING_BYTES}"
+        )),
     }
 }

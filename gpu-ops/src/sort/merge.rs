@@ -10,6 +10,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 
+use super::keys::string_bits;
 use super::{Sorter, sort_kernels};
 use crate::column::{Domain, Range};
 use crate::device::args;
@@ -17,7 +18,7 @@ use crate::error::invalid;
 use crate::pipeline::{Stage, Stages, in_pieces};
 use crate::spill::{Parked, Pile};
 use crate::tuning::{BLOCKS_PER_RUN, MERGED_RUNS};
-use crate::{Chunk, Column, Expr, Job, Result};
+use crate::{Chunk, Column, Error, Expr, Job, Result};
 
 /// Sorted rows in host memory.
 pub struct Run {
@@ -39,6 +40,7 @@ impl Sorter {
 
     /// The rows of `runs` in order. Among equal keys, an earlier run's come first.
     pub(super) fn merged(&self, mut runs: Vec<Run>) -> Result<Stages<'static>> {
+        self.check_keys_fit(&runs)?;
         while runs.len() > MERGED_RUNS {
             let groups = runs.into_iter().chunks(MERGED_RUNS);
             let longer = groups.into_iter().map(|group| {
@@ -52,6 +54,23 @@ impl Sorter {
         Ok(Box::new(std::iter::from_fn(move || {
             (!merge.blocks.is_empty()).then(|| merge.advance())
         })))
+    }
+
+    /// One long string lengthens the key of every row that it is sorted with. That must not be found
+    /// out in mid-merge, when rows have left and the caller can no longer turn to the CPU.
+    fn check_keys_fit(&self, runs: &[Run]) -> Result<()> {
+        let blocks = || runs.iter().flat_map(|run| &run.blocks).map(|block| &block.rows);
+        let longest = |&(position, _): &(usize, _)| {
+            blocks().map(|rows| rows.longest_string(position)).max().unwrap_or(0)
+        };
+        let bits: usize = self.keys.iter().map(longest).map(string_bits).sum::<Result<_>>()?;
+        let bytes = bits / 8 * BLOCKS_PER_RUN * blocks().map(|rows| rows.rows).max().unwrap_or(0);
+        if bytes > self.job.device().memory_limit() / 2 {
+            return Err(Error::OutOfMemory(format!(
+                "merging needs {bytes} bytes for its sort keys"
+            )));
+        }
+        Ok(())
     }
 
     fn park(&self, sorted: Stages, block_rows: usize) -> Result<Run> {

@@ -3,7 +3,7 @@
 use arrow::array::BooleanArray;
 use arrow::datatypes::DataType;
 
-use crate::column::Domain;
+use crate::column::{Domain, text};
 use crate::device::Buffer;
 use crate::{Chunk, Column, HostLease, Job, Result};
 
@@ -71,6 +71,23 @@ impl Parked {
             })
         };
         Chunk::new(self.rows, self.columns.iter().map(upload).collect::<Result<_>>()?)
+    }
+
+    /// The bytes of a column's longest string, or 0 if it has no strings.
+    pub fn longest_string(&self, position: usize) -> usize {
+        let column = &self.columns[position];
+        let longest = match &column.domain {
+            Ok(Domain::Codes(dictionary)) => dictionary.iter().map(str::len).max(),
+            Ok(_) => None,
+            Err(_) => column
+                .values
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&span| text::span_length(u64::from_le_bytes(span)))
+                .max(),
+        };
+        longest.unwrap_or(0)
     }
 
     pub fn has_null(&self, position: usize) -> bool {

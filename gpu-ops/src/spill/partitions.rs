@@ -39,12 +39,23 @@ pub struct Partitions {
     keys: Vec<usize>,
     /// How many times these rows have been divided before. Each time takes another hash.
     level: usize,
+    drops_null_keys: bool,
     parts: Vec<Partition>,
 }
 
 impl Partitions {
     pub fn new(keys: &[usize], level: usize) -> Self {
-        Self { keys: keys.to_vec(), level, parts: vec![Partition::default(); PARTITIONS] }
+        Self {
+            keys: keys.to_vec(),
+            level,
+            drops_null_keys: false,
+            parts: vec![Partition::default(); PARTITIONS],
+        }
+    }
+
+    /// Rows with a NULL key would all go to one part, however many they are.
+    pub fn dropping_null_keys(self, drops_null_keys: bool) -> Self {
+        Self { drops_null_keys, ..self }
     }
 
     pub fn of(
@@ -60,12 +71,19 @@ impl Partitions {
 
     pub(super) fn add(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
         let names = chunk.new_names()?;
+        let dropping = self.keys.iter().filter(|&&position| {
+            self.drops_null_keys && chunk.columns[position].validity.is_some()
+        });
+        let kept: Vec<_> =
+            dropping.map(|&position| names[position].is_null()?.not()).collect::<Result<_>>()?;
         let mut stage = Stage::over(&names, chunk);
         let number =
             Expr::partition(self.level, self.keys.iter().map(|&position| &names[position]))?;
         let column = Expr::new_column("partition", number.data_type())?;
         let numbers = stage.clone().materialize(job, &[number])?;
         stage.bind(&column, Binding::Stored(numbers.columns[0].clone()));
+
+        kept.into_iter().for_each(|condition| stage.push(Step::Filter(condition)));
 
         for (number, part) in (0_i32..).zip(&mut self.parts) {
             let mut rows = stage.clone();
