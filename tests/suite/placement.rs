@@ -110,7 +110,7 @@ async fn what_is_too_large_to_generate_code_for_is_declined() {
     let list = |items: usize| Vec::from_iter((0..items).map(|item| item.to_string())).join(", ");
     let long = format!("SELECT a FROM t WHERE a * a + 4998 IN ({})", list(5000));
     let wide = Vec::from_iter(
-        (0..10).map(|term| format!("CAST(a * a + {term} IN ({}) AS INT)", list(500))),
+        (0..10).map(|term| format!("CAST(a * a + {term} IN ({}) AS INT)", list(450))),
     );
     let wide = format!("SELECT sum({}) FROM t", wide.join("), sum("));
     for (sql, answer, reason) in [
