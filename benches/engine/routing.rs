@@ -1,8 +1,8 @@
 //! Whether `auto` is ever regretted.
 //!
 //! Each workload runs in a new process, so that its first query is a process's first. `auto` runs
-//! each query back to back while it gets ready in the background, and is then timed by turns with
-//! `off`. `force` comes last, since `auto` would learn from it.
+//! each query back to back while it gets ready in the background, and is then timed, as `off`
+//! is. `force` comes last, since `auto` would learn from it.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -202,19 +202,16 @@ async fn measure(workload: &Workload, root: &Path, only_first_off: bool) -> Resu
         if only_first_off {
             continue;
         }
-        for _ in 0..3 {
+        for _ in 0..4 {
             point.auto_runs.extend(repeat(1, async || time(&session, sql).await).await?);
             background_work_done().await;
         }
-        let by_turns = async || {
-            set("mode = 'off'").await?;
-            let off = time(&session, sql).await?;
-            set("mode = 'auto'").await?;
-            Ok((off, time(&session, sql).await?))
-        };
-        let (off, auto): (Vec<_>, Vec<_>) = repeat(3, by_turns).await?.into_iter().unzip();
-        point.auto_runs.extend(&auto);
-        (point.off, point.auto, point.off_runs) = (median(off.clone()), median(auto), off);
+        let hot = repeat(3, async || time(&session, sql).await).await?;
+        point.auto_runs.extend(&hot);
+        set("mode = 'off'").await?;
+        point.off_runs = repeat(3, async || time(&session, sql).await).await?;
+        set("mode = 'auto'").await?;
+        (point.auto, point.off) = (median(hot), median(point.off_runs.clone()));
     }
     set("mode = 'force'").await?;
     for (sql, point) in queries.iter_mut().filter(|_| !only_first_off) {

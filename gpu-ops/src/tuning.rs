@@ -64,7 +64,7 @@ pub const INDEX_BYTES_PER_ROW: usize = 36;
 pub const MOST_ROOM: u64 = 32 << 30;
 
 /// Parts that spilled rows are divided into at a time. Each costs a pass over one byte a row.
-pub const PARTITIONS: usize = 16;
+pub const PARTITIONS: usize = 32;
 
 /// How many times a join's rows are divided before the rest is put down to one key.
 pub const PARTITION_LEVELS: usize = 5;

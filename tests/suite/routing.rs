@@ -14,7 +14,7 @@ use crate::sources::{Then, register_counting};
 const FREE: f64 = 1e-15;
 const SUM: &str = "SELECT sum(a) FROM t WHERE a > 0";
 
-/// Seconds for a unit of work on the CPU, and for starting the driver. All else is free.
+/// Seconds for a unit of work on the CPU, and for starting the driver. All else but results is free.
 fn is_alone_with_rates(cpu: f64, startup: f64) -> bool {
     // Asking for the device's name would start the driver.
     if is_already_alone() {
@@ -23,7 +23,7 @@ fn is_alone_with_rates(cpu: f64, startup: f64) -> bool {
     let folder = tempdir().unwrap();
     let operators = |rate| json!({"value": rate, "hash": rate, "sort": rate});
     let rates = json!({
-        "startup": startup, "compile": FREE, "pipeline": FREE, "encode": FREE, "link": FREE, "download": FREE,
+        "startup": startup, "compile": FREE, "pipeline": FREE, "encode": FREE, "link": FREE, "download": 1e-6,
         "parquet": FREE, "device": operators(FREE), "cpu": operators(cpu),
     });
     let stored = json!({"0": {"device": Device::find("0").unwrap().info().name, "rates": rates}});
@@ -155,4 +155,21 @@ fn the_program_measures_rates_and_shows_them() {
     let measured = rates(devices(folder.path(), "devices --calibrate"));
     assert_contains(&measured, "the link");
     assert_eq!(rates(devices(folder.path(), "devices")), measured);
+}
+
+#[tokio::test]
+async fn a_run_corrects_the_guessed_size_of_a_result() {
+    if !is_alone_with_rates(1e-9, 1e6) {
+        return;
+    }
+    let session = session().await;
+    let sql = "SELECT a FROM t WHERE a * a = 49";
+    let estimate = async || {
+        let explained = run(&session, &format!("EXPLAIN {sql}")).await.concat();
+        explained.split_once("estimate=").unwrap().1.split_once(' ').unwrap().0.to_owned()
+    };
+    // A tenth of the rows is guessed, and downloading one is rated at a microsecond.
+    assert_eq!(estimate().await, "10.0");
+    run(&session, sql).await;
+    assert_eq!(estimate().await, "0.0");
 }

@@ -62,8 +62,7 @@ impl PeekedExec {
                 Box::pin(RecordBatchStreamAdapter::new(input.schema(), whole)) as _,
             ))
         };
-        let peeked =
-            futures::future::try_join_all((0..count).map(|partition| peek_at(partition))).await?;
+        let peeked = futures::future::try_join_all((0..count).map(&peek_at)).await?;
         Ok(Arc::new(Self {
             input,
             rows_read: peeked.iter().map(|(rows, ..)| rows).sum(),

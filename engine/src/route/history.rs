@@ -1,4 +1,4 @@
-//! What has been seen of each shape of fragment in this process. It holds times, never results.
+//! What has been seen of each shape of fragment in this process. It holds times and counts, never results.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -21,6 +21,8 @@ pub struct Record {
     /// With some input uploaded, and with all in the cache.
     pub streamed: Recent,
     pub resident: Recent,
+    /// The rows that its latest run on the CPU gave.
+    pub result_rows: Option<usize>,
     /// Whether its kernels are at hand, if that has been found out.
     pub compiled: Option<bool>,
     /// The seconds that the device would have saved since the last rehearsal, had it been ready.

@@ -67,10 +67,7 @@ impl Route {
     ) -> Result<Self> {
         let (options, threads) = (GpuOptions::of(config), config.execution.target_partitions);
         let (scans, inputs) = (fragment.root.scans(), fragment.inputs());
-        let (pipeline, work) = shape(&fragment, PlanInput::all(&fragment, &inputs, None))?;
-        let rates = Rates::of(&options);
-        let model = Model::new(&scans, &work, &rates, threads, options.cache(), device);
-
+        let (pipeline, mut work) = shape(&fragment, PlanInput::all(&fragment, &inputs, None))?;
         let sizes: Vec<_> =
             scans.iter().map(|scan| (scan.plan.name(), (4.0 * scan.rows.log2()) as u32)).collect();
         let shape = Shape::new(
@@ -78,6 +75,13 @@ impl Route {
             (sizes, threads, options.for_history()),
         );
         let record = shape.record();
+        // What a filter keeps and how many groups there are is only guessed, until a run has shown it.
+        if let Some(rows) = record.result_rows {
+            work.results = (rows * fragment.outputs.len()) as f64;
+        }
+        let rates = Rates::of(&options);
+        let model = Model::new(&scans, &work, &rates, threads, options.cache(), device);
+
         let cpu = record.cpu.or(model.cpu);
         // Where a size is a guess, the CPU's time shows how far off it was.
         let scale = if scans.iter().any(|scan| scan.is_guess) { cpu / model.cpu } else { 1.0 };
@@ -104,13 +108,13 @@ impl Route {
 
     pub fn ran_on_device(&self, time: Duration, report: &Report) {
         self.shape.update(|record| {
+            // A first run loads programs and pins memory, even if it compiles nothing.
+            let is_typical = record.compiled == Some(true) && report.programs_compiled == 0;
             record.compiled = Some(true);
-            let is_typical = report.programs_compiled == 0 && self.times.startup == 0.0;
-            match self.model.is_resident {
-                true if is_typical => record.resident.add(time.as_secs_f64()),
-                // A load that leaves the inputs out of the cache all the same will be made again.
-                false if is_typical => record.streamed.add(time.as_secs_f64()),
-                _ => {}
+            let times =
+                if self.model.is_resident { &mut record.resident } else { &mut record.streamed };
+            if is_typical {
+                times.add(time.as_secs_f64());
             }
         });
         if self.options.mode() == Mode::Auto && !CALIBRATED.load(Ordering::Relaxed) {
@@ -124,9 +128,10 @@ impl Route {
         self.shape.update(|record| record.compiled = Some(false));
     }
 
-    fn ran_on_cpu(self: Arc<Self>, time: Duration, context: Arc<TaskContext>) {
+    fn ran_on_cpu(self: Arc<Self>, time: Duration, rows: usize, context: Arc<TaskContext>) {
         let rehearses = self.shape.update(|record| {
             record.cpu.add(time.as_secs_f64());
+            record.result_rows = Some(rows);
             record.lost += (time.as_secs_f64() - self.times.hot).max(0.0);
             let is_due = self.options.mode() == Mode::Auto
                 && !record.is_rehearsing

@@ -17,11 +17,17 @@ pub struct CpuTiming {
     route: Arc<Route>,
     start: OnceLock<Instant>,
     unfinished: AtomicUsize,
+    rows: AtomicUsize,
 }
 
 impl Route {
     pub fn timing_cpu(self: Arc<Self>, partitions: usize) -> Arc<CpuTiming> {
-        Arc::new(CpuTiming { route: self, start: OnceLock::new(), unfinished: partitions.into() })
+        Arc::new(CpuTiming {
+            route: self,
+            start: OnceLock::new(),
+            unfinished: partitions.into(),
+            rows: 0.into(),
+        })
     }
 }
 
@@ -35,12 +41,19 @@ impl CpuTiming {
         let watched = stream::poll_fn(move |task| {
             let start = *self.start.get_or_init(Instant::now);
             let next = partition.poll_next_unpin(task);
+            if let Poll::Ready(Some(Ok(batch))) = &next {
+                self.rows.fetch_add(batch.num_rows(), Ordering::Relaxed);
+            }
             has_failed |= matches!(next, Poll::Ready(Some(Err(_))));
             if matches!(next, Poll::Ready(None))
                 && !has_failed
-                && self.unfinished.fetch_sub(1, Ordering::Relaxed) == 1
+                && self.unfinished.fetch_sub(1, Ordering::AcqRel) == 1
             {
-                self.route.clone().ran_on_cpu(start.elapsed(), context.clone());
+                self.route.clone().ran_on_cpu(
+                    start.elapsed(),
+                    self.rows.load(Ordering::Relaxed),
+                    context.clone(),
+                );
             }
             next
         });
