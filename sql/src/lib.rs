@@ -40,3 +40,7 @@ pub use lanesql_engine::{
     WithGpu, background_work_done,
 };
 pub use session::{Session, SessionBuilder};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -115,7 +115,7 @@ async fn what_is_too_large_to_generate_code_for_is_declined() {
     let wide = format!("SELECT sum({}) FROM t", wide.join("), sum("));
     for (sql, answer, reason) in [
         (long, "1", "over the limit of 4000 operations"),
-        (wide, &["9"; 10].join("|"), "over the limit of 20000 lines"),
+        (wide, &["9"; 10].join("|"), "over the limit of 10000 lines"),
     ] {
         let (rows, placement) = try_run(&session, &sql).await.unwrap();
         assert_eq!(rows, [answer]);

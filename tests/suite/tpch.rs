@@ -11,7 +11,7 @@ use crate::results::{assert_contains, metric};
 
 fn tpch(folder: &Path, args: &str) -> Command {
     let mut command = lanesql(
-        "tpch --sf 0.02 --runs 1 --dir . --json report.json".split(' ').chain(args.split(' ')),
+        "tpch --sf 0.03 --runs 1 --dir . --json report.json".split(' ').chain(args.split(' ')),
     );
     command.current_dir(folder);
     command
@@ -62,7 +62,7 @@ fn without_a_gpu_it_runs_on_the_cpu_and_says_so() {
 fn a_wrong_answer_is_a_failure() {
     let folder = tempdir().unwrap();
     output(&mut tpch(folder.path(), "--queries 6 --mode off"), 0);
-    std::fs::rename(folder.path().join("sf0.02"), folder.path().join("sf1")).unwrap();
+    std::fs::rename(folder.path().join("sf0.03"), folder.path().join("sf1")).unwrap();
     let (table, messages) =
         output(lanesql(["tpch", "--queries", "6", "--dir"]).arg(folder.path()), 1);
     assert_contains(&table, "WRONG");
@@ -92,7 +92,7 @@ fn other_constants_and_other_processes_compile_nothing() {
         (q6, &[("1994", "2050"), ("0.06", "0.5"), ("24", "1000")]),
     ] {
         let mut sql =
-            format!("EXPLAIN ANALYZE {query}").replace("lineitem", "'sf0.02/lineitem.parquet'");
+            format!("EXPLAIN ANALYZE {query}").replace("lineitem", "'sf0.03/lineitem.parquet'");
         for (old, new) in changes {
             assert_contains(&sql, old);
             sql = sql.replace(old, new);
@@ -114,7 +114,7 @@ fn other_constants_and_other_processes_compile_nothing() {
 #[test]
 fn all_22_queries_run_within_a_small_memory_limit() {
     let folder = tempdir().unwrap();
-    output(&mut tpch(folder.path(), "--mode require --memory-limit 1M"), 0);
+    output(&mut tpch(folder.path(), "--mode require --memory-limit 1536K"), 0);
     assert_eq!(reported(folder.path(), "answer"), ["ok"; 22]);
     assert_eq!(reported(folder.path(), "ran_on"), ["device"; 22]);
 }

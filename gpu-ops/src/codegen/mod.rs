@@ -29,8 +29,8 @@ pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
 /// Past this many bytes of arguments, scalars go to the constants buffer and leave room for columns.
 const SCALAR_ARGUMENT_BYTES: usize = 512;
 
-/// Compilers take minutes over longer kernels.
-const MAX_LINES: usize = 20_000;
+/// A compiler can take a minute over a kernel of twice this length.
+const MAX_LINES: usize = 10_000;
 
 /// A kernel being written. It starts inside the loop over a stage's rows, after the last step.
 pub struct Generator<'a> {
