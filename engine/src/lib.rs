@@ -30,6 +30,7 @@ mod placement;
 mod route;
 mod rule;
 mod shape;
+mod source;
 mod worker;
 
 pub use cache::{CachedColumn, cache_scan, cached_columns, uncache_scan};

@@ -5,18 +5,13 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
-use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::datasource::source::{DataSource, DataSourceExec};
+use datafusion::datasource::source::DataSource;
 use lanesql_gpu_ops::Result;
 
 use super::store::{Identity, STORE};
 use super::{Reader, runs};
 use crate::fragment::Plan;
-
-/// The batches that `plan` scans, if it is a scan of memory.
-pub fn memory_source(plan: &Plan) -> Option<&MemorySourceConfig> {
-    plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref()
-}
+use crate::source::memory_source;
 
 #[derive(Debug)]
 pub struct MemoryTable {

@@ -12,8 +12,6 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, FieldRef};
-use datafusion::datasource::physical_plan::FileScanConfig;
-use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
@@ -21,12 +19,12 @@ use lanesql_gpu_ops::{Column, Device, Job, Result};
 
 pub use load::Loader;
 use memory::MemoryTable;
-pub use memory::memory_source;
 use parquet::ParquetTable;
 use store::{Entry, Identity, STORE};
 
 use crate::error::into_datafusion;
 use crate::fragment::Plan;
+use crate::source::{file_source, memory_source};
 use crate::worker::StopOnDrop;
 use crate::{GpuOptions, Mode};
 
@@ -96,10 +94,9 @@ const MEMORY: &str = "memory";
 
 /// What to call the rows of `plan`: its table or first file if it scans files.
 pub fn source_name(plan: &Plan) -> String {
-    let files = plan
-        .downcast_ref::<DataSourceExec>()
-        .and_then(|scan| scan.data_source().downcast_ref::<FileScanConfig>());
-    match files.and_then(|files| files.file_groups.iter().flat_map(|group| group.iter()).next()) {
+    match file_source(plan)
+        .and_then(|files| files.file_groups.iter().flat_map(|group| group.iter()).next())
+    {
         Some(file) => match &file.table_reference {
             Some(table) => table.table().to_owned(),
             None => file.object_meta.location.filename().unwrap_or_default().to_owned(),
@@ -123,6 +120,11 @@ fn runs(sizes: impl Iterator<Item = usize>, limit: usize) -> Vec<std::ops::Range
         total += size;
     }
     runs
+}
+
+/// The bytes that one fragment's inputs may hold in the cache. The rest is for its operators.
+pub fn allowance(device: &Device) -> usize {
+    device.memory_limit() / 2
 }
 
 /// Drops the least recently used column that no query is reading, and says whether there was one.

@@ -15,8 +15,7 @@ use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::{
     DefaultParquetFileReaderFactory, apply_file_schema_type_coercions,
 };
-use datafusion::datasource::physical_plan::{FileSource, ParquetFileReaderFactory, ParquetSource};
-use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::physical_plan::{FileSource, ParquetFileReaderFactory};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -33,6 +32,7 @@ use super::store::Identity;
 use super::{Loader, Reader, runs, source_name};
 use crate::error::external;
 use crate::fragment::Plan;
+use crate::source::parquet_source;
 use crate::worker::Stop;
 
 /// Rows decoded at a time: large enough that the encoder's work per array is negligible.
@@ -55,8 +55,7 @@ pub struct ParquetTable {
 impl ParquetTable {
     /// The table under a scan that gives every row of whole files, with columns as they are stored.
     pub fn of(plan: &Plan) -> Option<Self> {
-        let (config, source) =
-            plan.downcast_ref::<DataSourceExec>()?.downcast_to_file_source::<ParquetSource>()?;
+        let (config, source) = parquet_source(plan)?;
         let options = source.table_parquet_options();
         // Without pushdown, a predicate only prunes, and the filter above it is still in the plan.
         let drops_rows =

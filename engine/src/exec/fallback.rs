@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::datasource::physical_plan::FileScanConfig;
-use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::empty::EmptyExec;
@@ -15,8 +13,8 @@ use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMerge
 use datafusion::physical_plan::{ExecutionPlanProperties, execute_stream};
 
 use super::{GpuExec, PeekedExec, replace_nodes};
-use crate::cache::memory_source;
 use crate::fragment::Plan;
+use crate::source::{file_source, memory_source};
 
 /// Whether a second execution of `plan` gives the same rows as the first.
 pub fn can_replay(plan: &Plan) -> bool {
@@ -26,12 +24,9 @@ pub fn can_replay(plan: &Plan) -> bool {
     // A top-k or a max leaves its last bound in the scan below, which would then skip rows.
     let narrows_its_scan =
         !plan.is::<HashJoinExec>() && !plan.dynamic_expressions_produced().is_empty();
-    let reads_files = plan
-        .downcast_ref::<DataSourceExec>()
-        .is_some_and(|scan| scan.data_source().is::<FileScanConfig>());
     match &plan.children()[..] {
         [] => {
-            reads_files
+            file_source(plan).is_some()
                 || memory_source(plan).is_some()
                 || plan.is::<LazyMemoryExec>()
                 || plan.is::<EmptyExec>()

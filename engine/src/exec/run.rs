@@ -133,7 +133,7 @@ impl Run {
             stop: self.stop.clone(),
             host,
             cache_allowance: cache
-                .then(|| Arc::new(AtomicUsize::new(exec.device.memory_limit() / 2))),
+                .then(|| Arc::new(AtomicUsize::new(cache::allowance(&exec.device)))),
             executed: self.read_input.clone(),
         };
         let plans = match self.read_input.load(Ordering::Relaxed) {

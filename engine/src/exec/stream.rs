@@ -18,9 +18,9 @@ use tokio::sync::mpsc;
 
 use super::host_memory::bytes_of;
 use super::input::Reading;
-use crate::cache::memory_source;
 use crate::error::external;
 use crate::fragment::Plan;
+use crate::source::memory_source;
 
 /// Batches gathered into one chunk: four million rows by default, which fills the device.
 const BATCHES_PER_CHUNK: usize = 512;

@@ -5,17 +5,15 @@
 //! carried along, and the sort is put back where something may rely on it.
 
 use datafusion::common::tree_node::TreeNode;
-use datafusion::datasource::physical_plan::FileScanConfig;
-use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use lanesql_gpu_ops::{Result, SortKey};
 
 use super::expr::lower_expr;
-use crate::cache::memory_source;
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, Order, Plan};
+use crate::source::{file_source, memory_source};
 
 pub fn sort_keys(ordering: &LexOrdering, input: &Fragment) -> Result<Vec<SortKey>> {
     ordering
@@ -65,11 +63,8 @@ pub fn settled(fragment: Fragment, plan: &Plan) -> Result<Fragment> {
 /// Whether `plan` gives one stream whose order may mean something, by keys that it may not give.
 pub fn is_sequence(plan: &Plan) -> bool {
     let orders = |node: &Plan| {
-        let files = node
-            .downcast_ref::<DataSourceExec>()
-            .and_then(|scan| scan.data_source().downcast_ref::<FileScanConfig>());
         Ok(node.output_ordering().is_some()
-            || files.is_some_and(|files| !files.output_ordering.is_empty())
+            || file_source(node).is_some_and(|files| !files.output_ordering.is_empty())
             || memory_source(node).is_some_and(|memory| !memory.sort_information().is_empty()))
     };
     plan.output_partitioning().partition_count() == 1 && plan.exists(orders).unwrap_or(true)

@@ -16,10 +16,10 @@ use lanesql_gpu_ops::{Error, Expr, Result, SortKey};
 
 use super::expr::lower_exprs;
 use super::order;
-use crate::cache::memory_source;
 use crate::error::{decline, external};
 use crate::exec::PeekedExec;
 use crate::fragment::{Fragment, Node, Order, Plan, Scan};
+use crate::source::{file_source, memory_source, parquet_source};
 
 /// Rows of an in-memory table that are looked at to estimate its columns' ranges.
 const SAMPLE_ROWS: usize = 32;
@@ -79,11 +79,8 @@ pub fn streamed(plan: &Plan) -> Result<Fragment> {
 
 /// A Parquet scan that computes expressions: the device reads the stored columns and does that itself.
 pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
-    let parquet = plan
-        .downcast_ref::<DataSourceExec>()
-        .and_then(|scan| scan.downcast_to_file_source::<ParquetSource>());
-    let Some((config, source, projection)) =
-        parquet.and_then(|(config, source)| Some((config, source, source.projection()?)))
+    let Some((config, source, projection)) = parquet_source(plan)
+        .and_then(|(config, source)| Some((config, source, source.projection()?)))
     else {
         return Err(decline!("it has no kernel"));
     };
@@ -132,10 +129,7 @@ pub fn source_rows(plan: &Plan) -> Option<usize> {
         return Some(memory.partitions().iter().flatten().map(RecordBatch::num_rows).sum());
     }
     statistics(plan).num_rows.get_value().copied().or_else(|| {
-        let config = plan
-            .downcast_ref::<DataSourceExec>()?
-            .data_source()
-            .downcast_ref::<FileScanConfig>()?;
+        let config = file_source(plan)?;
         let bytes: u64 = config
             .file_groups
             .iter()

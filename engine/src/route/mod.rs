@@ -157,7 +157,7 @@ impl Route {
     fn is_worth_rehearsing(&self, record: &Record) -> bool {
         let Times { startup, compile, device, hot, .. } = self.times;
         let is_ready = record.compiled == Some(true) && !self.model.loads;
-        // A rehearsal runs nothing but scans on the CPU, so no function of the user's runs unasked.
+        // A rehearsal runs nothing but scans on the CPU: other operators are the user's to start.
         let is_scan = |input: &Plan| {
             input.downcast_ref().map_or(input, PeekedExec::input).children().is_empty()
         };

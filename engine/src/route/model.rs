@@ -1,16 +1,16 @@
 //! Estimates of a fragment's times, from the work in it and the machine's rates.
 
 use datafusion::common::tree_node::TreeNode;
-use datafusion::datasource::physical_plan::{FileSource, ParquetSource};
-use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::physical_plan::FileSource;
 use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_plan::expressions::{Column, DynamicFilterPhysicalExpr};
 use lanesql_gpu_ops::Device;
 
 use super::rates::{Operators, Rates};
-use crate::cache::Source;
+use crate::cache::{self, Source};
 use crate::fragment::{Plan, Scan};
 use crate::shape::Work;
+use crate::source::parquet_source;
 
 /// The share of their single-thread rate that DataFusion's operators keep with all threads busy.
 const PARALLEL_EFFICIENCY: f64 = 0.7;
@@ -29,7 +29,7 @@ struct Uploads {
 impl Uploads {
     fn add(&mut self, scan: &Scan) {
         let values = scan.rows * scan.columns.len() as f64;
-        self.parquet_values += parquet(&scan.plan).map_or(0.0, |_| values);
+        self.parquet_values += parquet_source(&scan.plan).map_or(0.0, |_| values);
         self.arrow_bytes += scan.arrow_bytes();
         self.encoded_bytes += scan.encoded_bytes();
     }
@@ -63,7 +63,7 @@ impl Model {
         let (mut all, mut now, mut later) =
             (Uploads::default(), Uploads::default(), Uploads::default());
         let (mut uploaded, mut uncacheable, mut cpu_may_skip) = (0, 0, false);
-        let allowance = device.map_or(f64::MAX, |device| device.memory_limit() as f64 / 2.0);
+        let allowance = device.map_or(f64::MAX, |device| cache::allowance(device) as f64);
         for scan in scans {
             all.add(scan);
             let source = Source::of(&scan.plan).filter(|_| cache);
@@ -110,13 +110,9 @@ impl Model {
     }
 }
 
-fn parquet(plan: &Plan) -> Option<&ParquetSource> {
-    plan.downcast_ref::<DataSourceExec>()?.downcast_to_file_source().map(|(_, source)| source)
-}
-
 /// Whether the query has given a Parquet scan a condition to skip row groups by.
 fn is_pruned(plan: &Plan) -> bool {
-    parquet(plan).and_then(FileSource::filter).is_some_and(|predicate| {
+    parquet_source(plan).and_then(|(_, source)| source.filter()).is_some_and(|predicate| {
         let mut conditions = split_conjunction(&predicate)
             .into_iter()
             .filter(|part| !part.is::<DynamicFilterPhysicalExpr>());
