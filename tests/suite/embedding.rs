@@ -24,13 +24,16 @@ async fn the_users_tables_settings_and_functions_stay() {
     // It has the name of a function that has a kernel, and another meaning.
     let constant =
         Arc::new(|_: &[ColumnarValue]| Ok(ColumnarValue::Scalar(ScalarValue::from("mine"))));
-    own.register_udf(create_udf(
+    let mine = create_udf(
         "substr",
         vec![DataType::Utf8, DataType::Int64],
         DataType::Utf8,
         Volatility::Immutable,
         constant,
-    ));
+    );
+    // It takes the alias too: DataFusion copies a state's functions in no fixed order, and its own
+    // would otherwise come back by way of that.
+    own.register_udf(mine.with_aliases(["substring"]));
 
     let state = SessionStateBuilder::new_from_existing(own.state())
         .with_gpu(GpuOptions::default().with_mode(Mode::Force));
