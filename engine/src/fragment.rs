@@ -53,6 +53,15 @@ pub struct FixedJoin {
     pub nulls_match: bool,
 }
 
+impl FixedJoin {
+    /// Whether it just keeps or drops left rows by their keys, and so can move as a filter can.
+    pub fn only_tests_keys(&self) -> bool {
+        matches!(self.kind, JoinKind::Semi | JoinKind::Anti | JoinKind::NotIn)
+            && self.residual.is_none()
+            && !self.keys.iter().any(|(key, _)| key.can_fail())
+    }
+}
+
 #[derive(Debug)]
 pub enum Node {
     Scan(Scan),

@@ -20,7 +20,7 @@ use crate::error::decline;
 use crate::exec::{GpuExec, OnCpuExec, UndecidedExec, has_unknown_size, replace_nodes};
 use crate::fragment::Plan;
 use crate::lower::{computes, lower, source_rows};
-use crate::route::{Choice, Route};
+use crate::route::{Choice, Route, note_activity};
 use crate::{GpuOptions, Mode};
 
 /// In `auto` mode, work over fewer rows is not even estimated: that would take about as long as
@@ -61,6 +61,7 @@ struct GpuRule;
 
 impl PhysicalOptimizerRule for GpuRule {
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+        note_activity();
         match GpuOptions::of(config).mode() {
             Mode::Off => Ok(plan),
             _ => rewrite(&plan, config, true),

@@ -58,8 +58,8 @@ pub use aggregate::{Aggregate, Grouping};
 pub use column::types::is_supported;
 pub use column::{Column, Encoder};
 #[cfg(feature = "fault-injection")]
-pub use device::faults::fail_calls;
-pub use device::{Device, DeviceInfo, DeviceKind, cache_folder};
+pub use device::faults::{fail_calls, hide_extensions};
+pub use device::{Device, DeviceInfo, DeviceKind, cache_folder, write_cache_file};
 pub use error::{Error, Result};
 pub use expr::{Arithmetic, ColumnId, Comparison, DatePart, Expr};
 pub use job::{HostLease, HostMemory, Job, Report};

@@ -63,8 +63,11 @@ pub const INDEX_BYTES_PER_ROW: usize = 36;
 /// No operator gathers more than this on the device, which keeps its rows below 2^30.
 pub const MOST_ROOM: u64 = 32 << 30;
 
-/// Parts that spilled rows are divided into at a time. Each costs a pass over one byte a row.
-pub const PARTITIONS: usize = 32;
+/// Buckets that spilled rows are divided into at a time: one digit of the radix sort.
+pub const BUCKETS: usize = 256;
+
+/// This few groups are not divided further, however large they are.
+pub const FEWEST_SPILLED_GROUPS: usize = 32;
 
 /// How many times a join's rows are divided before the rest is put down to one key.
 pub const PARTITION_LEVELS: usize = 5;

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use datafusion::physical_plan::expressions::lit;
+use datafusion::physical_plan::filter::FilterExec;
 use datafusion::prelude::SessionConfig;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use lanesql::{Device, Mode, Session};
-use lanesql_gpu_ops::fail_calls;
+use lanesql_gpu_ops::{fail_calls, hide_extensions};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -93,6 +95,35 @@ async fn a_failed_compile_or_load_falls_back() {
         assert_all_memory_returns(&session).await;
     }
     assert_contains(&reasons, "cannot compile a kernel");
+}
+
+#[tokio::test]
+async fn a_missing_capability_falls_back() {
+    if !is_alone() {
+        return;
+    }
+    hide_extensions(&["cl_khr_fp64"]);
+    let session = Session::builder().with_mode(Mode::Force).build();
+    let (rows, placement) =
+        try_run(&session, "SELECT sum(value * 0.5) FROM range(5)").await.unwrap();
+    assert_eq!(rows, ["5.0"]);
+    assert_contains(&placement.on_cpu.concat(), "the device has no 64-bit floats");
+    let (_, placement) = try_run(&session, "SELECT sum(value) FROM range(5)").await.unwrap();
+    assert_eq!(placement.to_string(), "device");
+}
+
+#[tokio::test]
+async fn a_plan_that_is_too_deep_is_declined() {
+    let session = Session::builder().with_mode(Mode::Require).build();
+    let state = session.context().state();
+    let mut plan =
+        session.sql("SELECT * FROM range(5)").await.unwrap().create_physical_plan().await.unwrap();
+    for _ in 0..200 {
+        plan = Arc::new(FilterExec::try_new(lit(true), plan).unwrap());
+    }
+    let rule = state.physical_optimizers().iter().find(|rule| rule.name() == "lanesql_gpu");
+    let error = rule.unwrap().optimize(plan, state.config_options()).unwrap_err();
+    assert_contains(&error.to_string(), "over the limit of 200 nodes deep");
 }
 
 #[tokio::test]

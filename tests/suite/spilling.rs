@@ -41,9 +41,27 @@ async fn joins() {
         "SELECT count(*), sum(b.id) FROM t a LEFT JOIN t b ON a.id = CASE WHEN b.hot > 0 THEN b.hot END",
         // The built side has a key that alone is too large.
         "SELECT count(*), sum(a.id * b.id) FROM t a JOIN t b ON a.id = b.hot JOIN t c ON c.id = a.id + 0 * b.id",
+        "SELECT count(*), sum(id) FROM t WHERE id IN (SELECT hot FROM t)",
         "SELECT count(*), sum(a.id) FROM t a LEFT JOIN t b ON a.hot = b.id WHERE a.id % 100 <> 1",
     ])
     .await;
+}
+
+#[tokio::test]
+async fn the_matches_of_one_row_come_in_pieces() {
+    if !is_alone() {
+        return;
+    }
+    let session = Session::builder().with_mode(Mode::Require).with_memory_limit(400_000).build();
+    let table = "CREATE TABLE t AS SELECT value AS id, CASE WHEN value < 500 THEN value + 1 ELSE 0 END AS k FROM range(800)";
+    prepare(&session, &[table]).await;
+    let sql = "SELECT a.id + b.id + c.id FROM t a LEFT JOIN t b ON a.id = b.k LEFT JOIN t c ON a.id = c.k";
+    let mut rows = run(&session, sql).await;
+    prepare(&session, &["SET gpu.mode = 'off'"]).await;
+    let mut expected = run(&session, sql).await;
+    rows.sort();
+    expected.sort();
+    assert!(rows.len() == 300 * 300 + 799 && rows == expected);
 }
 
 #[tokio::test]
@@ -74,7 +92,7 @@ async fn what_cannot_be_divided_goes_to_the_cpu_before_any_row_has_left() {
     let session = Session::builder().with_mode(Mode::Force).with_memory_limit(400_000).build();
     prepare(&session, &[TABLE]).await;
     for (sql, count, reason) in [
-        ("SELECT id FROM t WHERE id IN (SELECT hot FROM t)", 2000, "have one key"),
+        ("SELECT a.id, b.id FROM t a LEFT JOIN t b ON a.id = b.hot", 38_000, "have one key"),
         (
             "SELECT id FROM t ORDER BY CASE WHEN id = 19999 THEN repeat('z', 1100) ELSE s END",
             20_000,

@@ -10,8 +10,6 @@ use super::Source;
 use super::store::{Entry, STORE};
 use crate::worker::Stop;
 
-const OVER_ALLOWANCE: &str = "the columns would crowd out the query";
-
 pub struct Loader<'a> {
     pub job: &'a Job,
     pub context: &'a TaskContext,
@@ -48,15 +46,17 @@ impl Loader<'_> {
             return Ok(None);
         }
         let Loaded { chunk_rows, columns } = match self.load(source, &all, None, room) {
-            Err(Error::OutOfMemory(why)) => {
-                tracing::debug!(table = source.name(), why, "streaming rather than caching");
-                // Any other shortage may pass.
-                if why == OVER_ALLOWANCE {
-                    STORE.lock().note_too_large(identities(), room);
-                }
+            Ok(Some(loaded)) => loaded,
+            Ok(None) => {
+                STORE.lock().note_too_large(identities(), room);
                 return Ok(None);
             }
-            outcome => outcome?,
+            // This shortage may pass.
+            Err(Error::OutOfMemory(why)) => {
+                tracing::debug!(table = source.name(), why, "streaming rather than caching");
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
         };
         allowance.store(
             room.saturating_sub(columns.iter().map(|chunks| size_of(chunks)).sum()),
@@ -83,7 +83,7 @@ impl Loader<'_> {
         positions: &[usize],
         table: Option<&str>,
         mut room: usize,
-    ) -> Result<Loaded> {
+    ) -> Result<Option<Loaded>> {
         let device = self.job.device().index();
         // Those that are there are taken first, so that loading the rest does not evict them.
         let cached =
@@ -92,7 +92,10 @@ impl Loader<'_> {
         if let Some(columns) = cached.iter().cloned().collect::<Option<Vec<_>>>()
             && let Some(first) = columns.first()
         {
-            return Ok(Loaded { chunk_rows: first.iter().map(Column::len).collect(), columns });
+            return Ok(Some(Loaded {
+                chunk_rows: first.iter().map(Column::len).collect(),
+                columns,
+            }));
         }
 
         let reader = source.open(self)?;
@@ -104,9 +107,8 @@ impl Loader<'_> {
                 let bytes = chunks
                     .push_mut(encoder.encode(self.job, &reader.read(chunk, position)?)?)
                     .size_in_bytes();
-                room = room
-                    .checked_sub(bytes)
-                    .ok_or_else(|| Error::OutOfMemory(OVER_ALLOWANCE.to_owned()))?;
+                let Some(left) = room.checked_sub(bytes) else { return Ok(None) };
+                room = left;
             }
             let (chunks, table) = (Arc::new(chunks), table.unwrap_or(source.name()).to_owned());
             STORE.lock().insert(Entry {
@@ -116,12 +118,11 @@ impl Loader<'_> {
                 field: field.clone(),
                 chunks: chunks.clone(),
             });
-            Ok(chunks)
+            Ok(Some(chunks))
         };
-        let columns = positions
-            .iter()
-            .zip(cached)
-            .map(|(&position, cached)| cached.map_or_else(|| load(position), Ok));
-        Ok(Loaded { columns: columns.collect::<Result<_>>()?, chunk_rows })
+        let columns = positions.iter().zip(cached).map(|(&position, cached)| {
+            cached.map_or_else(|| load(position), |cached| Ok(Some(cached)))
+        });
+        Ok(columns.collect::<Result<Option<_>>>()?.map(|columns| Loaded { chunk_rows, columns }))
     }
 }

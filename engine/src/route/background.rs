@@ -1,6 +1,7 @@
 //! Work that gets the device ready for later queries, one piece at a time and on few threads.
 
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use lanesql_gpu_ops::Result;
 use parking_lot::Mutex;
@@ -10,6 +11,12 @@ use tokio::sync::watch;
 use crate::error::external;
 use crate::worker::Stop;
 
+/// Loading a compiler or pinning memory stalls a process's other threads for milliseconds. So work
+/// waits until no query has been planned or finished for `LULL`, but no longer than `PATIENCE`.
+const LULL: Duration = Duration::from_millis(20);
+const PATIENCE: Duration = Duration::from_millis(500);
+
+static LAST_ACTIVITY: Mutex<Option<Instant>> = Mutex::new(None);
 static PENDING: LazyLock<watch::Sender<usize>> = LazyLock::new(watch::Sender::default);
 static TURN: Mutex<()> = Mutex::new(());
 
@@ -19,6 +26,18 @@ static TURN: Mutex<()> = Mutex::new(());
 /// later ones are hot.
 pub async fn background_work_done() {
     let _ = PENDING.subscribe().wait_for(|&pending| pending == 0).await;
+}
+
+pub fn note_activity() {
+    *LAST_ACTIVITY.lock() = Some(Instant::now());
+}
+
+fn wait_for_lull(stop: &Stop) {
+    let start = Instant::now();
+    let is_busy = || LAST_ACTIVITY.lock().is_some_and(|last| last.elapsed() < LULL);
+    while is_busy() && start.elapsed() < PATIENCE && !stop.is_stopped() {
+        std::thread::sleep(LULL / 4);
+    }
 }
 
 struct Pending;
@@ -33,10 +52,12 @@ impl Drop for Pending {
 /// it spawns go to a small runtime of its own, where they hold up no query. That one ends
 /// with `work`, which must therefore not start more work this way.
 pub fn start(work: impl FnOnce(&Stop) -> Result<()> + Send + 'static) {
+    note_activity();
     PENDING.send_modify(|pending| *pending += 1);
     let (pending, stop) = (Pending, Stop::default());
     drop(stop.clone().spawn(move || {
         let (_pending, _turn) = (pending, TURN.lock());
+        wait_for_lull(&stop);
         let threads =
             std::thread::available_parallelism().map_or(1, |threads| threads.get().div_ceil(4));
         let runtime = Builder::new_multi_thread()

@@ -27,6 +27,8 @@ pub struct Record {
     pub compiled: Option<bool>,
     /// The seconds that the device would have saved since the last rehearsal, had it been ready.
     pub lost: f64,
+    /// The runs that those were lost on.
+    pub lost_runs: u32,
     pub rehearsals: i32,
     pub is_rehearsing: bool,
 }

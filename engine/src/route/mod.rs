@@ -20,7 +20,7 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::execution::TaskContext;
 use lanesql_gpu_ops::{Device, Error, Report, Result};
 
-pub use background::background_work_done;
+pub use background::{background_work_done, note_activity};
 pub use choice::{Choice, Times};
 use history::{Record, Shape};
 use model::Model;
@@ -40,6 +40,10 @@ const PROGRAMS_PER_PIPELINE: f64 = 2.0;
 /// A device that has not been seen on a shape is taken to be this much faster than the model says,
 /// so that a near miss gets its trial.
 const OPTIMISM: f64 = 0.8;
+
+/// Once the driver has started, a shape that loses this many runs is rehearsed however little it
+/// loses on each: work so small leaves threads idle to compile on.
+const MOST_LOST_RUNS: f64 = 8.0;
 
 /// Whether this process has seen to the rates.
 static CALIBRATED: AtomicBool = AtomicBool::new(false);
@@ -107,6 +111,7 @@ impl Route {
     }
 
     pub fn ran_on_device(&self, time: Duration, report: &Report) {
+        note_activity();
         self.shape.update(|record| {
             // A first run loads programs and pins memory, even if it compiles nothing.
             let is_typical = record.compiled == Some(true) && report.programs_compiled == 0;
@@ -119,7 +124,7 @@ impl Route {
         });
         if self.options.mode() == Mode::Auto && !CALIBRATED.load(Ordering::Relaxed) {
             let options = self.options.clone();
-            background::start(move |stop| calibrate_once(&options, stop));
+            background::start(move |stop| settle_in(&options, stop));
         }
     }
 
@@ -129,10 +134,12 @@ impl Route {
     }
 
     fn ran_on_cpu(self: Arc<Self>, time: Duration, rows: usize, context: Arc<TaskContext>) {
+        note_activity();
         let rehearses = self.shape.update(|record| {
             record.cpu.add(time.as_secs_f64());
             record.result_rows = Some(rows);
             record.lost += (time.as_secs_f64() - self.times.hot).max(0.0);
+            record.lost_runs += u32::from(time.as_secs_f64() > self.times.hot);
             let is_due = self.options.mode() == Mode::Auto
                 && !record.is_rehearsing
                 && self.is_worth_rehearsing(record);
@@ -143,12 +150,12 @@ impl Route {
             background::start(move |stop| {
                 let outcome = self.clone().rehearse(context, stop);
                 self.shape.update(|record| {
-                    (record.is_rehearsing, record.lost) = (false, 0.0);
+                    (record.is_rehearsing, record.lost, record.lost_runs) = (false, 0.0, 0);
                     record.rehearsals += 1;
                     record.compiled = Some(outcome.is_ok());
                 });
                 outcome?;
-                calibrate_once(&self.options, stop)
+                settle_in(&self.options, stop)
             });
         }
     }
@@ -170,9 +177,13 @@ impl Route {
             return record.lost > 0.0;
         }
         // It doubles with each rehearsal that has not helped for long: the cache may be too small.
-        let price = ((startup + compile) / self.threads as f64 + device - hot)
-            * 2_f64.powi(record.rehearsals);
-        record.lost > price && (startup == 0.0 || record.cpu.count() > 1)
+        let patience = 2_f64.powi(record.rehearsals);
+        let is_repaid =
+            record.lost > ((startup + compile) / self.threads as f64 + device - hot) * patience;
+        match startup > 0.0 {
+            true => is_repaid && record.cpu.count() > 1,
+            false => is_repaid || f64::from(record.lost_runs) >= MOST_LOST_RUNS * patience,
+        }
     }
 
     fn rehearse(self: Arc<Self>, context: Arc<TaskContext>, stop: &Stop) -> Result<()> {
@@ -184,9 +195,11 @@ impl Route {
     }
 }
 
-/// Measures the rates on this worker, unless those of this device are known.
-fn calibrate_once(options: &GpuOptions, stop: &Stop) -> Result<()> {
-    let name = options.select_device()?.info().name.clone();
+/// Pins the staging memory, and measures the rates on this worker unless they are known.
+fn settle_in(options: &GpuOptions, stop: &Stop) -> Result<()> {
+    let device = options.select_device()?;
+    device.prepare_transfers()?;
+    let name = &device.info().name;
     let is_known = Calibration::stored(options).is_some_and(|known| known.device() == name);
     if !CALIBRATED.swap(true, Ordering::Relaxed) && !is_known {
         Calibration::measure_here(options, stop)?;

@@ -1,8 +1,6 @@
 //! What work costs on this machine, as it is kept beside the compiled kernels.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
@@ -129,12 +127,7 @@ fn read_file() -> BTreeMap<String, Calibration> {
     known
 }
 
-/// Writes under another name first, so that other processes see the whole file or none.
 fn write_file(known: &BTreeMap<String, Calibration>) -> std::io::Result<()> {
-    let folder: PathBuf = lanesql_gpu_ops::cache_folder().ok_or(std::io::ErrorKind::NotFound)?;
-    std::fs::create_dir_all(&folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-    file.write_all(&serde_json::to_vec_pretty(known)?)?;
-    file.persist(folder.join(FILE))?;
-    Ok(())
+    let folder = lanesql_gpu_ops::cache_folder().ok_or(std::io::ErrorKind::NotFound)?;
+    lanesql_gpu_ops::write_cache_file(&folder.join(FILE), &serde_json::to_vec_pretty(known)?)
 }

@@ -55,6 +55,27 @@ impl Shaper {
         }
     }
 
+    /// Joins `parts`, and keeps the rows that `test` does. If its keys come from a part that will be
+    /// built into a table, that part is tested first, which makes the table smaller.
+    pub(super) fn filter_graph(
+        &mut self,
+        mut parts: Vec<Shaped>,
+        conditions: &[Expr],
+        test: &FixedJoin,
+        right: Shaped,
+    ) -> Result<Shaped> {
+        let keys: BTreeSet<_> = test.keys.iter().flat_map(|(key, _)| key.columns()).collect();
+        let largest = parts.iter().map(|part| part.unfiltered).fold(0.0, f64::max);
+        let is_tested = |part: &Shaped| part.unfiltered < largest && keys.is_subset(&scope(part));
+        let Some(tested) = parts.iter().position(is_tested) else {
+            let joined = self.order_joins(parts, conditions)?;
+            return self.fixed_join(test, joined, right);
+        };
+        let part = parts.remove(tested);
+        parts.push(self.fixed_join(test, part, right)?);
+        self.order_joins(parts, conditions)
+    }
+
     /// Of the larger parts that join `parts[small]`, the one whose rows it would multiply least,
     /// and among equals the smallest.
     fn best_host(&self, parts: &[Shaped], small: usize, conditions: &[Expr]) -> Option<usize> {

@@ -136,14 +136,25 @@ impl Shaper {
                 self.shape(input)?.at_most(*fetch, |rows| rows.limit(*skip, *fetch))
             }
             Node::JoinGraph { inputs, conditions } => {
-                let parts = inputs.iter().map(|input| self.shape(input)).collect::<Result<_>>()?;
+                let parts = self.shape_all(inputs)?;
                 self.order_joins(parts, conditions)
             }
-            Node::Join(join) => {
-                let (left, right) = (self.shape(&join.left)?, self.shape(&join.right)?);
-                self.fixed_join(join, left, right)
-            }
+            Node::Join(join) => match &join.left {
+                Node::JoinGraph { inputs, conditions } if join.only_tests_keys() => {
+                    let parts = self.shape_all(inputs)?;
+                    let right = self.shape(&join.right)?;
+                    self.filter_graph(parts, conditions, join, right)
+                }
+                left => {
+                    let (left, right) = (self.shape(left)?, self.shape(&join.right)?);
+                    self.fixed_join(join, left, right)
+                }
+            },
         }
+    }
+
+    fn shape_all(&mut self, nodes: &[Node]) -> Result<Vec<Shaped>> {
+        nodes.iter().map(|node| self.shape(node)).collect()
     }
 
     /// The distinct combinations of `exprs` in `part` before its filters. Where nothing is known,

@@ -5,7 +5,7 @@ use super::{Accumulator, Grouping};
 use crate::error::invalid;
 use crate::pipeline::{Stage, Stages, chained, in_pieces, only, stages_over};
 use crate::spill::{Partitions, Pile};
-use crate::tuning::{PARTIALS_BEFORE_MERGE, PARTITIONS};
+use crate::tuning::{FEWEST_SPILLED_GROUPS, PARTIALS_BEFORE_MERGE};
 use crate::{Expr, Job, Result};
 
 impl Grouping {
@@ -25,7 +25,9 @@ impl Grouping {
         };
         // The latest groups are written out only when more follow, so a lone piece's never are.
         let mut latest = None;
-        for groups in in_pieces(stages, job.piece_sizes(), |stage| self.reduce(job, stage)) {
+        for groups in
+            in_pieces(job.clone(), stages, job.piece_sizes(), |stage| self.reduce(job, stage))
+        {
             if let Some(earlier) = latest.replace(groups?) {
                 partials.add(earlier)?;
             }
@@ -66,7 +68,9 @@ impl Partials {
             let merged = self.merged()?;
             self.push(merged)?;
             // A few groups that are large would only be divided without end.
-            if self.pile.footprint() > self.job.room() / 2 && self.pile.rows() > PARTITIONS {
+            if self.pile.footprint() > self.job.room() / 2
+                && self.pile.rows() > FEWEST_SPILLED_GROUPS
+            {
                 self.spilled =
                     Some(Partitions::new(&Vec::from_iter(0..self.merging.keys.len()), self.level));
             }
@@ -87,7 +91,8 @@ impl Partials {
         };
         self.pile.spill(&self.job, &mut partitions)?;
         let Self { job, merging, level, .. } = self;
-        Ok(chained(partitions.into_parts().into_iter().map(move |part| {
+        Ok(chained(partitions.runs(job.room() / 2).into_iter().map(move |buckets| {
+            let part = partitions.part(buckets);
             merging.groups(&job, stages_over(&merging.columns(), part.chunks(&job)), level + 1)
         })))
     }

@@ -13,8 +13,9 @@ use accumulator::Accumulator;
 
 use crate::error::unsupported;
 use crate::expr::columns_of;
-use crate::pipeline::{Source, Stages, list};
-use crate::{Arithmetic, Comparison, Expr, Job, Pipeline, Result};
+use crate::pipeline::{Source, Stages, list, materialized, stages_over};
+use crate::spill::Pile;
+use crate::{Arithmetic, Chunk, Chunks, Comparison, Expr, Job, Pipeline, Result};
 
 /// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
 /// are NULL where there are no values.
@@ -86,6 +87,14 @@ impl Grouping {
     /// The number of values that each group accumulates.
     pub fn width(&self) -> usize {
         self.accumulators.len()
+    }
+
+    /// The distinct rows of `chunks`, whose columns are `columns`.
+    pub(crate) fn distinct(job: &Job, columns: &[Expr], chunks: Chunks) -> Result<Chunk> {
+        let mut grouping = Self::new();
+        let keys: Vec<_> = columns.iter().map(|key| grouping.key(key)).collect::<Result<_>>()?;
+        let groups = grouping.groups(job, stages_over(columns, chunks), 0)?;
+        Pile::of(job, materialized(job, groups, &keys))?.take(job)
     }
 
     fn average(&mut self, value: Expr) -> Result<Expr> {

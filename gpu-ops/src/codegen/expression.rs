@@ -51,7 +51,7 @@ impl Generator<'_> {
     fn apply(&mut self, expr: &Expr, operands: &[Value]) -> Result<Value> {
         let result = match (expr.op(), operands) {
             (Op::IsNull, [value]) => return Ok(Value::boolean(format!("(!{})", value.is_valid()))),
-            (Op::Partition, keys) => return self.partition(keys),
+            (Op::Bucket, keys) => return self.bucket(keys),
             (Op::Not, [value]) => Value::boolean(format!("(!{})", value.code)),
             (Op::Arithmetic(op), [left, right]) => self.arithmetic(expr, *op, left, right)?,
             (Op::Negate, [value]) => self.negate(value, expr.data_type()),

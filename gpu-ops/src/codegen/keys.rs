@@ -3,7 +3,7 @@
 use super::{Class, Generator, Value};
 use crate::column::{Domain, MAX_ROWS, Range};
 use crate::device::{Buffer, source_file};
-use crate::tuning::PARTITIONS;
+use crate::tuning::BUCKETS;
 use crate::{Column, Comparison, Job, Result};
 
 /// One key's share of a [`Grid`].
@@ -157,10 +157,10 @@ impl Generator<'_> {
         Ok((hash, slot))
     }
 
-    pub(super) fn partition(&mut self, keys: &[Value]) -> Result<Value> {
+    pub(super) fn bucket(&mut self, keys: &[Value]) -> Result<Value> {
         let hash = self.hash(keys, Sameness::Join)?;
-        let number = self.define("int", "v", format!("(ulong){hash} % {PARTITIONS}"));
-        Ok(Value::integer(number, Range::new(0, PARTITIONS as i128 - 1)))
+        let number = self.define("int", "v", format!("(ulong){hash} % {BUCKETS}"));
+        Ok(Value::integer(number, Range::new(0, BUCKETS as i128 - 1)))
     }
 
     fn hash(&mut self, values: &[Value], sameness: Sameness) -> Result<String> {

@@ -10,7 +10,7 @@ use crate::{Column, ColumnId, Expr, Result};
 impl Generator<'_> {
     pub(super) fn column(&mut self, expr: &Expr, id: ColumnId) -> Result<Value> {
         let stage = self.stage;
-        match stage.bindings.get(&id).ok_or_else(|| invalid!("column {expr} is not in scope"))? {
+        match stage.binding(id).ok_or_else(|| invalid!("column {expr} is not in scope"))? {
             Binding::Stored(column) => self.load(column, "row"),
             Binding::Computed(definition) => self.value(definition),
             Binding::Coordinate(axis) => Ok(self.coordinate(axis)),

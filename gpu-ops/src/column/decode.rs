@@ -43,7 +43,7 @@ impl Column {
         }
     }
 
-    fn download_nulls(&self, job: &Job) -> Result<Option<NullBuffer>> {
+    pub(crate) fn download_nulls(&self, job: &Job) -> Result<Option<NullBuffer>> {
         let Some(validity) = &self.validity else {
             return Ok(None);
         };

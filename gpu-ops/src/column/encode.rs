@@ -173,7 +173,5 @@ fn upload_validity(job: &Job, arrays: &[ArrayRef], len: usize) -> Result<Option<
             None => bits.append_n(array.len(), true),
         }
     }
-    // Kernels read the bitmap by 32-bit words.
-    bits.append_n(len.next_multiple_of(32) - len, true);
-    job.upload(bits.as_slice()).map(Some)
+    job.upload_bits(bits).map(Some)
 }

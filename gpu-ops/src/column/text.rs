@@ -29,6 +29,10 @@ pub fn span(start: usize, length: usize) -> Result<u64> {
     Ok((start as u64) << LENGTH_BITS | length as u64)
 }
 
+pub fn span_start(span: u64) -> usize {
+    (span >> LENGTH_BITS) as usize
+}
+
 pub fn span_length(span: u64) -> usize {
     (span % (1 << LENGTH_BITS)) as usize
 }
@@ -185,16 +189,28 @@ impl<'a> Packing<'a> {
 
 /// The column over a heap of just its own strings, if that is the smaller.
 pub fn shrunk(job: &Job, column: &Column) -> Result<Column> {
-    if matches!(&column.domain, Domain::Codes(dictionary) if dictionary.len() > column.len.max(SMALL_DICTIONARY_ENTRIES))
-    {
-        return shrunk(job, &column.as_text(job)?);
-    }
-    if let Domain::Text(heap) = &column.domain {
-        let packing = Packing::new(job, column)?;
-        if packing.bytes < (heap.len() as u64).min(u32::MAX.into()) {
-            let (values, heap) = packing.pack(heap)?;
-            return Ok(Column { domain: Domain::Text(heap), values, ..column.clone() });
+    repacked(job, column, |own, heap| own < heap.min(u32::MAX.into()))
+}
+
+/// The column with its text, if it has any, in a heap of its own and in row order.
+pub fn packed(job: &Job, column: &Column) -> Result<Column> {
+    repacked(job, column, |_, _| true)
+}
+
+/// `is_wanted` is given the bytes of the column's own strings, and of its heap.
+fn repacked(job: &Job, column: &Column, is_wanted: fn(u64, u64) -> bool) -> Result<Column> {
+    match &column.domain {
+        Domain::Codes(entries) if entries.len() > column.len.max(SMALL_DICTIONARY_ENTRIES) => {
+            return repacked(job, &column.as_text(job)?, is_wanted);
         }
+        Domain::Text(heap) => {
+            let packing = Packing::new(job, column)?;
+            if is_wanted(packing.bytes, heap.len() as u64) {
+                let (values, heap) = packing.pack(heap)?;
+                return Ok(Column { domain: Domain::Text(heap), values, ..column.clone() });
+            }
+        }
+        _ => {}
     }
     Ok(column.clone())
 }

@@ -14,6 +14,17 @@ pub fn fail_calls(numbers: Range<usize>) -> usize {
     std::mem::replace(&mut *CALLS.lock(), (0, numbers)).0
 }
 
+static HIDDEN: Mutex<&[&str]> = Mutex::new(&[]);
+
+/// Makes the devices seem to lack these extensions, provided that they have not been listed yet.
+pub fn hide_extensions(names: &'static [&'static str]) {
+    *HIDDEN.lock() = names;
+}
+
+pub(super) fn without_hidden(extensions: String) -> String {
+    HIDDEN.lock().iter().fold(extensions, |rest, name| rest.replace(name, ""))
+}
+
 pub(super) fn check(action: &str) -> Result<()> {
     let (made, failing) = &mut *CALLS.lock();
     *made += 1;

@@ -16,8 +16,8 @@ pub use discover::{DeviceInfo, DeviceKind};
 use driver::{Driver, RawArg};
 pub(crate) use driver::{Event, Program};
 pub(crate) use memory::Buffer;
-pub use programs::cache_folder;
 pub(crate) use programs::{SourceFile, source_file};
+pub use programs::{cache_folder, write_cache_file};
 
 use crate::{Error, Result, tuning};
 

@@ -114,13 +114,16 @@ fn read_binary(path: &Path) -> Option<Vec<u8>> {
     (Sha256::digest(binary)[..] == *digest).then(|| binary.to_vec())
 }
 
-/// Writes under another name first, so that other processes see the whole file or none.
 fn write_binary(path: &Path, binary: &[u8]) -> std::io::Result<()> {
+    write_cache_file(path, &[&Sha256::digest(binary), binary].concat())
+}
+
+/// Writes a file of the [cache](cache_folder) so that other processes see all of it or none.
+pub fn write_cache_file(path: &Path, contents: &[u8]) -> std::io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&Sha256::digest(binary))?;
-    file.write_all(binary)?;
+    file.write_all(contents)?;
     file.persist(path)?;
     Ok(())
 }

@@ -7,7 +7,7 @@ use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
 
 use super::driver::{Driver, Pinned};
-use super::{Buffer, Device};
+use super::{Buffer, Device, Runtime};
 use crate::Result;
 use crate::tuning::{DIRECT_DOWNLOAD_BYTES, STAGING_BUFFERS, STAGING_BYTES};
 
@@ -52,6 +52,20 @@ impl Ring {
 }
 
 impl Device {
+    /// Pins all the host memory that transfers pass through, which the first large ones otherwise
+    /// take some 50 ms to do.
+    pub fn prepare_transfers(&self) -> Result<()> {
+        let Runtime { ring, driver, .. } = self.runtime()?;
+        while ring.state.lock().created < STAGING_BUFFERS {
+            let pinned = driver.pin(STAGING_BYTES)?;
+            let mut state = ring.state.lock();
+            state.free.push_front(pinned);
+            state.created += 1;
+            ring.returned.notify_one();
+        }
+        Ok(())
+    }
+
     /// Fills a new buffer piece by piece, and returns the time spent on the link.
     ///
     /// CPU threads call `write` with each piece's position in `pieces` and the pinned memory for

@@ -125,14 +125,11 @@ impl Expr {
         Self::node(Op::DatePart(part), &[self], &DataType::Int32, false)
     }
 
-    /// The partition of a row with these keys. Each `level` takes another hash of them.
-    pub(crate) fn partition<'a>(
-        level: usize,
-        keys: impl Iterator<Item = &'a Self>,
-    ) -> Result<Self> {
+    /// The bucket of a row with these keys. Each `level` takes another hash of them.
+    pub(crate) fn bucket<'a>(level: usize, keys: impl Iterator<Item = &'a Self>) -> Result<Self> {
         let seed = Self::from(level as i64);
         let operands: Vec<_> = keys.collect();
-        Self::node(Op::Partition, &[&[&seed], &operands[..]].concat(), &DataType::Int32, false)
+        Self::node(Op::Bucket, &[&[&seed], &operands[..]].concat(), &DataType::Int32, false)
     }
 
     fn convert(&self, to: &DataType, null_on_failure: bool) -> Result<Self> {

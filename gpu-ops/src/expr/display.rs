@@ -73,7 +73,7 @@ impl Display for Expr {
             Op::Substring { skip, take } => {
                 write!(f, "substr({}, {}, {take})", plain(0), u64::from(*skip) + 1)
             }
-            Op::Partition => write!(f, "partition({})", crate::pipeline::list(self.operands())),
+            Op::Bucket => write!(f, "bucket({})", crate::pipeline::list(self.operands())),
             Op::DatePart(part) => write!(f, "{}({})", format!("{part:?}").to_lowercase(), plain(0)),
         }
     }

@@ -155,8 +155,8 @@ pub(crate) enum Op {
         take: u32,
     },
     DatePart(DatePart),
-    /// Which partition the operands' hash picks. It is never NULL.
-    Partition,
+    /// Which bucket the operands' hash picks. It is never NULL.
+    Bucket,
 }
 
 #[derive(Debug, PartialEq)]

@@ -6,6 +6,7 @@ mod report;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
+use arrow::array::BooleanBufferBuilder;
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -191,6 +192,12 @@ impl Job {
 
     pub(crate) fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
         self.upload_parts(&[bytemuck::cast_slice(values)])
+    }
+
+    pub(crate) fn upload_bits(&self, mut bits: BooleanBufferBuilder) -> Result<Buffer> {
+        // Kernels read a bitmap by 32-bit words.
+        bits.append_n(bits.len().next_multiple_of(32) - bits.len(), true);
+        self.upload(bits.as_slice())
     }
 
     /// The first `count` values of `buffer`, once the kernels queued so far have run.

@@ -4,11 +4,12 @@
 use std::sync::Arc;
 
 use super::table::{JoinTable, Request};
+use crate::error::unsupported;
 use crate::expr::columns_of;
 use crate::pipeline::{Stages, materialized, stages_over};
 use crate::spill::{Partition, Partitions, Pile};
 use crate::tuning::PARTITION_LEVELS;
-use crate::{Error, Expr, Job, Pipeline, Result};
+use crate::{Expr, Grouping, Job, Pipeline, Result};
 
 /// One side of a join as it is written out: the columns read later, then any keys not among those.
 #[derive(Debug, Clone)]
@@ -112,7 +113,8 @@ struct Pairs {
 impl Pairs {
     fn push(&mut self, built: Partitions, streamed: Partitions, level: usize) {
         let all = built.rows();
-        for (built, streamed) in built.into_parts().into_iter().zip(streamed.into_parts()) {
+        for buckets in built.runs(self.job.room()) {
+            let (built, streamed) = (built.part(buckets.clone()), streamed.part(buckets));
             // Rows that all went one way have one key, and no other hash will part them.
             let level = if built.rows() == all { PARTITION_LEVELS } else { level };
             self.pending.push((built, streamed, level));
@@ -132,6 +134,12 @@ impl Pairs {
                 let streamed =
                     Partitions::of(job, &self.streamed.keys, level, streamed.chunks(job))?;
                 self.push(built, streamed, level + 1);
+            } else if self.request.existence_only {
+                let keys = self.request.layout.exprs.iter();
+                let keys = keys.map(|key| Expr::new_column("key", key.data_type()));
+                let keys: Vec<_> = keys.collect::<Result<_>>()?;
+                let distinct = Grouping::distinct(job, &keys, Box::new(built.chunks(job)))?;
+                fitting.push((Partition::of(job, &distinct)?, streamed));
             } else if self.in_blocks
                 && let Some(halves) = built.halves()
             {
@@ -139,10 +147,10 @@ impl Pairs {
             } else if self.in_blocks || built.footprint() <= job.device().memory_limit() / 2 {
                 fitting.push((built, streamed));
             } else {
-                return Err(Error::OutOfMemory(format!(
-                    "{} rows on the built side of a join have one key",
+                return Err(unsupported!(
+                    "{} rows on the built side of a join have one key, and are too many for the device",
                     built.rows()
-                )));
+                ));
             }
         }
         Ok(fitting)

@@ -42,24 +42,29 @@ impl Pipeline {
         self.check_in_scope(outputs)?;
         let (job, needed) = (job.charged_to(self.id), columns_of(outputs));
         let rows = passing(&job, self.stages(&job, needed.clone())?, self.columns_among(&needed));
-        Ok(in_pieces(rows, 1..=job.rows_per_piece().min(ROWS_PER_BATCH), move |stage| {
-            let chunk = stage.materialize(&job, outputs)?;
-            let start = Instant::now();
-            let batch = chunk.to_arrow(&job, schema.clone()).map_err(|error| match error {
-                Error::Arrow(error) => {
-                    Error::OutOfMemory(format!("a result does not fit one batch: {error}"))
-                }
-                other => other,
-            })?;
-            timeline::note_since(start, "decode", "batch");
-            let lease = job.lease_host(if chunk.rows > UNLEASED_ROWS {
-                batch.get_array_memory_size()
-            } else {
-                0
-            })?;
-            job.note_rows_out(chunk.rows);
-            Ok((batch, lease))
-        }))
+        Ok(in_pieces(
+            job.clone(),
+            rows,
+            1..=job.rows_per_piece().min(ROWS_PER_BATCH),
+            move |stage| {
+                let chunk = stage.materialize(&job, outputs)?;
+                let start = Instant::now();
+                let batch = chunk.to_arrow(&job, schema.clone()).map_err(|error| match error {
+                    Error::Arrow(error) => {
+                        Error::OutOfMemory(format!("a result does not fit one batch: {error}"))
+                    }
+                    other => other,
+                })?;
+                timeline::note_since(start, "decode", "batch");
+                let lease = job.lease_host(if chunk.rows > UNLEASED_ROWS {
+                    batch.get_array_memory_size()
+                } else {
+                    0
+                })?;
+                job.note_rows_out(chunk.rows);
+                Ok((batch, lease))
+            },
+        ))
     }
 
     /// Runs the pipeline as its chunks are asked for, and leaves `outputs` on the device.

@@ -11,16 +11,18 @@ use crate::{Chunk, Error, Expr, Job, Result};
 ///
 /// What a row will need is not known beforehand: a join may multiply it, and its strings may be
 /// long. So a slice on which `work` runs out of memory is halved, down to the fewest
-/// of `sizes` or, if its rows multiply, to one row. `work` must bear repeating.
+/// of `sizes` or, if its rows multiply, to one row and then to some of what it becomes.
+/// `work` must bear repeating.
 pub fn in_pieces<'a, T>(
+    job: Job,
     mut stages: impl Iterator<Item = Result<Stage>> + 'a,
     sizes: RangeInclusive<usize>,
     mut work: impl FnMut(Stage) -> Result<T> + 'a,
 ) -> impl Iterator<Item = Result<T>> + 'a {
     let (fewest, most) = sizes.into_inner();
-    let (mut rest, mut size) = (None::<Stage>, most);
+    let (mut rest, mut size) = (Vec::<Stage>::new(), most);
     std::iter::from_fn(move || {
-        let mut stage = match rest.take().map(Ok).or_else(|| stages.next())? {
+        let mut stage = match rest.pop().map(Ok).or_else(|| stages.next())? {
             Ok(stage) => stage,
             Err(error) => return Some(Err(error)),
         };
@@ -30,15 +32,32 @@ pub fn in_pieces<'a, T>(
                 Err(Error::OutOfMemory(_)) if rows > fewest || rows > 1 && stage.multiplies() => {
                     size = rows / 2
                 }
+                Err(Error::OutOfMemory(_)) if stage.multiplies() => {
+                    rest.extend(stage.after(rows));
+                    match (Stage { rows, ..stage }).multiplied_once(&job) {
+                        Ok(multiplied) => (stage, size) = (multiplied, most),
+                        Err(error) => return Some(Err(error)),
+                    }
+                }
                 result => {
-                    (stage.skip, stage.rows) = (stage.skip + rows, stage.rows - rows);
-                    rest = (result.is_ok() && stage.rows > 0).then_some(stage);
+                    rest.extend(stage.after(rows).filter(|_| result.is_ok()));
                     size = most.min(size + size / 4 + 1);
                     return Some(result);
                 }
             }
         }
     })
+}
+
+impl Stage {
+    /// What is left after its first `rows` rows, if anything is.
+    fn after(&self, rows: usize) -> Option<Self> {
+        (self.rows > rows).then(|| Self {
+            skip: self.skip + rows,
+            rows: self.rows - rows,
+            ..self.clone()
+        })
+    }
 }
 
 /// The values of `exprs` for the rows that pass the stages' steps.
@@ -48,15 +67,17 @@ pub fn materialized<'a>(
     exprs: &[Expr],
 ) -> impl Iterator<Item = Result<Chunk>> + use<'a> {
     let (job, exprs) = (job.clone(), exprs.to_vec());
-    in_pieces(stages, job.piece_sizes(), move |stage| stage.materialize(&job, &exprs))
+    in_pieces(job.clone(), stages, job.piece_sizes(), move |stage| stage.materialize(&job, &exprs))
 }
 
 /// The rows that pass, as stages with no steps left that can still compute the columns `wanted`.
 pub fn passing<'a>(job: &Job, stages: Stages<'a>, wanted: Vec<Expr>) -> Stages<'a> {
     let job = job.clone();
-    Box::new(in_pieces(stages, job.piece_sizes(), move |stage| match stage.multiplies() {
-        true => Ok(Stage::over(&wanted, stage.materialize(&job, &wanted)?)),
-        false => stage.run_steps(&job),
+    Box::new(in_pieces(job.clone(), stages, job.piece_sizes(), move |stage| {
+        match stage.multiplies() {
+            true => Ok(Stage::over(&wanted, stage.materialize(&job, &wanted)?)),
+            false => stage.run_steps(&job),
+        }
     }))
 }
 

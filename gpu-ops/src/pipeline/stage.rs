@@ -7,7 +7,7 @@ use crate::codegen::Axis;
 use crate::device::Buffer;
 use crate::expr::{ColumnSet, columns_of};
 use crate::join::Probe;
-use crate::{Chunk, Column, ColumnId, Expr};
+use crate::{Chunk, Column, ColumnId, Expr, Job, Result};
 
 /// Where a column's value comes from. Nothing is loaded or computed before it is needed.
 #[derive(Debug, Clone)]
@@ -35,6 +35,20 @@ pub enum Step {
     Probe(Arc<Probe>),
 }
 
+impl Step {
+    pub fn multiplies(&self) -> bool {
+        matches!(self, Self::Probe(probe) if probe.multiplies())
+    }
+
+    /// The columns that it gives values to.
+    fn columns(&self) -> Vec<&Expr> {
+        match self {
+            Self::Filter(_) => Vec::new(),
+            Self::Probe(probe) => vec![probe.matched()],
+        }
+    }
+}
+
 /// Some rows of one chunk, the columns in scope, and the steps that the rows have yet to take.
 #[derive(Debug, Clone, Default)]
 pub struct Stage {
@@ -42,7 +56,7 @@ pub struct Stage {
     /// The rows are this far into the selection or, without one, into the chunk.
     pub skip: usize,
     pub selection: Option<Buffer>,
-    pub bindings: BTreeMap<ColumnId, Binding>,
+    pub bindings: BTreeMap<ColumnId, (Expr, Binding)>,
     pub steps: Vec<Step>,
 }
 
@@ -57,7 +71,11 @@ impl Stage {
     }
 
     pub fn bind(&mut self, column: &Expr, binding: Binding) {
-        self.bindings.extend(column.as_column().map(|id| (id, binding)));
+        self.bindings.extend(column.as_column().map(|id| (id, (column.clone(), binding))));
+    }
+
+    pub fn binding(&self, id: ColumnId) -> Option<&Binding> {
+        self.bindings.get(&id).map(|(_, binding)| binding)
     }
 
     /// The columns that `exprs` are, if they are on the device already, row for row.
@@ -65,7 +83,7 @@ impl Stage {
         if !self.steps.is_empty() || self.selection.is_some() {
             return None;
         }
-        let stored = |expr: &Expr| match self.bindings.get(&expr.as_column()?)? {
+        let stored = |expr: &Expr| match self.binding(expr.as_column()?)? {
             Binding::Stored(column) if column.len == self.rows => Some(column.clone()),
             _ => None,
         };
@@ -73,7 +91,25 @@ impl Stage {
     }
 
     pub fn multiplies(&self) -> bool {
-        self.probes().any(Probe::multiplies)
+        self.steps.iter().any(Step::multiplies)
+    }
+
+    /// The same rows, with the steps taken up to the first that multiplies them, so that what it
+    /// makes of one row can be worked on in pieces.
+    pub fn multiplied_once(mut self, job: &Job) -> Result<Self> {
+        let taken = self.steps.iter().position(Step::multiplies).map_or(0, |first| first + 1);
+        let steps = self.steps.split_off(taken);
+        let made: Vec<_> = self.steps.iter().flat_map(Step::columns).collect();
+        // Every other column is worked out from these.
+        let tied_to_row = self.bindings.values().filter(|(column, binding)| match binding {
+            Binding::Stored(_) | Binding::Coordinate(_) | Binding::RowIn(_) => true,
+            _ => made.contains(&column),
+        });
+        let columns: Vec<_> = tied_to_row.map(|(column, _)| column.clone()).collect();
+        let mut bindings = self.bindings.clone();
+        let written = Self::over(&columns, self.materialize(job, &columns)?);
+        bindings.extend(written.bindings);
+        Ok(Self { steps, bindings, ..written })
     }
 
     /// The most rows that can come out of the steps.
@@ -96,7 +132,9 @@ impl Stage {
             Step::Filter(condition) => self.trace([condition]),
             Step::Probe(probe) => self.trace(probe.exprs()),
         };
-        let looks_up = reads.iter().any(|id| matches!(self.bindings.get(id), Some(Binding::Match(probe)) if probe.is_optional()));
+        let looks_up = reads.iter().any(
+            |id| matches!(self.binding(*id), Some(Binding::Match(probe)) if probe.is_optional()),
+        );
         let share_kept = match &step {
             _ if can_fail => f64::INFINITY,
             Step::Probe(probe) => probe.share_kept(),
@@ -119,7 +157,7 @@ impl Stage {
         while let Some(expr) = pending.pop() {
             can_fail |= expr.can_fail();
             for id in columns_of([expr]).into_iter().filter(|id| reads.insert(*id)) {
-                match self.bindings.get(&id) {
+                match self.binding(id) {
                     Some(Binding::Computed(expr) | Binding::Fetched { row: expr, .. }) => {
                         pending.push(expr)
                     }

@@ -64,7 +64,8 @@ impl Stage {
         kernel.line(format!("{name}[i] = add_sat({name}[i], 1u);"));
         kernel.run("count")?;
         let rows = prefix_sum(job, &counts, self.rows)?;
-        if rows > job.rows_per_piece() as u64 && self.rows > 1 {
+        let multipliers = self.steps.iter().filter(|step| step.multiplies()).count();
+        if rows > job.rows_per_piece() as u64 && (self.rows > 1 || multipliers > 1) {
             return Err(Error::OutOfMemory(format!("a join gives {rows} rows in one piece")));
         }
         Ok((counts, check_rows(rows)?))

@@ -64,7 +64,7 @@ impl Sorter {
             blocks().map(|rows| rows.longest_string(position)).max().unwrap_or(0)
         };
         let bits: usize = self.keys.iter().map(longest).map(string_bits).sum::<Result<_>>()?;
-        let bytes = bits / 8 * BLOCKS_PER_RUN * blocks().map(|rows| rows.rows).max().unwrap_or(0);
+        let bytes = bits / 8 * BLOCKS_PER_RUN * blocks().map(Parked::rows).max().unwrap_or(0);
         if bytes > self.job.device().memory_limit() / 2 {
             return Err(Error::OutOfMemory(format!(
                 "merging needs {bytes} bytes for its sort keys"
@@ -82,8 +82,8 @@ impl Sorter {
                 rows: park(stage)?,
             })
         };
-        let blocks =
-            in_pieces(sorted, 1..=block_rows, block).filter_ok(|block| block.rows.rows > 0);
+        let blocks = in_pieces(self.job.clone(), sorted, 1..=block_rows, block)
+            .filter_ok(|block| block.rows.rows() > 0);
         Ok(Run { blocks: blocks.try_collect()?, block_rows })
     }
 }

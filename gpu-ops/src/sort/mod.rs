@@ -203,7 +203,7 @@ fn sort_kernels(job: &Job) -> Result<Kernels<'_>> {
 }
 
 /// The numbers of the first `fetch` rows in sorted order, and how many that is.
-fn sorted_rows(
+pub(crate) fn sorted_rows(
     job: &Job,
     keys: &[(&Column, SortOptions)],
     rows: usize,

@@ -1,23 +1,33 @@
 //! Rows in host memory, divided by the hash of their keys so that each part fits the device.
+//!
+//! A chunk is sorted by its rows' buckets and downloaded whole. Only when all the rows have been
+//! seen are neighbouring buckets joined into parts, as few as will fit.
 
-use std::sync::Arc;
+use std::ops::Range;
+
+use arrow::compute::SortOptions;
 
 use super::{Parked, coalesced, footprint};
-use crate::pipeline::{Binding, Stage, Step};
-use crate::tuning::PARTITIONS;
-use crate::{Chunk, Comparison, Expr, Job, Result};
+use crate::pipeline::{Stage, Step};
+use crate::sort::sorted_rows;
+use crate::tuning::BUCKETS;
+use crate::{Chunk, Expr, Job, Result};
 
 /// Some pieces of rows. There is at least one, if only an empty one.
-#[derive(Debug, Clone, Default)]
-pub struct Partition(Vec<Arc<Parked>>);
+#[derive(Debug, Clone)]
+pub struct Partition(Vec<Parked>);
 
 impl Partition {
+    pub fn of(job: &Job, chunk: &Chunk) -> Result<Self> {
+        Ok(Self(vec![Parked::new(job, chunk)?]))
+    }
+
     pub fn rows(&self) -> usize {
-        self.0.iter().map(|piece| piece.rows).sum()
+        self.0.iter().map(Parked::rows).sum()
     }
 
     pub fn footprint(&self) -> usize {
-        footprint(self.rows(), self.0.iter().map(|piece| piece.bytes).sum())
+        footprint(self.rows(), self.0.iter().map(Parked::bytes).sum())
     }
 
     /// Uploads the pieces as they are asked for.
@@ -26,10 +36,15 @@ impl Partition {
         coalesced(job, self.0.into_iter().map(move |piece| piece.upload(&uploader)))
     }
 
-    /// Its first and last pieces, whatever their keys, unless it has only one.
+    /// Its first and last rows, whatever their keys, unless it has only one.
     pub fn halves(&self) -> Option<[Self; 2]> {
+        if let [only] = &self.0[..] {
+            let (middle, end) = (only.rows() / 2, only.rows());
+            return (middle > 0)
+                .then(|| [0..middle, middle..end].map(|rows| Self(vec![only.slice(rows)])));
+        }
         let (front, back) = self.0.split_at(self.0.len() / 2);
-        (!front.is_empty()).then(|| [Self(front.to_vec()), Self(back.to_vec())])
+        Some([Self(front.to_vec()), Self(back.to_vec())])
     }
 }
 
@@ -40,17 +55,13 @@ pub struct Partitions {
     /// How many times these rows have been divided before. Each time takes another hash.
     level: usize,
     drops_null_keys: bool,
-    parts: Vec<Partition>,
+    /// Each with the row at which each bucket starts, and then its end.
+    pieces: Vec<(Parked, Vec<usize>)>,
 }
 
 impl Partitions {
     pub fn new(keys: &[usize], level: usize) -> Self {
-        Self {
-            keys: keys.to_vec(),
-            level,
-            drops_null_keys: false,
-            parts: vec![Partition::default(); PARTITIONS],
-        }
+        Self { keys: keys.to_vec(), level, drops_null_keys: false, pieces: Vec::new() }
     }
 
     /// Rows with a NULL key would all go to one part, however many they are.
@@ -71,42 +82,64 @@ impl Partitions {
 
     pub(super) fn add(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
         let names = chunk.new_names()?;
-        let dropping = self.keys.iter().filter(|&&position| {
-            self.drops_null_keys && chunk.columns[position].validity.is_some()
-        });
-        let kept: Vec<_> =
-            dropping.map(|&position| names[position].is_null()?.not()).collect::<Result<_>>()?;
-        let mut stage = Stage::over(&names, chunk);
-        let number =
-            Expr::partition(self.level, self.keys.iter().map(|&position| &names[position]))?;
-        let column = Expr::new_column("partition", number.data_type())?;
-        let numbers = stage.clone().materialize(job, &[number])?;
-        stage.bind(&column, Binding::Stored(numbers.columns[0].clone()));
-
-        kept.into_iter().for_each(|condition| stage.push(Step::Filter(condition)));
-
-        for (number, part) in (0_i32..).zip(&mut self.parts) {
-            let mut rows = stage.clone();
-            rows.push(Step::Filter(column.compare(Comparison::Equal, &number.into())?));
-            let rows = rows.run_steps(job)?;
-            if rows.rows > 0 || part.0.is_empty() {
-                part.0.push(Arc::new(Parked::new(job, &rows.materialize(job, &names)?)?));
+        let mut kept = Stage::over(&names, chunk.clone());
+        for &key in &self.keys {
+            if self.drops_null_keys && chunk.columns[key].validity.is_some() {
+                kept.push(Step::Filter(names[key].is_null()?.not()?));
             }
         }
+        let stage = Stage::over(&names, kept.materialize(job, &names)?);
+
+        let bucket = Expr::bucket(self.level, self.keys.iter().map(|&key| &names[key]))?;
+        let buckets = stage.clone().materialize(job, &[bucket])?.columns.remove(0);
+        let mut starts = vec![0; BUCKETS + 1];
+        for bucket in job.download::<u8>(&buckets.values, stage.rows)? {
+            starts[usize::from(bucket) + 1] += 1;
+        }
+        (0..BUCKETS).for_each(|bucket| starts[bucket + 1] += starts[bucket]);
+
+        let (order, _) = sorted_rows(job, &[(&buckets, SortOptions::default())], stage.rows, None)?;
+        let sorted = Stage { selection: Some(order), ..stage }.materialize(job, &names)?;
+        self.pieces.push((Parked::new(job, &sorted)?, starts));
         Ok(())
     }
 
     pub fn rows(&self) -> usize {
-        self.parts.iter().map(Partition::rows).sum()
+        self.pieces.iter().map(|(piece, _)| piece.rows()).sum()
     }
 
     pub fn has_null_key(&self) -> bool {
-        let mut pieces = self.parts.iter().flat_map(|part| &part.0);
-        pieces.any(|piece| self.keys.iter().any(|&position| piece.has_null(position)))
+        self.pieces.iter().any(|(piece, _)| self.keys.iter().any(|&key| piece.has_null(key)))
     }
 
-    /// Equal keys are in the same part, here and in any others of the same level.
-    pub fn into_parts(self) -> Vec<Partition> {
-        self.parts
+    /// Runs of buckets whose footprints are within `room`, except where one bucket alone is larger.
+    /// There are at least two, so that dividing again and again comes to an end.
+    pub fn runs(&self, room: usize) -> Vec<Range<usize>> {
+        let mut runs = Vec::<Range<usize>>::new();
+        for bucket in 0..BUCKETS {
+            match runs.last_mut() {
+                Some(run)
+                    if run.len() < BUCKETS / 2
+                        && self.part(run.start..bucket + 1).footprint() <= room =>
+                {
+                    run.end += 1;
+                }
+                _ => runs.push(bucket..bucket + 1),
+            }
+        }
+        runs
+    }
+
+    /// Equal keys are in the same bucket, here and in any other partitions of the same level.
+    pub fn part(&self, buckets: Range<usize>) -> Partition {
+        let slice = |(piece, starts): &(Parked, Vec<usize>)| {
+            piece.slice(starts[buckets.start]..starts[buckets.end])
+        };
+        let mut pieces: Vec<_> =
+            self.pieces.iter().map(slice).filter(|piece| piece.rows() > 0).collect();
+        if pieces.is_empty() {
+            pieces.extend(self.pieces.first().map(slice));
+        }
+        Partition(pieces)
     }
 }
