@@ -29,6 +29,9 @@ pub enum Error {
     #[error("OpenCL driver: {0}")]
     Driver(String),
 
+    /// OpenCL C of your own does not compile. The message shows the line.
+    #[error("{0}")]
+    Source(String),
     /// A kernel is in neither cache, and the job [may not compile](crate::Job::allow_compiling) it.
     #[error("its kernels have not been compiled yet")]
     NotCompiled,

@@ -35,18 +35,25 @@
 //! | Selection | [`Pipeline::filter`], [`Pipeline::limit`] |
 //! | Projection | any [`Expr`] given to [`Pipeline::collect`]; [`Pipeline::define`] |
 //! | Aggregation | [`Pipeline::aggregate`] |
+//! | Reduction by any function | [`Grouping::reduce_by`], [`Pipeline::running`] |
+//! | Expansion | [`Pipeline::expand`] |
 //! | Join | [`Pipeline::join`] |
 //! | Sort, top-k | [`Pipeline::sort`], [`Pipeline::top_k`] |
+//! | Your own OpenCL C | a [`Function`] in an expression, or a whole [`Kernel`] |
 
 mod aggregate;
 mod codegen;
 mod column;
 mod device;
 mod error;
+mod expand;
 mod expr;
+mod host;
 mod job;
 mod join;
+mod kernel;
 mod pipeline;
+mod reduce;
 mod select;
 mod sort;
 mod spill;
@@ -61,10 +68,15 @@ pub use column::{Column, Encoder};
 pub use device::faults::{fail_calls, hide_extensions};
 pub use device::{Device, DeviceInfo, DeviceKind, cache_folder, write_cache_file};
 pub use error::{Error, Result};
-pub use expr::{Arithmetic, ColumnId, Comparison, DatePart, Expr};
+pub use expr::{
+    Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Expr, Function, Lambda, Lookup,
+    Math, Split,
+};
 pub use job::{HostLease, HostMemory, Job, Report};
 pub use join::{Join, JoinKind};
+pub use kernel::Kernel;
 pub use pipeline::Pipeline;
+pub use reduce::{Fold, Reducer};
 pub use sort::SortKey;
 pub use table::{Chunk, Chunks, Input, Table};
 pub use timeline::{Span, Timeline};

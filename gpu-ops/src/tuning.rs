@@ -9,6 +9,9 @@ pub const GROUPS_PER_UNIT: usize = 8;
 /// Rows per launch. A card that drives a display kills kernels that run for seconds.
 pub const ROWS_PER_LAUNCH: usize = 1 << 26;
 
+/// The same where rows have loops. A launch still has enough rows to fill the device.
+pub const OPERATIONS_PER_LAUNCH: u64 = 1 << 37;
+
 /// Rows per chunk of a resident table. Also bounds the host memory that loading a column takes.
 pub const ROWS_PER_CHUNK: usize = 1 << 27;
 
@@ -26,6 +29,9 @@ pub const DICTIONARY_ENTRIES: usize = 4096;
 
 /// A dictionary this small is kept however few rows are left to use it.
 pub const SMALL_DICTIONARY_ENTRIES: usize = 256;
+
+/// From this many bytes an array, strings are uploaded from where they are rather than gathered first.
+pub const IN_ROW_BYTES: usize = 256 << 10;
 
 /// Columns written by one kernel, which keeps it within OpenCL's 1,024 bytes of arguments.
 pub const COLUMNS_PER_KERNEL: usize = 12;

@@ -23,24 +23,30 @@ pub enum Accumulator {
     Total(Expr),
     Min(Expr),
     Max(Expr),
+    /// One column of the rows that the grouping's reducer takes.
+    Reduced(Expr),
 }
 
 impl Accumulator {
     pub fn argument(&self) -> Option<&Expr> {
         match self {
             Self::Count(value) => value.as_ref(),
-            Self::Sum(value) | Self::Total(value) | Self::Min(value) | Self::Max(value) => {
-                Some(value)
-            }
+            Self::Sum(value)
+            | Self::Total(value)
+            | Self::Min(value)
+            | Self::Max(value)
+            | Self::Reduced(value) => Some(value),
         }
     }
 
     pub fn argument_mut(&mut self) -> Option<&mut Expr> {
         match self {
             Self::Count(value) => value.as_mut(),
-            Self::Sum(value) | Self::Total(value) | Self::Min(value) | Self::Max(value) => {
-                Some(value)
-            }
+            Self::Sum(value)
+            | Self::Total(value)
+            | Self::Min(value)
+            | Self::Max(value)
+            | Self::Reduced(value) => Some(value),
         }
     }
 
@@ -52,6 +58,7 @@ impl Accumulator {
             Self::Sum(_) => Self::Sum(partial),
             Self::Min(_) => Self::Min(partial),
             Self::Max(_) => Self::Max(partial),
+            Self::Reduced(_) => Self::Reduced(partial),
         }
     }
 }
@@ -64,6 +71,7 @@ impl fmt::Display for Accumulator {
             Self::Sum(value) | Self::Total(value) => write!(f, "sum({value})"),
             Self::Min(value) => write!(f, "min({value})"),
             Self::Max(value) => write!(f, "max({value})"),
+            Self::Reduced(value) => write!(f, "reduced({value})"),
         }
     }
 }

@@ -43,6 +43,7 @@ impl Grouping {
         Self {
             keys: self.keys.iter().map(|(column, _)| (column.clone(), column.clone())).collect(),
             accumulators: self.accumulators.iter().map(merge).collect(),
+            reducer: self.reducer.clone(),
         }
     }
 }

@@ -2,6 +2,7 @@
 //! results are merged by the same code.
 
 mod accumulator;
+mod general;
 mod merge;
 mod reduce;
 
@@ -15,7 +16,7 @@ use crate::error::unsupported;
 use crate::expr::columns_of;
 use crate::pipeline::{Source, Stages, list, materialized, stages_over};
 use crate::spill::Pile;
-use crate::{Arithmetic, Chunk, Chunks, Comparison, Expr, Job, Pipeline, Result};
+use crate::{Arithmetic, Chunk, Chunks, Comparison, Expr, Job, Pipeline, Reducer, Result};
 
 /// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
 /// are NULL where there are no values.
@@ -43,6 +44,7 @@ pub struct Grouping {
     keys: Vec<(Expr, Expr)>,
     /// Each accumulator's column. Aggregates share them: a sum and an average need one sum.
     accumulators: Vec<(Expr, Accumulator)>,
+    reducer: Option<Reducer>,
 }
 
 impl Grouping {
@@ -84,6 +86,11 @@ impl Grouping {
         }
     }
 
+    /// Whether its rows are sorted, for a [reducer](Self::reduce_by) that has no fast path.
+    pub fn sorts(&self) -> bool {
+        self.reducer.is_some()
+    }
+
     /// The number of values that each group accumulates.
     pub fn width(&self) -> usize {
         self.accumulators.len()
@@ -114,6 +121,9 @@ impl Grouping {
     }
 
     fn accumulate(&mut self, accumulator: Accumulator, data_type: &DataType) -> Result<Expr> {
+        if self.reducer.is_some() {
+            return Err(unsupported!("a reducer has a kernel only alone, and with a key"));
+        }
         if let Some((column, _)) = self.accumulators.iter().find(|(_, known)| *known == accumulator)
         {
             return Ok(column.clone());
@@ -129,7 +139,7 @@ impl Grouping {
     }
 
     /// The keys' expressions, and then the accumulators' arguments.
-    fn inputs(&self) -> impl Iterator<Item = &Expr> {
+    pub fn inputs(&self) -> impl Iterator<Item = &Expr> {
         let arguments =
             self.accumulators.iter().filter_map(|(_, accumulator)| accumulator.argument());
         self.keys.iter().map(|(_, key)| key).chain(arguments)
@@ -165,10 +175,13 @@ impl Aggregation {
 
 impl fmt::Display for Aggregation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Grouping { keys, accumulators } = &self.grouping;
+        let Grouping { keys, accumulators, reducer } = &self.grouping;
         f.write_str("aggregate")?;
         if !accumulators.is_empty() {
             write!(f, " {}", list(accumulators.iter().map(|(column, _)| column)))?;
+        }
+        if let Some(reducer) = reducer {
+            write!(f, " with {reducer}")?;
         }
         if !keys.is_empty() {
             write!(f, " by {}", list(keys.iter().map(|(column, _)| column)))?;

@@ -13,6 +13,9 @@ impl Grouping {
     /// The stage whose rows are the groups of `stage`. Its rows are slots, and a filter drops
     /// those that no row reached, so whatever follows is fused with reading them out.
     pub(super) fn reduce(&self, job: &Job, stage: Stage) -> Result<Stage> {
+        if let Some(reducer) = &self.reducer {
+            return self.reduce_sorted(job, stage, reducer);
+        }
         if let Some(groups) = self.reduce_in_place(job, &stage)? {
             return Ok(groups);
         }

@@ -175,7 +175,7 @@ impl Generator<'_> {
     }
 
     /// The low bits of `value`, as an integer type keeps them.
-    fn wrap(&mut self, value: &Value, data_type: &DataType) -> Value {
+    pub(super) fn wrap(&mut self, value: &Value, data_type: &DataType) -> Value {
         let native = native_range(data_type);
         if value.range().within(native) {
             return value.clone();

@@ -9,8 +9,8 @@ use super::{Class, Generator, Value};
 use crate::column::types::Family;
 use crate::column::{Dictionary, Domain, Range, Recode, unify};
 use crate::device::source_file;
-use crate::error::invalid;
-use crate::expr::{Literal, Op};
+use crate::error::{invalid, unsupported};
+use crate::expr::{Literal, Loop, Op};
 use crate::{DatePart, Expr, Result};
 
 /// The days that Arrow's calendar covers, the years -262143 to 262142. Other dates have NULL parts.
@@ -25,6 +25,7 @@ impl Generator<'_> {
         {
             return Ok(value.clone());
         }
+        self.check_length()?;
         let value = match (expr.op(), expr.operands()) {
             (Op::Column(id, _), _) => self.column(expr, *id)?,
             (Op::Literal(literal), _) => self.literal(literal, expr.data_type())?,
@@ -34,6 +35,14 @@ impl Generator<'_> {
             (Op::And, [left, right]) => self.connective(left, right, false)?,
             (Op::Or, [left, right]) => self.connective(left, right, true)?,
             (Op::If, [condition, then, otherwise]) => self.choose(condition, then, otherwise)?,
+            (Op::Select, [condition, then, otherwise]) => {
+                self.values(expr.operands())?;
+                self.choose(condition, then, otherwise)?
+            }
+            (Op::Field(position), [whole]) => self.field(whole, *position)?,
+            (Op::Record | Op::Loop(_) | Op::Split(_) | Op::Positions, _) => {
+                return Err(unsupported!("type {} has no device encoding", expr.data_type()));
+            }
             (_, operands) => {
                 let operands = self.values(operands)?;
                 self.apply(expr, &operands)?
@@ -47,11 +56,40 @@ impl Generator<'_> {
         exprs.into_iter().map(|expr| self.value(expr)).collect()
     }
 
+    /// One of a loop's last values.
+    fn field(&mut self, whole: &Expr, position: usize) -> Result<Value> {
+        let Op::Loop(count) = whole.op() else {
+            return Err(unsupported!("type {} has no device encoding", whole.data_type()));
+        };
+        let parts = Loop::of(whole);
+        let variable = &parts.state[position];
+        if !self.known.iter().any(|(known, _)| known.is_same_node(variable)) {
+            self.heaviest = self.heaviest.max(whole.cost());
+            self.repeat(*count, &parts)?;
+        }
+        self.value(variable)
+    }
+
     /// An operation that needs all of its operands.
     fn apply(&mut self, expr: &Expr, operands: &[Value]) -> Result<Value> {
         let result = match (expr.op(), operands) {
             (Op::IsNull, [value]) => return Ok(Value::boolean(format!("(!{})", value.is_valid()))),
             (Op::Bucket, keys) => return self.bucket(keys),
+            (Op::Required(_), [value]) => {
+                self.fail_if(value.valid.as_ref().map(|valid| format!("!{valid}")), expr, &[]);
+                return Ok(value.clone().with_valid(None));
+            }
+            (Op::Lookup(lookup), [index]) => return self.look_up(expr, lookup, index),
+            (Op::Bitwise(op), [a, b]) => self.bitwise(*op, a, b, expr.data_type()),
+            (Op::Math(function), _) => self.math(*function, operands, expr.data_type()),
+            (Op::CompareFloats(op), [a, b]) => {
+                Value::boolean(format!("({} {} {})", a.code, op.c_symbol(), b.code))
+            }
+            (Op::Extreme(order), [a, b]) => self.extreme(expr, *order, a, b)?,
+            (Op::Convert, [value]) => self.convert(value, expr.data_type()),
+            (Op::ByteLength, [value]) => self.byte_length(value)?,
+            (Op::Recase(case), [value]) => self.recase(value, *case)?,
+            (Op::Call(function), _) => self.call(expr, function, operands)?,
             (Op::Not, [value]) => Value::boolean(format!("(!{})", value.code)),
             (Op::Arithmetic(op), [left, right]) => self.arithmetic(expr, *op, left, right)?,
             (Op::Negate, [value]) => self.negate(value, expr.data_type()),

@@ -66,6 +66,10 @@ impl Generator<'_> {
         };
         let strict = CastOptions { safe: false, ..Default::default() };
         match expr.op() {
+            Op::Lookup(lookup) => return Err(lookup.out_of_bounds(bits[0])),
+            Op::Required(message) => {
+                return Err(ArrowError::InvalidArgumentError(message.clone()).into());
+            }
             Op::Arithmetic(op) => op.on_host(&operand(0)?, &operand(1)?)?,
             _ => cast_with_options(&operand(0)?, expr.data_type(), &strict)?,
         };

@@ -21,7 +21,9 @@ ulong fold_wide(const wide value) {
 // since only later kernels read it.
 uint claim_entry(global uint2* entry, const ulong hash, const uint row) {
     volatile global uint* words = (volatile global uint*)entry;
-    const uint owner = atomic_cmpxchg(words, NO_ROW, row);
+    // Most rows of a frequent key need only read it.
+    uint owner = words[0];
+    if (owner == NO_ROW) owner = atomic_cmpxchg(words, NO_ROW, row);
     if (owner != NO_ROW) return owner;
     words[1] = (uint)hash;
     return row;

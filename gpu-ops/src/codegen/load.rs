@@ -15,6 +15,9 @@ impl Generator<'_> {
             Binding::Computed(definition) => self.value(definition),
             Binding::Coordinate(axis) => Ok(self.coordinate(axis)),
             Binding::Match(probe) => probe.write_first_match(self),
+            // A sweep over more rows would not fit any device.
+            Binding::Number => Ok(Value::integer("((int)row)", Range::unsigned(30))),
+            Binding::Element(list) => Err(invalid!("an element of {list} is read before its step")),
             Binding::RowIn(rows) => {
                 let rows = self.input("rows", "uint", rows);
                 let row = self.define("uint", "other", format!("{rows}[row]"));
@@ -38,7 +41,12 @@ impl Generator<'_> {
     }
 
     /// The column's value at `row`, or NULL where `present` is false.
-    fn load_if(&mut self, column: &Column, row: &str, present: Option<&str>) -> Result<Value> {
+    pub(super) fn load_if(
+        &mut self,
+        column: &Column,
+        row: &str,
+        present: Option<&str>,
+    ) -> Result<Value> {
         let element = self.element_type(column)?;
         let mut stored = format!("{}[{row}]", self.input("column", element, &column.values));
         let mut valid = column

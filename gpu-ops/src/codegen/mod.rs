@@ -8,20 +8,25 @@ mod cast;
 mod compare;
 mod expression;
 mod fault;
+mod functions;
 mod keys;
 mod load;
+mod loops;
+mod native;
+mod recase;
 mod strings;
 mod value;
 
 use std::fmt::Write;
 
 pub use keys::{Axis, Grid, RowTable, Sameness};
+pub use strings::CHARACTERS_CL;
 pub use value::{Class, Value};
 
 use crate::device::{Arg, Buffer, SourceFile, source_file};
 use crate::error::unsupported;
 use crate::pipeline::{Stage, Step};
-use crate::{Expr, Job, Result};
+use crate::{Expr, Function, Job, Result};
 
 pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
 pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
@@ -51,7 +56,14 @@ pub struct Generator<'a> {
     /// For each open block, how many values were known outside it.
     blocks: Vec<usize>,
     names: usize,
+    /// The users' functions that it calls.
+    functions: Vec<Function>,
+    /// The cost of its longest loop.
+    heaviest: u64,
 }
+
+/// The lengths of what a generator has written: its lines, parameters, constants and fault sites.
+struct Checkpoint([usize; 4]);
 
 impl<'a> Generator<'a> {
     /// Opens the loop over `stage`. In it, `i` counts the stage's rows and `row` is the source's.
@@ -69,6 +81,8 @@ impl<'a> Generator<'a> {
             known: Vec::new(),
             blocks: Vec::new(),
             names: 0,
+            functions: Vec::new(),
+            heaviest: 1,
         };
         this.open("FOR_EACH_ROW(i)");
         let mut row = format!("{} + i", this.count("skip", stage.skip));
@@ -80,6 +94,7 @@ impl<'a> Generator<'a> {
             match step {
                 Step::Filter(condition) => this.keep_if(condition)?,
                 Step::Probe(probe) => probe.write_step(&mut this)?,
+                Step::Expand(expansion) => expansion.write_step(&mut this)?,
             }
             this.line("");
         }
@@ -133,6 +148,27 @@ impl<'a> Generator<'a> {
         let result = write(self)?;
         self.forget_block();
         Ok((self.lines.split_off(start), result))
+    }
+
+    fn checkpoint(&self) -> Checkpoint {
+        let Self { lines, parameters, constants, fault_sites, .. } = self;
+        Checkpoint([lines.len(), parameters.len(), constants.len(), fault_sites.len()])
+    }
+
+    /// Takes back what has been written since, all of which must be in blocks that are closed again.
+    fn roll_back(&mut self, Checkpoint([lines, parameters, constants, fault_sites]): Checkpoint) {
+        self.lines.truncate(lines);
+        self.parameters.truncate(parameters);
+        self.constants.truncate(constants);
+        self.fault_sites.truncate(fault_sites);
+    }
+
+    /// Names count too, since branches are set aside while they are written, and loops rewritten.
+    fn check_length(&self) -> Result<()> {
+        match self.lines.len() > MAX_LINES || self.names > 10 * MAX_LINES {
+            true => Err(unsupported!("a kernel is over the limit of {MAX_LINES} lines")),
+            false => Ok(()),
+        }
     }
 
     /// From here to the end of the block, `expr` is `value`.
@@ -215,7 +251,7 @@ impl<'a> Generator<'a> {
     }
 
     /// A pointer to a copy of `values` on the device.
-    fn table<T: bytemuck::Pod>(&mut self, element: &str, values: &[T]) -> String {
+    pub fn table<T: bytemuck::Pod>(&mut self, element: &str, values: &[T]) -> String {
         let place = self.append_constant(bytemuck::cast_slice(values));
         let place = self.count("at", place);
         format!("((global const {element}*)(constants + {place}))")
@@ -259,14 +295,18 @@ impl<'a> Generator<'a> {
                 "a pipeline reads more columns than one kernel can take as arguments"
             ));
         }
-        if self.lines.len() > MAX_LINES {
-            return Err(unsupported!("a kernel is over the limit of {MAX_LINES} lines"));
-        }
+        self.check_length()?;
         let source = self.source(sink);
         #[cfg(test)]
         tests::GENERATED.with_borrow_mut(|sources| sources.push(source.clone()));
         let args: Vec<_> = self.parameters.drain(..).map(|(_, arg)| arg).collect();
-        job.kernels(&self.files, &source)?.for_rows("pipeline", rows, &args)?;
+        let kernels = job.kernels_after(&self.preamble(), &self.files, &source);
+        kernels.map_err(|error| self.blame(error))?.for_costly_rows(
+            "pipeline",
+            rows,
+            self.heaviest,
+            &args,
+        )?;
         fault.map_or(Ok(()), |fault| self.check_fault(&fault))
     }
 
@@ -279,6 +319,7 @@ impl<'a> Generator<'a> {
             source += match step {
                 Step::Filter(_) => " -> filter",
                 Step::Probe(_) => " -> probe",
+                Step::Expand(_) => " -> expand",
             };
         }
         let _ = write!(source, " -> {sink}\nKERNEL pipeline(ROWS");

@@ -5,10 +5,12 @@ use arrow::compute::like;
 
 use super::{Generator, Value};
 use crate::Result;
-use crate::column::{Dictionary, Domain};
+use crate::column::text::{LENGTH_BITS, substring};
+use crate::column::{Dictionary, Domain, Range};
 use crate::device::{SourceFile, source_file};
 use crate::error::invalid;
 
+pub const CHARACTERS_CL: &SourceFile = source_file!("characters.cl");
 pub(super) const TEXT_CL: &SourceFile = source_file!("text.cl");
 
 /// The tokens of a compiled LIKE pattern that are not bytes, as in `text.cl`.
@@ -18,7 +20,7 @@ const END: u16 = 258;
 
 impl Generator<'_> {
     /// The code for a string's bytes, as a `text`.
-    pub(super) fn text(&mut self, value: &Value) -> Result<String> {
+    pub fn text(&mut self, value: &Value) -> Result<String> {
         self.include(TEXT_CL);
         Ok(match &value.domain {
             Domain::Text(heap) => {
@@ -61,34 +63,48 @@ impl Generator<'_> {
     }
 
     pub(super) fn substring(&mut self, value: &Value, skip: u32, take: u32) -> Result<Value> {
-        let (code, domain) = match &value.domain {
-            Domain::Codes(dictionary) => {
-                let parts = || {
-                    dictionary.iter().map(|entry| substring(entry, skip as usize, take as usize))
-                };
-                let new = Dictionary::new(parts());
-                let codes = self.table("ulong", &new.codes_of(parts()));
-                (self.define("int", "v", format!("{codes}[{}]", value.code)), Domain::Codes(new))
-            }
-            domain => {
-                let text = self.text(value)?;
-                let (skip, take) =
-                    (self.count("skip", skip as usize), self.count("take", take as usize));
-                let span =
-                    format!("text_substring({text}, SPAN_START({}), {skip}, {take})", value.code);
-                (self.define("ulong", "v", span), domain.clone())
-            }
+        let Domain::Text(_) = value.domain else {
+            return self.for_each_entry(value, |entry| substring(entry, skip, take).to_owned());
         };
-        Ok(Value { code, valid: None, domain })
+        let text = self.text(value)?;
+        let (skip, take) = (self.count("skip", skip as usize), self.count("take", take as usize));
+        let span = format!("text_substring({text}, SPAN_START({}), {skip}, {take})", value.code);
+        Ok(Value {
+            code: self.define("ulong", "v", span),
+            valid: None,
+            domain: value.domain.clone(),
+        })
     }
-}
 
-fn substring(text: &str, skip: usize, take: usize) -> &str {
-    let after = |text: &str, characters| {
-        text.char_indices().nth(characters).map_or(text.len(), |(at, _)| at)
-    };
-    let rest = &text[after(text, skip)..];
-    &rest[..after(rest, take)]
+    pub(super) fn byte_length(&mut self, value: &Value) -> Result<Value> {
+        let span = self.as_span(value)?.code;
+        Ok(self.plain_value(&format!("SPAN_LENGTH({span})"), Range::unsigned(LENGTH_BITS as u32)))
+    }
+
+    /// The string that `function` makes of a dictionary's.
+    pub(super) fn for_each_entry(
+        &mut self,
+        value: &Value,
+        function: impl Fn(&str) -> String,
+    ) -> Result<Value> {
+        let Domain::Codes(dictionary) = &value.domain else {
+            return Err(invalid!("a number is used as a string"));
+        };
+        let results: Vec<_> = dictionary.iter().map(function).collect();
+        let new = Dictionary::new(results.iter().map(String::as_str));
+        let codes = self.table("ulong", &new.codes_of(results.iter().map(String::as_str)));
+        let code = self.define("int", "v", format!("{codes}[{}]", value.code));
+        Ok(Value { code, valid: None, domain: Domain::Codes(new) })
+    }
+
+    /// The same string, as a span of a heap.
+    pub fn as_span(&mut self, value: &Value) -> Result<Value> {
+        let Domain::Codes(dictionary) = &value.domain else { return Ok(value.clone()) };
+        let (heap, spans) = dictionary.on_device(self.job)?;
+        let spans = self.input("spans", "ulong", spans);
+        let code = self.define("ulong", "v", format!("{spans}[{}]", value.code));
+        Ok(Value { code, valid: value.valid.clone(), domain: Domain::Text(heap.clone()) })
+    }
 }
 
 fn compile_pattern(pattern: &str) -> Vec<u16> {

@@ -46,6 +46,10 @@ KERNEL append(ROWS,
     }
 }
 
+KERNEL number_rows(ROWS, global uint* numbers) {
+    FOR_EACH_ROW(row) numbers[row] = row;
+}
+
 KERNEL span_lengths(ROWS, global const ulong* spans, global uint* lengths) {
     FOR_EACH_ROW(row) lengths[row] = SPAN_LENGTH(spans[row]);
 }

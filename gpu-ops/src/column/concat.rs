@@ -91,7 +91,7 @@ impl Column {
         Self::recoded(job, &[self], merge_heaps(job, &[&self.domain])?)
     }
 
-    fn recoded(
+    pub(super) fn recoded(
         job: &Job,
         parts: &[&Self],
         (domain, recodes): (Domain, Vec<Recode>),

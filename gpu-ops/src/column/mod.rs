@@ -5,6 +5,7 @@ mod decode;
 mod dictionary;
 mod encode;
 mod numbers;
+mod plain;
 mod range;
 pub(crate) mod text;
 pub(crate) mod types;

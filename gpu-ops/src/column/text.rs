@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, StringArray, StringViewArray};
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -12,11 +12,11 @@ use super::{COLUMN_CL, Column, Dictionary, Domain};
 use crate::device::{Buffer, args};
 use crate::error::unsupported;
 use crate::select::prefix_sum;
-use crate::tuning::SMALL_DICTIONARY_ENTRIES;
+use crate::tuning::{IN_ROW_BYTES, SMALL_DICTIONARY_ENTRIES};
 use crate::{Error, Job, Result};
 
 /// As `SPAN_LENGTH_BITS` in `prelude.cl`.
-const LENGTH_BITS: usize = 28;
+pub const LENGTH_BITS: usize = 28;
 
 /// A string's place in a heap, as kernels see it.
 pub fn span(start: usize, length: usize) -> Result<u64> {
@@ -35,6 +35,15 @@ pub fn span_start(span: u64) -> usize {
 
 pub fn span_length(span: u64) -> usize {
     (span % (1 << LENGTH_BITS)) as usize
+}
+
+/// `take` characters of `text`, after the first `skip`.
+pub fn substring(text: &str, skip: u32, take: u32) -> &str {
+    let after = |text: &str, characters: u32| {
+        text.char_indices().nth(characters as usize).map_or(text.len(), |(at, _)| at)
+    };
+    let rest = &text[after(text, skip)..];
+    &rest[..after(rest, take)]
 }
 
 /// Calls `visit` on each row's string until it returns `None`.
@@ -126,6 +135,12 @@ pub(super) fn find_dictionary(
 
 /// Uploads the strings' heap, and their spans. A NULL is an empty string.
 pub(super) fn upload(job: &Job, pieces: &[Piece]) -> Result<(Buffer, Buffer)> {
+    if let Some(strings) = pieces.iter().flatten().map(InRow::of).collect::<Option<Vec<_>>>()
+        && strings.iter().map(|array| array.bytes().len()).sum::<usize>()
+            >= IN_ROW_BYTES * strings.len()
+    {
+        return upload_in_row(job, &strings);
+    }
     let lay_out = |piece: &Piece| {
         let (mut heap, mut spans) = (Vec::new(), Vec::with_capacity(rows_in(piece)));
         each_string(piece, |string| {
@@ -152,6 +167,62 @@ pub(super) fn upload(job: &Job, pieces: &[Piece]) -> Result<(Buffer, Buffer)> {
         let spans = laid_out[index].1.iter();
         write_narrow(spans.map(|span| (span + starts[index]).into()), 8, bytes);
     })?;
+    Ok((job.upload_parts(&heaps)?, spans))
+}
+
+/// Strings whose bytes lie one after another already, and so need no copy but the upload's.
+enum InRow<'a> {
+    Short(&'a StringArray),
+    Long(&'a LargeStringArray),
+}
+
+impl<'a> InRow<'a> {
+    fn of(array: &'a ArrayRef) -> Option<Self> {
+        let strings =
+            array.as_string_opt().map(Self::Short).or(array.as_string_opt().map(Self::Long))?;
+        // No string is then over the limit.
+        (array.null_count() == 0 && strings.bytes().len() >> LENGTH_BITS == 0).then_some(strings)
+    }
+
+    fn rows(&self) -> usize {
+        match self {
+            Self::Short(strings) => strings.len(),
+            Self::Long(strings) => strings.len(),
+        }
+    }
+
+    fn offset(&self, row: usize) -> usize {
+        match self {
+            Self::Short(strings) => strings.value_offsets()[row] as usize,
+            Self::Long(strings) => strings.value_offsets()[row] as usize,
+        }
+    }
+
+    fn bytes(&self) -> &'a [u8] {
+        let all = match self {
+            Self::Short(strings) => strings.value_data(),
+            Self::Long(strings) => strings.value_data(),
+        };
+        &all[self.offset(0)..self.offset(self.rows())]
+    }
+}
+
+fn upload_in_row(job: &Job, arrays: &[InRow]) -> Result<(Buffer, Buffer)> {
+    let heaps: Vec<_> = arrays.iter().map(InRow::bytes).collect();
+    let mut starts = vec![0];
+    for heap in &heaps {
+        starts.push(starts[starts.len() - 1] + heap.len());
+    }
+    span(starts[heaps.len()], 0)?;
+    let spans =
+        job.upload_pieces(arrays.iter().map(|array| array.rows() * 8), |index, bytes| {
+            let array = &arrays[index];
+            let spans = (0..array.rows()).map(|row| {
+                let start = starts[index] + array.offset(row) - array.offset(0);
+                (start as i128) << LENGTH_BITS | (array.offset(row + 1) - array.offset(row)) as i128
+            });
+            write_narrow(spans, 8, bytes);
+        })?;
     Ok((job.upload_parts(&heaps)?, spans))
 }
 

@@ -48,6 +48,25 @@ pub fn native_range(data_type: &DataType) -> Range {
     }
 }
 
+/// What OpenCL C calls a Boolean or a number of this type.
+pub fn plain_c_type(data_type: &DataType) -> Option<&'static str> {
+    use DataType::*;
+    Some(match data_type {
+        Boolean => "bool",
+        Int8 => "char",
+        Int16 => "short",
+        Int32 => "int",
+        Int64 => "long",
+        UInt8 => "uchar",
+        UInt16 => "ushort",
+        UInt32 => "uint",
+        UInt64 => "ulong",
+        Float32 => "float",
+        Float64 => "double",
+        _ => return None,
+    })
+}
+
 /// The unscaled values that a cast to this type accepts, and its scale, for exact numbers.
 pub fn exact_number(data_type: &DataType) -> Option<(Range, u32)> {
     match *data_type {

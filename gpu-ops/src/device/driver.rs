@@ -357,7 +357,8 @@ impl Driver {
                 .map_err(failed("set a kernel's argument"))?;
         }
         let items = groups * group_size;
-        // SAFETY: only this crate's kernels come here, and they stay within their buffers.
+        // SAFETY: this crate's kernels stay within their buffers. A user's OpenCL C is trusted to,
+        // as any native code that a program loads is.
         self.compute("launch a kernel", name, |queue| unsafe {
             let none = ptr::null();
             queue::enqueue_nd_range_kernel(

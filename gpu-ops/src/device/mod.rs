@@ -7,6 +7,7 @@ pub mod faults;
 mod memory;
 mod programs;
 mod transfer;
+pub mod user_source;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -176,6 +177,11 @@ impl Device {
             })
         });
         runtime.as_ref().map_err(|why| Error::NoDevice(why.clone()))
+    }
+
+    /// Waits for the kernels that are queued.
+    pub(crate) fn finish(&self) -> Result<()> {
+        self.runtime()?.driver.latest().map_or(Ok(()), |last| last.wait())
     }
 
     pub(crate) fn fill(&self, buffer: &Buffer, pattern: &[u8]) -> Result<Event> {

@@ -47,15 +47,16 @@ type Slot = Arc<Mutex<Option<Arc<Program>>>>;
 pub struct Programs(Mutex<HashMap<Key, Slot>>);
 
 impl Device {
-    /// The program made of `files` and then `generated`, with the time it took if it was compiled.
+    /// The program made of `preamble`, `files` and then `generated`, with the time it took if it was compiled.
     pub(crate) fn program(
         &self,
+        preamble: &str,
         files: &[&SourceFile],
         generated: &str,
         may_compile: bool,
     ) -> Result<(Arc<Program>, Option<Duration>)> {
         let runtime = self.runtime()?;
-        let key = (files.iter().map(|file| file.name).collect(), generated.to_owned());
+        let key = (files.iter().map(|file| file.name).collect(), [preamble, generated].join("\0"));
         let slot = Arc::clone(runtime.programs.0.lock().entry(key).or_default());
         // A job that may not compile does not wait for another's compiling either.
         let patience = if may_compile { Duration::MAX } else { LOADING_TIME };
@@ -64,8 +65,10 @@ impl Device {
             return Ok((Arc::clone(program), None));
         }
 
-        let texts = [PRELUDE].iter().chain(files).map(|file| file.text);
-        let source = texts.chain([generated]).collect::<Vec<_>>().join("\n");
+        // A user's whole program is left to itself.
+        let prelude = (!files.is_empty() || !generated.is_empty()).then_some(&PRELUDE);
+        let texts = prelude.into_iter().chain(files).map(|file| file.text);
+        let source = preamble.to_owned() + &texts.chain([generated]).collect::<Vec<_>>().join("\n");
         // Without -w some drivers print warnings on the host program's stderr.
         let options = format!("-cl-std=CL1.2 -w -DGROUP_SIZE={}", self.info().group_size);
         let path = self.cache_path(&source, &options);

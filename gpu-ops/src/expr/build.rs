@@ -91,14 +91,14 @@ impl Expr {
     /// `CAST(self AS to)`: a value that does not fit is an error.
     ///
     /// Numbers convert to each other, booleans to and from integers, dates to and from `Int32`,
-    /// and strings to other string types.
+    /// timestamps to `Int64`, and strings to other string types.
     pub fn cast(&self, to: &DataType) -> Result<Self> {
-        self.convert(to, false)
+        self.cast_as(to, false)
     }
 
     /// `TRY_CAST(self AS to)`: as [`cast`](Self::cast), but a value that does not fit is NULL.
     pub fn try_cast(&self, to: &DataType) -> Result<Self> {
-        self.convert(to, true)
+        self.cast_as(to, true)
     }
 
     /// `self LIKE pattern`, where `%` is any text, `_` is any character, and `\` escapes.
@@ -132,8 +132,8 @@ impl Expr {
         Self::node(Op::Bucket, &[&[&seed], &operands[..]].concat(), &DataType::Int32, false)
     }
 
-    fn convert(&self, to: &DataType, null_on_failure: bool) -> Result<Self> {
-        use DataType::{Boolean, Date32, Int32};
+    fn cast_as(&self, to: &DataType, null_on_failure: bool) -> Result<Self> {
+        use DataType::{Boolean, Date32, Int32, Int64, Timestamp};
         let from = self.data_type();
         if from == to {
             return Ok(self.clone());
@@ -153,7 +153,13 @@ impl Expr {
                 _ if *from == Boolean && to.is_integer() || from.is_integer() && *to == Boolean => {
                     true
                 }
-                _ if matches!((from, to), (Date32, Int32) | (Int32, Date32)) => true,
+                _ if matches!(
+                    (from, to),
+                    (Date32, Int32) | (Int32, Date32) | (Timestamp(..), Int64)
+                ) =>
+                {
+                    true
+                }
                 _ => return Err(unsupported!("a cast from {from} to {to} has no kernel")),
             };
         Self::node(Op::Cast { null_on_failure }, &[self], to, !always_fits && !null_on_failure)
@@ -171,7 +177,7 @@ impl Expr {
         }
     }
 
-    fn check_text(&self) -> Result<()> {
+    pub(super) fn check_text(&self) -> Result<()> {
         match Family::of(self.data_type())? {
             Family::Text => Ok(()),
             _ => Err(invalid!("{self} is {}, not a string", self.data_type())),

@@ -4,8 +4,8 @@ use std::fmt::{self, Display};
 
 use arrow::util::display::array_value_to_string;
 
-use super::{Comparison, Expr, Literal, Op};
-use crate::column::types::array_from_bits;
+use super::{Comparison, Expr, Literal, Loop, Op, SMALL_TREE, Split, distinct_nodes};
+use crate::pipeline::list;
 
 /// An operand, in parentheses unless it is plain where it ends.
 struct Operand<'a>(&'a Expr);
@@ -19,6 +19,8 @@ impl Display for Operand<'_> {
             | Op::Or
             | Op::Not
             | Op::IsNull
+            | Op::Bitwise(_)
+            | Op::CompareFloats(_)
             | Op::Like(_) => {
                 write!(f, "({})", self.0)
             }
@@ -35,21 +37,31 @@ impl Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plain = |position: usize| &self.operands()[position];
         let operand = |position| Operand(plain(position));
+        let call =
+            |f: &mut fmt::Formatter, name: &str| write!(f, "{name}({})", list(self.operands()));
         match self.op() {
+            _ if self.0.tree_size > SMALL_TREE => {
+                let columns = distinct_nodes([self]).filter(|node| node.as_column().is_some());
+                write!(f, "function({})", list(columns))
+            }
             Op::Column(_, name) => f.write_str(name),
             Op::Literal(Literal::Null) => f.write_str("NULL"),
             Op::Literal(Literal::Text(text)) => f.write_str(&quoted(text)),
             Op::Literal(Literal::Float(bits)) => write!(f, "{:?}", f64::from_bits(*bits)),
             Op::Literal(Literal::Integer(value)) => {
-                let array = array_from_bits(self.data_type(), [*value].into_iter(), None).ok();
+                let array = Literal::Integer(*value).to_array(self.data_type()).ok();
                 let text = array.and_then(|array| array_value_to_string(&array, 0).ok());
                 f.write_str(&text.unwrap_or_else(|| value.to_string()))
             }
             Op::Deferred(_) => f.write_str("?"),
             Op::Arithmetic(op) => write!(f, "{} {} {}", operand(0), op.symbol(), operand(1)),
             Op::Negate => write!(f, "-{}", operand(0)),
-            Op::Compare(Comparison::Equal) => write!(f, "{} = {}", operand(0), operand(1)),
-            Op::Compare(op) => write!(f, "{} {} {}", operand(0), op.c_symbol(), operand(1)),
+            Op::Compare(Comparison::Equal) | Op::CompareFloats(Comparison::Equal) => {
+                write!(f, "{} = {}", operand(0), operand(1))
+            }
+            Op::Compare(op) | Op::CompareFloats(op) => {
+                write!(f, "{} {} {}", operand(0), op.c_symbol(), operand(1))
+            }
             Op::And | Op::Or => {
                 // Only the other connective needs parentheses.
                 let side = |position| match plain(position).op() {
@@ -61,7 +73,7 @@ impl Display for Expr {
             }
             Op::Not => write!(f, "NOT {}", operand(0)),
             Op::IsNull => write!(f, "{} IS NULL", operand(0)),
-            Op::If => write!(f, "if({}, {}, {})", plain(0), plain(1), plain(2)),
+            Op::If | Op::Select => call(f, "if"),
             Op::Cast { null_on_failure } => {
                 let prefix = if *null_on_failure { "TRY_" } else { "" };
                 write!(f, "{prefix}CAST({} AS {})", plain(0), self.data_type())
@@ -73,7 +85,27 @@ impl Display for Expr {
             Op::Substring { skip, take } => {
                 write!(f, "substr({}, {}, {take})", plain(0), u64::from(*skip) + 1)
             }
-            Op::Bucket => write!(f, "bucket({})", crate::pipeline::list(self.operands())),
+            Op::Bucket => call(f, "bucket"),
+            Op::Bitwise(op) => write!(f, "{} {} {}", operand(0), op.symbol(), operand(1)),
+            Op::Math(function) => call(f, &format!("{function:?}").to_lowercase()),
+            Op::Extreme(Comparison::Less) => call(f, "least"),
+            Op::Extreme(_) => call(f, "greatest"),
+            Op::Convert => call(f, &self.data_type().to_string()),
+            Op::Required(_) => plain(0).fmt(f),
+            Op::ByteLength => call(f, "octet_length"),
+            Op::Recase(case) => call(f, &format!("{case:?}").to_lowercase()),
+            Op::Lookup(_) => write!(f, "array[{}]", plain(0)),
+            Op::Call(function) => call(f, function.name()),
+            Op::Record => call(f, ""),
+            Op::Field(position) => write!(f, "{}.{position}", plain(0)),
+            Op::Loop(count) => write!(f, "repeat({count}, {})", list(Loop::of(self).first)),
+            Op::Variable(_) => f.write_str("variable"),
+            Op::Split(Split::At(separator)) => {
+                write!(f, "split({}, {})", plain(0), quoted(&separator.to_string()))
+            }
+            Op::Split(Split::Whitespace) => call(f, "split_whitespace"),
+            Op::Split(Split::Words) => call(f, "words"),
+            Op::Positions => call(f, "range"),
             Op::DatePart(part) => write!(f, "{}({})", format!("{part:?}").to_lowercase(), plain(0)),
         }
     }

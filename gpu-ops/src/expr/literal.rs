@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, LargeStringArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 
 use super::{Expr, Op};
 use crate::Result;
-use crate::column::types::Family;
+use crate::column::types::{Family, array_from_bits};
 use crate::error::invalid;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -22,6 +22,15 @@ pub enum Literal {
 }
 
 impl Literal {
+    pub fn to_array(&self, data_type: &DataType) -> Result<ArrayRef> {
+        Ok(match self {
+            Self::Null => new_null_array(data_type, 1),
+            Self::Integer(value) => array_from_bits(data_type, [*value].into_iter(), None)?,
+            Self::Float(bits) => cast(&Float64Array::from(vec![f64::from_bits(*bits)]), data_type)?,
+            Self::Text(text) => cast(&LargeStringArray::from(vec![text.as_str()]), data_type)?,
+        })
+    }
+
     fn from_array(array: &dyn Array) -> Result<Self> {
         let family = Family::of(array.data_type())?;
         if array.len() != 1 {

@@ -1,8 +1,13 @@
 //! Typed expressions over columns. They form a graph: a value used twice is computed once.
 
 mod build;
+mod compound;
 mod display;
+mod function;
+mod lambda;
 mod literal;
+mod lookup;
+mod native;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,17 +16,31 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow::array::{ArrayRef, Datum};
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::DataType;
+use itertools::Itertools;
 
+pub use compound::Split;
+pub(crate) use compound::{Loop, record_fields};
+pub use function::Function;
+pub use lambda::Lambda;
 pub(crate) use literal::{Deferred, Literal};
+pub use lookup::Lookup;
+pub use native::{Bitwise, Case, Math};
 
 use crate::Result;
 use crate::column::types::Family;
 use crate::error::unsupported;
 
-/// The most operations in an expression, counting a shared one each time it is used.
+/// The most operations in an expression.
 const MAX_SIZE: usize = 4000;
 /// The deepest nesting of operations, which bounds recursion here and in the driver's compiler.
-const MAX_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 200;
+
+/// Up to this many operations, counting a shared one each time it is used, an expression can be
+/// walked as a tree. Sharing can make that count grow exponentially.
+const SMALL_TREE: usize = 500;
+
+/// The operations that a call to a user's function is guessed to be worth.
+const CALL_COST: u64 = 100;
 
 /// An arithmetic operator, with the meaning that it has in DataFusion.
 ///
@@ -131,7 +150,7 @@ pub struct ColumnId(u64);
 
 pub(crate) type ColumnSet = BTreeSet<ColumnId>;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Op {
     Column(ColumnId, String),
     Literal(Literal),
@@ -157,14 +176,44 @@ pub(crate) enum Op {
     DatePart(DatePart),
     /// Which bucket the operands' hash picks. It is never NULL.
     Bucket,
+    /// As `If`, but all three are evaluated.
+    Select,
+    Bitwise(Bitwise),
+    Math(Math),
+    /// As IEEE 754 does it.
+    CompareFloats(Comparison),
+    /// The operand that is first in this order.
+    Extreme(Comparison),
+    /// To an integer, as Rust's `as` does.
+    Convert,
+    /// With the message for a NULL.
+    Required(String),
+    ByteLength,
+    Recase(Case),
+    Lookup(Lookup),
+    Call(Function),
+    Record,
+    Field(usize),
+    /// Of this many turns. Its operands are as in [`Loop`], and it is a record.
+    Loop(u32),
+    /// A loop's counter, or one of its values.
+    Variable(u64),
+    Split(Split),
+    Positions,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(PartialEq)]
 struct Node {
     op: Op,
     data_type: DataType,
+    /// No fewer than its distinct operations.
     size: usize,
+    tree_size: usize,
     depth: usize,
+    /// How many times its most repeated operation runs.
+    turns: u64,
+    /// Those of the loops around it that it reads.
+    variables: Vec<u64>,
     can_fail: bool,
     operands: Vec<Expr>,
 }
@@ -184,12 +233,18 @@ struct Node {
 /// assert!(price.like("a%").is_err());
 /// # Ok::<(), lanesql_gpu_ops::Error>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Expr(Arc<Node>);
 
 impl PartialEq for Expr {
     fn eq(&self, other: &Self) -> bool {
-        self.is_same_node(other) || self.0 == other.0
+        self.is_same_node(other) || self.0.tree_size <= SMALL_TREE && self.0 == other.0
+    }
+}
+
+impl std::fmt::Debug for Expr {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Expr({self}: {})", self.data_type())
     }
 }
 
@@ -197,10 +252,13 @@ impl Expr {
     /// A column that is distinct from all others, for [`Pipeline::scan_as`](crate::Pipeline::scan_as)
     /// and its kin to give values to.
     pub fn new_column(name: &str, data_type: &DataType) -> Result<Self> {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
         Family::of(data_type)?;
-        let id = ColumnId(NEXT.fetch_add(1, Ordering::Relaxed));
-        Ok(Self::leaf(Op::Column(id, name.to_owned()), data_type))
+        Ok(Self::parameter(name, data_type))
+    }
+
+    /// A new column of any type, to be a parameter of a [`Lambda`].
+    pub fn parameter(name: &str, data_type: &DataType) -> Self {
+        Self::leaf(Op::Column(ColumnId(fresh_number()), name.to_owned()), data_type)
     }
 
     /// The type of its values.
@@ -212,6 +270,11 @@ impl Expr {
     /// of a filter or a join.
     pub fn can_fail(&self) -> bool {
         self.0.can_fail
+    }
+
+    /// About how many operations computing it takes for one row, its loops included.
+    pub fn cost(&self) -> u64 {
+        self.0.turns.saturating_mul(self.0.size as u64)
     }
 
     /// The column that it is, if it is just a column.
@@ -230,7 +293,9 @@ impl Expr {
     /// The conditions that it is the `AND` of, in order.
     pub fn conjuncts(&self) -> Vec<Self> {
         match self.op() {
-            Op::And => self.operands().iter().flat_map(Self::conjuncts).collect(),
+            Op::And if self.0.tree_size <= MAX_SIZE => {
+                self.operands().iter().flat_map(Self::conjuncts).collect()
+            }
             _ => vec![self.clone()],
         }
     }
@@ -246,6 +311,16 @@ impl Expr {
     /// Whether both are clones of one expression, rather than merely equal.
     pub(crate) fn is_same_node(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The same for clones of one expression, and for no other while it lives.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// Whether it reads no variable of a loop that it is inside.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.0.variables.is_empty()
     }
 
     /// Its position in `list`, to which it is added unless it is there.
@@ -266,43 +341,75 @@ impl Expr {
 
     fn leaf(op: Op, data_type: &DataType) -> Self {
         Self(Arc::new(Node {
+            variables: if let Op::Variable(number) = op { vec![number] } else { Vec::new() },
             op,
             data_type: data_type.clone(),
             size: 1,
+            tree_size: 1,
             depth: 1,
+            turns: 1,
             can_fail: false,
             operands: Vec::new(),
         }))
     }
 
     fn node(op: Op, operands: &[&Self], data_type: &DataType, can_fail: bool) -> Result<Self> {
-        let size = 1 + operands.iter().map(|operand| operand.0.size).sum::<usize>();
+        let mut size = 1 + operands.iter().map(|operand| operand.0.size).sum::<usize>();
+        if size > MAX_SIZE {
+            size = 1 + distinct_nodes(operands.iter().copied()).count();
+        }
         let depth = 1 + operands.iter().map(|operand| operand.0.depth).max().unwrap_or(0);
         if size > MAX_SIZE || depth > MAX_DEPTH {
             return Err(unsupported!(
                 "an expression is over the limit of {MAX_SIZE} operations, nested {MAX_DEPTH} deep"
             ));
         }
+        let turns = operands.iter().map(|operand| operand.0.turns).max().unwrap_or(1);
+        let variables = operands.iter().flat_map(|operand| &operand.0.variables);
+        let mut variables: Vec<_> = variables.copied().sorted().dedup().collect();
+        if let Op::Loop(_) = op {
+            let own = &operands[..=operands.len() / 3];
+            variables.retain(|number| !own.iter().any(|own| own.0.variables == [*number]));
+        }
         Ok(Self(Arc::new(Node {
+            turns: match op {
+                Op::Loop(count) => turns.saturating_mul(count.into()),
+                Op::Call(_) => turns.max(CALL_COST),
+                _ => turns,
+            },
             op,
             data_type: data_type.clone(),
             size,
+            tree_size: operands.iter().fold(1, |sum, next| sum.saturating_add(next.0.tree_size)),
             depth,
+            variables,
             can_fail: can_fail || operands.iter().any(|operand| operand.can_fail()),
             operands: operands.iter().map(|&operand| operand.clone()).collect(),
         })))
     }
 }
 
+fn fresh_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// Each operation of `exprs` once.
+fn distinct_nodes<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> impl Iterator<Item = &'a Expr> {
+    let (mut pending, mut seen) = (Vec::from_iter(exprs), foldhash::HashSet::default());
+    std::iter::from_fn(move || {
+        // A node with one owner can be reached in only one way.
+        let mut is_new =
+            |expr: &Expr| Arc::strong_count(&expr.0) == 1 || seen.insert(expr.address());
+        let expr = std::iter::from_fn(|| pending.pop()).find(|expr| is_new(expr))?;
+        pending.extend(expr.operands());
+        Some(expr)
+    })
+}
+
 /// The columns that any of `exprs` reads.
 pub(crate) fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> ColumnSet {
-    let mut pending: Vec<_> = exprs.into_iter().collect();
-    let mut columns = ColumnSet::new();
-    while let Some(expr) = pending.pop() {
-        columns.extend(expr.as_column());
-        pending.extend(expr.operands());
-    }
-    columns
+    distinct_nodes(exprs).filter_map(Expr::as_column).collect()
 }
 
 /// Those of `columns` that are among `ids`.

@@ -19,7 +19,7 @@ use report::{Ledger, PipelineReport};
 
 use crate::device::{Arg, Buffer, Device, Event, Program, SourceFile};
 use crate::pipeline::PipelineId;
-use crate::tuning::{GROUPS_PER_UNIT, ROWS_PER_LAUNCH, STAGING_BYTES};
+use crate::tuning::{GROUPS_PER_UNIT, OPERATIONS_PER_LAUNCH, ROWS_PER_LAUNCH, STAGING_BYTES};
 use crate::{Error, Result};
 
 /// The threads that background jobs encode on: a quarter of the machine's.
@@ -216,7 +216,18 @@ impl Job {
 
     /// The kernels of the program made of `files` and then `generated`.
     pub(crate) fn kernels(&self, files: &[&SourceFile], generated: &str) -> Result<Kernels<'_>> {
+        self.kernels_after("", files, generated)
+    }
+
+    /// The same, after a `preamble` that is a user's.
+    pub(crate) fn kernels_after(
+        &self,
+        preamble: &str,
+        files: &[&SourceFile],
+        generated: &str,
+    ) -> Result<Kernels<'_>> {
         let (program, compile_time) = self.live_device()?.program(
+            preamble,
             files,
             generated,
             self.may_compile.load(Ordering::Relaxed),
@@ -239,9 +250,23 @@ pub(crate) struct Kernels<'a> {
 impl Kernels<'_> {
     /// Runs a kernel that starts with `ROWS` and loops with `FOR_EACH_ROW`.
     pub fn for_rows(&self, kernel: &'static str, rows: usize, args: &[Arg]) -> Result<()> {
+        self.for_costly_rows(kernel, rows, 1, args)
+    }
+
+    /// The same, for rows that take `cost` operations each.
+    pub fn for_costly_rows(
+        &self,
+        kernel: &'static str,
+        rows: usize,
+        cost: u64,
+        args: &[Arg],
+    ) -> Result<()> {
         let info = self.job.device.info();
-        for first in (0..rows).step_by(ROWS_PER_LAUNCH) {
-            let end = rows.min(first + ROWS_PER_LAUNCH);
+        let filling = info.compute_units * GROUPS_PER_UNIT * info.group_size;
+        let step = (OPERATIONS_PER_LAUNCH / cost).min(ROWS_PER_LAUNCH as u64) as usize;
+        let step = step.max(filling);
+        for first in (0..rows).step_by(step) {
+            let end = rows.min(first + step);
             let groups = (end - first).div_ceil(info.group_size);
             let groups = groups.min(info.compute_units * GROUPS_PER_UNIT);
             let bounds = [first.into(), end.into()];

@@ -101,6 +101,13 @@ impl Pipeline {
                     bound.bind(column, Binding::Computed(expr.clone()));
                 }
                 Some((_, Operation::Define(..))) => {}
+                Some((_, Operation::Expand(expansion))) => {
+                    needed.extend(expansion.list.columns());
+                    for column in &expansion.columns {
+                        bound.bind(column, Binding::Element(expansion.list.clone()));
+                    }
+                    steps.push(Step::Expand(expansion.clone()));
+                }
                 Some((position, Operation::Probe(join))) => {
                     match join.build_right(job, &mut needed)? {
                         Built::Whole(table) => steps.extend(join.probe(&table, &mut bound)?),
@@ -126,6 +133,7 @@ impl Pipeline {
             Source::Groups(aggregation) => aggregation.run(job)?,
             Source::Ordered(ordering) => ordering.run(job, needed)?,
             Source::Marked(left, join) => join.build_left(job, left, needed)?,
+            Source::Running(running) => running.run(job, &needed)?,
         };
         let job = job.clone();
         Ok(Box::new(stages.inspect(move |stage| {

@@ -39,6 +39,9 @@ impl Listing<'_> {
             Source::Ordered(ordering) => {
                 format!("rows of {}", self.add(&ordering.input, ordering.to_string()))
             }
+            Source::Running(running) => {
+                format!("rows of {}", self.add(&running.input, running.to_string()))
+            }
             Source::Marked(left, join) => {
                 let built = self.add(left, format!("build ({})", list(&join.left_keys)));
                 let marker = self.add(
@@ -52,6 +55,7 @@ impl Listing<'_> {
             parts.push(match &**operation {
                 Operation::Filter(condition) => format!("filter {condition}"),
                 Operation::Define(column, expr) => format!("map {column} = {expr}"),
+                Operation::Expand(expansion) => format!("expand {}", expansion.list),
                 Operation::Probe(join) => {
                     let built =
                         self.add(&join.right, format!("build ({})", list(&join.right_keys)));

@@ -15,8 +15,10 @@ pub(crate) use stage::{Binding, Stage, Step};
 
 use crate::aggregate::Aggregation;
 use crate::error::invalid;
+use crate::expand::Expansion;
 use crate::expr::{ColumnSet, among, columns_of};
 use crate::join::Joining;
+use crate::reduce::Running;
 use crate::sort::Ordering as RowOrder;
 use crate::{Expr, Input, Result};
 
@@ -34,6 +36,8 @@ pub(crate) enum Source {
     Ordered(RowOrder),
     /// A join that builds on this pipeline, marks the rows that find a match, and reads them again.
     Marked(Pipeline, Joining),
+    /// Another pipeline's rows, each with a reduction of those up to it.
+    Running(Box<Running>),
 }
 
 #[derive(Debug)]
@@ -42,6 +46,7 @@ pub(crate) enum Operation {
     /// A column, and the expression that gives its values.
     Define(Expr, Expr),
     Probe(Joining),
+    Expand(Arc<Expansion>),
 }
 
 /// A description of rows: where they come from and what happens to them. Nothing runs until it

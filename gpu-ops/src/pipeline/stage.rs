@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::codegen::Axis;
 use crate::device::Buffer;
+use crate::expand::Expansion;
 use crate::expr::{ColumnSet, columns_of};
 use crate::join::Probe;
 use crate::{Chunk, Column, ColumnId, Expr, Job, Result};
@@ -19,6 +20,10 @@ pub enum Binding {
     Coordinate(Axis),
     /// The number of the row that a probe finds.
     Match(Arc<Probe>),
+    /// The current row's own number.
+    Number,
+    /// Part of an element of this list, which its step provides.
+    Element(Expr),
     /// The row number that this buffer holds at the current row.
     RowIn(Buffer),
     /// This column's value at another row: a `Match` or a `RowIn`.
@@ -33,11 +38,21 @@ pub enum Binding {
 pub enum Step {
     Filter(Expr),
     Probe(Arc<Probe>),
+    Expand(Arc<Expansion>),
 }
 
 impl Step {
     pub fn multiplies(&self) -> bool {
-        matches!(self, Self::Probe(probe) if probe.multiplies())
+        self.most_rows() > 1
+    }
+
+    /// The most rows that it makes of one.
+    fn most_rows(&self) -> u64 {
+        match self {
+            Self::Filter(_) => 1,
+            Self::Probe(probe) => probe.most_matches(),
+            Self::Expand(_) => u32::MAX.into(),
+        }
     }
 
     /// The columns that it gives values to.
@@ -45,6 +60,7 @@ impl Step {
         match self {
             Self::Filter(_) => Vec::new(),
             Self::Probe(probe) => vec![probe.matched()],
+            Self::Expand(expansion) => expansion.columns.iter().collect(),
         }
     }
 }
@@ -114,14 +130,7 @@ impl Stage {
 
     /// The most rows that can come out of the steps.
     pub fn row_bound(&self) -> u64 {
-        self.probes().map(Probe::most_matches).fold(self.rows as u64, u64::saturating_mul)
-    }
-
-    fn probes(&self) -> impl Iterator<Item = &Probe> {
-        self.steps.iter().filter_map(|step| match step {
-            Step::Probe(probe) => Some(&**probe),
-            Step::Filter(_) => None,
-        })
+        self.steps.iter().map(Step::most_rows).fold(self.rows as u64, u64::saturating_mul)
     }
 
     /// Adds a step, ahead of the probes that it does not depend on and that keep more rows.
@@ -131,6 +140,7 @@ impl Stage {
         let (reads, can_fail) = match &step {
             Step::Filter(condition) => self.trace([condition]),
             Step::Probe(probe) => self.trace(probe.exprs()),
+            Step::Expand(_) => return self.steps.push(step),
         };
         let looks_up = reads.iter().any(
             |id| matches!(self.binding(*id), Some(Binding::Match(probe)) if probe.is_optional()),
@@ -139,12 +149,14 @@ impl Stage {
             _ if can_fail => f64::INFINITY,
             Step::Probe(probe) => probe.share_kept(),
             Step::Filter(_) if looks_up => 1.0,
-            Step::Filter(_) => 0.0,
+            Step::Filter(_) | Step::Expand(_) => 0.0,
         };
-        let is_probe = |step: &Step, test: &dyn Fn(&Probe) -> bool| matches!(step, Step::Probe(probe) if test(probe));
-        let needed =
-            |step: &Step| is_probe(step, &|probe| !probe.matched().columns().is_disjoint(&reads));
-        let weaker = |step: &Step| is_probe(step, &|probe| probe.share_kept() > share_kept);
+        let needed = |step: &Step| !columns_of(step.columns()).is_disjoint(&reads);
+        let weaker = |step: &Step| match step {
+            Step::Filter(_) => false,
+            Step::Probe(probe) => probe.share_kept() > share_kept,
+            Step::Expand(_) => share_kept < f64::MAX,
+        };
         let earliest = self.steps.iter().rposition(needed).map_or(0, |last| last + 1);
         let ahead_of = self.steps[earliest..].iter().position(weaker);
         self.steps.insert(ahead_of.map_or(self.steps.len(), |position| earliest + position), step);
@@ -158,9 +170,11 @@ impl Stage {
             can_fail |= expr.can_fail();
             for id in columns_of([expr]).into_iter().filter(|id| reads.insert(*id)) {
                 match self.binding(id) {
-                    Some(Binding::Computed(expr) | Binding::Fetched { row: expr, .. }) => {
-                        pending.push(expr)
-                    }
+                    Some(
+                        Binding::Computed(expr)
+                        | Binding::Element(expr)
+                        | Binding::Fetched { row: expr, .. },
+                    ) => pending.push(expr),
                     Some(Binding::Match(probe)) => pending.extend(probe.exprs()),
                     _ => {}
                 }

@@ -77,10 +77,6 @@ KERNEL scatter_by_digit(global const ulong* words, global const uint* order, con
     }
 }
 
-KERNEL number_rows(ROWS, global uint* order) {
-    FOR_EACH_ROW(row) order[row] = row;
-}
-
 KERNEL relabel_rows(ROWS, global uint* order, global const uint* labels) {
     FOR_EACH_ROW(i) order[i] = labels[order[i]];
 }

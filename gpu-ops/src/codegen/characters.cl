@@ -1,0 +1,22 @@
+// The characters of UTF-8 strings.
+
+// The character at `bytes`, and in `width` its number of bytes.
+uint read_character(global const uchar* bytes, uint* width) {
+    const uint first = bytes[0];
+    *width = first < 0x80 ? 1 : clz(~first << 24);
+    uint character = first < 0x80 ? first : first & 0x7F >> *width;
+    for (uint i = 1; i < *width; i++) character = character << 6 | bytes[i] & 0x3F;
+    return character;
+}
+
+// How many of `count` ascending values, `stride` words apart, are at most `wanted`.
+uint count_up_to(global const uint* values, uint count, const uint stride, const uint wanted) {
+    uint passed = 0;
+    while (count > 0) {
+        const uint half_count = count / 2;
+        const bool is_passed = values[(passed + half_count) * stride] <= wanted;
+        passed += is_passed ? half_count + 1 : 0;
+        count = is_passed ? count - half_count - 1 : half_count;
+    }
+    return passed;
+}

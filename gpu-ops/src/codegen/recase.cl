@@ -1,0 +1,74 @@
+// Changes the case of a whole heap, block by block. Follows characters.cl.
+//
+// A character's length may change. So the new start of each block is found first, and from those
+// any span of the old heap can be turned into a span of the new.
+
+#define BLOCK_BYTES 16
+
+// `changes` has four words for each character beyond ASCII that changes, in order: itself, and
+// the UTF-8 that it becomes, which ends at a zero.
+typedef struct {
+    global const uchar* heap;
+    global const uint* changes;
+    uint change_count;
+} recasing;
+
+bool is_ascii_block(global const uchar* heap, const ulong block) {
+    const uint4 words = ((global const uint4*)heap)[block];
+    return ((words.x | words.y | words.z | words.w) & 0x80808080u) == 0;
+}
+
+// The new length of the characters that start from `at` up to `end`. If `out` is given they are
+// written there, with the ASCII letters from `first_letter` on changed too.
+uint recase_bytes(const recasing job, ulong at, const ulong end, global uchar* out, const uint first_letter) {
+    uint length = 0, width;
+    while (at < end && (job.heap[at] & 0xC0) == 0x80) at++;
+    for (; at < end; at += width) {
+        const uint character = read_character(job.heap + at, &width);
+        const uint passed = width > 1 ? count_up_to(job.changes, job.change_count, 4, character) : 0;
+        const bool changes = passed > 0 && job.changes[4 * (passed - 1)] == character;
+        global const uchar* from = changes ? (global const uchar*)(job.changes + 4 * passed - 3) : job.heap + at;
+        for (uint i = 0; changes ? from[i] != 0 : i < width; i++, length++) {
+            if (out) out[length] = from[i] ^ (from[i] - first_letter < 26 && width == 1 ? 0x20 : 0);
+        }
+    }
+    return length;
+}
+
+ulong recased_position(const recasing job, global const uint* starts, const ulong position) {
+    const ulong block = position / BLOCK_BYTES;
+    if (is_ascii_block(job.heap, block)) return starts[block] + position % BLOCK_BYTES;
+    return starts[block] + recase_bytes(job, block * BLOCK_BYTES, position, 0, 0);
+}
+
+ulong recased_span(const recasing job, global const uint* starts, const ulong span) {
+    const ulong start = recased_position(job, starts, SPAN_START(span));
+    return SPAN(start, recased_position(job, starts, SPAN_START(span) + SPAN_LENGTH(span)) - start);
+}
+
+#define RECASING global const uchar* heap, const ulong bytes, global const uint* changes, const uint change_count
+
+KERNEL measure_recased(ROWS, RECASING, global uint* lengths) {
+    const recasing job = {heap, changes, change_count};
+    FOR_EACH_ROW(block) {
+        const ulong first = (ulong)block * BLOCK_BYTES, end = min(first + BLOCK_BYTES, bytes);
+        lengths[block] = is_ascii_block(heap, block) ? end - first : recase_bytes(job, first, end, 0, 0);
+    }
+}
+
+KERNEL write_recased(ROWS, RECASING, global const uint* starts, const uint first_letter, global uchar* out) {
+    const recasing job = {heap, changes, change_count};
+    FOR_EACH_ROW(block) {
+        const ulong first = (ulong)block * BLOCK_BYTES, end = min(first + BLOCK_BYTES, bytes);
+        if (starts[block] % BLOCK_BYTES == 0 && end - first == BLOCK_BYTES && is_ascii_block(heap, block)) {
+            // Each sum sets a byte's top bit if the byte has reached that far.
+            const uint4 words = ((global const uint4*)heap)[block];
+            const uint4 from_first = words + (0x80 - first_letter) * 0x01010101u;
+            const uint4 past_last = words + (0x80 - first_letter - 26) * 0x01010101u;
+            const uint4 letters = from_first & ~past_last & 0x80808080u;
+            ((global uint4*)out)[starts[block] / BLOCK_BYTES] = words ^ letters >> 2;
+        } else {
+            recase_bytes(job, first, end, out + starts[block], first_letter);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Changing a string's case. A kernel cannot make strings, so their whole heap is changed beforehand.
+
+use std::sync::LazyLock;
+
+use super::strings::CHARACTERS_CL;
+use super::{Generator, Value};
+use crate::column::Domain;
+use crate::device::{Buffer, SourceFile, args, source_file};
+use crate::error::unsupported;
+use crate::select::prefix_sum;
+use crate::{Case, Result};
+
+const RECASE_CL: &SourceFile = source_file!("recase.cl");
+
+/// As in `recase.cl`.
+const BLOCK_BYTES: usize = 16;
+
+static TO_LOWER: LazyLock<Vec<[u8; 16]>> = LazyLock::new(|| changes(Case::Lower));
+static TO_UPPER: LazyLock<Vec<[u8; 16]>> = LazyLock::new(|| changes(Case::Upper));
+
+/// The table that `recase.cl` describes. Only the first two planes have letters with a case.
+fn changes(case: Case) -> Vec<[u8; 16]> {
+    let entry = |character: char| {
+        let old = character.to_string();
+        let new = Some(case.apply(&old)).filter(|new| *new != old)?;
+        let mut entry = [0; 16];
+        entry[..4].copy_from_slice(&u32::from(character).to_le_bytes());
+        entry[4..][..new.len()].copy_from_slice(new.as_bytes());
+        Some(entry)
+    };
+    ('\u{80}'..'\u{20000}').filter_map(entry).collect()
+}
+
+impl Generator<'_> {
+    pub(super) fn recase(&mut self, value: &Value, case: Case) -> Result<Value> {
+        let Domain::Text(heap) = &value.domain else {
+            return self.for_each_entry(value, |entry| case.apply(entry));
+        };
+        let (table, first_letter) = match case {
+            Case::Lower => (&*TO_LOWER, b'A'),
+            Case::Upper => (&*TO_UPPER, b'a'),
+        };
+        let changes = self.job.upload(table)?;
+        let (starts, new_heap) = self.recase_heap(heap, &changes, table.len(), first_letter)?;
+
+        self.include(CHARACTERS_CL);
+        self.include(RECASE_CL);
+        let (heap, changes) =
+            (self.input("heap", "uchar", heap), self.input("changes", "uint", &changes));
+        let (count, starts) =
+            (self.count("change_count", table.len()), self.input("starts", "uint", &starts));
+        let job = self.define("recasing", "recasing", format!("{{{heap}, {changes}, {count}}}"));
+        let code =
+            self.define("ulong", "v", format!("recased_span({job}, {starts}, {})", value.code));
+        Ok(Value { code, valid: None, domain: Domain::Text(new_heap) })
+    }
+
+    /// Where each block starts in the new heap, and that heap.
+    fn recase_heap(
+        &self,
+        heap: &Buffer,
+        changes: &Buffer,
+        change_count: usize,
+        first_letter: u8,
+    ) -> Result<(Buffer, Buffer)> {
+        // A string may end where a block would start.
+        let (job, blocks) = (self.job, heap.len() / BLOCK_BYTES + 1);
+        let kernels = job.kernels(&[CHARACTERS_CL, RECASE_CL], "")?;
+        let (old, starts) =
+            (args![heap, heap.len() as u64, changes, change_count], job.allocate(blocks, 4)?);
+        kernels.for_rows("measure_recased", blocks, &[&old[..], args![&starts]].concat())?;
+        let bytes = u32::try_from(prefix_sum(job, &starts, blocks)?)
+            .map_err(|_| unsupported!("changing the case of over 4 GiB at once has no kernel"))?;
+        let new_heap = job.allocate(bytes as usize, 1)?;
+        let new = args![&starts, usize::from(first_letter), &new_heap];
+        kernels.for_rows("write_recased", blocks, &[&old[..], new].concat())?;
+        Ok((starts, new_heap))
+    }
+}

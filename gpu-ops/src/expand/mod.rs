@@ -1,0 +1,110 @@
+//! Expansion: one row becomes a row for each element of a list, which is never written out.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::codegen::{CHARACTERS_CL, Class, Generator, Value};
+use crate::column::Range;
+use crate::device::source_file;
+use crate::error::invalid;
+use crate::expr::Op;
+use crate::pipeline::Operation;
+use crate::{Expr, Pipeline, Result, Split};
+
+static WHITESPACE: LazyLock<Vec<u32>> =
+    LazyLock::new(|| separators(Split::Whitespace, '\0'..=char::MAX));
+static NOT_IN_WORDS: LazyLock<Vec<u32>> =
+    LazyLock::new(|| separators(Split::Words, '\0'..=char::MAX));
+
+/// The set that `split.cl` describes. Being in it changes only at `candidates`, which ascend.
+fn separators(split: Split, candidates: impl Iterator<Item = char>) -> Vec<u32> {
+    let (mut set, mut is_inside) = (vec![0; 5], false);
+    for ascii in (0..128_u8).filter(|&ascii| split.separates(ascii.into())) {
+        set[usize::from(ascii / 32)] |= 1 << (ascii % 32);
+    }
+    for character in candidates {
+        if split.separates(character) != is_inside {
+            set.push(character.into());
+            is_inside = !is_inside;
+        }
+    }
+    set[4] = set.len() as u32 - 5;
+    set
+}
+
+impl Pipeline {
+    /// A row for each element of `list`, in order. The columns of `element`, which
+    /// [`Expr::new_element`] has made of the list, come into scope.
+    ///
+    /// ```text
+    /// s: ["a b", NULL, "c"]   expand(split(s))   position: [0, 1, 0], piece: [a, b, c]
+    /// ```
+    pub fn expand(self, element: &Expr, list: &Expr) -> Result<Self> {
+        self.check_in_scope([list])?;
+        if list.new_element()?.data_type() != element.data_type() {
+            return Err(invalid!("{element} cannot stand for the elements of {list}"));
+        }
+        let columns = element.fields()?;
+        self.check_new(&columns)?;
+        let expansion = Expansion { list: list.clone(), columns: columns.clone() };
+        Ok(self.then(Operation::Expand(Arc::new(expansion)), columns))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Expansion {
+    pub list: Expr,
+    /// An element's position and then, for a string, the piece.
+    pub columns: Vec<Expr>,
+}
+
+impl Expansion {
+    /// The rest of the kernel runs once for each element.
+    pub fn write_step(&self, kernel: &mut Generator) -> Result<()> {
+        let whole = kernel.value(&self.list.operands()[0])?;
+        if let Some(valid) = &whole.valid {
+            kernel.line(format!("if (!{valid}) continue;"));
+        }
+        let position = kernel.name("position");
+        let count = match self.list.op() {
+            Op::Split(split) => {
+                self.open_pieces(kernel, &whole, *split, &position)?;
+                i32::MAX.into()
+            }
+            _ => {
+                let count = whole.as_class(Class::Long);
+                kernel
+                    .open(format!("for (uint {position} = 0; {position} < {count}; {position}++)"));
+                whole.range().hi
+            }
+        };
+        let position = kernel.plain_value(&position, Range::new(0, (count - 1).max(0)));
+        kernel.remember(&self.columns[0], position);
+        Ok(())
+    }
+
+    fn open_pieces(
+        &self,
+        kernel: &mut Generator,
+        whole: &Value,
+        split: Split,
+        position: &str,
+    ) -> Result<()> {
+        let whole = kernel.as_span(whole)?;
+        let string = kernel.text(&whole)?;
+        kernel.include(CHARACTERS_CL);
+        kernel.include(source_file!("split.cl"));
+        let set = match split {
+            Split::At(only) => kernel.table("uint", &separators(split, (only..=char::MAX).take(2))),
+            Split::Whitespace => kernel.table("uint", &WHITESPACE),
+            Split::Words => kernel.table("uint", &NOT_IN_WORDS),
+        };
+        let found = kernel.variable("piece", "found", "{0, 0, 0}");
+        let next = format!("next_piece({string}, {set}, {}, &{found})", split.keeps_empty_pieces());
+        kernel.open(format!("for (uint {position} = 0; {next}; {position}++)"));
+        let start = format!("SPAN_START({}) + {found}.start", whole.code);
+        let code =
+            kernel.define("ulong", "v", format!("SPAN({start}, {found}.end - {found}.start)"));
+        kernel.remember(&self.columns[1], Value { code, valid: None, domain: whole.domain });
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! Expressions of several values: records, loops and lists.
+//!
+//! No device column holds one. A record is taken apart by [`Expr::field`], and a list by
+//! [`Pipeline::expand`](crate::Pipeline::expand).
+
+use arrow::datatypes::{DataType, Field, Fields};
+
+use super::{Expr, Op, fresh_number};
+use crate::Result;
+use crate::column::types::Family;
+use crate::error::invalid;
+
+/// Where [`Expr::split`] cuts a string.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Split {
+    /// At each of these, as [`str::split`] does.
+    At(char),
+    /// As [`str::split_whitespace`] does.
+    Whitespace,
+    /// Into the runs of [alphanumeric](char::is_alphanumeric) characters.
+    Words,
+}
+
+impl Split {
+    pub(crate) fn separates(self, character: char) -> bool {
+        match self {
+            Self::At(separator) => character == separator,
+            Self::Whitespace => character.is_whitespace(),
+            Self::Words => !character.is_alphanumeric(),
+        }
+    }
+
+    pub(crate) fn keeps_empty_pieces(self) -> bool {
+        matches!(self, Self::At(_))
+    }
+}
+
+/// The operands of [`Op::Loop`].
+pub(crate) struct Loop<'a> {
+    pub counter: &'a Expr,
+    pub state: &'a [Expr],
+    pub first: &'a [Expr],
+    pub next: &'a [Expr],
+}
+
+impl<'a> Loop<'a> {
+    pub fn of(expr: &'a Expr) -> Self {
+        let (counter, rest) = (&expr.operands()[0], &expr.operands()[1..]);
+        let (state, rest) = rest.split_at(rest.len() / 3);
+        let (first, next) = rest.split_at(state.len());
+        Self { counter, state, first, next }
+    }
+
+    /// The largest parts of its body that are the same in every turn, and may be computed before it.
+    pub fn invariants(&self) -> Vec<&'a Expr> {
+        let mut pending: Vec<_> = self.next.iter().map(|next| (next, true)).collect();
+        let (mut seen, mut found) = (foldhash::HashSet::default(), Vec::new());
+        while let Some((expr, is_always_reached)) = pending.pop() {
+            if !seen.insert((expr.address(), is_always_reached)) {
+                continue;
+            }
+            // An outer loop's variables count as changing: its own invariants are known already.
+            if expr.is_closed() && (is_always_reached || !expr.can_fail()) {
+                found.push(expr);
+            } else {
+                let is_lazy = matches!(expr.op(), Op::And | Op::Or | Op::If);
+                let operands = expr.operands().iter().enumerate();
+                pending.extend(operands.map(|(position, operand)| {
+                    (operand, is_always_reached && (position == 0 || !is_lazy))
+                }));
+            }
+        }
+        found
+    }
+}
+
+pub(crate) fn record_fields<'a>(types: impl IntoIterator<Item = &'a DataType>) -> Fields {
+    let field = |(position, data_type): (usize, &DataType)| {
+        Field::new(position.to_string(), data_type.clone(), true)
+    };
+    types.into_iter().enumerate().map(field).collect()
+}
+
+fn list_of(types: &[DataType]) -> DataType {
+    DataType::new_large_list(DataType::Struct(record_fields(types)), true)
+}
+
+impl Expr {
+    /// A struct of `fields`, which are named by their positions.
+    pub fn record(fields: &[Self]) -> Result<Self> {
+        let data_type = DataType::Struct(record_fields(fields.iter().map(Self::data_type)));
+        Self::node(Op::Record, &Vec::from_iter(fields), &data_type, false)
+    }
+
+    /// The field of a struct at this position.
+    pub fn field(&self, position: usize) -> Result<Self> {
+        let field = match self.data_type() {
+            DataType::Struct(fields) => fields.get(position),
+            _ => None,
+        };
+        let field = field.ok_or_else(|| invalid!("{self} has no field {position}"))?;
+        match self.op() {
+            Op::Record => Ok(self.operands()[position].clone()),
+            _ => Self::node(Op::Field(position), &[self], field.data_type(), false),
+        }
+    }
+
+    /// All the fields of a struct.
+    pub fn fields(&self) -> Result<Vec<Self>> {
+        let DataType::Struct(fields) = self.data_type() else {
+            return Err(invalid!("{self} is not a struct"));
+        };
+        (0..fields.len()).map(|position| self.field(position)).collect()
+    }
+
+    /// A bounded loop: the values that `first` has become after `count` turns. `body` is called
+    /// once, with the turn's number as a `UInt32` and the values so far, and gives the next ones.
+    ///
+    /// ```text
+    /// a: [1, 5]   repeat(3, [a], |turn, [x]| [x * 2])   [8, 40]
+    /// ```
+    pub fn repeat(
+        count: u32,
+        first: &[Self],
+        body: impl FnOnce(&Self, &[Self]) -> Result<Vec<Self>>,
+    ) -> Result<Vec<Self>> {
+        let counter = Self::variable(&DataType::UInt32);
+        let state: Vec<_> = first.iter().map(|value| Self::variable(value.data_type())).collect();
+        first.iter().try_for_each(|value| Family::of(value.data_type()).map(drop))?;
+        let next = body(&counter, &state)?;
+        if !next.iter().map(Self::data_type).eq(first.iter().map(Self::data_type)) {
+            return Err(invalid!("a loop's body changes the types of its values"));
+        }
+        if count == 0 {
+            return Ok(first.to_vec());
+        }
+        let operands: Vec<_> =
+            [&counter].into_iter().chain(&state).chain(first).chain(&next).collect();
+        let data_type = DataType::Struct(record_fields(first.iter().map(Self::data_type)));
+        Self::node(Op::Loop(count), &operands, &data_type, false)?.fields()
+    }
+
+    /// A list of a string's pieces: records of a position, as a `UInt32`, and a `Utf8View`.
+    pub fn split(&self, split: Split) -> Result<Self> {
+        self.check_text()?;
+        let data_type = list_of(&[DataType::UInt32, DataType::Utf8View]);
+        Self::node(Op::Split(split), &[self], &data_type, false)
+    }
+
+    /// A list of as many elements as this `UInt32` says: records of just a position.
+    pub fn positions(&self) -> Result<Self> {
+        if *self.data_type() != DataType::UInt32 {
+            return Err(invalid!("{self} is {}, not UInt32", self.data_type()));
+        }
+        Self::node(Op::Positions, &[self], &list_of(&[DataType::UInt32]), false)
+    }
+
+    /// For a list, a record of [new columns](Self::new_column) that can stand for its elements.
+    pub fn new_element(&self) -> Result<Self> {
+        let position = Self::new_column("position", &DataType::UInt32)?;
+        match self.op() {
+            Op::Split(_) => {
+                Self::record(&[position, Self::new_column("piece", &DataType::Utf8View)?])
+            }
+            Op::Positions => Self::record(&[position]),
+            _ => Err(invalid!("{self} is not a list that can be expanded")),
+        }
+    }
+
+    pub(super) fn variable(data_type: &DataType) -> Self {
+        Self::leaf(Op::Variable(fresh_number()), data_type)
+    }
+}

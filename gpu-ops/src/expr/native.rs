@@ -1,0 +1,181 @@
+//! Operations that mean what they do in Rust, for functions that are written in it.
+
+use arrow::datatypes::DataType;
+
+use super::{Comparison, Expr, Op};
+use crate::Result;
+use crate::error::unsupported;
+
+/// An operation on the bits of two integers. A shift's distance is taken modulo their width.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Bitwise {
+    /// `&`
+    And,
+    /// `|`
+    Or,
+    /// `^`
+    Xor,
+    /// `<<`
+    ShiftLeft,
+    /// `>>`, which keeps the sign of a signed integer.
+    ShiftRight,
+}
+
+impl Bitwise {
+    pub(crate) fn symbol(self) -> &'static str {
+        match self {
+            Self::And => "&",
+            Self::Or => "|",
+            Self::Xor => "^",
+            Self::ShiftLeft => "<<",
+            Self::ShiftRight => ">>",
+        }
+    }
+}
+
+macro_rules! math {
+    ($($(#[$doc:meta])* $name:ident($operands:literal) = $in_c:literal, $on_host:expr;)*) => {
+        /// A function of floats. Beyond `Sqrt`, the last bits of a result depend on the processor.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Math {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Math {
+            /// Its name in OpenCL C, its number of operands, and itself.
+            pub(crate) fn definition(self) -> (&'static str, usize, fn(f64, f64) -> f64) {
+                match self {
+                    $(Self::$name => ($in_c, $operands, $on_host),)*
+                }
+            }
+        }
+    };
+}
+
+math! {
+    /// The magnitude.
+    Abs(1) = "fabs", |x, _| x.abs();
+    /// The whole number at or below.
+    Floor(1) = "floor", |x, _| x.floor();
+    /// The whole number at or above.
+    Ceil(1) = "ceil", |x, _| x.ceil();
+    /// The nearest whole number, away from zero if there are two.
+    Round(1) = "round", |x, _| x.round();
+    /// The square root.
+    Sqrt(1) = "sqrt", |x, _| x.sqrt();
+    /// e to that power.
+    Exp(1) = "exp", |x, _| x.exp();
+    /// The natural logarithm.
+    Ln(1) = "log", |x, _| x.ln();
+    /// The sine.
+    Sin(1) = "sin", |x, _| x.sin();
+    /// The cosine.
+    Cos(1) = "cos", |x, _| x.cos();
+    /// The tangent.
+    Tan(1) = "tan", |x, _| x.tan();
+    /// The hyperbolic tangent.
+    Tanh(1) = "tanh", |x, _| x.tanh();
+    /// The first operand to the power of the second.
+    Power(2) = "pow", f64::powf;
+    /// The angle of the point whose y is the first operand and whose x is the second.
+    Atan2(2) = "atan2", f64::atan2;
+}
+
+/// What [`Expr::recase`] makes of letters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Case {
+    /// As [`char::to_lowercase`].
+    Lower,
+    /// As [`char::to_uppercase`].
+    Upper,
+}
+
+impl Case {
+    pub(crate) fn apply(self, text: &str) -> String {
+        match self {
+            Self::Lower => text.chars().flat_map(char::to_lowercase).collect(),
+            Self::Upper => text.to_uppercase(),
+        }
+    }
+}
+
+impl Expr {
+    /// `self op right`, on two integers of one type.
+    pub fn bitwise(&self, op: Bitwise, right: &Self) -> Result<Self> {
+        self.check_alike(right)?;
+        if !self.data_type().is_integer() {
+            return Err(unsupported!("{} on {} has no kernel", op.symbol(), self.data_type()));
+        }
+        Self::node(Op::Bitwise(op), &[self, right], self.data_type(), false)
+    }
+
+    /// `function` of `self` and of its `other` operand, if it has one. They are floats of one type.
+    pub fn math(&self, function: Math, other: Option<&Self>) -> Result<Self> {
+        let operands: Vec<_> = [self].into_iter().chain(other).collect();
+        other.map(|other| self.check_alike(other)).transpose()?;
+        if !self.data_type().is_floating() || operands.len() != function.definition().1 {
+            return Err(unsupported!("{function:?} has no kernel for these operands"));
+        }
+        Self::node(Op::Math(function), &operands, self.data_type(), false)
+    }
+
+    /// As [`compare`](Self::compare), except that a NaN is unequal to everything and not ordered.
+    pub fn compare_partially(&self, op: Comparison, right: &Self) -> Result<Self> {
+        self.check_alike(right)?;
+        match self.data_type().is_floating() {
+            true => Self::node(Op::CompareFloats(op), &[self, right], &DataType::Boolean, false),
+            false => self.compare(op, right),
+        }
+    }
+
+    /// The lesser of two values. A NaN gives way to a number.
+    pub fn least(&self, other: &Self) -> Result<Self> {
+        self.check_alike(other)?;
+        Self::node(Op::Extreme(Comparison::Less), &[self, other], self.data_type(), false)
+    }
+
+    /// The greater of two values. A NaN gives way to a number.
+    pub fn greatest(&self, other: &Self) -> Result<Self> {
+        self.check_alike(other)?;
+        Self::node(Op::Extreme(Comparison::Greater), &[self, other], self.data_type(), false)
+    }
+
+    /// `self as to`, between numbers: an integer wraps, and a float saturates.
+    pub fn convert(&self, to: &DataType) -> Result<Self> {
+        let from = self.data_type();
+        match to.is_integer() && from != to && (from.is_integer() || from.is_floating()) {
+            true => Self::node(Op::Convert, &[self], to, false),
+            false => self.cast(to),
+        }
+    }
+
+    /// As [`if_else`](Self::if_else), but branches that cannot fail are both computed, so that
+    /// what they share with other expressions is computed once.
+    pub fn select(&self, then: &Self, otherwise: &Self) -> Result<Self> {
+        let lazy = self.if_else(then, otherwise)?;
+        match then.can_fail() || otherwise.can_fail() {
+            true => Ok(lazy),
+            false => Self::node(Op::Select, &[self, then, otherwise], then.data_type(), false),
+        }
+    }
+
+    /// `self`, except that a NULL is an error with this message.
+    pub fn required(&self, message: &str) -> Result<Self> {
+        Self::node(Op::Required(message.to_owned()), &[self], self.data_type(), true)
+    }
+
+    /// A string's number of bytes, as a `UInt32`.
+    pub fn byte_length(&self) -> Result<Self> {
+        self.check_text()?;
+        Self::node(Op::ByteLength, &[self], &DataType::UInt32, false)
+    }
+
+    /// A string with each character, whatever its neighbours, in this case.
+    pub fn recase(&self, case: Case) -> Result<Self> {
+        self.check_text()?;
+        Self::node(Op::Recase(case), &[self], self.data_type(), false)
+    }
+}
