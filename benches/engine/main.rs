@@ -1,7 +1,8 @@
-//! Benchmarks of routing, transfers and sizes: `cargo bench --bench engine -- --help`.
+//! Benchmarks of routing, transfers, sizes and map/reduce: `cargo bench --bench engine -- --help`.
 //!
 //! They read the files that `lanesql tpch` leaves in its folder, and print Markdown.
 
+mod jobs;
 mod routing;
 mod sizes;
 mod transfers;
@@ -41,6 +42,8 @@ enum Command {
     },
     /// Check more than 2^32 rows and more than 4 GiB of strings
     Sizes,
+    /// Compare map/reduce jobs with Rayon
+    Jobs(jobs::Options),
 }
 
 #[tokio::main]
@@ -50,6 +53,7 @@ async fn main() -> Result<()> {
         Command::Routing(options) => routing::run(&options, &dir).await,
         Command::Transfers { sf } => transfers::run(&dir, sf).await,
         Command::Sizes => sizes::run().await,
+        Command::Jobs(options) => jobs::run(&options).await,
     }
 }
 

@@ -16,7 +16,7 @@ pub fn external(error: impl Into<DataFusionError>) -> Error {
 
 /// Whether the CPU could succeed where the device has failed.
 pub fn is_device_fault(error: &Error) -> bool {
-    !matches!(error, Error::Arrow(_) | Error::External(_) | Error::Cancelled)
+    !matches!(error, Error::Arrow(_) | Error::External(_) | Error::Source(_) | Error::Cancelled)
 }
 
 pub fn into_datafusion(error: Error) -> DataFusionError {

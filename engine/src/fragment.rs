@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::physical_plan::ExecutionPlan;
-use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, SortKey};
+use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, Reducer, SortKey};
 
 pub type Plan = Arc<dyn ExecutionPlan>;
 
@@ -62,6 +62,15 @@ impl FixedJoin {
     }
 }
 
+/// The operands of [`Pipeline::running`](lanesql_gpu_ops::Pipeline::running).
+#[derive(Debug)]
+pub struct RunningReduction {
+    pub keys: Vec<Expr>,
+    pub reducer: Reducer,
+    pub values: Vec<Expr>,
+    pub results: Vec<Expr>,
+}
+
 #[derive(Debug)]
 pub enum Node {
     Scan(Scan),
@@ -82,6 +91,12 @@ pub enum Node {
         conditions: Vec<Expr>,
     },
     Join(Box<FixedJoin>),
+    Expand {
+        input: Box<Node>,
+        element: Expr,
+        list: Expr,
+    },
+    Running(Box<Node>, Box<RunningReduction>),
 }
 
 impl Node {
@@ -89,9 +104,11 @@ impl Node {
     pub fn gathers(&self) -> bool {
         match self {
             Self::Scan(_) => false,
-            Self::Filter(input, _) | Self::Define(input, ..) | Self::Limit { input, .. } => {
-                input.gathers()
-            }
+            Self::Filter(input, _)
+            | Self::Define(input, ..)
+            | Self::Expand { input, .. }
+            | Self::Running(input, _)
+            | Self::Limit { input, .. } => input.gathers(),
             Self::Aggregate(..) | Self::Sort(..) | Self::JoinGraph { .. } | Self::Join(_) => true,
         }
     }
@@ -109,6 +126,8 @@ impl Node {
             | Self::Define(input, ..)
             | Self::Aggregate(input, ..)
             | Self::Sort(input, ..)
+            | Self::Expand { input, .. }
+            | Self::Running(input, _)
             | Self::Limit { input, .. } => input.scans(),
             Self::JoinGraph { inputs, .. } => inputs.iter().flat_map(Self::scans).collect(),
             Self::Join(join) => [join.left.scans(), join.right.scans()].concat(),

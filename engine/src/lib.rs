@@ -21,16 +21,20 @@
 //! ```
 
 mod cache;
+pub mod dataset;
 mod error;
 mod exec;
 mod fragment;
 mod lower;
 mod options;
 mod placement;
+mod provided;
 mod route;
 mod rule;
 mod shape;
 mod source;
+mod symbolic;
+mod udf;
 mod worker;
 
 pub use cache::{CachedColumn, cache_scan, cached_columns, uncache_scan};

@@ -5,9 +5,14 @@ use datafusion::datasource::physical_plan::{FileScanConfig, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
 
 use crate::fragment::Plan;
+use crate::provided::ProvidedExec;
 
 pub fn memory_source(plan: &Plan) -> Option<&MemorySourceConfig> {
     plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref()
+}
+
+pub fn provided_source(plan: &Plan) -> Option<&ProvidedExec> {
+    plan.downcast_ref()
 }
 
 /// Files of any format.

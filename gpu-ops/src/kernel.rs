@@ -122,7 +122,7 @@ impl Kernel {
         let column =
             |((data_type, len), values)| Column::of_plain_values(job, data_type, len, values);
         let columns = outputs.into_iter().map(column).collect();
-        job.device().finish()?;
+        job.finish()?;
         columns
     }
 }

@@ -77,7 +77,7 @@ impl Chunk {
     }
 
     /// The same rows, holding on to no strings but their own.
-    pub(crate) fn shrunk(&self, job: &Job) -> Result<Self> {
+    pub fn shrunk(&self, job: &Job) -> Result<Self> {
         Self::new(
             self.rows,
             self.columns.iter().map(|column| text::shrunk(job, column)).collect::<Result<_>>()?,

@@ -24,9 +24,10 @@
 //! | `SHOW CACHE` | Lists the columns in device memory |
 //! | `SHOW DEVICES` | Lists the OpenCL devices |
 //!
-//! To add the GPU to a DataFusion session of your own instead, see [`WithGpu`].
+//! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own instead, see [`WithGpu`].
 
 mod cache;
+mod datasets;
 mod session;
 mod show;
 mod snapshot;
@@ -35,6 +36,7 @@ mod statement;
 pub use datafusion;
 pub use datafusion::arrow;
 pub use datafusion::error::{DataFusionError as Error, Result};
+pub use lanesql_engine::dataset;
 pub use lanesql_engine::{
     Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, Placement, Span, Timeline,
     WithGpu, background_work_done,

@@ -4,7 +4,9 @@
 
 mod alone;
 mod cache;
+mod datasets;
 mod embedding;
+mod examples;
 mod faults;
 mod operators;
 mod order;

@@ -9,6 +9,11 @@ pub fn requiring_device() -> Session {
     Session::builder().with_mode(Mode::Require).build()
 }
 
+/// A session that must use the device, and one that may not.
+pub fn both_ways() -> [Session; 2] {
+    [requiring_device(), Session::builder().with_mode(Mode::Off).build()]
+}
+
 /// Each row as its values with `|` between them.
 pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
     let options = FormatOptions::new().with_null("NULL");

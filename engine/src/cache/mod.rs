@@ -3,9 +3,11 @@
 //! There is one for the whole process. A column is found by the identity of its data, never by a
 //! table's name, so a table that has changed cannot be answered from what it was.
 
+mod kept;
 mod load;
 mod memory;
 mod parquet;
+mod resident;
 mod store;
 
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use lanesql_gpu_ops::{Column, Device, Job, Result};
 
+pub use kept::keep;
 pub use load::Loader;
 use memory::MemoryTable;
 use parquet::ParquetTable;
@@ -24,7 +27,7 @@ use store::{Entry, Identity, STORE};
 
 use crate::error::into_datafusion;
 use crate::fragment::Plan;
-use crate::source::{file_source, memory_source};
+use crate::source::{file_source, memory_source, provided_source};
 use crate::worker::StopOnDrop;
 use crate::{GpuOptions, Mode};
 
@@ -102,7 +105,7 @@ pub fn source_name(plan: &Plan) -> String {
             None => file.object_meta.location.filename().unwrap_or_default().to_owned(),
         },
         None if memory_source(plan).is_some() => MEMORY.to_owned(),
-        None => "input".to_owned(),
+        None => provided_source(plan).map_or("input", |source| source.rows.name()).to_owned(),
     }
 }
 
@@ -127,9 +130,10 @@ pub fn allowance(device: &Device) -> usize {
     device.memory_limit() / 2
 }
 
-/// Drops the least recently used column that no query is reading, and says whether there was one.
+/// Drops the least recently used column, or else dataset, that no query is reading, and says whether there was one.
 pub fn evict(device: usize) -> bool {
-    STORE.lock().evict(device)
+    let found = STORE.lock().evict(device);
+    found || kept::evict(device)
 }
 
 /// Loads the columns of a table's scan into the cache, listed under the name `table`.

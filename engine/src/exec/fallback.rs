@@ -14,7 +14,7 @@ use datafusion::physical_plan::{ExecutionPlanProperties, execute_stream};
 
 use super::{GpuExec, PeekedExec, replace_nodes};
 use crate::fragment::Plan;
-use crate::source::{file_source, memory_source};
+use crate::source::{file_source, memory_source, provided_source};
 
 /// Whether a second execution of `plan` gives the same rows as the first.
 pub fn can_replay(plan: &Plan) -> bool {
@@ -28,6 +28,7 @@ pub fn can_replay(plan: &Plan) -> bool {
         [] => {
             file_source(plan).is_some()
                 || memory_source(plan).is_some()
+                || provided_source(plan).is_some()
                 || plan.is::<LazyMemoryExec>()
                 || plan.is::<EmptyExec>()
                 || plan.is::<PlaceholderRowExec>()

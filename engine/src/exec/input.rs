@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use datafusion::arrow::array::Int64Array;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::execution::TaskContext;
-use lanesql_gpu_ops::{Chunk, Chunks, Encoder, HostMemory, Input, Job, Result};
+use lanesql_gpu_ops::{Chunk, Chunks, Column, HostMemory, Input, Job, Result};
 
 use super::stream;
 use crate::cache::{self, Source};
 use crate::error::decline;
 use crate::fragment::{Fragment, Plan};
+use crate::source::provided_source;
 use crate::worker::Stop;
 
 /// What it takes to read an input rather than only describe it.
@@ -54,6 +54,11 @@ impl PlanInput {
     fn read_columns(&self, job: &Job, columns: &[usize]) -> Result<Chunks<'static>> {
         let reading =
             self.reading.as_ref().ok_or_else(|| decline!("this input is only for EXPLAIN"))?;
+        if let Some(chunks) =
+            provided_source(&self.plan).and_then(|source| source.chunks(job, columns))
+        {
+            return Ok(chunks);
+        }
         if let Some(allowance) = &reading.cache_allowance
             && let Some(source) = Source::of(&self.plan)
         {
@@ -85,13 +90,11 @@ impl Input for PlanInput {
             return self.read_columns(job, columns);
         };
         let (chunks, job) = (self.read_columns(job, stored)?, job.clone());
-        let (mut encoder, mut end) = (Encoder::new(&DataType::Int64)?, 0);
+        let mut start = 0;
         Ok(Box::new(chunks.map(move |chunk| {
             let chunk = chunk?;
-            let start = end;
-            end += chunk.rows() as i64;
-            let numbers =
-                encoder.encode(&job, &[Arc::new(Int64Array::from_iter_values(start..end))])?;
+            let numbers = Column::sequence(&job, &DataType::Int64, start, chunk.rows())?;
+            start += chunk.rows() as i128;
             Chunk::new(chunk.rows(), [chunk.columns(), &[numbers]].concat())
         })))
     }

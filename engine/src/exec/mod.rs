@@ -23,7 +23,7 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
-use lanesql_gpu_ops::Device;
+use lanesql_gpu_ops::{Chunk, Device};
 use parking_lot::Mutex;
 
 pub use fallback::can_replay;
@@ -36,6 +36,7 @@ pub use undecided::{UndecidedExec, has_unknown_size};
 use crate::fragment::Plan;
 use crate::route::Route;
 use crate::shape::shape;
+use crate::worker::Stop;
 
 /// Runs one fragment of a plan on the device, as one partition.
 ///
@@ -106,6 +107,15 @@ impl GpuExec {
     /// Why its last execution went to the CPU after all, if it did.
     pub fn fallback_reason(&self) -> Option<String> {
         self.last_run.lock().fallback_reason.clone()
+    }
+
+    /// Runs it, and leaves its rows on the device, if they can stay there.
+    pub(crate) async fn run_in_place(
+        &self,
+        context: Arc<TaskContext>,
+    ) -> Result<Option<(Device, Vec<Chunk>)>> {
+        let chunks = Run::new(self.clone(), context, Stop::default()).in_place().await?;
+        Ok(chunks.map(|chunks| (self.device.clone(), chunks)))
     }
 
     /// The pipelines as they ran or, before that, as they are planned.

@@ -1,6 +1,7 @@
 //! One execution of a fragment. A worker drives the device, and hands batches over through a bounded
 //! channel. If it fails before any has left, the CPU takes over.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
@@ -13,14 +14,14 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricBuilder;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lanesql_gpu_ops::{Error, HostLease, Job, Report};
+use lanesql_gpu_ops::{Chunk, Error, HostLease, Job, Pipeline, Report};
 use tokio::sync::mpsc;
 
 use super::crowd::{Presence, wait_for_one_to_leave};
 use super::host_memory::Pool;
 use super::input::{PlanInput, Reading};
 use super::{GpuExec, fallback};
-use crate::error::{external, into_datafusion, is_device_fault};
+use crate::error::{decline, external, into_datafusion, is_device_fault};
 use crate::shape::shape;
 use crate::worker::{Stop, StopOnDrop};
 use crate::{Mode, cache};
@@ -31,6 +32,9 @@ const RETRY_SHARES: [usize; 3] = [1, 4, SMALLEST_SHARE];
 
 /// Among others a fragment plans for an equal share, but for no less than this one.
 const SMALLEST_SHARE: usize = 16;
+
+/// Runs a pipeline, and does something with its rows.
+type Sink<'a> = &'a dyn Fn(&Pipeline, &Job) -> Result<(), Error>;
 
 pub struct Run {
     exec: GpuExec,
@@ -61,19 +65,50 @@ impl Run {
     /// Runs the fragment for the sake of the kernels and columns that it leaves behind.
     pub fn rehearse(&self) -> Result<(), Error> {
         self.read_input.store(true, Ordering::Relaxed);
-        self.attempt(
-            Job::new(&self.exec.device).in_background(),
-            self.exec.route.options.cache(),
-            |_| Ok(()),
-        )
-        .map(drop)
+        let (job, cache) =
+            (Job::new(&self.exec.device).in_background(), self.exec.route.options.cache());
+        self.attempt(job, cache, &|pipeline, job| self.download(pipeline, job, |_| Ok(())))
+            .map(drop)
+    }
+
+    /// The fragment's rows, left on the device. None if they are too large to stay there, or the
+    /// device has failed: an ordinary execution knows what to do then.
+    pub async fn in_place(self) -> Result<Option<Vec<Chunk>>> {
+        let guard = StopOnDrop(self.stop.clone());
+        let kept = guard.0.spawn(move || {
+            let kept = RefCell::new(Vec::new());
+            self.on_device(&|pipeline, job| {
+                let (mut chunks, mut bytes) = (Vec::new(), 0);
+                for chunk in pipeline.chunks(job, &self.exec.route.fragment.outputs)? {
+                    bytes += chunks.push_mut(chunk?.shrunk(job)?).size_in_bytes();
+                    if bytes > cache::allowance(job.device()) / 2 {
+                        return Err(decline!("its rows are too large to stay on the device"));
+                    }
+                }
+                // A kernel that has failed shows it only when something waits for it.
+                job.finish()?;
+                kept.replace(chunks);
+                Ok(())
+            })?;
+            Ok(kept.take())
+        });
+        match kept.await {
+            Err(error) if is_device_fault(&error) => Ok(None),
+            outcome => outcome.map(Some).map_err(into_datafusion),
+        }
     }
 
     fn batches(self: Arc<Self>) -> BoxStream<'static, Result<RecordBatch>> {
         let (sender, mut receiver) = mpsc::channel(1);
         let stop = StopOnDrop(self.stop.clone());
         let run = self.clone();
-        let worker = self.stop.spawn(move || run.on_device(&sender));
+        let worker = self.stop.spawn(move || {
+            let send = |batch| {
+                run.sent_rows.store(true, Ordering::Relaxed);
+                run.stop.wait(sender.send(batch))?.map_err(|_| Error::Cancelled)
+            };
+            run.on_device(&|pipeline, job| run.download(pipeline, job, send))
+        });
         let batch_size = self.context.session_config().batch_size();
         let afterwards = async move {
             let outcome = worker.await;
@@ -88,12 +123,8 @@ impl Run {
         sliced.map(Ok).chain(stream::once(afterwards).try_flatten()).boxed()
     }
 
-    fn on_device(&self, sender: &mpsc::Sender<(RecordBatch, HostLease)>) -> Result<(), Error> {
+    fn on_device(&self, sink: Sink) -> Result<(), Error> {
         let (exec, start) = (&self.exec, Instant::now());
-        let send = |batch| {
-            self.sent_rows.store(true, Ordering::Relaxed);
-            self.stop.wait(sender.send(batch))?.map_err(|_| Error::Cancelled)
-        };
         let (sent_rows, stop, index) =
             (self.sent_rows.clone(), self.stop.clone(), exec.device.index());
         let device = exec.device.clone().with_evictor(move || {
@@ -104,7 +135,7 @@ impl Run {
                 device.memory_limit() / share.max(presence.crowd.min(SMALLEST_SHARE)),
             );
             job.allow_compiling(exec.may_compile);
-            self.attempt(job, cache, send)
+            self.attempt(job, cache, sink)
         };
         let mut outcome = attempt(1, exec.route.options.cache(), Presence::now());
         for share in RETRY_SHARES {
@@ -120,12 +151,7 @@ impl Run {
         outcome.map(|report| exec.route.ran_on_device(start.elapsed(), &report))
     }
 
-    fn attempt(
-        &self,
-        job: Job,
-        cache: bool,
-        send: impl Fn((RecordBatch, HostLease)) -> Result<(), Error>,
-    ) -> Result<Report, Error> {
+    fn attempt(&self, job: Job, cache: bool, sink: Sink) -> Result<Report, Error> {
         let (exec, host) = (&self.exec, Pool::of(&self.context));
         let job = self.stop.cancelling(job.with_host_memory(host.clone()));
         let reading = Reading {
@@ -144,17 +170,7 @@ impl Run {
             &exec.route.fragment,
             PlanInput::all(&exec.route.fragment, &plans, Some(&reading)),
         )?;
-        let outcome = pipeline.batches(&job, &exec.route.fragment.outputs, exec.schema()).and_then(
-            |batches| {
-                batches
-                    .filter(|batch| !matches!(batch, Ok((batch, _)) if batch.num_rows() == 0))
-                    .try_for_each(|batch| {
-                        // From here on there is no going back to the CPU.
-                        job.allow_compiling(true);
-                        send(batch?)
-                    })
-            },
-        );
+        let outcome = sink(&pipeline, &job);
         job.cancel();
 
         let report = job.report();
@@ -162,6 +178,23 @@ impl Run {
         exec.last_run.lock().pipelines =
             Some(pipeline.explain(&exec.route.fragment.outputs, Some(&report)));
         outcome.map(|()| report)
+    }
+
+    fn download(
+        &self,
+        pipeline: &Pipeline,
+        job: &Job,
+        send: impl Fn((RecordBatch, HostLease)) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for batch in pipeline.batches(job, &self.exec.route.fragment.outputs, self.exec.schema())? {
+            let batch = batch?;
+            if batch.0.num_rows() > 0 {
+                // From here on there is no going back to the CPU.
+                job.allow_compiling(true);
+                send(batch)?;
+            }
+        }
+        Ok(())
     }
 
     fn record(&self, report: &Report) {

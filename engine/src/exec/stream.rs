@@ -32,6 +32,9 @@ const BATCHES_PER_CHUNK_IN_MEMORY: usize = 2048;
 /// The most Arrow data that is gathered for one chunk. With the two that wait, it bounds an input's host memory.
 const BYTES_PER_CHUNK: usize = 512 << 20;
 
+/// A larger chunk would leave the device idle for long while the first is on the link.
+const ENCODED_BYTES_PER_CHUNK: usize = 256 << 20;
+
 /// The most that encoding is counted on to shrink a chunk: the next may shrink less.
 const MOST_SHRINKAGE: usize = 8;
 
@@ -135,7 +138,7 @@ impl Gatherer {
             rows: wanted.min(job.device().rows_per_chunk()),
             host_bytes: if table.is_some() { usize::MAX } else { BYTES_PER_CHUNK },
             // Three chunks may be on the device at once.
-            device_bytes: (job.room() / 3).max(1),
+            device_bytes: (job.room() / 3).clamp(1, ENCODED_BYTES_PER_CHUNK),
             shrinkage: Arc::new(AtomicUsize::new(1)),
             host: table.is_none().then(|| reading.host.clone()),
         })

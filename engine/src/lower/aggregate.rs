@@ -15,6 +15,7 @@ use super::expr::{constant, lower_expr, lower_exprs};
 use super::{exchanged, lower_input};
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, Order};
+use crate::udf::Reduce;
 
 pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     // An aggregate's own limit is only a hint: the sort or limit that it came from is still above.
@@ -31,7 +32,13 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
         keys.push((column, key));
     }
     for (call, filter) in first.aggr_expr().iter().zip(first.filter_expr()) {
-        outputs.push(grouping.aggregate(lower_call(call, filter.as_ref(), &input.outputs)?)?);
+        outputs.push(match call.fun().inner().downcast_ref::<Reduce>() {
+            Some(reduce) => {
+                let values = lower_exprs(&call.expressions(), &input.outputs)?;
+                Expr::record(&grouping.reduce_by(&reduce.reducer, &values)?)?
+            }
+            None => grouping.aggregate(lower_call(call, filter.as_ref(), &input.outputs)?)?,
+        });
     }
     Ok(Fragment {
         outputs,

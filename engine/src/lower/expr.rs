@@ -17,10 +17,11 @@ use datafusion::physical_plan::expressions::{
 use lanesql_gpu_ops::{Arithmetic, Comparison, DatePart, Expr, Result};
 
 use crate::error::{decline, external};
+use crate::udf::Recorded;
 
 type Physical = Arc<dyn PhysicalExpr>;
 
-/// Deeper than any expression that the operators accept; it bounds the recursion here.
+/// It bounds the recursion here, and the nesting of blocks in a kernel.
 const MAX_DEPTH: usize = 128;
 
 /// `expr`, where column `i` of its input is `inputs[i]`.
@@ -171,6 +172,10 @@ impl Lowering<'_> {
 
     /// Functions are known by their implementation: a user's own `substr` is not DataFusion's.
     fn function(self, expr: &Physical, call: &ScalarFunctionExpr) -> Result<Expr> {
+        if let Some(recorded) = call.fun().inner().downcast_ref::<Recorded>() {
+            let arguments = call.args().iter().map(|argument| self.lower(argument));
+            return recorded.lambda.apply(&arguments.collect::<Result<Vec<_>>>()?);
+        }
         let integer = |expr| match constant(expr) {
             Some(&ScalarValue::Int64(Some(value))) if value > i64::MIN => Ok(value),
             _ => Err(decline!("substr has a kernel only for constant positions")),

@@ -1,6 +1,7 @@
 //! Lowering: from the nodes of a physical plan to a fragment, or to the reason why not.
 
 mod aggregate;
+mod dataset;
 mod expr;
 mod join;
 mod order;
@@ -28,10 +29,10 @@ use datafusion::physical_plan::sorts::{
 };
 use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
-use lanesql_gpu_ops::Result;
+use lanesql_gpu_ops::{Result, is_supported};
 
 use expr::{lower_expr, lower_exprs};
-pub use scan::source_rows;
+pub use scan::{source_rows, statistics};
 
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, Plan};
@@ -47,7 +48,11 @@ pub fn lower(plan: &Plan) -> Result<Fragment> {
     if is_deeper_than(plan, MAX_DEPTH) {
         return Err(decline!("the plan is over the limit of {MAX_DEPTH} nodes deep"));
     }
-    order::settled(lower_node(plan)?, plan)
+    let fragment = lower_node(plan)?;
+    if let Some(output) = fragment.outputs.iter().find(|output| !is_supported(output.data_type())) {
+        return Err(decline!("type {} has no device encoding", output.data_type()));
+    }
+    order::settled(fragment, plan)
 }
 
 fn is_deeper_than(plan: &Plan, depth: usize) -> bool {
@@ -103,6 +108,10 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
         join::lower_nested_loop_join(join)?
     } else if let Some(join) = plan.downcast_ref::<CrossJoinExec>() {
         join::lower_cross_join(join)?
+    } else if let Some(unnest) = plan.downcast_ref::<UnnestExec>() {
+        dataset::lower_unnest(unnest)?
+    } else if let Some(window) = plan.downcast_ref::<WindowAggExec>() {
+        dataset::lower_window(window)?
     } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
         let input = lower_input(sort.input())?;
         let keys = order::sort_keys(sort.expr(), &input)?;

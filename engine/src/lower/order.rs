@@ -13,7 +13,7 @@ use lanesql_gpu_ops::{Result, SortKey};
 use super::expr::lower_expr;
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, Order, Plan};
-use crate::source::{file_source, memory_source};
+use crate::source::{file_source, memory_source, provided_source};
 
 pub fn sort_keys(ordering: &LexOrdering, input: &Fragment) -> Result<Vec<SortKey>> {
     ordering
@@ -52,10 +52,12 @@ pub fn follow(fragment: &mut Fragment, plan: &Plan) {
 pub fn settled(fragment: Fragment, plan: &Plan) -> Result<Fragment> {
     let is_observable =
         plan.output_ordering().is_some() || plan.output_partitioning().partition_count() == 1;
+    if is_observable { in_owed_order(fragment) } else { Ok(fragment) }
+}
+
+pub fn in_owed_order(fragment: Fragment) -> Result<Fragment> {
     match fragment.order.clone() {
-        Order::Owed(keys) if is_observable => {
-            Ok(sorted(fragment, keys.map_err(|why| decline!("{why}"))?))
-        }
+        Order::Owed(keys) => Ok(sorted(fragment, keys.map_err(|why| decline!("{why}"))?)),
         _ => Ok(fragment),
     }
 }
@@ -67,5 +69,8 @@ pub fn is_sequence(plan: &Plan) -> bool {
             || file_source(node).is_some_and(|files| !files.output_ordering.is_empty())
             || memory_source(node).is_some_and(|memory| !memory.sort_information().is_empty()))
     };
-    plan.output_partitioning().partition_count() == 1 && plan.exists(orders).unwrap_or(true)
+    // What the device makes by itself comes in order, however the CPU would divide it.
+    let is_whole = plan.output_partitioning().partition_count() == 1
+        || provided_source(plan).is_some_and(|source| source.rows.is_on(None));
+    is_whole && plan.exists(orders).unwrap_or(true)
 }

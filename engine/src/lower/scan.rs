@@ -140,7 +140,7 @@ pub fn source_rows(plan: &Plan) -> Option<usize> {
     })
 }
 
-fn statistics(plan: &Plan) -> Arc<Statistics> {
+pub fn statistics(plan: &Plan) -> Arc<Statistics> {
     let computed = StatisticsContext::new().compute(&**plan, &StatisticsArgs::new());
     computed.unwrap_or_else(|_| Arc::new(Statistics::new_unknown(&plan.schema())))
 }

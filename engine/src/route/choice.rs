@@ -15,6 +15,12 @@ const CPU_DOUBT_WHEN_COLD: f64 = 3.0;
 /// A try that may be abandoned, for want of a kernel, risks at most this share of the CPU's time.
 const TRY_SHARE: f64 = 0.4;
 
+/// A try also loads its programs from disk, which takes about this share of compiling them.
+const LOADING_SHARE: f64 = 0.02;
+
+/// How far the model may underrate loading columns: it does not know how long their strings are.
+const COLUMN_DOUBT: f64 = 3.0;
+
 /// In seconds.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Times {
@@ -56,10 +62,14 @@ impl Times {
         if wins(ready + self.compile, CPU_DOUBT_WHEN_COLD) {
             return Choice::Device;
         }
+        let risk = self.startup
+            + self.hot
+            + (self.device - self.hot) * COLUMN_DOUBT
+            + self.compile * LOADING_SHARE;
         let worth_trying = match self.compiled {
             Some(true) => wins(ready, CPU_DOUBT),
-            None if self.startup > 0.0 => wins(ready / TRY_SHARE, CPU_DOUBT_WHEN_COLD),
-            None => wins(ready / TRY_SHARE, CPU_DOUBT),
+            None if self.startup > 0.0 => wins(risk / TRY_SHARE, CPU_DOUBT_WHEN_COLD),
+            None => wins(risk / TRY_SHARE, CPU_DOUBT),
             Some(false) => false,
         };
         match (worth_trying, self.can_restart, self.compiled) {
@@ -99,6 +109,7 @@ mod tests {
     fn cold_costs_are_paid_only_where_they_are_surely_repaid() {
         let cold = Times {
             device: 0.1,
+            hot: 0.1,
             startup: 0.5,
             compile: 0.4,
             can_restart: true,
@@ -111,9 +122,10 @@ mod tests {
             (Times { cpu: 2.0, cpu_is_seen: true, ..cold }, Device),
             (Times { cpu: 4.0, ..cold }, Device),
             (Times { cpu: 400.0, cpu_may_skip: true, ..cold }, Cpu),
-            (Times { cpu: 0.4, ..started }, DeviceIfCompiled),
-            (Times { cpu: 0.4, can_restart: false, ..started }, Cpu),
-            (Times { cpu: 0.4, compiled: Some(false), ..started }, Cpu),
+            (Times { cpu: 0.5, ..started }, DeviceIfCompiled),
+            (Times { cpu: 0.5, hot: 0.01, ..started }, Cpu),
+            (Times { cpu: 0.5, can_restart: false, ..started }, Cpu),
+            (Times { cpu: 0.5, compiled: Some(false), ..started }, Cpu),
             (Times { cpu: 0.2, ..started }, Cpu),
             (Times { cpu: 0.2, ..warm }, DeviceIfCompiled),
             (Times { cpu: 0.2, can_restart: false, ..warm }, Device),

@@ -10,7 +10,7 @@ use super::rates::{Operators, Rates};
 use crate::cache::{self, Source};
 use crate::fragment::{Plan, Scan};
 use crate::shape::Work;
-use crate::source::parquet_source;
+use crate::source::{parquet_source, provided_source};
 
 /// The share of their single-thread rate that DataFusion's operators keep with all threads busy.
 const PARALLEL_EFFICIENCY: f64 = 0.7;
@@ -63,9 +63,18 @@ impl Model {
         let (mut all, mut now, mut later) =
             (Uploads::default(), Uploads::default(), Uploads::default());
         let (mut uploaded, mut uncacheable, mut cpu_may_skip) = (0, 0, false);
+        let mut downloaded = 0.0;
         let allowance = device.map_or(f64::MAX, |device| cache::allowance(device) as f64);
         for scan in scans {
             all.add(scan);
+            if let Some(source) = provided_source(&scan.plan) {
+                if source.rows.downloads() {
+                    downloaded += scan.rows * scan.columns.len() as f64;
+                }
+                if source.rows.is_on(device) {
+                    continue;
+                }
+            }
             let source = Source::of(&scan.plan).filter(|_| cache);
             if source.as_ref().zip(device).is_some_and(|(source, device)| source.is_cached(device))
             {
@@ -99,7 +108,8 @@ impl Model {
         Self {
             // DataFusion merges sorted runs on one thread, which takes about half of the time.
             cpu: (all.parquet_values * rates.parquet + operators(rates.cpu)) / threads
-                + work.sorted * rates.cpu.sort / 2.0,
+                + work.sorted * rates.cpu.sort / 2.0
+                + downloaded * rates.download,
             device: on_device(now, uploaded),
             hot: on_device(later, uncacheable),
             is_resident: uploaded == 0,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use lanesql_gpu_ops::{ColumnId, Comparison, Expr, Input, Pipeline, Result};
 
 use crate::error::decline;
-use crate::fragment::{Fragment, Node};
+use crate::fragment::{Fragment, Node, RunningReduction};
 
 /// The share of rows that a condition is guessed to keep. These are System R's.
 const KEPT_BY_EQUALITY: f64 = 0.1;
@@ -21,6 +21,12 @@ const KEPT_BY_OTHERS: f64 = 1.0 / 3.0;
 /// much as this many values scanned.
 const SMALL_TABLE_ROWS: f64 = 65_536.0;
 const VALUES_PER_SMALL_LOOKUP: f64 = 4.0;
+
+/// The rows that expanding one is guessed to give.
+const ELEMENTS_PER_LIST: f64 = 8.0;
+
+/// An expression of up to this many operations is paid for by the values that it reads.
+const PLAIN_COST: u64 = 32;
 
 /// Estimates of what a fragment does, for routing.
 #[derive(Debug, Default)]
@@ -36,6 +42,12 @@ pub struct Work {
 }
 
 impl Work {
+    fn compute<'a>(&mut self, rows: f64, exprs: impl IntoIterator<Item = &'a Expr>) {
+        // Costly expressions side by side are mostly the results of one loop.
+        let cost = exprs.into_iter().map(Expr::cost).max().unwrap_or(0);
+        self.values += rows * cost.saturating_sub(PLAIN_COST) as f64;
+    }
+
     fn look_up(&mut self, rows: f64, table_rows: f64) {
         match table_rows > SMALL_TABLE_ROWS {
             true => self.hashed += rows,
@@ -51,6 +63,7 @@ pub fn shape(fragment: &Fragment, inputs: Vec<Arc<dyn Input>>) -> Result<(Pipeli
     let Shaped { pipeline, rows, .. } = shaper.shape(&fragment.root)?;
     let mut work = Work { results: rows * fragment.outputs.len() as f64, ..shaper.work };
     work.values += work.results;
+    work.compute(rows, &fragment.outputs);
     Ok((pipeline, work))
 }
 
@@ -96,8 +109,10 @@ impl Shaped {
 
 impl Shaper {
     fn shape(&mut self, node: &Node) -> Result<Shaped> {
-        self.work.pipelines +=
-            usize::from(matches!(node, Node::Scan(_) | Node::Aggregate(..) | Node::Sort(..)));
+        self.work.pipelines += usize::from(matches!(
+            node,
+            Node::Scan(_) | Node::Aggregate(..) | Node::Sort(..) | Node::Running(..)
+        ));
         match node {
             Node::Scan(scan) => {
                 self.distinct.extend(&scan.distinct);
@@ -109,7 +124,23 @@ impl Shaper {
                 )?;
                 Ok(Shaped { pipeline, unfiltered: scan.rows, rows: scan.rows })
             }
-            Node::Filter(input, condition) => self.shape(input)?.filter(condition),
+            Node::Filter(input, condition) => {
+                let input = self.shape(input)?;
+                self.work.compute(input.rows, [condition]);
+                input.filter(condition)
+            }
+            Node::Expand { input, element, list } => {
+                let Shaped { pipeline, unfiltered, rows } = self.shape(input)?;
+                let (unfiltered, rows) = (unfiltered * ELEMENTS_PER_LIST, rows * ELEMENTS_PER_LIST);
+                self.work.look_up(rows, 0.0);
+                Ok(Shaped { pipeline: pipeline.expand(element, list)?, unfiltered, rows })
+            }
+            Node::Running(input, reduction) => {
+                let RunningReduction { keys, reducer, values, results } = &**reduction;
+                let input = self.shape(input)?;
+                self.work.hashed += input.rows;
+                input.at_most(None, |rows| rows.running(keys, reducer, values, results))
+            }
             Node::Define(input, column, expr) => {
                 self.shape(input)?.at_most(None, |rows| rows.define(column, expr))
             }
@@ -121,6 +152,8 @@ impl Shaper {
                 }
                 let groups = self.distinct_values(keys.iter().map(|(_, key)| key), &input);
                 self.work.values += input.rows * grouping.width() as f64;
+                self.work.compute(input.rows, grouping.inputs());
+                self.work.sorted += if grouping.sorts() { input.rows } else { 0.0 };
                 self.work.look_up(if keys.is_empty() { 0.0 } else { input.rows }, groups);
                 input.at_most(Some(groups as usize), |rows| rows.aggregate(grouping.clone()))
             }

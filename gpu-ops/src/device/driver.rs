@@ -17,6 +17,7 @@ use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
 use opencl3::{event, kernel, memory, program};
 use parking_lot::Mutex;
 
+use crate::error::invalid;
 use crate::timeline::{self, Span};
 use crate::{Error, Result};
 
@@ -156,7 +157,7 @@ pub enum RawArg<'a> {
 pub struct Program {
     program: program::Program,
     /// Setting a kernel's arguments is OpenCL's one call that is not thread-safe.
-    kernels: Mutex<Vec<(&'static str, kernel::Kernel)>>,
+    kernels: Mutex<Vec<(&'static str, kernel::Kernel, usize)>>,
 }
 
 impl Program {
@@ -333,18 +334,24 @@ impl Driver {
         &self,
         program: &Program,
         name: &'static str,
-        args: impl Iterator<Item = RawArg<'a>>,
+        args: impl ExactSizeIterator<Item = RawArg<'a>>,
         groups: usize,
         group_size: usize,
     ) -> Result<Event> {
         let mut kernels = program.kernels.lock();
-        let known = kernels.iter().position(|(known, _)| *known == name);
+        let known = kernels.iter().position(|(known, ..)| *known == name);
         let index = known.unwrap_or(kernels.len());
         if known.is_none() {
             let created = kernel::Kernel::create(&program.program, name);
-            kernels.push((name, created.map_err(refused("create a kernel"))?));
+            let created = created.map_err(refused("create a kernel"))?;
+            let parameters = created.num_args().map_err(refused("create a kernel"))?;
+            kernels.push((name, created, parameters as usize));
         }
-        let kernel = kernels[index].1.get();
+        let (kernel, parameters) = (kernels[index].1.get(), kernels[index].2);
+        // One that was left out would keep its value from the last launch.
+        if args.len() != parameters {
+            return Err(invalid!("kernel {name} takes {parameters} arguments, not {}", args.len()));
+        }
         for (position, arg) in (0..).zip(args) {
             let (size, value): (_, *const c_void) = match arg {
                 RawArg::Memory(Some(memory)) => (size_of::<cl_mem>(), (&raw const memory.0).cast()),

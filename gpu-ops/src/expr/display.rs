@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use arrow::util::display::array_value_to_string;
 
-use super::{Comparison, Expr, Literal, Loop, Op, SMALL_TREE, Split, distinct_nodes};
+use super::{Comparison, Expr, Literal, Loop, Op, SMALL_TREE, Split};
 use crate::pipeline::list;
 
 /// An operand, in parentheses unless it is plain where it ends.
@@ -41,8 +41,7 @@ impl Display for Expr {
             |f: &mut fmt::Formatter, name: &str| write!(f, "{name}({})", list(self.operands()));
         match self.op() {
             _ if self.0.tree_size > SMALL_TREE => {
-                let columns = distinct_nodes([self]).filter(|node| node.as_column().is_some());
-                write!(f, "function({})", list(columns))
+                write!(f, "function({})", list(self.column_exprs()))
             }
             Op::Column(_, name) => f.write_str(name),
             Op::Literal(Literal::Null) => f.write_str("NULL"),

@@ -290,6 +290,12 @@ impl Expr {
         columns_of([self])
     }
 
+    /// The same, each as the expression that it is.
+    pub fn column_exprs(&self) -> Vec<Self> {
+        let columns = distinct_nodes([self]).filter(|node| node.as_column().is_some());
+        columns.sorted_by_key(|column| column.as_column()).cloned().collect()
+    }
+
     /// The conditions that it is the `AND` of, in order.
     pub fn conjuncts(&self) -> Vec<Self> {
         match self.op() {

@@ -83,6 +83,11 @@ impl Job {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
+    /// Waits for the kernels that are queued.
+    pub fn finish(&self) -> Result<()> {
+        self.device.finish()
+    }
+
     /// The costs so far. It waits for the kernels that are queued.
     pub fn report(&self) -> Report {
         let mut ledger = self.ledger.lock();

@@ -1,0 +1,111 @@
+//! Reading a cached dataset: in place on its device, and by download anywhere else.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::error::Result;
+use datafusion::execution::{SessionState, TaskContext};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::execute_stream;
+use futures::{StreamExt, TryStreamExt, future, stream};
+use lanesql_gpu_ops::{Chunk, Chunks, Device, Job};
+
+use crate::error::{into_datafusion, is_device_fault};
+use crate::provided::{Batches, Provided, Share, projected};
+use crate::worker::StopOnDrop;
+use crate::{GpuOptions, Mode};
+
+#[derive(Debug)]
+pub struct Resident {
+    pub device: Device,
+    pub chunks: Vec<Chunk>,
+}
+
+/// While one of these lasts, the rows cannot be evicted.
+#[derive(Debug)]
+pub struct ResidentScan {
+    pub rows: Arc<Resident>,
+    pub schema: SchemaRef,
+    /// The means to compute the rows again, if the device is lost.
+    pub plan: Arc<LogicalPlan>,
+    pub state: SessionState,
+}
+
+fn of_columns(chunk: &Chunk, columns: &[usize]) -> lanesql_gpu_ops::Result<Chunk> {
+    Chunk::new(
+        chunk.rows(),
+        columns.iter().map(|&column| chunk.columns()[column].clone()).collect(),
+    )
+}
+
+impl ResidentScan {
+    async fn download(
+        self: Arc<Self>,
+        columns: Vec<usize>,
+        context: Arc<TaskContext>,
+    ) -> Result<Batches> {
+        let (schema, guard) = (Arc::new(self.schema.project(&columns)?), StopOnDrop::default());
+        let (rows, wanted, stop) = (self.rows.clone(), columns.clone(), guard.0.clone());
+        let downloaded = guard.0.spawn(move || {
+            let job = stop.cancelling(Job::new(&rows.device));
+            let batch = |chunk| of_columns(chunk, &wanted)?.to_arrow(&job, schema.clone());
+            rows.chunks.iter().map(batch).collect::<Result<Vec<_>, _>>()
+        });
+        match downloaded.await {
+            Ok(batches) => Ok(stream::iter(batches).map(Ok).boxed()),
+            Err(error) if is_device_fault(&error) => {
+                tracing::warn!(%error, "a cached dataset is computed again on the CPU");
+                let mut state = self.state.clone();
+                let off = GpuOptions::of(state.config_options()).with_mode(Mode::Off);
+                state.config_mut().options_mut().extensions.insert(off);
+                let batches =
+                    execute_stream(state.create_physical_plan(&self.plan).await?, context)?;
+                Ok(batches
+                    .and_then(move |batch| future::ready(projected(&batch, &columns)))
+                    .boxed())
+            }
+            Err(error) => Err(into_datafusion(error)),
+        }
+    }
+}
+
+impl Provided for ResidentScan {
+    fn name(&self) -> &str {
+        "cached"
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn rows(&self) -> usize {
+        self.rows.chunks.iter().map(Chunk::rows).sum()
+    }
+
+    fn is_divisible(&self) -> bool {
+        false
+    }
+
+    fn batches(
+        self: Arc<Self>,
+        _: Share,
+        columns: Vec<usize>,
+        context: Arc<TaskContext>,
+    ) -> Batches {
+        stream::once(self.download(columns, context)).try_flatten().boxed()
+    }
+
+    fn is_on(&self, device: Option<&Device>) -> bool {
+        device.is_some_and(|device| device.index() == self.rows.device.index())
+    }
+
+    fn downloads(&self) -> bool {
+        true
+    }
+
+    fn chunks(&self, job: &Job, columns: &[usize]) -> Option<Chunks<'static>> {
+        let chunks: Vec<_> =
+            self.rows.chunks.iter().map(|chunk| of_columns(chunk, columns)).collect();
+        self.is_on(Some(job.device())).then(|| Box::new(chunks.into_iter()) as _)
+    }
+}

@@ -1,0 +1,166 @@
+//! Text files as a table of lines.
+//!
+//! Files are cut into stretches that are read side by side. A line belongs to the stretch that it
+//! starts in.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::array::{ArrayRef, LargeStringBuilder, RecordBatch, UInt64Array};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{exec_datafusion_err, plan_err};
+use datafusion::datasource::TableType;
+use datafusion::datasource::listing::ListingTableUrl;
+use datafusion::error::Result;
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::Expr;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+
+use crate::fragment::Plan;
+use crate::provided::{Batches, Provided, ProvidedTable, Share, projected};
+
+const STRETCH_BYTES: u64 = 4 << 20;
+
+/// Read past a stretch for the end of its last line: at first this much, and then twice as much each time.
+const OVERRUN_BYTES: u64 = 16 << 10;
+
+const GUESSED_LINE_BYTES: u64 = 64;
+
+/// A line, and where it starts if the files are laid end to end.
+fn schema() -> SchemaRef {
+    let fields = vec![
+        Field::new("line", DataType::LargeUtf8, false),
+        Field::new("offset", DataType::UInt64, false),
+    ];
+    Arc::new(Schema::new(fields))
+}
+
+/// The files at a path. They are listed for every job, so that changes are seen.
+#[derive(Debug)]
+pub struct TextFiles {
+    path: String,
+    url: ListingTableUrl,
+}
+
+impl TextFiles {
+    pub fn new(path: &str) -> Result<Self> {
+        Ok(Self { path: path.to_owned(), url: ListingTableUrl::parse(path)? })
+    }
+
+    pub async fn list(&self, state: &dyn Session) -> Result<Lines> {
+        let store = state.runtime_env().object_store(&self.url)?;
+        let mut files: Vec<_> =
+            self.url.list_all_files(state, &*store, "").await?.try_collect().await?;
+        if files.is_empty() {
+            return plan_err!("there is no file at {}", self.path);
+        }
+        files.sort_by(|a, b| a.location.cmp(&b.location));
+        Ok(Lines { store, files })
+    }
+}
+
+#[async_trait]
+impl TableProvider for TextFiles {
+    fn schema(&self) -> SchemaRef {
+        schema()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        columns: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Plan> {
+        ProvidedTable(Arc::new(self.list(state).await?)).scan(state, columns, &[], None).await
+    }
+}
+
+#[derive(Debug)]
+pub struct Lines {
+    store: Arc<dyn ObjectStore>,
+    files: Vec<ObjectMeta>,
+}
+
+impl Lines {
+    /// The lines that start in the stretch from `start` of a file, which itself starts at `base`.
+    async fn read(&self, file: &ObjectMeta, base: u64, start: u64) -> Result<RecordBatch> {
+        // The byte before the stretch says whether a line starts with it.
+        let (from, end) = (start.saturating_sub(1), file.size.min(start + STRETCH_BYTES));
+        let last = (end - 1 - from) as usize;
+        let after_newline = |bytes: &[u8], at: usize| {
+            Some(at + 1 + bytes[at..].iter().position(|&byte| byte == b'\n')?)
+        };
+        let mut overrun = OVERRUN_BYTES;
+        let (bytes, first, past) = loop {
+            let until = file.size.min(end + overrun);
+            let bytes = self.store.get_range(&file.location, from..until).await?;
+            if bytes.len() as u64 != until - from {
+                return Err(exec_datafusion_err!("{} changed while it was read", file.location));
+            }
+            let first = if start == 0 { Some(0) } else { after_newline(&bytes[..last], 0) };
+            let past = after_newline(&bytes, last).or((until == file.size).then_some(bytes.len()));
+            match (first, past) {
+                (None, _) => return Ok(RecordBatch::new_empty(schema())),
+                (Some(first), Some(past)) => break (bytes, first, past),
+                (Some(_), None) => overrun *= 2,
+            }
+        };
+        let from = from + first as u64;
+        let text = std::str::from_utf8(&bytes[first..past]).map_err(|error| {
+            exec_datafusion_err!(
+                "{} is not UTF-8 at byte {}",
+                file.location,
+                from + error.valid_up_to() as u64
+            )
+        })?;
+        let (mut lines, mut offsets) =
+            (LargeStringBuilder::with_capacity(0, text.len()), Vec::new());
+        for line in text.lines() {
+            lines.append_value(line);
+            offsets.push(base + from + (line.as_ptr().addr() - text.as_ptr().addr()) as u64);
+        }
+        let columns: Vec<ArrayRef> =
+            vec![Arc::new(lines.finish()), Arc::new(UInt64Array::from(offsets))];
+        Ok(RecordBatch::try_new(schema(), columns)?)
+    }
+}
+
+impl Provided for Lines {
+    fn name(&self) -> &str {
+        "lines"
+    }
+
+    fn schema(&self) -> SchemaRef {
+        schema()
+    }
+
+    fn rows(&self) -> usize {
+        self.files.iter().map(|file| file.size.div_ceil(GUESSED_LINE_BYTES) as usize).sum()
+    }
+
+    fn ascending_column(&self) -> Option<usize> {
+        Some(1)
+    }
+
+    fn batches(self: Arc<Self>, share: Share, columns: Vec<usize>, _: Arc<TaskContext>) -> Batches {
+        let (mut stretches, mut base) = (Vec::new(), 0);
+        for (index, file) in self.files.iter().enumerate() {
+            stretches.extend(
+                (0..file.size).step_by(STRETCH_BYTES as usize).map(|start| (index, base, start)),
+            );
+            base += file.size;
+        }
+        let read = move |(index, base, start): (usize, u64, u64)| {
+            let (this, columns) = (self.clone(), columns.clone());
+            async move { projected(&this.read(&this.files[index], base, start).await?, &columns) }
+        };
+        stream::iter(share.of(stretches.into_iter())).then(read).boxed()
+    }
+}

@@ -1,0 +1,171 @@
+//! Arithmetic on symbolic numbers. Integers wrap; dividing one by zero fails the job.
+
+use std::iter::Sum;
+use std::ops::{
+    Add, AddAssign, BitAnd, BitOr, BitXor, BitXorAssign, Div, DivAssign, Mul, MulAssign, Neg, Not,
+    Rem, RemAssign, Shl, Shr, Sub, SubAssign,
+};
+
+use datafusion::arrow::datatypes::DataType;
+use lanesql_gpu_ops::{Arithmetic, Bitwise, Expr, Math};
+
+use super::{Scalar, Val};
+
+/// An integer of up to 64 bits, or a float.
+pub trait Number: Scalar + Default {}
+
+/// `i8` to `i64`, and `u8` to `u64`.
+pub trait Integer: Number {}
+
+/// `f32` and `f64`.
+pub trait Float: Number {}
+
+macro_rules! arithmetic {
+    ($($trait:ident $method:ident $assign_trait:ident $assign:ident $op:ident),*) => {$(
+        impl<T: Number, R: Into<Self>> $trait<R> for Val<T> {
+            type Output = Self;
+
+            fn $method(self, right: R) -> Self {
+                self.with(right, |a, b| a.arithmetic(Arithmetic::$op, b))
+            }
+        }
+
+        impl<T: Number, R: Into<Self>> $assign_trait<R> for Val<T> {
+            fn $assign(&mut self, right: R) {
+                *self = self.$method(right);
+            }
+        }
+    )*};
+}
+
+arithmetic!(Add add AddAssign add_assign Add, Sub sub SubAssign sub_assign Subtract);
+arithmetic!(Mul mul MulAssign mul_assign Multiply, Div div DivAssign div_assign Divide);
+arithmetic!(Rem rem RemAssign rem_assign Remainder);
+
+macro_rules! bitwise {
+    ($($trait:ident $method:ident $op:ident),*; $($shift:ident $shift_method:ident $shift_op:ident),*) => {
+        $(impl<T: Integer, R: Into<Self>> $trait<R> for Val<T> {
+            type Output = Self;
+
+            fn $method(self, right: R) -> Self {
+                self.with(right, |a, b| a.bitwise(Bitwise::$op, b))
+            }
+        })*
+
+        $(impl<T: Integer, R: Into<Val<u32>>> $shift<R> for Val<T> {
+            type Output = Self;
+
+            fn $shift_method(self, distance: R) -> Self {
+                self.with(distance.into().cast::<T>(), |a, b| a.bitwise(Bitwise::$shift_op, b))
+            }
+        })*
+    };
+}
+
+bitwise!(BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor; Shl shl ShiftLeft, Shr shr ShiftRight);
+
+impl<T: Integer, R: Into<Self>> BitXorAssign<R> for Val<T> {
+    fn bitxor_assign(&mut self, right: R) {
+        *self = *self ^ right;
+    }
+}
+
+impl<T: Integer> Not for Val<T> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        self ^ Val::from(-1_i64).cast::<T>()
+    }
+}
+
+/// Lets a plain number stand on the left of an operator.
+macro_rules! on_the_left {
+    ($type:ty: $($trait:ident $method:ident),*) => {$(
+        impl $trait<Val<$type>> for $type {
+            type Output = Val<$type>;
+
+            fn $method(self, right: Val<$type>) -> Val<$type> {
+                Val::from(self).$method(right)
+            }
+        }
+    )*};
+}
+
+macro_rules! numbers {
+    ($kind:ident: $($type:ty),*) => {$(
+        impl Number for $type {}
+        impl $kind for $type {}
+        on_the_left!($type: Add add, Sub sub, Mul mul, Div div, Rem rem);
+    )*};
+}
+
+numbers!(Integer: i8, i16, i32, i64, u8, u16, u32, u64);
+numbers!(Float: f32, f64);
+
+impl<T: Number + Neg> Neg for Val<T> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.then(Expr::negate)
+    }
+}
+
+impl<T: Number + Neg> Val<T> {
+    /// The magnitude.
+    pub fn abs(self) -> Self {
+        match T::DATA_TYPE.is_floating() {
+            true => self.then(|value| value.math(Math::Abs, None)),
+            false => self.max(-self),
+        }
+    }
+}
+
+/// Adds by pairs, so that a long sum is not a deep one.
+impl<T: Number> Sum for Val<T> {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        let mut terms: Vec<_> = terms.collect();
+        while terms.len() > 1 {
+            let add = |pair: &[Self]| pair.get(1).map_or(pair[0], |&second| pair[0] + second);
+            terms = terms.chunks(2).map(add).collect();
+        }
+        terms.pop().unwrap_or_else(|| T::default().into())
+    }
+}
+
+impl<T: Number> Val<T> {
+    /// `self as U`: an integer wraps, and a float is truncated and saturates.
+    pub fn cast<U: Number>(self) -> Val<U> {
+        self.then(|value| value.convert(&U::DATA_TYPE))
+    }
+}
+
+impl Val<bool> {
+    /// One or zero.
+    pub fn cast<U: Number>(self) -> Val<U> {
+        self.then(|value| value.cast(&DataType::UInt8)?.convert(&U::DATA_TYPE))
+    }
+}
+
+macro_rules! math {
+    ($($method:ident $function:ident),*; $($binary:ident $binary_function:ident),*) => {
+        $(#[doc = concat!("As [`f64::", stringify!($method), "`].")]
+        pub fn $method(self) -> Self {
+            self.then(|value| value.math(Math::$function, None))
+        })*
+
+        $(#[doc = concat!("As [`f64::", stringify!($binary), "`].")]
+        pub fn $binary(self, other: impl Into<Self>) -> Self {
+            self.with(other, |a, b| a.math(Math::$binary_function, Some(b)))
+        })*
+    };
+}
+
+impl<T: Float> Val<T> {
+    math!(floor Floor, ceil Ceil, round Round, sqrt Sqrt, exp Exp, ln Ln; powf Power);
+    math!(sin Sin, cos Cos, tan Tan, tanh Tanh; atan2 Atan2);
+
+    /// As [`f64::is_nan`].
+    pub fn is_nan(self) -> Val<bool> {
+        self.ne(self)
+    }
+}

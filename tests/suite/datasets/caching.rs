@@ -1,0 +1,89 @@
+//! Cached datasets and broadcast arrays stay on the device, and no longer than they are wanted.
+
+use lanesql::dataset::{Broadcast, Data, Dataset};
+use lanesql::{Device, Mode, Session, Timeline};
+use lanesql_gpu_ops::fail_calls;
+
+use crate::alone::{eventually, is_alone};
+use crate::results::{lines, metric, requiring_device, run};
+
+async fn analyzed<T: Data>(job: &Dataset<T>) -> String {
+    lines(&job.to_dataframe().unwrap().explain(false, true).unwrap().collect().await.unwrap())
+        .concat()
+}
+
+async fn sum(numbers: &Dataset<u64>) -> u64 {
+    numbers.reduce(|a, b| a + b).await.unwrap().unwrap()
+}
+
+#[tokio::test]
+async fn a_second_iteration_compiles_nothing_and_uploads_only_what_changed() {
+    if !is_alone() {
+        return;
+    }
+    let timeline = Timeline::record();
+    let points = requiring_device()
+        .range(0..50_000_i32)
+        .map(|i| i.cast::<f64>().sqrt())
+        .cache()
+        .await
+        .unwrap();
+    assert!(timeline.finish().iter().all(|span| !["upload", "download"].contains(&span.lane)));
+
+    let fixed = Broadcast::new(&[0.5_f64; 1000]).unwrap();
+    let iteration = |scale: f64, weights: &[f64]| {
+        let weights = Broadcast::new(weights).unwrap();
+        let scored =
+            points.map(|x| weights.fold(x, |x, weight, i| x * weight + fixed.at(i) * scale));
+        scored.map(|x| (x.gt(scale), x)).reduce_by_key(|a, b| a + b)
+    };
+    assert_eq!(metric(&analyzed(&iteration(2.0, &[1.0, 2.0])).await, "uploaded_bytes"), "8.02 K");
+    let second = analyzed(&iteration(-7.5, &[0.0, 1e9, 3.0])).await;
+    assert_eq!(
+        [metric(&second, "programs_compiled"), metric(&second, "uploaded_bytes")],
+        ["0", "24"]
+    );
+}
+
+#[tokio::test]
+async fn a_loop_holds_only_its_latest_result() {
+    if !is_alone() {
+        return;
+    }
+    let device = Device::best().unwrap();
+    let mut numbers = requiring_device().range(0..10_000_u64).map(|i| i * i).cache().await.unwrap();
+    let one_result = device.memory_used();
+    for _ in 0..150 {
+        numbers = numbers.map(|n| n ^ 1).cache().await.unwrap();
+    }
+    eventually("the earlier results are dropped", || device.memory_used() <= 4 * one_result).await;
+    assert!(numbers.collect().await.unwrap() == Vec::from_iter((0..10_000).map(|i| i * i)));
+}
+
+#[tokio::test]
+async fn rows_that_are_evicted_or_lost_are_computed_again() {
+    if !is_alone() {
+        return;
+    }
+    let session = Session::builder().with_mode(Mode::Force).with_memory_limit(2 << 20).build();
+    let mut chain = vec![session.range(0..30_000_u64).map(|i| i << 30).cache().await.unwrap()];
+    for _ in 0..12 {
+        chain.push(chain[chain.len() - 1].map(|n| n + 1).cache().await.unwrap());
+    }
+    let expected = |step: u64| (0..30_000).map(|i| (i << 30) + step).sum::<u64>();
+    for step in [3, 0, 12, 7] {
+        assert_eq!(sum(&chain[step]).await, expected(step as u64));
+    }
+    // Too large to stay on the device.
+    assert_eq!(
+        sum(&session.range(0..300_000_u64).map(|i| i * 3).cache().await.unwrap()).await,
+        3 * 150_000 * 299_999
+    );
+
+    run(&session, "SET gpu.mode = 'off'").await;
+    assert_eq!(sum(&chain[7]).await, expected(7));
+    run(&session, "SET gpu.mode = 'force'").await;
+    fail_calls(0..usize::MAX);
+    assert_eq!(sum(&chain[7]).await, expected(7));
+    assert_eq!(sum(&chain[7].map(|n| n + 1).cache().await.unwrap()).await, expected(8));
+}

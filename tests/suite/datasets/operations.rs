@@ -1,0 +1,214 @@
+//! What is done to several rows at once.
+
+use std::collections::BTreeMap;
+
+use lanesql::dataset::{Dataset, lit, range};
+use lanesql::{Mode, Session};
+
+use super::{check, check_fails};
+use crate::alone::is_alone;
+use crate::results::{assert_contains, both_ways};
+
+type Row = (Option<u8>, (i32, String));
+
+fn rows(count: i32) -> Vec<Row> {
+    let row = |i: i32| {
+        ((i % 9 != 0).then_some((i % 5) as u8), (i.wrapping_mul(0x2545_F491), format!("row {i}")))
+    };
+    (0..count).map(row).collect()
+}
+
+fn reduced<K: Ord, V>(
+    rows: impl IntoIterator<Item = (K, V)>,
+    combine: fn(V, V) -> V,
+) -> BTreeMap<K, V> {
+    let mut groups = BTreeMap::new();
+    for (key, value) in rows {
+        let value = match groups.remove(&key) {
+            Some(earlier) => combine(earlier, value),
+            None => value,
+        };
+        groups.insert(key, value);
+    }
+    groups
+}
+
+fn argmin(rows: &Dataset<Row>) -> Dataset<Row> {
+    rows.reduce_by_key(|a, b| a.0.lt(b.0).if_else(a, b)).sort_by_key(|(key, _)| key)
+}
+
+/// Composes maps `x -> a * x + b`, which is associative but not commutative.
+fn composed(rows: &Dataset<Row>) -> Dataset<(Option<u8>, (i32, i32))> {
+    rows.map_values(|(n, _)| (n | 1, n)).scan_by_key(|f, g| (f.0 * g.0, f.1 * g.0 + g.1))
+}
+
+fn composed_in_rust(rows: Vec<Row>) -> impl Iterator<Item = (Option<u8>, (i32, i32))> {
+    let mut so_far = BTreeMap::new();
+    rows.into_iter().map(move |(key, (n, _))| {
+        let (a, b): &mut (i32, i32) = so_far.entry(key).or_insert((1, 0));
+        (*a, *b) = (a.wrapping_mul(n | 1), b.wrapping_mul(n | 1).wrapping_add(n));
+        (key, (*a, *b))
+    })
+}
+
+#[tokio::test]
+async fn any_reducer_and_any_scan() {
+    for count in [0, 1, 2, 33, 5000] {
+        check(|session| argmin(&session.dataset(rows(count))), reduced(rows(count), Ord::min))
+            .await;
+        check(|session| composed(&session.dataset(rows(count))), composed_in_rust(rows(count)))
+            .await;
+        for session in both_ways() {
+            let numbers = session.dataset(rows(count)).map(|(_, (n, _))| n);
+            let expected = rows(count).into_iter().map(|(_, (n, _))| n).reduce(|a, b| a ^ b);
+            assert_eq!(numbers.reduce(|a, b| a ^ b).await.unwrap(), expected);
+            assert_eq!(numbers.count().await.unwrap(), count as u64);
+        }
+    }
+    check(|session| session.range(1..6_i32).rev().scan(|a, b| a + b), [5, 9, 12, 14, 15]).await;
+}
+
+#[tokio::test]
+async fn reducers_and_scans_pass_through_little_memory() {
+    if !is_alone() {
+        return;
+    }
+    let session = Session::builder().with_mode(Mode::Require).with_memory_limit(600_000).build();
+    let all = session.dataset(rows(20_000));
+    assert!(
+        argmin(&all).collect().await.unwrap() == Vec::from_iter(reduced(rows(20_000), Ord::min))
+    );
+    assert!(
+        composed(&all).collect().await.unwrap() == Vec::from_iter(composed_in_rust(rows(20_000)))
+    );
+    let products =
+        session.range(0..40_000_i32).map(|i| (i % 15_000, i | 1)).reduce_by_key(|a, b| a * b);
+    let expected = reduced((0..40_000).map(|i| (i % 15_000, i | 1)), i32::wrapping_mul);
+    assert!(
+        products.sort_by_key(|(key, _)| key).collect().await.unwrap() == Vec::from_iter(expected)
+    );
+    let squares = session.range(0..300_u32).flat_map(|i| range::<u32>(0, i).map(|j| i * j));
+    assert!(
+        squares.collect().await.unwrap()
+            == Vec::from_iter((0..300).flat_map(|i| (0..i).map(move |j| i * j)))
+    );
+}
+
+#[tokio::test]
+async fn sums_and_extremes_take_the_fast_paths() {
+    let job = |session: &Session| {
+        let values = session.dataset(rows(500)).map_values(|(n, name)| (n, name, n));
+        values
+            .reduce_by_key(|a, b| (b.0 + a.0, a.1.min(b.1), a.2.max(b.2)))
+            .sort_by_key(|(key, _)| key)
+    };
+    let values = rows(500).into_iter().map(|(key, (n, name))| (key, (n, name, n)));
+    check(job, reduced(values, |a, b| (a.0.wrapping_add(b.0), a.1.min(b.1), a.2.max(b.2)))).await;
+    assert_contains(&job(&both_ways()[0]).explain().await.unwrap(), "aggregate sum(");
+
+    let floats = [(0_u8, f64::NAN), (1, f64::INFINITY), (2, f64::NAN), (2, -1.0), (2, 4.0)]
+        .map(|(key, x)| (key, (x, x)));
+    let job = |session: &Session| {
+        session
+            .dataset(floats)
+            .reduce_by_key(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+            .sort_by_key(|(key, _)| key)
+    };
+    check(job, reduced(floats, |a, b| (a.0.min(b.0), a.1.max(b.1)))).await;
+    assert_contains(&job(&both_ways()[0]).explain().await.unwrap(), "aggregate min(");
+}
+
+#[tokio::test]
+async fn joins() {
+    let left = [(None, 1_i32), (Some(1_u8), 2), (Some(1), 3), (Some(7), 4)];
+    let right = [(None, None), (Some(1), Some(97_u8)), (Some(9), Some(0))];
+    let sides = |session: &Session| (session.dataset(left), session.dataset(right));
+    check(
+        |session| sides(session).0.join(&sides(session).1).sort_by_key(|row| row),
+        [(None, (1, None)), (Some(1), (2, Some(97))), (Some(1), (3, Some(97)))],
+    )
+    .await;
+    check(
+        |session| {
+            sides(session)
+                .0
+                .left_join(&sides(session).1)
+                .map(|(_, pair)| pair)
+                .sort_by_key(|row| row)
+        },
+        [(1, Some(None)), (2, Some(Some(97))), (3, Some(Some(97))), (4, None)],
+    )
+    .await;
+    let with_itself = |session: &Session| {
+        let numbers = session.range(0..4_i32).map(|i| (i % 2, i));
+        let constant = numbers.filter(|(key, _)| key.eq(0)).map_values(|_| lit(9));
+        numbers
+            .join(&numbers)
+            .left_join(&constant)
+            .map(|(_, row)| row)
+            .filter(|((a, b), _)| a.lt(b))
+            .sort_by_key(|row| row)
+    };
+    check(with_itself, [((0, 2), Some(9)), ((0, 2), Some(9)), ((1, 3), None)]).await;
+}
+
+#[tokio::test]
+async fn sets_and_orders() {
+    let keys = |session: &Session| session.dataset(rows(50)).map(|(key, _)| key);
+    let counts = reduced(rows(50).into_iter().map(|(key, _)| (key, 2_u64)), |a, b| a + b);
+    check(|session| keys(session).distinct().sort_by_key(|key| key), counts.keys().copied()).await;
+    check(
+        |session| keys(session).union(&keys(session)).count_by_value().sort_by_key(|row| row),
+        counts.clone(),
+    )
+    .await;
+
+    let mut sorted = rows(3000);
+    sorted.sort_by_key(|(key, _)| *key);
+    check(
+        |session| session.dataset(rows(3000)).sort_by_key(|(key, _)| key).map(|(_, (n, _))| n),
+        sorted.iter().map(|row| row.1.0),
+    )
+    .await;
+    sorted.sort_by_key(|(key, _)| std::cmp::Reverse(*key));
+    check(
+        |session| session.dataset(rows(3000)).top_by(700, |(key, _)| key).take(600),
+        sorted[..600].to_vec(),
+    )
+    .await;
+    check(
+        |session| session.range(0..100_000_i32).filter(|i| (i % 30_000).eq(1)).take(usize::MAX),
+        [1, 30_001, 60_001, 90_001],
+    )
+    .await;
+
+    for session in both_ways() {
+        let numbers = session.range(0..5000_i32).map(|i| i * 7 % 5000);
+        assert_eq!(numbers.kth_largest(1234).await.unwrap(), Some(5000 - 1234));
+        assert_eq!(numbers.kth_largest(5001).await.unwrap(), None);
+        assert_contains(&numbers.kth_largest(0).await.unwrap_err().to_string(), "counts from 1");
+    }
+    check_fails(
+        |session| keys(session).distinct().scan(|a, _| a),
+        "scan needs rows that have an order",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn plain_closures_run_on_the_cpu_between_the_rest() {
+    let job = |session: &Session| {
+        let spelled = session
+            .range(8..13_i32)
+            .map(|i| i * 2)
+            .filter_on_cpu(|i| *i != 18)
+            .map_on_cpu(|i| (format!("{i:x}"), Some(i)));
+        spelled.flat_map_on_cpu(|(text, _)| Vec::from_iter(text.bytes())).map(|byte| byte - b'0')
+    };
+    let session = Session::builder().with_mode(Mode::Force).build();
+    assert_eq!(job(&session).collect().await.unwrap(), [1, 0, 1, 4, 1, 6, 1, 8]);
+    assert_contains(&job(&session).explain().await.unwrap(), "GpuExec");
+    let [device, cpu] = both_ways();
+    assert_eq!(job(&cpu).collect().await.unwrap(), [1, 0, 1, 4, 1, 6, 1, 8]);
+    assert_contains(&job(&device).collect().await.unwrap_err().to_string(), "stays on the CPU");
+}
