@@ -46,3 +46,7 @@ pub use session::{Session, SessionBuilder};
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/map-reduce.md")]
+struct MapReduceGuide;

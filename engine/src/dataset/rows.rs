@@ -143,11 +143,9 @@ impl Rows {
     /// As [`project`](Self::project). Several computed outputs are the fields of one function, so
     /// that what they share is computed once.
     fn evaluate(self, exprs: &[Expr]) -> Result<(Self, Vec<Expr>)> {
-        // DataFusion may compute a projection ahead of a filter or a sort that it passes the
-        // columns of, and so on rows that those would drop. It cannot see into a function.
-        let drops_rows =
-            |node: &LogicalPlan| Ok(matches!(node, LogicalPlan::Filter(_) | LogicalPlan::Limit(_)));
-        let hides_all = exprs.iter().any(Expr::can_fail) && self.plan.exists(drops_rows)?;
+        // DataFusion may move a projection below a node whose columns it passes on, and so compute
+        // it for rows that the node would drop. It cannot see columns inside a function.
+        let hides_all = exprs.iter().any(Expr::can_fail) && self.may_drop_rows()?;
         let is_computed =
             |expr: &&Expr| (hides_all || expr.cost() > 2) && !expr.data_type().is_nested();
         let computed: Vec<_> = exprs.iter().filter(is_computed).cloned().collect();
@@ -167,14 +165,30 @@ impl Rows {
     }
 
     pub fn filter(self, condition: &Expr) -> Result<Self> {
-        if !condition.can_fail() {
-            let conjuncts = condition.conjuncts().into_iter().map(|part| predicate(&part));
-            let all = conjuncts.collect::<Result<Vec<_>>>()?.into_iter().reduce(Logical::and);
-            return self.build(|plan| plan.filter(all.unwrap_or(lit(true))));
+        if condition.can_fail() && self.may_drop_rows()? {
+            // DataFusion would join it to a filter just below, and might then test a row that has been dropped.
+            let (rows, passes) = self.compute(std::slice::from_ref(condition))?;
+            return rows.filter(&passes[0]);
         }
-        // DataFusion joins filters that meet, and may then test a row that the first has dropped.
-        let (rows, passes) = self.compute(std::slice::from_ref(condition))?;
-        rows.build(|plan| plan.filter(column(&passes[0])))
+        // It would also push this filter down, with a copy of each function that it depends on.
+        let is_volatile =
+            |node: &LogicalPlan| Ok(node.expressions().iter().any(Logical::is_volatile));
+        let test = if condition.can_fail() || self.plan.exists(is_volatile)? {
+            call(condition, Recorded::staying_put)?
+        } else {
+            let conjuncts = condition.conjuncts().into_iter().map(|part| predicate(&part));
+            conjuncts.collect::<Result<Vec<_>>>()?.into_iter().fold(lit(true), Logical::and)
+        };
+        self.build(|plan| plan.filter(test))
+    }
+
+    fn may_drop_rows(&self) -> Result<bool> {
+        self.plan.exists(|node| {
+            Ok(match node {
+                LogicalPlan::TableScan(scan) => scan.source.get_logical_plan().is_some(),
+                other => !matches!(other, LogicalPlan::Projection(_)),
+            })
+        })
     }
 
     /// A row for each element of `list`, which is a column. That column then holds the element, and
@@ -197,16 +211,19 @@ pub fn logical(expr: &Expr) -> Result<Logical> {
     if expr.as_column().is_some() {
         return Ok(column(expr));
     }
-    let parameters = expr.column_exprs();
-    let arguments: Vec<_> = parameters.iter().map(column).collect();
-    let lambda = Lambda::new(parameters, expr.clone()).map_err(planning)?;
-    if arguments.is_empty() && !expr.can_fail() && !expr.data_type().is_nested() {
-        return Ok(lit(ScalarValue::try_from_array(
-            &lambda.evaluate(&[], 1).map_err(planning)?,
-            0,
-        )?));
+    if expr.columns().is_empty() && !expr.can_fail() && !expr.data_type().is_nested() {
+        let value =
+            Lambda::new(Vec::new(), expr.clone()).and_then(|constant| constant.evaluate(&[], 1));
+        return Ok(lit(ScalarValue::try_from_array(&value.map_err(planning)?, 0)?));
     }
-    Ok(ScalarUDF::from(Recorded::new(lambda)).call(arguments))
+    call(expr, Recorded::new)
+}
+
+fn call(expr: &Expr, function: fn(Lambda) -> Recorded) -> Result<Logical> {
+    let parameters = expr.column_exprs();
+    let arguments = parameters.iter().map(column).collect();
+    let lambda = Lambda::new(parameters, expr.clone()).map_err(planning)?;
+    Ok(ScalarUDF::from(function(lambda)).call(arguments))
 }
 
 /// A comparison of a column with a constant stays one, so that Parquet's statistics can answer it.

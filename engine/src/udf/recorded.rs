@@ -23,12 +23,20 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    /// For a dataset's plan. DataFusion neither copies a volatile function into a filter that it
-    /// pushes down, nor replaces it by its value, so those for which that would be wrong or slow say so.
     pub fn new(lambda: Lambda) -> Self {
         let body = lambda.body();
-        let stays_put = body.can_fail() || body.cost() > CHEAP || body.data_type().is_nested();
-        let volatility = if stays_put { Volatility::Volatile } else { Volatility::Immutable };
+        match body.can_fail() || body.cost() > CHEAP || body.data_type().is_nested() {
+            true => Self::staying_put(lambda),
+            false => Self::with_volatility(lambda, Volatility::Immutable),
+        }
+    }
+
+    /// One that says it is volatile, so that DataFusion neither moves it nor replaces it by its value.
+    pub fn staying_put(lambda: Lambda) -> Self {
+        Self::with_volatility(lambda, Volatility::Volatile)
+    }
+
+    fn with_volatility(lambda: Lambda, volatility: Volatility) -> Self {
         let signature = match lambda.parameters() {
             [] => Signature::nullary(volatility),
             _ => Signature::user_defined(volatility),

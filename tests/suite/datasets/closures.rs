@@ -1,5 +1,6 @@
 //! What a closure does to one row means what it does in Rust.
 
+use lanesql::Session;
 use lanesql::dataset::{Broadcast, Maybe, NaiveDate, Sym, Val, lit, range, record, repeat};
 
 use super::{check, check_fails};
@@ -312,6 +313,20 @@ async fn only_rows_that_get_there_can_fail() {
     check(
         |session| session.dataset(wide).rev().take(1).map(|(a, b, c, d)| (a, (b + c + d) / a)),
         [(2, 6)],
+    )
+    .await;
+    check(
+        |session| session.range(0..4_i32).filter(|i| i.ne(0)).map(|i| 6 / i).filter(|n| n.gt(2)),
+        [6, 3],
+    )
+    .await;
+    let joined = |session: &Session| {
+        session.dataset([(1_u8, 0_i32), (2, 3)]).join(&session.dataset([(2, true)]))
+    };
+    check(|session| joined(session).filter(|(_, (n, _))| (6 / n).gt(1)), [(2, (3, true))]).await;
+    check(
+        |session| session.range(0..3_u32).flat_map(|i| range::<u32>(0, i).map(|_| 6 / i)),
+        [6, 3, 3],
     )
     .await;
 

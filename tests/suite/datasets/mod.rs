@@ -21,7 +21,9 @@ async fn check<T: Data + Debug>(
 ) {
     let expected: Vec<_> = expected.into_iter().map(|row| format!("{row:?}")).collect();
     for (session, side) in both_ways().iter().zip(["device", "CPU"]) {
-        let rows = job(session).collect().await.unwrap_or_else(|error| panic!("{side}: {error}"));
+        let plan = job(session).explain().await.unwrap_or_default();
+        let rows =
+            job(session).collect().await.unwrap_or_else(|error| panic!("{side}: {error}\n{plan}"));
         for (number, (row, expected)) in rows.iter().zip(&expected).enumerate() {
             assert_eq!(&format!("{row:?}"), expected, "row {number} on the {side}");
         }
