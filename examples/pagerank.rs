@@ -1,27 +1,33 @@
 //! Ranks pages by the links between them. The ranks stay where they are computed, round after round.
 
-use lanesql::dataset::{Dataset, lit};
+use lanesql::dataset::{Dataset, Val, lit};
 use lanesql::{Result, Session};
 
 pub(crate) const DAMPING: f32 = 0.85;
 
-/// For each page, its number of links and its rank.
-pub(crate) type Pages = Dataset<(u32, (f32, f32))>;
+/// From a page: where a link leads, and the share of the page's rank that it carries.
+pub(crate) type Links = Dataset<(u32, (u32, f32))>;
 
-/// The pages that have links, each with the rank 1.
-pub(crate) async fn start(links: &Dataset<(u32, u32)>) -> Result<Pages> {
-    links.count_by_key().map_values(|count| (count.cast::<f32>(), lit(1.0_f32))).cache().await
+/// For each page that has links to it, the sum of what those carry.
+pub(crate) type Received = Dataset<(u32, f32)>;
+
+pub(crate) async fn weighted(links: &Dataset<(u32, u32)>) -> Result<Links> {
+    let counted = links.join(&links.count_by_key());
+    counted.map_values(|(to, count)| (to, 1.0 / count.cast::<f32>())).cache().await
+}
+
+pub(crate) fn rank(received: Val<f32>) -> Val<f32> {
+    1.0 - DAMPING + DAMPING * received
 }
 
 /// Each page shares its rank out among those that it links to.
-pub(crate) async fn improve(links: &Dataset<(u32, u32)>, pages: &Pages) -> Result<Pages> {
-    let shares = pages.map_values(|(count, rank)| rank / count).cache().await?;
-    let received =
-        links.join(&shares).map(|(_, (to, share))| (to, share)).reduce_by_key(|a, b| a + b);
-    let ranked = pages.left_join(&received).map_values(|((count, _), received)| {
-        (count, 1.0 - DAMPING + DAMPING * received.unwrap_or(lit(0.0)))
-    });
-    ranked.cache().await
+pub(crate) async fn improve(links: &Links, received: &Received) -> Result<Received> {
+    links
+        .left_join(received)
+        .map(|(_, ((to, share), received))| (to, share * rank(received.unwrap_or(lit(0.0)))))
+        .reduce_by_key(|a, b| a + b)
+        .cache()
+        .await
 }
 
 /// Each of `pages` links to four others, most often to those with low numbers.
@@ -31,12 +37,13 @@ pub(crate) fn sample(session: &Session, pages: u32) -> Dataset<(u32, u32)> {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let links = sample(&Session::new(), 100_000).cache().await?;
-    let mut pages = start(&links).await?;
-    for _ in 0..10 {
-        pages = improve(&links, &pages).await?;
+    let session = Session::new();
+    let links = weighted(&sample(&session, 100_000)).await?;
+    let mut received = session.dataset([]);
+    for _ in 0..30 {
+        received = improve(&links, &received).await?;
     }
-    for (page, (_, rank)) in pages.top_by(5, |(_, (_, rank))| rank).collect().await? {
+    for (page, rank) in received.map_values(rank).top_by(5, |(_, rank)| rank).collect().await? {
         println!("page {page:>6} has rank {rank:.3}");
     }
     Ok(())

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanesql::Session;
-
 use crate::results::both_ways;
 
 macro_rules! examples {
@@ -128,31 +126,22 @@ async fn finds_clusters() {
 
 #[tokio::test]
 async fn ranks_pages() {
-    let run = async |session: &Session| {
-        let links = pagerank::sample(session, 3000).cache().await.unwrap();
-        let mut pages = pagerank::start(&links).await.unwrap();
-        for _ in 0..3 {
-            pages = pagerank::improve(&links, &pages).await.unwrap();
-        }
-        (
-            links.collect().await.unwrap(),
-            pages.sort_by_key(|(page, _)| page).collect().await.unwrap(),
-        )
-    };
+    use pagerank::DAMPING;
     for session in both_ways() {
-        let (links, pages) = run(&session).await;
-        let mut ranks = vec![1.0; 3000];
-        for _ in 0..3 {
-            let mut next = vec![1.0 - pagerank::DAMPING; 3000];
+        let links = pagerank::sample(&session, 3000);
+        let (weighted, links) =
+            (pagerank::weighted(&links).await.unwrap(), links.collect().await.unwrap());
+        let (mut received, mut ranks) = (session.dataset([]), vec![1.0 - DAMPING; 3000]);
+        for _ in 0..4 {
+            received = pagerank::improve(&weighted, &received).await.unwrap();
+            let earlier = std::mem::replace(&mut ranks, vec![1.0 - DAMPING; 3000]);
             links.iter().for_each(|&(from, to)| {
-                next[to as usize] += pagerank::DAMPING * ranks[from as usize] / 4.0
+                ranks[to as usize] += DAMPING * earlier[from as usize] / 4.0
             });
-            ranks = next;
         }
-        assert_eq!(pages.len(), 3000);
-        pages
-            .into_iter()
-            .for_each(|(page, (_, rank))| assert_close(rank, ranks[page as usize], 1e-5));
+        let found = received.map_values(pagerank::rank).collect().await.unwrap();
+        assert_eq!(found.len(), BTreeSet::from_iter(links.iter().map(|&(_, to)| to)).len());
+        found.into_iter().for_each(|(page, rank)| assert_close(rank, ranks[page as usize], 1e-5));
     }
 }
 

@@ -155,8 +155,8 @@ impl Options {
         let mut graph = with_rayon::Graph::new(&from, &to, count / LINKS_PER_PAGE);
         let columns =
             [from.clone(), to].map(|pages| Arc::new(UInt32Array::from(pages)) as ArrayRef);
-        let links = cached(session, columns.to_vec()).await?;
-        let mut pages = pagerank::start(&links).await?;
+        let links = pagerank::weighted(&cached(session, columns.to_vec()).await?).await?;
+        let mut pages = session.dataset([]);
         let time = self
             .time(async || {
                 pages = pagerank::improve(&links, &pages).await?;
@@ -164,10 +164,10 @@ impl Options {
             })
             .await?;
         let rayon = self.time_rayon(|| graph.improve()).await?;
-        let ours = pages.collect().await?.into_iter();
+        let ours = pages.map_values(pagerank::rank).collect().await?.into_iter();
         agree(
             "PageRank",
-            ours.map(|(page, (_, rank))| (rank.into(), graph.ranks[page as usize].into())),
+            ours.map(|(page, rank)| (rank.into(), graph.ranks[page as usize].into())),
             1e-4,
         )?;
         Ok((format!("PageRank over {count:e} links"), time, rayon))

@@ -88,7 +88,7 @@ impl<'a> Graph<'a> {
             starts: starts.collect(),
             link_counts,
             shares: vec![0.0; pages],
-            ranks: vec![1.0; pages],
+            ranks: vec![1.0 - DAMPING; pages],
         }
     }
 

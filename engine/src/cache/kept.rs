@@ -20,8 +20,8 @@ use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 use parking_lot::Mutex;
 
-use super::cache_scan;
 use super::resident::{Resident, ResidentScan};
+use super::{cache_scan, direct};
 use crate::fragment::Plan;
 use crate::provided::ProvidedTable;
 use crate::{GpuExec, GpuOptions, Mode};
@@ -108,8 +108,36 @@ fn without_rows(plan: LogicalPlan) -> Result<(LogicalPlan, usize)> {
     Ok((plan.data, runs))
 }
 
+/// A table's rows, if it is a cached dataset that is on a device now.
+fn on_device(state: &SessionState, table: &dyn TableProvider) -> Option<ProvidedTable> {
+    let kept = table.downcast_ref::<Kept>()?;
+    let slot = kept.slot.upgrade()?;
+    let Held::Device(rows) = slot.lock().clone()? else { return None };
+    touch(&slot);
+    Some(kept.table_of(rows, state))
+}
+
+impl Kept {
+    fn table_of(&self, rows: Arc<Resident>, state: &SessionState) -> ProvidedTable {
+        ProvidedTable(Arc::new(ResidentScan {
+            rows,
+            schema: self.schema(),
+            plan: self.plan.clone(),
+            state: state.clone(),
+        }))
+    }
+}
+
 async fn compute(state: &SessionState, plan: &LogicalPlan, may_stay: bool) -> Result<Held> {
-    let mut physical = state.create_physical_plan(plan).await?;
+    let direct = if may_stay {
+        direct::fragment(state, plan, |table| on_device(state, table)).await?
+    } else {
+        None
+    };
+    let mut physical = match direct {
+        Some(fragment) => fragment,
+        None => state.create_physical_plan(plan).await?,
+    };
     if let Some(fragment) = physical.downcast_ref::<GpuExec>().filter(|_| may_stay) {
         if let Some((device, chunks)) = fragment.run_in_place(state.task_ctx()).await? {
             return Ok(Held::Device(Arc::new(Resident { device, chunks })));
@@ -182,15 +210,7 @@ impl TableProvider for Kept {
         touch(&slot);
         match held {
             Held::Host(table) => table.scan(state, columns, &[], None).await,
-            Held::Device(rows) => {
-                let scan = ResidentScan {
-                    rows,
-                    schema: self.schema(),
-                    plan: self.plan.clone(),
-                    state: state.clone(),
-                };
-                ProvidedTable(Arc::new(scan)).scan(state, columns, &[], None).await
-            }
+            Held::Device(rows) => self.table_of(rows, state).scan(state, columns, &[], None).await,
         }
     }
 }

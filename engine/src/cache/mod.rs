@@ -3,6 +3,7 @@
 //! There is one for the whole process. A column is found by the identity of its data, never by a
 //! table's name, so a table that has changed cannot be answered from what it was.
 
+mod direct;
 mod kept;
 mod load;
 mod memory;

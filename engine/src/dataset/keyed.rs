@@ -4,7 +4,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Column, JoinType, NullEquality};
 use datafusion::error::Result;
 use datafusion::functions_aggregate::expr_fn::{count, max, min, sum};
-use datafusion::logical_expr::{AggregateUDF, Expr as Logical, lit};
+use datafusion::logical_expr::{AggregateUDF, Expr as Logical, cast, lit};
 use lanesql_gpu_ops::{Expr, Fold, Lambda, Reducer};
 
 use super::rows::{Rows, column, planning};
@@ -27,6 +27,14 @@ pub(super) fn reducer<T: Data>(combine: impl FnOnce(T::Sym, T::Sym) -> T::Sym) -
     })
 }
 
+fn sum_type(data_type: &DataType) -> DataType {
+    match data_type {
+        _ if data_type.is_floating() => DataType::Float64,
+        _ if data_type.is_signed_integer() => DataType::Int64,
+        _ => DataType::UInt64,
+    }
+}
+
 impl Rows {
     /// One row for each key, which is the first `key_count` values. The values become the key's
     /// and then the results of `calls`.
@@ -46,7 +54,7 @@ impl Rows {
         let values = self.values[key_count..].to_vec();
         // DataFusion's own min and max of floats treat NaN and infinity otherwise.
         let call = |(fold, value): (Fold, &Expr)| match fold {
-            Fold::Sum => Some(sum(column(value))),
+            Fold::Sum => Some(sum(cast(column(value), sum_type(value.data_type())))),
             _ if value.data_type().is_floating() => None,
             Fold::Least => Some(min(column(value))),
             Fold::Greatest => Some(max(column(value))),
@@ -115,7 +123,7 @@ impl<T: Data> Dataset<T> {
 
     /// The number of rows.
     pub async fn count(&self) -> Result<u64> {
-        let count: Dataset<i64> = self.then(|rows| rows.aggregate(0, vec![count(lit(1))]));
+        let count: Dataset<i64> = self.then(|rows| rows.aggregate(0, vec![count(lit(1_i64))]));
         Ok(count.collect().await?.pop().unwrap_or(0) as u64)
     }
 
@@ -127,7 +135,7 @@ impl<T: Data> Dataset<T> {
     /// Each row once, with the number of times that it occurs.
     pub fn count_by_value(&self) -> Dataset<(T, u64)> {
         self.then(|rows| {
-            let groups = rows.aggregate(fields_of::<T>().len(), vec![count(lit(1))])?;
+            let groups = rows.aggregate(fields_of::<T>().len(), vec![count(lit(1_i64))])?;
             let mut values = groups.values.clone();
             if let Some(count) = values.last_mut() {
                 *count = count.convert(&DataType::UInt64).map_err(planning)?;

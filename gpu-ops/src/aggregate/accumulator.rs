@@ -232,6 +232,11 @@ impl Cells {
         &self.results
     }
 
+    /// Whether a group's number of rows is a result, and not only whether it has any.
+    fn counts_rows(&self) -> bool {
+        self.results.iter().any(|&(result, _)| result == Self::ROW_COUNT)
+    }
+
     pub fn bytes_per_slot(&self) -> usize {
         self.cells.iter().map(Cell::width).sum()
     }
@@ -271,7 +276,11 @@ impl Cells {
         }
         let (mut columns, mut word) = (Vec::new(), 0);
         for cell in &self.cells {
-            columns.push(cell.write(kernel, slot, slots, is_local.then_some(word))?);
+            let only_marks = columns.len() == Self::ROW_COUNT && !is_local && !self.counts_rows();
+            columns.push(match only_marks {
+                true => cell.write_mark(kernel, slot, slots)?,
+                false => cell.write(kernel, slot, slots, is_local.then_some(word))?,
+            });
             word += cell.width() / 4;
         }
         if is_local {
@@ -282,6 +291,15 @@ impl Cells {
 }
 
 impl Cell {
+    /// A count that only ever becomes one, which takes a store rather than an atomic operation.
+    fn write_mark(&self, kernel: &mut Generator, slot: &str, slots: usize) -> Result<Column> {
+        let values = kernel.job.filled(slots, 1, 0)?;
+        let reached = kernel.output("reached", "uchar", &values);
+        kernel.line(format!("{reached}[{slot}] = 1;"));
+        let (data_type, domain) = (self.data_type.clone(), Domain::Integer(Range::BOOLEAN));
+        Ok(Column { data_type, len: slots, domain, values, width: 1, validity: None })
+    }
+
     /// `local_word` is where its words start among a slot's local ones, if those are used.
     fn write(
         &self,

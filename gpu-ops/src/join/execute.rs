@@ -20,8 +20,10 @@ impl Joining {
     /// Builds the right side. What the left must supply is added to `needed`.
     pub fn build_right(&self, job: &Job, needed: &mut ColumnSet) -> Result<Built> {
         needed.extend(columns_of(self.left_keys.iter().chain(&self.residual)));
+        let read = self.right.columns_among(needed);
         let request = Request {
-            layout: Layout::new(self.right.columns_among(needed), &self.right_keys),
+            reads_one_column: read.len() == 1,
+            layout: Layout::new(read, &self.right_keys),
             nulls_match: self.nulls_match,
             drops_null_keys: !self.nulls_match && self.kind != JoinKind::NotIn,
             existence_only: !self.kind.keeps_right_columns() && self.residual.is_none(),
@@ -92,6 +94,7 @@ impl Joining {
                 nulls_match: self.nulls_match,
                 drops_null_keys: false,
                 existence_only: false,
+                reads_one_column: false,
             },
         )?;
         let job = job.charged_to(self.right.id);

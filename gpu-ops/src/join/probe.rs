@@ -39,8 +39,17 @@ impl Probe {
         yields: Yield,
     ) -> Result<Arc<Self>> {
         let matched = Expr::new_column("match", &DataType::UInt32)?;
-        for (name, column) in &table.payload {
-            stage.bind(name, Binding::Fetched { column: column.clone(), row: matched.clone() });
+        for (name, column) in
+            table.payload.iter().take(if table.is_inline() { 1 } else { usize::MAX })
+        {
+            let (column, row) = (column.clone(), matched.clone());
+            stage.bind(
+                name,
+                match table.is_inline() {
+                    true => Binding::Unpacked { column, bits: row },
+                    false => Binding::Fetched { column, row },
+                },
+            );
         }
         let probe = Arc::new(Self {
             table: table.clone(),

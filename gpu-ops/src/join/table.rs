@@ -15,6 +15,9 @@ enum Index {
     Bitmap(Grid, Buffer),
     /// A row for each possible key.
     Direct(Grid, Buffer),
+    /// For each possible key, the stored bits of the only column that is read. A probe then has no
+    /// second place to look.
+    Inline(Grid, Buffer),
     Hash(RowTable),
 }
 
@@ -39,7 +42,7 @@ pub struct JoinTable {
 }
 
 /// What a table is built from, and what it must be able to do.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Request {
     pub layout: Layout,
     pub nulls_match: bool,
@@ -47,16 +50,42 @@ pub struct Request {
     pub drops_null_keys: bool,
     /// Whether it is enough to know that there is a match, and not which or how many.
     pub existence_only: bool,
+    /// Whether the layout's first column is all that is read of a match, not even its row's number.
+    pub reads_one_column: bool,
 }
 
 impl JoinTable {
     /// The table of `chunk`, which is what a pipeline kept of `scanned` rows.
     pub fn new(job: &Job, request: &Request, chunk: Chunk, scanned: usize) -> Result<Self> {
+        let fits_slot = |column: &Column| column.width <= 4 && column.validity.is_none();
+        let inlines = request.reads_one_column && chunk.columns.first().is_some_and(fits_slot);
+        let table = Self::with_index(job, request, chunk.clone(), scanned, inlines)?;
+        table.map_or_else(
+            || {
+                Self::new(
+                    job,
+                    &Request { reads_one_column: false, ..request.clone() },
+                    chunk,
+                    scanned,
+                )
+            },
+            Ok,
+        )
+    }
+
+    /// None if it `inlines`, but a key occurs twice or a value looks like an empty slot.
+    fn with_index(
+        job: &Job,
+        request: &Request,
+        chunk: Chunk,
+        scanned: usize,
+        inlines: bool,
+    ) -> Result<Option<Self>> {
         let (rows, scanned) = (chunk.rows, scanned.max(chunk.rows));
         let keys: Vec<_> =
             request.layout.keys.iter().map(|&position| chunk.columns[position].clone()).collect();
-        let index = Index::choose(job, &keys, rows, scanned, request)?;
-        let chains = !matches!(index, Index::Bitmap(..));
+        let index = Index::choose(job, &keys, rows, scanned, request, inlines)?;
+        let chains = !matches!(index, Index::Bitmap(..) | Index::Inline(..));
         let mut table = Self {
             rows,
             side_rows: rows,
@@ -72,7 +101,12 @@ impl JoinTable {
         let [duplicates, null_key] = table.insert_rows(job)?;
         table.next.take_if(|_| !duplicates);
         table.has_null_key = null_key;
-        Ok(table)
+        Ok((!duplicates || !table.is_inline()).then_some(table))
+    }
+
+    /// Whether a lookup gives the bits of the first payload column, rather than a row's number.
+    pub fn is_inline(&self) -> bool {
+        matches!(self.index, Index::Inline(..))
     }
 
     /// Fills the index, and says whether a key occurred twice and whether one was NULL.
@@ -104,6 +138,13 @@ impl JoinTable {
                 kernel.line(format!("{next}[row] = {other};"));
                 kernel.line(format!("{seen}[0] = 1;"));
             }
+            Index::Inline(grid, slots) => {
+                let (slot, slots) =
+                    (kernel.grid_slot(grid, &keys), kernel.output("slots", "uint", slots));
+                let bits = kernel.stored_bits(&self.payload[0].1);
+                let was_taken = format!("atomic_xchg(&{slots}[{slot}], {bits}) != NO_ROW");
+                kernel.line(format!("if ({was_taken} || {bits} == NO_ROW) {seen}[0] = 1;"));
+            }
             Index::Hash(table) => {
                 let owner = kernel.claim(table, &self.keys, &keys, Sameness::Join)?;
                 kernel.line(format!("if ({owner} == row) continue;"));
@@ -124,7 +165,7 @@ impl JoinTable {
                     (kernel.define("uint", "slot", slot), kernel.input("bits", "uint", bits));
                 format!("{inside} && GET_BIT({bits}, {slot}) ? 0 : NO_ROW")
             }
-            Index::Direct(grid, heads) => {
+            Index::Direct(grid, heads) | Index::Inline(grid, heads) => {
                 let (inside, slot) = (kernel.on_grid(grid, keys), kernel.grid_slot(grid, keys));
                 format!("{inside} ? {}[{slot}] : NO_ROW", kernel.input("heads", "uint", heads))
             }
@@ -142,7 +183,9 @@ impl JoinTable {
 impl Index {
     fn size_in_bytes(&self) -> usize {
         match self {
-            Self::Bitmap(_, buffer) | Self::Direct(_, buffer) => buffer.len(),
+            Self::Bitmap(_, buffer) | Self::Direct(_, buffer) | Self::Inline(_, buffer) => {
+                buffer.len()
+            }
             Self::Hash(table) => table.entries().len(),
         }
     }
@@ -153,6 +196,7 @@ impl Index {
         rows: usize,
         scanned: usize,
         request: &Request,
+        inlines: bool,
     ) -> Result<Self> {
         // A dictionary's codes mean nothing to the other side.
         let addressable = keys.iter().all(|key| {
@@ -168,6 +212,9 @@ impl Index {
         let (strategy, index) = match grid {
             Some(grid) if request.existence_only => {
                 ("bitmap", job.bitmap(grid.slots, false).map(|bits| Self::Bitmap(grid, bits)))
+            }
+            Some(grid) if inlines && rows <= grid.slots => {
+                ("inline", job.filled(grid.slots, 4, -1).map(|slots| Self::Inline(grid, slots)))
             }
             Some(grid) => {
                 ("direct", job.filled(grid.slots, 4, -1).map(|heads| Self::Direct(grid, heads)))

@@ -31,6 +31,11 @@ pub enum Binding {
         column: Column,
         row: Expr,
     },
+    /// A value in this column's encoding, whose bits a `Match` gives.
+    Unpacked {
+        column: Column,
+        bits: Expr,
+    },
 }
 
 /// Something that drops rows, or multiplies them.
@@ -173,7 +178,8 @@ impl Stage {
                     Some(
                         Binding::Computed(expr)
                         | Binding::Element(expr)
-                        | Binding::Fetched { row: expr, .. },
+                        | Binding::Fetched { row: expr, .. }
+                        | Binding::Unpacked { bits: expr, .. },
                     ) => pending.push(expr),
                     Some(Binding::Match(probe)) => pending.extend(probe.exprs()),
                     _ => {}
