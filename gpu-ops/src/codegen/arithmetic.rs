@@ -28,6 +28,12 @@ impl Generator<'_> {
                 data_type,
                 &match op {
                     Arithmetic::Remainder => format!("fmod({a}, {b})"),
+                    // These three are correctly rounded as floats, and much faster so.
+                    Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply
+                        if *data_type == DataType::Float32 =>
+                    {
+                        format!("((float){a} {} (float){b})", op.symbol())
+                    }
                     _ => format!("({a} {} {b})", op.symbol()),
                 },
             ));

@@ -152,8 +152,13 @@ impl Generator<'_> {
 
     fn choose(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> Result<Value> {
         let condition = self.value(condition)?.is_true();
-        let branches =
+        let mut branches =
             [self.aside(|this| this.value(then))?, self.aside(|this| this.value(otherwise))?];
+        // `IS NOT NULL` guards it, as in a coalesce.
+        branches[0]
+            .1
+            .valid
+            .take_if(|valid| condition == format!("(!(!{valid}))") && valid != "false");
         // A branch that is plain NULL adds nothing to the domain: it borrows the other's.
         let domain_of = |own: usize| {
             &branches[if branches[own].1.is_always_null() { 1 - own } else { own }].1.domain
