@@ -59,7 +59,7 @@ struct Kept {
 }
 
 /// Runs `plan`, and returns a table of its rows.
-pub async fn keep(state: &SessionState, plan: LogicalPlan) -> Result<Arc<dyn TableProvider>> {
+pub async fn keep(state: &Arc<SessionState>, plan: LogicalPlan) -> Result<Arc<dyn TableProvider>> {
     let (recipe, runs) = without_rows(plan.clone())?;
     Ok(match compute(state, &plan, runs <= LONGEST_CHAIN).await? {
         Held::Host(table) => table,
@@ -109,7 +109,7 @@ fn without_rows(plan: LogicalPlan) -> Result<(LogicalPlan, usize)> {
 }
 
 /// A table's rows, if it is a cached dataset that is on a device now.
-fn on_device(state: &SessionState, table: &dyn TableProvider) -> Option<ProvidedTable> {
+fn on_device(state: &Arc<SessionState>, table: &dyn TableProvider) -> Option<ProvidedTable> {
     let kept = table.downcast_ref::<Kept>()?;
     let slot = kept.slot.upgrade()?;
     let Held::Device(rows) = slot.lock().clone()? else { return None };
@@ -118,7 +118,7 @@ fn on_device(state: &SessionState, table: &dyn TableProvider) -> Option<Provided
 }
 
 impl Kept {
-    fn table_of(&self, rows: Arc<Resident>, state: &SessionState) -> ProvidedTable {
+    fn table_of(&self, rows: Arc<Resident>, state: &Arc<SessionState>) -> ProvidedTable {
         ProvidedTable(Arc::new(ResidentScan {
             rows,
             schema: self.schema(),
@@ -128,7 +128,7 @@ impl Kept {
     }
 }
 
-async fn compute(state: &SessionState, plan: &LogicalPlan, may_stay: bool) -> Result<Held> {
+async fn compute(state: &Arc<SessionState>, plan: &LogicalPlan, may_stay: bool) -> Result<Held> {
     let direct = if may_stay {
         direct::fragment(state, plan, |table| on_device(state, table)).await?
     } else {
@@ -163,7 +163,7 @@ async fn compute(state: &SessionState, plan: &LogicalPlan, may_stay: bool) -> Re
     if options.cache() && (options.mode() != Mode::Auto || rows >= FEWEST_UPLOADED_ROWS) {
         // What cannot be uploaded now is streamed by the jobs that read it, or fails them with its reason.
         let uploaded =
-            cache_scan("dataset", table.scan(state, None, &[], None).await?, state.task_ctx())
+            cache_scan("dataset", table.scan(&**state, None, &[], None).await?, state.task_ctx())
                 .await;
         let _ = uploaded.inspect_err(
             |error: &DataFusionError| tracing::debug!(%error, "a dataset stays on the host"),
@@ -192,7 +192,7 @@ impl TableProvider for Kept {
         let state = session.as_any().downcast_ref::<SessionState>();
         let state = state
             .ok_or_else(|| internal_datafusion_err!("a cached dataset needs a SessionState"))?;
-        let slot = self.slot.upgrade().unwrap_or_default();
+        let (state, slot) = (&Arc::new(state.clone()), self.slot.upgrade().unwrap_or_default());
         let held = slot.lock().clone();
         let held = match held {
             Some(held) => held,
@@ -209,8 +209,10 @@ impl TableProvider for Kept {
         };
         touch(&slot);
         match held {
-            Held::Host(table) => table.scan(state, columns, &[], None).await,
-            Held::Device(rows) => self.table_of(rows, state).scan(state, columns, &[], None).await,
+            Held::Host(table) => table.scan(&**state, columns, &[], None).await,
+            Held::Device(rows) => {
+                self.table_of(rows, state).scan(&**state, columns, &[], None).await
+            }
         }
     }
 }

@@ -28,7 +28,7 @@ pub struct ResidentScan {
     pub schema: SchemaRef,
     /// The means to compute the rows again, if the device is lost.
     pub plan: Arc<LogicalPlan>,
-    pub state: SessionState,
+    pub state: Arc<SessionState>,
 }
 
 fn of_columns(chunk: &Chunk, columns: &[usize]) -> lanesql_gpu_ops::Result<Chunk> {
@@ -55,7 +55,7 @@ impl ResidentScan {
             Ok(batches) => Ok(stream::iter(batches).map(Ok).boxed()),
             Err(error) if is_device_fault(&error) => {
                 tracing::warn!(%error, "a cached dataset is computed again on the CPU");
-                let mut state = self.state.clone();
+                let mut state = SessionState::clone(&self.state);
                 let off = GpuOptions::of(state.config_options()).with_mode(Mode::Off);
                 state.config_mut().options_mut().extensions.insert(off);
                 let batches =

@@ -40,14 +40,11 @@ impl Rows {
     /// and then the results of `calls`.
     fn aggregate(self, key_count: usize, calls: Vec<Logical>) -> Result<Self> {
         let keys: Vec<_> = self.values[..key_count].iter().map(column).collect();
-        let calls = calls
-            .into_iter()
-            .enumerate()
-            .map(|(position, call)| call.alias(format!("reduced{position}")));
+        let steps = self.steps + 1;
+        let calls =
+            (0..).zip(calls).map(|(position, call)| call.alias(format!("c{steps}_{position}")));
         let groups = self.unordered().build(|plan| plan.aggregate(keys, calls))?;
-        let outputs = groups.plan.schema().columns().into_iter().map(Logical::from).collect();
-        let (groups, values) = groups.project(outputs)?;
-        Ok(Self { values, ..groups })
+        Ok(Self { values: groups.plan_columns(), steps, ..groups })
     }
 
     fn reduce(self, key_count: usize, reducer: Reducer) -> Result<Self> {
@@ -86,9 +83,10 @@ impl Rows {
     fn join<K: Data>(self, other: Self, kind: JoinType) -> Result<Self> {
         let (keys, left) = (fields_of::<K>(), self.unordered());
         // Names come from the count of steps, so the two sides must have different ones.
-        let other_values = other.values.clone();
-        let right = Self { steps: left.steps.max(other.steps), ..other.unordered() }
-            .select(&other_values)?;
+        let theirs = other.values.iter().map(column).collect();
+        let (right, theirs) =
+            Self { steps: left.steps.max(other.steps), ..other }.project(theirs)?;
+        let right = Self { values: theirs, ..right };
         let key_columns = |side: &Self| {
             Vec::from_iter(
                 side.values[..keys.len()]

@@ -1,5 +1,6 @@
 //! A dataset without its type: a logical plan, and the steps that all its methods are made of.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, FieldRef};
@@ -110,9 +111,7 @@ impl Rows {
             .enumerate()
             .map(|(position, output)| output.alias(format!("c{step}_{position}")));
         let rows = self.build(|plan| plan.project(named))?;
-        let fields = rows.plan.schema().fields().iter();
-        let columns =
-            fields.map(|field| Expr::parameter(field.name(), field.data_type())).collect();
+        let columns = rows.plan_columns();
         Ok((rows, columns))
     }
 
@@ -143,6 +142,11 @@ impl Rows {
     /// As [`project`](Self::project). Several computed outputs are the fields of one function, so
     /// that what they share is computed once.
     fn evaluate(self, exprs: &[Expr]) -> Result<(Self, Vec<Expr>)> {
+        // Each node takes time to plan, and the plan may have more columns than are used.
+        let columns: Option<BTreeSet<_>> = exprs.iter().map(Expr::as_column).collect();
+        if columns.is_some_and(|distinct| distinct.len() == exprs.len()) {
+            return Ok((self, exprs.to_vec()));
+        }
         // DataFusion may move a projection below a node whose columns it passes on, and so compute
         // it for rows that the node would drop. It cannot see columns inside a function.
         let hides_all = exprs.iter().any(Expr::can_fail) && self.may_drop_rows()?;
@@ -197,6 +201,12 @@ impl Rows {
         let options = UnnestOptions::new().with_null_handling(NullHandling::Drop);
         let columns = vec![Column::new_unqualified(list.to_string())];
         self.build(|plan| plan.unnest_columns_with_options(columns, options))
+    }
+
+    /// All the plan's columns.
+    pub fn plan_columns(&self) -> Vec<Expr> {
+        let fields = self.plan.schema().fields().iter();
+        fields.map(|field| Expr::parameter(field.name(), field.data_type())).collect()
     }
 
     /// The plan's column of this name.

@@ -86,7 +86,8 @@ impl<T: Data> Dataset<T> {
         };
         let places: Vec<_> = rows.columns().into_iter().map(&mut place_of).collect();
         let (needed, _) = rows.clone().project(distinct.iter().map(column).collect())?;
-        let table = keep(&rows.context.state(), Arc::unwrap_or_clone(needed.plan)).await?;
+        let table =
+            keep(&Arc::new(rows.context.state()), Arc::unwrap_or_clone(needed.plan)).await?;
         let kept = Rows::of(&rows.context, scan(table)?, distinct.len())?;
         let mut columns = places.into_iter().map(|place| kept.values[place].clone());
         let values = columns.by_ref().take(rows.values.len()).collect();
