@@ -39,21 +39,28 @@ fn of_columns(chunk: &Chunk, columns: &[usize]) -> lanesql_gpu_ops::Result<Chunk
 }
 
 impl ResidentScan {
+    /// Downloads a chunk when its rows are asked for. If the first cannot be, the CPU computes them all.
     async fn download(
         self: Arc<Self>,
         columns: Vec<usize>,
         context: Arc<TaskContext>,
     ) -> Result<Batches> {
-        let (schema, guard) = (Arc::new(self.schema.project(&columns)?), StopOnDrop::default());
-        let (rows, wanted, stop) = (self.rows.clone(), columns.clone(), guard.0.clone());
-        let downloaded = guard.0.spawn(move || {
-            let job = stop.cancelling(Job::new(&rows.device));
-            let batch = |chunk| of_columns(chunk, &wanted)?.to_arrow(&job, schema.clone());
-            rows.chunks.iter().map(batch).collect::<Result<Vec<_>, _>>()
-        });
-        match downloaded.await {
-            Ok(batches) => Ok(stream::iter(batches).map(Ok).boxed()),
-            Err(error) if is_device_fault(&error) => {
+        let schema = Arc::new(self.schema.project(&columns)?);
+        let (rows, wanted) = (self.rows.clone(), columns.clone());
+        let fetch = move |index: usize| {
+            let (rows, wanted, schema) = (rows.clone(), wanted.clone(), schema.clone());
+            async move {
+                let guard = StopOnDrop::default();
+                let job = guard.0.cancelling(Job::new(&rows.device));
+                guard
+                    .0
+                    .spawn(move || of_columns(&rows.chunks[index], &wanted)?.to_arrow(&job, schema))
+                    .await
+            }
+        };
+        let mut batches = stream::iter(0..self.rows.chunks.len()).then(fetch).boxed();
+        match batches.next().await {
+            Some(Err(error)) if is_device_fault(&error) => {
                 tracing::warn!(%error, "a cached dataset is computed again on the CPU");
                 let mut state = SessionState::clone(&self.state);
                 let off = GpuOptions::of(state.config_options()).with_mode(Mode::Off);
@@ -64,7 +71,7 @@ impl ResidentScan {
                     .and_then(move |batch| future::ready(projected(&batch, &columns)))
                     .boxed())
             }
-            Err(error) => Err(into_datafusion(error)),
+            first => Ok(stream::iter(first).chain(batches).map_err(into_datafusion).boxed()),
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Fitting the columns of a file, a batch or a query to a Rust type.
 
+use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{plan_datafusion_err, plan_err};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr as Logical, LogicalPlan, cast};
+use datafusion::logical_expr::{Expr as Logical, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::prelude::SessionContext;
 
 use super::Data;
-use super::rows::{Rows, planning};
+use super::rows::{Key, Rows, planning};
 use crate::symbolic::fields_of;
 
 /// Each of `T`'s fields, with its column's position in `schema`. A struct finds its columns by
@@ -49,6 +50,7 @@ pub fn bind<T: Data>(
     has_no_nulls: impl Fn(usize) -> bool,
 ) -> Result<Rows> {
     let schema = plan.schema().clone();
+    let (plan, order) = with_sort_keys(plan)?;
     let (mut outputs, mut checks) = (Vec::new(), Vec::new());
     for (wanted, position) in positions::<T>(schema.as_arrow())? {
         let (given, column) =
@@ -70,12 +72,49 @@ pub fn bind<T: Data>(
             is_checked.then(|| format!("column {} has a NULL: read it as an Option", given.name())),
         );
     }
-    let (rows, columns) = Rows::start(context, plan).project(outputs)?;
+    outputs.extend(
+        plan.schema().columns().split_off(schema.fields().len()).into_iter().map(Logical::from),
+    );
+    let (rows, mut columns) = Rows::start(context, plan).project(outputs)?;
+    let keys = columns.split_off(checks.len()).into_iter().zip(order);
+    let order = keys.map(|(value, options)| Key { value, options }).collect();
+    let rows = Rows { order, has_ties: true, ..rows };
     let checked = columns.iter().zip(checks).map(|(column, check)| match check {
         Some(message) => column.required(&message).map_err(planning),
         None => Ok(column.clone()),
     });
     rows.select(&checked.collect::<Result<Vec<_>>>()?)
+}
+
+/// A query with a column more for each key of its `ORDER BY`, and how those are sorted.
+fn with_sort_keys(plan: LogicalPlan) -> Result<(LogicalPlan, Vec<SortOptions>)> {
+    let input = match &plan {
+        LogicalPlan::Sort(sort) => {
+            let keys = (0..)
+                .zip(&sort.expr)
+                .map(|(position, key)| key.expr.clone().alias(format!("sort key {position}")));
+            let outputs: Vec<_> =
+                plan.schema().columns().into_iter().map(Logical::from).chain(keys).collect();
+            let order =
+                sort.expr.iter().map(|key| SortOptions::new(!key.asc, key.nulls_first)).collect();
+            return Ok((LogicalPlanBuilder::from(plan).project(outputs)?.build()?, order));
+        }
+        LogicalPlan::Projection(projection) => &projection.input,
+        LogicalPlan::Limit(limit) => &limit.input,
+        _ => return Ok((plan, Vec::new())),
+    };
+    let (longer, order) = with_sort_keys(LogicalPlan::clone(input))?;
+    let keys = longer.schema().columns().split_off(input.schema().fields().len());
+    let plan = match &plan {
+        _ if order.is_empty() => plan,
+        LogicalPlan::Projection(projection) => {
+            let outputs =
+                projection.expr.iter().cloned().chain(keys.into_iter().map(Logical::from));
+            LogicalPlanBuilder::from(longer).project(outputs)?.build()?
+        }
+        _ => plan.with_new_exprs(plan.expressions(), vec![longer])?,
+    };
+    Ok((plan, order))
 }
 
 /// Whether a cast keeps a value's meaning, or else fails.

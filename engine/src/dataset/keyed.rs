@@ -1,15 +1,19 @@
 //! What is done to rows that belong together: reductions, groups and joins.
 
+use std::ops::Range;
+
+use datafusion::arrow::compute::{concat_batches, partition};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Column, JoinType, NullEquality};
 use datafusion::error::Result;
 use datafusion::functions_aggregate::expr_fn::{count, max, min, sum};
 use datafusion::logical_expr::{AggregateUDF, Expr as Logical, cast, lit};
+use futures::TryStreamExt;
 use lanesql_gpu_ops::{Expr, Fold, Lambda, Reducer};
 
 use super::rows::{Rows, column, planning};
 use super::{Data, Dataset, Maybe, Symbolic, Val};
-use crate::symbolic::{exprs_of, fields_of, from_exprs, trace};
+use crate::symbolic::{exprs_of, fields_of, from_exprs, read_row, trace};
 use crate::udf::Reduce;
 
 /// Records what `combine` makes of two values.
@@ -104,7 +108,8 @@ impl Rows {
         );
         let joined =
             left.build(|plan| plan.join_detailed((*right.plan).clone(), kind, on, None, nulls))?;
-        Self { steps: right.steps, ..joined }.select(&values)
+        Self { steps: right.steps, depth: joined.depth.max(right.depth + 1), ..joined }
+            .select(&values)
     }
 }
 
@@ -168,7 +173,8 @@ impl<K: Data, V: Data> Dataset<(K, V)> {
 
     /// Each key with all of its values, which keep any order that they have.
     pub fn group_by_key(&self) -> Grouped<K, V> {
-        Grouped(self.sort_by_key(|(key, _)| key))
+        let rows: Self = self.then(|rows| rows.with_one_zero(fields_of::<K>().len()));
+        Grouped(rows.sort_by_key(|(key, _)| key))
     }
 
     /// A row for each pair of rows with equal keys.
@@ -188,17 +194,24 @@ impl<K: Data, V: Data> Dataset<(K, V)> {
 #[must_use = "groups do nothing until they are collected"]
 pub struct Grouped<K, V>(Dataset<(K, V)>);
 
-impl<K: Data + PartialEq, V: Data> Grouped<K, V> {
+impl<K: Data, V: Data> Grouped<K, V> {
     /// Runs the job, and gives the groups in the order of their keys.
     pub async fn collect(&self) -> Result<Vec<(K, Vec<V>)>> {
-        let mut groups = Vec::<(K, Vec<V>)>::new();
-        for (key, value) in self.0.collect().await? {
-            match groups.last_mut() {
-                Some((last, values)) if *last == key => values.push(value),
-                _ => groups.push((key, vec![value])),
-            }
-        }
-        Ok(groups)
+        let batches = self.0.run().await?;
+        let all = concat_batches(&batches.schema(), &batches.try_collect::<Vec<_>>().await?)?;
+        let (keys, values) = all.columns().split_at(fields_of::<K>().len());
+        let group = |rows: Range<usize>| {
+            Ok((
+                read_row(rows.start, keys)?,
+                rows.map(|row| read_row(row, values)).collect::<Result<_, _>>()?,
+            ))
+        };
+        partition(keys)?.ranges().into_iter().map(group).collect()
+    }
+
+    /// As [`Dataset::explain`].
+    pub async fn explain(&self) -> Result<String> {
+        self.0.explain().await
     }
 
     /// The keys and values again, one group after another.

@@ -17,6 +17,7 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::Expr;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use url::Url;
 
 use crate::fragment::Plan;
 use crate::provided::{Batches, Provided, ProvidedTable, Share, projected};
@@ -46,13 +47,23 @@ pub struct TextFiles {
 
 impl TextFiles {
     pub fn new(path: &str) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), url: ListingTableUrl::parse(path)? })
+        // A name that looks like a glob may be a file's very own.
+        let file = std::path::absolute(path).ok().filter(|file| file.is_file());
+        let url = match file.and_then(|file| Url::from_file_path(file).ok()) {
+            Some(file) => ListingTableUrl::parse(file),
+            None => ListingTableUrl::parse(path),
+        };
+        Ok(Self { path: path.to_owned(), url: url? })
     }
 
     pub async fn list(&self, state: &dyn Session) -> Result<Lines> {
         let store = state.runtime_env().object_store(&self.url)?;
-        let mut files: Vec<_> =
-            self.url.list_all_files(state, &*store, "").await?.try_collect().await?;
+        let listing = match self.path.contains("**") {
+            true => store.list(Some(self.url.prefix())).err_into().boxed(),
+            false => self.url.list_all_files(state, &*store, "").await?,
+        };
+        let mut files: Vec<_> = listing.try_collect().await?;
+        files.retain(|file| self.url.contains(&file.location, false));
         if files.is_empty() {
             return plan_err!("there is no file at {}", self.path);
         }
@@ -84,8 +95,8 @@ impl TableProvider for TextFiles {
 
 #[derive(Debug)]
 pub struct Lines {
-    store: Arc<dyn ObjectStore>,
-    files: Vec<ObjectMeta>,
+    pub store: Arc<dyn ObjectStore>,
+    pub files: Vec<ObjectMeta>,
 }
 
 impl Lines {

@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{Column, NullHandling, ScalarValue, UnnestOptions, plan_datafusion_err};
+use datafusion::common::{
+    Column, NullHandling, ScalarValue, UnnestOptions, plan_datafusion_err, plan_err,
+};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{
     Expr as Logical, LogicalPlan, LogicalPlanBuilder, Operator, ScalarUDF, SortExpr, binary_expr,
@@ -15,6 +18,9 @@ use datafusion::prelude::SessionContext;
 use lanesql_gpu_ops::{Comparison, Expr, Lambda};
 
 use crate::udf::Recorded;
+
+/// DataFusion plans and runs by recursion, and a deeper plan could overflow the stack.
+const MAX_DEPTH: usize = 120;
 
 /// The plan has a column for each of `values` and each key of `order`, under that one's name.
 ///
@@ -26,24 +32,32 @@ pub struct Rows {
     pub plan: Arc<LogicalPlan>,
     pub values: Vec<Expr>,
     pub order: Vec<Key>,
+    /// Whether two rows may be equal in all those keys.
+    pub has_ties: bool,
     /// The steps so far. It makes names distinct, and the same each time that a job is built.
     pub steps: usize,
+    /// The nodes on the plan's longest path.
+    pub depth: usize,
 }
 
 #[derive(Clone)]
 pub struct Key {
     pub value: Expr,
-    pub descending: bool,
+    pub options: SortOptions,
 }
 
 impl Key {
+    /// None is less than anything, as in Rust.
     pub fn ascending(value: Expr) -> Self {
-        Self { value, descending: false }
+        Self { value, options: SortOptions::default() }
     }
 
-    /// None is less than anything, as in Rust.
+    pub fn reversed(self) -> Self {
+        Self { options: !self.options, ..self }
+    }
+
     pub fn sort(&self) -> SortExpr {
-        column(&self.value).sort(!self.descending, !self.descending)
+        column(&self.value).sort(!self.options.descending, self.options.nulls_first)
     }
 }
 
@@ -63,7 +77,9 @@ impl Rows {
             plan: plan.into(),
             values: Vec::new(),
             order: Vec::new(),
+            has_ties: false,
             steps: 0,
+            depth: 0,
         }
     }
 
@@ -89,7 +105,16 @@ impl Rows {
         self,
         step: impl FnOnce(LogicalPlanBuilder) -> Result<LogicalPlanBuilder>,
     ) -> Result<Self> {
-        Ok(Self { plan: step(self.plan.clone().into())?.build()?.into(), ..self })
+        if self.depth >= MAX_DEPTH {
+            return plan_err!(
+                "a job is over the limit of {MAX_DEPTH} steps in a row: call cache() along the way"
+            );
+        }
+        Ok(Self {
+            plan: step(self.plan.clone().into())?.build()?.into(),
+            depth: self.depth + 1,
+            ..self
+        })
     }
 
     pub fn unordered(self) -> Self {

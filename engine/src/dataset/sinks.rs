@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::common::plan_err;
 use datafusion::dataframe::DataFrameWriteOptions;
 use datafusion::error::Result;
 use datafusion::execution::SendableRecordBatchStream;
@@ -18,7 +19,7 @@ use crate::symbolic::{fields_of, read_row};
 impl<T: Data> Dataset<T> {
     /// Runs the job, and gives its rows.
     pub async fn collect(&self) -> Result<Vec<T>> {
-        let (mut batches, mut rows) = (self.stream().await?, Vec::new());
+        let (mut batches, mut rows) = (self.run().await?, Vec::new());
         while let Some(batch) = batches.try_next().await? {
             for row in 0..batch.num_rows() {
                 rows.push(read_row(row, batch.columns())?);
@@ -34,29 +35,47 @@ impl<T: Data> Dataset<T> {
     }
 
     /// Runs the job, and writes its rows to one Parquet file.
-    pub async fn write_parquet(&self, path: &str) -> Result<()> {
+    pub async fn write_parquet(&self, path: impl AsRef<str>) -> Result<()> {
         let options = DataFrameWriteOptions::new().with_single_file_output(true);
-        self.to_dataframe()?.write_parquet(path, options, None).await.map(drop)
+        self.to_dataframe()?.write_parquet(path.as_ref(), options, None).await.map(drop)
     }
 
-    /// Makes it a view of this name, for SQL to query.
+    /// Makes it a view of this name, for SQL to query. It replaces any table of that name.
     pub fn register(&self, name: &str) -> Result<()> {
-        self.rows()?.context.register_table(name, self.to_dataframe()?.into_view()).map(drop)
+        let (context, view) = (self.rows()?.context, self.to_dataframe()?.into_view());
+        context.deregister_table(name)?;
+        context.register_table(name, view).map(drop)
     }
 
     /// The job as a DataFusion query.
     ///
     /// A lone value is the column `value`. A struct's columns have its fields' names, and a tuple's
     /// or an array's are `_0`, `_1` and so on. Nested names are joined by `_`. An `Option` makes its
-    /// columns nullable and, unless it is of a lone value, adds one named `present`.
+    /// columns nullable and, unless it is of a lone value, adds one named `present`, which is true or NULL.
     pub fn to_dataframe(&self) -> Result<DataFrame> {
-        let rows = self.rows()?.sorted()?;
-        let named = rows
-            .values
+        let names: Vec<_> = fields_of::<T>().iter().map(|field| field.name().clone()).collect();
+        if let Some(name) = names
             .iter()
-            .zip(fields_of::<T>())
-            .map(|(value, field)| column(value).alias(field.name()));
-        let named: Vec<_> = named.collect();
+            .enumerate()
+            .find_map(|(at, name)| names[..at].contains(name).then_some(name))
+        {
+            return plan_err!(
+                "two columns of {} would be named {name}",
+                std::any::type_name::<T>()
+            );
+        }
+        self.with_names(names)
+    }
+
+    /// The job's batches, whatever their columns are called.
+    pub(super) async fn run(&self) -> Result<SendableRecordBatchStream> {
+        self.with_names((0..).map(|position| format!("_{position}")))?.execute_stream().await
+    }
+
+    fn with_names(&self, names: impl IntoIterator<Item = String>) -> Result<DataFrame> {
+        let rows = self.rows()?.sorted()?;
+        let named: Vec<_> =
+            rows.values.iter().zip(names).map(|(value, name)| column(value).alias(name)).collect();
         let Rows { context, plan, .. } = rows.build(|plan| plan.project(named))?;
         Ok(DataFrame::new(context.state(), Arc::unwrap_or_clone(plan)))
     }
@@ -93,6 +112,6 @@ impl<T: Data> Dataset<T> {
         let values = columns.by_ref().take(rows.values.len()).collect();
         let order =
             rows.order.into_iter().zip(columns).map(|(key, value)| Key { value, ..key }).collect();
-        Ok(Self::new(Ok(Rows { values, order, ..kept })))
+        Ok(Self::new(Ok(Rows { values, order, has_ties: rows.has_ties, ..kept })))
     }
 }

@@ -1,7 +1,7 @@
 //! What is done to each row by itself.
 
 use datafusion::error::Result;
-use datafusion::logical_expr::ScalarUDF;
+use datafusion::logical_expr::{LogicalPlan, ScalarUDF, Union};
 use lanesql_gpu_ops::{Expr, Lambda};
 
 use super::rows::{Key, Rows, column, planning};
@@ -70,6 +70,7 @@ impl<T: Data> Dataset<T> {
         function: impl FnOnce(T::Sym) -> M,
     ) -> Dataset<<M::Item as Symbolic>::Data> {
         self.then(|rows| {
+            let rows = rows.without_ties()?;
             let (list, filters, outputs) = trace(|| {
                 let Many { list, keep, value } =
                     function(from_exprs(Ok(rows.values.clone()))).into_many();
@@ -113,6 +114,7 @@ impl<T: Data> Dataset<T> {
         function: impl Fn(T) -> I + Send + Sync + 'static,
     ) -> Dataset<I::Item> {
         self.then(|rows| {
+            let rows = rows.without_ties()?;
             let call = ScalarUDF::from(Plain::new(function))
                 .call(rows.values.iter().map(column).collect());
             let keys = rows.order.iter().map(|key| column(&key.value));
@@ -135,18 +137,28 @@ impl<T: Data> Dataset<T> {
     /// Its rows and those of `other`, in any order.
     pub fn union(&self, other: &Self) -> Self {
         self.then(|rows| {
-            let other = other.rows()?;
-            let alike = |side: &Rows| {
-                let named = side
-                    .values
-                    .iter()
-                    .enumerate()
-                    .map(|(position, value)| column(value).alias(format!("u{position}")));
-                side.clone().build(|plan| plan.project(named))
-            };
-            let theirs = alike(&other)?.plan;
-            let both = alike(&rows)?.build(|plan| plan.union((*theirs).clone()))?;
-            Rows::of(&rows.context, (*both.plan).clone(), rows.values.len())
+            let (context, mut inputs, mut depth) = (rows.context.clone(), Vec::new(), 0);
+            for side in [rows, other.rows()?] {
+                // A union of unions is one, so that a fold over many datasets does not grow deep.
+                if let LogicalPlan::Union(union) = &*side.plan
+                    && Vec::from_iter(side.values.iter().map(column))
+                        == Vec::from_iter(side.plan_columns().iter().map(column))
+                {
+                    inputs.extend(union.inputs.iter().cloned());
+                    depth = depth.max(side.depth);
+                } else {
+                    let named = (0..)
+                        .zip(&side.values)
+                        .map(|(position, value)| column(value).alias(format!("u{position}")));
+                    let named: Vec<_> = named.collect();
+                    let side = side.build(|plan| plan.project(named))?;
+                    inputs.push(side.plan);
+                    depth = depth.max(side.depth + 1);
+                }
+            }
+            let all =
+                Rows::start(&context, LogicalPlan::Union(Union::try_new_with_loose_types(inputs)?));
+            Ok(Rows { values: all.plan_columns(), depth, ..all })
         })
     }
 }

@@ -17,7 +17,9 @@ pub fn lower_unnest(unnest: &UnnestExec) -> Result<Fragment> {
     let ([column], [], true) =
         (unnest.list_column_indices(), unnest.struct_column_indices(), drops_empty)
     else {
-        return Err(decline!("it has no kernel"));
+        return Err(decline!(
+            "unnesting has a kernel only in flat_map, and none after an _on_cpu closure"
+        ));
     };
     let mut input = lower_input(unnest.input())?;
     let output = &mut input.outputs[column.index_in_input_schema];

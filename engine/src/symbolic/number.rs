@@ -1,10 +1,7 @@
 //! Arithmetic on symbolic numbers. Integers wrap; dividing one by zero fails the job.
 
 use std::iter::Sum;
-use std::ops::{
-    Add, AddAssign, BitAnd, BitOr, BitXor, BitXorAssign, Div, DivAssign, Mul, MulAssign, Neg, Not,
-    Rem, RemAssign, Shl, Shr, Sub, SubAssign,
-};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 
 use datafusion::arrow::datatypes::DataType;
 use lanesql_gpu_ops::{Arithmetic, Bitwise, Expr, Math};
@@ -21,7 +18,7 @@ pub trait Integer: Number {}
 pub trait Float: Number {}
 
 macro_rules! arithmetic {
-    ($($trait:ident $method:ident $assign_trait:ident $assign:ident $op:ident),*) => {$(
+    ($($trait:ident $method:ident $op:ident),*) => {$(
         impl<T: Number, R: Into<Self>> $trait<R> for Val<T> {
             type Output = Self;
 
@@ -29,18 +26,10 @@ macro_rules! arithmetic {
                 self.with(right, |a, b| a.arithmetic(Arithmetic::$op, b))
             }
         }
-
-        impl<T: Number, R: Into<Self>> $assign_trait<R> for Val<T> {
-            fn $assign(&mut self, right: R) {
-                *self = self.$method(right);
-            }
-        }
     )*};
 }
 
-arithmetic!(Add add AddAssign add_assign Add, Sub sub SubAssign sub_assign Subtract);
-arithmetic!(Mul mul MulAssign mul_assign Multiply, Div div DivAssign div_assign Divide);
-arithmetic!(Rem rem RemAssign rem_assign Remainder);
+arithmetic!(Add add Add, Sub sub Subtract, Mul mul Multiply, Div div Divide, Rem rem Remainder);
 
 macro_rules! bitwise {
     ($($trait:ident $method:ident $op:ident),*; $($shift:ident $shift_method:ident $shift_op:ident),*) => {
@@ -64,11 +53,21 @@ macro_rules! bitwise {
 
 bitwise!(BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor; Shl shl ShiftLeft, Shr shr ShiftRight);
 
-impl<T: Integer, R: Into<Self>> BitXorAssign<R> for Val<T> {
-    fn bitxor_assign(&mut self, right: R) {
-        *self = *self ^ right;
-    }
+macro_rules! assigning {
+    ($($trait:ident $method:ident $plain:ident $plain_method:ident),*) => {$(
+        impl<T, R> std::ops::$trait<R> for Val<T> where Self: $plain<R, Output = Self> {
+            fn $method(&mut self, right: R) {
+                *self = self.$plain_method(right);
+            }
+        }
+    )*};
 }
+
+assigning!(AddAssign add_assign Add add, SubAssign sub_assign Sub sub, MulAssign mul_assign Mul mul);
+assigning!(DivAssign div_assign Div div, RemAssign rem_assign Rem rem);
+assigning!(BitAndAssign bitand_assign BitAnd bitand, BitOrAssign bitor_assign BitOr bitor);
+assigning!(BitXorAssign bitxor_assign BitXor bitxor);
+assigning!(ShlAssign shl_assign Shl shl, ShrAssign shr_assign Shr shr);
 
 impl<T: Integer> Not for Val<T> {
     type Output = Self;

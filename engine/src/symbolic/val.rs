@@ -111,9 +111,10 @@ impl<T: Scalar> Val<T> {
         self.with(other, Expr::greatest)
     }
 
-    /// The nearest value from `low` to `high`.
+    /// The nearest value from `low` to `high`. A NaN stays one.
     pub fn clamp(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
-        self.max(low).min(high)
+        let clamped = self.max(low).min(high);
+        if T::DATA_TYPE.is_floating() { self.eq(self).if_else(clamped, self) } else { clamped }
     }
 }
 

@@ -41,7 +41,7 @@ async fn structs_pass_through_csv_parquet_sql_and_arrow() {
             .read_csv::<Sale>(path("sales.txt"))
             .await
             .unwrap()
-            .write_parquet(&path("sales.parquet"))
+            .write_parquet(path("sales.parquet"))
             .await
             .unwrap();
         let stored = session.read_parquet::<Sale>(path("sales.parquet")).await.unwrap();
@@ -117,5 +117,46 @@ async fn lines_are_read_whole_and_in_order() {
         );
         assert_contains(&read("*.none").await.unwrap_err().to_string(), "there is no file at");
         assert_contains(&read("missing.txt").await.unwrap_err().to_string(), "missing.txt");
+    }
+}
+
+#[tokio::test]
+async fn files_are_found_by_any_name_and_must_agree() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name).display().to_string();
+    fs::create_dir(path("sub")).unwrap();
+    for (name, text) in [
+        ("a [1].csv", "city,zip\n,1\n"),
+        ("b.csv", "zip,city\n2,B\n"),
+        ("sub/c.csv", "city,zip\nC,\n"),
+    ] {
+        fs::write(path(name), text).unwrap();
+    }
+    for session in both_ways() {
+        let count =
+            async |name| session.read_lines(path(name)).await.unwrap().count().await.unwrap();
+        assert_eq!(
+            [count("a [1].csv").await, count("*.csv").await, count("**/*.csv").await],
+            [2, 4, 6]
+        );
+        assert_contains(
+            &session.read_csv::<Place>(path("*.csv")).await.unwrap_err().to_string(),
+            "b.csv has another header line",
+        );
+        session
+            .read_csv::<Place>(path("a*.csv"))
+            .await
+            .unwrap()
+            .write_parquet(path("places.pq"))
+            .await
+            .unwrap();
+        let places = session
+            .read_parquet::<Place>(path("places.pq"))
+            .await
+            .unwrap()
+            .collect()
+            .await
+            .unwrap();
+        assert_eq!(places, [Place { city: String::new(), zip: Some("1".to_owned()) }]);
     }
 }

@@ -7,7 +7,7 @@ use lanesql::{Mode, Session};
 
 use super::{check, check_fails};
 use crate::alone::is_alone;
-use crate::results::{assert_contains, both_ways};
+use crate::results::{assert_contains, both_ways, run};
 
 type Row = (Option<u8>, (i32, String));
 
@@ -211,4 +211,89 @@ async fn plain_closures_run_on_the_cpu_between_the_rest() {
     let [device, cpu] = both_ways();
     assert_eq!(job(&cpu).collect().await.unwrap(), [1, 0, 1, 4, 1, 6, 1, 8]);
     assert_contains(&job(&device).collect().await.unwrap_err().to_string(), "stays on the CPU");
+}
+
+#[tokio::test]
+async fn tied_rows_stay_apart() {
+    let unordered = |session: &Session| session.dataset([5_u32, 7, 5]).union(&session.dataset([5]));
+    check(
+        |session| unordered(session).sort_by_key(|n| n).scan(|a, b| a + b).rev(),
+        [22, 15, 10, 5],
+    )
+    .await;
+    check(
+        |session| unordered(session).sort_by_key(|n| n).flat_map(|n| [n, lit(0)]),
+        [5, 0, 5, 0, 5, 0, 7, 0],
+    )
+    .await;
+    let keyed = |session: &Session| unordered(session).map(|n| (n, n)).sort_by_key(|(n, _)| n);
+    check(
+        |session| keyed(session).scan_by_key(|a, b| a + b).rev(),
+        [(7, 7), (5, 15), (5, 10), (5, 5)],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn floats_are_the_same_keys_everywhere() {
+    let rows = [(f64::NAN, 1_u8), (f64::NAN, 2), (0.0, 3), (-0.0, 4), (0.0, 5)];
+    check(
+        |session| session.dataset(rows).scan_by_key(|a, b| a + b).map(|(_, sum)| sum),
+        [1, 3, 3, 7, 12],
+    )
+    .await;
+    check(
+        |session| session.dataset(rows).take(3).map(|(x, _)| x.clamp(1.0, 2.0)),
+        [f64::NAN, f64::NAN, 1.0],
+    )
+    .await;
+    for session in both_ways() {
+        let groups = session.dataset(rows).group_by_key().collect().await.unwrap();
+        assert_eq!(format!("{groups:?}"), "[(0.0, [3, 4, 5]), (NaN, [1, 2])]");
+        assert_eq!(session.dataset(rows).take(0).group_by_key().collect().await.unwrap(), []);
+    }
+}
+
+#[tokio::test]
+async fn orders_pass_to_and_from_sql() {
+    for session in both_ways() {
+        for _ in 0..2 {
+            session
+                .range(0..900_u32)
+                .map(|n| n * 7 % 900)
+                .distinct()
+                .top_by(3, |n| n)
+                .register("top")
+                .unwrap();
+        }
+        assert_eq!(run(&session, "SELECT sum(value) FROM top WHERE value <> 898").await, ["1796"]);
+        let sql =
+            "SELECT value * 2 FROM range(50000) ORDER BY value % 25000 DESC, value LIMIT 30000";
+        let sorted = session.read_sql::<i64>(sql).await.unwrap().filter(|n| n.ne(49_996));
+        assert_eq!(
+            sorted.scan(|a, b| a + b).take(3).collect().await.unwrap(),
+            [49_998, 149_996, 249_992]
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn long_chains_run_or_are_refused() {
+    let chains = async {
+        let union = |session: &Session| {
+            (1..300_u32).fold(session.dataset([0]), |all, n| all.union(&session.dataset([n])))
+        };
+        check(|session| union(session).sort_by_key(|n| n), 0..300).await;
+        let maps = |session: &Session, count| {
+            (0..count).fold(session.range(0..2_u32), |all, _| all.map(|n| n + 1))
+        };
+        check(|session| maps(session, 110), [110, 111]).await;
+        check_fails(|session| maps(session, 1000), "over the limit of 120 steps").await;
+        let both = |all: Dataset<u32>, _| all.union(&all.take(0)).distinct();
+        check(|session| (0..4).fold(maps(session, 0), both).sort_by_key(|n| n), [0, 1]).await;
+        let [_, cpu] = both_ways();
+        let deep = (0..38).fold(maps(&cpu, 0), |all, _| all.union(&cpu.dataset([1])).distinct());
+        assert_eq!(deep.count().await.unwrap(), 2);
+    };
+    tokio::spawn(chains).await.unwrap();
 }
