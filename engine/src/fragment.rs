@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::physical_plan::ExecutionPlan;
-use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, Reducer, SortKey};
+use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, Reducer, SortKey, Union};
 
 pub type Plan = Arc<dyn ExecutionPlan>;
 
@@ -97,6 +97,7 @@ pub enum Node {
         list: Expr,
     },
     Running(Box<Node>, Box<RunningReduction>),
+    Union(Vec<Node>, Union),
 }
 
 impl Node {
@@ -104,6 +105,7 @@ impl Node {
     pub fn gathers(&self) -> bool {
         match self {
             Self::Scan(_) => false,
+            Self::Union(inputs, _) => inputs.iter().any(Self::gathers),
             Self::Filter(input, _)
             | Self::Define(input, ..)
             | Self::Expand { input, .. }
@@ -129,7 +131,9 @@ impl Node {
             | Self::Expand { input, .. }
             | Self::Running(input, _)
             | Self::Limit { input, .. } => input.scans(),
-            Self::JoinGraph { inputs, .. } => inputs.iter().flat_map(Self::scans).collect(),
+            Self::JoinGraph { inputs, .. } | Self::Union(inputs, _) => {
+                inputs.iter().flat_map(Self::scans).collect()
+            }
             Self::Join(join) => [join.left.scans(), join.right.scans()].concat(),
         }
     }

@@ -38,6 +38,7 @@
 //! | Reduction by any function | [`Grouping::reduce_by`], [`Pipeline::running`] |
 //! | Expansion | [`Pipeline::expand`] |
 //! | Join | [`Pipeline::join`] |
+//! | Union | [`Pipeline::union`] |
 //! | Sort, top-k | [`Pipeline::sort`], [`Pipeline::top_k`] |
 //! | Your own OpenCL C | a [`Function`] in an expression, or a whole [`Kernel`] |
 
@@ -75,7 +76,7 @@ pub use expr::{
 pub use job::{HostLease, HostMemory, Job, Report};
 pub use join::{Join, JoinKind};
 pub use kernel::Kernel;
-pub use pipeline::Pipeline;
+pub use pipeline::{Pipeline, Union};
 pub use reduce::{Fold, Reducer};
 pub use sort::SortKey;
 pub use table::{Chunk, Chunks, Input, Table};

@@ -9,12 +9,13 @@ use datafusion::functions_aggregate::sum::Sum;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::sorts::sort::SortExec;
 use lanesql_gpu_ops::{Aggregate, Expr, Grouping, Result};
 
 use super::expr::{constant, lower_expr, lower_exprs};
 use super::{exchanged, lower_input};
 use crate::error::decline;
-use crate::fragment::{Fragment, Node, Order};
+use crate::fragment::{Fragment, Node, Order, Plan};
 use crate::udf::Reduce;
 
 pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
@@ -48,14 +49,16 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
 }
 
 /// The phase that reads the raw rows, for a phase that gives the final values.
-fn first_phase(last: &AggregateExec) -> Result<&AggregateExec> {
+fn first_phase<'a>(last: &'a AggregateExec) -> Result<&'a AggregateExec> {
     match last.mode() {
         AggregateMode::Single | AggregateMode::SinglePartitioned => return Ok(last),
         AggregateMode::Final | AggregateMode::FinalPartitioned => {}
         _ => return Err(decline!("a partial aggregate runs where its final phase does")),
     }
     let mut below = last.input();
-    while let Some(input) = exchanged(below).filter(|_| below.fetch().is_none()) {
+    // A sort between the two gives the final phase an order, which is then owed.
+    let sorted = |plan: &'a Plan| plan.downcast_ref::<SortExec>().map(SortExec::input);
+    while let Some(input) = exchanged(below).or(sorted(below)).filter(|_| below.fetch().is_none()) {
         below = input;
     }
     let partial = below

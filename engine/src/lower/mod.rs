@@ -12,6 +12,7 @@ use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::buffer::BufferExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::expressions::{Column, Literal};
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::{
@@ -27,15 +28,16 @@ use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMerge
 use datafusion::physical_plan::sorts::{
     partial_sort::PartialSortExec, partitioned_topk::PartitionedTopKExec,
 };
+use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
-use lanesql_gpu_ops::{Result, is_supported};
+use lanesql_gpu_ops::{Result, Union, is_supported};
 
 use expr::{lower_expr, lower_exprs};
 pub use scan::{source_rows, statistics};
 
 use crate::error::decline;
-use crate::fragment::{Fragment, Node, Plan};
+use crate::fragment::{Fragment, Node, Order, Plan};
 
 /// The deepest plan that is lowered, which bounds the recursion here and in the operators.
 const MAX_DEPTH: usize = 200;
@@ -47,6 +49,9 @@ pub fn lower(plan: &Plan) -> Result<Fragment> {
     }
     if is_deeper_than(plan, MAX_DEPTH) {
         return Err(decline!("the plan is over the limit of {MAX_DEPTH} nodes deep"));
+    }
+    if is_union(plan) {
+        return Err(decline!("its inputs are routed one by one"));
     }
     let fragment = lower_node(plan)?;
     if let Some(output) = fragment.outputs.iter().find(|output| !is_supported(output.data_type())) {
@@ -61,6 +66,9 @@ fn is_deeper_than(plan: &Plan, depth: usize) -> bool {
 
 /// Whether `plan` is work that `require` mode wants on the device.
 pub fn computes(plan: &Plan) -> bool {
+    if has_no_rows(plan) {
+        return false;
+    }
     if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
         let mut exprs = projection.expr().iter().map(|output| &output.expr);
         return !projection.input().is::<PlaceholderRowExec>()
@@ -75,6 +83,13 @@ pub fn computes(plan: &Plan) -> bool {
         || is_one_of!(SymmetricHashJoinExec, PiecewiseMergeJoinExec)
 }
 
+/// DataFusion removes what is above an empty input, but stops at an unnest.
+fn has_no_rows(plan: &Plan) -> bool {
+    let is_row_wise =
+        plan.is::<UnnestExec>() || plan.is::<ProjectionExec>() || exchanged(plan).is_some();
+    plan.is::<EmptyExec>() || is_row_wise && plan.children().into_iter().all(has_no_rows)
+}
+
 /// The input of a node that only spreads, gathers or buffers batches. The device needs none of it.
 fn exchanged(plan: &Plan) -> Option<&Plan> {
     let exchanges = plan.is::<RepartitionExec>()
@@ -87,7 +102,10 @@ fn exchanged(plan: &Plan) -> Option<&Plan> {
 
 /// A node's input: more of the fragment if it can be lowered, and otherwise its rows from the CPU.
 fn lower_input(plan: &Plan) -> Result<Fragment> {
-    lower_node(plan).or_else(|_| scan::streamed(plan))
+    // If its rows cannot be uploaded either, what was wrong with the node itself says more.
+    lower_node(plan).or_else(|reason| {
+        scan::streamed(plan).map_err(|other| if computes(plan) { reason } else { other })
+    })
 }
 
 fn lower_node(plan: &Plan) -> Result<Fragment> {
@@ -112,6 +130,8 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
         dataset::lower_unnest(unnest)?
     } else if let Some(window) = plan.downcast_ref::<WindowAggExec>() {
         dataset::lower_window(window)?
+    } else if is_union(plan) {
+        lower_union(plan)?
     } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
         let input = lower_input(sort.input())?;
         let keys = order::sort_keys(sort.expr(), &input)?;
@@ -143,6 +163,22 @@ fn lower_filter(filter: &FilterExec) -> Result<Fragment> {
         input = input.wrap(|input| Node::Filter(input, condition));
     }
     Ok(projected(input, filter.projection().as_deref()))
+}
+
+fn is_union(plan: &Plan) -> bool {
+    plan.is::<UnionExec>() || plan.is::<InterleaveExec>()
+}
+
+fn lower_union(plan: &Plan) -> Result<Fragment> {
+    let inputs: Vec<_> = plan.children().into_iter().map(lower_input).collect::<Result<_>>()?;
+    let mut union = Union::new();
+    let value = |position: usize| {
+        union.value(&Vec::from_iter(inputs.iter().map(|input| input.outputs[position].clone())))
+    };
+    let outputs = (0..plan.schema().fields().len()).map(value).collect::<Result<_>>()?;
+    let computes = inputs.iter().any(|input| input.computes);
+    let root = Node::Union(inputs.into_iter().map(|input| input.root).collect(), union);
+    Ok(Fragment { root, outputs, order: Order::Any, computes })
 }
 
 fn projected(mut fragment: Fragment, positions: Option<&[usize]>) -> Fragment {

@@ -135,6 +135,13 @@ impl Shaper {
                 self.work.look_up(rows, 0.0);
                 Ok(Shaped { pipeline: pipeline.expand(element, list)?, unfiltered, rows })
             }
+            Node::Union(inputs, union) => {
+                let parts = self.shape_all(inputs)?;
+                let unfiltered = parts.iter().map(|part| part.unfiltered).sum();
+                let rows = parts.iter().map(|part| part.rows).sum();
+                let inputs = parts.into_iter().map(|part| part.pipeline).collect();
+                Ok(Shaped { pipeline: Pipeline::union(inputs, union.clone())?, unfiltered, rows })
+            }
             Node::Running(input, reduction) => {
                 let RunningReduction { keys, reducer, values, results } = &**reduction;
                 let input = self.shape(input)?;

@@ -102,9 +102,7 @@ fn substituted(expr: &Expr, done: &mut HashMap<usize, Expr>) -> Result<Expr> {
         (Op::Variable(_), _) => Expr::variable(expr.data_type()),
         (Op::Field(position), [record]) => record.field(*position)?,
         (_, []) => expr.clone(),
-        (op, _) => {
-            Expr::node(op.clone(), &Vec::from_iter(&operands), expr.data_type(), expr.can_fail())?
-        }
+        _ => expr.with_operands(&operands)?,
     };
     done.insert(expr.address(), new.clone());
     Ok(new)

@@ -345,6 +345,11 @@ impl Expr {
         &self.0.operands
     }
 
+    /// The same operation, on other operands of the same types.
+    pub(crate) fn with_operands(&self, operands: &[Self]) -> Result<Self> {
+        Self::node(self.op().clone(), &Vec::from_iter(operands), self.data_type(), self.can_fail())
+    }
+
     fn leaf(op: Op, data_type: &DataType) -> Self {
         Self(Arc::new(Node {
             variables: if let Op::Variable(number) = op { vec![number] } else { Vec::new() },

@@ -42,6 +42,10 @@ impl Listing<'_> {
             Source::Running(running) => {
                 format!("rows of {}", self.add(&running.input, running.to_string()))
             }
+            Source::Union(inputs, _) => {
+                let numbers = inputs.iter().map(|input| self.add(input, "union".to_owned()));
+                format!("rows of {}", list(numbers))
+            }
             Source::Marked(left, join) => {
                 let built = self.add(left, format!("build ({})", list(&join.left_keys)));
                 let marker = self.add(

@@ -4,6 +4,7 @@ mod execute;
 mod explain;
 mod pieces;
 mod stage;
+mod union;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,6 +13,7 @@ pub(crate) use execute::Stages;
 pub(crate) use explain::list;
 pub(crate) use pieces::{chained, in_pieces, materialized, only, passing, stages_over};
 pub(crate) use stage::{Binding, Stage, Step};
+pub use union::Union;
 
 use crate::aggregate::Aggregation;
 use crate::error::invalid;
@@ -38,6 +40,7 @@ pub(crate) enum Source {
     Marked(Pipeline, Joining),
     /// Another pipeline's rows, each with a reduction of those up to it.
     Running(Box<Running>),
+    Union(Vec<Pipeline>, Union),
 }
 
 #[derive(Debug)]

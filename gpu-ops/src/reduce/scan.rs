@@ -13,6 +13,9 @@ use super::Reducer;
 use crate::pipeline::{Binding, Stage, Step};
 use crate::{Arithmetic, Chunk, Column, Comparison, Expr, Job, Result};
 
+/// One operand of a sweep on the host: some columns, and where in them its n-th row is.
+type Side<'a> = (&'a [ArrayRef], fn(u64) -> u64);
+
 /// A stage of some rows, each of which reads other rows of columns.
 struct Sweep {
     stage: Stage,
@@ -120,8 +123,7 @@ impl Reducer {
         if rows <= 1 {
             return Ok(columns);
         }
-        // Combines `count` rows, each side being some columns and the place of the n-th row in them.
-        let combine = |count: usize, sides: [(&[ArrayRef], fn(u64) -> u64); 2]| {
+        let combine = |count: usize, sides: [Side; 2]| {
             let mut arguments = Vec::new();
             for (columns, place) in sides {
                 let places = UInt64Array::from_iter_values((0..count as u64).map(place));

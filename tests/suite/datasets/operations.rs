@@ -163,6 +163,26 @@ async fn sets_and_orders() {
     )
     .await;
 
+    let merged = |session: &Session| {
+        let top = session.range(0..300_u32).map(|n| n % 50).top_by(20, |n| n);
+        top.union(&top).distinct().sort_by_key(|n| n)
+    };
+    check(merged, 46..50).await;
+    check(|session| merged(session).take(0).flat_map(|n| [n, n]).map(|n| n + 1), []).await;
+    let both = |session: &Session| {
+        session.dataset([(0_u8, 1_u8, 9_u8)]).union(&session.dataset([(2, 3, 1)]))
+    };
+    check(
+        |session| both(session).filter(|row| row.0.ne(0)).map(|(a, b, c)| (b / a, b + c)),
+        [(1, 4)],
+    )
+    .await;
+    check(
+        |session| both(session).flat_map(|(a, b, c)| range::<u8>(0, a * b * c)).sort_by_key(|n| n),
+        0..6,
+    )
+    .await;
+
     let mut sorted = rows(3000);
     sorted.sort_by_key(|(key, _)| *key);
     check(

@@ -18,3 +18,11 @@ SELECT a.word, count(*), sum(c.price) FROM u a, t b, u c, t d WHERE a.id = b.id 
 SELECT count(*), sum(a.id * b.id) FROM u a, u b WHERE a.price < b.price;
 SELECT a.i8, b.wide FROM extremes a CROSS JOIN extremes b;
 SELECT a.i8, b.i8 FROM extremes a JOIN extremes b ON a.i64 = b.i64 AND a.u64 = b.u64 AND a.wide = b.wide AND a.f64 = b.f64;
+-- Only one narrow column is read, which can stand in the table's slots: unless a key is repeated, or a value has every bit set.
+SELECT t.id, v.n FROM t LEFT JOIN (SELECT id, CAST(id * 3 AS REAL) AS n FROM u) v ON t.id = v.id;
+SELECT t.id, v.n FROM t JOIN (SELECT id, CASE WHEN id % 2 = 0 THEN 'even' ELSE 'odd' END AS n FROM u) v ON t.id = v.id;
+SELECT t.id, v.value FROM t JOIN (SELECT value, value * 2 % 101 AS k FROM range(102)) v ON t.id = v.k * 2;
+SELECT t.id, v.n FROM t JOIN (VALUES (1, 0), (2, 4294967295), (3, 7)) v(id, n) ON t.id = v.id;
+SELECT t.id, v.n FROM t JOIN (VALUES (1, 0), (2, 4294967294), (3, 7)) v(id, n) ON t.id = v.id;
+-- A test of keys moves down to the smaller input.
+SELECT t.id, u.id FROM t JOIN u ON t.small = u.small WHERE u.id IN (SELECT small FROM t) AND u.sparse NOT IN (SELECT id FROM t);

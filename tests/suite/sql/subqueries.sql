@@ -13,3 +13,8 @@ SELECT id, small + (SELECT max(small) FROM u WHERE id < 0) FROM t;
 SELECT id FROM t WHERE price = (SELECT min(price) FROM t other WHERE other.small = t.small);
 SELECT small, word FROM t INTERSECT SELECT small, word FROM u;
 SELECT small, word FROM t EXCEPT SELECT small, word FROM u;
+-- Unions, under and over other work.
+SELECT word, count(*), sum(price) FROM (SELECT word, price FROM t WHERE flag UNION ALL SELECT text, price FROM u UNION ALL SELECT word, NULL FROM nothing) GROUP BY word;
+SELECT small FROM t UNION SELECT small + 1 FROM u;
+SELECT id, n FROM (SELECT id, 1 AS n FROM t UNION ALL SELECT id, 2 FROM u) ORDER BY id DESC, n LIMIT 30;
+SELECT t.id, v.n FROM t LEFT JOIN (SELECT small, count(*) AS n FROM t GROUP BY 1 UNION ALL SELECT small, count(*) FROM u GROUP BY 1) v ON t.id = v.small;
