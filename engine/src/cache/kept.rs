@@ -78,7 +78,10 @@ pub async fn keep(state: &Arc<SessionState>, plan: LogicalPlan) -> Result<Arc<dy
 
 /// Drops the least recently used result on `device` that no plan is reading, and says whether there was one.
 pub fn evict(device: usize) -> bool {
-    let is_idle = |held: &mut Held| matches!(held, Held::Device(rows) if rows.device.index() == device && Arc::strong_count(rows) == 1);
+    let is_idle = |held: &mut Held| match held {
+        Held::Device(rows) => rows.device.index() == device && Arc::strong_count(rows) == 1,
+        Held::Host(_) => false,
+    };
     let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
     slots.iter().any(|slot| slot.lock().take_if(is_idle).is_some())
 }

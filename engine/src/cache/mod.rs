@@ -18,7 +18,7 @@ use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
-use lanesql_gpu_ops::{Column, Device, Job, Result};
+use lanesql_gpu_ops::{Column, Device, Job, Lookup, Result};
 
 pub use kept::keep;
 pub use load::Loader;
@@ -131,10 +131,10 @@ pub fn allowance(device: &Device) -> usize {
     device.memory_limit() / 2
 }
 
-/// Drops the least recently used column, or else dataset, that no query is reading, and says whether there was one.
+/// Drops the least recently used column, or else broadcast array or dataset, that no query is reading, and says whether there was one.
 pub fn evict(device: usize) -> bool {
     let found = STORE.lock().evict(device);
-    found || kept::evict(device)
+    found || Lookup::evict(device) || kept::evict(device)
 }
 
 /// Loads the columns of a table's scan into the cache, listed under the name `table`.

@@ -212,12 +212,8 @@ impl Rows {
     }
 
     fn may_drop_rows(&self) -> Result<bool> {
-        self.plan.exists(|node| {
-            Ok(match node {
-                LogicalPlan::TableScan(scan) => scan.source.get_logical_plan().is_some(),
-                other => !matches!(other, LogicalPlan::Projection(_)),
-            })
-        })
+        use LogicalPlan::{Projection, TableScan};
+        self.plan.exists(|node| Ok(!matches!(node, Projection(_) | TableScan(_))))
     }
 
     /// A row for each element of `list`, which is a column. That column then holds the element, and
@@ -263,12 +259,9 @@ fn call(expr: &Expr, function: fn(Lambda) -> Recorded) -> Result<Logical> {
 
 /// A comparison of a column with a constant stays one, so that Parquet's statistics can answer it.
 fn predicate(condition: &Expr) -> Result<Logical> {
-    let Some((op, left, right)) = condition.as_comparison() else { return logical(condition) };
+    let comparison = condition.as_comparison().filter(|(_, left, _)| left.as_column().is_some());
+    let Some((op, left, right)) = comparison else { return logical(condition) };
     let op = match op {
-        // DataFusion would rewrite that of two Booleans by their values.
-        _ if left.as_column().is_none() || *left.data_type() == DataType::Boolean => {
-            return logical(condition);
-        }
         Comparison::Equal => Operator::Eq,
         Comparison::Less => Operator::Lt,
         Comparison::LessOrEqual => Operator::LtEq,

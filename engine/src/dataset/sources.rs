@@ -103,7 +103,7 @@ impl<T: Data> Dataset<T> {
         Ok(Self::new(Ok(bind::<T>(context, files.into_unoptimized_plan(), has_no_nulls)?)))
     }
 
-    /// The rows of CSV files, which all have the same header line. Their columns are matched as for
+    /// The rows of comma-separated files with one header line. Their columns are matched as for
     /// [`from_dataframe`](Self::from_dataframe) and parsed as `T` says. An empty field is None, or
     /// else an empty `String`.
     pub async fn read_csv(context: &SessionContext, path: &str) -> Result<Self> {

@@ -12,7 +12,7 @@ use crate::error::into_datafusion;
 /// An array that every row's closure can read: centroids, weights, a small table.
 ///
 /// It is uploaded once, when a kernel first reads it, and stays on the device while it or a
-/// dataset that uses it lives. Its contents and length are kernel arguments.
+/// dataset that uses it lives, unless its memory is needed. Its contents and length are kernel arguments.
 pub struct Broadcast<T> {
     columns: Vec<Lookup>,
     len: u32,

@@ -1,7 +1,7 @@
 //! Arrays that every row can read from.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use arrow::array::ArrayRef;
 use arrow::error::ArrowError;
@@ -13,8 +13,11 @@ use crate::column::types::Family;
 use crate::error::invalid;
 use crate::{Column, Encoder, Error, Job, Result};
 
+/// Those that have been uploaded, oldest first.
+static UPLOADED: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+
 /// An array that expressions index. It is uploaded when a kernel first reads it, and stays on the
-/// device until its last clone is dropped.
+/// device until its last clone is dropped or it is [evicted](Self::evict).
 #[derive(Clone)]
 pub struct Lookup(Arc<Shared>);
 
@@ -40,6 +43,16 @@ impl Lookup {
         Expr::node(Op::Lookup(self.clone()), &[index], self.0.values.data_type(), true)
     }
 
+    /// Drops the oldest upload to the device with this index, and says whether there was one.
+    /// It is made again if it is needed.
+    pub fn evict(device: usize) -> bool {
+        let all: Vec<_> = UPLOADED.lock().iter().filter_map(Weak::upgrade).collect();
+        // One that is locked may be the very one that needs the memory.
+        let mut unlocked = all.iter().filter_map(|lookup| lookup.uploaded.try_lock());
+        unlocked
+            .any(|mut uploads| uploads.extract_if(.., |(known, _)| *known == device).count() > 0)
+    }
+
     pub(crate) fn values(&self) -> &ArrayRef {
         &self.0.values
     }
@@ -51,6 +64,9 @@ impl Lookup {
         }
         let values = std::slice::from_ref(self.values());
         let column = Encoder::new(values[0].data_type())?.encode(job, values)?;
+        let mut all = UPLOADED.lock();
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(&self.0));
         Ok(uploaded.push_mut((device, column)).1.clone())
     }
 

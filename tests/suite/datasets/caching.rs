@@ -87,3 +87,17 @@ async fn rows_that_are_evicted_or_lost_are_computed_again() {
     assert_eq!(sum(&chain[7]).await, expected(7));
     assert_eq!(sum(&chain[7].map(|n| n + 1).cache().await.unwrap()).await, expected(8));
 }
+
+#[tokio::test]
+async fn broadcast_arrays_of_earlier_turns_give_way() {
+    if !is_alone() {
+        return;
+    }
+    let session = Session::builder().with_mode(Mode::Require).with_memory_limit(2 << 20).build();
+    let mut numbers = session.range(0..4_u64).map(|i| (i, i));
+    for _ in 0..10 {
+        let table = Broadcast::new(&Vec::from_iter((0..60_000_u64).map(|i| i << 32))).unwrap();
+        numbers = numbers.map(|(i, sum)| (i, sum + table.at(i))).cache().await.unwrap();
+    }
+    assert_eq!(sum(&numbers.map(|(_, sum)| sum)).await, 6 + (60 << 32));
+}
