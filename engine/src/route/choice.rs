@@ -18,8 +18,9 @@ const TRY_SHARE: f64 = 0.4;
 /// A try also loads its programs from disk, which takes about this share of compiling them.
 const LOADING_SHARE: f64 = 0.02;
 
-/// How far the model may underrate loading columns: it does not know how long their strings are.
-const COLUMN_DOUBT: f64 = 3.0;
+/// How far the model may underrate loading columns. It does not know how long their strings are,
+/// and a file of few row groups is read on few threads.
+const COLUMN_DOUBT: f64 = 10.0;
 
 /// In seconds.
 #[derive(Debug, Clone, Copy, Default)]

@@ -24,6 +24,10 @@ impl Generator<'_> {
         let data_type = expr.data_type();
         if data_type.is_floating() {
             let (a, b) = (&left.code, &right.code);
+            if op == Arithmetic::Divide {
+                let a = self.kept_double(a, data_type)?;
+                return Ok(self.rounded(data_type, &format!("({a} / {b})")));
+            }
             return Ok(self.rounded(
                 data_type,
                 &match op {
@@ -75,6 +79,15 @@ impl Generator<'_> {
     pub(super) fn rounded(&mut self, data_type: &DataType, code: &str) -> Value {
         let cast = if *data_type == DataType::Float32 { "(float)" } else { "" };
         Value::float(self.define("double", "v", format!("{cast}{code}")))
+    }
+
+    /// The code for an operand of this type, which the compiler cannot see to be a 32-bit float.
+    /// It would otherwise turn an operation on doubles that is then rounded into its own inexact one.
+    pub(super) fn kept_double(&mut self, code: &str, data_type: &DataType) -> Result<String> {
+        Ok(match data_type {
+            DataType::Float32 => format!("({code} * {})", self.double(1.0)?),
+            _ => code.to_owned(),
+        })
     }
 
     /// The code for `a symbol b` on integers of one class.

@@ -81,7 +81,7 @@ impl Generator<'_> {
             }
             (Op::Lookup(lookup), [index]) => return self.look_up(expr, lookup, index),
             (Op::Bitwise(op), [a, b]) => self.bitwise(*op, a, b, expr.data_type()),
-            (Op::Math(function), _) => self.math(*function, operands, expr.data_type()),
+            (Op::Math(function), _) => self.math(*function, operands, expr.data_type())?,
             (Op::CompareFloats(op), [a, b]) => {
                 Value::boolean(format!("({} {} {})", a.code, op.c_symbol(), b.code))
             }

@@ -1,5 +1,5 @@
 //! Calls to users' functions. Their source comes before all of this crate's own, so that it sees
-//! none of that, and its lines have the numbers that its author knows.
+//! none of that.
 
 use std::fmt::Write;
 

@@ -31,9 +31,15 @@ impl Generator<'_> {
         self.plain_value(&format!("({c_type})({x} {} {y})", op.symbol()), range)
     }
 
-    pub(super) fn math(&mut self, function: Math, operands: &[Value], to: &DataType) -> Value {
-        let operands = list(operands.iter().map(|operand| &operand.code));
-        self.rounded(to, &format!("{}({operands})", function.definition().0))
+    pub(super) fn math(
+        &mut self,
+        function: Math,
+        operands: &[Value],
+        to: &DataType,
+    ) -> Result<Value> {
+        let codes = operands.iter().map(|operand| self.kept_double(&operand.code, to));
+        let codes = list(codes.collect::<Result<Vec<_>>>()?);
+        Ok(self.rounded(to, &format!("{}({codes})", function.definition().0)))
     }
 
     /// The one of `a` and `b`, the operands of `expr`, that is first in this `order`.

@@ -5,11 +5,14 @@ use std::fmt::Write;
 use super::Device;
 use crate::{Error, Job};
 
-/// `source` with its own line numbers, and with its macros undefined again at its end.
+/// The lines that come before a user's first. Not every compiler heeds `#line`.
+const LINES_BEFORE: usize = 2;
+
+/// `source` with this crate's rules for floats, and with its macros undefined again at its end.
 pub fn enclosed(device: &Device, source: &str) -> String {
-    let doubles = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
+    let doubles = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable";
     let doubles = if device.info().doubles { doubles } else { "" };
-    let mut text = format!("{doubles}#pragma OPENCL FP_CONTRACT OFF\n#line 1\n{source}\n\n");
+    let mut text = format!("{doubles}\n#pragma OPENCL FP_CONTRACT OFF\n{source}\n\n");
     for name in source.lines().filter_map(macro_name) {
         let _ = writeln!(text, "#undef {name}");
     }
@@ -30,6 +33,7 @@ pub fn fault(job: &Job, source: &str, name: &str, declaration: Option<&str>) -> 
     };
     let text = enclosed(job.device(), source);
     if let Some((number, message)) = compile(&text) {
+        let number = number.saturating_sub(LINES_BEFORE);
         let line =
             source.lines().nth(number.saturating_sub(1)).unwrap_or("(the end of the source)");
         let place = format!("line {number} of {name}");
