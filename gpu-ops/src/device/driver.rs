@@ -166,6 +166,8 @@ impl Program {
     }
 
     pub fn binary(&self) -> Option<Vec<u8>> {
+        // The driver would be handed a pointer to nothing.
+        self.program.get_binary_sizes().ok().filter(|sizes| !sizes.contains(&0))?;
         self.program.get_binaries().ok()?.pop()
     }
 }

@@ -37,6 +37,9 @@ pub(crate) use source_file;
 
 const PRELUDE: &SourceFile = source_file!("prelude.cl");
 
+/// Follows a user's source, which may have no kernel of its own. Not every driver survives that.
+const ANY_KERNEL: &str = "kernel void lanesql_any_kernel(global int* unused) {}";
+
 /// A program is identified by its files' names and its generated text.
 type Key = (Vec<&'static str>, String);
 
@@ -65,9 +68,10 @@ impl Device {
             return Ok((Arc::clone(program), None));
         }
 
-        // A user's whole program is left to itself.
-        let prelude = (!files.is_empty() || !generated.is_empty()).then_some(&PRELUDE);
-        let texts = prelude.into_iter().chain(files).map(|file| file.text);
+        // A user's whole program sees none of this crate's.
+        let first =
+            if files.is_empty() && generated.is_empty() { ANY_KERNEL } else { PRELUDE.text };
+        let texts = [first].into_iter().chain(files.iter().map(|file| file.text));
         let source = preamble.to_owned() + &texts.chain([generated]).collect::<Vec<_>>().join("\n");
         // Without -w some drivers print warnings on the host program's stderr.
         let options = format!("-cl-std=CL1.2 -w -DGROUP_SIZE={}", self.info().group_size);
