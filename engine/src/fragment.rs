@@ -3,16 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::ExecutionPlan;
-use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, Reducer, SortKey, Union};
+use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, Reducer, SortKey, Union, Window};
+
+use crate::parts::{self, Part};
+use crate::source::memory_source;
 
 pub type Plan = Arc<dyn ExecutionPlan>;
 
 /// Rows that enter the fragment, from the column cache or from a plan that runs on the CPU.
 #[derive(Debug)]
 pub struct Scan {
-    /// The plan that gives `columns`.
     pub plan: Plan,
+    /// One for each of the plan's [parts](crate::parts).
     pub columns: Vec<Expr>,
     /// The number of each row as it arrives, where that order may mean something.
     pub row_number: Option<Expr>,
@@ -25,6 +29,12 @@ pub struct Scan {
 }
 
 impl Scan {
+    /// Whether it has a column that stays on the host, and is not in memory there anyway.
+    pub fn may_be_held(&self) -> bool {
+        memory_source(&self.plan).is_none()
+            && parts::of(&self.plan.schema()).iter().any(Part::is_handle)
+    }
+
     /// An estimate of its size as Arrow arrays, with short strings.
     pub fn arrow_bytes(&self) -> f64 {
         let width = |column: &Expr| column.data_type().primitive_width().unwrap_or(16);
@@ -74,6 +84,8 @@ pub struct RunningReduction {
 #[derive(Debug)]
 pub enum Node {
     Scan(Scan),
+    /// A single row with no columns.
+    OneRow,
     Filter(Box<Node>, Expr),
     /// A new column and its expression.
     Define(Box<Node>, Expr, Expr),
@@ -97,6 +109,7 @@ pub enum Node {
         list: Expr,
     },
     Running(Box<Node>, Box<RunningReduction>),
+    Window(Box<Node>, Box<Window>),
     Union(Vec<Node>, Union),
 }
 
@@ -104,14 +117,18 @@ impl Node {
     /// Whether some input is read to its end before the first row comes out.
     pub fn gathers(&self) -> bool {
         match self {
-            Self::Scan(_) => false,
+            Self::Scan(_) | Self::OneRow => false,
             Self::Union(inputs, _) => inputs.iter().any(Self::gathers),
             Self::Filter(input, _)
             | Self::Define(input, ..)
             | Self::Expand { input, .. }
             | Self::Running(input, _)
             | Self::Limit { input, .. } => input.gathers(),
-            Self::Aggregate(..) | Self::Sort(..) | Self::JoinGraph { .. } | Self::Join(_) => true,
+            Self::Aggregate(..)
+            | Self::Sort(..)
+            | Self::Window(..)
+            | Self::JoinGraph { .. }
+            | Self::Join(_) => true,
         }
     }
 
@@ -120,22 +137,45 @@ impl Node {
         matches!(self, Self::Limit { input, fetch: Some(_), .. } if !input.gathers())
     }
 
-    /// The scans, in the order in which shaping meets them.
-    pub fn scans(&self) -> Vec<&Scan> {
+    /// Its inputs, in the order in which shaping meets them.
+    pub fn inputs(&self) -> Vec<&Self> {
         match self {
-            Self::Scan(scan) => vec![scan],
+            Self::Scan(_) | Self::OneRow => Vec::new(),
             Self::Filter(input, _)
             | Self::Define(input, ..)
             | Self::Aggregate(input, ..)
             | Self::Sort(input, ..)
             | Self::Expand { input, .. }
             | Self::Running(input, _)
-            | Self::Limit { input, .. } => input.scans(),
-            Self::JoinGraph { inputs, .. } | Self::Union(inputs, _) => {
-                inputs.iter().flat_map(Self::scans).collect()
-            }
-            Self::Join(join) => [join.left.scans(), join.right.scans()].concat(),
+            | Self::Window(input, _)
+            | Self::Limit { input, .. } => vec![input],
+            Self::JoinGraph { inputs, .. } | Self::Union(inputs, _) => inputs.iter().collect(),
+            Self::Join(join) => vec![&join.left, &join.right],
         }
+    }
+
+    /// The scans, in that order.
+    pub fn scans(&self) -> Vec<&Scan> {
+        match self {
+            Self::Scan(scan) => vec![scan],
+            _ => self.inputs().into_iter().flat_map(Self::scans).collect(),
+        }
+    }
+
+    /// The scanned column that all of `value` is made from, as a scan and a position in it.
+    pub fn origin(&self, value: &Expr) -> Option<(&Scan, usize)> {
+        let [column] = &value.column_exprs()[..] else { return None };
+        let definition = match self {
+            Self::Scan(scan) => {
+                return Some((scan, scan.columns.iter().position(|own| own == column)?));
+            }
+            Self::Define(_, own, expr) if own == column => Some(expr),
+            Self::Aggregate(_, _, keys) => {
+                keys.iter().find(|(own, _)| own == column).map(|(_, key)| key)
+            }
+            _ => None,
+        };
+        self.inputs().into_iter().find_map(|input| input.origin(definition.unwrap_or(column)))
     }
 }
 
@@ -164,6 +204,7 @@ pub struct Fragment {
     pub root: Node,
     /// The columns of the plan that it stands for. A projection changes only these.
     pub outputs: Vec<Expr>,
+    pub schema: SchemaRef,
     pub order: Order,
     /// Whether there is any work in it, beyond moving rows.
     pub computes: bool,
@@ -173,6 +214,11 @@ impl Fragment {
     /// The plans of its scans.
     pub fn inputs(&self) -> Vec<Plan> {
         self.root.scans().into_iter().map(|scan| scan.plan.clone()).collect()
+    }
+
+    /// What leaves the device: the outputs, with its handle for each that has stayed on the host.
+    pub fn device_outputs(&self) -> Vec<Expr> {
+        self.outputs.iter().map(|output| output.handle().unwrap_or(output).clone()).collect()
     }
 
     /// The fragment with one more node on top.

@@ -27,6 +27,7 @@ mod exec;
 mod fragment;
 mod lower;
 mod options;
+mod parts;
 mod placement;
 mod provided;
 mod route;

@@ -18,7 +18,7 @@ use lanesql_gpu_ops::Device;
 
 use crate::error::decline;
 use crate::exec::{GpuExec, OnCpuExec, UndecidedExec, has_unknown_size, replace_nodes};
-use crate::fragment::Plan;
+use crate::fragment::{Plan, Scan};
 use crate::lower::{computes, lower, source_rows};
 use crate::route::{Choice, Route, note_activity};
 use crate::{GpuOptions, Mode};
@@ -26,6 +26,9 @@ use crate::{GpuOptions, Mode};
 /// In `auto` mode, work over fewer rows is not even estimated: that would take about as long as
 /// the CPU does to finish it.
 const FEWEST_ROWS: usize = 2000;
+
+/// In `auto` mode, no more rows than this are read into memory for a column to wait there.
+const MOST_HELD_ROWS: f64 = 1e7;
 
 /// Adds the GPU to a DataFusion session.
 pub trait WithGpu: sealed::Sealed {
@@ -148,6 +151,10 @@ fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops
     let device = (!is_auto || Device::are_listed()).then(|| options.select_device()).transpose()?;
     if is_auto && fragment.root.stops_early() {
         return Err(decline!("its limit may stop it after a few rows"));
+    }
+    let is_large = |scan: &&Scan| scan.rows > MOST_HELD_ROWS && scan.may_be_held();
+    if is_auto && fragment.root.scans().iter().any(is_large) {
+        return Err(decline!("a column with no device encoding would have to be held in memory"));
     }
     if has_unknowns && !fragment.root.gathers() {
         return Err(decline!("all the rows that it keeps would cross the link twice"));

@@ -36,6 +36,7 @@
 //! | Projection | any [`Expr`] given to [`Pipeline::collect`]; [`Pipeline::define`] |
 //! | Aggregation | [`Pipeline::aggregate`] |
 //! | Reduction by any function | [`Grouping::reduce_by`], [`Pipeline::running`] |
+//! | Window functions | [`Pipeline::window`] |
 //! | Expansion | [`Pipeline::expand`] |
 //! | Join | [`Pipeline::join`] |
 //! | Union | [`Pipeline::union`] |
@@ -61,17 +62,18 @@ mod spill;
 mod table;
 mod timeline;
 mod tuning;
+mod window;
 
 pub use aggregate::{Aggregate, Grouping};
-pub use column::types::is_supported;
+pub use column::types::{is_supported, plain_type};
 pub use column::{Column, Encoder};
 #[cfg(feature = "fault-injection")]
 pub use device::faults::{fail_calls, hide_extensions};
 pub use device::{Device, DeviceInfo, DeviceKind, cache_folder, write_cache_file};
 pub use error::{Error, Result};
 pub use expr::{
-    Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Expr, Function, Lambda, Lookup,
-    Math, Split,
+    Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Expr, Function, HostFunction,
+    Lambda, Lookup, Math, Rounding, Split, TextFunction,
 };
 pub use job::{HostLease, HostMemory, Job, Report};
 pub use join::{Join, JoinKind};
@@ -81,3 +83,4 @@ pub use reduce::{Fold, Reducer};
 pub use sort::SortKey;
 pub use table::{Chunk, Chunks, Input, Table};
 pub use timeline::{Span, Timeline};
+pub use window::{Bound, Position, Window};

@@ -4,9 +4,11 @@ use std::fmt::Debug;
 use std::time::Instant;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::SchemaRef;
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{FieldRef, SchemaRef};
 use rayon::prelude::*;
 
+use crate::column::types::plain_type;
 use crate::column::{check_rows, text};
 use crate::error::invalid;
 use crate::tuning::PARALLEL_DECODE_ROWS;
@@ -60,12 +62,24 @@ impl Chunk {
 
     /// Downloads the chunk as a batch with this schema.
     pub fn to_arrow(&self, job: &Job, schema: SchemaRef) -> Result<RecordBatch> {
-        let decode = |column: &Column| column.to_arrow(job);
+        let decode = |(position, column): (usize, &Column)| {
+            let values = column.to_arrow(job)?;
+            let is_dictionary =
+                |field: &&FieldRef| plain_type(field.data_type()) != field.data_type();
+            let Some(field) = schema.fields().get(position).filter(is_dictionary) else {
+                return Ok(values);
+            };
+            let strict = CastOptions { safe: false, ..Default::default() };
+            Ok(cast_with_options(&values, field.data_type(), &strict)?)
+        };
+        let columns = &self.columns;
         let arrays = match self.rows {
-            ..PARALLEL_DECODE_ROWS => self.columns.iter().map(decode).collect::<Result<_>>()?,
-            _ => {
-                job.on_its_threads(|| self.columns.par_iter().map(decode).collect::<Result<_>>())?
+            ..PARALLEL_DECODE_ROWS => {
+                columns.iter().enumerate().map(decode).collect::<Result<_>>()?
             }
+            _ => job.on_its_threads(|| {
+                columns.par_iter().enumerate().map(decode).collect::<Result<_>>()
+            })?,
         };
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
@@ -132,7 +146,7 @@ impl Table {
 
     /// A table of chunks that are on the device already.
     pub fn new(schema: SchemaRef, chunks: Vec<Chunk>) -> Result<Self> {
-        let types = || schema.fields().iter().map(|field| field.data_type());
+        let types = || schema.fields().iter().map(|field| plain_type(field.data_type()));
         if !chunks.iter().all(|chunk| chunk.columns.iter().map(Column::data_type).eq(types())) {
             return Err(invalid!("a chunk's columns do not match the schema"));
         }

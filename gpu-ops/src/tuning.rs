@@ -33,6 +33,18 @@ pub const SMALL_DICTIONARY_ENTRIES: usize = 256;
 /// From this many bytes an array, strings are uploaded from where they are rather than gathered first.
 pub const IN_ROW_BYTES: usize = 256 << 10;
 
+/// Up to this many constants of an IN list are compared one by one. More are searched.
+pub const COMPARED_LIST_ITEMS: usize = 16;
+
+/// The largest automaton of a regular expression, which is uploaded with every launch.
+pub const AUTOMATON_BYTES: usize = 2 << 20;
+
+/// A kernel that makes strings is first given this much room for each row, and at least that much.
+/// One that runs out is repeated with this many times as much.
+pub const MADE_BYTES_PER_ROW: usize = 32;
+pub const FEWEST_MADE_BYTES: usize = 4096;
+pub const MADE_BYTES_GROWTH: usize = 8;
+
 /// Columns written by one kernel, which keeps it within OpenCL's 1,024 bytes of arguments.
 pub const COLUMNS_PER_KERNEL: usize = 12;
 

@@ -93,6 +93,17 @@ impl Source {
     }
 }
 
+/// Whether the cache has the scan's column at `position`, as dictionary codes.
+pub fn has_dictionary(scan: &Plan, position: usize) -> bool {
+    Source::of(scan).is_some_and(|source| {
+        let identity = source.column(position).1;
+        STORE
+            .lock()
+            .chunks_of(&identity)
+            .is_some_and(|chunks| chunks.iter().all(Column::is_dictionary))
+    })
+}
+
 /// An in-memory scan does not know its table's name.
 const MEMORY: &str = "memory";
 

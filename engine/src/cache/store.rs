@@ -117,6 +117,11 @@ impl Store {
         self.entries.iter().any(|entry| entry.device == device && entry.identity.is(identity))
     }
 
+    /// The column's chunks on any device.
+    pub fn chunks_of(&self, identity: &Identity) -> Option<&[Column]> {
+        self.entries.iter().find(|entry| entry.identity.is(identity)).map(|entry| &entry.chunks[..])
+    }
+
     pub fn is_too_large(&self, columns: &[Identity], room: usize) -> bool {
         let is_among = |misfit: &Identity| columns.iter().any(|column| column.is(misfit));
         self.too_large.iter().any(|(misfits, bytes)| room <= *bytes && misfits.iter().all(is_among))

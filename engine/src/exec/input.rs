@@ -7,10 +7,12 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::execution::TaskContext;
 use lanesql_gpu_ops::{Chunk, Chunks, Column, HostMemory, Input, Job, Result};
 
+use super::riders::Riders;
 use super::stream;
 use crate::cache::{self, Source};
 use crate::error::decline;
 use crate::fragment::{Fragment, Plan};
+use crate::parts::{self, Part};
 use crate::source::provided_source;
 use crate::worker::Stop;
 
@@ -24,12 +26,14 @@ pub struct Reading {
     pub cache_allowance: Option<Arc<AtomicUsize>>,
     /// Set when a plan is executed, after which it may not give the same rows again.
     pub executed: Arc<AtomicBool>,
+    pub riders: Arc<Riders>,
 }
 
-/// A plan's columns, and after them the number of each row.
+/// A plan's [parts], and after them the number of each row.
 #[derive(Debug)]
 pub struct PlanInput {
     plan: Plan,
+    parts: Vec<Part>,
     name: String,
     encoded_bytes: usize,
     reading: Option<Reading>,
@@ -45,6 +49,7 @@ impl PlanInput {
         let inputs = fragment.root.scans().into_iter().zip(plans).map(|(scan, plan)| Self {
             name: cache::source_name(plan),
             plan: plan.clone(),
+            parts: parts::of(&plan.schema()),
             encoded_bytes: scan.encoded_bytes() as usize,
             reading: reading.cloned(),
         });
@@ -54,6 +59,10 @@ impl PlanInput {
     fn read_columns(&self, job: &Job, columns: &[usize]) -> Result<Chunks<'static>> {
         let reading =
             self.reading.as_ref().ok_or_else(|| decline!("this input is only for EXPLAIN"))?;
+        if self.parts.iter().any(Part::is_handle) {
+            let wanted = columns.iter().map(|&position| self.parts[position].clone()).collect();
+            return stream::chunks_of_parts(&self.plan, reading, job, wanted);
+        }
         if let Some(chunks) =
             provided_source(&self.plan).and_then(|source| source.chunks(job, columns))
         {
@@ -80,13 +89,13 @@ impl Input for PlanInput {
     }
 
     fn schema(&self) -> SchemaRef {
-        let mut fields = self.plan.schema().fields().to_vec();
-        fields.push(Field::new("row", DataType::Int64, false).into());
+        let mut fields = Vec::from_iter(self.parts.iter().map(Part::field));
+        fields.push(Field::new("row", DataType::Int64, false));
         Arc::new(Schema::new(fields))
     }
 
     fn read<'a>(&'a self, job: &Job, columns: &[usize]) -> Result<Chunks<'a>> {
-        let Some(stored) = columns.strip_suffix(&[self.plan.schema().fields().len()]) else {
+        let Some(stored) = columns.strip_suffix(&[self.parts.len()]) else {
             return self.read_columns(job, columns);
         };
         let (chunks, job) = (self.read_columns(job, stored)?, job.clone());

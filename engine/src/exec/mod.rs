@@ -6,6 +6,7 @@ mod host_memory;
 mod input;
 mod on_cpu;
 mod peeked;
+mod riders;
 mod run;
 mod stream;
 mod undecided;

@@ -20,6 +20,7 @@ use tokio::sync::mpsc;
 use super::crowd::{Presence, wait_for_one_to_leave};
 use super::host_memory::Pool;
 use super::input::{PlanInput, Reading};
+use super::riders::Riders;
 use super::{GpuExec, fallback};
 use crate::error::{decline, external, into_datafusion, is_device_fault};
 use crate::shape::shape;
@@ -43,6 +44,7 @@ pub struct Run {
     /// Whether any input plan has been executed.
     read_input: Arc<AtomicBool>,
     sent_rows: Arc<AtomicBool>,
+    riders: Arc<Riders>,
 }
 
 /// The fragment's batches. Nothing happens until the first is asked for.
@@ -59,7 +61,14 @@ pub fn start(exec: GpuExec, context: Arc<TaskContext>) -> SendableRecordBatchStr
 
 impl Run {
     pub fn new(exec: GpuExec, context: Arc<TaskContext>, stop: Stop) -> Self {
-        Self { exec, context, stop, read_input: Arc::default(), sent_rows: Arc::default() }
+        Self {
+            exec,
+            context,
+            stop,
+            read_input: Arc::default(),
+            sent_rows: Arc::default(),
+            riders: Arc::default(),
+        }
     }
 
     /// Runs the fragment for the sake of the kernels and columns that it leaves behind.
@@ -161,6 +170,7 @@ impl Run {
             cache_allowance: cache
                 .then(|| Arc::new(AtomicUsize::new(cache::allowance(&exec.device)))),
             executed: self.read_input.clone(),
+            riders: self.riders.clone(),
         };
         let plans = match self.read_input.load(Ordering::Relaxed) {
             true => fallback::afresh(&exec.inputs).map_err(external)?,
@@ -172,6 +182,7 @@ impl Run {
         )?;
         let outcome = sink(&pipeline, &job);
         job.cancel();
+        self.riders.clear();
 
         let report = job.report();
         self.record(&report);
@@ -186,12 +197,14 @@ impl Run {
         job: &Job,
         send: impl Fn((RecordBatch, HostLease)) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        for batch in pipeline.batches(job, &self.exec.route.fragment.outputs, self.exec.schema())? {
-            let batch = batch?;
-            if batch.0.num_rows() > 0 {
+        let (schema, outputs) = (self.exec.schema(), self.exec.route.fragment.device_outputs());
+        for batch in pipeline.batches(job, &outputs, Riders::with_handles(&schema))? {
+            let (batch, lease) = batch?;
+            if batch.num_rows() > 0 {
+                let batch = self.riders.rejoin(batch, &schema)?;
                 // From here on there is no going back to the CPU.
                 job.allow_compiling(true);
-                send(batch)?;
+                send((batch, lease))?;
             }
         }
         Ok(())

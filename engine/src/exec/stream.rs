@@ -20,6 +20,7 @@ use super::host_memory::bytes_of;
 use super::input::Reading;
 use crate::error::external;
 use crate::fragment::Plan;
+use crate::parts::Part;
 use crate::source::memory_source;
 
 /// Batches gathered into one chunk: four million rows by default, which fills the device.
@@ -48,9 +49,29 @@ pub fn chunks(
     let encoders = columns
         .iter()
         .map(|&position| Ok((position, Encoder::new(schema.field(position).data_type())?)));
-    let mut encoders: Vec<_> = encoders.collect::<Result<_>>()?;
-    let mut gatherer = Gatherer::new(plan, reading, job)?;
+    upload(encoders.collect::<Result<_>>()?, Gatherer::new(plan, reading, job)?, reading, job)
+}
 
+/// The same for a plan that has columns which stay on the host.
+pub fn chunks_of_parts(
+    plan: &Plan,
+    reading: &Reading,
+    job: &Job,
+    parts: Vec<Part>,
+) -> Result<Chunks<'static>> {
+    let encoders = parts.iter().map(|part| Encoder::new(part.field().data_type()));
+    let encoders = (0..).zip(encoders.collect::<Result<Vec<_>>>()?).collect();
+    let gatherer = Gatherer::new(plan, reading, job)?;
+    let batches = reading.riders.clone().split(gatherer.batches, parts, gatherer.host.clone());
+    upload(encoders, Gatherer { batches, ..gatherer }, reading, job)
+}
+
+fn upload(
+    mut encoders: Vec<(usize, Encoder)>,
+    mut gatherer: Gatherer,
+    reading: &Reading,
+    job: &Job,
+) -> Result<Chunks<'static>> {
     let shrinkage = gatherer.shrinkage.clone();
     let (to_encode, mut gathered) = mpsc::channel(1);
     let (to_run, mut encoded) = mpsc::channel(1);

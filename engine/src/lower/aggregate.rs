@@ -1,19 +1,17 @@
 //! Aggregates. DataFusion's partial and final phases become one.
 
-use std::sync::Arc;
-
-use datafusion::functions_aggregate::average::Avg;
-use datafusion::functions_aggregate::count::Count;
-use datafusion::functions_aggregate::min_max::{Max, Min};
-use datafusion::functions_aggregate::sum::Sum;
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::arrow::array::UInt64Array;
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::sorts::sort::SortExec;
-use lanesql_gpu_ops::{Aggregate, Expr, Grouping, Result};
+use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Lookup, Math, Result, Union};
 
-use super::expr::{constant, lower_expr, lower_exprs};
-use super::{exchanged, lower_input};
+use super::expr::{Physical, Scope, constant};
+use super::{built_in, exchanged, lower_input};
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, Order, Plan};
 use crate::udf::Reduce;
@@ -21,31 +19,109 @@ use crate::udf::Reduce;
 pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     // An aggregate's own limit is only a hint: the sort or limit that it came from is still above.
     let first = first_phase(aggregate)?;
-    if first.group_expr().has_grouping_set() {
-        return Err(decline!("grouping sets have no kernel"));
+    let (input, groups) = (lower_input(first.input())?, first.group_expr());
+    let scope = Scope::of(&input);
+    let mut sets = groups.has_grouping_set().then(|| Sets::new(groups.groups())).transpose()?;
+
+    let mut keys = scope.lower_all(groups.expr().iter().map(|(key, _)| key))?;
+    if let Some(sets) = &mut sets {
+        keys = sets.keys(&keys)?;
     }
-    let input = lower_input(first.input())?;
     let mut grouping = Grouping::new();
-    let (mut keys, mut outputs) = (Vec::new(), Vec::new());
-    for key in lower_exprs(first.group_expr().expr().iter().map(|(key, _)| key), &input.outputs)? {
-        let column = grouping.key(&key)?;
-        outputs.push(column.clone());
-        keys.push((column, key));
+    let keys: Vec<_> =
+        keys.into_iter().map(|key| Ok((grouping.key(&key)?, key))).collect::<Result<_>>()?;
+    let mut outputs = Vec::from_iter(keys.iter().map(|(column, _)| column.clone()));
+    if let Some((sets, number)) = sets.as_ref().zip(outputs.last_mut()) {
+        *number = sets.id(number, aggregate.schema().field(keys.len() - 1).data_type())?;
     }
     for (call, filter) in first.aggr_expr().iter().zip(first.filter_expr()) {
-        outputs.push(match call.fun().inner().downcast_ref::<Reduce>() {
-            Some(reduce) => {
-                let values = lower_exprs(&call.expressions(), &input.outputs)?;
-                Expr::record(&grouping.reduce_by(&reduce.reducer, &values)?)?
-            }
-            None => grouping.aggregate(lower_call(call, filter.as_ref(), &input.outputs)?)?,
-        });
+        if let Some(reduce) = call.fun().inner().downcast_ref::<Reduce>() {
+            let values = scope.lower_all(&call.expressions())?;
+            outputs.push(Expr::record(&grouping.reduce_by(&reduce.reducer, &values)?)?);
+            continue;
+        }
+        let mut value = argument(call, filter.as_ref(), &scope)?;
+        if let Some(sets) = &mut sets {
+            value = Some(sets.argument(&value.unwrap_or_else(|| true.into()))?);
+        }
+        outputs.push(lower_call(call, value, |aggregate, is_distinct| match is_distinct {
+            true => grouping.aggregate_distinct(aggregate),
+            false => grouping.aggregate(aggregate),
+        })?);
     }
+    let root = match sets {
+        Some(sets) => sets.rows(input.root),
+        None => input.root,
+    };
     Ok(Fragment {
+        root: Node::Aggregate(Box::new(root), grouping, keys),
         outputs,
         order: Order::Any,
-        ..input.wrap(|input| Node::Aggregate(input, grouping, keys))
+        ..input
     })
+}
+
+/// Grouping sets. Each row goes through once for each set, with NULL for the keys that are not in it.
+///
+/// An empty set has its group even if there are no rows, so it gets one more row that has no values.
+struct Sets<'a> {
+    /// For each set, which keys it leaves out.
+    sets: &'a [Vec<bool>],
+    copies: Expr,
+    copy: Expr,
+    empty: Vec<u32>,
+    union: Union,
+}
+
+impl<'a> Sets<'a> {
+    fn new(sets: &'a [Vec<bool>]) -> Result<Self> {
+        let copies = Expr::from(sets.len() as u32).positions()?;
+        let empty =
+            (0..).zip(sets).filter(|(_, set)| !set.contains(&false)).map(|(number, _)| number);
+        Ok(Self {
+            sets,
+            copy: copies.new_element()?,
+            copies,
+            empty: empty.collect(),
+            union: Union::new(),
+        })
+    }
+
+    /// The keys of the copies, and last the number of their set.
+    fn keys(&mut self, keys: &[Expr]) -> Result<Vec<Expr>> {
+        let (number, mut masked) = (self.copy.field(0)?, Vec::new());
+        for (position, key) in keys.iter().enumerate() {
+            let having = (0_u32..).zip(self.sets).filter(|(_, set)| !set[position]);
+            let having = Vec::from_iter(having.map(|(number, _)| Expr::from(number)));
+            masked.push(self.argument(&key.only_if(&number.in_list(&having)?)?)?);
+        }
+        let numbers = [number].into_iter().chain(self.empty.iter().map(|&number| number.into()));
+        masked.push(self.union.value(&Vec::from_iter(numbers))?);
+        Ok(masked)
+    }
+
+    fn argument(&mut self, value: &Expr) -> Result<Expr> {
+        let mut alternatives = vec![Expr::null(value.data_type())?; 1 + self.empty.len()];
+        alternatives[0] = value.clone();
+        self.union.value(&alternatives)
+    }
+
+    /// DataFusion's id of a set: a bit for each key left out, and above those how often the set came before.
+    fn id(&self, number: &Expr, data_type: &DataType) -> Result<Expr> {
+        let ids = self.sets.iter().enumerate().map(|(position, set)| {
+            let repeats = self.sets[..position].iter().filter(|earlier| *earlier == set).count();
+            set.iter().fold(repeats as u64, |id, &is_left_out| id << 1 | u64::from(is_left_out))
+        });
+        Lookup::new(cast(&UInt64Array::from_iter_values(ids), data_type)?)?.at(number)
+    }
+
+    fn rows(self, input: Node) -> Node {
+        let copies = Node::Expand { input: Box::new(input), element: self.copy, list: self.copies };
+        Node::Union(
+            [copies].into_iter().chain(self.empty.iter().map(|_| Node::OneRow)).collect(),
+            self.union,
+        )
+    }
 }
 
 /// The phase that reads the raw rows, for a phase that gives the final values.
@@ -67,36 +143,67 @@ fn first_phase<'a>(last: &'a AggregateExec) -> Result<&'a AggregateExec> {
     partial.ok_or_else(|| decline!("its input is not its own partial phase but {}", below.name()))
 }
 
-fn lower_call(
+/// What a call aggregates, which is NULL where its filter rejects the row. None if it counts all rows.
+pub fn argument(
     call: &AggregateFunctionExpr,
-    filter: Option<&Arc<dyn PhysicalExpr>>,
-    inputs: &[Expr],
-) -> Result<Aggregate> {
-    let (function, name) = (call.fun().inner(), call.fun().name());
-    let aggregate = match () {
-        () if function.is::<Count>() => Aggregate::Count,
-        () if function.is::<Sum>() => Aggregate::Sum,
-        () if function.is::<Avg>() => Aggregate::Average,
-        () if function.is::<Min>() => Aggregate::Min,
-        () if function.is::<Max>() => Aggregate::Max,
-        () => return Err(decline!("aggregate {name} has no kernel")),
+    filter: Option<&Physical>,
+    scope: &Scope,
+) -> Result<Option<Expr>> {
+    let (name, arguments) = (built_in::aggregate(call.fun())?, call.expressions());
+    let is_given = |argument: &Physical| constant(argument).is_some_and(|value| !value.is_null());
+    let mut value = match (name, &arguments[..]) {
+        ("count", _) if !call.is_distinct() && arguments.iter().all(is_given) => None,
+        ("percentile_cont", [value, _]) | (_, [value]) => Some(scope.lower(value)?),
+        ("count", [first, others @ ..]) if !call.is_distinct() => {
+            let count_if_given =
+                |value: Expr, other| value.only_if(&scope.lower(other)?.is_null()?.not()?);
+            Some(others.iter().try_fold(scope.lower(first)?, count_if_given)?)
+        }
+        _ => return Err(decline!("{name} has no kernel for these arguments")),
     };
-    if call.is_distinct() && !function.is::<Min>() && !function.is::<Max>() {
-        return Err(decline!("{name}(DISTINCT) has no kernel here"));
+    if let Some(filter) = filter {
+        value = Some(value.unwrap_or_else(|| true.into()).only_if(&scope.lower(filter)?)?);
     }
-    let [argument] = &call.expressions()[..] else {
-        return Err(decline!("{name} has a kernel only for one argument"));
+    Ok(value)
+}
+
+/// The result of a call on its [argument]. `add` takes an aggregate, and whether it is of distinct values.
+pub fn lower_call(
+    call: &AggregateFunctionExpr,
+    value: Option<Expr>,
+    add: impl FnOnce(Aggregate, bool) -> Result<Expr>,
+) -> Result<Expr> {
+    let name = built_in::aggregate(call.fun())?;
+    let Some(value) = value else { return add(Aggregate::CountRows, false) };
+    let aggregate = match name {
+        "count" => Aggregate::Count(value),
+        "sum" => Aggregate::Sum(value),
+        "avg" => Aggregate::Average(value),
+        "min" | "bool_and" => Aggregate::Min(value),
+        "max" | "bool_or" => Aggregate::Max(value),
+        "bit_and" => Aggregate::Bits(Bitwise::And, value),
+        "bit_or" => Aggregate::Bits(Bitwise::Or, value),
+        "bit_xor" => Aggregate::Bits(Bitwise::Xor, value),
+        "var" | "stddev" => Aggregate::Variance(value),
+        "var_pop" | "stddev_pop" => Aggregate::PopulationVariance(value),
+        "median" => Aggregate::Median(value),
+        "percentile_cont" => Aggregate::Percentile(value, fraction(call)?),
+        _ => return Err(decline!("aggregate {name} has no kernel")),
     };
-    let value = lower_expr(argument, inputs)?;
-    Ok(match filter {
-        Some(filter) => {
-            aggregate(lower_expr(filter, inputs)?.if_else(&value, &Expr::null(value.data_type())?)?)
-        }
-        None if function.is::<Count>()
-            && constant(argument).is_some_and(|value| !value.is_null()) =>
-        {
-            Aggregate::CountRows
-        }
-        None => aggregate(value),
-    })
+    let ignores_repeats = matches!(
+        aggregate,
+        Aggregate::Min(_) | Aggregate::Max(_) | Aggregate::Bits(Bitwise::And | Bitwise::Or, _)
+    );
+    let result = add(aggregate, call.is_distinct() && !ignores_repeats)?;
+    if name.starts_with("stddev") { result.math(Math::Sqrt, None) } else { Ok(result) }
+}
+
+fn fraction(call: &AggregateFunctionExpr) -> Result<f64> {
+    let Some(&ScalarValue::Float64(Some(fraction @ 0.0..=1.0))) =
+        call.expressions().get(1).and_then(constant)
+    else {
+        return Err(decline!("a percentile has a kernel only for a constant from 0 to 1"));
+    };
+    let descends = call.order_bys().first().is_some_and(|key| key.options.descending);
+    Ok(if descends { 1.0 - fraction } else { fraction })
 }

@@ -1,13 +1,12 @@
 //! The nodes that only datasets bring: expansion of a recorded list, and running reductions.
 
 use datafusion::common::NullHandling;
-use datafusion::physical_expr::window::StandardWindowExpr;
+use datafusion::physical_expr::window::WindowExpr;
 use datafusion::physical_plan::unnest::UnnestExec;
-use datafusion::physical_plan::windows::{WindowAggExec, WindowUDFExpr};
-use lanesql_gpu_ops::{Expr, Result};
+use lanesql_gpu_ops::{Expr, Reducer, Result};
 
-use super::expr::lower_exprs;
-use super::{lower_input, order};
+use super::expr::Scope;
+use super::lower_input;
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, RunningReduction};
 use crate::udf::Running;
@@ -28,22 +27,16 @@ pub fn lower_unnest(unnest: &UnnestExec) -> Result<Fragment> {
     Ok(input.wrap(|input| Node::Expand { input, element, list }))
 }
 
-pub fn lower_window(window: &WindowAggExec) -> Result<Fragment> {
-    let mut fragment = order::in_owed_order(lower_input(window.input())?)?;
-    for call in window.window_expr() {
-        let standard = call.as_any().downcast_ref::<StandardWindowExpr>();
-        let function = standard.and_then(|call| {
-            call.get_standard_func_expr().as_any().downcast_ref::<WindowUDFExpr>()
-        });
-        let running =
-            function.and_then(|function| function.fun().inner().downcast_ref::<Running>());
-        let reducer = running.ok_or_else(|| decline!("it has no kernel"))?.reducer.clone();
-        let keys = lower_exprs(call.partition_by(), &fragment.outputs)?;
-        let values = lower_exprs(&call.expressions(), &fragment.outputs)?;
-        let results = reducer.new_results(&values)?;
-        fragment.outputs.push(Expr::record(&results)?);
-        let reduction = Box::new(RunningReduction { keys, reducer, values, results });
-        fragment = fragment.wrap(|input| Node::Running(input, reduction));
-    }
-    Ok(fragment)
+/// The reduction that a call of `running` is, and its result.
+pub fn lower_running(
+    running: &Running,
+    call: &dyn WindowExpr,
+    scope: &Scope,
+) -> Result<(RunningReduction, Expr)> {
+    let (keys, values) =
+        (scope.lower_all(call.partition_by())?, scope.lower_all(&call.expressions())?);
+    let (reducer, results) =
+        (Reducer::clone(&running.reducer), running.reducer.new_results(&values)?);
+    let result = Expr::record(&results)?;
+    Ok((RunningReduction { keys, reducer, values, results }, result))
 }

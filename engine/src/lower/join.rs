@@ -3,14 +3,18 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{JoinSide, JoinType, NullEquality};
 use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::utils::JoinFilter;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::joins::{
+    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec,
+};
+use datafusion::physical_plan::sorts::sort::SortExec;
 use lanesql_gpu_ops::{Comparison, Expr, JoinKind, Result};
 
-use super::expr::lower_expr;
+use super::expr::Scope;
 use super::{lower_input, projected};
 use crate::error::decline;
-use crate::fragment::{FixedJoin, Fragment, Node, Plan};
+use crate::fragment::{FixedJoin, Fragment, Node, Order, Plan};
 
 /// What DataFusion's kinds of join node have in common.
 struct Conditions<'a> {
@@ -40,6 +44,23 @@ pub fn lower_hash_join(join: &HashJoinExec) -> Result<Fragment> {
     Ok(projected(lower_join(join.left(), join.right(), conditions)?, join.projection.as_deref()))
 }
 
+/// On the device it is a hash join, which needs no sorts before it and keeps no order.
+pub fn lower_sort_merge_join(join: &SortMergeJoinExec) -> Result<Fragment> {
+    let conditions = Conditions {
+        join_type: join.join_type(),
+        on: join.on(),
+        filter: join.filter().as_ref(),
+        nulls_match: join.null_equality() == NullEquality::NullEqualsNull,
+        null_aware: false,
+    };
+    let [left, right] = [join.left(), join.right()].map(|side| {
+        side.downcast_ref::<SortExec>()
+            .filter(|sort| ExecutionPlan::fetch(*sort).is_none())
+            .map_or(side, SortExec::input)
+    });
+    Ok(Fragment { order: Order::Any, ..lower_join(left, right, conditions)? })
+}
+
 pub fn lower_nested_loop_join(join: &NestedLoopJoinExec) -> Result<Fragment> {
     let conditions = Conditions { join_type: *join.join_type(), filter: join.filter(), ..CROSS };
     Ok(projected(lower_join(join.left(), join.right(), conditions)?, join.projection().as_deref()))
@@ -62,7 +83,7 @@ fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragm
     let keys = conditions
         .on
         .iter()
-        .map(|(a, b)| Ok((lower_expr(a, &left.outputs)?, lower_expr(b, &right.outputs)?)));
+        .map(|(a, b)| Ok((Scope::of(&left).lower(a)?, Scope::of(&right).lower(b)?)));
     let mut keys: Vec<_> = keys.collect::<Result<_>>()?;
     let residual =
         conditions.filter.map(|filter| lower_residual(filter, &left, &right)).transpose()?;
@@ -95,18 +116,24 @@ fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragm
         }
     };
     let join = FixedJoin { left: left.root, right: right.root, kind, keys, residual, nulls_match };
-    Ok(Fragment { root: flattened(join)?, outputs, order, computes: true })
+    Ok(Fragment { root: flattened(join)?, outputs, schema: left.schema, order, computes: true })
 }
 
 /// An outer join makes columns NULL, not expressions: `coalesce(x, 0)` must be computed before it.
 fn with_plain_outputs(mut side: Fragment) -> Result<Fragment> {
-    for position in 0..side.outputs.len() {
-        let expr = side.outputs[position].clone();
-        if expr.as_column().is_none() {
+    let mut definitions = Vec::new();
+    for output in &mut side.outputs {
+        *output = output.map_parts(&mut |expr| {
+            if expr.as_column().is_some() {
+                return Ok(expr.clone());
+            }
             let column = Expr::new_column(&format!("[{expr}]"), expr.data_type())?;
-            side.outputs[position] = column.clone();
-            side = side.wrap(|input| Node::Define(input, column, expr));
-        }
+            definitions.push((column.clone(), expr.clone()));
+            Ok(column)
+        })?;
+    }
+    for (column, expr) in definitions {
+        side = side.wrap(|input| Node::Define(input, column, expr));
     }
     Ok(side)
 }
@@ -118,10 +145,8 @@ fn lower_residual(filter: &JoinFilter, left: &Fragment, right: &Fragment) -> Res
         JoinSide::None => None,
     });
     let inputs: Option<Vec<_>> = inputs.collect();
-    lower_expr(
-        filter.expression(),
-        &inputs.ok_or_else(|| decline!("its filter reads a column of neither side"))?,
-    )
+    let inputs = inputs.ok_or_else(|| decline!("its filter reads a column of neither side"))?;
+    Scope::new(&inputs, filter.schema(), vec![&left.root, &right.root]).lower(filter.expression())
 }
 
 fn flattened(join: FixedJoin) -> Result<Node> {

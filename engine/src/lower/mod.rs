@@ -1,13 +1,14 @@
 //! Lowering: from the nodes of a physical plan to a fragment, or to the reason why not.
 
 mod aggregate;
+mod built_in;
 mod dataset;
 mod expr;
 mod join;
 mod order;
 mod scan;
+mod window;
 
-use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::buffer::BufferExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -31,9 +32,10 @@ use datafusion::physical_plan::sorts::{
 use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
+use datafusion::physical_plan::{ExecutionPlanProperties, InputOrderMode};
 use lanesql_gpu_ops::{Result, Union, is_supported};
 
-use expr::{lower_expr, lower_exprs};
+use expr::Scope;
 pub use scan::{source_rows, statistics};
 
 use crate::error::decline;
@@ -54,7 +56,9 @@ pub fn lower(plan: &Plan) -> Result<Fragment> {
         return Err(decline!("its inputs are routed one by one"));
     }
     let fragment = lower_node(plan)?;
-    if let Some(output) = fragment.outputs.iter().find(|output| !is_supported(output.data_type())) {
+    if let Some(output) =
+        fragment.device_outputs().iter().find(|output| !is_supported(output.data_type()))
+    {
         return Err(decline!("type {} has no device encoding", output.data_type()));
     }
     order::settled(fragment, plan)
@@ -116,7 +120,7 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
     } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
         let input = lower_input(projection.input())?;
         let outputs =
-            lower_exprs(projection.expr().iter().map(|output| &output.expr), &input.outputs)?;
+            Scope::of(&input).lower_all(projection.expr().iter().map(|output| &output.expr))?;
         Fragment { outputs, ..input }
     } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
         aggregate::lower_aggregate(aggregate)?
@@ -124,18 +128,23 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
         join::lower_hash_join(join)?
     } else if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>() {
         join::lower_nested_loop_join(join)?
+    } else if let Some(join) = plan.downcast_ref::<SortMergeJoinExec>() {
+        join::lower_sort_merge_join(join)?
     } else if let Some(join) = plan.downcast_ref::<CrossJoinExec>() {
         join::lower_cross_join(join)?
     } else if let Some(unnest) = plan.downcast_ref::<UnnestExec>() {
         dataset::lower_unnest(unnest)?
     } else if let Some(window) = plan.downcast_ref::<WindowAggExec>() {
-        dataset::lower_window(window)?
+        window::lower_window(window.input(), window.window_expr(), true)?
+    } else if let Some(window) = plan.downcast_ref::<BoundedWindowAggExec>() {
+        let is_sorted = window.input_order_mode == InputOrderMode::Sorted;
+        window::lower_window(window.input(), window.window_expr(), is_sorted)?
     } else if is_union(plan) {
         lower_union(plan)?
     } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
-        let input = lower_input(sort.input())?;
-        let keys = order::sort_keys(sort.expr(), &input)?;
-        order::sorted(input, keys)
+        order::lower_sort(sort.input(), sort.expr())?
+    } else if let Some(sort) = plan.downcast_ref::<PartialSortExec>() {
+        order::lower_sort(sort.input(), sort.expr())?
     } else if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() {
         let input = order::settled(lower_input(limit.input())?, plan)?;
         return Ok(limited(input, limit.skip(), limit.fetch()));
@@ -156,7 +165,7 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
 
 fn lower_filter(filter: &FilterExec) -> Result<Fragment> {
     let mut input = lower_input(filter.input())?;
-    let condition = lower_expr(filter.predicate(), &input.outputs)?;
+    let condition = Scope::of(&input).lower(filter.predicate())?;
     if let Node::JoinGraph { conditions, .. } = &mut input.root {
         conditions.extend(condition.conjuncts());
     } else {
@@ -178,7 +187,7 @@ fn lower_union(plan: &Plan) -> Result<Fragment> {
     let outputs = (0..plan.schema().fields().len()).map(value).collect::<Result<_>>()?;
     let computes = inputs.iter().any(|input| input.computes);
     let root = Node::Union(inputs.into_iter().map(|input| input.root).collect(), union);
-    Ok(Fragment { root, outputs, order: Order::Any, computes })
+    Ok(Fragment { root, outputs, schema: plan.schema(), order: Order::Any, computes })
 }
 
 fn projected(mut fragment: Fragment, positions: Option<&[usize]>) -> Fragment {
@@ -209,5 +218,6 @@ fn check_types(fragment: &mut Fragment, plan: &Plan) -> Result<()> {
     for (output, field) in fragment.outputs.iter_mut().zip(schema.fields()) {
         *output = expr::as_type(output, field.data_type())?;
     }
+    fragment.schema = schema;
     Ok(())
 }

@@ -5,21 +5,29 @@
 //! carried along, and the sort is put back where something may rely on it.
 
 use datafusion::common::tree_node::TreeNode;
-use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use lanesql_gpu_ops::{Result, SortKey};
+use lanesql_gpu_ops::{Result, SortKey, is_supported};
 
-use super::expr::lower_expr;
+use super::expr::Scope;
+use super::lower_input;
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, Order, Plan};
 use crate::source::{file_source, memory_source, provided_source};
 
-pub fn sort_keys(ordering: &LexOrdering, input: &Fragment) -> Result<Vec<SortKey>> {
-    ordering
-        .iter()
-        .map(|key| Ok(SortKey::new(&lower_expr(&key.expr, &input.outputs)?, key.options)))
-        .collect()
+pub fn lower_sort(input: &Plan, ordering: &LexOrdering) -> Result<Fragment> {
+    let input = lower_input(input)?;
+    let keys = sort_keys(ordering, &input)?;
+    Ok(sorted(input, keys))
+}
+
+pub fn sort_keys(ordering: &[PhysicalSortExpr], input: &Fragment) -> Result<Vec<SortKey>> {
+    let lower = |key: &PhysicalSortExpr| match Scope::of(input).lower(&key.expr)? {
+        value if is_supported(value.data_type()) => Ok(SortKey::new(&value, key.options)),
+        value => Err(decline!("sorting by {} has no kernel", value.data_type())),
+    };
+    ordering.iter().map(lower).collect()
 }
 
 pub fn sorted(input: Fragment, keys: Vec<SortKey>) -> Fragment {

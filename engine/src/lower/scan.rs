@@ -1,28 +1,35 @@
 //! A fragment's inputs, and what is known of their size.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{ScalarValue, Statistics};
 use datafusion::datasource::physical_plan::{
     FileScanConfig, FileScanConfigBuilder, FileSource, ParquetSource,
 };
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::functions::core::getfield::GetFieldFunc;
+use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_plan::expressions::Column;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
-use lanesql_gpu_ops::{Error, Expr, Result, SortKey};
+use lanesql_gpu_ops::{Expr, Result, SortKey};
 
-use super::expr::lower_exprs;
+use super::expr::{Physical, Scope};
 use super::order;
 use crate::error::{decline, external};
 use crate::exec::PeekedExec;
 use crate::fragment::{Fragment, Node, Order, Plan, Scan};
 use crate::source::{file_source, memory_source, parquet_source};
+use crate::{cache, parts};
 
 /// Rows of an in-memory table that are looked at to estimate its columns' ranges.
 const SAMPLE_ROWS: usize = 32;
+
+/// A string column with no more distinct values than this becomes a dictionary on the device.
+const FEW_VALUES: usize = 4096;
 
 /// The size of a row in a file that does not say how many it has.
 const GUESSED_ROW_BYTES: u64 = 100;
@@ -33,13 +40,10 @@ const UNKNOWN_ROWS: f64 = 1e9;
 
 /// The rows of `plan`, as an input.
 pub fn streamed(plan: &Plan) -> Result<Fragment> {
-    let column = |field: &FieldRef| {
-        Expr::new_column(field.name(), field.data_type())
-            .map_err(|error| decline!("column {}: {error}", field.name()))
-    };
-    let columns = plan.schema().fields().iter().map(column).collect::<Result<Vec<_>, Error>>()?;
+    let schema = plan.schema();
+    let (columns, outputs) = parts::columns(&schema)?;
     let (rows, spans) = match memory_source(plan) {
-        Some(memory) => sample(memory.partitions(), memory.projection().as_deref(), columns.len()),
+        Some(memory) => sample(memory.partitions(), memory.projection().as_deref(), outputs.len()),
         None => {
             let statistics = statistics(plan);
             let spans = statistics
@@ -65,14 +69,13 @@ pub fn streamed(plan: &Plan) -> Result<Fragment> {
         .exists(|node| Ok(node.downcast_ref::<PeekedExec>().is_some_and(|leaf| !leaf.has_ended())));
     let scan = Scan {
         plan: plan.clone(),
-        columns: columns.clone(),
+        columns,
         row_number,
         rows: rows.map_or(UNKNOWN_ROWS, |rows| rows as f64),
         is_guess: is_guess.map_err(external)?,
         distinct,
     };
-    let mut fragment =
-        Fragment { root: Node::Scan(scan), outputs: columns, order, computes: false };
+    let mut fragment = Fragment { root: Node::Scan(scan), outputs, schema, order, computes: false };
     order::follow(&mut fragment, plan);
     Ok(fragment)
 }
@@ -84,7 +87,7 @@ pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
     else {
         return Err(decline!("it has no kernel"));
     };
-    if projection.iter().all(|output| output.expr.is::<Column>()) {
+    if projection.iter().all(|output| is_stored(&output.expr)) {
         return streamed(plan);
     }
     let stored = projection.column_indices();
@@ -93,11 +96,38 @@ pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
     for (position, column) in stored.into_iter().zip(&input.outputs) {
         table[position] = column.clone();
     }
-    let outputs = lower_exprs(projection.iter().map(|output| &output.expr), &table)?;
+    let scope = Scope::new(&table, source.table_schema().table_schema(), vec![&input.root]);
+    let outputs = scope.lower_all(projection.iter().map(|output| &output.expr))?;
     let mut fragment = Fragment { outputs, ..input };
     super::check_types(&mut fragment, plan)?;
     order::follow(&mut fragment, plan);
     Ok(fragment)
+}
+
+/// A column, or a field of one, which Parquet can read without the others.
+fn is_stored(expr: &Physical) -> bool {
+    match ScalarFunctionExpr::try_downcast_func::<GetFieldFunc>(&**expr) {
+        Some(call) => call.args().first().is_some_and(is_stored),
+        None => expr.is::<Column>(),
+    }
+}
+
+/// Whether the scan's column at `position` is a dictionary, or is likely to be one on the device.
+pub fn has_few_values(scan: &Scan, position: usize) -> bool {
+    let schema = scan.plan.schema();
+    match (schema.fields().get(position).map(|field| field.data_type()), memory_source(&scan.plan))
+    {
+        (Some(DataType::Dictionary(..)), _) => true,
+        (Some(strings), Some(memory)) if strings.is_string() => {
+            let position = memory.projection().as_ref().map_or(position, |all| all[position]);
+            let rows = sampled_rows(memory.partitions(), 2 * FEW_VALUES).into_iter();
+            let values = rows
+                .map(|(batch, row)| ScalarValue::try_from_array(batch.column(position), row).ok());
+            values.collect::<HashSet<_>>().len() <= FEW_VALUES
+        }
+        (Some(strings), None) if strings.is_string() => cache::has_dictionary(&scan.plan, position),
+        _ => false,
+    }
 }
 
 fn scan_of_columns(
@@ -126,7 +156,7 @@ pub fn source_rows(plan: &Plan) -> Option<usize> {
         return Some(peeked.rows());
     }
     if let Some(memory) = memory_source(plan) {
-        return Some(memory.partitions().iter().flatten().map(RecordBatch::num_rows).sum());
+        return Some(rows_in(memory.partitions()));
     }
     statistics(plan).num_rows.get_value().copied().or_else(|| {
         let config = file_source(plan)?;
@@ -153,15 +183,14 @@ fn span(min: &ScalarValue, max: &ScalarValue) -> Option<f64> {
         .map(|distance| distance as f64 + 1.0)
 }
 
-/// An in-memory table's rows, and its columns' spans as a few of them show.
-fn sample(
-    partitions: &[Vec<RecordBatch>],
-    projection: Option<&[usize]>,
-    columns: usize,
-) -> (Option<usize>, Vec<Option<f64>>) {
-    let rows: usize = partitions.iter().flatten().map(RecordBatch::num_rows).sum();
+fn rows_in(partitions: &[Vec<RecordBatch>]) -> usize {
+    partitions.iter().flatten().map(RecordBatch::num_rows).sum()
+}
+
+/// About `count` rows from all over an in-memory table, or all that it has.
+fn sampled_rows(partitions: &[Vec<RecordBatch>], count: usize) -> Vec<(&RecordBatch, usize)> {
     // An odd step is less likely to keep time with a pattern in the data.
-    let step = (rows / SAMPLE_ROWS) | 1;
+    let step = (rows_in(partitions) / count) | 1;
     let (mut sampled, mut next) = (Vec::new(), 0);
     for batch in partitions.iter().flatten() {
         while next < batch.num_rows() {
@@ -170,6 +199,16 @@ fn sample(
         }
         next -= batch.num_rows();
     }
+    sampled
+}
+
+/// An in-memory table's rows, and its columns' spans as a few of them show.
+fn sample(
+    partitions: &[Vec<RecordBatch>],
+    projection: Option<&[usize]>,
+    columns: usize,
+) -> (Option<usize>, Vec<Option<f64>>) {
+    let sampled = sampled_rows(partitions, SAMPLE_ROWS);
     let span_of = |column: usize| {
         let position = projection.map_or(column, |positions| positions[column]);
         let values = sampled.iter().filter_map(|(batch, row)| {
@@ -179,5 +218,5 @@ fn sample(
         let min = values.iter().reduce(|a, b| if b < a { b } else { a })?;
         span(min, values.iter().reduce(|a, b| if b > a { b } else { a })?)
     };
-    (Some(rows), (0..columns).map(span_of).collect())
+    (Some(rows_in(partitions)), (0..columns).map(span_of).collect())
 }

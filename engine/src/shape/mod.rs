@@ -8,7 +8,8 @@ mod joins;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lanesql_gpu_ops::{ColumnId, Comparison, Expr, Input, Pipeline, Result};
+use datafusion::arrow::datatypes::Schema;
+use lanesql_gpu_ops::{Chunk, ColumnId, Comparison, Expr, Input, Pipeline, Result, Table};
 
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, RunningReduction};
@@ -111,7 +112,11 @@ impl Shaper {
     fn shape(&mut self, node: &Node) -> Result<Shaped> {
         self.work.pipelines += usize::from(matches!(
             node,
-            Node::Scan(_) | Node::Aggregate(..) | Node::Sort(..) | Node::Running(..)
+            Node::Scan(_)
+                | Node::Aggregate(..)
+                | Node::Sort(..)
+                | Node::Running(..)
+                | Node::Window(..)
         ));
         match node {
             Node::Scan(scan) => {
@@ -123,6 +128,15 @@ impl Shaper {
                     scan.columns.iter().chain(&scan.row_number).cloned().enumerate().collect(),
                 )?;
                 Ok(Shaped { pipeline, unfiltered: scan.rows, rows: scan.rows })
+            }
+            Node::OneRow => {
+                let row = Table::new(Arc::new(Schema::empty()), vec![Chunk::new(1, Vec::new())?])?;
+                Ok(Shaped { pipeline: Pipeline::scan(row)?, unfiltered: 1.0, rows: 1.0 })
+            }
+            Node::Window(input, window) => {
+                let input = self.shape(input)?;
+                self.work.hashed += input.rows;
+                input.at_most(None, |rows| rows.window((**window).clone()))
             }
             Node::Filter(input, condition) => {
                 let input = self.shape(input)?;
@@ -162,6 +176,9 @@ impl Shaper {
                 self.work.compute(input.rows, grouping.inputs());
                 self.work.sorted += if grouping.sorts() { input.rows } else { 0.0 };
                 self.work.look_up(if keys.is_empty() { 0.0 } else { input.rows }, groups);
+                for value in grouping.distinct_values() {
+                    self.work.look_up(input.rows, groups * self.distinct_values([value], &input));
+                }
                 input.at_most(Some(groups as usize), |rows| rows.aggregate(grouping.clone()))
             }
             Node::Sort(input, keys, k) => {

@@ -1,17 +1,11 @@
-//! What a group remembers, and the code that updates it from many work-items at once.
+//! What a group remembers.
 
 use std::fmt;
 
 use arrow::datatypes::DataType;
 
-use crate::codegen::{Class, Generator, Value, WIDE_CL};
-use crate::column::types::native_range;
-use crate::column::{Domain, Range};
-use crate::device::{Arg, source_file};
-use crate::error::unsupported;
-use crate::pipeline::Stage;
-use crate::tuning::{LOCAL_BYTES, LOCAL_BYTES_FOR_COPIES, LOCAL_COPIES};
-use crate::{Column, Comparison, Expr, Job, Result};
+use crate::error::invalid;
+use crate::{Arithmetic, Bitwise, Comparison, Expr, Result};
 
 /// The state behind an aggregate.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,43 +17,111 @@ pub enum Accumulator {
     Total(Expr),
     Min(Expr),
     Max(Expr),
+    /// Of `UInt32`s.
+    Bits(Bitwise, Expr),
+    /// Any one of the values. It is part of a [spread](Self::spread).
+    Pivot(Expr),
+    /// The sum of the values' distances from the pivot, to the power of 1 or 2.
+    Deviations(u8, Expr),
     /// One column of the rows that the grouping's reducer takes.
     Reduced(Expr),
 }
 
-impl Accumulator {
-    pub fn argument(&self) -> Option<&Expr> {
-        match self {
-            Self::Count(value) => value.as_ref(),
+macro_rules! argument {
+    ($accumulator:expr, $as_option:ident) => {
+        match $accumulator {
+            Self::Count(value) => value.$as_option(),
             Self::Sum(value)
             | Self::Total(value)
             | Self::Min(value)
             | Self::Max(value)
+            | Self::Bits(_, value)
+            | Self::Pivot(value)
+            | Self::Deviations(_, value)
             | Self::Reduced(value) => Some(value),
         }
+    };
+}
+
+impl Accumulator {
+    /// What a variance is worked out from: a count, a pivot, and the deviations from that.
+    ///
+    /// Squares of the values themselves would cancel where those are large and close together.
+    /// A row is a spread of its own, whose deviations are zero.
+    pub fn spread(value: &Expr) -> Result<[(Self, DataType); 4]> {
+        let (count, none) = (value.is_null()?.not()?.cast(&DataType::Int64)?, Expr::from(0.0));
+        Ok([
+            (Self::Total(count), DataType::Int64),
+            (Self::Pivot(value.clone()), DataType::Float64),
+            (Self::Deviations(1, none.clone()), DataType::Float64),
+            (Self::Deviations(2, none), DataType::Float64),
+        ])
+    }
+
+    pub fn argument(&self) -> Option<&Expr> {
+        argument!(self, as_ref)
     }
 
     pub fn argument_mut(&mut self) -> Option<&mut Expr> {
-        match self {
-            Self::Count(value) => value.as_mut(),
-            Self::Sum(value)
-            | Self::Total(value)
-            | Self::Min(value)
-            | Self::Max(value)
-            | Self::Reduced(value) => Some(value),
-        }
+        argument!(self, as_mut)
     }
 
     /// The accumulator that combines this one's results, which are in `partial`.
     pub fn merging(&self, partial: &Expr) -> Self {
-        let partial = partial.clone();
+        let mut merging = match self {
+            Self::Count(_) => Self::Total(partial.clone()),
+            other => other.clone(),
+        };
+        merging.argument_mut().into_iter().for_each(|argument| *argument = partial.clone());
+        merging
+    }
+
+    /// Its value, as this type, for a group of just the current row.
+    pub fn of_one_row(&self, data_type: &DataType) -> Result<Expr> {
         match self {
-            Self::Count(_) | Self::Total(_) => Self::Total(partial),
-            Self::Sum(_) => Self::Sum(partial),
-            Self::Min(_) => Self::Min(partial),
-            Self::Max(_) => Self::Max(partial),
-            Self::Reduced(_) => Self::Reduced(partial),
+            Self::Count(value) => value
+                .as_ref()
+                .map_or(Ok(true.into()), |value| value.is_null()?.not())?
+                .cast(data_type),
+            Self::Sum(value) if !data_type.is_floating() => value.wrapped(data_type),
+            other => {
+                other.argument().ok_or_else(|| invalid!("{other} has no argument"))?.cast(data_type)
+            }
         }
+    }
+
+    /// The values of `accumulators` for two groups together. NULL stands for a group with no values.
+    pub fn combined(
+        accumulators: &[(Expr, Self)],
+        ours: &[Expr],
+        theirs: &[Expr],
+    ) -> Result<Vec<Expr>> {
+        use Arithmetic::{Add, Multiply, Subtract};
+        let combine = |(at, (_, accumulator)): (usize, &(Expr, Self))| {
+            let (a, b) = (&ours[at], &theirs[at]);
+            let both = match accumulator {
+                Self::Min(_) => b.compare_totally(Comparison::Less, a)?.select(b, a)?,
+                Self::Max(_) => b.compare_totally(Comparison::Greater, a)?.select(b, a)?,
+                Self::Bits(op, _) => a.bitwise(*op, b)?,
+                Self::Pivot(_) => a.clone(),
+                Self::Deviations(power, _) => {
+                    let pivot = at - usize::from(*power);
+                    let shift =
+                        theirs[pivot].arithmetic(Subtract, &ours[pivot])?.or_else(&0.0.into())?;
+                    let mut gained =
+                        theirs[pivot - 1].cast(a.data_type())?.arithmetic(Multiply, &shift)?;
+                    if *power == 2 {
+                        let twice = theirs[at - 1].arithmetic(Add, &theirs[at - 1])?;
+                        gained = twice.arithmetic(Add, &gained)?.arithmetic(Multiply, &shift)?;
+                    }
+                    a.arithmetic(Add, &b.arithmetic(Add, &gained)?)?
+                }
+                _ if a.data_type().is_floating() => a.arithmetic(Add, b)?,
+                _ => a.plus(b)?.wrapped(a.data_type())?,
+            };
+            a.is_null()?.select(b, &b.is_null()?.select(a, &both)?)
+        };
+        accumulators.iter().enumerate().map(combine).collect()
     }
 }
 
@@ -71,325 +133,11 @@ impl fmt::Display for Accumulator {
             Self::Sum(value) | Self::Total(value) => write!(f, "sum({value})"),
             Self::Min(value) => write!(f, "min({value})"),
             Self::Max(value) => write!(f, "max({value})"),
+            Self::Bits(op, value) => write!(f, "bit_{}({value})", format!("{op:?}").to_lowercase()),
+            Self::Pivot(value) => write!(f, "pivot({value})"),
+            Self::Deviations(1, _) => f.write_str("deviations"),
+            Self::Deviations(..) => f.write_str("squares"),
             Self::Reduced(value) => write!(f, "reduced({value})"),
         }
-    }
-}
-
-#[derive(Debug)]
-enum Update {
-    /// An integer sum, in 32-bit words with carries: much faster than 64-bit atomics.
-    Add,
-    AddDouble,
-    /// `"min"` or `"max"` of 32-bit offsets.
-    Offset(&'static str),
-    /// The number of the row whose value in this column is before all others by the comparison.
-    BestRow(Comparison, Column),
-}
-
-/// One value per slot.
-#[derive(Debug)]
-struct Cell {
-    update: Update,
-    argument: Value,
-    data_type: DataType,
-    domain: Domain,
-}
-
-impl Cell {
-    /// A count or an integer sum over at most `rows` rows. It wraps where `data_type` does.
-    fn sum(argument: Value, data_type: &DataType, rows: u64) -> Self {
-        let native = native_range(data_type);
-        let exact = argument.range().combine(Range::new(0, rows.into()), i128::checked_mul);
-        let range = exact.filter(|range| range.within(native)).unwrap_or(native);
-        Self {
-            update: Update::Add,
-            argument,
-            data_type: data_type.clone(),
-            domain: Domain::Integer(range),
-        }
-    }
-
-    fn count(valid: Option<String>, rows: u64) -> Self {
-        let one = Value::integer("1", Range::single(1)).with_valid(valid);
-        Self::sum(one, &DataType::Int64, rows.min(i64::MAX as u64))
-    }
-
-    fn width(&self) -> usize {
-        match self.update {
-            Update::Add => self.domain.width(&self.data_type).max(4),
-            Update::AddDouble => 8,
-            Update::Offset(_) | Update::BestRow(..) => 4,
-        }
-    }
-
-    /// The bits of a cell that no row has reached.
-    fn identity(&self) -> i128 {
-        match self.update {
-            Update::Offset("min") | Update::BestRow(..) => -1,
-            Update::Add | Update::AddDouble | Update::Offset(_) => 0,
-        }
-    }
-}
-
-/// Where rows update the cells.
-#[derive(Debug, Clone, Copy)]
-pub enum Placement {
-    Global,
-    /// In each work-group's own memory, in several copies, which it adds to the global ones at the end.
-    Local {
-        copies: usize,
-    },
-}
-
-impl Placement {
-    pub fn choose(job: &Job, cells: &Cells, slots: usize) -> Self {
-        let bytes = slots.next_multiple_of(2).max(2) * cells.bytes_per_slot();
-        // Drivers keep a little local memory for themselves.
-        let available = LOCAL_BYTES.min(job.device().info().local_memory.saturating_sub(1024));
-        if bytes > available {
-            return Self::Global;
-        }
-        let copies = (LOCAL_BYTES_FOR_COPIES.min(available) / bytes).clamp(1, LOCAL_COPIES);
-        Self::Local { copies: 1 << copies.ilog2() }
-    }
-}
-
-/// The cells that a grouping needs on one chunk.
-#[derive(Debug)]
-pub struct Cells {
-    cells: Vec<Cell>,
-    /// For each accumulator, the cell of its result and the cell that counts its values.
-    results: Vec<(usize, usize)>,
-}
-
-impl Cells {
-    /// The cell that counts a slot's rows. It also counts any argument that is never NULL.
-    pub const ROW_COUNT: usize = 0;
-
-    /// Computes the arguments, and plans their cells, unless one must be a stored column and is not.
-    pub fn plan(
-        kernel: &mut Generator,
-        stage: &Stage,
-        accumulators: &[(Expr, Accumulator)],
-    ) -> Result<Option<Self>> {
-        let rows = stage.row_bound();
-        let mut this = Self { cells: vec![Cell::count(None, rows)], results: Vec::new() };
-        for (column, accumulator) in accumulators {
-            let Some(expr) = accumulator.argument() else {
-                this.results.push((Self::ROW_COUNT, Self::ROW_COUNT));
-                continue;
-            };
-            let argument = kernel.value(expr)?;
-            let count = this.count_of(&argument, rows);
-            let (data_type, domain) = (column.data_type().clone(), argument.domain.clone());
-            let (name, order) = match accumulator {
-                Accumulator::Max(_) => ("max", Comparison::Greater),
-                _ => ("min", Comparison::Less),
-            };
-            let cell = match accumulator {
-                Accumulator::Count(_) => {
-                    this.results.push((count, count));
-                    continue;
-                }
-                Accumulator::Sum(_) if data_type.is_floating() => {
-                    Cell { update: Update::AddDouble, argument, data_type, domain }
-                }
-                Accumulator::Sum(_) | Accumulator::Total(_) => {
-                    Cell::sum(argument, &data_type, rows)
-                }
-                _ if domain.range().is_some_and(|range| range.width() <= 4) => {
-                    Cell { update: Update::Offset(name), argument, data_type, domain }
-                }
-                _ => match stage
-                    .stored(std::slice::from_ref(expr))
-                    .and_then(|mut stored| stored.pop())
-                {
-                    Some(stored) => {
-                        Cell { update: Update::BestRow(order, stored), argument, data_type, domain }
-                    }
-                    None => return Ok(None),
-                },
-            };
-            this.results.push((this.cells.len(), count));
-            this.cells.push(cell);
-        }
-        Ok(Some(this))
-    }
-
-    /// Arguments that are NULL in the same rows share their count.
-    fn count_of(&mut self, argument: &Value, rows: u64) -> usize {
-        let counts =
-            [Self::ROW_COUNT].into_iter().chain(self.results.iter().map(|&(_, count)| count));
-        let known = { counts }.find(|&count| self.cells[count].argument.valid == argument.valid);
-        known.unwrap_or_else(|| {
-            self.cells.push(Cell::count(argument.valid.clone(), rows));
-            self.cells.len() - 1
-        })
-    }
-
-    pub fn results(&self) -> &[(usize, usize)] {
-        &self.results
-    }
-
-    /// Whether a group's number of rows is a result, and not only whether it has any.
-    fn counts_rows(&self) -> bool {
-        self.results.iter().any(|&(result, _)| result == Self::ROW_COUNT)
-    }
-
-    pub fn bytes_per_slot(&self) -> usize {
-        self.cells.iter().map(Cell::width).sum()
-    }
-
-    /// The column that a cell holds row numbers of, if it is such a cell.
-    pub fn compared_column(&self, cell: usize) -> Option<&Column> {
-        match &self.cells[cell].update {
-            Update::BestRow(_, column) => Some(column),
-            _ => None,
-        }
-    }
-
-    /// Writes the updates of `slot`, and returns the columns that the kernel will leave them in.
-    pub fn write(
-        &self,
-        kernel: &mut Generator,
-        slot: &str,
-        slots: usize,
-        placement: Placement,
-    ) -> Result<Vec<Column>> {
-        kernel.include(WIDE_CL);
-        kernel.include(source_file!("aggregate.cl"));
-        let is_local = matches!(placement, Placement::Local { .. });
-        if let Placement::Local { copies } = placement {
-            // An even number of cells keeps every array of doubles aligned.
-            let stride = (slots * copies).next_multiple_of(2).max(2);
-            let memory = kernel.parameter(
-                "local ulong*",
-                "memory",
-                Arg::Local(stride * self.bytes_per_slot()),
-            );
-            let sizes = [slots, copies, stride].map(|size| kernel.count("size", size)).join(", ");
-            kernel.before_rows(format!(
-                "const local_cells cells = {{(local uint*){memory}, {sizes}}};"
-            ));
-            kernel.after_rows("barrier(CLK_LOCAL_MEM_FENCE);");
-        }
-        let (mut columns, mut word) = (Vec::new(), 0);
-        for cell in &self.cells {
-            let only_marks = columns.len() == Self::ROW_COUNT && !is_local && !self.counts_rows();
-            columns.push(match only_marks {
-                true => cell.write_mark(kernel, slot, slots)?,
-                false => cell.write(kernel, slot, slots, is_local.then_some(word))?,
-            });
-            word += cell.width() / 4;
-        }
-        if is_local {
-            kernel.before_rows("barrier(CLK_LOCAL_MEM_FENCE);");
-        }
-        Ok(columns)
-    }
-}
-
-impl Cell {
-    /// A count that only ever becomes one, which takes a store rather than an atomic operation.
-    fn write_mark(&self, kernel: &mut Generator, slot: &str, slots: usize) -> Result<Column> {
-        let values = kernel.job.filled(slots, 1, 0)?;
-        let reached = kernel.output("reached", "uchar", &values);
-        kernel.line(format!("{reached}[{slot}] = 1;"));
-        let (data_type, domain) = (self.data_type.clone(), Domain::Integer(Range::BOOLEAN));
-        Ok(Column { data_type, len: slots, domain, values, width: 1, validity: None })
-    }
-
-    /// `local_word` is where its words start among a slot's local ones, if those are used.
-    fn write(
-        &self,
-        kernel: &mut Generator,
-        slot: &str,
-        slots: usize,
-        local_word: Option<usize>,
-    ) -> Result<Column> {
-        let (job, width) = (kernel.job, self.width());
-        // A sum starts as the offset of zero, so that it ends as an ordinary column of offsets.
-        let start = if matches!(self.update, Update::Add) {
-            self.domain.base().wrapping_neg()
-        } else {
-            self.identity()
-        };
-        let values = job.filled(slots, width, start)?;
-        let totals = kernel.output("totals", "uint", &values);
-        let column = Column {
-            data_type: self.data_type.clone(),
-            len: slots,
-            domain: self.domain.clone(),
-            values,
-            width,
-            validity: None,
-        };
-
-        let (function, operand) = match &self.update {
-            Update::Add => (format!("add{}", width * 8), self.argument.as_class(Class::Wide)),
-            Update::Offset(name) => {
-                ((*name).to_owned(), kernel.offset(&self.argument, self.argument.range()))
-            }
-            Update::AddDouble if job.device().info().long_atomics => {
-                kernel.include(source_file!("float_sum.cl"));
-                ("add_double".to_owned(), self.argument.code.clone())
-            }
-            Update::AddDouble => {
-                return Err(unsupported!(
-                    "summing floats needs 64-bit atomics, which the device lacks"
-                ));
-            }
-            Update::BestRow(order, compared) => {
-                self.write_contest(kernel, &format!("{totals} + {slot}"), *order, compared)?;
-                return Ok(column);
-            }
-        };
-        let update = match local_word {
-            None => format!("global_{function}({totals}, {slot}, {operand});"),
-            Some(word) => {
-                kernel.before_rows(format!(
-                    "local_clear(cells, {word}, {}, {});",
-                    width / 4,
-                    self.identity()
-                ));
-                kernel.after_rows(format!("flush_{function}(cells, {word}, {totals});"));
-                format!("local_{function}(cells, {word}, {slot}, {operand});")
-            }
-        };
-        kernel.line(match &self.argument.valid {
-            Some(valid) => format!("if ({valid}) {update}"),
-            None => update,
-        });
-        Ok(column)
-    }
-
-    /// Puts this row in `cell` for as long as its value is before that of the row that is there.
-    fn write_contest(
-        &self,
-        kernel: &mut Generator,
-        cell: &str,
-        order: Comparison,
-        compared: &Column,
-    ) -> Result<()> {
-        let best = kernel.variable("uint", "best", format!("read_row({cell})"));
-        kernel.open(format!("while ({})", self.argument.is_valid()));
-        kernel.open(format!("if ({best} != NO_ROW)"));
-        let (ours, theirs) = (&self.argument, kernel.load(compared, &best)?);
-        let wins = match ours.domain {
-            // Unlike a comparison, the extremes put -0.0 before 0.0.
-            Domain::Float => format!(
-                "(float_order({}) {} float_order({}))",
-                ours.code,
-                order.c_symbol(),
-                theirs.code
-            ),
-            _ => kernel.compare(order, ours, &theirs)?,
-        };
-        kernel.line(format!("if (!{wins}) break;"));
-        kernel.close();
-        kernel.line(format!("if (replace_row({cell}, &{best}, row)) break;"));
-        kernel.close();
-        Ok(())
     }
 }

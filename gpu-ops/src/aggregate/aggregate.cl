@@ -60,7 +60,9 @@ DEFINE_ADD(add32, 1)
 DEFINE_ADD(add64, 2)
 DEFINE_ADD(add128, 4)
 
-#define DEFINE_EXTREME(name, local_name, global_name, flush_name, atomic, identity)                   \
+// An update of one word that has an atomic function of its own. The names are spelt out, since
+// drivers define `min` and `max` as macros.
+#define DEFINE_WORD(combine, local_name, global_name, flush_name, atomic, identity)                   \
     void global_name(global uint* totals, const uint slot, const uint value) {                        \
         atomic(totals + slot, value);                                                                 \
     }                                                                                                 \
@@ -69,16 +71,23 @@ DEFINE_ADD(add128, 4)
     }                                                                                                 \
     void flush_name(const local_cells cells, const uint word, global uint* totals) {                  \
         FOR_EACH_LOCAL(slot, cells.slots) {                                                           \
-            uint best = identity;                                                                     \
+            uint total = identity;                                                                    \
             for (uint copy = 0; copy < cells.copies; copy++) {                                        \
-                best = name(best, local_array(cells, word)[slot * cells.copies + copy]);              \
+                total = combine(total, local_array(cells, word)[slot * cells.copies + copy]);         \
             }                                                                                         \
-            if (best != identity) global_name(totals, slot, best);                                    \
+            if (total != identity) global_name(totals, slot, total);                                  \
         }                                                                                             \
     }
 
-DEFINE_EXTREME(min, local_min, global_min, flush_min, atomic_min, 0xFFFFFFFFu)
-DEFINE_EXTREME(max, local_max, global_max, flush_max, atomic_max, 0u)
+#define AND(a, b) ((a) & (b))
+#define OR(a, b) ((a) | (b))
+#define XOR(a, b) ((a) ^ (b))
+
+DEFINE_WORD(min, local_min, global_min, flush_min, atomic_min, 0xFFFFFFFFu)
+DEFINE_WORD(max, local_max, global_max, flush_max, atomic_max, 0u)
+DEFINE_WORD(AND, local_and, global_and, flush_and, atomic_and, 0xFFFFFFFFu)
+DEFINE_WORD(OR, local_or, global_or, flush_or, atomic_or, 0u)
+DEFINE_WORD(XOR, local_xor, global_xor, flush_xor, atomic_xor, 0u)
 
 // A value too wide for an atomic is represented by the number of its row. A stale read is
 // harmless: it names a row that was once the best, and replace_row then fails.

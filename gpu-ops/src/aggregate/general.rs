@@ -19,7 +19,7 @@ impl Grouping {
     /// ```
     pub fn reduce_by(&mut self, reducer: &Reducer, values: &[Expr]) -> Result<Vec<Expr>> {
         let results = reducer.new_results(values)?;
-        if self.keys.is_empty() || !self.accumulators.is_empty() {
+        if self.keys.is_empty() || self.width() > 0 {
             return Err(unsupported!("a reducer has a kernel only alone, and with a key"));
         }
         if let Some(folds) = reducer.folds() {

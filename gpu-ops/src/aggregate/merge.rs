@@ -36,7 +36,7 @@ impl Grouping {
     }
 
     /// The grouping that combines this one's partial results.
-    fn merging(&self) -> Self {
+    pub(super) fn merging(&self) -> Self {
         let merge = |(column, accumulator): &(Expr, Accumulator)| {
             (column.clone(), accumulator.merging(column))
         };
@@ -44,6 +44,7 @@ impl Grouping {
             keys: self.keys.iter().map(|(column, _)| (column.clone(), column.clone())).collect(),
             accumulators: self.accumulators.iter().map(merge).collect(),
             reducer: self.reducer.clone(),
+            ..Self::default()
         }
     }
 }

@@ -2,40 +2,28 @@
 //! results are merged by the same code.
 
 mod accumulator;
+mod cells;
+mod distinct;
+mod functions;
 mod general;
 mod merge;
+mod ranked;
 mod reduce;
 
 use std::fmt;
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
+use arrow::datatypes::DataType;
 
-use accumulator::Accumulator;
+pub(crate) use accumulator::Accumulator;
+use distinct::Distinct;
+pub use functions::Aggregate;
+use ranked::Ranking;
 
 use crate::error::unsupported;
 use crate::expr::columns_of;
 use crate::pipeline::{Source, Stages, list, materialized, stages_over};
 use crate::spill::Pile;
-use crate::{Arithmetic, Chunk, Chunks, Comparison, Expr, Job, Pipeline, Reducer, Result};
-
-/// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
-/// are NULL where there are no values.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Aggregate {
-    /// The number of rows, as `Int64`.
-    CountRows,
-    /// The number of values, as `Int64`.
-    Count(Expr),
-    /// The sum: a wrapping `Int64` or `UInt64`, a `Float64`, or a decimal of ten more digits.
-    Sum(Expr),
-    /// The mean: a `Float64`, or a decimal of four more digits of scale, truncated.
-    Average(Expr),
-    /// The least value.
-    Min(Expr),
-    /// The greatest value.
-    Max(Expr),
-}
+use crate::{Chunk, Chunks, Comparison, Expr, Job, Pipeline, Reducer, Result};
 
 /// Group keys and aggregates, for [`Pipeline::aggregate`].
 #[derive(Debug, Clone, Default)]
@@ -45,6 +33,9 @@ pub struct Grouping {
     /// Each accumulator's column. Aggregates share them: a sum and an average need one sum.
     accumulators: Vec<(Expr, Accumulator)>,
     reducer: Option<Reducer>,
+    /// The orders that its rows must be numbered in first.
+    rankings: Vec<Ranking>,
+    distinct: Option<Box<Distinct>>,
 }
 
 impl Grouping {
@@ -56,44 +47,34 @@ impl Grouping {
     /// Adds a key, and returns its column among the groups. NULL is a key like any other,
     /// and both zeros of a float are the key 0.0.
     pub fn key(&mut self, key: &Expr) -> Result<Expr> {
-        let column = Expr::new_column(&key.to_string(), key.data_type())?;
-        let mut key = key.clone();
-        if key.data_type().is_floating() {
-            let zero = Expr::from(0.0).cast(key.data_type())?;
-            key = key.compare(Comparison::Equal, &zero)?.if_else(&zero, &key)?;
+        if !self.rankings.is_empty() || self.distinct.is_some() {
+            return Err(unsupported!("keys must be added before medians and distinct aggregates"));
         }
-        self.keys.push((column.clone(), key));
+        let column = Expr::new_column(&key.to_string(), key.data_type())?;
+        self.keys.push((column.clone(), as_key(key)?));
         Ok(column)
     }
 
-    /// Adds an aggregate, and returns its value as an expression over the groups.
-    pub fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
-        match aggregate {
-            Aggregate::CountRows => self.accumulate(Accumulator::Count(None), &DataType::Int64),
-            Aggregate::Count(value) => {
-                self.accumulate(Accumulator::Count(Some(value)), &DataType::Int64)
-            }
-            Aggregate::Sum(value) => {
-                self.accumulate(Accumulator::Sum(value.clone()), &sum_type(value.data_type())?)
-            }
-            Aggregate::Min(value) => {
-                self.accumulate(Accumulator::Min(value.clone()), value.data_type())
-            }
-            Aggregate::Max(value) => {
-                self.accumulate(Accumulator::Max(value.clone()), value.data_type())
-            }
-            Aggregate::Average(value) => self.average(value),
-        }
-    }
-
-    /// Whether its rows are sorted, for a [reducer](Self::reduce_by) that has no fast path.
+    /// Whether its rows are sorted: for a median, or a [reducer](Self::reduce_by) that has no fast path.
     pub fn sorts(&self) -> bool {
-        self.reducer.is_some()
+        let distinct_sorts =
+            self.distinct.as_ref().is_some_and(|distinct| distinct.grouping.sorts());
+        self.reducer.is_some() || !self.rankings.is_empty() || distinct_sorts
     }
 
     /// The number of values that each group accumulates.
     pub fn width(&self) -> usize {
         self.accumulators.len()
+            + self.distinct.as_ref().map_or(0, |distinct| distinct.grouping.width())
+    }
+
+    /// The values that are [told apart](Self::aggregate_distinct) within each group.
+    pub fn distinct_values(&self) -> impl Iterator<Item = &Expr> {
+        self.distinct.iter().flat_map(|distinct| distinct.values.iter().map(|(_, value)| value))
+    }
+
+    pub(crate) fn accumulators(&self) -> &[(Expr, Accumulator)] {
+        &self.accumulators
     }
 
     /// The distinct rows of `chunks`, whose columns are `columns`.
@@ -104,33 +85,33 @@ impl Grouping {
         Pile::of(job, materialized(job, groups, &keys))?.take(job)
     }
 
-    fn average(&mut self, value: Expr) -> Result<Expr> {
-        let (value, count_type, mean_type) = match *value.data_type() {
-            DataType::Decimal128(precision, scale) => {
-                let mean_type = DataType::Decimal128(
-                    DECIMAL128_MAX_PRECISION.min(precision + 4),
-                    38.min(scale + 4),
-                );
-                (value, DataType::Decimal128(20, 0), mean_type)
-            }
-            _ => (value.cast(&DataType::Float64)?, DataType::Float64, DataType::Float64),
-        };
-        let sum = self.aggregate(Aggregate::Sum(value.clone()))?;
-        let count = self.aggregate(Aggregate::Count(value))?.cast(&count_type)?;
-        sum.arithmetic(Arithmetic::Divide, &count)?.cast(&mean_type)
+    fn accumulate(&mut self, accumulator: Accumulator, data_type: &DataType) -> Result<Expr> {
+        let [column] = self.accumulate_together([(accumulator, data_type.clone())])?;
+        Ok(column)
     }
 
-    fn accumulate(&mut self, accumulator: Accumulator, data_type: &DataType) -> Result<Expr> {
+    /// The columns of accumulators that must stand one after another.
+    fn accumulate_together<const N: usize>(
+        &mut self,
+        wanted: [(Accumulator, DataType); N],
+    ) -> Result<[Expr; N]> {
         if self.reducer.is_some() {
             return Err(unsupported!("a reducer has a kernel only alone, and with a key"));
         }
-        if let Some((column, _)) = self.accumulators.iter().find(|(_, known)| *known == accumulator)
-        {
-            return Ok(column.clone());
+        let are_wanted = |known: &[(Expr, Accumulator)]| {
+            known.iter().zip(&wanted).all(|((column, known), (new, data_type))| {
+                known == new && column.data_type() == data_type
+            })
+        };
+        let first =
+            self.accumulators.windows(N).position(are_wanted).unwrap_or(self.accumulators.len());
+        if first == self.accumulators.len() {
+            for (accumulator, data_type) in wanted {
+                self.accumulators
+                    .push((Expr::new_column(&accumulator.to_string(), &data_type)?, accumulator));
+            }
         }
-        let column = Expr::new_column(&accumulator.to_string(), data_type)?;
-        self.accumulators.push((column.clone(), accumulator));
-        Ok(column)
+        Ok(std::array::from_fn(|offset| self.accumulators[first + offset].0.clone()))
     }
 
     fn columns(&self) -> Vec<Expr> {
@@ -146,16 +127,13 @@ impl Grouping {
     }
 }
 
-fn sum_type(data_type: &DataType) -> Result<DataType> {
-    Ok(match *data_type {
-        DataType::Decimal128(precision, scale) => {
-            DataType::Decimal128(DECIMAL128_MAX_PRECISION.min(precision + 10), scale)
-        }
-        _ if data_type.is_signed_integer() => DataType::Int64,
-        _ if data_type.is_unsigned_integer() => DataType::UInt64,
-        _ if data_type.is_floating() => DataType::Float64,
-        _ => return Err(unsupported!("the sum of {data_type} has no kernel")),
-    })
+/// `value`, with one zero for a float's two.
+fn as_key(value: &Expr) -> Result<Expr> {
+    if !value.data_type().is_floating() {
+        return Ok(value.clone());
+    }
+    let zero = Expr::from(0.0).cast(value.data_type())?;
+    value.compare(Comparison::Equal, &zero)?.if_else(&zero, value)
 }
 
 /// A grouping with its input.
@@ -175,7 +153,7 @@ impl Aggregation {
 
 impl fmt::Display for Aggregation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Grouping { keys, accumulators, reducer } = &self.grouping;
+        let Grouping { keys, accumulators, reducer, .. } = &self.grouping;
         f.write_str("aggregate")?;
         if !accumulators.is_empty() {
             write!(f, " {}", list(accumulators.iter().map(|(column, _)| column)))?;
@@ -196,7 +174,13 @@ impl Pipeline {
     /// ```text
     /// k: [a, b, a, NULL]   v: [1, NULL, 2, 5]   sum(v) by k   (a, 3), (b, NULL), (NULL, 5)
     /// ```
-    pub fn aggregate(self, grouping: Grouping) -> Result<Self> {
+    pub fn aggregate(mut self, mut grouping: Grouping) -> Result<Self> {
+        for ranking in std::mem::take(&mut grouping.rankings) {
+            self = ranking.number(self)?;
+        }
+        if let Some(distinct) = grouping.distinct.take() {
+            return distinct.aggregate(self, grouping);
+        }
         self.check_in_scope(grouping.inputs())?;
         let columns = grouping.columns();
         Ok(Self::starting_at(Source::Groups(Aggregation { input: self, grouping }), columns))

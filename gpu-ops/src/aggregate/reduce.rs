@@ -2,8 +2,8 @@
 
 use arrow::datatypes::DataType;
 
-use super::Grouping;
-use super::accumulator::{Accumulator, Cells, Placement};
+use super::cells::{Cells, Placement};
+use super::{Accumulator, Grouping};
 use crate::codegen::{Generator, Grid, RowTable, Sameness};
 use crate::pipeline::{Binding, Stage, Step};
 use crate::tuning::{DIRECT_SLOTS_ALWAYS, GROUP_SLOTS_PER_ROW};
@@ -43,7 +43,11 @@ impl Grouping {
 
     /// As [`reduce`](Self::reduce), unless that needs stored columns and the inputs are not.
     fn reduce_in_place(&self, job: &Job, stage: &Stage) -> Result<Option<Stage>> {
-        let mut kernel = Generator::new(job, stage)?;
+        Generator::fitting(job, stage, |kernel| self.write(kernel, stage))
+    }
+
+    fn write(&self, mut kernel: Generator, stage: &Stage) -> Result<Option<Stage>> {
+        let job = kernel.job;
         let key_exprs: Vec<_> = self.keys.iter().map(|(_, key)| key.clone()).collect();
         let keys = kernel.values(&key_exprs)?;
         let Some(cells) = Cells::plan(&mut kernel, stage, &self.accumulators)? else {

@@ -8,7 +8,7 @@ use super::{Class, Generator, Value, WIDE_CL};
 use crate::column::Range;
 use crate::column::types::{exact_number, native_range};
 use crate::error::unsupported;
-use crate::{Arithmetic, Expr, Result};
+use crate::{Arithmetic, Comparison, Expr, Result};
 
 /// A result, with the condition under which it is not the true one, if there is such a condition.
 pub(super) type Checked = (Value, Option<String>);
@@ -55,14 +55,48 @@ impl Generator<'_> {
             Arithmetic::Divide => (scale(expr) + right_scale - left_scale, 0),
             _ => (scale(expr) - left_scale, scale(expr) - right_scale),
         };
-        let (a, a_overflows) = self.scale_up(left, left_digits)?;
-        let (b, b_overflows) = self.scale_up(right, right_digits)?;
-        let (result, fails) = match divides {
-            true => self.divide(op, &a, &b, native_range(data_type)),
+        let native = native_range(data_type);
+        let (a, b) = (self.scale_up(left, left_digits)?, self.scale_up(right, right_digits)?);
+        let ((a, a_overflows), (b, b_overflows)) = (self.fit(a, native), self.fit(b, native));
+        let result = match divides {
+            true => self.divide(op, &a, &b, native),
             false => self.exact(op, &a, &b, true),
         };
+        let (result, fails) = self.fit(result, native);
         self.fail_if(any_of([a_overflows, b_overflows, fails]), expr, &[left, right]);
         Ok(result)
+    }
+
+    /// `op` on whole numbers. A divisor is positive.
+    pub(super) fn whole(&mut self, op: Arithmetic, a: &Value, b: &Value) -> Value {
+        match op {
+            Arithmetic::Divide | Arithmetic::Remainder => self.divide(op, a, b, Range::FULL).0,
+            _ => self.exact(op, a, b, false).0,
+        }
+    }
+
+    /// `/` or `%` by a positive constant, rounding down.
+    pub(super) fn floored(&mut self, op: Arithmetic, a: &Value, b: &Value) -> Value {
+        let (truncated, divisor) = (self.whole(op, a, b), b.range().lo);
+        if a.range().lo >= 0 {
+            return truncated;
+        }
+        let (rest, step, range) = match op {
+            Arithmetic::Divide => {
+                let [lo, hi] = [a.range().lo, a.range().hi].map(|end| end.div_euclid(divisor));
+                (self.whole(Arithmetic::Remainder, a, b), -1, Range::new(lo, hi))
+            }
+            _ => (truncated.clone(), divisor, Range::new(0, divisor - 1)),
+        };
+        let is_negative = self.compare_to(Comparison::Less, &rest, 0);
+        let step = self.integer_value(step);
+        let none = Class::Int.convert("0", step.class());
+        let code = self.define(
+            step.class().c_type(),
+            "step",
+            format!("{is_negative} ? {} : {none}", step.code),
+        );
+        self.compute(Arithmetic::Add, &truncated, &Value { code, ..step }, Class::of(range), range)
     }
 
     pub(super) fn negate(&mut self, value: &Value, data_type: &DataType) -> Value {
@@ -209,6 +243,12 @@ impl Generator<'_> {
         Value::integer(self.define(Class::of(native).c_type(), "v", code), native)
     }
 
+    /// The same result, which is also not the true one outside `bounds`.
+    fn fit(&mut self, (value, fails): Checked, bounds: Range) -> Checked {
+        let (value, outside) = self.confine(&value, bounds);
+        (value, any_of([fails, outside]))
+    }
+
     /// `value` where it lies in `bounds`; elsewhere a stand-in that does.
     pub(super) fn confine(&mut self, value: &Value, bounds: Range) -> Checked {
         let Some(outside) = self.outside(value, bounds) else {
@@ -225,6 +265,11 @@ impl Generator<'_> {
         );
         (Value::integer(code, range), Some(outside))
     }
+}
+
+/// The result, or NULL where it is not the true one.
+pub(super) fn null_where((value, fails): Checked) -> Value {
+    value.with_valid(fails.map(|fails| format!("(!{fails})")))
 }
 
 pub(super) fn power_of_ten(digits: u32) -> Result<i128> {

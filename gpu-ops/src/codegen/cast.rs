@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 
-use super::arithmetic::{Checked, any_of, power_of_ten};
+use super::arithmetic::{Checked, any_of, null_where, power_of_ten};
 use super::{Class, Generator, Value};
 use crate::column::Range;
 use crate::column::types::exact_number;
@@ -17,6 +17,10 @@ impl Generator<'_> {
     ) -> Result<Value> {
         let (from, to) = (expr.operands()[0].data_type(), expr.data_type());
         let (result, fails) = match (exact_number(from), exact_number(to)) {
+            (Some((_, scale)), _) if to.is_string() => (self.number_as_text(value, scale)?, None),
+            _ if *from == DataType::Date32 && to.is_string() => self.date_as_text(value)?,
+            _ if from.is_binary() && to.is_string() => self.bytes_as_text(value)?,
+            (_, Some((bounds, _))) if from.is_string() => self.text_as_integer(value, bounds)?,
             (Some((_, old_scale)), Some((bounds, new_scale))) => {
                 match new_scale.checked_sub(old_scale) {
                     Some(digits) => self.add_digits(value, digits, bounds)?,
@@ -41,7 +45,7 @@ impl Generator<'_> {
             _ => (value.clone(), None),
         };
         if null_on_failure {
-            return Ok(result.with_valid(fails.map(|fails| format!("(!{fails})"))));
+            return Ok(null_where((result, fails)));
         }
         self.fail_if(fails, expr, &[value]);
         Ok(result.with_valid(None))

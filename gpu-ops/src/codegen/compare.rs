@@ -17,8 +17,10 @@ impl Generator<'_> {
             (Domain::Codes(ours), Domain::Codes(theirs)) if Arc::ptr_eq(ours, theirs) => {
                 self.compare_integers(op, a, b)
             }
-            (Domain::Codes(dictionary), Domain::Codes(constant)) if constant.len() == 1 => {
-                self.compare_code(op, a, dictionary, constant.entries().value(0))
+            (Domain::Codes(dictionary), Domain::Codes(other))
+                if let Some(text) = other.constant() =>
+            {
+                self.compare_code(op, a, dictionary, text)
             }
             (Domain::Codes(constant), Domain::Codes(_)) if constant.len() == 1 => {
                 self.compare(op.mirrored(), b, a)?
@@ -34,13 +36,19 @@ impl Generator<'_> {
         })
     }
 
+    /// The same, with -0.0 below 0.0.
+    pub fn compare_totally(&mut self, op: Comparison, a: &Value, b: &Value) -> Result<String> {
+        let Domain::Float = a.domain else { return self.compare(op, a, b) };
+        Ok(format!("(float_order({}) {} float_order({}))", a.code, op.c_symbol(), b.code))
+    }
+
     /// The dictionary is sorted, so the host can turn a test of text into a test of the code.
     fn compare_code(
         &mut self,
         op: Comparison,
         value: &Value,
         dictionary: &Dictionary,
-        text: &str,
+        text: &[u8],
     ) -> String {
         let equal = dictionary.locate(text);
         let (op, code) = match op {

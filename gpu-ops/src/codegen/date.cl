@@ -22,3 +22,12 @@ calendar_date civil_date(const int days_since_1970) {
     date.year = (days / days_per_era - eras_added) * 400 + year_of_era + (date.month <= 2);
     return date;
 }
+
+// The days from 1970 to a month that is counted from January of the year 0.
+int first_of_month(const int month) {
+    const uint days_per_era = 146097, eras_added = 700;
+    const uint months_since_march = month - 2 + eras_added * 4800;
+    const uint year = months_since_march / 12;
+    const uint day_of_year = (153 * (months_since_march % 12) + 2) / 5;
+    return 365 * year + year / 4 - year / 100 + year / 400 + day_of_year - eras_added * days_per_era - 719468;
+}

@@ -1,20 +1,15 @@
-//! Expressions: the dispatch on their operation, constants, logic and dates.
+//! Expressions: the dispatch on their operation, constants and logic.
 
-use arrow::array::{AsArray, Date32Array};
-use arrow::compute;
-use arrow::datatypes::{DataType, Int32Type};
+use arrow::datatypes::DataType;
 
+use super::arithmetic::null_where;
 use super::value::c_type;
 use super::{Class, Generator, Value};
 use crate::column::types::Family;
 use crate::column::{Dictionary, Domain, Range, Recode, unify};
-use crate::device::source_file;
 use crate::error::{invalid, unsupported};
 use crate::expr::{Literal, Loop, Op};
-use crate::{DatePart, Expr, Result};
-
-/// The days that Arrow's calendar covers, the years -262143 to 262142. Other dates have NULL parts.
-const CALENDAR: Range = Range::new(-96_465_292, 95_026_236);
+use crate::{Expr, Result, TextFunction};
 
 impl Generator<'_> {
     /// Computes `expr` here, unless an enclosing block already has.
@@ -40,7 +35,14 @@ impl Generator<'_> {
                 self.choose(condition, then, otherwise)?
             }
             (Op::Field(position), [whole]) => self.field(whole, *position)?,
-            (Op::Record | Op::Loop(_) | Op::Split(_) | Op::Positions, _) => {
+            (Op::PerEntry(function), [operand, alternative @ ..]) => {
+                self.per_entry(function, operand, alternative.first())?
+            }
+            (Op::Guard(function), [value, condition, arguments @ ..]) => {
+                self.guard(function, condition, arguments)?;
+                self.value(value)?
+            }
+            (Op::Record | Op::Opaque | Op::Loop(_) | Op::Split(_) | Op::Positions, _) => {
                 return Err(unsupported!("type {} has no device encoding", expr.data_type()));
             }
             (_, operands) => {
@@ -80,6 +82,17 @@ impl Generator<'_> {
                 return Ok(value.clone().with_valid(None));
             }
             (Op::Lookup(lookup), [index]) => return self.look_up(expr, lookup, index),
+            (Op::Text(TextFunction::Join), [separator, items @ ..]) => {
+                return self.join(separator, items);
+            }
+            (Op::Text(function), _) => self.text_function(*function, operands)?,
+            (Op::Regex(automaton), [value]) => self.regex(value, automaton)?,
+            (Op::Among(items), [value]) => self.among(value, items)?,
+            (Op::Whole(op), [a, b]) => self.whole(*op, a, b),
+            (Op::Floored(op), [a, b]) => self.floored(*op, a, b),
+            (Op::Within(bounds), [value]) => null_where(self.confine(value, *bounds)),
+            (Op::FirstOfMonth, [month]) => self.first_of_month(month),
+            (Op::CompareTotally(op), [a, b]) => Value::boolean(self.compare_totally(*op, a, b)?),
             (Op::Bitwise(op), [a, b]) => self.bitwise(*op, a, b, expr.data_type()),
             (Op::Math(function), _) => self.math(*function, operands, expr.data_type())?,
             (Op::CompareFloats(op), [a, b]) => {
@@ -111,13 +124,13 @@ impl Generator<'_> {
             Literal::Text(text) => Value {
                 code: "0".to_owned(),
                 valid: None,
-                domain: Domain::Codes(Dictionary::new([text.as_str()])),
+                domain: Domain::Codes(Dictionary::new([&text[..]])),
             },
             Literal::Null => {
                 let stand_in = match Family::of(data_type)? {
                     Family::Integer(_) => Value::integer("0", Range::single(0)),
                     Family::Float => self.literal(&Literal::Float(0), data_type)?,
-                    Family::Text => self.literal(&Literal::Text(String::new()), data_type)?,
+                    Family::Text => self.literal(&Literal::Text(Vec::new()), data_type)?,
                 };
                 stand_in.with_valid(Some("false".to_owned()))
             }
@@ -163,7 +176,12 @@ impl Generator<'_> {
         let domain_of = |own: usize| {
             &branches[if branches[own].1.is_always_null() { 1 - own } else { own }].1.domain
         };
-        let (domain, recodes) = unify(self.job, &[domain_of(0), domain_of(1)])?;
+        // Strings that this kernel makes are not there to be merged with others: those join them.
+        let made = [domain_of(0), domain_of(1)].into_iter().find(|domain| self.is_made(domain));
+        let (domain, recodes) = match made {
+            Some(made) => (made.clone(), vec![Recode::Keep, Recode::Keep]),
+            None => unify(self.job, &[domain_of(0), domain_of(1)])?,
+        };
 
         let lowest = match domain {
             Domain::Integer(range) if branches.iter().any(|(_, value)| value.is_always_null()) => {
@@ -181,6 +199,7 @@ impl Generator<'_> {
             if !value.is_always_null() {
                 let code = match (recode, &domain) {
                     (Recode::Keep, Domain::Integer(range)) => value.as_class(Class::of(*range)),
+                    (Recode::Keep, _) if self.is_made(&domain) => self.as_made(&value)?.code,
                     (Recode::Keep, _) => value.code.clone(),
                     (Recode::Lookup(table), _) => {
                         format!("{}[{}]", self.table("ulong", &table), value.code)
@@ -199,23 +218,5 @@ impl Generator<'_> {
             self.close();
         }
         Ok(Value { code: result, valid, domain })
-    }
-
-    fn date_part(&mut self, part: DatePart, date: &Value) -> Result<Value> {
-        self.include(source_file!("date.cl"));
-        let (date, outside) = self.confine(date, CALENDAR);
-        let (field, range) = match part {
-            DatePart::Year => {
-                let ends = Date32Array::from(vec![date.range().lo as i32, date.range().hi as i32]);
-                let years = compute::date_part(&ends, compute::DatePart::Year)?;
-                let years = years.as_primitive::<Int32Type>();
-                ("year", Range::new(years.value(0).into(), years.value(1).into()))
-            }
-            DatePart::Quarter => ("quarter", Range::new(1, 4)),
-            DatePart::Month => ("month", Range::new(1, 12)),
-            DatePart::Day => ("day", Range::new(1, 31)),
-        };
-        let code = self.define("int", "v", format!("civil_date({}).{field}", date.code));
-        Ok(Value::integer(code, range).with_valid(outside.map(|outside| format!("(!{outside})"))))
     }
 }

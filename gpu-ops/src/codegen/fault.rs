@@ -1,42 +1,78 @@
 //! Rows that cannot be computed. The first records its operands, and the host gives them to
-//! Arrow's own kernel, so that the error is the one that DataFusion would raise.
+//! Arrow's own kernel or the like, so that the error is the one that DataFusion would raise.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array};
 use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 
 use super::{Class, Generator, Value};
 use crate::column::Domain;
 use crate::column::types::array_from_bits;
 use crate::device::{Buffer, source_file};
+use crate::error::unsupported;
 use crate::expr::Op;
-use crate::{Expr, Result};
+use crate::pipeline::list;
+use crate::{Column, Error, Expr, HostFunction, Job, Result};
 
-/// The site's number counted from 1, or 0, and then its two operands.
-type Record = [i128; 3];
+/// The operands that a failing row can record.
+pub const FAULT_OPERANDS: usize = 3;
+
+/// The site's number counted from 1, or 0, and then its operands.
+type Record = [i128; 1 + FAULT_OPERANDS];
+
+/// Finds the error of a row that has failed, from its operands' bits.
+pub(super) type Site = Box<dyn Fn(&Job, &[i128]) -> Result<Error>>;
 
 impl Generator<'_> {
     /// Stops with the error of `expr` on a row whose `operands` are not NULL and meet `condition`.
     pub(super) fn fail_if(&mut self, condition: Option<String>, expr: &Expr, operands: &[&Value]) {
-        let Some(mut condition) = condition else { return };
-        if let Some(valid) = Value::all_valid(operands.iter().copied()) {
-            condition = format!("{valid} && {condition}");
-        }
-        let bits = |position: usize| match operands.get(position) {
+        let Some(condition) = condition else { return };
+        let (arguments, expr) = (arguments(expr.operands(), operands), expr.clone());
+        self.fail_with(
+            &condition,
+            operands,
+            Box::new(move |job, bits| match expr.op() {
+                Op::Lookup(lookup) => Ok(lookup.out_of_bounds(bits[0])),
+                _ => replay(&expr, &arguments(job, bits)?),
+            }),
+        );
+    }
+
+    /// The same with the error of `function`.
+    pub(super) fn guard(
+        &mut self,
+        function: &HostFunction,
+        condition: &Expr,
+        exprs: &[Expr],
+    ) -> Result<()> {
+        let values = self.values(exprs)?;
+        let (condition, operands) = (self.value(condition)?.is_true(), Vec::from_iter(&values));
+        let (arguments, function) = (arguments(exprs, &operands), function.clone());
+        self.fail_with(
+            &condition,
+            &operands,
+            Box::new(move |job, bits| {
+                function.call(&arguments(job, bits)?)?;
+                Ok(unsupported!("{} has no kernel for one of its values", function.name()))
+            }),
+        );
+        Ok(())
+    }
+
+    pub(super) fn fail_with(&mut self, condition: &str, operands: &[&Value], site: Site) {
+        let valid = Value::all_valid(operands.iter().copied()).map(|valid| valid + " && ");
+        let bits = (0..FAULT_OPERANDS).map(|position| match operands.get(position) {
             Some(Value { code, domain: Domain::Float, .. }) => format!("WIDE(as_long({code}))"),
             Some(value) => value.as_class(Class::Wide),
             None => "WIDE(0)".to_owned(),
-        };
+        });
         self.include(source_file!("fault.cl"));
-        self.fault_sites.push(expr.clone());
-        self.line(format!(
-            "if ({condition}) FAIL({}, {}, {});",
-            self.fault_sites.len(),
-            bits(0),
-            bits(1)
-        ));
+        self.fault_sites.push(site);
+        let (valid, number) = (valid.unwrap_or_default(), self.fault_sites.len());
+        self.line(format!("if ({valid}{condition}) FAIL({number}, {});", list(bits)));
     }
 
     pub(super) fn fault_record(&mut self) -> Result<Option<Buffer>> {
@@ -51,33 +87,57 @@ impl Generator<'_> {
     /// Runs before any other kernel can read what a failed one left half written.
     pub(super) fn check_fault(&self, record: &Buffer) -> Result<()> {
         let [site, bits @ ..]: Record = self.job.read(record)?;
-        let Some(expr) = (site as usize).checked_sub(1).and_then(|site| self.fault_sites.get(site))
-        else {
-            return Ok(());
-        };
-        let operand = |position: usize| -> Result<ArrayRef> {
-            let data_type = expr.operands()[position].data_type();
-            if data_type.is_floating() {
-                let double: ArrayRef =
-                    Arc::new(Float64Array::from(vec![f64::from_bits(bits[position] as u64)]));
-                return Ok(cast(&double, data_type)?);
-            }
-            array_from_bits(data_type, [bits[position]].into_iter(), None)
-        };
-        let strict = CastOptions { safe: false, ..Default::default() };
-        match expr.op() {
-            Op::Lookup(lookup) => return Err(lookup.out_of_bounds(bits[0])),
-            Op::Required(message) => {
-                return Err(ArrowError::InvalidArgumentError(message.clone()).into());
-            }
-            Op::Arithmetic(op) => op.on_host(&operand(0)?, &operand(1)?)?,
-            _ => cast_with_options(&operand(0)?, expr.data_type(), &strict)?,
-        };
-        // Arrow trusts a decimal's declared precision, and so misses what the device found.
-        Err(ArrowError::ArithmeticOverflow(format!(
-            "a value of {expr} does not fit {}",
-            expr.data_type()
-        ))
-        .into())
+        match (site as usize).checked_sub(1).and_then(|site| self.fault_sites.get(site)) {
+            Some(site) => Err(site(self.job, &bits)?),
+            None => Ok(()),
+        }
     }
+}
+
+/// The way from the recorded bits of `values`, which are those of `exprs`, to arrays of one row.
+fn arguments(
+    exprs: &[Expr],
+    values: &[&Value],
+) -> impl Fn(&Job, &[i128]) -> Result<Vec<ArrayRef>> + use<> {
+    let kinds = exprs
+        .iter()
+        .zip(values)
+        .map(|(expr, value)| (expr.data_type().clone(), value.domain.clone()));
+    let kinds: Vec<_> = kinds.collect();
+    move |job, bits| {
+        kinds
+            .iter()
+            .zip(bits)
+            .map(|((data_type, domain), &bits)| array(job, data_type, domain, bits))
+            .collect()
+    }
+}
+
+fn array(job: &Job, data_type: &DataType, domain: &Domain, bits: i128) -> Result<ArrayRef> {
+    match domain {
+        Domain::Integer(_) => array_from_bits(data_type, [bits].into_iter(), None),
+        Domain::Float => {
+            let double: ArrayRef = Arc::new(Float64Array::from(vec![f64::from_bits(bits as u64)]));
+            Ok(cast(&double, data_type)?)
+        }
+        Domain::Codes(_) | Domain::Text(_) => {
+            let (data_type, domain, values) =
+                (data_type.clone(), domain.clone(), job.upload(&[bits as u64])?);
+            Column { data_type, len: 1, domain, values, width: 8, validity: None }.to_arrow(job)
+        }
+    }
+}
+
+fn replay(expr: &Expr, operands: &[ArrayRef]) -> Result<Error> {
+    let strict = CastOptions { safe: false, ..Default::default() };
+    match expr.op() {
+        Op::Required(message) => {
+            return Ok(ArrowError::InvalidArgumentError(message.clone()).into());
+        }
+        Op::Arithmetic(op) => op.on_host(&operands[0], &operands[1])?,
+        _ => cast_with_options(&operands[0], expr.data_type(), &strict)?,
+    };
+    // Arrow trusts a decimal's declared precision, and so misses what the device found.
+    let data_type = expr.data_type();
+    Ok(ArrowError::ArithmeticOverflow(format!("a value of {expr} does not fit {data_type}")).into())
 }

@@ -36,7 +36,9 @@ impl Generator<'_> {
             }
             Binding::Fetched { column, row } => {
                 let row = self.value(row)?;
-                self.load_if(column, &row.code, row.valid.as_deref())
+                let number =
+                    if row.class() == Class::Wide { row.as_class(Class::Int) } else { row.code };
+                self.load_if(column, &number, row.valid.as_deref())
             }
         }
     }

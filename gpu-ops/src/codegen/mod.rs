@@ -4,8 +4,10 @@
 //! tables are arguments, so a new constant rarely compiles anything and no user text enters source.
 
 mod arithmetic;
+mod calendar;
 mod cast;
 mod compare;
+mod entries;
 mod expression;
 mod fault;
 mod functions;
@@ -13,19 +15,22 @@ mod keys;
 mod load;
 mod loops;
 mod native;
-mod recase;
+mod sets;
 mod strings;
 mod value;
 
+use std::cell::Cell;
 use std::fmt::Write;
 
+pub use fault::FAULT_OPERANDS;
 pub use keys::{Axis, Grid, RowTable, Sameness};
-pub use strings::CHARACTERS_CL;
+pub use strings::{CHARACTERS_CL, character_set};
 pub use value::{Class, Value};
 
 use crate::device::{Arg, Buffer, SourceFile, source_file};
 use crate::error::unsupported;
 use crate::pipeline::{Stage, Step};
+use crate::tuning::{FEWEST_MADE_BYTES, MADE_BYTES_GROWTH, MADE_BYTES_PER_ROW};
 use crate::{Expr, Function, Job, Result};
 
 pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
@@ -46,8 +51,15 @@ pub struct Generator<'a> {
     parameters: Vec<(String, Arg)>,
     /// Strings, lookup tables and spilled scalars: one upload for all of them.
     constants: Vec<u8>,
-    /// The expressions that may fail, by the number that a failing row reports.
-    fault_sites: Vec<Expr>,
+    /// The places where a row may fail, by the number that it reports.
+    fault_sites: Vec<fault::Site>,
+    /// How many of the stage's steps have been written.
+    steps_taken: usize,
+    /// The heap for the strings that the kernel makes, if it makes any, and that heap's size.
+    made: Option<Buffer>,
+    made_bytes: usize,
+    /// Set if that was too small.
+    ran_out: Option<&'a Cell<bool>>,
     prologue: Vec<String>,
     lines: Vec<String>,
     epilogue: Vec<String>,
@@ -68,6 +80,34 @@ struct Checkpoint([usize; 4]);
 impl<'a> Generator<'a> {
     /// Opens the loop over `stage`. In it, `i` counts the stage's rows and `row` is the source's.
     pub fn new(job: &'a Job, stage: &'a Stage) -> Result<Self> {
+        Self::with_heap(job, stage, 0, None)
+    }
+
+    /// Has `write` finish and run a kernel that computes expressions. How long the strings that those
+    /// make will be is not known beforehand, so it is asked again, with more room, if they did not fit.
+    pub fn fitting<T>(
+        job: &Job,
+        stage: &Stage,
+        write: impl Fn(Generator) -> Result<T>,
+    ) -> Result<T> {
+        let most = job.scratch_bytes().min(u32::MAX as usize).max(FEWEST_MADE_BYTES);
+        let mut bytes = (MADE_BYTES_PER_ROW * stage.rows).clamp(FEWEST_MADE_BYTES, most);
+        loop {
+            let ran_out = Cell::new(false);
+            let outcome = Generator::with_heap(job, stage, bytes, Some(&ran_out)).and_then(&write);
+            if !ran_out.get() || bytes == most {
+                return outcome;
+            }
+            bytes = most.min(bytes * MADE_BYTES_GROWTH);
+        }
+    }
+
+    fn with_heap(
+        job: &'a Job,
+        stage: &'a Stage,
+        made_bytes: usize,
+        ran_out: Option<&'a Cell<bool>>,
+    ) -> Result<Self> {
         let mut this = Self {
             job,
             stage,
@@ -75,6 +115,10 @@ impl<'a> Generator<'a> {
             parameters: Vec::new(),
             constants: Vec::new(),
             fault_sites: Vec::new(),
+            steps_taken: 0,
+            made: None,
+            made_bytes,
+            ran_out,
             prologue: Vec::new(),
             lines: Vec::new(),
             epilogue: Vec::new(),
@@ -97,6 +141,7 @@ impl<'a> Generator<'a> {
                 Step::Expand(expansion) => expansion.write_step(&mut this)?,
             }
             this.line("");
+            this.steps_taken += 1;
         }
         Ok(this)
     }
@@ -288,7 +333,7 @@ impl<'a> Generator<'a> {
             self.parameters
                 .push(("global const uchar* restrict constants".to_owned(), (&constants).into()));
         }
-        let fault = self.fault_record()?;
+        let (fault, made) = (self.fault_record()?, self.made_record()?);
         // Alignment and the launch's own two arguments take some of the allowance.
         if self.argument_bytes() + 64 > job.device().info().argument_bytes {
             return Err(unsupported!(
@@ -307,6 +352,7 @@ impl<'a> Generator<'a> {
             self.heaviest,
             &args,
         )?;
+        made.map_or(Ok(()), |made| self.check_made(&made))?;
         fault.map_or(Ok(()), |fault| self.check_fault(&fault))
     }
 
@@ -327,7 +373,8 @@ impl<'a> Generator<'a> {
             let _ = write!(source, ",\n                {declaration}");
         }
         source += ") {\n";
-        let label = (!self.fault_sites.is_empty()).then(|| "failed:;".to_owned());
+        let label =
+            (!self.fault_sites.is_empty() || self.made.is_some()).then(|| "failed:;".to_owned());
         for line in self.prologue.iter().chain(&self.lines).chain(&label).chain(&self.epilogue) {
             let _ = writeln!(source, "{}", format!("    {line}").trim_end());
         }

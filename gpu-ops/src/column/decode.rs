@@ -1,8 +1,6 @@
 //! Turns device columns back into Arrow arrays.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, LargeStringArray, UInt32Array, new_empty_array};
+use arrow::array::{ArrayRef, LargeBinaryArray, UInt32Array, new_empty_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
@@ -25,7 +23,7 @@ impl Column {
             }
             Domain::Codes(dictionary) => {
                 let codes = self.download_numbers(job, &DataType::UInt32, nulls)?;
-                let entries = cast(dictionary.entries(), &self.data_type)?;
+                let entries = dictionary.entries(&self.data_type)?;
                 Ok(take(&entries, &UInt32Array::from(codes.to_data()), None)?)
             }
             Domain::Text(heap) => {
@@ -33,12 +31,12 @@ impl Column {
                 let spans: Vec<u64> = job.download(&spans, self.len)?;
                 let lengths = spans.iter().map(|&span| text::span_length(span));
                 let bytes = job.download::<u8>(&heap, heap.len())?;
-                let strings = LargeStringArray::try_new(
+                let strings = LargeBinaryArray::try_new(
                     OffsetBuffer::from_lengths(lengths),
                     bytes.into(),
                     nulls,
                 )?;
-                Ok(cast(&(Arc::new(strings) as ArrayRef), &self.data_type)?)
+                Ok(cast(&strings, &self.data_type)?)
             }
         }
     }

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, LargeStringArray};
+use arrow::array::{Array, ArrayRef, LargeBinaryArray};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
 
 use super::{Range, text};
 use crate::device::Buffer;
@@ -12,24 +14,30 @@ use crate::{Job, Result};
 /// a NULL's code is 0.
 #[derive(Debug)]
 pub struct Dictionary {
-    entries: LargeStringArray,
+    entries: LargeBinaryArray,
     /// The entries' heap and spans, uploaded when a kernel first needs the text itself.
     on_device: OnceLock<(Buffer, Buffer)>,
 }
 
 impl Dictionary {
-    pub fn new<'a>(strings: impl IntoIterator<Item = &'a str>) -> Arc<Self> {
+    pub fn new<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Arc<Self> {
         let mut entries: Vec<_> = strings.into_iter().collect();
         entries.sort_unstable();
         entries.dedup();
         if entries.is_empty() {
-            entries.push("");
+            entries.push(&[]);
         }
-        Arc::new(Self { entries: LargeStringArray::from(entries), on_device: OnceLock::new() })
+        Arc::new(Self { entries: LargeBinaryArray::from(entries), on_device: OnceLock::new() })
     }
 
-    pub fn entries(&self) -> &LargeStringArray {
-        &self.entries
+    /// The entries as a string or binary type. One that is no value of that type is NULL.
+    pub fn entries(&self, data_type: &DataType) -> Result<ArrayRef> {
+        Ok(cast(&self.entries, data_type)?)
+    }
+
+    /// The entry, if there is only one.
+    pub fn constant(&self) -> Option<&[u8]> {
+        (self.len() == 1).then(|| self.entries.value(0))
     }
 
     pub fn len(&self) -> usize {
@@ -46,7 +54,7 @@ impl Dictionary {
         Arc::new(Self { entries: self.entries.clone(), on_device: OnceLock::new() })
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         self.entries.iter().flatten()
     }
 
@@ -55,7 +63,7 @@ impl Dictionary {
     }
 
     /// The codes of the entries equal to `string`: its own, or none at the place it would take.
-    pub fn locate(&self, string: &str) -> std::ops::Range<usize> {
+    pub fn locate(&self, string: &[u8]) -> std::ops::Range<usize> {
         let (mut start, mut end) = (0, self.len());
         while start < end {
             let middle = start.midpoint(end);
@@ -69,7 +77,7 @@ impl Dictionary {
     }
 
     /// The code here of each of `strings`, which must all be entries.
-    pub fn codes_of<'a>(&self, strings: impl Iterator<Item = &'a str>) -> Vec<u64> {
+    pub fn codes_of<'a>(&self, strings: impl Iterator<Item = &'a [u8]>) -> Vec<u64> {
         strings.map(|string| self.locate(string).start as u64).collect()
     }
 

@@ -1,9 +1,11 @@
 //! Turns Arrow arrays into device columns, writing straight into pinned memory.
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder};
+use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
+use rayon::prelude::*;
 
-use super::types::Family;
+use super::types::{Family, plain_type};
 use super::{Column, Domain, Range, check_rows, numbers, text};
 use crate::device::Buffer;
 use crate::error::invalid;
@@ -22,7 +24,8 @@ pub(super) type Piece = Vec<ArrayRef>;
 ///
 /// Integers, decimals, dates and times become offsets from their minimum, in the fewest bytes that
 /// hold them. Strings with few distinct values become dictionary codes. From one chunk to the next
-/// the encoding only widens, which bounds how many kernels a stream needs.
+/// the encoding only widens, which bounds how many kernels a stream needs. An Arrow dictionary
+/// becomes a column of its values' type.
 ///
 /// ```
 /// # use std::sync::Arc;
@@ -48,7 +51,7 @@ impl Encoder {
     pub fn new(data_type: &DataType) -> Result<Self> {
         Ok(Self {
             family: Family::of(data_type)?,
-            data_type: data_type.clone(),
+            data_type: plain_type(data_type).clone(),
             min_width: 1,
             dictionary_limit: DICTIONARY_ENTRIES,
         })
@@ -62,7 +65,8 @@ impl Encoder {
 
     /// Uploads `arrays`, one after another, as one column.
     pub fn encode(&mut self, job: &Job, arrays: &[ArrayRef]) -> Result<Column> {
-        if let Some(other) = arrays.iter().find(|array| *array.data_type() != self.data_type) {
+        let is_other = |array: &&ArrayRef| *plain_type(array.data_type()) != self.data_type;
+        if let Some(other) = arrays.iter().find(is_other) {
             return Err(invalid!(
                 "expected {}, but an array is {}",
                 self.data_type,
@@ -70,11 +74,21 @@ impl Encoder {
             ));
         }
         let len = check_rows(arrays.iter().map(|array| array.len() as u64).sum())?;
+        let unpacked: Vec<_>;
+        let mut arrays = arrays;
+        if arrays.iter().any(|array| *array.data_type() != self.data_type) {
+            unpacked =
+                job.on_its_threads(|| arrays.par_iter().map(unpack).collect::<Result<_>>())?;
+            arrays = &unpacked;
+        }
         let pieces =
             into_pieces(arrays, (len / job.threads()).clamp(FEWEST_PIECE_ROWS, MOST_PIECE_ROWS));
         let validity = upload_validity(job, arrays, len)?;
         let (domain, values, width) = job.on_its_threads(|| match self.family {
             Family::Text => self.strings(job, &pieces),
+            _ if self.data_type.is_null() => {
+                Ok((Domain::Integer(Range::single(0)), job.filled(len, 1, 0)?, 1))
+            }
             _ if self.data_type == DataType::Boolean => booleans(job, &pieces),
             _ => numbers::upload(job, &self.data_type, &pieces, validity.as_ref(), self.min_width),
         })?;
@@ -96,6 +110,16 @@ impl Encoder {
         })?;
         Ok((domain, codes, width))
     }
+}
+
+/// A dictionary's value for each row. Strings become views, so that none is copied.
+fn unpack(array: &ArrayRef) -> Result<ArrayRef> {
+    let Some(dictionary) = array.as_any_dictionary_opt() else { return Ok(array.clone()) };
+    let values = match dictionary.values() {
+        strings if strings.data_type().is_string() => cast(strings, &DataType::Utf8View)?,
+        others => others.clone(),
+    };
+    Ok(take(&values, dictionary.keys(), None)?)
 }
 
 fn into_pieces(arrays: &[ArrayRef], rows: usize) -> Vec<Piece> {
@@ -163,12 +187,12 @@ pub(super) fn write_narrow(values: impl Iterator<Item = i128>, width: usize, byt
 }
 
 fn upload_validity(job: &Job, arrays: &[ArrayRef], len: usize) -> Result<Option<Buffer>> {
-    if arrays.iter().all(|array| array.null_count() == 0) {
+    if arrays.iter().all(|array| array.logical_null_count() == 0) {
         return Ok(None);
     }
     let mut bits = BooleanBufferBuilder::new(len);
     for array in arrays {
-        match array.nulls() {
+        match array.logical_nulls() {
             Some(nulls) => bits.append_buffer(nulls.inner()),
             None => bits.append_n(array.len(), true),
         }

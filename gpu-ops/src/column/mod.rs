@@ -117,6 +117,11 @@ impl Column {
         self.values.len() + self.validity.as_ref().map_or(0, Buffer::len) + heap
     }
 
+    /// Whether its values are codes of a dictionary.
+    pub fn is_dictionary(&self) -> bool {
+        matches!(self.domain, Domain::Codes(_))
+    }
+
     /// The encoding, in a few words for a person to read.
     pub fn encoding(&self) -> String {
         match &self.domain {

@@ -46,15 +46,20 @@ pub fn substring(text: &str, skip: u32, take: u32) -> &str {
     &rest[..after(rest, take)]
 }
 
-/// Calls `visit` on each row's string until it returns `None`.
+/// Calls `visit` on each row's bytes until it returns `None`.
 fn each_string<'a>(
     piece: &'a [ArrayRef],
-    mut visit: impl FnMut(Option<&'a str>) -> Option<()>,
+    mut visit: impl FnMut(Option<&'a [u8]>) -> Option<()>,
 ) -> Option<()> {
+    let bytes = |string: Option<&'a str>| string.map(str::as_bytes);
     piece.iter().try_for_each(|array| match array.data_type() {
-        DataType::Utf8 => array.as_string::<i32>().iter().try_for_each(&mut visit),
-        DataType::LargeUtf8 => array.as_string::<i64>().iter().try_for_each(&mut visit),
-        _ => array.as_string_view().iter().try_for_each(&mut visit),
+        DataType::Utf8 => array.as_string::<i32>().iter().map(bytes).try_for_each(&mut visit),
+        DataType::LargeUtf8 => array.as_string::<i64>().iter().map(bytes).try_for_each(&mut visit),
+        DataType::Utf8View => array.as_string_view().iter().map(bytes).try_for_each(&mut visit),
+        DataType::Binary => array.as_binary::<i32>().iter().try_for_each(&mut visit),
+        DataType::LargeBinary => array.as_binary::<i64>().iter().try_for_each(&mut visit),
+        DataType::BinaryView => array.as_binary_view().iter().try_for_each(&mut visit),
+        _ => array.as_fixed_size_binary().iter().try_for_each(&mut visit),
     })
 }
 
@@ -64,8 +69,8 @@ const RECENT_VIEW_BITS: u32 = 9;
 /// A piece's strings, numbered from 1 in order of appearance. NULL is 0.
 #[derive(Default)]
 pub(super) struct Numbered<'a> {
-    known: HashMap<&'a str, u16>,
-    distinct: Vec<&'a str>,
+    known: HashMap<&'a [u8], u16>,
+    distinct: Vec<&'a [u8]>,
     numbers: Vec<u16>,
 }
 
@@ -85,7 +90,7 @@ impl<'a> Numbered<'a> {
         Some(this)
     }
 
-    fn number(&mut self, string: &'a str, limit: usize) -> Option<u16> {
+    fn number(&mut self, string: &'a [u8], limit: usize) -> Option<u16> {
         let number = *self.known.entry(string).or_insert_with(|| {
             self.distinct.push(string);
             self.distinct.len() as u16
@@ -106,7 +111,7 @@ impl<'a> Numbered<'a> {
             let hash = (view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
             let slot = &mut recent[(hash >> (64 - RECENT_VIEW_BITS)) as usize];
             if slot.0 != view {
-                *slot = (view, self.number(array.value(row), limit)?);
+                *slot = (view, self.number(array.value(row).as_bytes(), limit)?);
             }
             *number = slot.1;
         }
@@ -146,7 +151,7 @@ pub(super) fn upload(job: &Job, pieces: &[Piece]) -> Result<(Buffer, Buffer)> {
         each_string(piece, |string| {
             let string = string.unwrap_or_default();
             spans.push(span(heap.len(), string.len()).ok()?);
-            heap.extend_from_slice(string.as_bytes());
+            heap.extend_from_slice(string);
             Some(())
         })
         .ok_or_else(|| unsupported!("a string is over the limit of 256 MiB"))?;

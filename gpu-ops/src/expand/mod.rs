@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::codegen::{CHARACTERS_CL, Class, Generator, Value};
+use crate::codegen::{CHARACTERS_CL, Class, Generator, Value, character_set};
 use crate::column::Range;
 use crate::device::source_file;
 use crate::error::invalid;
-use crate::expr::Op;
+use crate::expr::{Literal, Op};
 use crate::pipeline::Operation;
 use crate::{Expr, Pipeline, Result, Split};
 
@@ -15,20 +15,8 @@ static WHITESPACE: LazyLock<Vec<u32>> =
 static NOT_IN_WORDS: LazyLock<Vec<u32>> =
     LazyLock::new(|| separators(Split::Words, '\0'..=char::MAX));
 
-/// The set that `split.cl` describes. Being in it changes only at `candidates`, which ascend.
 fn separators(split: Split, candidates: impl Iterator<Item = char>) -> Vec<u32> {
-    let (mut set, mut is_inside) = (vec![0; 5], false);
-    for ascii in (0..128_u8).filter(|&ascii| split.separates(ascii.into())) {
-        set[usize::from(ascii / 32)] |= 1 << (ascii % 32);
-    }
-    for character in candidates {
-        if split.separates(character) != is_inside {
-            set.push(character.into());
-            is_inside = !is_inside;
-        }
-    }
-    set[4] = set.len() as u32 - 5;
-    set
+    character_set(|character| split.separates(character), candidates)
 }
 
 impl Pipeline {
@@ -58,6 +46,14 @@ pub(crate) struct Expansion {
 }
 
 impl Expansion {
+    pub fn most_elements(&self) -> u64 {
+        match self.list.operands()[0].op() {
+            // Even one element takes a loop, as a step that multiplies rows does.
+            Op::Literal(Literal::Integer(count)) => (*count as u64).max(2),
+            _ => u32::MAX.into(),
+        }
+    }
+
     /// The rest of the kernel runs once for each element.
     pub fn write_step(&self, kernel: &mut Generator) -> Result<()> {
         let whole = kernel.value(&self.list.operands()[0])?;

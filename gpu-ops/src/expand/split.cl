@@ -1,12 +1,5 @@
 // Cuts a string into pieces. Follows text.cl and characters.cl.
 
-// A set of characters is a bit for each in ASCII, a count, and that many characters, ascending, at
-// which being in the set begins or ends.
-bool is_in_set(global const uint* set, const uint character) {
-    if (character < 128) return GET_BIT(set, character);
-    return count_up_to(set + 5, set[4], 1, character) % 2;
-}
-
 typedef struct {
     uint start, end;
     // Where the search for the following piece begins.

@@ -1,4 +1,4 @@
-//! Expressions of several values: records, loops and lists.
+//! Expressions of several values: records, loops, lists and opaque values.
 //!
 //! No device column holds one. A record is taken apart by [`Expr::field`], and a list by
 //! [`Pipeline::expand`](crate::Pipeline::expand).
@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 
 use super::{Expr, Op, fresh_number};
 use crate::Result;
-use crate::column::types::Family;
+use crate::column::types::{Family, plain_type};
 use crate::error::invalid;
 
 /// Where [`Expr::split`] cuts a string.
@@ -93,6 +93,47 @@ impl Expr {
         Self::node(Op::Record, &Vec::from_iter(fields), &data_type, false)
     }
 
+    /// A value of a type that the device has no encoding for. The caller keeps it on the host, and
+    /// its `handle`, an `Int64` that is NULL where the value is, goes through the pipeline instead.
+    /// A struct has its `fields` too.
+    ///
+    /// It can be tested for NULL, chosen, united and taken apart, and nothing else.
+    pub fn opaque(data_type: &DataType, handle: &Self, fields: &[Self]) -> Result<Self> {
+        let expected = match data_type {
+            DataType::Struct(own) => {
+                own.iter().map(|field| plain_type(field.data_type())).collect()
+            }
+            _ => Vec::new(),
+        };
+        if *handle.data_type() != DataType::Int64
+            || !fields.iter().map(Self::data_type).eq(expected)
+        {
+            return Err(invalid!(
+                "{handle} and its fields cannot stand for a value of {data_type}"
+            ));
+        }
+        Self::node(
+            Op::Opaque,
+            &Vec::from_iter([handle].into_iter().chain(fields)),
+            data_type,
+            false,
+        )
+    }
+
+    /// The handle of an [opaque](Self::opaque) value.
+    pub fn handle(&self) -> Option<&Self> {
+        self.operands().first().filter(|_| *self.op() == Op::Opaque)
+    }
+
+    /// What `change` makes of it or, if it is [opaque](Self::opaque), of its handle and its fields.
+    pub fn map_parts(&self, change: &mut dyn FnMut(&Self) -> Result<Self>) -> Result<Self> {
+        if self.handle().is_none() {
+            return change(self);
+        }
+        let parts = self.operands().iter().map(|part| part.map_parts(change));
+        self.with_operands(&parts.collect::<Result<Vec<_>>>()?)
+    }
+
     /// The field of a struct at this position.
     pub fn field(&self, position: usize) -> Result<Self> {
         let field = match self.data_type() {
@@ -102,6 +143,7 @@ impl Expr {
         let field = field.ok_or_else(|| invalid!("{self} has no field {position}"))?;
         match self.op() {
             Op::Record => Ok(self.operands()[position].clone()),
+            Op::Opaque => Ok(self.operands()[position + 1].clone()),
             _ => Self::node(Op::Field(position), &[self], field.data_type(), false),
         }
     }

@@ -21,6 +21,11 @@ impl Display for Operand<'_> {
             | Op::IsNull
             | Op::Bitwise(_)
             | Op::CompareFloats(_)
+            | Op::CompareTotally(_)
+            | Op::Whole(_)
+            | Op::Floored(_)
+            | Op::Among(_)
+            | Op::Regex(_)
             | Op::Like(_) => {
                 write!(f, "({})", self.0)
             }
@@ -45,7 +50,9 @@ impl Display for Expr {
             }
             Op::Column(_, name) => f.write_str(name),
             Op::Literal(Literal::Null) => f.write_str("NULL"),
-            Op::Literal(Literal::Text(text)) => f.write_str(&quoted(text)),
+            Op::Literal(Literal::Text(text)) => {
+                f.write_str(&quoted(&String::from_utf8_lossy(text)))
+            }
             Op::Literal(Literal::Float(bits)) => write!(f, "{:?}", f64::from_bits(*bits)),
             Op::Literal(Literal::Integer(value)) => {
                 let array = Literal::Integer(*value).to_array(self.data_type()).ok();
@@ -53,12 +60,14 @@ impl Display for Expr {
                 f.write_str(&text.unwrap_or_else(|| value.to_string()))
             }
             Op::Deferred(_) => f.write_str("?"),
-            Op::Arithmetic(op) => write!(f, "{} {} {}", operand(0), op.symbol(), operand(1)),
+            Op::Arithmetic(op) | Op::Whole(op) | Op::Floored(op) => {
+                write!(f, "{} {} {}", operand(0), op.symbol(), operand(1))
+            }
             Op::Negate => write!(f, "-{}", operand(0)),
             Op::Compare(Comparison::Equal) | Op::CompareFloats(Comparison::Equal) => {
                 write!(f, "{} = {}", operand(0), operand(1))
             }
-            Op::Compare(op) | Op::CompareFloats(op) => {
+            Op::Compare(op) | Op::CompareFloats(op) | Op::CompareTotally(op) => {
                 write!(f, "{} {} {}", operand(0), op.c_symbol(), operand(1))
             }
             Op::And | Op::Or => {
@@ -90,7 +99,15 @@ impl Display for Expr {
             Op::Extreme(Comparison::Less) => call(f, "least"),
             Op::Extreme(_) => call(f, "greatest"),
             Op::Convert => call(f, &self.data_type().to_string()),
-            Op::Required(_) => plain(0).fmt(f),
+            Op::Required(_) | Op::Guard(_) | Op::Within(_) | Op::Opaque => plain(0).fmt(f),
+            Op::PerEntry(_) if self.operands().len() > 1 => plain(1).fmt(f),
+            Op::PerEntry(function) => {
+                write!(f, "{} for each entry of {}", function.name(), plain(0))
+            }
+            Op::Text(function) => call(f, function.definition().0),
+            Op::Regex(automaton) => write!(f, "{} ~ {}", operand(0), quoted(automaton.pattern())),
+            Op::Among(items) => write!(f, "{} IN ({} values)", operand(0), items.len()),
+            Op::FirstOfMonth => call(f, "first_of_month"),
             Op::ByteLength => call(f, "octet_length"),
             Op::Recase(case) => call(f, &format!("{case:?}").to_lowercase()),
             Op::Lookup(_) => write!(f, "array[{}]", plain(0)),

@@ -8,10 +8,12 @@ use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
 use super::{Expr, Op, columns_of};
+use crate::column::types::are_alike;
 use crate::error::invalid;
 use crate::{Result, host};
 
-/// A function made of operations. It gives the same on the device and on the host.
+/// A function made of operations. It gives the same on the device and on the host, where those of
+/// calendars, long lists, regular expressions and [`TextFunction`](super::TextFunction) are refused.
 ///
 /// ```
 /// # use std::sync::Arc;
@@ -78,9 +80,7 @@ impl Lambda {
     }
 
     fn check<'a>(&self, types: impl ExactSizeIterator<Item = &'a DataType>) -> Result<()> {
-        let is_alike = |(given, wanted): (&DataType, &Expr)| {
-            given == wanted.data_type() || given.is_string() && wanted.data_type().is_string()
-        };
+        let is_alike = |(given, wanted): (&DataType, &Expr)| are_alike(given, wanted.data_type());
         match types.len() == self.parameters.len() && types.zip(&self.parameters).all(is_alike) {
             true => Ok(()),
             false => Err(invalid!("the arguments of {self} are not of its parameters' types")),

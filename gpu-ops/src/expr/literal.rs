@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, LargeStringArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, LargeBinaryArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 
 use super::{Expr, Op};
 use crate::Result;
-use crate::column::types::{Family, array_from_bits};
+use crate::column::types::{Family, array_from_bits, is_supported, plain_type};
 use crate::error::invalid;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -18,7 +18,7 @@ pub enum Literal {
     Integer(i128),
     /// A double's bits, so that equal literals are the very same number.
     Float(u64),
-    Text(String),
+    Text(Vec<u8>),
 }
 
 impl Literal {
@@ -27,7 +27,7 @@ impl Literal {
             Self::Null => new_null_array(data_type, 1),
             Self::Integer(value) => array_from_bits(data_type, [*value].into_iter(), None)?,
             Self::Float(bits) => cast(&Float64Array::from(vec![f64::from_bits(*bits)]), data_type)?,
-            Self::Text(text) => cast(&LargeStringArray::from(vec![text.as_str()]), data_type)?,
+            Self::Text(text) => cast(&LargeBinaryArray::from(vec![&text[..]]), data_type)?,
         })
     }
 
@@ -36,7 +36,8 @@ impl Literal {
         if array.len() != 1 {
             return Err(invalid!("a literal is one value, not {}", array.len()));
         }
-        if array.is_null(0) {
+        let array = &cast(array, plain_type(array.data_type()))?;
+        if array.logical_null_count() > 0 {
             return Ok(Self::Null);
         }
         Ok(match (family, array.data_type().primitive_width()) {
@@ -54,8 +55,8 @@ impl Literal {
                 Self::Float(double.as_primitive::<Float64Type>().value(0).to_bits())
             }
             (Family::Text, _) => {
-                let string = cast(array, &DataType::LargeUtf8)?;
-                Self::Text(string.as_string::<i64>().value(0).to_owned())
+                let bytes = cast(array, &DataType::LargeBinary)?;
+                Self::Text(bytes.as_binary::<i64>().value(0).to_owned())
             }
         })
     }
@@ -68,7 +69,7 @@ pub struct Deferred(Arc<dyn Fn() -> Result<ArrayRef> + Send + Sync>);
 impl Deferred {
     pub fn resolve(&self, data_type: &DataType) -> Result<Literal> {
         let value = self.0()?;
-        if value.data_type() != data_type {
+        if plain_type(value.data_type()) != data_type {
             return Err(invalid!("a deferred {data_type} turned out to be {}", value.data_type()));
         }
         Literal::from_array(&value)
@@ -90,13 +91,20 @@ impl fmt::Debug for Deferred {
 impl Expr {
     /// The constant held by an array of length one.
     pub fn literal(value: &dyn Array) -> Result<Self> {
-        Ok(Self::leaf(Op::Literal(Literal::from_array(value)?), value.data_type()))
+        Ok(Self::leaf(Op::Literal(Literal::from_array(value)?), plain_type(value.data_type())))
     }
 
     /// The NULL of a type.
     pub fn null(data_type: &DataType) -> Result<Self> {
-        Family::of(data_type)?;
-        Ok(Self::leaf(Op::Literal(Literal::Null), data_type))
+        if is_supported(data_type) {
+            return Ok(Self::leaf(Op::Literal(Literal::Null), plain_type(data_type)));
+        }
+        let mut fields = Vec::new();
+        if let DataType::Struct(own) = data_type {
+            fields =
+                own.iter().map(|field| Self::null(field.data_type())).collect::<Result<_>>()?;
+        }
+        Self::opaque(data_type, &Self::null(&DataType::Int64)?, &fields)
     }
 
     /// A constant that `value` supplies, as an array of length one, when the pipeline runs.
@@ -105,7 +113,7 @@ impl Expr {
         value: impl Fn() -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Self> {
         Family::of(data_type)?;
-        Ok(Self::leaf(Op::Deferred(Deferred(Arc::new(value))), data_type))
+        Ok(Self::leaf(Op::Deferred(Deferred(Arc::new(value))), plain_type(data_type)))
     }
 }
 
@@ -122,7 +130,14 @@ macro_rules! literal_from {
 literal_from! {
     bool => Boolean, |value| Literal::Integer(value.into());
     i32 => Int32, |value| Literal::Integer(value.into());
+    u32 => UInt32, |value| Literal::Integer(value.into());
     i64 => Int64, |value| Literal::Integer(value.into());
     f64 => Float64, |value| Literal::Float(value.to_bits());
-    &str => Utf8, |value| Literal::Text(value.to_owned());
+    &str => Utf8, |value| Literal::Text(value.into());
+}
+
+impl From<&Expr> for Expr {
+    fn from(expr: &Expr) -> Self {
+        expr.clone()
+    }
 }

@@ -1,13 +1,19 @@
 //! Typed expressions over columns. They form a graph: a value used twice is computed once.
 
 mod build;
+mod calendar;
+mod cast;
 mod compound;
 mod display;
 mod function;
+mod host_function;
 mod lambda;
 mod literal;
 mod lookup;
 mod native;
+mod regex;
+mod text;
+mod whole;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,16 +24,24 @@ use arrow::compute::kernels::numeric;
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 
+pub(crate) use calendar::CALENDAR;
+pub use calendar::DatePart;
 pub use compound::Split;
 pub(crate) use compound::{Loop, record_fields};
 pub use function::Function;
+pub use host_function::HostFunction;
 pub use lambda::Lambda;
 pub(crate) use literal::{Deferred, Literal};
 pub use lookup::Lookup;
 pub use native::{Bitwise, Case, Math};
+pub(crate) use regex::Automaton;
+pub use text::TextFunction;
+pub(crate) use text::Yields;
+pub use whole::Rounding;
 
 use crate::Result;
-use crate::column::types::Family;
+use crate::column::Range;
+use crate::column::types::{Family, plain_type};
 use crate::error::unsupported;
 
 /// The most operations in an expression.
@@ -44,8 +58,8 @@ const CALL_COST: u64 = 100;
 
 /// An arithmetic operator, with the meaning that it has in DataFusion.
 ///
-/// On integers, `+ - *` wrap and `/` truncates. On decimals they fail only past 128 bits, and `/`
-/// adds four digits of scale. Division by zero is an error, except on floats.
+/// On integers, `+ - *` wrap and `/` truncates. On decimals and times they fail past the type's bits,
+/// and `/` adds four digits of scale. Division by zero is an error, except on floats.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Arithmetic {
@@ -127,20 +141,6 @@ impl Comparison {
     }
 }
 
-/// A field of a calendar date.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DatePart {
-    /// The year.
-    Year,
-    /// The quarter, from 1.
-    Quarter,
-    /// The month, from 1.
-    Month,
-    /// The day of the month, from 1.
-    Day,
-}
-
 /// Tells a column from every other one in the process, whatever their names.
 ///
 /// Expressions name columns by identity rather than position, so they survive the reordering
@@ -173,7 +173,24 @@ pub(crate) enum Op {
         skip: u32,
         take: u32,
     },
+    Text(TextFunction),
+    Regex(Automaton),
+    /// Whether the operand is one of these, none of which is NULL.
+    Among(Arc<[Literal]>),
+    /// The year, quarter, month or day of a `Date32`.
     DatePart(DatePart),
+    /// The date on which a month begins, counting months from January of the year 0.
+    FirstOfMonth,
+    /// On whole numbers of any types, as on 128-bit integers. The divisor is positive.
+    Whole(Arithmetic),
+    /// The same for `/` or `%`, but rounding down.
+    Floored(Arithmetic),
+    /// The operand's whole number as another type, or NULL outside these bounds.
+    Within(Range),
+    /// The first operand, unless the second holds: then the function's error on the others.
+    Guard(HostFunction),
+    /// Of the first operand. If there is a second, it computes the same on the device.
+    PerEntry(HostFunction),
     /// Which bucket the operands' hash picks. It is never NULL.
     Bucket,
     /// As `If`, but all three are evaluated.
@@ -182,6 +199,8 @@ pub(crate) enum Op {
     Math(Math),
     /// As IEEE 754 does it.
     CompareFloats(Comparison),
+    /// With -0.0 below 0.0.
+    CompareTotally(Comparison),
     /// The operand that is first in this order.
     Extreme(Comparison),
     /// To an integer, as Rust's `as` does.
@@ -193,6 +212,8 @@ pub(crate) enum Op {
     Lookup(Lookup),
     Call(Function),
     Record,
+    /// A value that stays on the host: its handle, and then its fields if it is a struct.
+    Opaque,
     Field(usize),
     /// Of this many turns. Its operands are as in [`Loop`], and it is a record.
     Loop(u32),
@@ -253,7 +274,7 @@ impl Expr {
     /// and its kin to give values to.
     pub fn new_column(name: &str, data_type: &DataType) -> Result<Self> {
         Family::of(data_type)?;
-        Ok(Self::parameter(name, data_type))
+        Ok(Self::parameter(name, plain_type(data_type)))
     }
 
     /// A new column of any type, to be a parameter of a [`Lambda`].

@@ -63,18 +63,42 @@ math! {
     Ceil(1) = "ceil", |x, _| x.ceil();
     /// The nearest whole number, away from zero if there are two.
     Round(1) = "round", |x, _| x.round();
+    /// The whole number toward zero.
+    Trunc(1) = "trunc", |x, _| x.trunc();
+    /// The cube root.
+    Cbrt(1) = "cbrt", |x, _| x.cbrt();
     /// The square root.
     Sqrt(1) = "sqrt", |x, _| x.sqrt();
     /// e to that power.
     Exp(1) = "exp", |x, _| x.exp();
     /// The natural logarithm.
     Ln(1) = "log", |x, _| x.ln();
+    /// The logarithm to base 2.
+    Log2(1) = "log2", |x, _| x.log2();
+    /// The logarithm to base 10.
+    Log10(1) = "log10", |x, _| x.log10();
     /// The sine.
     Sin(1) = "sin", |x, _| x.sin();
     /// The cosine.
     Cos(1) = "cos", |x, _| x.cos();
     /// The tangent.
     Tan(1) = "tan", |x, _| x.tan();
+    /// The inverse of the sine.
+    Asin(1) = "asin", |x, _| x.asin();
+    /// The inverse of the cosine.
+    Acos(1) = "acos", |x, _| x.acos();
+    /// The inverse of the tangent.
+    Atan(1) = "atan", |x, _| x.atan();
+    /// The hyperbolic sine.
+    Sinh(1) = "sinh", |x, _| x.sinh();
+    /// The hyperbolic cosine.
+    Cosh(1) = "cosh", |x, _| x.cosh();
+    /// The inverse of the hyperbolic sine.
+    Asinh(1) = "asinh", |x, _| x.asinh();
+    /// The inverse of the hyperbolic cosine.
+    Acosh(1) = "acosh", |x, _| x.acosh();
+    /// The inverse of the hyperbolic tangent.
+    Atanh(1) = "atanh", |x, _| x.atanh();
     /// The hyperbolic tangent.
     Tanh(1) = "tanh", |x, _| x.tanh();
     /// The first operand to the power of the second.
@@ -89,6 +113,8 @@ math! {
 pub enum Case {
     /// As [`char::to_lowercase`].
     Lower,
+    /// As [`str::to_lowercase`]: the same, but for a Σ that ends a word.
+    LowerInContext,
     /// As [`char::to_uppercase`].
     Upper,
 }
@@ -97,6 +123,7 @@ impl Case {
     pub(crate) fn apply(self, text: &str) -> String {
         match self {
             Self::Lower => text.chars().flat_map(char::to_lowercase).collect(),
+            Self::LowerInContext => text.to_lowercase(),
             Self::Upper => text.to_uppercase(),
         }
     }
@@ -156,7 +183,7 @@ impl Expr {
     /// what they share with other expressions is computed once.
     pub fn select(&self, then: &Self, otherwise: &Self) -> Result<Self> {
         let lazy = self.if_else(then, otherwise)?;
-        match then.can_fail() || otherwise.can_fail() {
+        match then.can_fail() || otherwise.can_fail() || then.handle().is_some() {
             true => Ok(lazy),
             false => Self::node(Op::Select, &[self, then, otherwise], then.data_type(), false),
         }
@@ -167,13 +194,15 @@ impl Expr {
         Self::node(Op::Required(message.to_owned()), &[self], self.data_type(), true)
     }
 
-    /// A string's number of bytes, as a `UInt32`.
+    /// The number of bytes in a string or a binary value, as a `UInt32`.
     pub fn byte_length(&self) -> Result<Self> {
-        self.check_text()?;
+        if !self.data_type().is_binary() {
+            self.check_text()?;
+        }
         Self::node(Op::ByteLength, &[self], &DataType::UInt32, false)
     }
 
-    /// A string with each character, whatever its neighbours, in this case.
+    /// A string with its letters in this case.
     pub fn recase(&self, case: Case) -> Result<Self> {
         self.check_text()?;
         Self::node(Op::Recase(case), &[self], self.data_type(), false)

@@ -42,12 +42,13 @@ pub fn apply(
         (Op::Math(function), [a, ..]) => {
             numbers::of_floats(function.definition().2, a, &operands[operands.len() - 1])?
         }
-        (Op::Convert, [value]) => numbers::convert(value, data_type)?,
+        (Op::Convert, [value]) if data_type.is_integer() => numbers::convert(value, data_type)?,
         (Op::Cast { null_on_failure }, [value]) => {
             let options = CastOptions { safe: *null_on_failure, ..Default::default() };
             cast_with_options(value, data_type, &options)?
         }
         (Op::Compare(op), [a, b]) => Arc::new(compare(*op, a, b)?),
+        (Op::CompareTotally(op), [a, b]) => Arc::new(compare_totally(*op, a, b)?),
         (Op::CompareFloats(op), [a, b]) => Arc::new(numbers::compare_floats(*op, a, b)?),
         (Op::Extreme(order), [a, b]) => extreme(*order, a, b)?,
         (Op::And, [a, b]) => Arc::new(boolean::and_kleene(a.as_boolean(), b.as_boolean())?),
@@ -63,7 +64,9 @@ pub fn apply(
         (Op::Recase(case), [text]) => {
             each_string::<_, StringViewArray>(text, |text| case.apply(text))
         }
-        (Op::ByteLength, [text]) => each_string::<_, UInt32Array>(text, |text| text.len() as u32),
+        (Op::ByteLength, [text]) if text.data_type().is_string() => {
+            each_string::<_, UInt32Array>(text, |text| text.len() as u32)
+        }
         (Op::DatePart(part), [date]) => compute::date_part(date, arrow_part(*part))?,
         (Op::Lookup(lookup), [index]) => look_up(lookup, index)?,
         (Op::Call(function), _) => {
@@ -89,7 +92,7 @@ fn datum(values: &ArrayRef) -> Box<dyn Datum> {
     }
 }
 
-fn compare(op: Comparison, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanArray> {
+fn compare_totally(op: Comparison, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanArray> {
     let kernel = match op {
         Comparison::Equal => cmp::eq,
         Comparison::NotEqual => cmp::neq,
@@ -98,11 +101,15 @@ fn compare(op: Comparison, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanArray> {
         Comparison::Greater => cmp::gt,
         Comparison::GreaterOrEqual => cmp::gt_eq,
     };
+    Ok(kernel(a, b)?)
+}
+
+fn compare(op: Comparison, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanArray> {
     let one_zero = |values: &ArrayRef| match values.data_type().is_floating() {
         true => numbers::of_floats(|x, _| if x == 0.0 { 0.0 } else { x }, values, values),
         false => Ok(values.clone()),
     };
-    Ok(kernel(&one_zero(a)?, &one_zero(b)?)?)
+    compare_totally(op, &one_zero(a)?, &one_zero(b)?)
 }
 
 fn extreme(order: Comparison, a: &ArrayRef, b: &ArrayRef) -> Result<ArrayRef> {
@@ -139,7 +146,7 @@ fn arrow_part(part: DatePart) -> compute::DatePart {
         DatePart::Year => compute::DatePart::Year,
         DatePart::Quarter => compute::DatePart::Quarter,
         DatePart::Month => compute::DatePart::Month,
-        DatePart::Day => compute::DatePart::Day,
+        _ => compute::DatePart::Day,
     }
 }
 

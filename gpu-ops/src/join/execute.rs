@@ -132,9 +132,10 @@ impl Joining {
             let yields = Yield { unmatched: self.kind == JoinKind::Full, every_match: true };
             let probe =
                 Probe::bind(&mut stage, &table, &self.right_keys, self.residual.as_ref(), yields)?;
-            let mut kernel = Generator::new(&job, &stage)?;
-            probe.write_marking(&mut kernel, &marks)?;
-            kernel.run("mark")?;
+            Generator::fitting(&job, &stage, |mut kernel| {
+                probe.write_marking(&mut kernel, &marks)?;
+                kernel.run("mark")
+            })?;
             probe.step().into_iter().for_each(|step| stage.push(step));
             Ok(self.kind.keeps_right_columns().then_some(stage))
         });

@@ -134,6 +134,7 @@ impl Pipeline {
             Source::Ordered(ordering) => ordering.run(job, needed)?,
             Source::Marked(left, join) => join.build_left(job, left, needed)?,
             Source::Running(running) => running.run(job, &needed)?,
+            Source::Window(windowing) => windowing.run(job, &needed)?,
             Source::Union(inputs, union) => union.run(job, inputs, needed),
         };
         let job = job.clone();

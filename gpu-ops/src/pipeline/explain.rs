@@ -42,6 +42,9 @@ impl Listing<'_> {
             Source::Running(running) => {
                 format!("rows of {}", self.add(&running.input, running.to_string()))
             }
+            Source::Window(windowing) => {
+                format!("rows of {}", self.add(&windowing.input, windowing.to_string()))
+            }
             Source::Union(inputs, _) => {
                 let numbers = inputs.iter().map(|input| self.add(input, "union".to_owned()));
                 format!("rows of {}", list(numbers))

@@ -16,12 +16,14 @@ pub(crate) use stage::{Binding, Stage, Step};
 pub use union::Union;
 
 use crate::aggregate::Aggregation;
+use crate::column::types::plain_type;
 use crate::error::invalid;
 use crate::expand::Expansion;
 use crate::expr::{ColumnSet, among, columns_of};
 use crate::join::Joining;
 use crate::reduce::Running;
 use crate::sort::Ordering as RowOrder;
+use crate::window::Windowing;
 use crate::{Expr, Input, Result};
 
 /// Ties a pipeline to its line of a [`Report`](crate::Report).
@@ -40,6 +42,8 @@ pub(crate) enum Source {
     Marked(Pipeline, Joining),
     /// Another pipeline's rows, each with a reduction of those up to it.
     Running(Box<Running>),
+    /// Another pipeline's rows, each with values from the others of its partition.
+    Window(Box<Windowing>),
     Union(Vec<Pipeline>, Union),
 }
 
@@ -85,7 +89,7 @@ impl Pipeline {
     pub fn scan_as(input: Arc<dyn Input>, columns: Vec<(usize, Expr)>) -> Result<Self> {
         let schema = input.schema();
         for (position, column) in &columns {
-            let stored = schema.fields().get(*position).map(|field| field.data_type());
+            let stored = schema.fields().get(*position).map(|field| plain_type(field.data_type()));
             if column.as_column().is_none() || stored != Some(column.data_type()) {
                 return Err(invalid!(
                     "{column} cannot stand for column {position} of {}",

@@ -56,7 +56,7 @@ impl Step {
         match self {
             Self::Filter(_) => 1,
             Self::Probe(probe) => probe.most_matches(),
-            Self::Expand(_) => u32::MAX.into(),
+            Self::Expand(expansion) => expansion.most_elements(),
         }
     }
 
@@ -123,7 +123,9 @@ impl Stage {
         let made: Vec<_> = self.steps.iter().flat_map(Step::columns).collect();
         // Every other column is worked out from these.
         let tied_to_row = self.bindings.values().filter(|(column, binding)| match binding {
-            Binding::Stored(_) | Binding::Coordinate(_) | Binding::RowIn(_) => true,
+            Binding::Stored(_) | Binding::Coordinate(_) | Binding::RowIn(_) | Binding::Number => {
+                true
+            }
             _ => made.contains(&column),
         });
         let columns: Vec<_> = tied_to_row.map(|(column, _)| column.clone()).collect();

@@ -25,7 +25,8 @@ impl Union {
         let first = alternatives.first().ok_or_else(|| invalid!("a union has no input"))?;
         alternatives.iter().try_for_each(|other| first.check_alike(other))?;
         // No column holds a record or a list, but their operands can be united.
-        let is_compound = matches!(first.op(), Op::Record | Op::Split(_) | Op::Positions);
+        let is_compound =
+            matches!(first.op(), Op::Record | Op::Opaque | Op::Split(_) | Op::Positions);
         if is_compound && alternatives.iter().all(|other| other.op() == first.op()) {
             let operand = |position: usize| {
                 self.value(&Vec::from_iter(

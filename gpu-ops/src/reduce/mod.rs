@@ -8,6 +8,7 @@ use std::fmt;
 use arrow::datatypes::DataType;
 
 pub(crate) use running::Running;
+pub(crate) use scan::{Sweep, edges};
 
 use crate::error::invalid;
 use crate::expr::Op;

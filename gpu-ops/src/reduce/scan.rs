@@ -17,21 +17,21 @@ use crate::{Arithmetic, Chunk, Column, Comparison, Expr, Job, Result};
 type Side<'a> = (&'a [ArrayRef], fn(u64) -> u64);
 
 /// A stage of some rows, each of which reads other rows of columns.
-struct Sweep {
-    stage: Stage,
+pub struct Sweep {
+    pub stage: Stage,
     /// A row's own number.
-    row: Expr,
+    pub row: Expr,
 }
 
 impl Sweep {
-    fn new(rows: usize) -> Result<Self> {
+    pub fn new(rows: usize) -> Result<Self> {
         let (mut stage, row) =
             (Stage { rows, ..Stage::default() }, Expr::new_column("row", &DataType::Int32)?);
         stage.bind(&row, Binding::Number);
         Ok(Self { stage, row })
     }
 
-    fn fetch(&mut self, columns: &[Column], row: &Expr) -> Result<Vec<Expr>> {
+    pub fn fetch(&mut self, columns: &[Column], row: &Expr) -> Result<Vec<Expr>> {
         let fetch = |column: &Column| {
             let name = Expr::new_column("fetched", column.data_type())?;
             self.stage.bind(&name, Binding::Fetched { column: column.clone(), row: row.clone() });
@@ -40,7 +40,7 @@ impl Sweep {
         columns.iter().map(fetch).collect()
     }
 
-    fn write(self, job: &Job, exprs: &[Expr]) -> Result<Vec<Column>> {
+    pub fn write(self, job: &Job, exprs: &[Expr]) -> Result<Vec<Column>> {
         Ok(self.stage.materialize(job, exprs)?.columns)
     }
 }
@@ -144,15 +144,18 @@ impl Reducer {
     }
 }
 
-/// For each row, whether the one that is `step` away has other keys, or does not exist.
-fn edges(job: &Job, keys: &[Column], rows: usize, step: i32) -> Result<Column> {
+/// For each row, whether the one that is `step` away has other keys, or does not exist. As in a
+/// sort, the two zeros of a float differ.
+pub fn edges(job: &Job, keys: &[Column], rows: usize, step: i32) -> Result<Column> {
     let mut sweep = Sweep::new(rows)?;
     let row = sweep.row.clone();
     let end = if step < 0 { 0 } else { rows as i32 - 1 };
     let mut is_edge = row.compare(Comparison::Equal, &end.into())?;
     let neighbours = sweep.fetch(keys, &with(&row, Arithmetic::Add, step)?)?;
     for (key, neighbour) in sweep.fetch(keys, &row)?.iter().zip(&neighbours) {
-        is_edge = is_edge.or(&key.is_not_distinct_from(neighbour)?.not()?)?;
+        let one_is_null = key.is_null()?.compare(Comparison::NotEqual, &neighbour.is_null()?)?;
+        is_edge = is_edge
+            .or(&key.compare_totally(Comparison::NotEqual, neighbour)?.or_else(&one_is_null)?)?;
     }
     Ok(sweep.write(job, &[is_edge])?.remove(0))
 }

@@ -21,10 +21,11 @@ impl Stage {
             return Ok(self);
         }
         let flags = job.filled(self.rows, 1, 0)?;
-        let mut kernel = Generator::new(job, &self)?;
-        let passed = kernel.output("passed", "uchar", &flags);
-        kernel.line(format!("{passed}[i] = 1;"));
-        kernel.run("select")?;
+        Generator::fitting(job, &self, |mut kernel| {
+            let passed = kernel.output("passed", "uchar", &flags);
+            kernel.line(format!("{passed}[i] = 1;"));
+            kernel.run("select")
+        })?;
         let (selection, rows) =
             flagged_rows(job, &flags, self.rows, self.selection.as_ref(), self.skip)?;
         Ok(Self {
@@ -51,18 +52,20 @@ impl Stage {
         };
         let mut columns = Vec::new();
         for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
-            columns.extend(stage.write(job, exprs, starts.as_ref(), rows)?);
+            let write = |kernel: Generator| write(kernel, exprs, starts.as_ref(), rows);
+            columns.extend(Generator::fitting(job, &stage, write)?);
         }
         Chunk::new(rows, columns)
     }
 
     /// Where each row's output starts, and the size of all of it.
     fn count_matches(&self, job: &Job) -> Result<(Buffer, usize)> {
-        let counts = job.filled(self.rows, 4, 0)?;
-        let mut kernel = Generator::new(job, self)?;
-        let name = kernel.output("counts", "uint", &counts);
-        kernel.line(format!("{name}[i] = add_sat({name}[i], 1u);"));
-        kernel.run("count")?;
+        let counts = Generator::fitting(job, self, |mut kernel| {
+            let counts = job.filled(self.rows, 4, 0)?;
+            let name = kernel.output("counts", "uint", &counts);
+            kernel.line(format!("{name}[i] = add_sat({name}[i], 1u);"));
+            kernel.run("count").map(|()| counts)
+        })?;
         let rows = prefix_sum(job, &counts, self.rows)?;
         let multipliers = self.steps.iter().filter(|step| step.multiplies()).count();
         if rows > job.rows_per_piece() as u64 && (self.rows > 1 || multipliers > 1) {
@@ -70,35 +73,33 @@ impl Stage {
         }
         Ok((counts, check_rows(rows)?))
     }
+}
 
-    fn write(
-        &self,
-        job: &Job,
-        exprs: &[Expr],
-        starts: Option<&Buffer>,
-        rows: usize,
-    ) -> Result<Vec<Column>> {
-        let mut kernel = Generator::new(job, self)?;
-        let mut out = "i".to_owned();
-        if let Some(starts) = starts {
-            // A row's matches are all found by one work-item, one after another.
-            let starts = kernel.input("starts", "uint", starts);
-            kernel.before_rows("uint current = NO_ROW, written = 0;");
-            kernel.line("written = current == i ? written + 1 : 0;");
-            kernel.line("current = i;");
-            out = kernel.define("uint", "place", format!("{starts}[i] + written"));
-        }
-        // All the loads come before the first store, so that they can be in flight together.
-        let values = kernel.values(exprs)?;
-        let mut columns = Vec::new();
-        for (expr, value) in exprs.iter().zip(&values) {
-            let column = column_for(job, expr, value, rows)?;
-            kernel.store(value, &column, &out)?;
-            columns.push(column);
-        }
-        kernel.run("write")?;
-        Ok(columns)
+fn write(
+    mut kernel: Generator,
+    exprs: &[Expr],
+    starts: Option<&Buffer>,
+    rows: usize,
+) -> Result<Vec<Column>> {
+    let mut out = "i".to_owned();
+    if let Some(starts) = starts {
+        // A row's matches are all found by one work-item, one after another.
+        let starts = kernel.input("starts", "uint", starts);
+        kernel.before_rows("uint current = NO_ROW, written = 0;");
+        kernel.line("written = current == i ? written + 1 : 0;");
+        kernel.line("current = i;");
+        out = kernel.define("uint", "place", format!("{starts}[i] + written"));
     }
+    // All the loads come before the first store, so that they can be in flight together.
+    let values = kernel.values(exprs)?;
+    let mut columns = Vec::new();
+    for (expr, value) in exprs.iter().zip(&values) {
+        let column = column_for(kernel.job, expr, value, rows)?;
+        kernel.store(value, &column, &out)?;
+        columns.push(column);
+    }
+    kernel.run("write")?;
+    Ok(columns)
 }
 
 fn column_for(job: &Job, expr: &Expr, value: &Value, len: usize) -> Result<Column> {

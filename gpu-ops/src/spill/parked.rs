@@ -78,7 +78,7 @@ impl Parked {
     pub fn longest_string(&self, position: usize) -> usize {
         let longest = match &self.chunk.0[position].values {
             Values::Numbers(..) => None,
-            Values::Codes(dictionary, _) => dictionary.iter().map(str::len).max(),
+            Values::Codes(dictionary, _) => dictionary.iter().map(<[u8]>::len).max(),
             Values::Text { spans, .. } => {
                 spans[self.rows.clone()].iter().copied().map(text::span_length).max()
             }

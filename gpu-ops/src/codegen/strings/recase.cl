@@ -1,4 +1,4 @@
-// Changes the case of a whole heap, block by block. Follows characters.cl.
+// Changes the case of one string, or of a whole heap block by block. Follows characters.cl.
 //
 // A character's length may change. So the new start of each block is found first, and from those
 // any span of the old heap can be turned into a span of the new.
@@ -33,6 +33,26 @@ uint recase_bytes(const recasing job, ulong at, const ulong end, global uchar* o
         }
     }
     return length;
+}
+
+// Puts ς in `out`, which is the string in lower case, for each Σ that follows a letter and precedes none.
+void end_sigmas(const recasing job, const uint length, global const uint* ignored, global const uint* cased,
+                global uchar* out) {
+    uint width, measured = 0, sigma = NO_ROW;
+    bool follows_letter = false;
+    for (uint at = 0; at <= length; at += width) {
+        width = 1;
+        const uint character = at < length ? read_character(job.heap + at, &width) : 0;
+        if (is_in_set(ignored, character)) continue;
+        const bool is_letter = is_in_set(cased, character);
+        if (sigma != NO_ROW && !is_letter) {
+            out += recase_bytes(job, measured, sigma, 0, 0);
+            measured = sigma;
+            out[1] = 0x82;
+        }
+        sigma = character == 0x3A3 && follows_letter ? at : NO_ROW;
+        follows_letter = is_letter;
+    }
 }
 
 ulong recased_position(const recasing job, global const uint* starts, const ulong position) {

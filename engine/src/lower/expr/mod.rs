@@ -1,12 +1,17 @@
 //! Physical expressions.
 
+mod functions;
+mod host;
+mod math;
+mod strings;
+mod temporal;
+
+use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
-use datafusion::functions::datetime::date_part::DatePartFunc;
-use datafusion::functions::unicode::substr::SubstrFunc;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
@@ -14,57 +19,80 @@ use datafusion::physical_plan::expressions::{
     BinaryExpr, CaseExpr, CastExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr,
     Literal, NegativeExpr, NotExpr, TryCastExpr,
 };
-use lanesql_gpu_ops::{Arithmetic, Comparison, DatePart, Expr, Result};
+use lanesql_gpu_ops::{Arithmetic, Bitwise, Comparison, Expr, Result, plain_type};
 
 use crate::error::{decline, external};
-use crate::udf::Recorded;
+use crate::fragment::{Fragment, Node};
 
-type Physical = Arc<dyn PhysicalExpr>;
+pub type Physical = Arc<dyn PhysicalExpr>;
 
 /// It bounds the recursion here, and the nesting of blocks in a kernel.
 const MAX_DEPTH: usize = 128;
 
-/// `expr`, where column `i` of its input is `inputs[i]`.
-pub fn lower_expr(expr: &Physical, inputs: &[Expr]) -> Result<Expr> {
-    Lowering { inputs, depth: 0 }.lower(expr)
-}
-
-pub fn lower_exprs<'a>(
-    exprs: impl IntoIterator<Item = &'a Physical>,
-    inputs: &[Expr],
-) -> Result<Vec<Expr>> {
-    exprs.into_iter().map(|expr| lower_expr(expr, inputs)).collect()
-}
-
-/// `expr` as the type that DataFusion gives it, which may only be another of the string types.
+/// `expr` as the type that DataFusion gives it, which may only be another way to hold the same values.
 pub fn as_type(expr: &Expr, data_type: &DataType) -> Result<Expr> {
-    if expr.data_type() != data_type && !(expr.data_type().is_string() && data_type.is_string()) {
-        return Err(decline!("{expr} would be {} rather than {data_type}", expr.data_type()));
+    let (own, wanted) = (expr.data_type(), plain_type(data_type));
+    let both = |test: fn(&DataType) -> bool| test(own) && test(wanted);
+    if !(own == wanted || own.is_null() || both(DataType::is_string) || both(DataType::is_binary)) {
+        return Err(decline!("{expr} would be {own} rather than {data_type}"));
     }
     expr.cast(data_type)
 }
 
-#[derive(Clone, Copy)]
-struct Lowering<'a> {
-    inputs: &'a [Expr],
-    depth: usize,
+/// The columns that expressions read.
+pub struct Scope<'a> {
+    columns: &'a [Expr],
+    /// Their types in DataFusion.
+    schema: &'a Schema,
+    /// Where they come from.
+    sources: Vec<&'a Node>,
+    depth: Cell<usize>,
 }
 
-impl Lowering<'_> {
-    fn lower(mut self, expr: &Physical) -> Result<Expr> {
-        self.depth += 1;
-        if self.depth > MAX_DEPTH {
+impl<'a> Scope<'a> {
+    pub fn new(columns: &'a [Expr], schema: &'a Schema, sources: Vec<&'a Node>) -> Self {
+        Self { columns, schema, sources, depth: Cell::new(0) }
+    }
+
+    pub fn of(input: &'a Fragment) -> Self {
+        Self::new(&input.outputs, &input.schema, vec![&input.root])
+    }
+
+    pub fn lower_all<'e>(
+        &self,
+        exprs: impl IntoIterator<Item = &'e Physical>,
+    ) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.lower(expr)).collect()
+    }
+
+    pub fn lower(&self, expr: &Physical) -> Result<Expr> {
+        let depth = self.depth.get();
+        if depth == MAX_DEPTH {
             return Err(decline!("an expression is nested more than {MAX_DEPTH} deep"));
         }
+        self.depth.set(depth + 1);
+        let lowered = self.with_kernels(expr);
+        self.depth.set(depth);
+        lowered.or_else(|reason| self.over_dictionary(expr).ok_or(reason))
+    }
+
+    fn type_of(&self, expr: &Physical) -> Result<DataType> {
+        expr.data_type(self.schema).map_err(external)
+    }
+
+    fn with_kernels(&self, expr: &Physical) -> Result<Expr> {
         if let Some(column) = expr.downcast_ref::<Column>() {
-            self.inputs
+            self.columns
                 .get(column.index())
                 .cloned()
                 .ok_or_else(|| decline!("column {column} is not in the input"))
         } else if let Some(value) = constant(expr) {
-            Expr::literal(&value.to_array().map_err(external)?)
+            match value.is_null() {
+                true => Expr::null(&value.data_type()),
+                false => Expr::literal(&value.to_array().map_err(external)?),
+            }
         } else if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
-            self.binary(binary)
+            self.binary(expr, binary)
         } else if let Some(not) = expr.downcast_ref::<NotExpr>() {
             self.lower(not.arg())?.not()
         } else if let Some(negative) = expr.downcast_ref::<NegativeExpr>() {
@@ -74,18 +102,19 @@ impl Lowering<'_> {
         } else if let Some(test) = expr.downcast_ref::<IsNotNullExpr>() {
             self.lower(test.arg())?.is_null()?.not()
         } else if let Some(cast) = expr.downcast_ref::<CastExpr>() {
-            let convert = if cast.cast_options().safe { Expr::try_cast } else { Expr::cast };
-            convert(&self.lower(cast.expr())?, cast.cast_type())
+            self.cast(expr, cast.expr(), cast.cast_type(), cast.cast_options().safe)
         } else if let Some(cast) = expr.downcast_ref::<TryCastExpr>() {
-            self.lower(cast.expr())?.try_cast(cast.cast_type())
+            self.cast(expr, cast.expr(), cast.cast_type(), true)
         } else if let Some(case) = expr.downcast_ref::<CaseExpr>() {
-            self.case(case)
+            self.case(case, &self.type_of(expr)?)
         } else if let Some(list) = expr.downcast_ref::<InListExpr>() {
-            let items: Vec<_> =
-                list.list().iter().map(|item| self.lower(item)).collect::<Result<_>>()?;
-            negated_if(list.negated(), self.lower(list.expr())?.in_list(&items)?)
+            let value = self.lower(list.expr())?;
+            let items =
+                list.list().iter().map(|item| as_type(&self.lower(item)?, value.data_type()));
+            negated_if(list.negated(), value.in_list(&items.collect::<Result<Vec<_>>>()?)?)
         } else if let Some(like) = expr.downcast_ref::<LikeExpr>() {
-            self.like(like)
+            let found = self.like(like.expr(), like.pattern(), like.case_insensitive())?;
+            negated_if(like.negated(), found)
         } else if let Some(call) = expr.downcast_ref::<ScalarFunctionExpr>() {
             as_type(&self.function(expr, call)?, call.return_type())
         } else if expr.is::<ScalarSubqueryExpr>() {
@@ -95,7 +124,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn binary(self, binary: &BinaryExpr) -> Result<Expr> {
+    fn binary(&self, expr: &Physical, binary: &BinaryExpr) -> Result<Expr> {
         let op = *binary.op();
         if matches!(op, Operator::And | Operator::Or) {
             return self.connective(
@@ -103,13 +132,26 @@ impl Lowering<'_> {
                 if op == Operator::And { Expr::and } else { Expr::or },
             );
         }
+        if let Some(lowered) =
+            self.string_operator(binary).or_else(|| self.interval_operator(expr, binary))
+        {
+            return lowered;
+        }
         let (left, right) = (self.lower(binary.left())?, self.lower(binary.right())?);
         match op {
             Operator::Plus => left.arithmetic(Arithmetic::Add, &right),
+            Operator::Minus if temporal::is_date(left.data_type()) => {
+                temporal::days_between(&left, &right)
+            }
             Operator::Minus => left.arithmetic(Arithmetic::Subtract, &right),
             Operator::Multiply => left.arithmetic(Arithmetic::Multiply, &right),
             Operator::Divide => left.arithmetic(Arithmetic::Divide, &right),
             Operator::Modulo => left.arithmetic(Arithmetic::Remainder, &right),
+            Operator::BitwiseAnd => left.bitwise(Bitwise::And, &right),
+            Operator::BitwiseOr => left.bitwise(Bitwise::Or, &right),
+            Operator::BitwiseXor => left.bitwise(Bitwise::Xor, &right),
+            Operator::BitwiseShiftLeft => left.bitwise(Bitwise::ShiftLeft, &right),
+            Operator::BitwiseShiftRight => left.bitwise(Bitwise::ShiftRight, &right),
             Operator::Eq => left.compare(Comparison::Equal, &right),
             Operator::NotEq => left.compare(Comparison::NotEqual, &right),
             Operator::Lt => left.compare(Comparison::Less, &right),
@@ -124,7 +166,7 @@ impl Lowering<'_> {
 
     /// A long chain of `AND`s or `OR`s becomes a balanced tree with its operands in the same order.
     fn connective(
-        self,
+        &self,
         operands: &[&Physical],
         connect: fn(&Expr, &Expr) -> Result<Expr>,
     ) -> Result<Expr> {
@@ -135,71 +177,41 @@ impl Lowering<'_> {
         connect(&self.connective(front, connect)?, &self.connective(back, connect)?)
     }
 
-    fn case(self, case: &CaseExpr) -> Result<Expr> {
-        // A NULL branch may have no type of its own.
-        let branch = |expr: &Physical| match constant(expr) {
-            Some(ScalarValue::Null) => Ok(None),
-            _ => self.lower(expr).map(Some),
-        };
+    fn case(&self, case: &CaseExpr, data_type: &DataType) -> Result<Expr> {
+        let branch = |expr| as_type(&self.lower(expr)?, data_type);
         let subject = case.expr().map(|subject| self.lower(subject)).transpose()?;
-        let mut result = case.else_expr().map(branch).transpose()?.flatten();
+        let mut result = case.else_expr().map_or_else(|| Expr::null(data_type), branch)?;
         for (when, then) in case.when_then_expr().iter().rev() {
             let mut condition = self.lower(when)?;
             if let Some(subject) = &subject {
-                condition = subject.compare(Comparison::Equal, &condition)?;
+                condition = subject.compare_totally(Comparison::Equal, &condition)?;
             }
-            result = match (branch(then)?, result) {
-                (None, None) => None,
-                (Some(then), None) => {
-                    Some(condition.if_else(&then, &Expr::null(then.data_type())?)?)
-                }
-                (None, Some(rest)) => {
-                    Some(condition.if_else(&Expr::null(rest.data_type())?, &rest)?)
-                }
-                (Some(then), Some(rest)) => Some(condition.if_else(&then, &rest)?),
-            };
+            result = condition.if_else(&branch(then)?, &result)?;
         }
-        result.ok_or_else(|| decline!("a CASE that is always NULL has no type"))
+        Ok(result)
     }
 
-    fn like(self, like: &LikeExpr) -> Result<Expr> {
-        match text_constant(like.pattern()) {
-            _ if like.case_insensitive() => Err(decline!("ILIKE has no kernel")),
-            Some(pattern) => negated_if(like.negated(), self.lower(like.expr())?.like(pattern)?),
-            None => Err(decline!("LIKE has a kernel only for a constant pattern")),
-        }
-    }
-
-    /// Functions are known by their implementation: a user's own `substr` is not DataFusion's.
-    fn function(self, expr: &Physical, call: &ScalarFunctionExpr) -> Result<Expr> {
-        if let Some(recorded) = call.fun().inner().downcast_ref::<Recorded>() {
-            let arguments = call.args().iter().map(|argument| self.lower(argument));
-            return recorded.lambda.apply(&arguments.collect::<Result<Vec<_>>>()?);
-        }
-        let integer = |expr| match constant(expr) {
-            Some(&ScalarValue::Int64(Some(value))) if value > i64::MIN => Ok(value),
-            _ => Err(decline!("substr has a kernel only for constant positions")),
-        };
-        let is_substr = ScalarFunctionExpr::try_downcast_func::<SubstrFunc>(&**expr).is_some();
-        let is_date_part = ScalarFunctionExpr::try_downcast_func::<DatePartFunc>(&**expr).is_some();
-        match call.args() {
-            [text, start] if is_substr => self.lower(text)?.substring(integer(start)?, None),
-            [text, start, count] if is_substr => {
-                let count = integer(count)?
-                    .try_into()
-                    .map_err(|_| decline!("substr has a negative count"))?;
-                self.lower(text)?.substring(integer(start)?, Some(count))
+    fn cast(
+        &self,
+        expr: &Physical,
+        operand: &Physical,
+        to: &DataType,
+        only_tries: bool,
+    ) -> Result<Expr> {
+        let value = self.lower(operand)?;
+        let cast = if only_tries { value.try_cast(to) } else { value.cast(to) }?;
+        match plain_type(to) {
+            // DataFusion has its own words for this overflow.
+            DataType::Timestamp(..)
+                if value.data_type().is_temporal() && !only_tries && cast.can_fail() =>
+            {
+                let tried = value.try_cast(to)?;
+                self.failing_if(expr, &[(operand, &value)], &tried, &tried.is_null()?)
             }
-            [part, date] if is_date_part => self.lower(date)?.date_part(
-                match text_constant(part).map(str::to_lowercase).as_deref() {
-                    Some("year") => DatePart::Year,
-                    Some("quarter") => DatePart::Quarter,
-                    Some("month") => DatePart::Month,
-                    Some("day") => DatePart::Day,
-                    _ => return Err(decline!("date_part({part}) has no kernel")),
-                },
-            ),
-            _ => Err(decline!("function {} has no kernel", call.name())),
+            _ if value.data_type().is_string() && !to.is_string() => {
+                self.or_per_entry(expr, &[(operand, &value)], cast)
+            }
+            _ => Ok(cast),
         }
     }
 }
@@ -229,6 +241,12 @@ fn chain(binary: &BinaryExpr) -> Vec<&Physical> {
 
 pub fn constant(expr: &Physical) -> Option<&ScalarValue> {
     expr.downcast_ref::<Literal>().map(Literal::value)
+}
+
+/// A constant integer of any type.
+pub fn integer_constant(expr: &Physical) -> Option<i64> {
+    let value = constant(expr).filter(|value| value.data_type().is_integer())?;
+    value.cast_to(&DataType::Int64).ok()?.try_into().ok()
 }
 
 fn text_constant(expr: &Physical) -> Option<&str> {

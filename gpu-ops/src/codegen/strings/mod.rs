@@ -1,17 +1,24 @@
 //! String functions: on the host, once per entry, for a dictionary; on the device for text.
 
-use arrow::array::LargeStringArray;
-use arrow::compute::like;
+mod conversions;
+mod made;
+mod recase;
 
-use super::{Generator, Value};
-use crate::Result;
+use arrow::array::{AsArray, LargeStringArray};
+use arrow::compute::like;
+use arrow::datatypes::DataType;
+
+use super::{Class, Generator, Value};
 use crate::column::text::{LENGTH_BITS, substring};
 use crate::column::{Dictionary, Domain, Range};
 use crate::device::{SourceFile, source_file};
 use crate::error::invalid;
+use crate::expr::{Automaton, Yields};
+use crate::pipeline::list;
+use crate::{Result, TextFunction};
 
 pub const CHARACTERS_CL: &SourceFile = source_file!("characters.cl");
-pub(super) const TEXT_CL: &SourceFile = source_file!("text.cl");
+const TEXT_CL: &SourceFile = source_file!("text.cl");
 
 /// The tokens of a compiled LIKE pattern that are not bytes, as in `text.cl`.
 const ANY_CHARACTER: u16 = 256;
@@ -23,11 +30,13 @@ impl Generator<'_> {
     pub fn text(&mut self, value: &Value) -> Result<String> {
         self.include(TEXT_CL);
         Ok(match &value.domain {
+            Domain::Text(_) if self.is_made(&value.domain) => {
+                format!("text_at(made, {})", value.code)
+            }
             Domain::Text(heap) => {
                 format!("text_at({}, {})", self.input("heap", "uchar", heap), value.code)
             }
-            Domain::Codes(constant) if constant.len() == 1 => {
-                let bytes = constant.entries().value(0).as_bytes();
+            Domain::Codes(dictionary) if let Some(bytes) = dictionary.constant() => {
                 format!(
                     "text_at({}, {})",
                     self.table("uchar", bytes),
@@ -49,7 +58,10 @@ impl Generator<'_> {
     pub(super) fn like(&mut self, value: &Value, pattern: &str) -> Result<Value> {
         let code = match &value.domain {
             Domain::Codes(dictionary) => {
-                let matches = like(dictionary.entries(), &LargeStringArray::new_scalar(pattern))?;
+                let matches = like(
+                    &dictionary.entries(&DataType::LargeUtf8)?,
+                    &LargeStringArray::new_scalar(pattern),
+                )?;
                 let matches: Vec<_> = matches.values().iter().map(u8::from).collect();
                 format!("{}[{}]", self.table("uchar", &matches), value.code)
             }
@@ -60,6 +72,57 @@ impl Generator<'_> {
             ),
         };
         Ok(Value::boolean(self.define("bool", "v", code)))
+    }
+
+    pub(super) fn regex(&mut self, value: &Value, automaton: &Automaton) -> Result<Value> {
+        let text = self.text(value)?;
+        self.include(source_file!("regex.cl"));
+        let code = format!("text_matches({text}, {})", self.table("uint", automaton.table()));
+        Ok(Value::boolean(self.define("bool", "v", code)))
+    }
+
+    pub(super) fn text_function(
+        &mut self,
+        function: TextFunction,
+        operands: &[Value],
+    ) -> Result<Value> {
+        let (name, strings, _, yields) = function.definition();
+        let whole =
+            if yields == Yields::Part { self.as_span(&operands[0])? } else { operands[0].clone() };
+        let mut arguments = vec![self.named_text(&whole)?];
+        for (position, operand) in operands.iter().enumerate().skip(1) {
+            let is_string = position < strings;
+            arguments.push(if is_string {
+                self.named_text(operand)?
+            } else {
+                operand.as_class(Class::Long)
+            });
+        }
+        self.include_text_functions();
+        let call = format!("text_{name}({})", list(&arguments));
+        Ok(match yields {
+            Yields::Boolean => Value::boolean(self.define("bool", "v", call)),
+            Yields::Count => self.plain_value(&call, Range::unsigned(LENGTH_BITS as u32 + 1)),
+            Yields::Part => {
+                let span = format!("span_of_part({call}, {}, {})", arguments[0], whole.code);
+                Value { code: self.define("ulong", "v", span), valid: None, domain: whole.domain }
+            }
+            Yields::New => {
+                let valid = Value::all_valid(operands);
+                self.make(valid, |out| format!("text_{name}({out}, {})", list(&arguments)))?
+            }
+        })
+    }
+
+    fn named_text(&mut self, value: &Value) -> Result<String> {
+        let text = self.text(value)?;
+        Ok(self.define("text", "string", text))
+    }
+
+    fn include_text_functions(&mut self) {
+        for file in [TEXT_CL, CHARACTERS_CL, source_file!("text_functions.cl")] {
+            self.include(file);
+        }
     }
 
     pub(super) fn substring(&mut self, value: &Value, skip: u32, take: u32) -> Result<Value> {
@@ -90,9 +153,11 @@ impl Generator<'_> {
         let Domain::Codes(dictionary) = &value.domain else {
             return Err(invalid!("a number is used as a string"));
         };
-        let results: Vec<_> = dictionary.iter().map(function).collect();
-        let new = Dictionary::new(results.iter().map(String::as_str));
-        let codes = self.table("ulong", &new.codes_of(results.iter().map(String::as_str)));
+        let entries = dictionary.entries(&DataType::LargeUtf8)?;
+        let entries = entries.as_string::<i64>().iter().map(Option::unwrap_or_default);
+        let results: Vec<_> = entries.map(function).collect();
+        let new = Dictionary::new(results.iter().map(String::as_bytes));
+        let codes = self.table("ulong", &new.codes_of(results.iter().map(String::as_bytes)));
         let code = self.define("int", "v", format!("{codes}[{}]", value.code));
         Ok(Value { code, valid: None, domain: Domain::Codes(new) })
     }
@@ -105,6 +170,25 @@ impl Generator<'_> {
         let code = self.define("ulong", "v", format!("{spans}[{}]", value.code));
         Ok(Value { code, valid: value.valid.clone(), domain: Domain::Text(heap.clone()) })
     }
+}
+
+/// The set that `characters.cl` describes. Being in it changes only at `candidates`, which ascend.
+pub fn character_set(
+    contains: impl Fn(char) -> bool,
+    candidates: impl Iterator<Item = char>,
+) -> Vec<u32> {
+    let (mut set, mut is_inside) = (vec![0; 5], false);
+    for ascii in (0..128_u8).filter(|&ascii| contains(ascii.into())) {
+        set[usize::from(ascii / 32)] |= 1 << (ascii % 32);
+    }
+    for character in candidates {
+        if contains(character) != is_inside {
+            set.push(character.into());
+            is_inside = !is_inside;
+        }
+    }
+    set[4] = set.len() as u32 - 5;
+    set
 }
 
 fn compile_pattern(pattern: &str) -> Vec<u16> {

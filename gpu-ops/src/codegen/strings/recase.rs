@@ -1,9 +1,9 @@
-//! Changing a string's case. A kernel cannot make strings, so their whole heap is changed beforehand.
+//! Changing a string's case. Where it can be, their whole heap is changed beforehand, 16 bytes at a time.
 
 use std::sync::LazyLock;
 
-use super::strings::CHARACTERS_CL;
-use super::{Generator, Value};
+use super::{CHARACTERS_CL, character_set};
+use crate::codegen::{Generator, Value};
 use crate::column::Domain;
 use crate::device::{Buffer, SourceFile, args, source_file};
 use crate::error::unsupported;
@@ -17,6 +17,20 @@ const BLOCK_BYTES: usize = 16;
 
 static TO_LOWER: LazyLock<Vec<[u8; 16]>> = LazyLock::new(|| changes(Case::Lower));
 static TO_UPPER: LazyLock<Vec<[u8; 16]>> = LazyLock::new(|| changes(Case::Upper));
+
+/// What a Σ looks past for its neighbours, and the letters that make it part of a word.
+static IGNORED: LazyLock<Vec<u32>> =
+    LazyLock::new(|| sigma_set(|c| ends_word("A", c) && !ends_word("", c)));
+static CASED: LazyLock<Vec<u32>> = LazyLock::new(|| sigma_set(|c| ends_word("", c)));
+
+/// The standard library keeps these properties to itself, so it is asked what it does with them.
+fn ends_word(start: &str, before: char) -> bool {
+    format!("{start}{before}Σ").to_lowercase().ends_with('ς')
+}
+
+fn sigma_set(contains: fn(char) -> bool) -> Vec<u32> {
+    character_set(contains, ('\0'..='\u{20000}').chain('\u{E0000}'..='\u{E0200}'))
+}
 
 /// The table that `recase.cl` describes. Only the first two planes have letters with a case.
 fn changes(case: Case) -> Vec<[u8; 16]> {
@@ -32,19 +46,21 @@ fn changes(case: Case) -> Vec<[u8; 16]> {
 }
 
 impl Generator<'_> {
-    pub(super) fn recase(&mut self, value: &Value, case: Case) -> Result<Value> {
+    pub(in crate::codegen) fn recase(&mut self, value: &Value, case: Case) -> Result<Value> {
         let Domain::Text(heap) = &value.domain else {
             return self.for_each_entry(value, |entry| case.apply(entry));
         };
         let (table, first_letter) = match case {
-            Case::Lower => (&*TO_LOWER, b'A'),
+            Case::Lower | Case::LowerInContext => (&*TO_LOWER, b'A'),
             Case::Upper => (&*TO_UPPER, b'a'),
         };
-        let changes = self.job.upload(table)?;
-        let (starts, new_heap) = self.recase_heap(heap, &changes, table.len(), first_letter)?;
-
         self.include(CHARACTERS_CL);
         self.include(RECASE_CL);
+        if case == Case::LowerInContext || self.is_made(&value.domain) {
+            return self.recase_string(value, case, table, first_letter);
+        }
+        let changes = self.job.upload(table)?;
+        let (starts, new_heap) = self.recase_heap(heap, &changes, table.len(), first_letter)?;
         let (heap, changes) =
             (self.input("heap", "uchar", heap), self.input("changes", "uint", &changes));
         let (count, starts) =
@@ -53,6 +69,29 @@ impl Generator<'_> {
         let code =
             self.define("ulong", "v", format!("recased_span({job}, {starts}, {})", value.code));
         Ok(Value { code, valid: None, domain: Domain::Text(new_heap) })
+    }
+
+    fn recase_string(
+        &mut self,
+        value: &Value,
+        case: Case,
+        table: &[[u8; 16]],
+        first_letter: u8,
+    ) -> Result<Value> {
+        let string = self.named_text(value)?;
+        let (changes, count) = (self.table("uint", table), self.count("change_count", table.len()));
+        let job =
+            self.define("recasing", "recasing", format!("{{{string}.bytes, {changes}, {count}}}"));
+        let arguments = format!("{job}, 0, {string}.length");
+        let result = self.make(value.valid.clone(), |out| {
+            format!("recase_bytes({arguments}, {out}, {first_letter})")
+        })?;
+        if case == Case::LowerInContext {
+            let sets = [&IGNORED, &CASED].map(|set| self.table("uint", set)).join(", ");
+            let (valid, out) = (value.is_valid(), format!("made + SPAN_START({})", result.code));
+            self.line(format!("if ({valid}) end_sigmas({job}, {string}.length, {sets}, {out});"));
+        }
+        Ok(result)
     }
 
     /// Where each block starts in the new heap, and that heap.

@@ -23,6 +23,14 @@ bool text_equal(const text a, const text b) {
     return a.length == b.length && (a.bytes == b.bytes || text_compare(a, b) == 0);
 }
 
+// Whether `wanted` is one of `count` ascending strings.
+bool text_among(const text wanted, global const uchar* heap, global const ulong* spans, uint count) {
+    for (; count > 1; count -= count / 2) {
+        if (text_compare(text_at(heap, spans[count / 2]), wanted) <= 0) spans += count / 2;
+    }
+    return text_equal(text_at(heap, *spans), wanted);
+}
+
 // FNV-1a. The caller mixes the result further.
 ulong text_hash(const text string) {
     ulong hash = 0xCBF29CE484222325UL;

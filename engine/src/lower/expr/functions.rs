@@ -1,0 +1,98 @@
+//! Calls of scalar functions: the dispatch on their names, and those that take any type.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::physical_expr::ScalarFunctionExpr;
+use lanesql_gpu_ops::{Comparison, Expr, Result};
+
+use super::{Physical, Scope, as_type, text_constant};
+use crate::error::decline;
+use crate::lower::built_in;
+use crate::udf::Recorded;
+
+/// A call of one of DataFusion's functions, with its arguments lowered.
+pub struct Call<'a> {
+    scope: &'a Scope<'a>,
+    expr: &'a Physical,
+    pub name: &'a str,
+    pub arguments: &'a [Physical],
+    pub values: Vec<Expr>,
+    pub data_type: &'a DataType,
+}
+
+impl Call<'_> {
+    /// `kernel`, except that the call has an error where `condition` holds.
+    pub fn failing_if(&self, kernel: &Expr, condition: &Expr) -> Result<Expr> {
+        self.scope.failing_if(self.expr, &self.operands(), kernel, condition)
+    }
+
+    /// `kernel`, which is NULL where the call has an error.
+    pub fn strictly(&self, kernel: &Expr) -> Result<Expr> {
+        self.failing_if(kernel, &kernel.is_null()?)
+    }
+
+    pub fn no_kernel(&self) -> Result<Expr> {
+        Err(decline!("function {} has no kernel for these arguments", self.name))
+    }
+
+    fn operands(&self) -> Vec<(&Physical, &Expr)> {
+        self.arguments.iter().zip(&self.values).collect()
+    }
+}
+
+impl Scope<'_> {
+    pub(super) fn function(&self, expr: &Physical, function: &ScalarFunctionExpr) -> Result<Expr> {
+        let (arguments, data_type) = (function.args(), function.return_type());
+        if let Some(recorded) = function.fun().inner().downcast_ref::<Recorded>() {
+            return recorded.lambda.apply(&self.lower_all(arguments)?);
+        }
+        let name = built_in::scalar(function.fun())?;
+        if let ("date_bin", [stride, value, origin @ ..]) = (name, arguments) {
+            return super::temporal::date_bin(stride, &self.lower(value)?, origin.first());
+        }
+        let call = Call {
+            scope: self,
+            expr,
+            name,
+            arguments,
+            values: self.lower_all(arguments)?,
+            data_type,
+        };
+        if let Some(kernel) = super::strings::lower(&call) {
+            return self.or_per_entry(expr, &call.operands(), kernel?);
+        }
+        let lowered = of_any_type(&call)
+            .or_else(|| super::math::lower(&call))
+            .or_else(|| super::temporal::lower(&call));
+        lowered.unwrap_or_else(|| Err(decline!("function {name} has no kernel")))
+    }
+}
+
+fn of_any_type(call: &Call) -> Option<Result<Expr>> {
+    let (first, rest) = call.values.split_first()?;
+    let fold = |combine: &dyn Fn(&Expr, &Expr) -> Result<Expr>| {
+        rest.iter().try_fold(as_type(first, call.data_type)?, |so_far, next| {
+            combine(&so_far, &as_type(next, call.data_type)?)
+        })
+    };
+    let extreme =
+        |order| fold(&|a, b| b.compare_totally(order, a)?.or(&a.is_null()?)?.if_else(b, a));
+    Some(match call.name {
+        "coalesce" | "nvl" => fold(&Expr::or_else),
+        "greatest" => extreme(Comparison::Greater),
+        "least" => extreme(Comparison::Less),
+        "nullif" => fold(&|a, b| {
+            a.compare_totally(Comparison::Equal, b)?.if_else(&Expr::null(a.data_type())?, a)
+        }),
+        "get_field" => call.arguments[1..].iter().try_fold(first.clone(), field),
+        _ => return None,
+    })
+}
+
+fn field(whole: Expr, name: &Physical) -> Result<Expr> {
+    let found = match (whole.data_type(), text_constant(name)) {
+        (DataType::Struct(fields), Some(name)) => fields.find(name),
+        _ => None,
+    };
+    whole
+        .field(found.ok_or_else(|| decline!("looking into {} has no kernel", whole.data_type()))?.0)
+}

@@ -1,0 +1,374 @@
+//! The accumulators of one chunk's groups, and the code that updates them from many work-items at once.
+
+use arrow::datatypes::DataType;
+
+use super::Accumulator;
+use crate::codegen::{Class, Generator, Value, WIDE_CL};
+use crate::column::types::native_range;
+use crate::column::{Domain, Range};
+use crate::device::{Arg, source_file};
+use crate::error::unsupported;
+use crate::pipeline::Stage;
+use crate::tuning::{LOCAL_BYTES, LOCAL_BYTES_FOR_COPIES, LOCAL_COPIES};
+use crate::{Bitwise, Column, Comparison, Expr, Job, Result};
+
+#[derive(Debug)]
+enum Update {
+    /// An integer sum, in 32-bit words with carries: much faster than 64-bit atomics.
+    Add,
+    AddDouble,
+    /// The first double to arrive. This names how far above that a row's own is.
+    Pivot(String),
+    /// `"min"`, `"max"`, `"and"`, `"or"` or `"xor"` of 32-bit offsets.
+    Offset(&'static str),
+    /// The number of the row whose value in this column is before all others by the comparison.
+    BestRow(Comparison, Column),
+}
+
+/// One value per slot.
+#[derive(Debug)]
+struct Cell {
+    update: Update,
+    argument: Value,
+    data_type: DataType,
+    domain: Domain,
+}
+
+impl Cell {
+    /// A count or an integer sum over at most `rows` rows. It wraps where `data_type` does.
+    fn sum(argument: Value, data_type: &DataType, rows: u64) -> Self {
+        let native = native_range(data_type);
+        let exact = argument.range().combine(Range::new(0, rows.into()), i128::checked_mul);
+        let range = exact.filter(|range| range.within(native)).unwrap_or(native);
+        Self {
+            update: Update::Add,
+            argument,
+            data_type: data_type.clone(),
+            domain: Domain::Integer(range),
+        }
+    }
+
+    fn count(valid: Option<String>, rows: u64) -> Self {
+        let one = Value::integer("1", Range::single(1)).with_valid(valid);
+        Self::sum(one, &DataType::Int64, rows.min(i64::MAX as u64))
+    }
+
+    fn width(&self) -> usize {
+        match self.update {
+            Update::Add => self.domain.width(&self.data_type).max(4),
+            Update::AddDouble | Update::Pivot(_) => 8,
+            Update::Offset(_) | Update::BestRow(..) => 4,
+        }
+    }
+
+    /// The bits of a cell that no row has reached.
+    fn identity(&self) -> i128 {
+        match self.update {
+            Update::Offset("min" | "and") | Update::BestRow(..) | Update::Pivot(_) => -1,
+            Update::Add | Update::AddDouble | Update::Offset(_) => 0,
+        }
+    }
+}
+
+/// Where rows update the cells.
+#[derive(Debug, Clone, Copy)]
+pub enum Placement {
+    Global,
+    /// In each work-group's own memory, in several copies, which it adds to the global ones at the end.
+    Local {
+        copies: usize,
+    },
+}
+
+impl Placement {
+    pub fn choose(job: &Job, cells: &Cells, slots: usize) -> Self {
+        let bytes = slots.next_multiple_of(2).max(2) * cells.bytes_per_slot();
+        // Drivers keep a little local memory for themselves.
+        let available = LOCAL_BYTES.min(job.device().info().local_memory.saturating_sub(1024));
+        if bytes > available {
+            return Self::Global;
+        }
+        let copies = (LOCAL_BYTES_FOR_COPIES.min(available) / bytes).clamp(1, LOCAL_COPIES);
+        Self::Local { copies: 1 << copies.ilog2() }
+    }
+}
+
+/// The cells that a grouping needs on one chunk.
+#[derive(Debug)]
+pub struct Cells {
+    cells: Vec<Cell>,
+    /// For each accumulator, the cell of its result and the cell that counts its values.
+    results: Vec<(usize, usize)>,
+}
+
+impl Cells {
+    /// The cell that counts a slot's rows. It also counts any argument that is never NULL.
+    pub const ROW_COUNT: usize = 0;
+
+    /// Computes the arguments, and plans their cells, unless one must be a stored column and is not.
+    pub fn plan(
+        kernel: &mut Generator,
+        stage: &Stage,
+        accumulators: &[(Expr, Accumulator)],
+    ) -> Result<Option<Self>> {
+        let rows = stage.row_bound();
+        let mut this = Self { cells: vec![Cell::count(None, rows)], results: Vec::new() };
+        let mut shift = String::new();
+        for (position, (column, accumulator)) in accumulators.iter().enumerate() {
+            let Some(expr) = accumulator.argument() else {
+                this.results.push((Self::ROW_COUNT, Self::ROW_COUNT));
+                continue;
+            };
+            let mut argument = kernel.value(expr)?;
+            if let Accumulator::Deviations(power, _) = accumulator {
+                let spread = &accumulators[position - usize::from(*power) - 1..=position];
+                argument = deviations(kernel, spread, &shift)?;
+            }
+            let count = this.count_of(&argument, rows);
+            let (data_type, domain) = (column.data_type().clone(), argument.domain.clone());
+            let (name, order) = match accumulator {
+                Accumulator::Max(_) => ("max", Comparison::Greater),
+                _ => ("min", Comparison::Less),
+            };
+            let cell = match accumulator {
+                Accumulator::Count(_) => {
+                    this.results.push((count, count));
+                    continue;
+                }
+                Accumulator::Pivot(_) => {
+                    shift = kernel.name("shift");
+                    Cell { update: Update::Pivot(shift.clone()), argument, data_type, domain }
+                }
+                Accumulator::Bits(op, _) => {
+                    let update = Update::Offset(match op {
+                        Bitwise::And => "and",
+                        Bitwise::Or => "or",
+                        _ => "xor",
+                    });
+                    Cell {
+                        update,
+                        argument,
+                        data_type,
+                        domain: Domain::Integer(Range::unsigned(32)),
+                    }
+                }
+                Accumulator::Sum(_) | Accumulator::Deviations(..) if data_type.is_floating() => {
+                    Cell { update: Update::AddDouble, argument, data_type, domain }
+                }
+                Accumulator::Sum(_) | Accumulator::Total(_) => {
+                    Cell::sum(argument, &data_type, rows)
+                }
+                _ if domain.range().is_some_and(|range| range.width() <= 4) => {
+                    Cell { update: Update::Offset(name), argument, data_type, domain }
+                }
+                _ => match stage
+                    .stored(std::slice::from_ref(expr))
+                    .and_then(|mut stored| stored.pop())
+                {
+                    Some(stored) => {
+                        Cell { update: Update::BestRow(order, stored), argument, data_type, domain }
+                    }
+                    None => return Ok(None),
+                },
+            };
+            this.results.push((this.cells.len(), count));
+            this.cells.push(cell);
+        }
+        Ok(Some(this))
+    }
+
+    /// Arguments that are NULL in the same rows share their count.
+    fn count_of(&mut self, argument: &Value, rows: u64) -> usize {
+        let counts =
+            [Self::ROW_COUNT].into_iter().chain(self.results.iter().map(|&(_, count)| count));
+        let known = { counts }.find(|&count| self.cells[count].argument.valid == argument.valid);
+        known.unwrap_or_else(|| {
+            self.cells.push(Cell::count(argument.valid.clone(), rows));
+            self.cells.len() - 1
+        })
+    }
+
+    pub fn results(&self) -> &[(usize, usize)] {
+        &self.results
+    }
+
+    /// Whether a group's number of rows is a result, and not only whether it has any.
+    fn counts_rows(&self) -> bool {
+        self.results.iter().any(|&(result, _)| result == Self::ROW_COUNT)
+    }
+
+    pub fn bytes_per_slot(&self) -> usize {
+        self.cells.iter().map(Cell::width).sum()
+    }
+
+    /// The column that a cell holds row numbers of, if it is such a cell.
+    pub fn compared_column(&self, cell: usize) -> Option<&Column> {
+        match &self.cells[cell].update {
+            Update::BestRow(_, column) => Some(column),
+            _ => None,
+        }
+    }
+
+    /// Writes the updates of `slot`, and returns the columns that the kernel will leave them in.
+    pub fn write(
+        &self,
+        kernel: &mut Generator,
+        slot: &str,
+        slots: usize,
+        placement: Placement,
+    ) -> Result<Vec<Column>> {
+        kernel.include(WIDE_CL);
+        kernel.include(source_file!("aggregate.cl"));
+        let is_local = matches!(placement, Placement::Local { .. });
+        if let Placement::Local { copies } = placement {
+            // An even number of cells keeps every array of doubles aligned.
+            let stride = (slots * copies).next_multiple_of(2).max(2);
+            let memory = kernel.parameter(
+                "local ulong*",
+                "memory",
+                Arg::Local(stride * self.bytes_per_slot()),
+            );
+            let sizes = [slots, copies, stride].map(|size| kernel.count("size", size)).join(", ");
+            kernel.before_rows(format!(
+                "const local_cells cells = {{(local uint*){memory}, {sizes}}};"
+            ));
+            kernel.after_rows("barrier(CLK_LOCAL_MEM_FENCE);");
+        }
+        let (mut columns, mut word) = (Vec::new(), 0);
+        for cell in &self.cells {
+            let only_marks = columns.len() == Self::ROW_COUNT && !is_local && !self.counts_rows();
+            columns.push(match only_marks {
+                true => cell.write_mark(kernel, slot, slots)?,
+                false => cell.write(kernel, slot, slots, is_local.then_some(word))?,
+            });
+            word += cell.width() / 4;
+        }
+        if is_local {
+            kernel.before_rows("barrier(CLK_LOCAL_MEM_FENCE);");
+        }
+        Ok(columns)
+    }
+}
+
+impl Cell {
+    /// A count that only ever becomes one, which takes a store rather than an atomic operation.
+    fn write_mark(&self, kernel: &mut Generator, slot: &str, slots: usize) -> Result<Column> {
+        let values = kernel.job.filled(slots, 1, 0)?;
+        let reached = kernel.output("reached", "uchar", &values);
+        kernel.line(format!("{reached}[{slot}] = 1;"));
+        let (data_type, domain) = (self.data_type.clone(), Domain::Integer(Range::BOOLEAN));
+        Ok(Column { data_type, len: slots, domain, values, width: 1, validity: None })
+    }
+
+    /// `local_word` is where its words start among a slot's local ones, if those are used.
+    fn write(
+        &self,
+        kernel: &mut Generator,
+        slot: &str,
+        slots: usize,
+        local_word: Option<usize>,
+    ) -> Result<Column> {
+        let (job, width) = (kernel.job, self.width());
+        // A sum starts as the offset of zero, so that it ends as an ordinary column of offsets.
+        let start = if matches!(self.update, Update::Add) {
+            self.domain.base().wrapping_neg()
+        } else {
+            self.identity()
+        };
+        let values = job.filled(slots, width, start)?;
+        let totals = kernel.output("totals", "uint", &values);
+        let column = Column {
+            data_type: self.data_type.clone(),
+            len: slots,
+            domain: self.domain.clone(),
+            values,
+            width,
+            validity: None,
+        };
+
+        let (function, operand) = match &self.update {
+            Update::Add => (format!("add{}", width * 8), self.argument.as_class(Class::Wide)),
+            Update::Offset(name) => (
+                (*name).to_owned(),
+                kernel.offset(&self.argument, self.domain.range().unwrap_or(Range::FULL)),
+            ),
+            Update::AddDouble => {
+                include_float_sums(kernel)?;
+                ("add_double".to_owned(), self.argument.code.clone())
+            }
+            Update::Pivot(shift) => {
+                include_float_sums(kernel)?;
+                let (valid, own) = (self.argument.is_valid(), &self.argument.code);
+                kernel.line(format!("const double {shift} = {valid} ? {own} - claim_pivot({totals}, {slot}, {own}) : 0.0;"));
+                return Ok(column);
+            }
+            Update::BestRow(order, compared) => {
+                self.write_contest(kernel, &format!("{totals} + {slot}"), *order, compared)?;
+                return Ok(column);
+            }
+        };
+        let update = match local_word {
+            None => format!("global_{function}({totals}, {slot}, {operand});"),
+            Some(word) => {
+                kernel.before_rows(format!(
+                    "local_clear(cells, {word}, {}, {});",
+                    width / 4,
+                    self.identity()
+                ));
+                kernel.after_rows(format!("flush_{function}(cells, {word}, {totals});"));
+                format!("local_{function}(cells, {word}, {slot}, {operand});")
+            }
+        };
+        kernel.line(match &self.argument.valid {
+            Some(valid) => format!("if ({valid}) {update}"),
+            None => update,
+        });
+        Ok(column)
+    }
+
+    /// Puts this row in `cell` for as long as its value is before that of the row that is there.
+    fn write_contest(
+        &self,
+        kernel: &mut Generator,
+        cell: &str,
+        order: Comparison,
+        compared: &Column,
+    ) -> Result<()> {
+        let best = kernel.variable("uint", "best", format!("read_row({cell})"));
+        kernel.open(format!("while ({})", self.argument.is_valid()));
+        kernel.open(format!("if ({best} != NO_ROW)"));
+        let (ours, theirs) = (&self.argument, kernel.load(compared, &best)?);
+        let wins = kernel.compare_totally(order, ours, &theirs)?;
+        kernel.line(format!("if (!{wins}) break;"));
+        kernel.close();
+        kernel.line(format!("if (replace_row({cell}, &{best}, row)) break;"));
+        kernel.close();
+        Ok(())
+    }
+}
+
+fn include_float_sums(kernel: &mut Generator) -> Result<()> {
+    if !kernel.job.device().info().long_atomics {
+        return Err(unsupported!("summing floats needs 64-bit atomics, which the device lacks"));
+    }
+    kernel.include(source_file!("float_sum.cl"));
+    Ok(())
+}
+
+/// What a row adds to the last of a [spread](Accumulator::spread)'s accumulators so far, when its own
+/// pivot is `shift` above its group's.
+fn deviations(
+    kernel: &mut Generator,
+    spread: &[(Expr, Accumulator)],
+    shift: &str,
+) -> Result<Value> {
+    let values = kernel.values(spread.iter().filter_map(|(_, part)| part.argument()))?;
+    let (count, pivot, sum) = (values[0].as_class(Class::Long), &values[1], &values[2].code);
+    let code = match values.get(3) {
+        None => format!("({sum} + {count} * {shift})"),
+        Some(squares) => {
+            format!("({} + {shift} * (2.0 * {sum} + {count} * {shift}))", squares.code)
+        }
+    };
+    Ok(Value::float(code).with_valid(pivot.valid.clone()))
+}

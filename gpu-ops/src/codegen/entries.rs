@@ -1,0 +1,92 @@
+//! Functions that the host computes once for each distinct value, and a kernel only looks up.
+
+use arrow::array::{ArrayRef, new_null_array};
+use arrow::compute::concat;
+
+use super::{Generator, RowTable, Sameness, Value};
+use crate::column::{Domain, Range};
+use crate::error::unsupported;
+use crate::pipeline::{Binding, Stage, materialized, only, stages_over};
+use crate::{Chunk, Encoder, Expr, Grouping, HostFunction, Result};
+
+impl Generator<'_> {
+    pub(super) fn per_entry(
+        &mut self,
+        function: &HostFunction,
+        operand: &Expr,
+        alternative: Option<&Expr>,
+    ) -> Result<Value> {
+        let value = self.value(operand)?;
+        let (mut entries, mut place) = match (&value.domain, alternative) {
+            (Domain::Codes(dictionary), _) => {
+                (dictionary.entries(operand.data_type())?, value.code.clone())
+            }
+            (_, Some(alternative)) => return self.value(alternative),
+            (_, None) => self.look_up_distinct(operand, &value)?,
+        };
+        if let Some(valid) = &value.valid {
+            place = format!("{valid} ? {place} : {}", self.count("null_place", entries.len()));
+            entries = concat(&[&entries, &new_null_array(entries.data_type(), 1)])?;
+        }
+        let place = Value::integer(self.define("int", "entry", place), Range::unsigned(31));
+
+        let mut failed = vec![0; entries.len()];
+        let results = function.tabulate(&entries, &mut failed)?;
+        if failed.contains(&1) {
+            let (fails, function) =
+                (format!("{}[{}]", self.table("uchar", &failed), place.code), function.clone());
+            self.fail_with(
+                &fails,
+                &[&place],
+                Box::new(move |_, bits| {
+                    function.call(&[entries.slice(bits[0] as usize, 1)])?;
+                    Ok(unsupported!("{} fails only sometimes", function.name()))
+                }),
+            );
+        }
+        let results = Encoder::new(results.data_type())?.encode(self.job, &[results])?;
+        self.load(&results, &place.code)
+    }
+
+    /// The values that `operand` can have here, and the code for the place of `value` among them.
+    fn look_up_distinct(&mut self, operand: &Expr, value: &Value) -> Result<(ArrayRef, String)> {
+        let (job, distinct) = (self.job, self.distinct_values(operand)?);
+        let (table, keys) = (RowTable::new(job, distinct.rows)?, &distinct.columns);
+        let stage = Stage { rows: distinct.rows, ..Stage::default() };
+        let mut build = Generator::new(job, &stage)?;
+        let key = build.load(&keys[0], "row")?;
+        build.claim(&table, keys, &[key], Sameness::Join)?;
+        build.run("build")?;
+
+        let found = self.variable("uint", "match", "NO_ROW");
+        self.find(&table, keys, std::slice::from_ref(value), &found)?;
+        Ok((keys[0].to_arrow(job)?, found))
+    }
+
+    fn distinct_values(&self, operand: &Expr) -> Result<Chunk> {
+        let (job, column) = (self.job, &operand.column_exprs()[..1]);
+        let stages = match column[0].as_column().and_then(|id| self.stage.binding(id)) {
+            // The probe that finds its row may be the very step that is being written.
+            Some(
+                Binding::Fetched { column: stored, .. } | Binding::Unpacked { column: stored, .. },
+            ) => {
+                let null = new_null_array(stored.data_type(), 1);
+                let null = Encoder::new(stored.data_type())?.encode(job, &[null])?;
+                stages_over(
+                    column,
+                    [stored.clone(), null].into_iter().map(|rows| Chunk::new(rows.len, vec![rows])),
+                )
+            }
+            _ => only(Stage {
+                steps: self.stage.steps[..self.steps_taken].to_vec(),
+                ..self.stage.clone()
+            }),
+        };
+        let values = materialized(job, stages, std::slice::from_ref(operand));
+        Grouping::distinct(
+            job,
+            &[Expr::new_column("entry", operand.data_type())?],
+            Box::new(values),
+        )
+    }
+}

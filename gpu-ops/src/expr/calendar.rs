@@ -1,0 +1,298 @@
+//! Dates, times and timestamps. A time zone must be UTC or a fixed offset.
+//!
+//! A result is NULL where Arrow's calendar or the type's range ends.
+
+use arrow::array::timezone::Tz;
+use arrow::datatypes::{DataType, IntervalMonthDayNano, TimeUnit};
+
+use super::{Expr, Op};
+use crate::Result;
+use crate::column::Range;
+use crate::error::unsupported;
+
+/// The days that Arrow's calendar covers, the years -262143 to 262142.
+pub const CALENDAR: Range = Range::new(-96_465_292, 95_026_236);
+const CALENDAR_MONTHS: Range = Range::new(-262_143 * 12, 262_143 * 12);
+
+/// In nanoseconds.
+const SECOND: i64 = 1_000_000_000;
+const MINUTE: i64 = 60 * SECOND;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+
+/// A field of a date or a time, or a unit to cut one down to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DatePart {
+    /// The year.
+    Year,
+    /// The year that the ISO week belongs to.
+    IsoYear,
+    /// The quarter, from 1.
+    Quarter,
+    /// The month, from 1.
+    Month,
+    /// The ISO week, from 1. It begins on a Monday.
+    Week,
+    /// The day of the month, from 1.
+    Day,
+    /// The day of the year, from 1.
+    DayOfYear,
+    /// The day of the week, from 1 for Monday.
+    Weekday,
+    /// The hour.
+    Hour,
+    /// The minute of the hour.
+    Minute,
+    /// The second of the minute.
+    Second,
+    /// The millisecond of the minute.
+    Millisecond,
+    /// The microsecond of the minute.
+    Microsecond,
+    /// The nanosecond of the minute.
+    Nanosecond,
+}
+
+impl DatePart {
+    /// For a unit whose length never changes, that length and the length of what it is a part of.
+    fn nanoseconds(self) -> Option<(i64, i64)> {
+        Some(match self {
+            Self::Hour => (HOUR, DAY),
+            Self::Minute => (MINUTE, HOUR),
+            Self::Second => (SECOND, MINUTE),
+            Self::Millisecond => (1_000_000, MINUTE),
+            Self::Microsecond => (1_000, MINUTE),
+            Self::Nanosecond => (1, MINUTE),
+            _ => return None,
+        })
+    }
+}
+
+/// The nanoseconds that one tick of a temporal type lasts.
+pub(super) fn tick(data_type: &DataType) -> Option<i64> {
+    use DataType::*;
+    Some(match data_type {
+        Date32 => DAY,
+        Date64 => 1_000_000,
+        Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => match unit {
+            TimeUnit::Second => SECOND,
+            TimeUnit::Millisecond => 1_000_000,
+            TimeUnit::Microsecond => 1_000,
+            TimeUnit::Nanosecond => 1,
+        },
+        _ => return None,
+    })
+}
+
+pub(super) fn is_time_of_day(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Time32(_) | DataType::Time64(_))
+}
+
+/// How the ticks of a type are read as a date and a time of day.
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    pub tick: i64,
+    /// The ticks by which local time is ahead of UTC.
+    pub offset: i64,
+}
+
+impl Clock {
+    pub fn of(data_type: &DataType) -> Result<Self> {
+        let tick = tick(data_type).ok_or_else(|| unsupported!("{data_type} has no calendar"))?;
+        let offset = match data_type {
+            DataType::Timestamp(_, Some(zone)) => fixed_offset(zone)
+                .ok_or_else(|| unsupported!("the time zone {zone} has no kernel"))?,
+            _ => 0,
+        };
+        Ok(Self { tick, offset: offset / tick })
+    }
+
+    pub fn date(self, value: &Expr) -> Result<Expr> {
+        as_date(&value.plus(self.offset)?.floor_div(DAY / self.tick)?)
+    }
+
+    /// In ticks.
+    pub fn time_of_day(self, value: &Expr) -> Result<Expr> {
+        let ticks = value.plus(self.offset)?.floor_mod(DAY / self.tick)?;
+        match value.data_type() {
+            DataType::Date32 => Ok(ticks),
+            time if is_time_of_day(time) => {
+                value.within(Range::new(0, (DAY / self.tick - 1).into()), ticks.data_type())
+            }
+            _ => ticks.only_if(&self.date(value)?.is_null()?.not()?),
+        }
+    }
+
+    /// The ticks at which a date begins.
+    fn midnight(self, date: &Expr) -> Result<Expr> {
+        date.times(DAY / self.tick)?.minus(self.offset)
+    }
+
+    /// The ticks of the same time of day, some months later.
+    fn months_later(self, value: &Expr, months: &Expr) -> Result<Expr> {
+        let date = self.date(value)?;
+        let mut later = date.clone();
+        if !months.is_zero_literal() {
+            let month = month_number(&date)?.plus(months)?;
+            let (first, next) = (first_of_month(&month)?, first_of_month(&month.plus(1)?)?);
+            let same_day = first.plus(date.date_part(DatePart::Day)?)?.minus(1)?;
+            later = as_date(&same_day.least(&next.minus(1)?)?)?;
+        }
+        value.plus(later.minus(&date)?.times(DAY / self.tick)?)
+    }
+}
+
+/// The nanoseconds that a zone is ahead of UTC, if that has never changed.
+fn fixed_offset(zone: &str) -> Option<i64> {
+    if ["UTC", "Etc/UTC", "GMT", "Z"].contains(&zone) {
+        return Some(0);
+    }
+    zone.parse::<Tz>().ok()?;
+    let (sign, digits) = zone.split_at_checked(1).filter(|(sign, _)| "+-".contains(sign))?;
+    let digits: i64 = format!("{:0<4}", digits.replace(':', "")).parse().ok()?;
+    Some((digits / 100 * HOUR + digits % 100 * MINUTE) * if sign == "-" { -1 } else { 1 })
+}
+
+fn as_date(days: &Expr) -> Result<Expr> {
+    days.within(CALENDAR, &DataType::Date32)
+}
+
+/// Months since January of the year 0.
+fn month_number(date: &Expr) -> Result<Expr> {
+    date.date_part(DatePart::Year)?.times(12)?.plus(date.date_part(DatePart::Month)?)?.minus(1)
+}
+
+fn first_of_month(number: &Expr) -> Result<Expr> {
+    let number = number.within(CALENDAR_MONTHS, &DataType::Int32)?;
+    Expr::node(Op::FirstOfMonth, &[&number], &DataType::Date32, false)
+}
+
+/// The first day of the week, month, quarter or year.
+fn first_of(part: DatePart, date: &Expr) -> Result<Expr> {
+    match part {
+        DatePart::Day => Ok(date.clone()),
+        // 1970 began on a Thursday.
+        DatePart::Week => date.minus(date.plus(3)?.floor_mod(7)?),
+        DatePart::Month => first_of_month(&month_number(date)?),
+        DatePart::Quarter => first_of_month(&month_number(date)?.floored(3)?),
+        DatePart::Year => first_of_month(&date.date_part(DatePart::Year)?.times(12)?),
+        _ => Err(unsupported!("{part:?} is not a unit of time")),
+    }
+}
+
+impl Expr {
+    /// A field of a date, time or timestamp, as an `Int32`, or for nanoseconds an `Int64`. Of a
+    /// duration, how many whole weeks or shorter units it has, as an `Int32`.
+    pub fn date_part(&self, part: DatePart) -> Result<Self> {
+        use DatePart::*;
+        let (data_type, clock) = (self.data_type(), Clock::of(self.data_type())?);
+        let refusal = || unsupported!("{part:?} of {data_type} has no kernel");
+        if let DataType::Duration(_) = data_type {
+            let unit = match part {
+                Week => 7 * DAY,
+                Day => DAY,
+                _ => part.nanoseconds().ok_or_else(refusal)?.0,
+            };
+            return self.times(clock.tick)?.over(unit)?.fitted(&DataType::Int32);
+        }
+        if let Some((unit, whole)) = part.nanoseconds() {
+            let count = clock.time_of_day(self)?.times(clock.tick)?.floor_mod(whole)?.over(unit)?;
+            return count.wrapped(if unit == 1 { &DataType::Int64 } else { &DataType::Int32 });
+        }
+        if is_time_of_day(data_type) {
+            return Err(refusal());
+        }
+        let date = clock.date(self)?;
+        let thursday = || as_date(&first_of(Week, &date)?.plus(3)?);
+        let number = match part {
+            IsoYear => thursday()?.date_part(Year)?,
+            Week => thursday()?.date_part(DayOfYear)?.plus(6)?.over(7)?,
+            DayOfYear => date.minus(first_of(Year, &date)?)?.plus(1)?,
+            Weekday => date.plus(3)?.floor_mod(7)?.plus(1)?,
+            _ => {
+                let date = if *data_type == DataType::Date32 { self } else { &date };
+                Self::node(Op::DatePart(part), &[date], &DataType::Int32, false)?
+            }
+        };
+        number.wrapped(&DataType::Int32)
+    }
+
+    /// A timestamp or a time, cut down to the start of its `unit`. Where that takes a calendar or
+    /// a time zone, both must be within the years that nanoseconds can count, 1677 to 2262.
+    pub fn date_trunc(&self, unit: DatePart) -> Result<Self> {
+        let (data_type, clock) = (self.data_type(), Clock::of(self.data_type())?);
+        let length = match (data_type, unit.nanoseconds()) {
+            (DataType::Timestamp(_, None), None) if unit == DatePart::Day => Some(DAY),
+            (DataType::Timestamp(..), length) => length.map(|(length, _)| length),
+            (time, Some((length, _))) if is_time_of_day(time) => Some(length),
+            _ => {
+                return Err(unsupported!("cutting {data_type} down to its {unit:?} has no kernel"));
+            }
+        };
+        let years = Range::new((i64::MIN / clock.tick).into(), (i64::MAX / clock.tick).into());
+        let countable = self.within(years, data_type)?;
+        let start = match length.map(|length| (length, (length / clock.tick).max(1))) {
+            Some((HOUR, ticks)) if matches!(data_type, DataType::Timestamp(_, Some(_))) => {
+                countable.plus(clock.offset)?.floored(ticks)?.minus(clock.offset)?
+            }
+            Some((_, ticks)) => return self.floored(ticks)?.wrapped(data_type),
+            None => clock.midnight(&first_of(unit, &clock.date(&countable)?)?)?,
+        };
+        start.within(years, data_type)
+    }
+
+    /// The start of a timestamp's bin. Bins last `stride`, which is either months or a fixed time,
+    /// and one starts `origin` nanoseconds after 1970 began in UTC.
+    pub fn date_bin(&self, stride: IntervalMonthDayNano, origin: i64) -> Result<Self> {
+        let (data_type, utc) = (self.data_type(), Clock { tick: 1, offset: 0 });
+        let (DataType::Timestamp(..), Some(tick)) = (data_type, tick(data_type)) else {
+            return Err(unsupported!("bins of {data_type} have no kernel"));
+        };
+        let (source, origin) = (self.times(tick)?.fitted(&DataType::Int64)?, Self::from(origin));
+        let length = i128::from(stride.days) * i128::from(DAY) + i128::from(stride.nanoseconds);
+        let start = match (stride.months, i64::try_from(length)) {
+            (0, Ok(length @ 1..)) => {
+                let elapsed = source.minus(&origin)?.fitted(&DataType::Int64)?;
+                elapsed.floored(length)?.fitted(&DataType::Int64)?.plus(&origin)?
+            }
+            (months @ 1.., _) if (stride.days, stride.nanoseconds) == (0, 0) => {
+                let month = |value| month_number(&utc.date(value)?);
+                let elapsed = month(&source)?.minus(month(&origin)?)?.floored(months)?;
+                let start = utc.months_later(&origin, &elapsed)?;
+                let earlier = utc.months_later(&origin, &elapsed.minus(months)?)?;
+                source.is_below(&start)?.if_else(&earlier, &start)?
+            }
+            _ => return Err(unsupported!("bins of this stride have no kernel")),
+        };
+        start.fitted(&DataType::Int64)?.over(tick)?.wrapped(data_type)
+    }
+
+    /// A date, time or timestamp moved by these integers, in this order. Months keep the day of the
+    /// month, or take the last. A date moves by whole days, and a time goes round the clock.
+    pub fn add_interval(&self, months: &Self, days: &Self, nanoseconds: &Self) -> Result<Self> {
+        let (data_type, clock) = (self.data_type(), Clock::of(self.data_type())?);
+        if [months, days, nanoseconds].iter().any(|count| !count.data_type().is_integer()) {
+            return Err(unsupported!("an interval that is not of integers has no kernel"));
+        }
+        let per_day = DAY / clock.tick;
+        match data_type {
+            DataType::Date32 | DataType::Date64 => {
+                let by_days = Clock::of(&DataType::Date32)?;
+                let date =
+                    as_date(&by_days.months_later(&self.over(per_day)?, months)?.plus(days)?)?;
+                as_date(&date.plus(nanoseconds.over(DAY)?)?)?.times(per_day)?.wrapped(data_type)
+            }
+            DataType::Timestamp(..) => {
+                let moved = clock.months_later(self, months)?.plus(days.times(per_day)?)?;
+                let moved = moved.plus(nanoseconds.floor_div(clock.tick)?)?;
+                moved.only_if(&clock.date(&moved)?.is_null()?.not()?)?.fitted(data_type)
+            }
+            time if is_time_of_day(time) => {
+                let moved = self.times(clock.tick)?.plus(nanoseconds)?;
+                moved.floor_mod(DAY)?.over(clock.tick)?.wrapped(data_type)
+            }
+            _ => Err(unsupported!("adding an interval to {data_type} has no kernel")),
+        }
+    }
+}

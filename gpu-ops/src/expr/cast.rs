@@ -1,0 +1,121 @@
+//! Casts: which there are, and which of them can fail.
+
+use arrow::compute::{CastOptions, can_cast_types, cast_with_options};
+use arrow::datatypes::DataType::{self, *};
+
+use super::calendar::{Clock, is_time_of_day, tick};
+use super::{Expr, HostFunction, Op};
+use crate::Result;
+use crate::column::Range;
+use crate::column::types::{Family, are_alike, exact_number, plain_type};
+use crate::error::unsupported;
+
+impl Expr {
+    /// `CAST(self AS to)`: a value that does not fit is an error.
+    ///
+    /// Numbers and booleans convert to each other, and so do dates, times and their ticks, and
+    /// strings and binary values. Exact numbers, booleans and `Date32` convert to strings, and
+    /// strings to integers.
+    pub fn cast(&self, to: &DataType) -> Result<Self> {
+        self.cast_as(plain_type(to), false)
+    }
+
+    /// `TRY_CAST(self AS to)`: as [`cast`](Self::cast), but a value that does not fit is NULL.
+    pub fn try_cast(&self, to: &DataType) -> Result<Self> {
+        self.cast_as(plain_type(to), true)
+    }
+
+    fn cast_as(&self, to: &DataType, null_on_failure: bool) -> Result<Self> {
+        let from = self.data_type();
+        let by_way_of =
+            |between| self.cast_as(between, null_on_failure)?.cast_as(to, null_on_failure);
+        if let Some(always_fits) = kernel_for(from, to).filter(|_| from != to) {
+            let can_fail = !always_fits && !null_on_failure;
+            return Self::node(Op::Cast { null_on_failure }, &[self], to, can_fail);
+        }
+        let refusal = || unsupported!("a cast from {from} to {to} has no kernel");
+        match (from, to) {
+            _ if from == to => Ok(self.clone()),
+            (Null, _) => Self::null(to),
+            _ if !can_cast_types(from, to) => Err(refusal()),
+            (Boolean, Utf8 | LargeUtf8 | Utf8View) => {
+                let word = self.if_else(&"true".into(), &"false".into())?;
+                word.only_if(&self.is_null()?.not()?)?.cast(to)
+            }
+            (Boolean, Float32 | Float64) => by_way_of(&Int32),
+            (Float32 | Float64, Boolean) => {
+                self.compare(super::Comparison::NotEqual, &Self::from(0.0).cast(from)?)
+            }
+            (Int32, Date64) => by_way_of(&Date32),
+            _ => match (ticks_type(from), ticks_type(to)) {
+                (Some(_), Some(_)) => self.retimed(to, null_on_failure),
+                (Some(ticks), None) if to.is_numeric() => by_way_of(ticks),
+                (None, Some(ticks)) if from.is_numeric() => by_way_of(ticks),
+                _ => Err(refusal()),
+            },
+        }
+    }
+
+    /// From one temporal type to another.
+    fn retimed(&self, to: &DataType, null_on_failure: bool) -> Result<Self> {
+        let from = self.data_type();
+        let (old, new) = (tick(from).unwrap_or(1), tick(to).unwrap_or(1));
+        let rescaled =
+            |ticks: &Self| if old > new { ticks.times(old / new) } else { ticks.over(new / old) };
+        let (ticks, is_strict) = match (from, to) {
+            // Arrow fails on these even when it is only asked to try.
+            (Timestamp(..), Date32) => (Clock::of(from)?.date(self)?, true),
+            (Timestamp(..), _) if is_time_of_day(to) => {
+                (rescaled(&Clock::of(from)?.time_of_day(self)?)?, true)
+            }
+            (Timestamp(_, None) | Date32 | Date64, Timestamp(_, Some(_))) => {
+                let clock = Clock::of(to)?;
+                let local = rescaled(self)?.fitted(to)?;
+                let is_dated = Clock { offset: 0, ..clock }.date(&local)?.is_null()?.not()?;
+                (local.minus(clock.offset)?.only_if(&is_dated)?, !null_on_failure)
+            }
+            (Date32, Date64) => return rescaled(self)?.wrapped(to),
+            _ if old <= new && ticks_type(from) == ticks_type(to) => {
+                return rescaled(self)?.wrapped(to);
+            }
+            _ => (rescaled(self)?, !null_on_failure),
+        };
+        let (result, to) = (ticks.fitted(to)?, to.clone());
+        let in_arrow = HostFunction::new("cast", &to.clone(), move |values| {
+            Ok(cast_with_options(
+                &values[0],
+                &to,
+                &CastOptions { safe: false, ..Default::default() },
+            )?)
+        });
+        match is_strict {
+            true => result.failing_if(&result.is_null()?, &in_arrow, std::slice::from_ref(self)),
+            false => Ok(result),
+        }
+    }
+}
+
+/// The integer type that holds the ticks of a temporal one.
+fn ticks_type(data_type: &DataType) -> Option<&'static DataType> {
+    tick(data_type).map(|_| if data_type.primitive_width() == Some(4) { &Int32 } else { &Int64 })
+}
+
+/// If there is a kernel for this very cast, whether every value fits.
+fn kernel_for(from: &DataType, to: &DataType) -> Option<bool> {
+    let families = (Family::of(from).ok()?, Family::of(to).ok()?);
+    Some(match (exact_number(from), exact_number(to), families) {
+        (Some((source, old_scale)), Some((target, new_scale)), _) => {
+            let factor = Range::single(10_i128.pow(new_scale.saturating_sub(old_scale)));
+            source.combine(factor, i128::checked_mul).is_some_and(|range| range.within(target))
+        }
+        (_, Some(_), (Family::Float, _)) => false,
+        (Some(_), _, (_, Family::Float)) | (.., (Family::Float, Family::Float)) => true,
+        (Some(_), ..) if to.is_string() => true,
+        (.., (Family::Text, Family::Text)) if are_alike(to, &Binary) => true,
+        (.., (Family::Text, Family::Text)) if to.is_string() => from.is_string(),
+        _ if from.is_string() && to.is_integer() || *from == Date32 && to.is_string() => false,
+        _ if *from == Boolean && to.is_integer() || from.is_integer() && *to == Boolean => true,
+        _ if ticks_type(from) == Some(to) || ticks_type(to) == Some(from) => true,
+        _ => return None,
+    })
+}

@@ -1,0 +1,98 @@
+//! Runs a window over whole partitions, as many at a time as there is room for.
+
+use super::segments::starts;
+use super::{Window, Windowing};
+use crate::expr::{ColumnSet, among, columns_of};
+use crate::pipeline::{Binding, Stage, Stages, materialized, only, stages_over};
+use crate::spill::{Parked, Pile};
+use crate::{Chunk, Column, Error, Job, Result};
+
+impl Windowing {
+    /// If the rows take several turns, every result waits in host memory until the last is done.
+    /// A partition that is too large must show before any row has left.
+    pub fn run(&self, job: &Job, needed: &ColumnSet) -> Result<Stages<'_>> {
+        let (job, window) = (job.charged_to(self.input.id), &self.window);
+        let positions = columns_of(window.fetched.iter().map(|[.., position]| position));
+        let passed = self.input.columns_among(&(needed | &positions));
+        let wanted = [self.input.columns_among(needed), among(&window.columns(), needed)].concat();
+        let exprs = [&self.inputs[..], &passed].concat();
+        let finish = |chunk: Chunk| {
+            let mut stage = Stage::over(
+                &passed,
+                Chunk::new(chunk.rows, chunk.columns[self.inputs.len()..].to_vec())?,
+            );
+            window.bind(&job, &mut stage, &chunk.columns, &(needed | &positions)).map(|()| stage)
+        };
+        let park = |chunk| Parked::new(&job, &finish(chunk)?.materialize(&job, &wanted)?);
+
+        let (mut pile, mut parked, mut room) = (Pile::default(), Vec::new(), job.room() / 2);
+        for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
+            if pile.footprint() > room {
+                let (whole, open) = window.split(&job, pile.take(&job)?)?;
+                pile.push(&job, open)?;
+                parked.extend(whole.map(park).transpose()?);
+                room = (2 * pile.footprint()).max(job.room() / 2);
+                if pile.footprint() > job.device().memory_limit() {
+                    return Err(Error::OutOfMemory(format!(
+                        "one partition of a window has over {} rows",
+                        pile.rows()
+                    )));
+                }
+            }
+            let chunk = chunk?;
+            job.note_rows_out(chunk.rows);
+            pile.push(&job, chunk)?;
+        }
+        if parked.is_empty() {
+            return finish(pile.take(&job)?).map(only);
+        }
+        parked.push(park(pile.take(&job)?)?);
+        let job = job.clone();
+        Ok(stages_over(&wanted, parked.into_iter().map(move |rows| rows.upload(&job))))
+    }
+}
+
+impl Window {
+    /// The rows before the last partition, if there are any, and those of it.
+    fn split(&self, job: &Job, chunk: Chunk) -> Result<(Option<Chunk>, Chunk)> {
+        let (starts, count) = starts(job, &chunk.columns[..self.partition_by.len()], chunk.rows)?;
+        let Some(&last @ 1..) = job.download::<u32>(&starts, count)?.last() else {
+            return Ok((None, chunk));
+        };
+        let (names, last, all) = (chunk.new_names()?, last as usize, chunk.rows);
+        let stage = Stage::over(&names, chunk);
+        let part = |skip, rows| {
+            Stage { skip, rows, ..stage.clone() }.materialize(job, &names)?.shrunk(job)
+        };
+        Ok((Some(part(0, last)?), part(last, all - last)?))
+    }
+
+    /// Binds its columns in `stage`. `inputs` begins with the values of [its own](Self::inputs).
+    fn bind(
+        &self,
+        job: &Job,
+        stage: &mut Stage,
+        inputs: &[Column],
+        needed: &ColumnSet,
+    ) -> Result<()> {
+        let (keys, mut rest) = inputs.split_at(self.partition_by.len() + self.order_by.len());
+        stage.bind(&self.row, Binding::Number);
+        self.partition.bind(job, stage, &keys[..self.partition_by.len()])?;
+        let reads_peers = !needed.is_disjoint(&columns_of(self.peers.columns()));
+        if reads_peers || self.frames.iter().any(super::Frame::reads_peers) {
+            let column = self.peers.bind(job, stage, keys)?;
+            stage.bind(
+                &self.first_peers,
+                Binding::Fetched { column, row: self.partition.start.clone() },
+            );
+        }
+        let mut take = |count: usize| rest.split_off(..count).unwrap_or_default();
+        for ([name, _, position], column) in self.fetched.iter().zip(take(self.fetched.len())) {
+            let row = self.partition.start.plus(position)?;
+            stage.bind(name, Binding::Fetched { column: column.clone(), row });
+        }
+        self.frames
+            .iter()
+            .try_for_each(|frame| frame.bind(job, self, stage, take(frame.columns().count())))
+    }
+}

@@ -1,0 +1,179 @@
+//! Window functions over sorted rows.
+//!
+//! There are only three things to ask for: where a row stands, a value at another row, and an
+//! aggregate of a frame of rows. Ranks, lags and the rest are expressions over those.
+
+mod execute;
+mod frame;
+mod segments;
+
+use std::fmt;
+
+use arrow::datatypes::DataType;
+
+pub use frame::Bound;
+use frame::Frame;
+use segments::Segments;
+
+use crate::error::invalid;
+use crate::pipeline::{Source, list};
+use crate::{Aggregate, Expr, Pipeline, Result};
+
+/// Where a row stands in its partition, for [`Window::position`]. Rows with equal values of the
+/// order are *peers*.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// The number of rows before it.
+    Row,
+    /// The number of rows before its first peer.
+    FirstPeer,
+    /// The number of rows up to and including its last peer.
+    PastPeers,
+    /// The number of rows in all.
+    End,
+    /// The number of groups of peers before its own.
+    PeerGroup,
+}
+
+/// What is wanted of each row's partition, for [`Pipeline::window`].
+#[derive(Debug, Clone)]
+pub struct Window {
+    partition_by: Vec<Expr>,
+    order_by: Vec<Expr>,
+    /// A row's number among all those that are worked on together.
+    row: Expr,
+    partition: Segments,
+    peers: Segments,
+    /// The number of the group of peers that begins a row's partition.
+    first_peers: Expr,
+    /// Each one's column, its expression over the input, and the position that it is read at.
+    fetched: Vec<[Expr; 3]>,
+    frames: Vec<Frame>,
+}
+
+impl Window {
+    /// A window whose partitions are runs of rows with equal values of `partition_by`.
+    pub fn new(partition_by: &[Expr], order_by: &[Expr]) -> Result<Self> {
+        for key in partition_by.iter().chain(order_by) {
+            crate::column::types::Family::of(key.data_type())?;
+        }
+        Ok(Self {
+            partition_by: partition_by.to_vec(),
+            order_by: order_by.to_vec(),
+            row: Expr::new_column("row", &DataType::Int64)?,
+            partition: Segments::new("partition")?,
+            peers: Segments::new("peers")?,
+            first_peers: Expr::new_column("first_peers", &DataType::Int64)?,
+            fetched: Vec::new(),
+            frames: Vec::new(),
+        })
+    }
+
+    /// A row's position, as an `Int64`.
+    pub fn position(&self, position: Position) -> Result<Expr> {
+        let (ours, first) = match position {
+            Position::Row => (&self.row, &self.partition.start),
+            Position::FirstPeer => (&self.peers.start, &self.partition.start),
+            Position::PastPeers => (&self.peers.end, &self.partition.start),
+            Position::End => (&self.partition.end, &self.partition.start),
+            Position::PeerGroup => (&self.peers.number, &self.first_peers),
+        };
+        ours.minus(first)?.wrapped(&DataType::Int64)
+    }
+
+    /// `value` at the row of the partition that has this many before it, or NULL if there is none.
+    pub fn value_at(&mut self, value: &Expr, position: &Expr) -> Result<Expr> {
+        if !position.data_type().is_integer() {
+            return Err(invalid!("the position {position} is not an integer"));
+        }
+        let is_inside =
+            position.is_below(0)?.not()?.and(&position.is_below(self.position(Position::End)?)?)?;
+        let position = position.only_if(&is_inside)?;
+        value.map_parts(&mut |part| {
+            let column = Expr::new_column(&format!("at({part})"), part.data_type())?;
+            self.fetched.push([column.clone(), part.clone(), position.clone()]);
+            Ok(column)
+        })
+    }
+
+    /// The positions at which a frame begins and ends. It may be empty.
+    pub fn frame(&self, start: Bound, end: Bound) -> Result<(Expr, Expr)> {
+        frame::positions(self, start, end)
+    }
+
+    /// An aggregate of the rows from `start` to `end`. It may be no median or percentile.
+    pub fn aggregate(&mut self, aggregate: Aggregate, start: Bound, end: Bound) -> Result<Expr> {
+        let frame = match self.frames.iter().position(|frame| frame.is(start, end)) {
+            Some(known) => &mut self.frames[known],
+            None => self.frames.push_mut(Frame::new(start, end)?),
+        };
+        frame.aggregate(aggregate)
+    }
+
+    /// The columns that it brings into scope.
+    fn columns(&self) -> Vec<Expr> {
+        let places = [&self.row, &self.first_peers]
+            .into_iter()
+            .chain(self.partition.columns())
+            .chain(self.peers.columns());
+        let fetched = self.fetched.iter().map(|[column, ..]| column);
+        places.chain(fetched).chain(self.frames.iter().flat_map(Frame::columns)).cloned().collect()
+    }
+
+    /// All that it reads of its input: its keys, the values that it fetches, and its frames'.
+    fn inputs(&self) -> Result<Vec<Expr>> {
+        let mut inputs = [&self.partition_by[..], &self.order_by].concat();
+        inputs.extend(self.fetched.iter().map(|[_, value, _]| value.clone()));
+        for frame in &self.frames {
+            inputs.extend(frame.inputs()?);
+        }
+        Ok(inputs)
+    }
+}
+
+impl Pipeline {
+    /// The same rows in the same order, which must be that of the window's partitions and then its
+    /// own, with the window's values in scope. A partition must fit the device.
+    ///
+    /// ```text
+    /// k: [a, a, a, b]   v: [1, 2, 4, 8]   by k: sum(v) from Rows(-1) to Rows(0)   [1, 3, 6, 8]
+    /// ```
+    pub fn window(self, window: Window) -> Result<Self> {
+        let (inputs, added) = (window.inputs()?, window.columns());
+        self.check_in_scope(&inputs)?;
+        self.check_new(&added)?;
+        let columns = [&self.columns[..], &added].concat();
+        crate::pipeline::check_reads(
+            &columns,
+            window.fetched.iter().map(|[.., position]| position),
+        )?;
+        Ok(Self::starting_at(
+            Source::Window(Box::new(Windowing { input: self, window, inputs })),
+            columns,
+        ))
+    }
+}
+
+/// A window with its input.
+#[derive(Debug)]
+pub(crate) struct Windowing {
+    pub input: Pipeline,
+    window: Window,
+    inputs: Vec<Expr>,
+}
+
+impl fmt::Display for Windowing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Window { partition_by, order_by, fetched, frames, .. } = &self.window;
+        let values =
+            fetched.iter().map(|[column, ..]| column).chain(frames.iter().flat_map(Frame::columns));
+        let parts =
+            [("", list(values)), (" by", list(partition_by)), (" in order of", list(order_by))];
+        f.write_str("window")?;
+        parts
+            .iter()
+            .filter(|(_, exprs)| !exprs.is_empty())
+            .try_for_each(|(word, exprs)| write!(f, "{word} {exprs}"))
+    }
+}
