@@ -1,16 +1,21 @@
 //! The queries in `sql/` give stock DataFusion's answers in `require` mode, over cached tables and
 //! over streamed ones.
 //!
-//! A query's rows are compared in order if its last line has ORDER BY. After a line
+//! A query's rows are compared in order if its last line has ORDER BY outside parentheses. After a line
 //! `-- error: text`, both engines must fail with that text.
 
 use datafusion::prelude::{SessionConfig, SessionContext};
 use lanesql::{Mode, Session};
 
-use crate::results::{assert_contains, assert_fails, lines, try_run};
+use crate::results::{lines, try_run};
 
 fn statements(script: &str) -> impl Iterator<Item = &str> {
     script.split(";\n").map(str::trim).filter(|statement| !statement.is_empty())
+}
+
+fn is_ordered(sql: &str) -> bool {
+    let keys = sql.lines().last().unwrap().rsplit_once("ORDER BY");
+    keys.is_some_and(|(_, keys)| keys.matches('(').count() == keys.matches(')').count())
 }
 
 async fn check(script: &str) {
@@ -24,7 +29,7 @@ async fn check(script: &str) {
     let streamed = session(SessionConfig::new().with_target_partitions(1).with_batch_size(1))
         .with_cache(false)
         .build();
-    for name in ["t", "u", "extremes", "nothing"] {
+    for name in ["t", "u", "extremes", "nothing", "kinds", "phrases"] {
         for session in [&cached, &streamed] {
             session
                 .context()
@@ -37,18 +42,31 @@ async fn check(script: &str) {
     for sql in statements(script) {
         let expected = async { stock.sql(sql).await?.collect().await }.await;
         if let Some(message) = sql.lines().find_map(|line| line.strip_prefix("-- error: ")) {
-            assert_contains(&expected.expect_err(sql).to_string(), message);
-            assert_fails(&cached, sql, message).await;
-            assert_fails(&streamed, sql, message).await;
+            let outcomes = [
+                expected.map(drop),
+                try_run(&cached, sql).await.map(drop),
+                try_run(&streamed, sql).await.map(drop),
+            ];
+            for (engine, outcome) in ["stock", "cached", "streamed"].into_iter().zip(outcomes) {
+                if !outcome.as_ref().is_err_and(|error| error.to_string().contains(message)) {
+                    differences.push(format!("{sql}\n  {engine}: {outcome:?}"));
+                }
+            }
             continue;
         }
         let comparable = |mut rows: Vec<String>| {
-            if !sql.lines().last().unwrap().contains("ORDER BY") {
+            if !is_ordered(sql) {
                 rows.sort();
             }
             rows
         };
-        let expected = comparable(lines(&expected.expect(sql)));
+        let expected = match expected {
+            Ok(batches) => comparable(lines(&batches)),
+            Err(error) => {
+                differences.push(format!("{sql}\n  stock: {error}"));
+                continue;
+            }
+        };
         for (layout, session) in [("cached", &cached), ("streamed", &streamed)] {
             let difference = match try_run(session, sql).await {
                 Err(error) => Some(error.to_string()),
@@ -79,4 +97,5 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(aggregates, arithmetic, filters, joins, sorts, strings, subqueries);
+scripts!(aggregates, arithmetic, filters, groupings, joins, math, sorts, strings, subqueries);
+scripts!(temporal, text_functions, types, windows);

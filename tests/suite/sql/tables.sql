@@ -34,3 +34,34 @@ FROM (VALUES
     (NULL, NULL, NULL, NULL, NULL, NULL, NULL));
 
 CREATE TABLE nothing AS SELECT * FROM t WHERE false;
+
+-- One column for each of the other types.
+CREATE TABLE kinds AS
+SELECT
+    id,
+    small,
+    to_timestamp_nanos(sparse * 400003 + id) AS moment,
+    arrow_cast(sparse / 1000 + small, 'Timestamp(Second, Some("+05:30"))') AS zoned,
+    arrow_cast(sparse + small, 'Timestamp(Millisecond, Some("UTC"))') AS utc,
+    arrow_cast(abs(sparse) % 86400000000, 'Time64(Microsecond)') AS time,
+    arrow_cast(sparse / 100, 'Duration(Millisecond)') AS duration,
+    arrow_cast(day, 'Date64') AS long_day,
+    arrow_cast(price, 'Decimal32(7, 2)') AS d32,
+    arrow_cast(price, 'Decimal64(12, 3)') AS d64,
+    arrow_cast(word, 'Dictionary(Int8, Utf8)') AS coded,
+    arrow_cast(text, 'Dictionary(Int32, Utf8)') AS coded_text,
+    arrow_cast(small, 'Dictionary(Int16, Int32)') AS coded_number,
+    CAST(text AS BYTEA) AS bytes,
+    arrow_cast(word, 'LargeUtf8') AS large,
+    CASE WHEN id % 9 <> 0 THEN [id, small] END AS list,
+    CASE WHEN id % 10 <> 0 THEN named_struct('n', small, 'inner', named_struct('word', word, 'ids', [id])) END AS nested
+FROM t;
+
+-- More distinct strings than a dictionary takes, with some that are awkward.
+CREATE TABLE phrases AS
+SELECT
+    i AS id,
+    ['', ' ', 'ΟΔΟΣ', 'Σ', 'aΣ''b', 'aΣ. ', 'İß', 'K', '-', '+', 'x,y,,z', '%_\'][i % 12 + 1] || i || ['', 'Σ', ' ', 'ΑΣ'][i % 5 + 1] AS phrase,
+    ['', ' ', '1', ',', 'Σ', '%1_', '%\_%', 'x,'][i % 9 + 1] AS part,
+    i % 13 - 6 AS n
+FROM generate_series(1, 6000) AS g(i);

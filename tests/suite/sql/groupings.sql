@@ -1,0 +1,16 @@
+SELECT word, bool_and(flag), bool_or(small > 48), bit_and(small | 8), bit_or(sparse), bit_xor(sparse) FROM t GROUP BY word;
+SELECT bit_and(u64), bit_or(i8), bit_xor(u64), bit_xor(i64), bit_xor(DISTINCT i8 % 2), median(wide), median(f64) FROM extremes;
+-- Far from zero, where a sum of squares would lose every digit.
+SELECT word, round(var(real), 4), round(var_pop(small + 1e9), 2), round(stddev(price), 4), stddev_pop(id * 0 + 0.1), round(var(DISTINCT small), 4) FROM t GROUP BY word;
+SELECT id % 4000, round(stddev(real), 4), round(var_pop(real), 4) FROM t GROUP BY id % 4000;
+SELECT var(real), median(real), bit_or(small), count(DISTINCT word), sum(DISTINCT small), count(*) FROM t WHERE id < 0 OR small > 99;
+SELECT flag, count(DISTINCT word), count(DISTINCT text), sum(DISTINCT small), avg(DISTINCT price), count(*), max(text), count(DISTINCT small) FILTER (WHERE id < 50) FROM t GROUP BY flag;
+SELECT small, count(DISTINCT day), avg(real), count(word, flag) FROM t GROUP BY small;
+SELECT word, median(real), median(small), median(price), median(DISTINCT small), percentile_cont(0.3) WITHIN GROUP (ORDER BY real), percentile_cont(0.1) WITHIN GROUP (ORDER BY sparse DESC), count(*) FROM t GROUP BY word;
+SELECT median(price), median(real) FILTER (WHERE flag), percentile_cont(real, 0.999) FROM t;
+SELECT word, flag, grouping(word), count(*), sum(price), min(text) FROM t GROUP BY ROLLUP (word, flag);
+SELECT word, flag, small / 25, count(DISTINCT day), median(real), avg(real) FROM t GROUP BY CUBE (word, flag, small / 25);
+SELECT text, small, count(*) FILTER (WHERE flag) FROM t GROUP BY GROUPING SETS ((text), (small), (small), (text, small));
+SELECT word, count(*), sum(small) FROM t WHERE id < 0 OR small > 99 GROUP BY GROUPING SETS ((word), (), ());
+SELECT word, small FROM t INTERSECT SELECT word, small FROM u;
+SELECT word, small FROM t EXCEPT SELECT word, small FROM u;
