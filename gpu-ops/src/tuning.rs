@@ -48,6 +48,9 @@ pub const MADE_BYTES_GROWTH: usize = 8;
 /// Columns written by one kernel, which keeps it within OpenCL's 1,024 bytes of arguments.
 pub const COLUMNS_PER_KERNEL: usize = 12;
 
+/// Accumulators updated by one kernel, for the same reason.
+pub const ACCUMULATORS_PER_KERNEL: usize = 24;
+
 /// A join key is addressed directly when its range is within this many slots per row scanned.
 pub const DIRECT_SLOTS_PER_ROW: u128 = 8;
 

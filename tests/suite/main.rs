@@ -4,6 +4,7 @@
 
 mod alone;
 mod cache;
+mod compatibility;
 mod datasets;
 mod embedding;
 mod examples;

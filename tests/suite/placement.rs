@@ -28,7 +28,8 @@ async fn what_has_no_kernel_stays_on_the_cpu_with_its_reason() {
     let session = session(Mode::Force, 9).await;
     // The CPU's part is below the device's in one, and above it in the other.
     let below = "SELECT s, sum(a) FROM t WHERE levenshtein(s, 'x1') = 1 GROUP BY s ORDER BY s";
-    let above = "SELECT s, rank() OVER (ORDER BY sum(a) DESC) FROM t GROUP BY s";
+    let above =
+        "SELECT s, count(*) OVER (ORDER BY sum(a) DESC RANGE 99 PRECEDING) FROM t GROUP BY s";
     let (rows, placement) = try_run(&session, below).await.unwrap();
     assert_eq!(rows, ["x0|18", "x2|15"]);
     assert_eq!(
@@ -96,7 +97,7 @@ async fn the_cpu_takes_over_when_device_memory_runs_out() {
 async fn a_fragment_feeds_the_partitions_that_its_parent_expects() {
     let session = session(Mode::Force, 50_000).await;
     run(&session, "SET datafusion.execution.target_partitions = 4").await;
-    let sql = "SELECT sum(n) FROM (SELECT count(*) OVER (PARTITION BY k) AS n FROM (SELECT a % 100 AS k FROM t WHERE a > 1000))";
+    let sql = "SELECT sum(n) FROM (SELECT count(*) OVER (PARTITION BY k ORDER BY k GROUPS 1 PRECEDING) AS n FROM (SELECT a % 100 AS k FROM t WHERE a > 1000))";
     let (rows, placement) = try_run(&session, sql).await.unwrap();
     assert_eq!(
         (rows, placement.to_string()),
@@ -107,8 +108,9 @@ async fn a_fragment_feeds_the_partitions_that_its_parent_expects() {
 #[tokio::test]
 async fn what_is_too_large_to_generate_code_for_is_declined() {
     let session = session(Mode::Force, 9).await;
-    let list = |items: usize| Vec::from_iter((0..items).map(|item| item.to_string())).join(", ");
-    let long = format!("SELECT a FROM t WHERE a * a + 4998 IN ({})", list(5000));
+    let list =
+        |items: usize| Vec::from_iter((0..items).map(|item| format!("a + {item}"))).join(", ");
+    let long = format!("SELECT a FROM t WHERE a * a + 4999 IN ({})", list(5000));
     let wide = Vec::from_iter(
         (0..10).map(|term| format!("CAST(a * a + {term} IN ({}) AS INT)", list(450))),
     );

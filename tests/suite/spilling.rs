@@ -30,6 +30,16 @@ async fn check(queries: &[&str]) {
 }
 
 #[tokio::test]
+async fn windows_and_distinct_values() {
+    check(&[
+        "SELECT sum(id * n), max(l) FROM (SELECT id, sum(id) OVER w AS n, lag(s) OVER w AS l FROM t WINDOW w AS (PARTITION BY id % 300 ORDER BY id))",
+        "SELECT sum(m), count(*) FROM (SELECT median(id) AS m FROM t GROUP BY id % 700)",
+        "SELECT count(DISTINCT s), count(DISTINCT k), round(stddev(id), 3) FROM t",
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn joins() {
     check(&[
         "SELECT count(*), sum(a.id * b.id), max(b.s) FROM t a JOIN t b ON a.k = b.k",

@@ -31,6 +31,9 @@ const SAMPLE_ROWS: usize = 32;
 /// A string column with no more distinct values than this becomes a dictionary on the device.
 const FEW_VALUES: usize = 4096;
 
+/// Where values repeat less often than this, to compute something for each is to compute it on the CPU.
+const FEWEST_REPEATS: usize = 4;
+
 /// The size of a row in a file that does not say how many it has.
 const GUESSED_ROW_BYTES: u64 = 100;
 
@@ -123,7 +126,8 @@ pub fn has_few_values(scan: &Scan, position: usize) -> bool {
             let rows = sampled_rows(memory.partitions(), 2 * FEW_VALUES).into_iter();
             let values = rows
                 .map(|(batch, row)| ScalarValue::try_from_array(batch.column(position), row).ok());
-            values.collect::<HashSet<_>>().len() <= FEW_VALUES
+            values.collect::<HashSet<_>>().len()
+                <= FEW_VALUES.min(scan.rows as usize / FEWEST_REPEATS)
         }
         (Some(strings), None) if strings.is_string() => cache::has_dictionary(&scan.plan, position),
         _ => false,

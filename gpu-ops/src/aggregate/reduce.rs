@@ -6,8 +6,16 @@ use super::cells::{Cells, Placement};
 use super::{Accumulator, Grouping};
 use crate::codegen::{Generator, Grid, RowTable, Sameness};
 use crate::pipeline::{Binding, Stage, Step};
-use crate::tuning::{DIRECT_SLOTS_ALWAYS, GROUP_SLOTS_PER_ROW};
+use crate::tuning::{ACCUMULATORS_PER_KERNEL, DIRECT_SLOTS_ALWAYS, GROUP_SLOTS_PER_ROW};
 use crate::{Column, Comparison, Expr, Job, Result};
+
+/// How a group gets its slot.
+#[derive(Clone)]
+enum Slots {
+    Grid(Grid),
+    /// It is the number of the group's first row in these keys, which are so already in place.
+    FirstRows(RowTable, Vec<Column>),
+}
 
 impl Grouping {
     /// The stage whose rows are the groups of `stage`. Its rows are slots, and a filter drops
@@ -43,56 +51,103 @@ impl Grouping {
 
     /// As [`reduce`](Self::reduce), unless that needs stored columns and the inputs are not.
     fn reduce_in_place(&self, job: &Job, stage: &Stage) -> Result<Option<Stage>> {
-        Generator::fitting(job, stage, |kernel| self.write(kernel, stage))
+        let (mut groups, mut slots) = (None, None);
+        for accumulators in self.passes() {
+            let pass =
+                |kernel: Generator| self.run_pass(kernel, stage, accumulators, slots.clone());
+            let Some((used, cells, states)) = Generator::fitting(job, stage, pass)? else {
+                return Ok(None);
+            };
+            let groups = groups.get_or_insert_with(|| self.keys_of(&used, stage.rows));
+            self.bind_results(groups, accumulators, &cells, &states)?;
+            slots = Some(used);
+        }
+        Ok(groups)
     }
 
-    fn write(&self, mut kernel: Generator, stage: &Stage) -> Result<Option<Stage>> {
+    /// The accumulators, as many at a time as one kernel has arguments for. There is at least one pass.
+    fn passes(&self) -> Vec<&[(Expr, Accumulator)]> {
+        let (mut passes, mut rest) = (Vec::new(), &self.accumulators[..]);
+        // A spread begins with a total, and stays together.
+        let can_begin = |(_, next): &(Expr, Accumulator)| {
+            !matches!(next, Accumulator::Pivot(_) | Accumulator::Deviations(..))
+        };
+        while let Some(extra) = rest.iter().skip(ACCUMULATORS_PER_KERNEL).position(can_begin) {
+            passes.extend(rest.split_off(..ACCUMULATORS_PER_KERNEL + extra));
+        }
+        passes.push(rest);
+        passes
+    }
+
+    /// Updates some of the accumulators, in the `slots` of the pass before if there was one.
+    fn run_pass(
+        &self,
+        mut kernel: Generator,
+        stage: &Stage,
+        accumulators: &[(Expr, Accumulator)],
+        slots: Option<Slots>,
+    ) -> Result<Option<(Slots, Cells, Vec<Column>)>> {
         let job = kernel.job;
         let key_exprs: Vec<_> = self.keys.iter().map(|(_, key)| key.clone()).collect();
         let keys = kernel.values(&key_exprs)?;
-        let Some(cells) = Cells::plan(&mut kernel, stage, &self.accumulators)? else {
+        let Some(cells) = Cells::plan(&mut kernel, stage, accumulators)? else {
             return Ok(None);
         };
 
+        let bytes_per_slot = cells.bytes_per_slot() * self.passes().len();
         let max_slots = (GROUP_SLOTS_PER_ROW * stage.rows as u128).max(DIRECT_SLOTS_ALWAYS);
-        let max_slots = max_slots.min((job.scratch_bytes() / cells.bytes_per_slot()) as u128);
-        let grid = Grid::fit(keys.iter().map(|key| (&key.domain, key.valid.is_some())), max_slots);
-        let (slot, slots, key_bindings): (_, _, Vec<_>) = match (&grid, stage.stored(&key_exprs)) {
-            (Some(grid), _) => {
-                let slot = kernel.grid_slot(grid, &keys);
-                let bindings = grid.axes.iter().cloned().map(Binding::Coordinate);
-                (kernel.define("uint", "slot", slot), grid.slots, bindings.collect())
-            }
-            // A group's slot is the number of its first row, so its keys are already in place.
-            (None, Some(stored)) => {
-                let owner = kernel.claim(
-                    &RowTable::new(job, stage.rows)?,
-                    &stored,
-                    &keys,
-                    Sameness::Group,
-                )?;
-                (owner, stage.rows, stored.into_iter().map(Binding::Stored).collect())
-            }
+        let max_slots = max_slots.min((job.scratch_bytes() / bytes_per_slot) as u128);
+        let grid =
+            || Grid::fit(keys.iter().map(|key| (&key.domain, key.valid.is_some())), max_slots);
+        let slots = match (slots.or_else(|| grid().map(Slots::Grid)), stage.stored(&key_exprs)) {
+            (Some(slots), _) => slots,
+            (None, Some(stored)) => Slots::FirstRows(RowTable::new(job, stage.rows)?, stored),
             (None, None) => return Ok(None),
         };
-        let placement = Placement::choose(job, &cells, slots);
-        job.note_strategy(match (&grid, placement) {
-            (None, _) => "hash",
-            (Some(_), Placement::Global) => "direct",
-            (Some(_), Placement::Local { .. }) => "local",
+        let (slot, count) = match &slots {
+            Slots::Grid(grid) => {
+                let slot = kernel.grid_slot(grid, &keys);
+                (kernel.define("uint", "slot", slot), grid.slots)
+            }
+            Slots::FirstRows(table, stored) => {
+                (kernel.claim(table, stored, &keys, Sameness::Group)?, stage.rows)
+            }
+        };
+        let placement = Placement::choose(job, &cells, count);
+        job.note_strategy(match (&slots, placement) {
+            (Slots::FirstRows(..), _) => "hash",
+            (Slots::Grid(_), Placement::Global) => "direct",
+            (Slots::Grid(_), Placement::Local { .. }) => "local",
         });
-        let states = cells.write(&mut kernel, &slot, slots, placement)?;
+        let states = cells.write(&mut kernel, &slot, count, placement)?;
         kernel.run("aggregate")?;
-
-        let mut groups = Stage { rows: slots, ..Stage::default() };
-        for ((column, _), binding) in self.keys.iter().zip(key_bindings) {
-            groups.bind(column, binding);
-        }
-        self.bind_results(&mut groups, &cells, &states)?;
-        Ok(Some(groups))
+        Ok(Some((slots, cells, states)))
     }
 
-    fn bind_results(&self, groups: &mut Stage, cells: &Cells, states: &[Column]) -> Result<()> {
+    /// The stage whose rows are the slots, with just the keys.
+    fn keys_of(&self, slots: &Slots, input_rows: usize) -> Stage {
+        let (rows, bindings): (_, Vec<_>) = match slots {
+            Slots::Grid(grid) => {
+                (grid.slots, grid.axes.iter().cloned().map(Binding::Coordinate).collect())
+            }
+            Slots::FirstRows(_, keys) => {
+                (input_rows, keys.iter().cloned().map(Binding::Stored).collect())
+            }
+        };
+        let mut groups = Stage { rows, ..Stage::default() };
+        for ((column, _), binding) in self.keys.iter().zip(bindings) {
+            groups.bind(column, binding);
+        }
+        groups
+    }
+
+    fn bind_results(
+        &self,
+        groups: &mut Stage,
+        accumulators: &[(Expr, Accumulator)],
+        cells: &Cells,
+        states: &[Column],
+    ) -> Result<()> {
         let mut names = Vec::new();
         for (position, state) in states.iter().enumerate() {
             let name = Expr::new_column("state", &state.data_type)?;
@@ -108,12 +163,10 @@ impl Grouping {
             names.push(name);
         }
         let is_positive = |count: usize| names[count].compare(Comparison::Greater, &0_i64.into());
-        if !self.keys.is_empty() {
+        if !self.keys.is_empty() && groups.steps.is_empty() {
             groups.push(Step::Filter(is_positive(Cells::ROW_COUNT)?));
         }
-        for ((column, accumulator), &(state, count)) in
-            self.accumulators.iter().zip(cells.results())
-        {
+        for ((column, accumulator), &(state, count)) in accumulators.iter().zip(cells.results()) {
             let never_empty = count == Cells::ROW_COUNT && !self.keys.is_empty();
             let result = match accumulator {
                 Accumulator::Count(_) | Accumulator::Total(_) => names[state].clone(),

@@ -36,8 +36,9 @@ use crate::{Expr, Function, Job, Result};
 pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
 pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
 
-/// Past this many bytes of arguments, scalars go to the constants buffer and leave room for columns.
-const SCALAR_ARGUMENT_BYTES: usize = 512;
+/// The bytes of arguments that every device takes, less those of a launch's own and of `constants`.
+/// Scalars go to that buffer rather than past this, so that all the room is there for columns.
+const ARGUMENT_BYTES: usize = 1024 - 64;
 
 /// A compiler can take a minute over a kernel of twice this length.
 const MAX_LINES: usize = 10_000;
@@ -274,11 +275,7 @@ impl<'a> Generator<'a> {
 
     /// A scalar of `width` bytes that is not part of the source.
     fn scalar(&mut self, stem: &str, c_type: &str, bits: i128, width: usize) -> String {
-        if self.argument_bytes() < SCALAR_ARGUMENT_BYTES {
-            return self.parameter(&format!("const {c_type}"), stem, Arg::bits(bits, width));
-        }
-        let place = self.append_constant(&bits.to_le_bytes());
-        format!("(*(global const {c_type}*)(constants + {place}))")
+        self.parameter(&format!("const {c_type}"), stem, Arg::bits(bits, width))
     }
 
     /// A `uint` argument.
@@ -313,6 +310,27 @@ impl<'a> Generator<'a> {
         self.parameters.iter().map(|(_, arg)| arg.size()).sum()
     }
 
+    /// Moves the last scalars to the constants until the rest fit, and returns their definitions.
+    fn spill_scalars(&mut self) -> String {
+        let (mut bytes, mut definitions) = (self.argument_bytes(), String::new());
+        for position in (0..self.parameters.len()).rev() {
+            let (declaration, arg) = self.parameters[position].clone();
+            if let (Arg::Value(value, _), Some((c_type, name))) =
+                (&arg, declaration.rsplit_once(' '))
+                && bytes > ARGUMENT_BYTES
+            {
+                bytes -= arg.size();
+                let place = self.append_constant(value);
+                let _ = writeln!(
+                    definitions,
+                    "#define {name} (*(global {c_type}*)(constants + {place}))"
+                );
+                self.parameters.remove(position);
+            }
+        }
+        definitions
+    }
+
     pub fn require_doubles(&mut self) -> Result<()> {
         if !self.job.device().info().doubles {
             return Err(unsupported!("the device has no 64-bit floats"));
@@ -328,20 +346,21 @@ impl<'a> Generator<'a> {
         if rows == 0 {
             return Ok(());
         }
+        let (fault, made) = (self.fault_record()?, self.made_record()?);
+        let spilled = self.spill_scalars();
         if !self.constants.is_empty() {
             let constants = job.upload(&self.constants)?;
             self.parameters
                 .push(("global const uchar* restrict constants".to_owned(), (&constants).into()));
         }
-        let (fault, made) = (self.fault_record()?, self.made_record()?);
-        // Alignment and the launch's own two arguments take some of the allowance.
-        if self.argument_bytes() + 64 > job.device().info().argument_bytes {
+        // The launch's own arguments and some alignment take the rest.
+        if self.argument_bytes() + 56 > job.device().info().argument_bytes {
             return Err(unsupported!(
                 "a pipeline reads more columns than one kernel can take as arguments"
             ));
         }
         self.check_length()?;
-        let source = self.source(sink);
+        let source = spilled + &self.source(sink);
         #[cfg(test)]
         tests::GENERATED.with_borrow_mut(|sources| sources.push(source.clone()));
         let args: Vec<_> = self.parameters.drain(..).map(|(_, arg)| arg).collect();
