@@ -7,6 +7,7 @@ mod cache;
 mod compatibility;
 mod datasets;
 mod embedding;
+mod exactness;
 mod examples;
 mod faults;
 mod operators;

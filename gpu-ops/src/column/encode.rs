@@ -53,7 +53,10 @@ impl Encoder {
             family: Family::of(data_type)?,
             data_type: plain_type(data_type).clone(),
             min_width: 1,
+            #[cfg(not(feature = "fault-injection"))]
             dictionary_limit: DICTIONARY_ENTRIES,
+            #[cfg(feature = "fault-injection")]
+            dictionary_limit: crate::device::faults::dictionary_limit(DICTIONARY_ENTRIES),
         })
     }
 

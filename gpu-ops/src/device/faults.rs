@@ -1,6 +1,7 @@
 //! Makes calls to the drivers fail, to test what depends on them. It affects the whole process.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -23,6 +24,17 @@ pub fn hide_extensions(names: &'static [&'static str]) {
 
 pub(super) fn without_hidden(extensions: String) -> String {
     HIDDEN.lock().iter().fold(extensions, |rest, name| rest.replace(name, ""))
+}
+
+static USES_DICTIONARIES: AtomicBool = AtomicBool::new(true);
+
+/// Sets whether new encoders make dictionaries. Without them, small tables reach the string kernels.
+pub fn use_dictionaries(used: bool) {
+    USES_DICTIONARIES.store(used, Ordering::Relaxed);
+}
+
+pub(crate) fn dictionary_limit(usual: usize) -> usize {
+    if USES_DICTIONARIES.load(Ordering::Relaxed) { usual } else { 0 }
 }
 
 pub(super) fn check(action: &str) -> Result<()> {
