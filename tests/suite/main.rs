@@ -3,9 +3,11 @@
 //! Kernels really run, on a GPU if there is one. Without any OpenCL device the tests fail.
 
 mod alone;
+mod answers;
 mod cache;
 mod compatibility;
 mod datasets;
+mod differential;
 mod embedding;
 mod exactness;
 mod examples;
@@ -21,4 +23,5 @@ mod sources;
 mod spilling;
 mod statements;
 mod streaming;
+mod tpcds;
 mod tpch;

@@ -1,0 +1,125 @@
+//! Random aggregate and window functions.
+
+use arrow::datatypes::DataType::{self, *};
+
+use super::expressions::{Item, Kind, Scope};
+use super::tables::Column;
+use crate::answers::Tolerance;
+
+/// For variances of small integers, and averages of large ones that have one sign.
+const SUMS: Tolerance = Tolerance { relative: 1e-9, absolute: 1e-9 };
+
+impl Scope<'_> {
+    /// An aggregate that is `Typed`, unless it `is_last`.
+    pub fn aggregate(self, is_last: bool, is_grouped: bool) -> Item {
+        let Self { dice, .. } = self;
+        // Whether an argument is evaluated for the rows that a filter drops depends on the plan.
+        let filter =
+            dice.maybe(20, || format!(" FILTER (WHERE {})", self.infallible().predicate()));
+        let scope = if filter.is_empty() { self } else { self.infallible() };
+        let distinct = if dice.percent(15) { "DISTINCT " } else { "" };
+        let item = match is_last && dice.percent(30) {
+            true => scope.statistic(),
+            false => scope.total(distinct, is_grouped),
+        };
+        Item { sql: item.sql + &filter, ..item }
+    }
+
+    /// Over groups, DataFusion's least and greatest of floats go wrong at NaNs and infinities.
+    fn total(self, distinct: &str, is_grouped: bool) -> Item {
+        let Self { dice, .. } = self;
+        let call = |name: &str, argument: String, returned: DataType| {
+            Item::typed(format!("{name}({distinct}{argument})"), returned)
+        };
+        let of = self.column().data_type;
+        match (dice.roll(0..12), &of) {
+            (0, _) => Item::typed("count(*)".to_owned(), Int64),
+            (1 | 2, _) => call("count", self.value(&of), Int64),
+            (3..6, Float32 | Float64) if is_grouped => call(
+                dice.word("min max"),
+                format!("CAST({} AS DOUBLE)", self.summable_float()),
+                Float64,
+            ),
+            (3..6, _) => call(dice.word("min max"), self.value(&of), of.clone()),
+            (6, _) => call(dice.word("bool_and bool_or"), self.predicate(), Boolean),
+            (7, _) => {
+                let of = self.integer_type();
+                call(dice.word("bit_and bit_or bit_xor"), self.value(&of), of)
+            }
+            (8, Decimal128(digits @ ..=20, scale)) => {
+                call("avg", self.value(&of), Decimal128(digits + 4, scale + 4))
+            }
+            (8, _) => call("avg", self.small_integer(), Float64),
+            (_, Float32 | Float64) => call(dice.word("sum avg"), self.summable_float(), Float64),
+            (_, Decimal128(digits, scale)) => {
+                call("sum", self.value(&of), Decimal128((digits + 10).min(38), *scale))
+            }
+            _ => {
+                let of = self.integer_type();
+                call("sum", self.value(&of), if of.is_signed_integer() { Int64 } else { UInt64 })
+            }
+        }
+    }
+
+    fn statistic(self) -> Item {
+        let Self { dice, .. } = self;
+        let of = self.type_where(DataType::is_numeric, Int64);
+        let approximate = |sql| Item { sql, kind: Kind::Approximate(SUMS) };
+        match (dice.roll(0..10), &of) {
+            (0..3, _) => {
+                let name = dice.word("var_samp var_pop stddev stddev_pop");
+                approximate(format!("{name}({})", self.small_integer()))
+            }
+            (3, _) => approximate(format!("avg({})", self.value(&UInt64))),
+            (4..7, Decimal32(..) | Decimal64(..) | Decimal128(..)) => {
+                let name = if self.may_fail { dice.word("sum avg") } else { "sum" };
+                Item::last(format!("{name}({})", self.value(&of)))
+            }
+            (4 | 5, _) => {
+                let share = dice.pick(&[0.0, 0.1, 0.25, 0.5, 0.9, 1.0]);
+                let order = format!("{}{}", self.summable_float(), dice.pick(&["", " DESC"]));
+                Item::last(format!("percentile_cont({share:?}) WITHIN GROUP (ORDER BY {order})"))
+            }
+            _ => Item::last(format!("median({})", self.value(&of))),
+        }
+    }
+
+    pub fn direction(self) -> String {
+        let nulls = self.dice.pick(&["", "", " NULLS FIRST", " NULLS LAST"]);
+        format!("{}{nulls}", self.dice.pick(&["", " DESC"]))
+    }
+
+    /// Functions over one window. Those that tell peers apart need a `key` that is unique.
+    pub fn window_functions(self, key: Option<&[Column]>) -> Vec<Item> {
+        let Self { dice, .. } = self;
+        let columns = |count| dice.several(count, || self.column().sql);
+        let partition = dice.maybe(70, || format!("PARTITION BY {} ", columns(1..=2).join(", ")));
+        let key = key.filter(|_| dice.percent(60));
+        let order = columns(1..=2).into_iter();
+        let order = order.chain(key.into_iter().flatten().map(|column| column.sql.clone()));
+        let order = order.map(|column| column + &self.direction()).collect::<Vec<_>>().join(", ");
+        let ordered = format!("{partition}ORDER BY {order}");
+        let over = |item: Item, window: &str| Item {
+            sql: format!("{} OVER ({window})", item.sql),
+            ..item
+        };
+        let plain = |sql: &str, data_type| over(Item::typed(sql.to_owned(), data_type), &ordered);
+        dice.several(1..=3, || match (dice.roll(0..14), key) {
+            (0 | 1, Some(_)) => plain("row_number()", UInt64),
+            (2..5, Some(_)) => {
+                let Column { sql, data_type } = self.column();
+                let default = dice.maybe(40, || format!(", {}", self.literal(&data_type)));
+                let (name, offset) = (dice.word("lag lead"), dice.pick(&[0, 1, 1, 2, 7, 300]));
+                plain(&format!("{name}({sql}, {offset}{default})"), data_type)
+            }
+            (5, Some(_)) => plain(&format!("ntile({})", dice.roll(1..9)), UInt64),
+            (6 | 7, Some(_)) => {
+                over(self.total("", true), &format!("{ordered} ROWS UNBOUNDED PRECEDING"))
+            }
+            (0 | 1 | 2 | 8, _) => plain(dice.word("rank() dense_rank()"), UInt64),
+            (9, _) => plain(dice.word("percent_rank() cume_dist()"), Float64),
+            (10 | 11, _) => over(self.total("", true), &partition),
+            _ => over(self.total("", true), &ordered),
+        })
+    }
+}

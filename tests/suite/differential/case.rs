@@ -1,0 +1,163 @@
+//! One seed's tables and query, run by stock DataFusion and by lanesql.
+
+use arrow::array::RecordBatch;
+use datafusion::error::Result;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use futures::FutureExt;
+use lanesql::{Mode, Placement, Session};
+use lanesql_gpu_ops::use_dictionaries;
+use serde::{Deserialize, Serialize};
+
+use super::dice::Dice;
+use super::relations::Generator;
+use super::selects::Select;
+use super::tables::Tables;
+use crate::answers::{Expected, execute, setting};
+
+#[derive(Serialize, Deserialize)]
+pub enum Outcome {
+    /// The answers were the same. For any work that stayed on the CPU, these are the reasons.
+    Same {
+        on_cpu: Vec<String>,
+    },
+    BothFailed(String),
+    /// Stock DataFusion cannot plan the query, or breaks on it.
+    NoReference(String),
+    Different(String),
+}
+
+pub struct Case {
+    tables: Tables,
+    query: Select,
+    uses_dictionaries: bool,
+    /// The settings for cached tables, and those for streamed ones.
+    configs: [SessionConfig; 2],
+}
+
+impl Case {
+    pub fn new(seed: u64) -> Self {
+        let dice = Dice::new(seed);
+        let tables = Tables::new(&dice);
+        let mut query = Generator::new(&dice, &tables).query();
+        query.sql = setting("LANESQL_TEST_SQL").unwrap_or(query.sql);
+        let config = || SessionConfig::new().with_target_partitions(dice.pick(&[1, 2, 4]));
+        // Small batches make small chunks.
+        let batch_size = dice.pick(&[tables.all[0].rows / 3 + 8, 8192]);
+        let configs = [config(), config().with_batch_size(batch_size)];
+        Self { tables, query, uses_dictionaries: dice.percent(60), configs }
+    }
+
+    /// It sets what the whole process shares, so cases must take turns.
+    pub async fn run(&self) -> Outcome {
+        use_dictionaries(self.uses_dictionaries);
+        let plain = SessionConfig::new()
+            .with_target_partitions(1)
+            .set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false);
+        let reference = match self.on_stock(plain).await {
+            Ok(reference) => reference,
+            Err(why) => return Outcome::NoReference(why),
+        };
+        let mut on_cpu = Vec::new();
+        for (config, is_cached) in self.configs.iter().zip([true, false]) {
+            match self.on_device(config, is_cached, &reference).await {
+                Ok(placement) => on_cpu.extend(placement.on_cpu),
+                Err(difference) => {
+                    let layout = if is_cached { "cached" } else { "streamed" };
+                    return Outcome::Different(format!("{layout}: {difference}"));
+                }
+            }
+        }
+        match reference {
+            Ok(_) => Outcome::Same { on_cpu },
+            Err(error) => Outcome::BothFailed(error.to_string()),
+        }
+    }
+
+    /// The rows or the error that are owed, or why neither is.
+    async fn on_stock(&self, config: SessionConfig) -> Result<Result<RecordBatch>, String> {
+        let stock = SessionContext::new_with_config(config);
+        self.tables.register(&stock);
+        let run = async {
+            let plan = async { stock.sql(&self.query.sql).await?.create_physical_plan().await };
+            let plan = plan.await.map_err(|error| error.to_string())?;
+            match execute(&plan, &stock).await {
+                Err(error) if is_a_fault(&error.to_string()) => Err(error.to_string()),
+                result => Ok(result),
+            }
+        };
+        let run = std::panic::AssertUnwindSafe(run).catch_unwind();
+        run.await.unwrap_or_else(|_| Err("it panics".to_owned()))
+    }
+
+    async fn on_device(
+        &self,
+        config: &SessionConfig,
+        is_cached: bool,
+        reference: &Result<RecordBatch>,
+    ) -> Result<Placement, String> {
+        let session = Session::builder().with_mode(Mode::Force).with_cache(is_cached);
+        let session = session.with_config(config.clone()).build();
+        self.tables.register(session.context());
+        let plan = async { session.sql(&self.query.sql).await?.create_physical_plan().await };
+        let (result, placement) = match plan.await {
+            Err(error) => (Err(error), Placement::default()),
+            Ok(plan) => {
+                let planned = Placement::of(&*plan);
+                let result = execute(&plan, session.context()).await;
+                let placement = Placement::of(&*plan);
+                if placement != planned {
+                    return Err(format!("a fragment fell back: {:?}", placement.on_cpu));
+                }
+                (result, placement)
+            }
+        };
+        let Some(difference) = self.difference(&result, reference) else { return Ok(placement) };
+        // DataFusion's own answer may depend on its settings, and then either will do.
+        match self.on_stock(config.clone()).await {
+            Ok(other) if self.difference(&result, &other).is_none() => Ok(placement),
+            Err(_) if result.is_err() => Ok(placement),
+            _ => Err(difference),
+        }
+    }
+
+    fn difference(
+        &self,
+        result: &Result<RecordBatch>,
+        owed: &Result<RecordBatch>,
+    ) -> Option<String> {
+        match (result, owed) {
+            (Ok(rows), Ok(owed)) => self.expected(owed).first_difference(rows),
+            (Ok(_), Err(error)) => Some(format!("it should fail: {error}")),
+            (Err(error), Err(_)) if !is_a_fault(&error.to_string()) => None,
+            (Err(error), _) => Some(format!("it fails: {error}")),
+        }
+    }
+
+    fn expected(&self, rows: &RecordBatch) -> Expected {
+        let len = rows.num_rows();
+        let run = if self.query.is_ordered { 1 } else { len.max(1) };
+        let ties = (0..len.max(1)).step_by(run).map(|row| row..len.min(row + run)).collect();
+        let mut tolerances = self.query.tolerances();
+        tolerances.resize(rows.num_columns(), None);
+        Expected { rows: rows.clone(), ties, limit: None, tolerances }
+    }
+}
+
+/// Whether an error is the engine's own, rather than one that the query's values call for.
+fn is_a_fault(message: &str) -> bool {
+    ["Internal error", "not implemented", "panic", "cannot take over"]
+        .iter()
+        .any(|sign| message.contains(sign))
+}
+
+impl std::fmt::Display for Case {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(f, "{}", self.query.sql)?;
+        for table in &self.tables.all {
+            if self.query.sql.contains(&format!(" {} r", table.name)) {
+                writeln!(f, "{table}")?;
+            }
+        }
+        write!(f, "dictionaries on the device: {}", self.uses_dictionaries)
+    }
+}

@@ -1,0 +1,106 @@
+//! Random queries over random tables give stock DataFusion's answers, cached and streamed.
+//!
+//! A seed decides the tables, the query and the settings. Where no match is owed, the generator
+//! avoids the case or gives that column a tolerance, and says why at that place.
+//!
+//! | Variable | Chooses | Default |
+//! |---|---|---|
+//! | `LANESQL_TEST_SEED` | The first seed | 0 |
+//! | `LANESQL_TEST_QUERIES` | How many seeds are run | 24 |
+//! | `LANESQL_TEST_SQL` | A query to run in place of the seed's, to narrow a difference down | |
+
+mod aggregates;
+mod case;
+mod dice;
+mod expressions;
+mod numbers;
+mod predicates;
+mod relations;
+mod selects;
+mod strings;
+mod tables;
+mod times;
+mod values;
+mod workers;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use self::case::{Case, Outcome};
+use crate::answers::setting;
+
+const USUAL_QUERIES: u64 = 24;
+
+/// Of all queries, so that neither invalid ones nor the CPU can make the test pass.
+const LEAST_PERCENT_ON_DEVICE: u64 = 70;
+
+#[derive(Default)]
+struct Tally {
+    on_device: u64,
+    /// The seeds of each other ending that is not a difference.
+    others: BTreeMap<(&'static str, String), BTreeSet<u64>>,
+    different: BTreeSet<u64>,
+}
+
+impl Tally {
+    fn add(&mut self, seed: u64, outcome: Outcome) {
+        let (ending, reasons) = match outcome {
+            Outcome::Same { on_cpu } => {
+                self.on_device += u64::from(on_cpu.is_empty());
+                ("partly on the CPU", on_cpu)
+            }
+            Outcome::BothFailed(error) => ("both failed", vec![error]),
+            Outcome::NoReference(why) => ("DataFusion cannot run it", vec![why]),
+            Outcome::Different(difference) => {
+                println!("seed {seed}: {}\n{difference}\n", Case::new(seed));
+                self.different.insert(seed);
+                return;
+            }
+        };
+        for reason in reasons {
+            self.others.entry((ending, gist(&reason))).or_default().insert(seed);
+        }
+    }
+
+    fn print(&self, queries: u64) {
+        let mut endings: BTreeMap<_, BTreeSet<u64>> = BTreeMap::new();
+        for ((ending, reason), seeds) in &self.others {
+            println!("{ending}: {reason} ({} like seed {})", seeds.len(), seeds.first().unwrap());
+            endings.entry(ending).or_default().extend(seeds);
+        }
+        println!("of {queries} queries:\n{:>6} the same, wholly on the device", self.on_device);
+        for (ending, seeds) in endings {
+            println!("{:>6} {ending}", seeds.len());
+        }
+        println!("{:>6} different", self.different.len());
+    }
+}
+
+/// The start of a message without its numbers, so that like ones are counted together.
+fn gist(message: &str) -> String {
+    let cause = message.rsplit("caused by\n").next().unwrap();
+    cause
+        .chars()
+        .filter(|letter| !letter.is_ascii_digit() && !letter.is_control())
+        .take(110)
+        .collect()
+}
+
+#[test]
+fn random_queries_give_the_answers_of_stock_datafusion() {
+    if workers::served() {
+        return;
+    }
+    let first = setting("LANESQL_TEST_SEED").unwrap_or(0);
+    let queries = setting("LANESQL_TEST_QUERIES").unwrap_or(USUAL_QUERIES);
+    let tally = Mutex::new(Tally::default());
+    workers::run(first..first + queries, |seed, outcome| tally.lock().unwrap().add(seed, outcome));
+    let tally = tally.into_inner().unwrap();
+    tally.print(queries);
+    assert!(tally.different.is_empty(), "these seeds differ: {:?}", tally.different);
+    // A few queries say nothing about the share.
+    assert!(
+        queries < USUAL_QUERIES || tally.on_device * 100 >= queries * LEAST_PERCENT_ON_DEVICE,
+        "too few queries ran wholly on the device"
+    );
+}

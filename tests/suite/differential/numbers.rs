@@ -1,0 +1,122 @@
+//! Random arithmetic and mathematics.
+
+use arrow::datatypes::DataType::{self, *};
+
+use super::expressions::{Item, Kind, Scope};
+use super::values::{FLOATS, any_decimal};
+use crate::answers::Tolerance;
+
+/// For transcendental functions. OpenCL allows them 16 units in the last place.
+fn last_bits(of: &DataType) -> Tolerance {
+    let (epsilon, least) = match of {
+        Float32 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+        _ => (f64::EPSILON, f64::MIN_POSITIVE),
+    };
+    Tolerance { relative: 20.0 * epsilon, absolute: 20.0 * epsilon * least }
+}
+
+impl Scope<'_> {
+    pub fn integer(self, of: &DataType) -> String {
+        let Self { dice, .. } = self;
+        let (a, b) = (self.value(of), self.operand(of));
+        let zero = format!("arrow_cast(0, '{of}')");
+        match dice.roll(0..16) {
+            0..3 if self.may_fail => format!("({a} {} {b})", dice.word("/ %")),
+            3 if self.may_fail => format!("abs({a})"),
+            4 => format!("CASE WHEN {b} > {zero} THEN {a} {} {b} END", dice.word("/ %")),
+            5 => format!("({a} % nullif({b}, {zero}))"),
+            6 if of.is_signed_integer() => format!("(- {a})"),
+            7 => format!("({a} {} {b})", dice.word("& | ^")),
+            8 => format!("({a} {} arrow_cast({}, '{of}'))", dice.word("<< >>"), dice.roll(0..70)),
+            9 | 10 => self.fitted(&self.string_measure(), of),
+            11..14 if let Some(part) = self.date_part() => self.fitted(&part, of),
+            _ => format!("({a} {} {b})", dice.word("+ - *")),
+        }
+    }
+
+    pub fn float(self, of: &DataType) -> String {
+        self.without_nan(&self.float_operation(of), of)
+    }
+
+    /// The sign and payload of a computed NaN depend on the processor.
+    pub fn without_nan(self, sql: &str, of: &DataType) -> String {
+        format!("nanvl({sql}, arrow_cast(7, '{of}'))")
+    }
+
+    /// Correctly rounded, or exact.
+    fn float_operation(self, of: &DataType) -> String {
+        let Self { dice, .. } = self;
+        let (a, b) = (self.value(of), self.operand(of));
+        match dice.roll(0..12) {
+            0 => format!("(- {a})"),
+            1..4 => format!("{}({a})", dice.word("abs ceil floor round trunc signum")),
+            4 => format!("sqrt(abs({a}))"),
+            5 => format!("{}({a}, {})", dice.word("round round trunc"), dice.roll(-2..5)),
+            6 => format!("({a} * {b} + {})", self.value(of)),
+            _ => format!("({a} {} {b})", dice.word("+ - * / / %")),
+        }
+    }
+
+    /// A float whose sums are exact in any order, and which is never -0.0.
+    pub fn summable_float(self) -> String {
+        let of = self.dice.pick(&FLOATS);
+        format!("(arrow_cast({}, '{of}') / arrow_cast(8, '{of}'))", self.small_integer())
+    }
+
+    /// Of less than 16 bits.
+    pub fn small_integer(self) -> String {
+        let of = self.integer_type();
+        let modulus = if matches!(of, Int8 | UInt8) { 101 } else { 30_011 };
+        format!("CAST({} % arrow_cast({modulus}, '{of}') AS INT)", self.value(&of))
+    }
+
+    pub fn decimal(self, of: &DataType) -> String {
+        match self.dice.roll(0..6) {
+            0 => format!("(- {})", self.value(of)),
+            1 => format!("abs({})", self.value(of)),
+            _ => self.fitted(&self.decimal_operation(), of),
+        }
+    }
+
+    fn decimal_operation(self) -> String {
+        let Self { dice, .. } = self;
+        let fits = |of: &DataType| match of {
+            Decimal128(..=18, ..=4) => true,
+            Decimal32(..) | Decimal64(..) | Decimal128(..) => self.may_fail,
+            _ => false,
+        };
+        let any = || Some(any_decimal(dice)).filter(fits).unwrap_or(Decimal128(15, 2));
+        let (left, right) = (self.type_where(fits, any()), self.type_where(fits, any()));
+        let (a, b) = (self.value(&left), self.operand(&right));
+        match dice.roll(0..10) {
+            0 if self.may_fail => format!("({a} {} {b})", dice.word("/ %")),
+            1 | 2 => format!("({a} {} nullif({b}, arrow_cast(0, '{right}')))", dice.word("/ / %")),
+            3 => format!("round({a}, {})", dice.roll(-1..4)),
+            4 => format!("({a} {} {})", dice.word("+ - *"), self.value(&Int32)),
+            _ => format!("({a} {} {b})", dice.word("+ - *")),
+        }
+    }
+
+    pub fn last_number(self) -> Item {
+        let (dice, inner) = (self.dice, self.deeper());
+        let float = &self.type_where(DataType::is_floating, dice.pick(&FLOATS));
+        let x = inner.value(float);
+        let approximate = |sql| Item { sql, kind: Kind::Approximate(last_bits(float)) };
+        match dice.roll(0..12) {
+            0..4 => Item::last(inner.decimal_operation()),
+            4..7 => Item::last(inner.float_operation(float)),
+            7 => {
+                let [a, b] = [(); 2].map(|()| inner.value(&self.integer_type()));
+                Item::last(format!("({a} {} {b})", dice.word("+ -")))
+            }
+            8 => approximate(format!("{}(abs({x}))", dice.word("ln log2 log10"))),
+            9 if self.may_fail => approximate(format!("power({x}, {})", inner.operand(float))),
+            9 => approximate(format!("atan2({x}, {})", inner.operand(float))),
+            _ => {
+                let functions =
+                    "exp cbrt sin cos tan asin acos atan sinh cosh tanh degrees radians";
+                approximate(format!("{}({x})", dice.word(functions)))
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Random string functions and patterns.
+
+use arrow::datatypes::DataType::{Int64, Utf8};
+
+use super::dice::Dice;
+use super::expressions::Scope;
+use super::values::{fragment, quoted};
+
+impl Scope<'_> {
+    pub fn string(self) -> String {
+        let Self { dice, .. } = self;
+        let text = self.value(&Utf8);
+        match dice.roll(0..24) {
+            0..4 => format!("{}({text})", dice.word("upper lower")),
+            4..7 => format!("{}({text})", dice.word("trim ltrim rtrim")),
+            7 | 8 => {
+                format!("{}({text}, {})", dice.word("btrim ltrim rtrim"), quoted(&fragment(dice)))
+            }
+            9 | 10 => format!("substr({text}, {})", self.position()),
+            11..15 => {
+                let sign = if self.may_fail && dice.percent(30) { "" } else { "abs" };
+                format!("substr({text}, {}, {sign}({}))", self.position(), self.position())
+            }
+            15..18 => format!("({text} || {})", self.operand(&Utf8)),
+            18..22 => format!(
+                "concat({text}, {})",
+                dice.several(1..=2, || self.operand(&Utf8)).join(", ")
+            ),
+            22 => format!("{}({text}, {})", dice.word("left right"), dice.roll(-3..6)),
+            // These have no kernel, so they take a dictionary or the CPU.
+            _ => format!("{}({text})", dice.word("reverse initcap md5")),
+        }
+    }
+
+    fn position(self) -> String {
+        match self.dice.percent(75) {
+            true => self.dice.pick(&[-2, 0, 1, 1, 2, 3, 5, 13, 18, 1000]).to_string(),
+            false => format!("{} % 9", self.value(&Int64)),
+        }
+    }
+
+    /// An integer.
+    pub fn string_measure(self) -> String {
+        let text = self.value(&Utf8);
+        match self.dice.percent(60) {
+            true => {
+                format!("{}({text})", self.dice.word("length length octet_length bit_length ascii"))
+            }
+            false => format!("strpos({text}, {})", self.needle()),
+        }
+    }
+
+    fn needle(self) -> String {
+        match self.dice.percent(70) {
+            true => quoted(&self.dice.maybe(95, || fragment(self.dice))),
+            false => self.operand(&Utf8),
+        }
+    }
+
+    pub fn string_condition(self) -> String {
+        let Self { dice, .. } = self;
+        let text = self.value(&Utf8);
+        match dice.roll(0..10) {
+            0 | 1 => format!(
+                "{}({text}, {})",
+                dice.word("starts_with ends_with contains"),
+                self.needle()
+            ),
+            2..6 => {
+                format!("({text} {}{} {})", dice.not(), dice.word("LIKE LIKE ILIKE"), like(dice))
+            }
+            6..9 => format!("({text} {} {})", dice.word("~ ~ ~* !~ !~*"), regex(dice)),
+            _ => format!("regexp_like({text}, {}, '{}')", regex(dice), dice.word("i s m is")),
+        }
+    }
+}
+
+fn escaped(text: &str, special: &str) -> String {
+    let escape = |letter| special.contains(letter).then_some('\\').into_iter().chain([letter]);
+    text.chars().flat_map(escape).collect()
+}
+
+fn like(dice: &Dice) -> String {
+    let part = || match dice.roll(0..5) {
+        0 => "%".to_owned(),
+        1 => "_".to_owned(),
+        _ => escaped(&fragment(dice), r"\%_"),
+    };
+    let end = || dice.pick(&["%", "%", ""]);
+    quoted(&format!("{}{}{}", end(), dice.several(0..=3, part).concat(), end()))
+}
+
+fn regex(dice: &Dice) -> String {
+    let plain = || escaped(&fragment(dice), r"\.");
+    let atom = || match dice.roll(0..5) {
+        0 | 1 => dice.word(r". . [a-k] [^a] [A-Zé] \d \s \S \w").to_owned(),
+        2 => format!("({}|{})", plain(), plain()),
+        _ => plain(),
+    };
+    let repeated = || atom() + dice.pick(&["", "", "", "*", "+", "?", "{2}", "{1,3}"]);
+    let (start, end) = (dice.pick(&["", "", "^"]), dice.pick(&["", "", "$"]));
+    quoted(&format!("{start}{}{end}", dice.several(1..=3, repeated).concat()))
+}

@@ -1,0 +1,74 @@
+//! Random functions of dates and times.
+
+use arrow::datatypes::DataType::{self, *};
+
+use super::expressions::{Item, Scope};
+
+const OF_DATES: &str = "year quarter month week day doy dow isodow";
+const OF_TIMES: &str = "hour minute second millisecond microsecond";
+
+fn is_moment(data_type: &DataType) -> bool {
+    matches!(data_type, Date32 | Date64 | Timestamp(..))
+}
+
+impl Scope<'_> {
+    pub fn may_use_calendar(self) -> bool {
+        self.may_fail || !self.tables.any_year
+    }
+
+    /// A number, if a column has a date or a time.
+    pub fn date_part(self) -> Option<String> {
+        let fits = |of: &DataType| is_moment(of) || matches!(of, Time32(_) | Time64(_));
+        let of = self.column_where(fits).filter(|_| self.may_use_calendar())?.data_type;
+        let parts = match of {
+            _ if self.dice.percent(10) => "epoch",
+            Date32 | Date64 => OF_DATES,
+            Timestamp(..) => self.dice.pick(&[OF_DATES, OF_TIMES]),
+            _ => OF_TIMES,
+        };
+        Some(format!("date_part('{}', {})", self.dice.word(parts), self.value(&of)))
+    }
+
+    pub fn time(self, of: &DataType) -> Option<String> {
+        let Self { dice, .. } = self;
+        if !is_moment(of) || !self.may_use_calendar() {
+            return None;
+        }
+        let moment = self.value(of);
+        Some(match dice.roll(0..5) {
+            0 | 1 => {
+                let units = "year quarter month week day hour minute second millisecond";
+                self.fitted(&format!("date_trunc('{}', {moment})", dice.word(units)), of)
+            }
+            2 if matches!(of, Timestamp(..)) => {
+                let unit = dice.word("seconds minutes hours days days months");
+                let origin = dice.maybe(40, || ", TIMESTAMP '2001-02-03 04:05:06'".to_owned());
+                let stride = dice.pick(&[1, 2, 7, 15]);
+                self.fitted(&format!("date_bin(INTERVAL '{stride} {unit}', {moment}{origin})"), of)
+            }
+            _ => format!("({moment} {} {})", dice.word("+ -"), self.interval()),
+        })
+    }
+
+    fn interval(self) -> String {
+        let Self { dice, .. } = self;
+        let units = dice.shuffled(["months", "days", "hours", "seconds", "milliseconds"]);
+        let parts =
+            units[..dice.roll(1..=2)].iter().map(|unit| format!("{} {unit}", dice.roll(-14..40)));
+        format!("INTERVAL '{}'", parts.collect::<Vec<_>>().join(" "))
+    }
+
+    pub fn last_time(self) -> Option<Item> {
+        let inner = self.deeper();
+        let fits = |of: &DataType| match of {
+            // The difference of two may not fit in nanoseconds.
+            Duration(_) | Timestamp(arrow::datatypes::TimeUnit::Nanosecond, _) => self.may_fail,
+            _ => is_moment(of) && self.may_use_calendar(),
+        };
+        let of = &self.column_where(fits)?.data_type;
+        Some(Item::last(match self.dice.percent(50) {
+            true => inner.date_part()?,
+            false => format!("({} - {})", inner.value(of), inner.operand(of)),
+        }))
+    }
+}
