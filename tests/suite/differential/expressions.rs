@@ -106,6 +106,24 @@ impl Scope<'_> {
         }
     }
 
+    /// An operation that fails for some values, at times behind a guard.
+    pub fn risky_item(self) -> Item {
+        let (dice, inner) = (self.dice, self.with_depth(self.dice.roll(0..=1)));
+        let number = &self.type_where(|of| of.is_numeric() && !of.is_floating(), Int64);
+        let (from, to) = (&self.column().data_type, &values::any_type(dice));
+        let sql = match dice.roll(0..3) {
+            0 if self.converts(from, to) => format!("arrow_cast({}, '{to}')", inner.value(from)),
+            0 | 1 => format!("arrow_cast({}, '{}')", inner.value(number), dice.pick(&INTEGERS)),
+            _ => {
+                format!("{} {} {}", inner.value(number), dice.word("+ * / %"), inner.value(number))
+            }
+        };
+        match dice.percent(30) {
+            true => Item::last(format!("CASE WHEN {} THEN {sql} END", inner.predicate())),
+            false => Item::last(sql),
+        }
+    }
+
     pub fn value(self, of: &DataType) -> String {
         if self.depth == 0 || self.dice.percent(15) && *of != Boolean {
             return self.leaf(of);

@@ -1,5 +1,7 @@
 //! Random queries.
 
+use arrow::datatypes::DataType::Int32;
+
 use super::expressions::{Item, Kind, Scope};
 use super::relations::{Generator, Relation};
 use crate::answers::Tolerance;
@@ -68,7 +70,8 @@ impl Generator<'_> {
             return Select::new(vec![scope.aggregate(true, false)], &from, &filter, None);
         }
         let (mut items, key) = key_items(&from);
-        items.extend(self.dice.several(1..=3, || scope.last_item()));
+        items.push(scope.risky_item());
+        items.extend(self.dice.several(0..=1, || scope.last_item()));
         Select::new(items, &from, &filter, key)
     }
 
@@ -120,8 +123,7 @@ impl Generator<'_> {
         };
         let mut items: Vec<_> = keys.iter().cloned().map(Item::from).collect();
         if dice.percent(50) {
-            items
-                .push(Item::typed(format!("grouping({first})"), arrow::datatypes::DataType::Int32));
+            items.push(Item::typed(format!("grouping({first})"), Int32));
         }
         items.extend(dice.several(1..=3, || scope().aggregate(false, true)));
         let select =

@@ -69,6 +69,7 @@ impl Scope<'_> {
             2..6 => {
                 format!("({text} {}{} {})", dice.not(), dice.word("LIKE LIKE ILIKE"), like(dice))
             }
+            6 if dice.percent(30) => format!("({text} LIKE {})", self.value(&Utf8)),
             6..9 => format!("({text} {} {})", dice.word("~ ~ ~* !~ !~*"), regex(dice)),
             _ => format!("regexp_like({text}, {}, '{}')", regex(dice), dice.word("i s m is")),
         }

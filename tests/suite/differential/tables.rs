@@ -10,8 +10,8 @@ use arrow::array::{
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, nullif, take};
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::Field;
-use datafusion::datasource::MemTable;
+use arrow::datatypes::{Field, Int32Type};
+use datafusion::datasource::{MemTable, TableProvider};
 use datafusion::prelude::SessionContext;
 
 use super::dice::Dice;
@@ -118,26 +118,28 @@ fn choices(dice: &Dice, pool: usize, len: usize) -> Int32Array {
     (0..len).map(|row| choice(row) as i32).collect()
 }
 
-fn nulls(dice: &Dice, len: usize) -> BooleanArray {
+/// The values remain beneath the NULLs, to be mistaken for real ones.
+fn with_nulls(dice: &Dice, array: &dyn Array) -> ArrayRef {
     let share = if dice.percent(3) { 100 } else { dice.pick(&[0, 0, 2, 10, 10, 30, 70]) };
-    (0..len).map(|_| Some(dice.percent(share))).collect()
+    let is_null: BooleanArray = (0..array.len()).map(|_| Some(dice.percent(share))).collect();
+    nullif(array, &is_null).unwrap()
 }
 
-/// The chosen values with some NULLs, beneath which the values remain.
+/// The chosen values with some NULLs, in any encoding.
 fn encoded(dice: &Dice, pool: &ArrayRef, choices: &Int32Array) -> ArrayRef {
     let (data_type, dictionaries) = match pool.data_type() {
         Utf8 => (dice.pick(&[Utf8, LargeUtf8, Utf8View, Utf8View]), 25),
         Binary => (dice.pick(&[Binary, LargeBinary, BinaryView]), 5),
         other => (other.clone(), 4),
     };
-    let (pool, nulls) = (cast(pool, &data_type).unwrap(), nulls(dice, choices.len()));
+    let pool = cast(pool, &data_type).unwrap();
     if !dice.percent(dictionaries) {
-        return nullif(&take(&pool, choices, None).unwrap(), &nulls).unwrap();
+        return with_nulls(dice, &take(&pool, choices, None).unwrap());
     }
-    let keys = nullif(choices, &nulls).unwrap();
-    let dictionary: DictionaryArray<arrow::datatypes::Int32Type> =
-        DictionaryArray::new(keys.as_primitive().clone(), pool);
-    let key_type = dice.pick(&[Int32, Int32, UInt32, Int64]);
+    let keys = with_nulls(dice, choices);
+    let key_type = if pool.len() < 128 { dice.pick(&INTEGERS) } else { Int32 };
+    let entries = if dice.percent(15) { with_nulls(dice, &pool) } else { pool };
+    let dictionary = DictionaryArray::<Int32Type>::new(keys.as_primitive().clone(), entries);
     cast(&dictionary, &Dictionary(key_type.into(), data_type.into())).unwrap()
 }
 
@@ -153,7 +155,7 @@ fn list(dice: &Dice, len: usize) -> ArrayRef {
     let offsets = OffsetBuffer::<i32>::from_lengths((0..len).map(|_| dice.roll(0..3)));
     let items = Arc::new(Int32Array::from_iter_values(0..offsets[len]));
     let lists = ListArray::new(Field::new_list_field(Int32, true).into(), offsets, items, None);
-    nullif(&lists, &nulls(dice, len)).unwrap()
+    with_nulls(dice, &lists)
 }
 
 /// Slices of `batch`, some of them empty.
@@ -172,7 +174,7 @@ fn partitions(dice: &Dice, batch: &RecordBatch) -> Vec<Vec<RecordBatch>> {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let schema = datafusion::catalog::TableProvider::schema(&*self.data);
+        let schema = self.data.schema();
         let fields = schema.fields().iter();
         let fields: Vec<_> =
             fields.map(|field| format!("{} {}", field.name(), field.data_type())).collect();

@@ -1,6 +1,7 @@
 //! Random functions of dates and times.
 
 use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::TimeUnit::Nanosecond;
 
 use super::expressions::{Item, Scope};
 
@@ -62,7 +63,7 @@ impl Scope<'_> {
         let inner = self.deeper();
         let fits = |of: &DataType| match of {
             // The difference of two may not fit in nanoseconds.
-            Duration(_) | Timestamp(arrow::datatypes::TimeUnit::Nanosecond, _) => self.may_fail,
+            Duration(_) | Timestamp(Nanosecond, _) => self.may_fail,
             _ => is_moment(of) && self.may_use_calendar(),
         };
         let of = &self.column_where(fits)?.data_type;
