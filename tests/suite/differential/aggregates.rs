@@ -44,7 +44,10 @@ impl Scope<'_> {
             (6, _) => call(dice.word("bool_and bool_or"), self.predicate(), Boolean),
             (7, _) => {
                 let of = self.integer_type();
-                call(dice.word("bit_and bit_or bit_xor"), self.value(&of), of)
+                // Over groups, DataFusion breaks on bit_xor(DISTINCT).
+                let may_xor = distinct.is_empty() || !is_grouped;
+                let names = if may_xor { "bit_and bit_or bit_xor" } else { "bit_and bit_or" };
+                call(dice.word(names), self.value(&of), of)
             }
             (8, Decimal128(digits @ ..=20, scale)) => {
                 call("avg", self.value(&of), Decimal128(digits + 4, scale + 4))

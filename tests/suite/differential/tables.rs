@@ -130,6 +130,8 @@ fn encoded(dice: &Dice, pool: &ArrayRef, choices: &Int32Array) -> ArrayRef {
     let (data_type, dictionaries) = match pool.data_type() {
         Utf8 => (dice.pick(&[Utf8, LargeUtf8, Utf8View, Utf8View]), 25),
         Binary => (dice.pick(&[Binary, LargeBinary, BinaryView]), 5),
+        // Arrow cannot cast to dictionaries of these, which DataFusion often has to.
+        other @ (Boolean | Duration(_)) => (other.clone(), 0),
         other => (other.clone(), 4),
     };
     let pool = cast(pool, &data_type).unwrap();
