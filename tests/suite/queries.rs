@@ -29,7 +29,7 @@ async fn check(script: &str) {
     let streamed = session(SessionConfig::new().with_target_partitions(1).with_batch_size(1))
         .with_cache(false)
         .build();
-    for name in ["t", "u", "extremes", "nothing", "kinds", "phrases"] {
+    for name in ["t", "u", "extremes", "nothing", "kinds", "phrases", "numerals"] {
         for session in [&cached, &streamed] {
             session
                 .context()

@@ -18,7 +18,7 @@ use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
-use lanesql_gpu_ops::{Column, Device, Job, Lookup, Result};
+use lanesql_gpu_ops::{Column, Device, Job, Lookup, Result, is_supported};
 
 pub use kept::keep;
 pub use load::Loader;
@@ -49,7 +49,13 @@ trait Reader {
 }
 
 impl Source {
+    /// A scan that the cache can answer: one with no column that has to stay on the host.
     pub fn of(plan: &Plan) -> Option<Self> {
+        Self::of_any_types(plan)
+            .filter(|_| plan.schema().fields().iter().all(|field| is_supported(field.data_type())))
+    }
+
+    fn of_any_types(plan: &Plan) -> Option<Self> {
         ParquetTable::of(plan)
             .map(Self::Parquet)
             .or_else(|| MemoryTable::of(plan).map(Self::Memory))
@@ -158,13 +164,12 @@ pub async fn cache_scan(
     scan: Arc<dyn ExecutionPlan>,
     context: Arc<TaskContext>,
 ) -> datafusion::error::Result<bool> {
-    let Some(source) = Source::of(&scan) else {
+    let Some(source) = Source::of_any_types(&scan) else {
         // A table without files has nothing to load, now, and nothing to take a snapshot of.
         return Ok(scan.is::<EmptyExec>());
     };
     let (table, schema) = (table.to_owned(), scan.schema());
-    let supported =
-        |&position: &usize| lanesql_gpu_ops::is_supported(schema.field(position).data_type());
+    let supported = |&position: &usize| is_supported(schema.field(position).data_type());
     let positions: Vec<_> = (0..source.width()).filter(supported).collect();
     let guard = StopOnDrop::default();
     let stop = guard.0.clone();
@@ -190,7 +195,7 @@ pub async fn cache_scan(
 
 /// Drops the columns of a table's scan, and of earlier versions of its data, from the cache.
 pub fn uncache_scan(scan: &Arc<dyn ExecutionPlan>) {
-    if let Some(source) = Source::of(scan) {
+    if let Some(source) = Source::of_any_types(scan) {
         for position in 0..scan.schema().fields().len() {
             STORE.lock().remove(&source.column(position).1);
         }

@@ -87,13 +87,9 @@ fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragm
     let mut keys: Vec<_> = keys.collect::<Result<_>>()?;
     let residual =
         conditions.filter.map(|filter| lower_residual(filter, &left, &right)).transpose()?;
-    if null_aware
-        && (keys.len() != 1
-            || residual.is_some()
-            || nulls_match
-            || !matches!(join_type, LeftAnti | RightAnti))
+    if null_aware && (keys.len() != 1 || nulls_match || !matches!(join_type, LeftAnti | RightAnti))
     {
-        return Err(decline!("NOT IN has a kernel only for one key and no other condition"));
+        return Err(decline!("NOT IN has a kernel only for one key"));
     }
 
     // DataFusion's joins keep the order of the right side, if any: the caller finds out which do.

@@ -1,11 +1,19 @@
 //! The aggregate functions, each as an expression over accumulators.
 
 use arrow::datatypes::DataType::{self, Decimal128, Duration, Float64, Int64, UInt32, UInt64};
+use arrow::error::ArrowError;
 
 use super::{Accumulator, Grouping};
-use crate::column::types::{decimal_digits, decimal_like};
+use crate::column::Range;
+use crate::column::types::{decimal_digits, decimal_like, exact_number};
 use crate::error::unsupported;
-use crate::{Arithmetic, Bitwise, Comparison, Expr, Result};
+use crate::{Arithmetic, Bitwise, Comparison, Expr, HostFunction, Result};
+
+/// Decimals of up to this many digits leave room in 128 bits for a sum of 10^12, with four digits more.
+const SUMMED_DIGITS: u8 = 22;
+
+/// Longer ones are summed as their multiples of this and their remainders.
+const LOW_PART: i128 = 1 << 62;
 
 /// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
 /// are NULL where there are no values.
@@ -83,25 +91,60 @@ impl Grouping {
 
     fn average(&mut self, value: Expr) -> Result<Expr> {
         let own = &value.data_type().clone();
-        let (value, count_type, mean_type) = match (own, decimal_digits(own)) {
-            (_, Some((precision, scale))) => {
-                let mean_type = decimal_like(own, precision + 4, scale + 4);
-                (value.cast(&Decimal128(precision, scale))?, Decimal128(20, 0), mean_type)
-            }
-            (Duration(_), _) => (value.cast(&Int64)?, Int64, own.clone()),
-            _ => (value.cast(&Float64)?, Float64, Float64),
+        if let Some((precision, scale)) = decimal_digits(own) {
+            return self.decimal_average(
+                &value,
+                precision,
+                &decimal_like(own, precision + 4, scale + 4),
+            );
+        }
+        let is_duration = matches!(own, Duration(_));
+        let value = value.cast(if is_duration { &Int64 } else { &Float64 })?;
+        let count = self.aggregate(Aggregate::Count(value.clone()))?.cast(value.data_type())?;
+        let mean = self.aggregate(Aggregate::Sum(value))?.arithmetic(Arithmetic::Divide, &count)?;
+        if is_duration { mean.cast(own) } else { Ok(mean) }
+    }
+
+    /// Only a mean that does not fit its type is an error, however large the sum.
+    fn decimal_average(&mut self, value: &Expr, precision: u8, to: &DataType) -> Result<Expr> {
+        let exact = |data_type| {
+            exact_number(data_type).ok_or_else(|| unsupported!("a mean as {to} has no kernel"))
         };
-        let sum = self.aggregate(Aggregate::Sum(value.clone()))?;
-        let count = self.aggregate(Aggregate::Count(value))?.cast(&count_type)?;
-        let mean = sum.arithmetic(Arithmetic::Divide, &count)?;
-        match decimal_digits(&mean_type).zip(decimal_digits(mean.data_type())) {
-            // A narrow decimal may have no room for all four digits, and a cast would round.
-            Some(((_, wanted), (_, scale))) if wanted < scale => {
-                mean.over(10_i128.pow((scale - wanted) as u32))?.wrapped(&Decimal128(38, wanted))
-            }
-            _ => Ok(mean),
-        }?
-        .cast(&mean_type)
+        let ((bounds, new_scale), (_, scale)) = (exact(to)?, exact(value.data_type())?);
+        let (factor, count) =
+            (10_i128.pow(new_scale - scale), self.aggregate(Aggregate::Count(value.clone()))?);
+        let mut sum = |part: Expr| self.aggregate(Aggregate::Sum(part));
+        if precision <= SUMMED_DIGITS {
+            let value = if matches!(to, Decimal128(..)) {
+                value.clone()
+            } else {
+                value.wrapped(&Decimal128(38, 0))?
+            };
+            let mean = sum(value)?.times(factor)?.divided(&count)?.0.within(bounds, to)?;
+            return match decimal_digits(to)
+                .is_some_and(|(digits, _)| digits - precision >= (new_scale - scale) as u8)
+            {
+                true => Ok(mean),
+                false => or_overflow(&mean, &count),
+            };
+        }
+        // Long division, of a sum that is kept as two.
+        let (high, low) = value.divided(&Expr::whole(LOW_PART))?;
+        let (high, carried) = sum(high)?.divided(&count)?;
+        let (low, rest) = carried.times(LOW_PART)?.plus(sum(low)?)?.divided(&count)?;
+        let whole = high.times(LOW_PART)?.plus(low)?;
+        // The rest must have the sign of the whole, for the fraction to be cut toward zero.
+        let is_opposed = |a: &Expr, b: &Expr| a.is_below(0)?.and(&Expr::whole(0).is_below(b)?);
+        let (up, down) = (is_opposed(&whole, &rest)?, is_opposed(&rest, &whole)?);
+        let shift = |by: &Expr| up.select(by, &down.select(&by.times(-1)?, &Expr::whole(0))?);
+        let (whole, rest) =
+            (whole.plus(shift(&Expr::whole(1))?)?, rest.minus(shift(&count.times(1)?)?)?);
+        let whole =
+            whole.within(Range::new(bounds.lo / factor, bounds.hi / factor), rest.data_type())?;
+        or_overflow(
+            &whole.times(factor)?.plus(rest.times(factor)?.divided(&count)?.0)?.wrapped(to)?,
+            &count,
+        )
     }
 
     /// Word by word, since not every device has atomic operations on 64 bits.
@@ -134,6 +177,14 @@ impl Grouping {
             .arithmetic(Divide, &freedom.cast(&Float64)?)?
             .only_if(&Expr::whole(0).is_below(freedom)?)
     }
+}
+
+/// `mean`, which is NULL if there are no values or it does not fit.
+fn or_overflow(mean: &Expr, count: &Expr) -> Result<Expr> {
+    let overflow = HostFunction::new("avg", mean.data_type(), |_| {
+        Err(ArrowError::ComputeError("Arithmetic Overflow in AvgAccumulator".to_owned()).into())
+    });
+    mean.failing_if(&mean.is_null()?.and(&Expr::whole(0).is_below(count)?)?, &overflow, &[])
 }
 
 fn sum_type(data_type: &DataType) -> Result<DataType> {

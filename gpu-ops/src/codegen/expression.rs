@@ -86,6 +86,7 @@ impl Generator<'_> {
                 return self.join(separator, items);
             }
             (Op::Text(function), _) => self.text_function(*function, operands)?,
+            (Op::ParsePlain, [text]) => self.parse_plain(text, expr.data_type())?,
             (Op::Regex(automaton), [value]) => self.regex(value, automaton)?,
             (Op::Among(items), [value]) => self.among(value, items)?,
             (Op::Whole(op), [a, b]) => self.whole(*op, a, b),

@@ -2,9 +2,10 @@
 
 use arrow::compute::{CastOptions, can_cast_types, cast_with_options};
 use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::TimeUnit;
 
 use super::calendar::{Clock, is_time_of_day, tick};
-use super::{Expr, HostFunction, Op};
+use super::{Comparison, Expr, HostFunction, Op};
 use crate::Result;
 use crate::column::Range;
 use crate::column::types::{Family, are_alike, exact_number, plain_type};
@@ -14,8 +15,9 @@ impl Expr {
     /// `CAST(self AS to)`: a value that does not fit is an error.
     ///
     /// Numbers and booleans convert to each other, and so do dates, times and their ticks, and
-    /// strings and binary values. Exact numbers, booleans and `Date32` convert to strings, and
-    /// strings to integers.
+    /// strings and binary values. Exact numbers, booleans and `Date32` convert to strings.
+    /// Strings convert to numbers, booleans, `Date32` and timestamps. Unless that is to an integer they
+    /// must come from one column, since the host reads those that are not in the plainest form.
     pub fn cast(&self, to: &DataType) -> Result<Self> {
         self.cast_as(plain_type(to), false)
     }
@@ -44,8 +46,12 @@ impl Expr {
             }
             (Boolean, Float32 | Float64) => by_way_of(&Int32),
             (Float32 | Float64, Boolean) => {
-                self.compare(super::Comparison::NotEqual, &Self::from(0.0).cast(from)?)
+                self.compare(Comparison::NotEqual, &Self::from(0.0).cast(from)?)
             }
+            _ if from.is_string() => self.usually(
+                &self.parse_plain(to)?.ok_or_else(refusal)?,
+                &in_arrow(to, null_on_failure),
+            ),
             (Int32, Date64) => by_way_of(&Date32),
             _ => match (ticks_type(from), ticks_type(to)) {
                 (Some(_), Some(_)) => self.retimed(to, null_on_failure),
@@ -54,6 +60,24 @@ impl Expr {
                 _ => Err(refusal()),
             },
         }
+    }
+
+    fn parse_plain(&self, to: &DataType) -> Result<Option<Self>> {
+        let parsed = |to| Self::node(Op::ParsePlain, &[self], to, false);
+        Ok(Some(match to {
+            Float32 | Float64 | Date32 => parsed(to)?,
+            Boolean => {
+                let is = |word: &str| self.compare(Comparison::Equal, &word.into());
+                is("true")?.only_if(&is("true")?.or(&is("false")?)?)?
+            }
+            Timestamp(..) => {
+                let (clock, nanoseconds) =
+                    (Clock::of(to)?, parsed(&Timestamp(TimeUnit::Nanosecond, None))?);
+                nanoseconds.floor_div(clock.tick)?.minus(clock.offset)?.fitted(to)?
+            }
+            _ if exact_number(to).is_some() => parsed(&Decimal128(36, 18))?.try_cast(to)?,
+            _ => return Ok(None),
+        }))
     }
 
     /// From one temporal type to another.
@@ -80,19 +104,24 @@ impl Expr {
             }
             _ => (rescaled(self)?, !null_on_failure),
         };
-        let (result, to) = (ticks.fitted(to)?, to.clone());
-        let in_arrow = HostFunction::new("cast", &to.clone(), move |values| {
-            Ok(cast_with_options(
-                &values[0],
-                &to,
-                &CastOptions { safe: false, ..Default::default() },
-            )?)
-        });
+        let result = ticks.fitted(to)?;
         match is_strict {
-            true => result.failing_if(&result.is_null()?, &in_arrow, std::slice::from_ref(self)),
+            true => result.failing_if(
+                &result.is_null()?,
+                &in_arrow(to, false),
+                std::slice::from_ref(self),
+            ),
             false => Ok(result),
         }
     }
+}
+
+fn in_arrow(to: &DataType, null_on_failure: bool) -> HostFunction {
+    let (options, target) =
+        (CastOptions { safe: null_on_failure, ..Default::default() }, to.clone());
+    HostFunction::new("cast", to, move |values| {
+        Ok(cast_with_options(&values[0], &target, &options)?)
+    })
 }
 
 /// The integer type that holds the ticks of a temporal one.

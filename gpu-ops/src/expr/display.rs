@@ -107,6 +107,7 @@ impl Display for Expr {
             Op::Text(function) => call(f, function.definition().0),
             Op::Regex(automaton) => write!(f, "{} ~ {}", operand(0), quoted(automaton.pattern())),
             Op::Among(items) => write!(f, "{} IN ({} values)", operand(0), items.len()),
+            Op::ParsePlain => call(f, "parse"),
             Op::FirstOfMonth => call(f, "first_of_month"),
             Op::ByteLength => call(f, "octet_length"),
             Op::Recase(case) => call(f, &format!("{case:?}").to_lowercase()),

@@ -100,6 +100,12 @@ impl Expr {
         Self::node(op, &[self], data_type, true)
     }
 
+    /// `function` of `self`, where the device has a `usual` way that is NULL for what it cannot do.
+    /// The host is asked about just those values.
+    pub(super) fn usually(&self, usual: &Self, function: &HostFunction) -> Result<Self> {
+        usual.or_else(&self.only_if(&usual.is_null()?)?.per_entry(function, None)?)
+    }
+
     /// `self`, except on a row where `condition` is true and none of the `arguments` is NULL. There
     /// it is the error that `function` gives for those, of which there may be three.
     pub fn failing_if(

@@ -175,6 +175,8 @@ pub(crate) enum Op {
     },
     Text(TextFunction),
     Regex(Automaton),
+    /// A cast from a string in the plainest form of its type. Any other string gives NULL.
+    ParsePlain,
     /// Whether the operand is one of these, none of which is NULL.
     Among(Arc<[Literal]>),
     /// The year, quarter, month or day of a `Date32`.

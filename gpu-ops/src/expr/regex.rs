@@ -19,7 +19,12 @@ const START: u32 = 2;
 
 /// The table that `regex.cl` describes, and the pattern that it was made of.
 #[derive(Clone)]
-pub struct Automaton(Arc<(Vec<u32>, String)>);
+pub struct Automaton {
+    table: Arc<[u32]>,
+    pattern: String,
+    /// A word boundary makes it right only for ASCII strings.
+    pub needs_ascii: bool,
+}
 
 impl Automaton {
     pub fn new(pattern: &str) -> Result<Self> {
@@ -27,7 +32,10 @@ impl Automaton {
             unsupported!("a regular expression has no kernel: {}", why.source().unwrap_or(why))
         };
         let limit = Some(AUTOMATON_BYTES);
-        let config = dense::Config::new().start_kind(StartKind::Unanchored).accelerate(false);
+        let config = dense::Config::new()
+            .start_kind(StartKind::Unanchored)
+            .accelerate(false)
+            .unicode_word_boundary(true);
         let dfa = dense::Builder::new()
             .configure(config.dfa_size_limit(limit).determinize_size_limit(limit))
             .thompson(thompson::Config::new().nfa_size_limit(limit))
@@ -48,7 +56,9 @@ impl Automaton {
                 };
                 table.push(match () {
                     () if dfa.is_match_state(next) => MATCHED,
-                    () if dfa.is_dead_state(next) || unit.is_eoi() => REJECTED,
+                    () if dfa.is_dead_state(next) || dfa.is_quit_state(next) || unit.is_eoi() => {
+                        REJECTED
+                    }
                     () => *numbers.entry(next).or_insert_with(|| {
                         states.push(next);
                         START + states.len() as u32 - 1
@@ -57,15 +67,17 @@ impl Automaton {
             }
             done += 1;
         }
-        Ok(Self(Arc::new((table, pattern.to_owned()))))
+        let needs_ascii =
+            states.iter().any(|&state| dfa.is_quit_state(dfa.next_state(state, u8::MAX)));
+        Ok(Self { table: table.into(), pattern: pattern.to_owned(), needs_ascii })
     }
 
     pub fn table(&self) -> &[u32] {
-        &self.0.0
+        &self.table
     }
 
     pub fn pattern(&self) -> &str {
-        &self.0.1
+        &self.pattern
     }
 }
 

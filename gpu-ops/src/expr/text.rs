@@ -1,8 +1,12 @@
 //! Functions of strings.
 
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::compute::{cast, regexp_is_match_scalar};
 use arrow::datatypes::DataType;
 
-use super::{Automaton, Expr, Op};
+use super::{Automaton, Expr, HostFunction, Op};
 use crate::Result;
 use crate::error::unsupported;
 
@@ -126,11 +130,23 @@ impl Expr {
         self.matches(&(regex + "$"))
     }
 
-    /// Whether some part of a string matches `pattern`, in the syntax of the `regex` crate. There is no
-    /// kernel for `\b` unless it is `(?-u:\b)`, nor for a pattern whose automaton is over 2 MiB.
+    /// Whether some part of a string matches `pattern`, in the syntax of the `regex` crate. Its
+    /// automaton may take 2 MiB. If it has a `\b`, the host matches the strings that are not ASCII,
+    /// and they must come from one column.
     pub fn matches(&self, pattern: &str) -> Result<Self> {
         self.check_text()?;
-        Self::node(Op::Regex(Automaton::new(pattern)?), &[self], &DataType::Boolean, false)
+        let (automaton, pattern) = (Automaton::new(pattern)?, pattern.to_owned());
+        let found = Self::node(Op::Regex(automaton.clone()), &[self], &DataType::Boolean, false)?;
+        if !automaton.needs_ascii {
+            return Ok(found);
+        }
+        let in_arrow = HostFunction::new("regexp_like", &DataType::Boolean, move |strings| {
+            let strings = cast(&strings[0], &DataType::Utf8View)?;
+            Ok(Arc::new(regexp_is_match_scalar(strings.as_string_view(), &pattern, None)?))
+        });
+        let is_ascii =
+            self.text(TextFunction::Length, &[])?.is_below(self.byte_length()?)?.not()?;
+        self.usually(&found.only_if(&is_ascii)?, &in_arrow)
     }
 
     /// `substr(self, start, count)`, in characters numbered from 1.

@@ -83,6 +83,12 @@ impl Expr {
         self.scaled(Op::Whole(Arithmetic::Divide), divisor.into())
     }
 
+    /// The truncated quotient, and the remainder. They mean nothing unless `divisor` is positive.
+    pub(crate) fn divided(&self, divisor: &Self) -> Result<(Self, Self)> {
+        let part = |op| Self::node(Op::Whole(op), &[self, divisor], &WHOLE, false);
+        Ok((part(Arithmetic::Divide)?, part(Arithmetic::Remainder)?))
+    }
+
     pub(crate) fn floor_div(&self, divisor: impl Into<i128>) -> Result<Self> {
         self.scaled(Op::Floored(Arithmetic::Divide), divisor.into())
     }

@@ -27,6 +27,7 @@ pub enum JoinKind {
     /// Each left row that has no match.
     Anti,
     /// `key NOT IN (right)`: as `Anti`, but a NULL on either side might equal anything.
+    /// As in DataFusion, that holds whatever the join's filter says.
     NotIn,
     /// Each left row, with whether it has a match in this [new](Expr::new_column) Boolean column.
     Mark(Expr),
@@ -133,12 +134,8 @@ impl Pipeline {
                 join.keys = right_keys.into_iter().zip(left_keys).collect();
                 return right.join(self, join);
             }
-            JoinKind::NotIn
-                if join.keys.len() != 1 || join.residual.is_some() || join.nulls_match =>
-            {
-                return Err(unsupported!(
-                    "NOT IN has a kernel only for one key and no other condition"
-                ));
+            JoinKind::NotIn if join.keys.len() != 1 || join.nulls_match => {
+                return Err(unsupported!("NOT IN has a kernel only for one key"));
             }
             JoinKind::Mark(mark) => {
                 mark.check_boolean()?;

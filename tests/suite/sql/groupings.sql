@@ -14,3 +14,8 @@ SELECT text, small, count(*) FILTER (WHERE flag) FROM t GROUP BY GROUPING SETS (
 SELECT word, count(*), sum(small) FROM t WHERE id < 0 OR small > 99 GROUP BY GROUPING SETS ((word), (), ());
 SELECT word, small FROM t INTERSECT SELECT word, small FROM u;
 SELECT word, small FROM t EXCEPT SELECT word, small FROM u;
+-- Sums past 128 bits, of both signs, whose means fit.
+SELECT small, avg(CAST(sparse AS DECIMAL(13, 0)) * CAST('2000000000000000000001' AS DECIMAL(22, 0))) FROM t GROUP BY small;
+SELECT flag, avg(CAST('9000000000000000000000000000000001' AS DECIMAL(34, 0)) + small), avg(CAST(small AS DECIMAL(30, 0))) FROM t GROUP BY flag;
+-- error: Arithmetic Overflow in AvgAccumulator
+SELECT avg(wide) FROM extremes WHERE i8 = 127;

@@ -18,3 +18,5 @@ SELECT word, count(*), sum(price) FROM (SELECT word, price FROM t WHERE flag UNI
 SELECT small FROM t UNION SELECT small + 1 FROM u;
 SELECT id, n FROM (SELECT id, 1 AS n FROM t UNION ALL SELECT id, 2 FROM u) ORDER BY id DESC, n LIMIT 30;
 SELECT t.id, v.n FROM t LEFT JOIN (SELECT small, count(*) AS n FROM t GROUP BY 1 UNION ALL SELECT small, count(*) FROM u GROUP BY 1) v ON t.id = v.small;
+SELECT id FROM t WHERE small NOT IN (SELECT small FROM u WHERE u.id < t.id AND small IS NOT NULL);
+SELECT id FROM t WHERE small NOT IN (SELECT small FROM u WHERE u.id < t.id);

@@ -65,3 +65,11 @@ SELECT
     ['', ' ', '1', ',', 'Σ', '%1_', '%\_%', 'x,'][i % 9 + 1] AS part,
     i % 13 - 6 AS n
 FROM generate_series(1, 6000) AS g(i);
+
+CREATE TABLE numerals AS
+SELECT
+    CASE WHEN i < 8 THEN ['true', 'false', 'Yes', '-0', 'NaN', '', '-'][i]
+        ELSE ['', '-', '', '+', '0', ' ', '.'][i % 7 + 1] || (i * i * i % 10007 * i) || ['', '.5', '.125', '.', 'e-3', '.995', '.00000000000000049'][i % 11 % 7 + 1] END AS s,
+    lpad(CAST(i * 7 % 900 + 1500 AS VARCHAR), 4, '0') || '-' || lpad(CAST(i % 13 AS VARCHAR), 2, '0') || '-' || lpad(CAST(i % 32 AS VARCHAR), 2, '0')
+        || ['', '', ' 23:59:59', 'T01:02:03.4567', 'T24:00:00', 'T00:00:60', ' 10:00:00Z', 'T10:00:00.', ' 10:00:00.0000000019'][i % 9 + 1] AS stamp
+FROM generate_series(1, 7000) AS g(i);

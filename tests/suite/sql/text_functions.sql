@@ -29,3 +29,9 @@ SELECT CAST(phrase AS INT) FROM phrases WHERE id IN (15, 60);
 SELECT substr(phrase, 1, n) FROM phrases WHERE n NOT BETWEEN -5 AND -1;
 -- error: field position must not be zero
 SELECT split_part(phrase, part, n) FROM phrases;
+SELECT id, phrase ~ '\b1\d+\b', phrase ~* '\Bσ\b' FROM phrases;
+-- Plain forms, which the device reads, among others that it leaves to the host.
+SELECT s, TRY_CAST(s AS DOUBLE) a, TRY_CAST(s AS REAL) b, TRY_CAST(s AS DECIMAL(7, 2)) c, TRY_CAST(s AS BOOLEAN) d FROM numerals;
+SELECT stamp, TRY_CAST(stamp AS DATE) a, TRY_CAST(stamp AS TIMESTAMP) b, arrow_try_cast(stamp, 'Timestamp(Millisecond, Some("-03:00"))') c FROM numerals;
+-- error: Cannot cast string 'true'
+SELECT CAST(s AS DOUBLE) FROM numerals WHERE s LIKE '1%5' OR s = 'true';

@@ -149,6 +149,7 @@ impl Scope<'_> {
         let (time, interval, sign) = match (binary.op(), binary.left(), binary.right()) {
             (Operator::Plus, left, right) if is_interval(right) => (left, right, 1),
             (Operator::Minus, left, right) if is_interval(right) => (left, right, -1),
+            (Operator::Plus, left, right) if is_interval(left) => (right, left, 1),
             _ => return None,
         };
         Some(self.interval(interval, sign).and_then(|([months, days, nanoseconds], varying)| {

@@ -58,6 +58,76 @@ wide text_as_integer(const text string) {
     return wide_negate_if(is_negative, number);
 }
 
+// Each read_* function takes only the plainest form, and clears `is_plain` at anything else.
+
+// The number that `count` digits from `at` on make, if that is from `least` to `most`. Otherwise `least`.
+int read_field(const text string, const uint at, const uint count, const int least, const int most, bool* is_plain) {
+    int number = 0;
+    for (uint i = at; i < at + count; i++) {
+        const uint digit = i < string.length ? string.bytes[i] - '0' : 10;
+        if (digit > 9) *is_plain = false;
+        number = number * 10 + digit % 10;
+    }
+    if (number >= least && number <= most) return number;
+    *is_plain = false;
+    return least;
+}
+
+bool has_byte(const text string, const uint at, const uchar byte) {
+    return at < string.length && string.bytes[at] == byte;
+}
+
+// 2024-02-29, which must be all of the string if it `stands_alone`.
+int read_date(const text string, const bool stands_alone, bool* is_plain) {
+    if (!has_byte(string, 4, '-') || !has_byte(string, 7, '-') || (stands_alone && string.length != 10)) *is_plain = false;
+    const int month = 12 * read_field(string, 0, 4, 0, 9999, is_plain) + read_field(string, 5, 2, 1, 12, is_plain) - 1;
+    const int first = first_of_month(month);
+    return first + read_field(string, 8, 2, 1, first_of_month(month + 1) - first, is_plain) - 1;
+}
+
+// A date, or 2024-02-29T23:59:59.5 with a space or the T, as nanoseconds.
+long read_timestamp(const text string, bool* is_plain) {
+    const int days = read_date(string, false, is_plain);
+    long nanoseconds = 0;
+    if (string.length > 10) {
+        if (!has_byte(string, 10, 'T') && !has_byte(string, 10, ' ')) *is_plain = false;
+        if (!has_byte(string, 13, ':') || !has_byte(string, 16, ':')) *is_plain = false;
+        const int minutes = 60 * read_field(string, 11, 2, 0, 23, is_plain) + read_field(string, 14, 2, 0, 59, is_plain);
+        nanoseconds = (60 * minutes + read_field(string, 17, 2, 0, 59, is_plain)) * 1000000000L;
+    }
+    if (string.length > 19) {
+        if (!has_byte(string, 19, '.') || string.length == 20 || string.length > 29) *is_plain = false;
+        for (uint at = 20, worth = 100000000; at < string.length && worth > 0; at++, worth /= 10) {
+            nanoseconds += worth * read_field(string, at, 1, 0, 9, is_plain);
+        }
+    }
+    // Nanoseconds count 106,751 whole days either way.
+    if (abs(days) < 106751) return days * 86400000000000L + nanoseconds;
+    *is_plain = false;
+    return 0;
+}
+
+typedef struct {
+    long sign, digits, divisor;
+} plain_number;
+
+// -12.50, with at most 18 digits.
+plain_number read_number(const text string, bool* is_plain) {
+    plain_number number = {has_byte(string, 0, '-') ? -1 : 1, 0, 1};
+    const uint first = number.sign < 0;
+    uint point = NO_ROW, count = 0;
+    for (uint at = first; at < string.length && *is_plain; at++) {
+        if (string.bytes[at] == '.' && point == NO_ROW && at > first && at + 1 < string.length) {
+            point = at;
+        } else if (++count <= 18) {
+            number.digits = number.digits * 10 + read_field(string, at, 1, 0, 9, is_plain);
+            if (at > point) number.divisor *= 10;
+        }
+    }
+    if (count == 0 || count > 18) *is_plain = false;
+    return number;
+}
+
 bool is_utf8(const text bytes) {
     for (uint at = 0, width; at < bytes.length; at += width) {
         const uint first = bytes.bytes[at];

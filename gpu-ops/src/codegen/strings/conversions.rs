@@ -1,5 +1,7 @@
 //! Casts to and from strings.
 
+use arrow::datatypes::DataType;
+
 use super::TEXT_CL;
 use crate::Result;
 use crate::codegen::arithmetic::Checked;
@@ -8,6 +10,9 @@ use crate::codegen::{Class, Generator, Value, WIDE_CL};
 use crate::column::Range;
 use crate::device::source_file;
 use crate::expr::CALENDAR;
+
+/// The days from 0000-01-01 to 9999-12-31.
+const FOUR_DIGIT_YEARS: Range = Range::new(-719_528, 2_932_896);
 
 impl Generator<'_> {
     pub(in crate::codegen) fn number_as_text(
@@ -49,6 +54,46 @@ impl Generator<'_> {
         let code = format!("text_as_integer({})", self.text(text)?);
         let number = Value::integer(self.define("wide", "v", code), Range::FULL);
         Ok(self.confine(&number, bounds))
+    }
+
+    /// A float, a decimal of scale 18, a `Date32` or nanoseconds.
+    pub(in crate::codegen) fn parse_plain(&mut self, text: &Value, to: &DataType) -> Result<Value> {
+        self.include_conversions();
+        let (text, is_plain) = (self.named_text(text)?, self.variable("bool", "is_plain", "true"));
+        let parsed = match to {
+            DataType::Date32 => {
+                self.plain_value(&format!("read_date({text}, true, &{is_plain})"), FOUR_DIGIT_YEARS)
+            }
+            DataType::Timestamp(..) => {
+                self.plain_value(&format!("read_timestamp({text}, &{is_plain})"), Range::signed(64))
+            }
+            _ => {
+                let number = self.define(
+                    "plain_number",
+                    "number",
+                    format!("read_number({text}, &{is_plain})"),
+                );
+                if to.is_floating() {
+                    // Both operands are exact, so their quotient is rounded only once.
+                    let (bits, most) = if *to == DataType::Float32 {
+                        (24, 10_000_000_000)
+                    } else {
+                        (53, i64::MAX)
+                    };
+                    self.line(format!("{is_plain} = {is_plain} && {number}.digits >> {bits} == 0 && {number}.divisor <= {most}L;"));
+                    self.require_doubles()?;
+                    let digits = self
+                        .kept_double(&format!("({number}.sign * (double){number}.digits)"), to)?;
+                    self.rounded(to, &format!("({digits} / {number}.divisor)"))
+                } else {
+                    let code = format!(
+                        "wide_multiply(WIDE({number}.sign * {number}.digits), WIDE(1000000000000000000L / {number}.divisor))"
+                    );
+                    Value::integer(self.define("wide", "v", code), Range::signed(121))
+                }
+            }
+        };
+        Ok(parsed.with_valid(Some(is_plain)))
     }
 
     fn include_conversions(&mut self) {
