@@ -41,6 +41,7 @@
 //! | Join | [`Pipeline::join`] |
 //! | Union | [`Pipeline::union`] |
 //! | Sort, top-k | [`Pipeline::sort`], [`Pipeline::top_k`] |
+//! | K-th largest | [`Pipeline::kth_largest`] |
 //! | Your own OpenCL C | a [`Function`] in an expression, or a whole [`Kernel`] |
 
 mod aggregate;

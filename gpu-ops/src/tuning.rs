@@ -75,6 +75,13 @@ pub const PARTIALS_BEFORE_MERGE: usize = 16;
 /// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches.
 pub const RANK_SORT_ROWS: usize = 2048;
 
+/// The most bytes of a string that go into a sort key, where each costs every row a pass. Ranking
+/// longer ones takes as much memory as this many do, and about as many passes if it takes two rounds.
+pub const PACKED_STRING_BYTES: usize = 32;
+
+/// How many times a selection narrows long strings down by some of their bytes, before it ranks the rest.
+pub const PREFIX_SELECTIONS: usize = 4;
+
 /// Device memory allowed for each row of a piece: its values, flags, selection and output.
 pub const WORKING_BYTES_PER_ROW: usize = 128;
 

@@ -88,6 +88,10 @@ async fn sorts() {
     check(&[
         "SELECT id, s FROM t ORDER BY k DESC, id",
         "SELECT id FROM t ORDER BY s, id DESC LIMIT 9000 OFFSET 100",
+        &format!(
+            "SELECT id FROM t ORDER BY CASE WHEN id % 9999 = 1 THEN '{}' ELSE s END, id",
+            "z".repeat(1100)
+        ),
         // These are more runs than one pass merges, of rows that a join has multiplied.
         "SELECT id, value FROM t, range(6) ORDER BY hot, value DESC, id",
     ])
@@ -101,18 +105,10 @@ async fn what_cannot_be_divided_goes_to_the_cpu_before_any_row_has_left() {
     }
     let session = Session::builder().with_mode(Mode::Force).with_memory_limit(400_000).build();
     prepare(&session, &[TABLE]).await;
-    for (sql, count, reason) in [
-        ("SELECT a.id, b.id FROM t a LEFT JOIN t b ON a.id = b.hot", 38_000, "have one key"),
-        (
-            "SELECT id FROM t ORDER BY CASE WHEN id = 19999 THEN repeat('z', 1100) ELSE s END",
-            20_000,
-            "is over the limit of 1024",
-        ),
-    ] {
-        let (rows, placement) = try_run(&session, sql).await.unwrap();
-        assert_eq!(rows.len(), count);
-        assert_contains(&placement.on_cpu.concat(), reason);
-    }
+    let sql = "SELECT a.id, b.id FROM t a LEFT JOIN t b ON a.id = b.hot";
+    let (rows, placement) = try_run(&session, sql).await.unwrap();
+    assert_eq!(rows.len(), 38_000);
+    assert_contains(&placement.on_cpu.concat(), "have one key");
 }
 
 #[tokio::test]

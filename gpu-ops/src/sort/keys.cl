@@ -40,28 +40,61 @@ KERNEL pack_number(ROWS, PLACE, global const uchar* values, const uint width, co
     }
 }
 
-KERNEL pack_text(ROWS, PLACE, global const ulong* spans, global const uchar* heap) {
-    const uint padded = (bits - 16) / 8;
+// The string's bytes from `first` up to `end`, at most eight, as a number. Those that it lacks are zero.
+ulong bytes_between(global const uchar* bytes, const uint length, const uint first, const uint end) {
+    ulong word = 0;
+    for (uint i = first; i < end; i++) word = word << 8 | (i < length ? bytes[i] : 0);
+    return word;
+}
+
+// Where two strings first differ, or `end`. They are known to agree before `first`.
+uint first_difference(global const uchar* a, global const uchar* b, uint first, const uint end) {
+    while (first < end && a[first] == b[first]) first++;
+    return first;
+}
+
+// Packs `padded` bytes after the `shared` ones that every string starts with, and then how many it has of them.
+KERNEL pack_text(ROWS, PLACE, global const ulong* spans, global const uchar* heap,
+                 const uint shared, const uint padded) {
     const ulong flip = descending ? ~0UL : 0;
     FOR_EACH_ROW(row) {
         const uint at = put_null_bit(words + row, rows, position, validity, nulls_first, row);
         if (at == NO_ROW) continue;
-        global const uchar* bytes = heap + SPAN_START(spans[row]);
-        const uint length = SPAN_LENGTH(spans[row]);
+        global const uchar* bytes = heap + SPAN_START(spans[row]) + shared;
+        const uint length = min(SPAN_LENGTH(spans[row]) - shared, padded);
         for (uint first = 0; first < padded; first += 8) {
             const uint end = min(first + 8, padded);
-            ulong word = 0;
-            for (uint i = first; i < end; i++) word = word << 8 | (i < length ? bytes[i] : 0);
-            put_bits(words + row, rows, at + 8 * first, 8 * (end - first), word ^ flip);
+            put_bits(words + row, rows, at + 8 * first, 8 * (end - first),
+                     bytes_between(bytes, length, first, end) ^ flip);
         }
-        put_bits(words + row, rows, at + 8 * padded, 16, length ^ flip);
+        put_bits(words + row, rows, at + 8 * padded, bits - 8 * padded, length ^ flip);
     }
 }
 
-KERNEL longest_string(ROWS, global const ulong* spans, global uint* longest) {
-    uint own = 0;
-    FOR_EACH_ROW(row) own = max(own, SPAN_LENGTH(spans[row]));
-    atomic_max(longest, own);
+// Finds the longest string's length, and some row that is not NULL.
+KERNEL measure_strings(ROWS, global const ulong* spans, global const uint* validity, global uint* found) {
+    uint longest = 0, last = 0;
+    FOR_EACH_ROW(row) {
+        if (validity && !GET_BIT(validity, row)) continue;
+        longest = max(longest, SPAN_LENGTH(spans[row]));
+        last = row;
+    }
+    if (longest == 0) return;
+    atomic_max(&found[0], longest);
+    atomic_max(&found[1], last);
+}
+
+// Finds how many bytes every string shares with that of the row `model`.
+KERNEL measure_prefix(ROWS, global const ulong* spans, global const uint* validity, global const uchar* heap,
+                      const uint model, global uint* shared) {
+    const ulong theirs = spans[model];
+    uint own = SPAN_LENGTH(theirs);
+    FOR_EACH_ROW(row) {
+        if (row == model || validity && !GET_BIT(validity, row)) continue;
+        own = first_difference(heap + SPAN_START(spans[row]), heap + SPAN_START(theirs), 0,
+                               min(own, SPAN_LENGTH(spans[row])));
+    }
+    atomic_min(shared, own);
 }
 
 KERNEL take_words(ROWS, global const ulong* words, const uint rows, const uint first_word,

@@ -5,12 +5,12 @@
 //! everything up to that row is final. At most one block of each run is left over.
 
 use std::collections::VecDeque;
+use std::ops;
 
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 
-use super::keys::string_bits;
 use super::{Sorter, sort_kernels};
 use crate::column::{Domain, Range};
 use crate::device::args;
@@ -18,7 +18,7 @@ use crate::error::invalid;
 use crate::pipeline::{Stage, Stages, in_pieces};
 use crate::spill::{Parked, Pile};
 use crate::tuning::{BLOCKS_PER_RUN, MERGED_RUNS};
-use crate::{Chunk, Column, Error, Expr, Job, Result};
+use crate::{Chunk, Column, Expr, Job, Result};
 
 /// Sorted rows in host memory.
 pub struct Run {
@@ -32,15 +32,14 @@ struct Block {
 }
 
 impl Sorter {
-    /// Sorts `pile`, which fills the device's room, into a run.
-    pub(super) fn run_of(&self, pile: &mut Pile) -> Result<Run> {
+    /// Sorts `pile`, which fills the device's room, into a run of at most `most_rows` rows.
+    pub(super) fn run_of(&self, pile: &mut Pile, most_rows: usize) -> Result<Run> {
         let block_rows = pile.rows().div_ceil(BLOCKS_PER_RUN).max(1);
-        self.park(crate::pipeline::only(self.sorted(pile)?), block_rows)
+        self.park(crate::pipeline::only(self.sorted(pile, 0..most_rows)?), block_rows)
     }
 
     /// The rows of `runs` in order. Among equal keys, an earlier run's come first.
     pub(super) fn merged(&self, mut runs: Vec<Run>) -> Result<Stages<'static>> {
-        self.check_keys_fit(&runs)?;
         while runs.len() > MERGED_RUNS {
             let groups = runs.into_iter().chunks(MERGED_RUNS);
             let longer = groups.into_iter().map(|group| {
@@ -56,36 +55,34 @@ impl Sorter {
         })))
     }
 
-    /// One long string lengthens the key of every row that it is sorted with. That must not be found
-    /// out in mid-merge, when rows have left and the caller can no longer turn to the CPU.
-    fn check_keys_fit(&self, runs: &[Run]) -> Result<()> {
-        let blocks = || runs.iter().flat_map(|run| &run.blocks).map(|block| &block.rows);
-        let longest = |&(position, _): &(usize, _)| {
-            blocks().map(|rows| rows.longest_string(position)).max().unwrap_or(0)
-        };
-        let bits: usize = self.keys.iter().map(longest).map(string_bits).sum::<Result<_>>()?;
-        let bytes = bits / 8 * BLOCKS_PER_RUN * blocks().map(Parked::rows).max().unwrap_or(0);
-        if bytes > self.job.device().memory_limit() / 2 {
-            return Err(Error::OutOfMemory(format!(
-                "merging needs {bytes} bytes for its sort keys"
-            )));
-        }
-        Ok(())
-    }
-
     fn park(&self, sorted: Stages, block_rows: usize) -> Result<Run> {
         let park =
             |stage: Stage| Parked::new(&self.job, &stage.materialize(&self.job, &self.names)?);
-        let block = |stage: Stage| {
-            Ok(Block {
-                first_row: park(Stage { rows: stage.rows.min(1), ..stage.clone() })?,
-                rows: park(stage)?,
-            })
+        let blocks = |stage: Stage| {
+            let rows = park(stage.clone())?;
+            let block = |part: ops::Range<usize>| {
+                let first_row = Stage { skip: stage.skip + part.start, rows: 1, ..stage.clone() };
+                Ok(Block { first_row: park(first_row)?, rows: rows.slice(part) })
+            };
+            let parts = parts_within(&rows, 0..rows.rows(), self.job.room() / BLOCKS_PER_RUN);
+            parts.into_iter().map(block).collect::<Result<Vec<_>>>()
         };
-        let blocks = in_pieces(self.job.clone(), sorted, 1..=block_rows, block)
-            .filter_ok(|block| block.rows.rows() > 0);
+        let blocks = in_pieces(self.job.clone(), sorted, 1..=block_rows, blocks).flatten_ok();
         Ok(Run { blocks: blocks.try_collect()?, block_rows })
     }
+}
+
+/// Divides `part` of `rows` until each piece is within `bytes`, or is one row.
+///
+/// Long strings may sort together, and the blocks that hold them would then meet in the merge, when
+/// rows have left and the caller can no longer turn to the CPU. A row that is too large alone is a
+/// block's first, and those are all sorted together before any row leaves.
+fn parts_within(rows: &Parked, part: ops::Range<usize>, bytes: usize) -> Vec<ops::Range<usize>> {
+    if part.len() <= 1 || rows.slice(part.clone()).bytes() <= bytes {
+        return Vec::from_iter((!part.is_empty()).then_some(part));
+    }
+    let middle = part.start.midpoint(part.end);
+    [part.start..middle, middle..part.end].map(|half| parts_within(rows, half, bytes)).concat()
 }
 
 struct Merge {
@@ -100,7 +97,6 @@ impl Merge {
     fn new(mut sorter: Sorter, runs: Vec<Run>) -> Result<Self> {
         sorter.keys.push((sorter.names.len(), SortOptions::default()));
         sorter.names.push(Expr::new_column("run", &DataType::UInt8)?);
-        sorter.fetch = None;
         let job = &sorter.job;
 
         let numbered = runs
@@ -109,7 +105,7 @@ impl Merge {
             .flat_map(|(number, run)| run.blocks.into_iter().map(move |block| (number, block)));
         let blocks: Vec<_> = numbered.collect();
         let first_rows = blocks.iter().map(|(run, block)| upload(job, &block.first_row, *run));
-        let sorted = sorter.sorted(&mut Pile::of(job, first_rows)?)?;
+        let sorted = sorter.sorted(&mut Pile::of(job, first_rows)?, 0..usize::MAX)?;
         let order = sorted.selection.ok_or_else(|| invalid!("a sort gave no order"))?;
         let mut blocks: Vec<_> =
             blocks.into_iter().map(|(run, block)| Some((run, block.rows))).collect();
@@ -131,7 +127,7 @@ impl Merge {
             latest_first_row = pile.rows();
             pile.push(job, upload(job, &block, run)?)?;
         }
-        let sorted = self.sorter.sorted(&mut pile)?;
+        let sorted = self.sorter.sorted(&mut pile, 0..usize::MAX)?;
         if self.blocks.is_empty() {
             return Ok(sorted);
         }

@@ -1,25 +1,28 @@
-//! Sorting, top-k and limits.
+//! Sorting, top-k, k-th largest and limits.
 
 mod keys;
 mod merge;
 mod radix;
+mod ranks;
 mod top_k;
 
 use std::fmt;
+use std::ops::Range;
 
 use arrow::compute::SortOptions;
 
-use keys::PackedKeys;
+use top_k::Candidates;
 
 use crate::column::COLUMN_CL;
 use crate::device::{Buffer, source_file};
+use crate::error::invalid;
 use crate::expr::{ColumnSet, columns_of};
 use crate::job::Kernels;
 use crate::pipeline::{Source, Stage, Stages, list, materialized, only, passing};
 use crate::select::SELECT_CL;
 use crate::spill::Pile;
 use crate::tuning::RANK_SORT_ROWS;
-use crate::{Column, Expr, Job, Pipeline, Result};
+use crate::{Chunk, Column, Expr, Job, Pipeline, Result};
 
 /// One key of a sort.
 #[derive(Debug, Clone)]
@@ -48,7 +51,7 @@ impl SortKey {
 impl Pipeline {
     /// The rows in the order of `keys`. Rows with equal keys keep their order.
     ///
-    /// Strings sort by bytes and may have 1,024 of them. Floats sort by total order.
+    /// Strings sort by bytes, and floats by total order.
     ///
     /// ```text
     /// a: [2, NULL, 1]   sort(ascending(a))   a: [1, 2, NULL]
@@ -66,9 +69,48 @@ impl Pipeline {
         self.ordered(keys, 0, Some(k))
     }
 
+    /// The row with the greatest `value` if `k` is 1, the next if it is 2, and so on. There is no
+    /// row if fewer than `k` values are not NULL. Of equal values, the earlier counts first.
+    ///
+    /// It is found by radix selection, in a few passes over the values whatever `k` is. Only where the
+    /// rows outgrow the job's [room](Job::room) are they sorted, through host memory.
+    ///
+    /// ```
+    /// # use arrow::array::record_batch;
+    /// # use lanesql_gpu_ops::{Device, Job, Pipeline, Table};
+    /// let job = Job::new(&Device::best()?);
+    /// let batch = record_batch!(("a", Int32, [Some(2), Some(9), None, Some(4), Some(9)]))?;
+    /// let rows = Pipeline::scan(Table::upload(&job, &batch)?)?;
+    /// let a = [rows.column("a")?];
+    ///
+    /// let third = rows.clone().kth_largest(&a[0], 3)?.collect(&job, &a)?;
+    /// assert_eq!(third, record_batch!(("a", Int32, [4]))?);
+    /// assert_eq!(rows.kth_largest(&a[0], 5)?.collect(&job, &a)?.num_rows(), 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn kth_largest(self, value: &Expr, k: usize) -> Result<Self> {
+        let skip = k.checked_sub(1).ok_or_else(|| invalid!("kth_largest counts from 1"))?;
+        // With NULLs last, only the one row that is found has to be tested.
+        let key = SortKey::new(value, SortOptions::new(true, false));
+        self.ordered(vec![key], skip, Some(1))?.filter(&value.is_null()?.not()?)
+    }
+
     /// At most `fetch` rows, after the first `skip`. The input is read no further than that.
+    ///
+    /// Straight after a sort or a top-k, both ends are selected and only the rows between are sorted.
+    ///
+    /// ```text
+    /// a: [2, 9, 4, 7]   limit(1, 2)   a: [9, 4]
+    /// ```
     pub fn limit(self, skip: usize, fetch: Option<usize>) -> Result<Self> {
-        self.ordered(Vec::new(), skip, fetch)
+        match &*self.source {
+            Source::Ordered(sort) if !sort.keys.is_empty() && self.operations.is_empty() => {
+                let left = sort.fetch.map(|fetched| fetched.saturating_sub(skip));
+                let fetch = left.into_iter().chain(fetch).min();
+                sort.input.clone().ordered(sort.keys.clone(), sort.skip.saturating_add(skip), fetch)
+            }
+            _ => self.ordered(Vec::new(), skip, fetch),
+        }
     }
 
     fn ordered(self, keys: Vec<SortKey>, skip: usize, fetch: Option<usize>) -> Result<Self> {
@@ -107,31 +149,27 @@ impl Ordering {
             Some(_) => Ok(expr.clone()),
             None => Expr::new_column("key", expr.data_type()),
         });
-        let sorter = Sorter {
-            job: job.clone(),
-            names: names.collect::<Result<_>>()?,
-            keys,
-            fetch: self.fetch,
-        };
+        let sorter = Sorter { job: job.clone(), names: names.collect::<Result<_>>()?, keys };
+        let end = self.fetch.map_or(usize::MAX, |fetch| self.skip.saturating_add(fetch));
 
         let (mut pile, mut runs) = (Pile::default(), Vec::new());
         for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
             // A top-k holds on to little more than k rows beside the latest chunk.
-            if self.fetch.is_some_and(|k| pile.rows() / 2 > k.max(RANK_SORT_ROWS)) {
-                let best = sorter.sorted(&mut pile)?.materialize(&job, &sorter.names)?;
+            if pile.rows() / 2 > end.max(RANK_SORT_ROWS) {
+                let best = sorter.with_first(&mut pile, end)?;
                 pile.push(&job, best)?;
             }
             if pile.footprint() > job.room() {
-                runs.push(sorter.run_of(&mut pile)?);
+                runs.push(sorter.run_of(&mut pile, end)?);
             }
             pile.push(&job, chunk)?;
         }
         if runs.is_empty() || self.fetch == Some(0) {
-            return sorter.sorted(&mut pile).map(only);
+            return sorter.sorted(&mut pile, self.skip..end).map(only);
         }
-        runs.push(sorter.run_of(&mut pile)?);
+        runs.push(sorter.run_of(&mut pile, end)?);
         Ok(self.cut(sorter.merged(runs)?))
     }
 
@@ -162,29 +200,39 @@ struct Sorter {
     names: Vec<Expr>,
     /// Each key's position among those.
     keys: Vec<(usize, SortOptions)>,
-    fetch: Option<usize>,
 }
 
 impl Sorter {
-    /// A stage that reads the pile's rows in order. Nothing is moved until something asks for it.
-    fn sorted(&self, pile: &mut Pile) -> Result<Stage> {
+    /// A stage that reads the pile's rows at these places in their order. Nothing is moved until
+    /// something asks for it.
+    fn sorted(&self, pile: &mut Pile, places: Range<usize>) -> Result<Stage> {
         let chunk = pile.take(&self.job)?;
-        let keys: Vec<_> = self
-            .keys
-            .iter()
-            .map(|&(position, options)| (&chunk.columns[position], options))
-            .collect();
-        let (order, rows) = sorted_rows(&self.job, &keys, chunk.rows, self.fetch)?;
-        Ok(Stage { rows, selection: Some(order), ..Stage::over(&self.names, chunk) })
+        let (order, places) = rows_at(&self.job, &self.keys_of(&chunk), chunk.rows, places)?;
+        let (skip, rows) = (places.start, places.len());
+        Ok(Stage { skip, rows, selection: Some(order), ..Stage::over(&self.names, chunk) })
+    }
+
+    /// The pile's first `k` rows and few others, not sorted.
+    fn with_first(&self, pile: &mut Pile, k: usize) -> Result<Chunk> {
+        let chunk = pile.take(&self.job)?;
+        let Candidates { keys, rows: selection, .. } =
+            Candidates::select(&self.job, &self.keys_of(&chunk), chunk.rows, 0..k.max(1))?;
+        Stage { rows: keys.rows, selection, ..Stage::over(&self.names, chunk) }
+            .materialize(&self.job, &self.names)
+    }
+
+    fn keys_of<'a>(&self, chunk: &'a Chunk) -> Vec<(&'a Column, SortOptions)> {
+        self.keys.iter().map(|&(position, options)| (&chunk.columns[position], options)).collect()
     }
 }
 
 impl fmt::Display for Ordering {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let keys = list(self.keys.iter().map(|key| format!("{} {}", key.expr, key.options)));
+        let offset = if self.skip > 0 { format!(" offset {}", self.skip) } else { String::new() };
         match (self.keys.is_empty(), self.fetch) {
-            (false, None) => write!(f, "sort by {keys}"),
-            (false, Some(k)) => write!(f, "top {k} by {keys}"),
+            (false, None) => write!(f, "sort by {keys}{offset}"),
+            (false, Some(k)) => write!(f, "top {k} by {keys}{offset}"),
             (true, None) => write!(f, "offset {}", self.skip),
             (true, Some(fetch)) => write!(f, "limit {fetch} offset {}", self.skip),
         }
@@ -197,6 +245,7 @@ fn sort_kernels(job: &Job) -> Result<Kernels<'_>> {
         SELECT_CL,
         source_file!("keys.cl"),
         source_file!("radix.cl"),
+        source_file!("ranks.cl"),
         source_file!("top_k.cl"),
     ];
     job.kernels(&files, "")
@@ -209,19 +258,26 @@ pub(crate) fn sorted_rows(
     rows: usize,
     fetch: Option<usize>,
 ) -> Result<(Buffer, usize)> {
-    let wanted = fetch.unwrap_or(rows).min(rows);
-    if wanted == 0 {
-        return Ok((job.allocate(0, 4)?, 0));
+    let (order, places) = rows_at(job, keys, rows, 0..fetch.unwrap_or(rows))?;
+    Ok((order, places.end))
+}
+
+/// The numbers of some rows in sorted order, and where among them those at `places` of all are.
+fn rows_at(
+    job: &Job,
+    keys: &[(&Column, SortOptions)],
+    rows: usize,
+    places: Range<usize>,
+) -> Result<(Buffer, Range<usize>)> {
+    let places = places.start..places.end.min(rows);
+    if places.is_empty() {
+        return Ok((job.allocate(0, 4)?, 0..0));
     }
-    let mut packed = PackedKeys::new(job, keys, rows)?;
-    let mut candidates = None;
-    if rows > RANK_SORT_ROWS && wanted < rows / 2 {
-        job.note_strategy("radix select");
-        let (selected, count) = top_k::candidates(job, &packed, wanted)?;
-        packed = packed.take(job, &selected, count)?;
-        candidates = Some(selected);
-    } else {
-        job.note_strategy(if rows > RANK_SORT_ROWS { "radix sort" } else { "rank sort" });
-    }
-    Ok((radix::sort(job, &packed, candidates.as_ref())?, wanted))
+    let candidates = Candidates::select(job, keys, rows, places)?;
+    job.note_strategy(match candidates.rows {
+        Some(_) => "radix select",
+        None if rows > RANK_SORT_ROWS => "radix sort",
+        None => "rank sort",
+    });
+    Ok((radix::sort(job, &candidates.keys, candidates.rows.as_ref())?, candidates.wanted))
 }

@@ -10,16 +10,20 @@
 #define DIGIT global const ulong* words, const uint rows, const uint word_count, const uint position, \
               global uchar* states
 
-// The BUCKET_BITS bits at `position` in a row's key.
-uint bucket_of(global const ulong* key, const uint rows, const uint word_count, const uint position) {
+// The BUCKET_BITS bits at `position` in a row's key. Without keys they are those of its number,
+// and `position` counts from the low end.
+uint bucket_of(global const ulong* words, const uint rows, const uint word_count, const uint position,
+               const uint row) {
+    if (!words) return (row >> position) % BUCKETS;
+    global const ulong* key = words + row;
     const uint word = position / 64, used = position % 64;
     ulong top = key[(ulong)word * rows] << used;
     if (used + BUCKET_BITS > 64 && word + 1 < word_count) top |= key[(ulong)(word + 1) * rows] >> (64 - used);
     return top >> (64 - BUCKET_BITS);
 }
 
-KERNEL start_undecided(ROWS, global uchar* states) {
-    FOR_EACH_ROW(row) states[row] = UNDECIDED;
+KERNEL make_undecided(ROWS, global uchar* states, const uint from) {
+    FOR_EACH_ROW(row) if (states[row] == from) states[row] = UNDECIDED;
 }
 
 KERNEL count_buckets(ROWS, DIGIT, global uint* sizes) {
@@ -27,7 +31,7 @@ KERNEL count_buckets(ROWS, DIGIT, global uint* sizes) {
     FOR_EACH_IN_GROUP(bucket, BUCKETS) histogram[bucket] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR_EACH_ROW(row) {
-        if (states[row] == UNDECIDED) atomic_inc(&histogram[bucket_of(words + row, rows, word_count, position)]);
+        if (states[row] == UNDECIDED) atomic_inc(&histogram[bucket_of(words, rows, word_count, position, row)]);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR_EACH_IN_GROUP(bucket, BUCKETS) {
@@ -35,10 +39,10 @@ KERNEL count_buckets(ROWS, DIGIT, global uint* sizes) {
     }
 }
 
-KERNEL decide_by_bucket(ROWS, DIGIT, const uint pivot) {
+KERNEL decide_by_bucket(ROWS, DIGIT, const uint pivot, const uint keeps_earlier) {
     FOR_EACH_ROW(row) {
         if (states[row] != UNDECIDED) continue;
-        const uint bucket = bucket_of(words + row, rows, word_count, position);
-        if (bucket != pivot) states[row] = bucket < pivot ? CHOSEN : REJECTED;
+        const uint bucket = bucket_of(words, rows, word_count, position, row);
+        if (bucket != pivot) states[row] = (bucket < pivot) == keeps_earlier ? CHOSEN : REJECTED;
     }
 }

@@ -74,18 +74,6 @@ impl Parked {
         Chunk::new(self.rows(), columns.collect::<Result<_>>()?)
     }
 
-    /// The bytes of a column's longest string, or 0 if it has no strings.
-    pub fn longest_string(&self, position: usize) -> usize {
-        let longest = match &self.chunk.0[position].values {
-            Values::Numbers(..) => None,
-            Values::Codes(dictionary, _) => dictionary.iter().map(<[u8]>::len).max(),
-            Values::Text { spans, .. } => {
-                spans[self.rows.clone()].iter().copied().map(text::span_length).max()
-            }
-        };
-        longest.unwrap_or(0)
-    }
-
     pub fn has_null(&self, position: usize) -> bool {
         let validity = self.chunk.0[position].validity.as_ref();
         validity.is_some_and(|bits| bits.slice(self.rows.start, self.rows()).has_false())
