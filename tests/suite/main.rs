@@ -12,7 +12,6 @@ mod embedding;
 mod exactness;
 mod examples;
 mod faults;
-mod operators;
 mod order;
 mod placement;
 mod program;

@@ -1,0 +1,15 @@
+//! The operators on Arrow arrays, without DataFusion, against Arrow's kernels or plain Rust.
+//!
+//! Each property is checked at the sizes where kernels have borders, and then on a few generated
+//! cases. `PROPTEST_CASES` asks for more of those, and `PROPTEST_RNG_SEED` for others.
+
+mod aggregate;
+mod arrays;
+mod cases;
+mod columns;
+mod device;
+mod expressions;
+mod jobs;
+mod join;
+mod rows;
+mod sort;

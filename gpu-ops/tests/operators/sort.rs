@@ -1,0 +1,313 @@
+//! Sorts, top-k and k-th largest, against a stable sort of Arrow's row format.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow::compute::SortOptions;
+use arrow::datatypes::DataType;
+use lanesql_gpu_ops::{Job, Pipeline, SortKey};
+use proptest::prelude::{Strategy, any};
+use proptest::sample::select;
+use rand::Rng;
+use rand::rngs::StdRng;
+
+use crate::arrays::{Spread, all_types, array, batch, comparable, drawn, rows_of, text};
+use crate::cases::{Sample, for_all_sizes, for_any, samples};
+use crate::device::{Storage, assert_strategy, collect, columns, is_simulated, job};
+
+const NAMES: [&str; 3] = ["a", "b", "c"];
+
+/// Rows with the keys that they are to be sorted by, and the order that they should come in.
+struct Sorting {
+    batch: RecordBatch,
+    options: Vec<SortOptions>,
+    order: Vec<usize>,
+}
+
+impl Sorting {
+    fn new(keys: Vec<(ArrayRef, SortOptions)>) -> Self {
+        let bytes = comparable(&keys);
+        let mut order = Vec::from_iter(0..bytes.len());
+        order.sort_by_key(|&row| &bytes[row]);
+        let (arrays, options): (Vec<_>, _) = keys.into_iter().unzip();
+        Self { batch: batch(NAMES.into_iter().zip(arrays)), options, order }
+    }
+
+    fn in_any_direction(random: &mut StdRng, keys: impl IntoIterator<Item = ArrayRef>) -> Self {
+        let directed = |key| (key, SortOptions::new(random.random(), random.random()));
+        Self::new(keys.into_iter().map(directed).collect())
+    }
+
+    fn keys(&self, rows: &Pipeline) -> Vec<SortKey> {
+        let keys = rows.columns()[1..].iter().zip(&self.options);
+        keys.map(|(key, options)| SortKey::new(key, *options)).collect()
+    }
+
+    /// Checks that `found` is the rows at `places` of the order.
+    #[track_caller]
+    fn check(&self, job: &Job, found: &Pipeline, places: Range<usize>) {
+        let rows = self.order.iter().take(places.end).skip(places.start).copied().map(Some);
+        let ids = found.collect(job, &columns(found, ["id"])).unwrap();
+        assert_eq!(
+            ids.column(0),
+            &rows_of(&self.batch["id"], rows),
+            "{places:?} {:?}",
+            self.options
+        );
+    }
+
+    /// Checks a sort, a top-k and a slice from the middle.
+    fn check_all(&self, job: &Job, storage: Storage) {
+        let (rows, count) = (storage.scan(job, &self.batch), self.order.len());
+        let sorted = rows.clone().sort(self.keys(&rows)).unwrap();
+        self.check(job, &sorted, 0..count);
+        self.check(job, &rows.clone().top_k(self.keys(&rows), 10).unwrap(), 0..10);
+        self.check(job, &sorted.limit(count / 2, Some(5)).unwrap(), count / 2..count / 2 + 5);
+    }
+}
+
+/// Past the sort of few rows, and so in several tiles.
+fn many_rows() -> impl Strategy<Value = Sample> {
+    samples(if is_simulated() { 2100..2200 } else { 2100..9000 })
+}
+
+#[test]
+fn a_sort_is_stable_at_every_size() {
+    for_all_sizes(|sample| {
+        let mut random = sample.random();
+        for spread in [Spread::Dense(3), Spread::Sparse(5000)] {
+            let key = array(&mut random, &DataType::Int64, sample.rows, spread);
+            Sorting::in_any_direction(&mut random, [key]).check_all(&job(), Storage::CODED);
+        }
+    });
+}
+
+#[test]
+fn every_type_sorts() {
+    for_any(samples(40..70), |sample| {
+        let (job, mut random) = (job(), sample.random());
+        for data_type in all_types() {
+            let key = array(&mut random, &data_type, sample.rows, Spread::Sparse(30));
+            let sorting = Sorting::in_any_direction(&mut random, [key]);
+            sorting.check_all(&job, Storage::TEXT);
+            sorting.check_all(&job, Storage::CODED);
+        }
+    });
+}
+
+#[test]
+fn any_mix_of_keys_sorts() {
+    let spreads = select(vec![Spread::Dense(3), Spread::Sparse(12), Spread::Sparse(3000)]);
+    let keys = proptest::collection::vec((select(all_types()), spreads), 2..=NAMES.len());
+    for_any(
+        (many_rows(), keys, 1..4_usize, any::<bool>()),
+        |(sample, keys, chunks, dictionaries)| {
+            let mut random = sample.random();
+            let key = |(data_type, spread)| array(&mut random, &data_type, sample.rows, spread);
+            let keys: Vec<_> = keys.into_iter().map(key).collect();
+            let sorting = Sorting::in_any_direction(&mut random, keys);
+            sorting.check_all(&job(), Storage { chunks, dictionaries });
+        },
+    );
+}
+
+#[test]
+fn many_rows_take_the_radix_sort() {
+    let rows = if is_simulated() { 4200 } else { 100_003 };
+    let (job, mut random) = (job(), Sample { rows, seed: 0 }.random());
+    let key = array(&mut random, &DataType::Int16, rows, Spread::Dense(400));
+    let sorting = Sorting::in_any_direction(&mut random, [key]);
+    let rows = Storage::CODED.scan(&job, &sorting.batch);
+    let sorted = rows.clone().sort(sorting.keys(&rows)).unwrap();
+    sorting.check(&job, &sorted, 0..usize::MAX);
+    assert_strategy(&job, &sorted, "radix sort");
+}
+
+#[test]
+fn top_k_and_any_slice_of_it_are_selected() {
+    let spreads = select(vec![Spread::Sparse(5000), Spread::Dense(2)]);
+    let most = if is_simulated() { 20 } else { 1000_usize };
+    for_any((many_rows(), spreads, 0..2100_usize, 1..most), |(sample, spread, skip, fetch)| {
+        let (job, mut random) = (job(), sample.random());
+        let key = array(&mut random, &DataType::Int64, sample.rows, spread);
+        let sorting = Sorting::in_any_direction(&mut random, [key]);
+        let rows = Storage::CODED.scan(&job, &sorting.batch);
+        let top = |k| rows.clone().top_k(sorting.keys(&rows), k).unwrap();
+        sorting.check(&job, &top(0), 0..0);
+        sorting.check(&job, &top(fetch), 0..fetch);
+        sorting.check(&job, &top(skip).limit(skip + 1, Some(fetch)).unwrap(), 0..0);
+        let slice = top(skip + fetch).limit(skip / 2, None).unwrap();
+        let slice = slice.limit(skip - skip / 2, Some(usize::MAX)).unwrap();
+        sorting.check(&job, &slice, skip..skip + fetch);
+        assert_strategy(&job, &slice, "radix select");
+    });
+}
+
+#[test]
+fn top_k_drops_rows_as_chunks_come() {
+    for_any(samples(6500..7000), |sample| {
+        let (job, mut random) = (job(), sample.random());
+        let key = array(&mut random, &DataType::Int32, sample.rows, Spread::Dense(200));
+        let sorting = Sorting::in_any_direction(&mut random, [key]);
+        let rows = Storage::CODED.in_chunks(3).scan(&job, &sorting.batch);
+        let top = rows.clone().top_k(sorting.keys(&rows), 90).unwrap();
+        sorting.check(&job, &top.limit(20, None).unwrap(), 20..90);
+    });
+}
+
+fn check_kth_largest(job: &Job, values: ArrayRef, storage: Storage, ks: &[usize]) {
+    let present = values.len() - values.null_count();
+    let sorting = Sorting::new(vec![(values, SortOptions::new(true, false))]);
+    let rows = storage.scan(job, &sorting.batch);
+    for &k in ks.iter().filter(|&&k| k > 0) {
+        let kth = rows.clone().kth_largest(&rows.columns()[1], k).unwrap();
+        sorting.check(job, &kth, k - 1..k.min(present));
+    }
+}
+
+#[test]
+fn kth_largest_skips_nulls_and_gives_no_row_past_the_last() {
+    for_all_sizes(|sample| {
+        let rows = sample.rows;
+        let values = array(&mut sample.random(), &DataType::Float64, rows, Spread::Sparse(900));
+        let present = rows - values.null_count();
+        let ks = [1, rows / 2, present, present + 1, rows + 1, usize::MAX];
+        check_kth_largest(&job(), values, Storage::CODED, &ks);
+    });
+}
+
+#[test]
+fn kth_largest_takes_any_type_in_chunks() {
+    let spreads = select(vec![Spread::Sparse(5000), Spread::Dense(2)]);
+    for_any((many_rows(), select(all_types()), spreads), |(sample, data_type, spread)| {
+        let values = array(&mut sample.random(), &data_type, sample.rows, spread);
+        check_kth_largest(&job(), values, Storage::TEXT.in_chunks(3), &[1, sample.rows / 2]);
+    });
+}
+
+#[test]
+fn a_median_among_ties_is_selected_too() {
+    let (job, sample) = (job(), Sample { rows: 4200, seed: 0 });
+    let values = array(&mut sample.random(), &DataType::Int8, sample.rows, Spread::Dense(1));
+    let sorting = Sorting::new(vec![(values, SortOptions::new(true, false))]);
+    let rows = Storage::CODED.scan(&job, &sorting.batch);
+    let median = rows.clone().kth_largest(&rows.columns()[1], 2100).unwrap();
+    sorting.check(&job, &median, 2099..2100);
+    assert_strategy(&job, &median, "radix select");
+}
+
+/// Strings that the first bytes of a packed key do not tell apart.
+#[derive(Debug, Clone, Copy)]
+enum Long {
+    /// Short ones, and one that is far longer.
+    Outlier,
+    /// One long prefix, and then little or much more.
+    Prefix { tail: usize },
+    /// Forks after long stretches that many share.
+    Tree,
+    /// Each is a prefix of the next, and NULs make them look like padding.
+    Stairs,
+}
+
+impl Long {
+    const ALL: [Self; 5] = [
+        Self::Outlier,
+        Self::Prefix { tail: 2 },
+        Self::Prefix { tail: 30 },
+        Self::Tree,
+        Self::Stairs,
+    ];
+
+    fn array(self, random: &mut StdRng, rows: usize) -> ArrayRef {
+        let stretch = if is_simulated() { 20 } else { 600 };
+        let string = |index: usize| match self {
+            Self::Outlier if index == 0 => "z".repeat(100 * stretch),
+            Self::Outlier => text(random, 6),
+            Self::Prefix { tail } => "é".repeat(stretch) + &text(random, tail),
+            Self::Tree => {
+                let mut part =
+                    |_| "ü".repeat(stretch / 2) + ["", "\0", "a"][random.random_range(0..3)];
+                String::from_iter((0..index % 5).map(&mut part)) + &text(random, 1)
+            }
+            Self::Stairs => "\0".repeat(index % (4 * stretch)),
+        };
+        let pool: ArrayRef = Arc::new(StringArray::from_iter_values((0..rows.max(1)).map(string)));
+        drawn(random, &pool, rows)
+    }
+}
+
+#[test]
+fn long_strings_sort_at_every_size() {
+    for_all_sizes(|sample| {
+        let mut random = sample.random();
+        let key = Long::Tree.array(&mut random, sample.rows);
+        Sorting::in_any_direction(&mut random, [key]).check_all(&job(), Storage::TEXT);
+    });
+}
+
+#[test]
+fn long_strings_sort_among_other_keys() {
+    let rows = if is_simulated() { 60..70 } else { 2100..6000 };
+    for_any(samples(rows), |sample| {
+        let mut random = sample.random();
+        for long in Long::ALL {
+            let mut number = || array(&mut random, &DataType::Int8, sample.rows, Spread::Dense(2));
+            let keys = [number(), number(), long.array(&mut random, sample.rows)];
+            for [first, second, third] in [[2, 0, 1], [0, 2, 1]] {
+                let keys = [first, second, third].map(|key: usize| keys[key].clone());
+                Sorting::in_any_direction(&mut random, keys).check_all(&job(), Storage::TEXT);
+            }
+        }
+    });
+}
+
+#[test]
+fn kth_largest_takes_long_strings() {
+    for_any(many_rows(), |sample| {
+        for long in [Long::Prefix { tail: 30 }, Long::Tree] {
+            let values = long.array(&mut sample.random(), sample.rows);
+            check_kth_largest(&job(), values, Storage::TEXT, &[sample.rows / 2]);
+        }
+    });
+}
+
+#[test]
+fn one_long_string_does_not_lengthen_every_key() {
+    let sample = Sample { rows: if is_simulated() { 200 } else { 20_000 }, seed: 0 };
+    let (job, mut random) = (job(), sample.random());
+    // Keys that were all as long would take more than the device has, or a pass for each byte.
+    let length = if is_simulated() { 1 << 12 } else { 1 << 24 };
+    let string = |row| if row == 7 { "z".repeat(length) } else { text(&mut random, 6) };
+    let key = Arc::new(StringArray::from_iter_values((0..sample.rows).map(string)));
+    Sorting::new(vec![(key, SortOptions::default())]).check_all(&job, Storage::TEXT);
+}
+
+#[test]
+fn a_sort_through_host_memory_is_stable_too() {
+    let (rows, memory) = if is_simulated() { (300..310, 1 << 15) } else { (9000..12_000, 1 << 20) };
+    for_any(samples(rows), |sample| {
+        let (job, mut random) = (job().with_working_memory(memory), sample.random());
+        let key = array(&mut random, &DataType::Int64, sample.rows, Spread::Dense(3));
+        Sorting::in_any_direction(&mut random, [key.clone()]).check_all(&job, Storage::CODED);
+        check_kth_largest(&job, key, Storage::CODED, &[sample.rows / 2]);
+        assert!(job.report().spilled_bytes > 0);
+    });
+}
+
+#[test]
+fn long_strings_are_merged_through_host_memory() {
+    let (rows, memory) = if is_simulated() { (100, 1 << 15) } else { (3000, 1 << 22) };
+    let mut random = Sample { rows, seed: 0 }.random();
+    for long in [Long::Outlier, Long::Tree] {
+        let job =
+            job().with_working_memory(if let Long::Tree = long { memory } else { memory / 8 });
+        let key = long.array(&mut random, rows);
+        let sorting = Sorting::in_any_direction(&mut random, [key]);
+        let rows = Storage::TEXT.in_chunks(6).scan(&job, &sorting.batch);
+        let sorted = collect(&job, &rows.clone().sort(sorting.keys(&rows)).unwrap());
+        let expected = rows_of(&sorting.batch["a"], sorting.order.iter().copied().map(Some));
+        assert!(sorted["a"] == expected, "{long:?}");
+        assert!(job.report().spilled_bytes > 0, "{long:?}");
+    }
+}
