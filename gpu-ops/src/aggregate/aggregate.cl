@@ -91,7 +91,7 @@ DEFINE_WORD(XOR, local_xor, global_xor, flush_xor, atomic_xor, 0u)
 
 // A value too wide for an atomic is represented by the number of its row. A stale read is
 // harmless: it names a row that was once the best, and replace_row then fails.
-uint read_row(volatile global uint* cell) { return *cell; }
+uint read_row(volatile global uint* cell) { return PEEK(cell); }
 
 // Puts `row` in the cell if that still holds *expected. Otherwise *expected is what it holds.
 bool replace_row(global uint* cell, uint* expected, const uint row) {

@@ -22,7 +22,7 @@ ulong fold_wide(const wide value) {
 uint claim_entry(global uint2* entry, const ulong hash, const uint row) {
     volatile global uint* words = (volatile global uint*)entry;
     // Most rows of a frequent key need only read it.
-    uint owner = words[0];
+    uint owner = PEEK(words);
     if (owner == NO_ROW) owner = atomic_cmpxchg(words, NO_ROW, row);
     if (owner != NO_ROW) return owner;
     words[1] = (uint)hash;

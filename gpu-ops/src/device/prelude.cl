@@ -14,6 +14,16 @@
 #define SET_BIT(bits, i) atomic_or(&(bits)[(i) >> 5], 1u << ((i) & 31))
 #define CLEAR_BIT(bits, i) atomic_and(&(bits)[(i) >> 5], ~(1u << ((i) & 31)))
 
+// Reads a word that others may be changing atomically, where a stale value is harmless because a
+// compare-and-swap has the last say. OpenCL 1.2 has no atomic load. A volatile one of an aligned word
+// is what devices make of OpenCL 2's relaxed load, and unlike an atomic operation it does not queue
+// the rows of a frequent key. A race detector cannot know that, so for one it is a real atomic.
+#ifdef ATOMIC_PEEKS
+#define PEEK(word) atomic_or(word, 0u)
+#else
+#define PEEK(word) (*(volatile global uint*)(word))
+#endif
+
 // A 128-bit two's complement integer: x is the low half and y the high.
 typedef ulong2 wide;
 #define WIDE(narrow) ((wide)((ulong)(long)(narrow), (ulong)((long)(narrow) >> 63)))
