@@ -218,6 +218,8 @@ impl Driver {
     }
 
     pub fn pin(&self, len: usize) -> Result<Pinned> {
+        #[cfg(feature = "fault-injection")]
+        let len = super::faults::staging_bytes(len);
         let memory = self.create(memory::CL_MEM_ALLOC_HOST_PTR, len)?;
         let action = begin("pin host memory")?;
         let access = memory::CL_MAP_READ | memory::CL_MAP_WRITE;

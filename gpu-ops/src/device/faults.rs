@@ -1,7 +1,7 @@
 //! Makes calls to the drivers fail, to test what depends on them. It affects the whole process.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
@@ -44,4 +44,16 @@ pub(super) fn check(action: &str) -> Result<()> {
         true => Err(Error::Driver(format!("cannot {action}: an injected fault"))),
         false => Ok(()),
     }
+}
+
+static STAGING_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// Makes the buffers that are pinned from now on no larger than `bytes`, which no transfer may then
+/// exceed. A race detector goes over every byte of every buffer after each kernel.
+pub fn shrink_staging(bytes: usize) {
+    STAGING_BYTES.store(bytes, Ordering::Relaxed);
+}
+
+pub(super) fn staging_bytes(usual: usize) -> usize {
+    usual.min(STAGING_BYTES.load(Ordering::Relaxed))
 }

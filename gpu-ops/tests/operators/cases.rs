@@ -40,8 +40,8 @@ pub fn small_samples() -> impl Strategy<Value = Sample> {
 
 /// Checks `property` on generated values.
 pub fn for_any<S: Strategy>(values: S, property: impl Fn(S::Value)) {
-    let mut config =
-        Config { failure_persistence: None, max_shrink_iters: 32, ..Config::default() };
+    let max_shrink_iters = if is_simulated() { 0 } else { 32 };
+    let mut config = Config { failure_persistence: None, max_shrink_iters, ..Config::default() };
     if env::var_os("PROPTEST_CASES").is_none() {
         config.cases = if is_simulated() { 1 } else { CASES };
     }

@@ -4,13 +4,21 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use lanesql_gpu_ops::{Chunk, Device, Encoder, Expr, Job, Pipeline, Table};
 
+fn device() -> Device {
+    Device::best().expect("the tests need an OpenCL device")
+}
+
 pub fn job() -> Job {
-    Job::new(&Device::best().expect("the tests need an OpenCL device"))
+    #[cfg(feature = "fault-injection")]
+    if is_simulated() {
+        lanesql_gpu_ops::shrink_staging(1 << 18);
+    }
+    Job::new(&device())
 }
 
 /// Oclgrind interprets kernels, thousands of times slower than a device runs them.
 pub fn is_simulated() -> bool {
-    job().device().info().platform == "Oclgrind"
+    device().info().platform == "Oclgrind"
 }
 
 /// How a batch lies on the device.
