@@ -1,24 +1,17 @@
 //! Aggregates by every strategy, against plain Rust over each group's rows.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, Decimal128Array, Float64Array, Int64Array, RecordBatch,
-};
-use arrow::compute::{SortOptions, cast};
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type};
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::DataType;
+use itertools::Itertools;
 use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Job, Lambda, Pipeline, Reducer};
 use proptest::sample::select;
 
-use crate::arrays::{
-    Spread, all_types, array, batch, comparable, identities, integers, rows_of, with_one_zero,
-};
-use crate::cases::{Sample, for_all_sizes, for_any, small_samples};
+use crate::arrays::{Spread, all_types, array, batch, identities, rows_of, with_one_zero};
+use crate::cases::{Sample, for_all_sizes, for_any, samples, small_samples};
 use crate::device::{Storage, assert_strategy, is_simulated, job, sorted_lines};
-
-/// An aggregate of the column with this name.
-type Call = (fn(Expr) -> Aggregate, &'static str);
+use crate::reference::{Call, assert_aggregate, folded};
 
 /// One of each way to update a cell: sums of 32, 64 and 128 bits and of floats, and extremes that
 /// are offsets or the numbers of rows.
@@ -34,7 +27,15 @@ const CALLS: [Call; 9] = [
     (Aggregate::Max, "text"),
 ];
 
-fn keyed(sample: Sample, key_type: &DataType, keys: Spread) -> RecordBatch {
+const STATISTICS: [Call; 5] = [
+    (|value| Aggregate::Bits(Bitwise::And, value), "large"),
+    (|value| Aggregate::Bits(Bitwise::Or, value), "large"),
+    (|value| Aggregate::Bits(Bitwise::Xor, value), "large"),
+    (Aggregate::Variance, "float"),
+    (Aggregate::PopulationVariance, "small"),
+];
+
+pub fn keyed(sample: Sample, key_type: &DataType, keys: Spread) -> RecordBatch {
     let mut random = sample.random();
     let columns = [
         ("key", key_type.clone(), keys),
@@ -64,54 +65,6 @@ fn grouped(batch: &RecordBatch, keys: &[&str]) -> (Vec<Vec<usize>>, Vec<ArrayRef
     (groups.values().cloned().collect(), keys.collect())
 }
 
-/// What `aggregate` of `values` is in each of the groups.
-fn expected(aggregate: &Aggregate, values: &ArrayRef, groups: &[Vec<usize>]) -> ArrayRef {
-    let present =
-        |rows: &Vec<usize>| rows.iter().copied().filter(|&row| values.is_valid(row)).collect();
-    let groups: Vec<Vec<_>> = groups.iter().map(present).collect();
-    let (groups, order) = (groups.iter(), comparable(&[(values.clone(), SortOptions::default())]));
-    let floats = |summary: &dyn Fn(&[f64]) -> Option<f64>| -> ArrayRef {
-        let floats = cast(values, &DataType::Float64).unwrap();
-        let value = |&row: &usize| floats.as_primitive::<Float64Type>().value(row);
-        let summaries = groups.clone().map(|rows| summary(&Vec::from_iter(rows.iter().map(value))));
-        Arc::new(summaries.collect::<Float64Array>())
-    };
-    match (aggregate, values.data_type()) {
-        (Aggregate::Count(_), _) => {
-            Arc::new(Int64Array::from_iter_values(groups.map(|rows| rows.len() as i64)))
-        }
-        (Aggregate::Min(_), _) => {
-            rows_of(values, groups.map(|rows| rows.iter().copied().min_by_key(|&row| &order[row])))
-        }
-        (Aggregate::Max(_), _) => {
-            rows_of(values, groups.map(|rows| rows.iter().copied().max_by_key(|&row| &order[row])))
-        }
-        (Aggregate::Sum(_), &DataType::Decimal128(precision, scale)) => {
-            let value = |&row: &usize| values.as_primitive::<Decimal128Type>().value(row);
-            let sums = groups.map(|rows| rows.iter().map(value).reduce(i128::wrapping_add));
-            let sums = sums.collect::<Decimal128Array>();
-            Arc::new(sums.with_precision_and_scale(precision + 10, scale).unwrap())
-        }
-        (Aggregate::Sum(_), _) => folded(values, groups, i64::wrapping_add),
-        (Aggregate::Average(_), _) => floats(&mean),
-        (other, _) => panic!("{other:?} has no reference"),
-    }
-}
-
-fn folded<'a>(
-    values: &ArrayRef,
-    groups: impl Iterator<Item = &'a Vec<usize>>,
-    combine: fn(i64, i64) -> i64,
-) -> ArrayRef {
-    let values = integers(values);
-    let fold = |rows: &Vec<usize>| rows.iter().filter_map(|&row| values[row]).reduce(combine);
-    Arc::new(groups.map(fold).collect::<Int64Array>())
-}
-
-fn mean(values: &[f64]) -> Option<f64> {
-    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
-}
-
 /// Checks `calls` by `keys`, and returns the pipeline that computed them.
 fn check(
     job: &Job,
@@ -121,18 +74,31 @@ fn check(
     calls: &[Call],
 ) -> Pipeline {
     let (rows, mut grouping) = (storage.scan(job, batch), Grouping::new());
-    let (groups, mut arrays) = grouped(batch, keys);
     let key = |&key: &&str| grouping.key(&rows.column(key).unwrap()).unwrap();
     let mut outputs: Vec<_> = keys.iter().map(key).collect();
-    for &(function, name) in calls {
-        let aggregate = function(rows.column(name).unwrap());
-        arrays.push(expected(&aggregate, &batch[name], &groups));
-        outputs.push(grouping.aggregate(aggregate).unwrap());
-    }
+    let aggregates =
+        Vec::from_iter(calls.iter().map(|(function, name)| function(rows.column(name).unwrap())));
+    outputs.extend(aggregates.iter().map(|own| grouping.aggregate(own.clone()).unwrap()));
     let pipeline = rows.aggregate(grouping).unwrap();
-    let found = pipeline.collect(job, &outputs).unwrap();
-    assert_eq!(sorted_lines(found.columns()), sorted_lines(&arrays));
+    let found = in_order(&pipeline.collect(job, &outputs).unwrap(), keys.len());
+
+    let (groups, expected_keys) = grouped(batch, keys);
+    assert_eq!(found[..keys.len()], expected_keys);
+    for (found, aggregate, (_, name)) in itertools::izip!(&found[keys.len()..], &aggregates, calls)
+    {
+        assert_aggregate(found, aggregate, &batch[name], &groups);
+    }
     pipeline
+}
+
+/// The columns of groups that start with this many keys, in the order that [`grouped`] gives.
+fn in_order(groups: &RecordBatch, keys: usize) -> Vec<ArrayRef> {
+    let mut order = Vec::from_iter(0..groups.num_rows());
+    if keys > 0 {
+        let identities = identities(&groups.columns()[..keys]);
+        order.sort_by_key(|&row| &identities[row]);
+    }
+    groups.columns().iter().map(|array| rows_of(array, order.iter().copied().map(Some))).collect()
 }
 
 #[test]
@@ -153,8 +119,15 @@ fn every_strategy_gives_every_aggregate() {
             (Spread::Dense(1000), "direct"),
             (Spread::Sparse(40), "hash"),
         ] {
-            let (job, batch) = (job(), keyed(sample, &DataType::Int64, keys));
-            assert_strategy(&job, &check(&job, Storage::TEXT, &batch, &["key"], &CALLS), strategy);
+            let batch = keyed(sample, &DataType::Int64, keys);
+            for calls in [&CALLS[..], &STATISTICS] {
+                let job = job();
+                assert_strategy(
+                    &job,
+                    &check(&job, Storage::TEXT, &batch, &["key"], calls),
+                    strategy,
+                );
+            }
         }
     });
 }
@@ -175,8 +148,7 @@ fn many_rows_contend_for_their_groups() {
 
 #[test]
 fn any_type_is_a_key_and_has_extremes() {
-    let types = all_types().into_iter().filter(|data_type| !data_type.is_temporal());
-    for_any((small_samples(), select(Vec::from_iter(types))), |(sample, data_type)| {
+    for_any((small_samples(), select(all_types())), |(sample, data_type)| {
         let (job, batch) = (job(), keyed(sample, &data_type, Spread::Sparse(14)));
         check(&job, Storage::TEXT, &batch, &["key", "text"], &[]);
         let extremes: [Call; 2] = [(Aggregate::Min, "key"), (Aggregate::Max, "key")];
@@ -188,7 +160,47 @@ fn any_type_is_a_key_and_has_extremes() {
 fn the_groups_of_chunks_are_merged() {
     for_any(small_samples(), |sample| {
         let batch = keyed(sample, &DataType::Utf8, Spread::Sparse(40));
-        check(&job(), Storage::CODED.in_chunks(3), &batch, &["key"], &CALLS);
+        for calls in [&CALLS[..], &STATISTICS] {
+            check(&job(), Storage::CODED.in_chunks(3), &batch, &["key"], calls);
+        }
+    });
+}
+
+#[test]
+fn medians_and_percentiles_are_exact() {
+    let calls: [Call; 3] = [
+        (Aggregate::Median, "small"),
+        (Aggregate::Median, "float"),
+        (|value| Aggregate::Percentile(value, 0.25), "float"),
+    ];
+    let empty = keyed(Sample { rows: 0, seed: 0 }, &DataType::Int64, Spread::Dense(1));
+    check(&job(), Storage::TEXT, &empty, &[], &calls[..1]);
+    for_any(samples(100..130), |sample| {
+        let batch = keyed(sample, &DataType::Int64, Spread::Dense(40));
+        check(&job(), Storage::TEXT, &batch, &["key"], &calls);
+        check(&job(), Storage::TEXT, &batch, &[], &calls[..1]);
+    });
+}
+
+#[test]
+fn a_distinct_value_counts_once_in_each_group() {
+    let calls: [Call; 2] = [(Aggregate::Sum, "small"), (Aggregate::Count, "text")];
+    for_any(small_samples(), |sample| {
+        let (job, batch) = (job(), keyed(sample, &DataType::Int64, Spread::Dense(5)));
+        let (rows, mut grouping) = (Storage::TEXT.scan(&job, &batch), Grouping::new());
+        let mut outputs = vec![grouping.key(&rows.column("key").unwrap()).unwrap()];
+        let aggregates = calls.map(|(function, name)| function(rows.column(name).unwrap()));
+        outputs.extend(aggregates.clone().map(|own| grouping.aggregate_distinct(own).unwrap()));
+        let found =
+            in_order(&rows.aggregate(grouping).unwrap().collect(&job, &outputs).unwrap(), 1);
+
+        for (found, aggregate, (_, name)) in itertools::izip!(&found[1..], &aggregates, calls) {
+            let values = identities(&[batch[name].clone()]);
+            let distinct =
+                |rows: Vec<usize>| rows.into_iter().unique_by(|&row| &values[row]).collect();
+            let groups = Vec::from_iter(grouped(&batch, &["key"]).0.into_iter().map(distinct));
+            assert_aggregate(found, aggregate, &batch[name], &groups);
+        }
     });
 }
 

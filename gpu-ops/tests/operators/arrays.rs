@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayData, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray,
-    UInt32Array, make_array,
+    ArrayData, ArrayRef, AsArray, BinaryArray, BooleanArray, Float64Array, Int64Array, RecordBatch,
+    StringArray, UInt32Array, make_array,
 };
 use arrow::buffer::{Buffer, MutableBuffer};
 use arrow::compute::kernels::numeric::add;
@@ -30,9 +30,16 @@ pub fn all_types() -> Vec<DataType> {
     use DataType::*;
     use TimeUnit::*;
     let others = [Boolean, Decimal32(9, 2), Decimal64(18, 10), Utf8, LargeUtf8, Utf8View];
+    let binary = [Binary, LargeBinary, BinaryView];
     let times = [Date32, Date64, Time32(Second), Time64(Nanosecond), Duration(Millisecond)];
-    [&numeric_types()[..], &others, &times, &[Timestamp(Nanosecond, Some("+01:00".into()))]]
-        .concat()
+    [
+        &numeric_types()[..],
+        &others,
+        &binary,
+        &times,
+        &[Timestamp(Nanosecond, Some("+01:00".into()))],
+    ]
+    .concat()
 }
 
 /// What values an array has, besides NULLs.
@@ -83,6 +90,15 @@ pub fn pool(random: &mut StdRng, data_type: &DataType, spread: Spread) -> ArrayR
             false => Float64Array::from_iter_values(edges.into_iter().chain(others).take(count)),
         };
         return cast(&floats, data_type).unwrap();
+    }
+    if data_type.is_binary() {
+        let edges = [&[][..], &[0], &[255], &[255, 0]].map(<[u8]>::to_vec);
+        let others = std::iter::repeat_with(|| {
+            let length = random.random_range(0..if is_dense { 4 } else { 60 });
+            (0..length).map(|_| *[0, 1, 127, 128, 255].choose(random).unwrap()).collect()
+        });
+        let values = Vec::from_iter(edges.into_iter().chain(others).take(count));
+        return cast(&BinaryArray::from_iter_values(values), data_type).unwrap();
     }
     let Some(width) = data_type.primitive_width() else {
         let edges = ["", "\0", "a", "a\0"].map(str::to_owned);

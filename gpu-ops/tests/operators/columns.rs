@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, StringArray};
+use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use lanesql_gpu_ops::{Column, Encoder, Job, Kernel};
 
 use crate::arrays::{Spread, all_types, array, integers};
-use crate::cases::for_all_sizes;
+use crate::cases::{for_all_sizes, for_any, small_samples};
 use crate::device::job;
 
 fn encode(job: &Job, array: &ArrayRef) -> Column {
@@ -29,6 +30,18 @@ fn every_type_comes_back_as_it_went() {
                     [array.slice(0, cut), array.slice(cut, 0), array.slice(cut, rows - cut)];
                 assert_eq!(&encoder.encode(&job, &parts).unwrap().to_arrow(&job).unwrap(), &array);
             }
+        }
+    });
+}
+
+#[test]
+fn a_dictionary_array_comes_back_as_its_values() {
+    for_any(small_samples(), |sample| {
+        for values in [DataType::Utf8, DataType::Int64] {
+            let plain = array(&mut sample.random(), &values, sample.rows + 5, Spread::Sparse(50));
+            let coded = DataType::Dictionary(Box::new(DataType::Int16), Box::new(values));
+            let (job, coded) = (job(), cast(&plain, &coded).unwrap().slice(5, sample.rows));
+            assert_eq!(&encode(&job, &coded).to_arrow(&job).unwrap(), &plain.slice(5, sample.rows));
         }
     });
 }

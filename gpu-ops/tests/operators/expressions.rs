@@ -2,28 +2,24 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Datum, Int64Array, Scalar, StringArray};
-use arrow::compute::kernels::{cmp, comparison, numeric};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Datum, Int64Array, Scalar};
+use arrow::compute::kernels::{cmp, numeric};
 use arrow::compute::{
     CastOptions, and_kleene, cast, cast_with_options, is_null, not, nullif, or_kleene,
 };
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
-use lanesql_gpu_ops::{
-    Arithmetic, Bitwise, Case, Comparison, DatePart, Error, Expr, Lambda, Lookup, Result,
-};
-use proptest::collection::vec;
-use proptest::prelude::Strategy;
+use lanesql_gpu_ops::{Arithmetic, Bitwise, Comparison, Error, Expr, Lambda, Lookup, Result};
 use proptest::sample::select;
 
 use crate::arrays::{Spread, all_types, array, batch, drawn, numeric_types, pool, with_one_zero};
 use crate::cases::{Sample, for_all_sizes, for_any, small_samples};
 use crate::device::{Storage, columns, job, sorted_lines};
 
-type Outcome<T = ArrayRef> = Result<T, ArrowError>;
+pub type Outcome<T = ArrayRef> = Result<T, ArrowError>;
 type ArrowKernel<T> = fn(&dyn Datum, &dyn Datum) -> Outcome<T>;
 
-fn operands(sample: Sample, data_type: &DataType, spread: Spread) -> [ArrayRef; 2] {
+pub fn operands(sample: Sample, data_type: &DataType, spread: Spread) -> [ArrayRef; 2] {
     let mut random = sample.random();
     let pool = pool(&mut random, data_type, spread);
     [(); 2].map(|()| drawn(&mut random, &pool, sample.rows))
@@ -31,7 +27,7 @@ fn operands(sample: Sample, data_type: &DataType, spread: Spread) -> [ArrayRef; 
 
 /// Checks that each expression of `a` and `b` gives what it is paired with. An error must be
 /// Arrow's own, though it may be another row's.
-fn check(
+pub fn check(
     storage: Storage,
     [a, b]: &[ArrayRef; 2],
     cases: impl Fn(&Expr, &Expr) -> Vec<(Result<Expr>, Outcome)>,
@@ -64,7 +60,7 @@ fn check(
     }
 }
 
-fn boxed(outcome: Outcome<BooleanArray>) -> Outcome {
+pub fn boxed(outcome: Outcome<BooleanArray>) -> Outcome {
     Ok(Arc::new(outcome?))
 }
 
@@ -186,27 +182,25 @@ fn any_number_casts_to_every_other() {
 }
 
 #[test]
-fn like_matches_text_and_dictionaries() {
-    let pieces = select(vec!["%", "%", "_", "a", "b", "é", "蜂", "\\%", "\\_", "\0"]);
-    let patterns = vec(vec(pieces, 0..5).prop_map(|pieces| pieces.concat()), 6);
-    for_any((small_samples(), patterns), |(sample, patterns)| {
-        let mut random = sample.random();
-        let arrays = [Spread::Dense(300), Spread::Sparse(300)]
-            .map(|spread| array(&mut random, &DataType::Utf8, sample.rows, spread));
-        for storage in [Storage::TEXT, Storage::CODED] {
-            check(storage, &arrays, |a, b| {
-                let like = |(pattern, (expr, array)): (&String, (&Expr, &ArrayRef))| {
-                    let expected = comparison::like(array, &StringArray::new_scalar(pattern));
-                    (expr.like(pattern), boxed(expected))
-                };
-                patterns.iter().zip([a, b].into_iter().zip(&arrays).cycle()).map(like).collect()
+fn a_long_list_is_searched() {
+    for_any(small_samples(), |sample| {
+        for data_type in [DataType::Int64, DataType::Utf8] {
+            let arrays = operands(sample, &data_type, Spread::Sparse(200));
+            let items = (0..80).map(|row| arrays[1].slice(row, 1));
+            let items: Vec<_> = items.filter(|item| item.null_count() == 0).collect();
+            let equal = |item: &ArrayRef| cmp::eq(&arrays[0], &Scalar::new(item.clone())).unwrap();
+            let expected =
+                items.iter().map(equal).reduce(|a, b| or_kleene(&a, &b).unwrap()).unwrap();
+            let items: Vec<_> = items.iter().map(|item| Expr::literal(item).unwrap()).collect();
+            check(Storage::TEXT, &arrays, |a, _| {
+                vec![(a.in_list(&items), boxed(Ok(expected.clone())))]
             });
         }
     });
 }
 
 /// Checks expressions that Arrow has no one kernel for against their twins on the host.
-fn check_twins(arrays: &[ArrayRef; 2], exprs: impl Fn(&Expr, &Expr) -> Result<Vec<Expr>>) {
+pub fn check_twins(arrays: &[ArrayRef; 2], exprs: impl Fn(&Expr, &Expr) -> Result<Vec<Expr>>) {
     check(Storage::TEXT, arrays, |a, b| {
         let with_twin = |expr: Expr| {
             let twin = Lambda::new(vec![a.clone(), b.clone()], expr.clone()).unwrap();
@@ -217,27 +211,10 @@ fn check_twins(arrays: &[ArrayRef; 2], exprs: impl Fn(&Expr, &Expr) -> Result<Ve
 }
 
 #[test]
-fn functions_of_strings_agree_with_the_host() {
-    for_any(small_samples(), |sample| {
-        check_twins(&operands(sample, &DataType::Utf8, Spread::Sparse(100)), |a, b| {
-            Ok(vec![
-                a.substring(2, Some(3))?,
-                a.recase(Case::Upper)?,
-                b.recase(Case::Lower)?,
-                a.byte_length()?,
-                a.least(b)?,
-                a.is_null()?.if_else(&"none".into(), b)?,
-            ])
-        });
-    });
-}
-
-#[test]
 fn functions_of_integers_agree_with_the_host() {
     for_any(small_samples(), |sample| {
         let table = array(&mut sample.random(), &DataType::Int16, 8, Spread::Sparse(8));
         check_twins(&operands(sample, &DataType::Int32, Spread::Sparse(100)), |a, b| {
-            let day = a.bitwise(Bitwise::ShiftRight, &12.into())?.cast(&DataType::Date32)?;
             let mut exprs = Expr::repeat(3, std::slice::from_ref(a), |_, so_far| {
                 Ok(vec![so_far[0].arithmetic(Arithmetic::Multiply, b)?])
             })?;
@@ -245,8 +222,6 @@ fn functions_of_integers_agree_with_the_host() {
                 a.bitwise(Bitwise::Xor, b)?,
                 a.convert(&DataType::UInt8)?,
                 a.negate()?,
-                day.date_part(DatePart::Year)?,
-                day.date_part(DatePart::Day)?,
                 Lookup::new(table.clone())?.at(&b.bitwise(Bitwise::And, &7.into())?)?,
             ]);
             Ok(exprs)

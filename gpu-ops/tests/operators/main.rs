@@ -5,11 +5,15 @@
 
 mod aggregate;
 mod arrays;
+mod calendar;
 mod cases;
 mod columns;
 mod device;
 mod expressions;
 mod jobs;
 mod join;
+mod reference;
 mod rows;
 mod sort;
+mod strings;
+mod window;
