@@ -34,7 +34,7 @@ void flush_add_double(const local_cells cells, const uint word, global uint* tot
 // The first value to have reached the slot, which may be this one. Until then it holds a NaN.
 double claim_pivot(global uint* pivots, const uint slot, const double value) {
     volatile global ulong* cell = (volatile global ulong*)pivots + slot;
-    ulong pivot = *cell;
+    ulong pivot = PEEK_LONG(cell);
     if (pivot == ~0UL) pivot = atom_cmpxchg(cell, ~0UL, as_ulong(value));
     return pivot == ~0UL ? value : as_double(pivot);
 }

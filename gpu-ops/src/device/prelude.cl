@@ -20,8 +20,10 @@
 // the rows of a frequent key. A race detector cannot know that, so for one it is a real atomic.
 #ifdef ATOMIC_PEEKS
 #define PEEK(word) atomic_or(word, 0u)
+#define PEEK_LONG(word) atom_add(word, 0UL)
 #else
 #define PEEK(word) (*(volatile global uint*)(word))
+#define PEEK_LONG(word) (*(volatile global ulong*)(word))
 #endif
 
 // A 128-bit two's complement integer: x is the low half and y the high.
