@@ -27,6 +27,9 @@ pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
 /// The most distinct strings that become a dictionary. The host matches patterns against each.
 pub const DICTIONARY_ENTRIES: usize = 4096;
 
+/// Halvings spent on finding the entries that a function fails on: enough for all of a dictionary's.
+pub const MOST_HALVINGS: usize = DICTIONARY_ENTRIES;
+
 /// A dictionary this small is kept however few rows are left to use it.
 pub const SMALL_DICTIONARY_ENTRIES: usize = 256;
 

@@ -124,3 +124,28 @@ async fn what_is_too_large_to_generate_code_for_is_declined() {
         assert_contains(&placement.on_cpu.concat(), reason);
     }
 }
+
+#[tokio::test]
+async fn long_lists_of_arms_items_and_aggregates_have_kernels() {
+    let (device, cpu) = (session(Mode::Require, 500).await, session(Mode::Off, 500).await);
+    let each = |count: usize, separator, part: fn(usize) -> String| {
+        Vec::from_iter((0..count).map(part)).join(separator)
+    };
+    for sql in [
+        format!(
+            "SELECT sum(CASE {} END) FROM t",
+            each(210, " ", |n| format!("WHEN a < {n} * 2 THEN {n}"))
+        ),
+        format!("SELECT max(concat({})) FROM t", each(300, ", ", |_| "s".to_owned())),
+        format!(
+            "SELECT count(*) FROM t WHERE a IN ({})",
+            each(9000, ", ", |n| (7 * n).to_string())
+        ),
+        format!(
+            "SELECT s, {} FROM t GROUP BY s ORDER BY s",
+            each(130, ", ", |n| format!("sum(a % ({n} + 1))"))
+        ),
+    ] {
+        assert_eq!(run(&device, &sql).await, run(&cpu, &sql).await, "{}", &sql[..30]);
+    }
+}

@@ -31,8 +31,9 @@ fn all_22_queries_run_on_the_device_from_each_form_of_data() {
         let (table, messages) =
             output(&mut tpch(folder.path(), &format!("--mode require --data {data}")), 0);
         assert_eq!(messages.contains("Generating"), data == "cached", "the files are made once");
+        // The columns' widths depend on the times.
         assert_contains(
-            &table,
+            &Vec::from_iter(table.split_whitespace()).join(" "),
             "| query | first ms | hot ms | DataFusion ms | speed-up | ran on | answer |",
         );
         assert_eq!(reported(folder.path(), "answer"), ["ok"; 22]);

@@ -93,7 +93,13 @@ fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragm
     }
 
     // DataFusion's joins keep the order of the right side, if any: the caller finds out which do.
-    let order = right.order.clone().owed();
+    // Where the left side's columns are kept too, its order settles the ties.
+    let order = match (right.order.clone().owed(), left.order.clone().owed()) {
+        (Order::Owed(Ok(first)), Order::Owed(then)) if matches!(join_type, Inner | Right) => {
+            Order::Owed(then.map(|then| [first, then].concat()))
+        }
+        (order, _) => order,
+    };
     let both = [left.outputs.clone(), right.outputs.clone()].concat();
     if matches!(join_type, Right | RightSemi | RightAnti | RightMark) {
         std::mem::swap(&mut left, &mut right);

@@ -83,7 +83,11 @@ impl Accumulator {
                 .as_ref()
                 .map_or(Ok(true.into()), |value| value.is_null()?.not())?
                 .cast(data_type),
-            Self::Sum(value) if !data_type.is_floating() => value.wrapped(data_type),
+            // A sum starts from 0.0, which takes the sign off a -0.0.
+            Self::Sum(value) if data_type.is_floating() => {
+                value.cast(data_type)?.arithmetic(Arithmetic::Add, &0.0.into())
+            }
+            Self::Sum(value) => value.wrapped(data_type),
             other => {
                 other.argument().ok_or_else(|| invalid!("{other} has no argument"))?.cast(data_type)
             }
@@ -91,30 +95,43 @@ impl Accumulator {
     }
 
     /// The values of `accumulators` for two groups together. NULL stands for a group with no values.
+    /// A spread's pivot is its mean here, as it is for one row.
     pub fn combined(
         accumulators: &[(Expr, Self)],
         ours: &[Expr],
         theirs: &[Expr],
     ) -> Result<Vec<Expr>> {
-        use Arithmetic::{Add, Multiply, Subtract};
+        use Arithmetic::{Add, Divide, Multiply, Subtract};
+        let shift =
+            |pivot: usize| theirs[pivot].arithmetic(Subtract, &ours[pivot])?.or_else(&0.0.into());
+        let their_share = |pivot: usize| {
+            let all =
+                ours[pivot - 1].arithmetic(Add, &theirs[pivot - 1])?.greatest(&1_i64.into())?;
+            theirs[pivot - 1]
+                .cast(&DataType::Float64)?
+                .arithmetic(Divide, &all.cast(&DataType::Float64)?)
+        };
         let combine = |(at, (_, accumulator)): (usize, &(Expr, Self))| {
             let (a, b) = (&ours[at], &theirs[at]);
             let both = match accumulator {
                 Self::Min(_) => b.compare_totally(Comparison::Less, a)?.select(b, a)?,
                 Self::Max(_) => b.compare_totally(Comparison::Greater, a)?.select(b, a)?,
                 Self::Bits(op, _) => a.bitwise(*op, b)?,
-                Self::Pivot(_) => a.clone(),
-                Self::Deviations(power, _) => {
-                    let pivot = at - usize::from(*power);
-                    let shift =
-                        theirs[pivot].arithmetic(Subtract, &ours[pivot])?.or_else(&0.0.into())?;
-                    let mut gained =
-                        theirs[pivot - 1].cast(a.data_type())?.arithmetic(Multiply, &shift)?;
-                    if *power == 2 {
-                        let twice = theirs[at - 1].arithmetic(Add, &theirs[at - 1])?;
-                        gained = twice.arithmetic(Add, &gained)?.arithmetic(Multiply, &shift)?;
-                    }
-                    a.arithmetic(Add, &b.arithmetic(Add, &gained)?)?
+                Self::Pivot(_) => {
+                    a.arithmetic(Add, &shift(at)?.arithmetic(Multiply, &their_share(at)?)?)?
+                }
+                // It stays zero, unless a value is infinite.
+                Self::Deviations(1, _) => a
+                    .arithmetic(Add, b)?
+                    .arithmetic(Add, &shift(at - 1)?.arithmetic(Multiply, &0.0.into())?)?,
+                Self::Deviations(..) => {
+                    let weight = ours[at - 3]
+                        .cast(a.data_type())?
+                        .arithmetic(Multiply, &their_share(at - 2)?)?;
+                    let shift = shift(at - 2)?;
+                    let gained =
+                        shift.arithmetic(Multiply, &shift.arithmetic(Multiply, &weight)?)?;
+                    a.arithmetic(Add, b)?.arithmetic(Add, &gained)?
                 }
                 _ if a.data_type().is_floating() => a.arithmetic(Add, b)?,
                 _ => a.plus(b)?.wrapped(a.data_type())?,

@@ -6,19 +6,20 @@ use super::Accumulator;
 use crate::codegen::{Class, Generator, Value, WIDE_CL};
 use crate::column::types::native_range;
 use crate::column::{Domain, Range};
-use crate::device::{Arg, source_file};
+use crate::device::{Arg, Buffer, source_file};
 use crate::error::unsupported;
 use crate::pipeline::Stage;
 use crate::tuning::{LOCAL_BYTES, LOCAL_BYTES_FOR_COPIES, LOCAL_COPIES};
-use crate::{Bitwise, Column, Comparison, Expr, Job, Result};
+use crate::{Arithmetic, Bitwise, Chunk, Column, Comparison, Expr, Job, Result};
 
 #[derive(Debug)]
 enum Update {
     /// An integer sum, in 32-bit words with carries: much faster than 64-bit atomics.
     Add,
     AddDouble,
-    /// The first double to arrive. This names how far above that a row's own is.
-    Pivot(String),
+    /// The double that is there already, or else the first to arrive. The name is for how far above
+    /// that a row's own is.
+    Pivot(String, Option<Buffer>),
     /// `"min"`, `"max"`, `"and"`, `"or"` or `"xor"` of 32-bit offsets.
     Offset(&'static str),
     /// The number of the row whose value in this column is before all others by the comparison.
@@ -56,7 +57,7 @@ impl Cell {
     fn width(&self) -> usize {
         match self.update {
             Update::Add => self.domain.width(&self.data_type).max(4),
-            Update::AddDouble | Update::Pivot(_) => 8,
+            Update::AddDouble | Update::Pivot(..) => 8,
             Update::Offset(_) | Update::BestRow(..) => 4,
         }
     }
@@ -64,7 +65,7 @@ impl Cell {
     /// The bits of a cell that no row has reached.
     fn identity(&self) -> i128 {
         match self.update {
-            Update::Offset("min" | "and") | Update::BestRow(..) | Update::Pivot(_) => -1,
+            Update::Offset("min" | "and") | Update::BestRow(..) | Update::Pivot(..) => -1,
             Update::Add | Update::AddDouble | Update::Offset(_) => 0,
         }
     }
@@ -110,10 +111,11 @@ impl Cells {
         kernel: &mut Generator,
         stage: &Stage,
         accumulators: &[(Expr, Accumulator)],
+        pivots: &[Column],
     ) -> Result<Option<Self>> {
         let rows = stage.row_bound();
         let mut this = Self { cells: vec![Cell::count(None, rows)], results: Vec::new() };
-        let mut shift = String::new();
+        let (mut shift, mut pivots) = (String::new(), pivots.iter());
         for (position, (column, accumulator)) in accumulators.iter().enumerate() {
             let Some(expr) = accumulator.argument() else {
                 this.results.push((Self::ROW_COUNT, Self::ROW_COUNT));
@@ -137,7 +139,15 @@ impl Cells {
                 }
                 Accumulator::Pivot(_) => {
                     shift = kernel.name("shift");
-                    Cell { update: Update::Pivot(shift.clone()), argument, data_type, domain }
+                    Cell {
+                        update: Update::Pivot(
+                            shift.clone(),
+                            pivots.next().map(|given| given.values.clone()),
+                        ),
+                        argument,
+                        data_type,
+                        domain,
+                    }
                 }
                 Accumulator::Bits(op, _) => {
                     let update = Update::Offset(match op {
@@ -190,6 +200,25 @@ impl Cells {
 
     pub fn results(&self) -> &[(usize, usize)] {
         &self.results
+    }
+
+    /// The mean of each slot, for each spread, from the columns that a kernel has left.
+    pub fn means(&self, job: &Job, states: &[Column]) -> Result<Vec<Column>> {
+        let mean = |[(count, _), (pivot, _), (sum, _)]: &[(usize, usize); 3]| {
+            let chunk = Chunk::new(
+                states[*pivot].len,
+                [count, pivot, sum].map(|&cell| states[cell].clone()).into(),
+            )?;
+            let names = chunk.new_names()?;
+            let offset =
+                names[2].arithmetic(Arithmetic::Divide, &names[0].cast(&DataType::Float64)?)?;
+            let mean = names[1].arithmetic(Arithmetic::Add, &offset)?;
+            Ok(Stage::over(&names, chunk).materialize(job, &[mean])?.columns.remove(0))
+        };
+        let is_spread = |[_, (cell, _), _]: &&[(usize, usize); 3]| {
+            matches!(self.cells[*cell].update, Update::Pivot(..))
+        };
+        self.results.array_windows().filter(is_spread).map(mean).collect()
     }
 
     /// Whether a group's number of rows is a result, and not only whether it has any.
@@ -275,7 +304,10 @@ impl Cell {
         } else {
             self.identity()
         };
-        let values = job.filled(slots, width, start)?;
+        let values = match &self.update {
+            Update::Pivot(_, Some(given)) => given.clone(),
+            _ => job.filled(slots, width, start)?,
+        };
         let totals = kernel.output("totals", "uint", &values);
         let column = Column {
             data_type: self.data_type.clone(),
@@ -296,7 +328,7 @@ impl Cell {
                 include_float_sums(kernel)?;
                 ("add_double".to_owned(), self.argument.code.clone())
             }
-            Update::Pivot(shift) => {
+            Update::Pivot(shift, _) => {
                 include_float_sums(kernel)?;
                 let (valid, own) = (self.argument.is_valid(), &self.argument.code);
                 kernel.line(format!("const double {shift} = {valid} ? {own} - claim_pivot({totals}, {slot}, {own}) : 0.0;"));

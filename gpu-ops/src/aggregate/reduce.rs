@@ -53,11 +53,19 @@ impl Grouping {
     fn reduce_in_place(&self, job: &Job, stage: &Stage) -> Result<Option<Stage>> {
         let (mut groups, mut slots) = (None, None);
         for accumulators in self.passes() {
-            let pass =
-                |kernel: Generator| self.run_pass(kernel, stage, accumulators, slots.clone());
-            let Some((used, cells, states)) = Generator::fitting(job, stage, pass)? else {
-                return Ok(None);
+            let pass = |slots: &Option<Slots>, pivots: &[Column]| {
+                Generator::fitting(job, stage, |kernel| {
+                    self.run_pass(kernel, stage, accumulators, slots.clone(), pivots)
+                })
             };
+            let Some((used, mut cells, mut states)) = pass(&slots, &[])? else { return Ok(None) };
+            // The first value to arrive may be far from the others, and the mean is a better pivot.
+            let means = cells.means(job, &states)?;
+            if !means.is_empty()
+                && let Some(again) = pass(&Some(used.clone()), &means)?
+            {
+                (_, cells, states) = again;
+            }
             let groups = groups.get_or_insert_with(|| self.keys_of(&used, stage.rows));
             self.bind_results(groups, accumulators, &cells, &states)?;
             slots = Some(used);
@@ -86,11 +94,12 @@ impl Grouping {
         stage: &Stage,
         accumulators: &[(Expr, Accumulator)],
         slots: Option<Slots>,
+        pivots: &[Column],
     ) -> Result<Option<(Slots, Cells, Vec<Column>)>> {
         let job = kernel.job;
         let key_exprs: Vec<_> = self.keys.iter().map(|(_, key)| key.clone()).collect();
         let keys = kernel.values(&key_exprs)?;
-        let Some(cells) = Cells::plan(&mut kernel, stage, accumulators)? else {
+        let Some(cells) = Cells::plan(&mut kernel, stage, accumulators, pivots)? else {
             return Ok(None);
         };
 

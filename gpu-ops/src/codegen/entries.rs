@@ -7,6 +7,7 @@ use super::{Generator, RowTable, Sameness, Value};
 use crate::column::{Domain, Range};
 use crate::error::unsupported;
 use crate::pipeline::{Binding, Stage, materialized, only, stages_over};
+use crate::tuning::MOST_HALVINGS;
 use crate::{Chunk, Encoder, Expr, Grouping, HostFunction, Result};
 
 impl Generator<'_> {
@@ -31,7 +32,7 @@ impl Generator<'_> {
         let place = Value::integer(self.define("int", "entry", place), Range::unsigned(31));
 
         let mut failed = vec![0; entries.len()];
-        let results = function.tabulate(&entries, &mut failed)?;
+        let results = function.tabulate(&entries, &mut failed, &mut { MOST_HALVINGS })?;
         if failed.contains(&1) {
             let (fails, function) =
                 (format!("{}[{}]", self.table("uchar", &failed), place.code), function.clone());
@@ -40,7 +41,10 @@ impl Generator<'_> {
                 &[&place],
                 Box::new(move |_, bits| {
                     function.call(&[entries.slice(bits[0] as usize, 1)])?;
-                    Ok(unsupported!("{} fails only sometimes", function.name()))
+                    Ok(unsupported!(
+                        "{} fails on too many values to be computed for each",
+                        function.name()
+                    ))
                 }),
             );
         }
@@ -63,7 +67,11 @@ impl Generator<'_> {
         Ok((keys[0].to_arrow(job)?, found))
     }
 
-    fn distinct_values(&self, operand: &Expr) -> Result<Chunk> {
+    fn distinct_values(&mut self, operand: &Expr) -> Result<Chunk> {
+        if let Some((_, values)) = self.listed.iter().find(|(known, _)| known.is_same_node(operand))
+        {
+            return Ok(values.clone());
+        }
         let (job, column) = (self.job, &operand.column_exprs()[..1]);
         let stages = match column[0].as_column().and_then(|id| self.stage.binding(id)) {
             // The probe that finds its row may be the very step that is being written.
@@ -79,14 +87,13 @@ impl Generator<'_> {
             }
             _ => only(Stage {
                 steps: self.stage.steps[..self.steps_taken].to_vec(),
+                listed: self.listed.clone(),
                 ..self.stage.clone()
             }),
         };
         let values = materialized(job, stages, std::slice::from_ref(operand));
-        Grouping::distinct(
-            job,
-            &[Expr::new_column("entry", operand.data_type())?],
-            Box::new(values),
-        )
+        let name = Expr::new_column("entry", operand.data_type())?;
+        let distinct = Grouping::distinct(job, &[name], Box::new(values))?;
+        Ok(self.listed.push_mut((operand.clone(), distinct)).1.clone())
     }
 }

@@ -31,7 +31,7 @@ use crate::device::{Arg, Buffer, SourceFile, source_file};
 use crate::error::unsupported;
 use crate::pipeline::{Stage, Step};
 use crate::tuning::{FEWEST_MADE_BYTES, MADE_BYTES_GROWTH, MADE_BYTES_PER_ROW};
-use crate::{Expr, Function, Job, Result};
+use crate::{Chunk, Expr, Function, Job, Result};
 
 pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
 pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
@@ -56,6 +56,8 @@ pub struct Generator<'a> {
     fault_sites: Vec<fault::Site>,
     /// How many of the stage's steps have been written.
     steps_taken: usize,
+    /// The stage's [lists of values](Stage::listed), and those made since.
+    listed: Vec<(Expr, Chunk)>,
     /// The heap for the strings that the kernel makes, if it makes any, and that heap's size.
     made: Option<Buffer>,
     made_bytes: usize,
@@ -117,6 +119,7 @@ impl<'a> Generator<'a> {
             constants: Vec::new(),
             fault_sites: Vec::new(),
             steps_taken: 0,
+            listed: stage.listed.clone(),
             made: None,
             made_bytes,
             ran_out,
@@ -215,6 +218,11 @@ impl<'a> Generator<'a> {
             true => Err(unsupported!("a kernel is over the limit of {MAX_LINES} lines")),
             false => Ok(()),
         }
+    }
+
+    /// A row may take about this many operations, which bounds the rows of one launch.
+    pub fn note_cost(&mut self, operations: u64) {
+        self.heaviest = self.heaviest.max(operations);
     }
 
     /// From here to the end of the block, `expr` is `value`.

@@ -48,10 +48,13 @@ impl Expr {
             (Float32 | Float64, Boolean) => {
                 self.compare(Comparison::NotEqual, &Self::from(0.0).cast(from)?)
             }
-            _ if from.is_string() => self.usually(
-                &self.parse_plain(to)?.ok_or_else(refusal)?,
-                &in_arrow(to, null_on_failure),
-            ),
+            _ if from.is_string() => {
+                let plain = self.parse_plain(to)?.ok_or_else(refusal)?;
+                self.failing_where_null(
+                    self.usually(&plain, &in_arrow(to, true))?,
+                    !null_on_failure,
+                )
+            }
             (Int32, Date64) => by_way_of(&Date32),
             _ => match (ticks_type(from), ticks_type(to)) {
                 (Some(_), Some(_)) => self.retimed(to, null_on_failure),
@@ -104,15 +107,16 @@ impl Expr {
             }
             _ => (rescaled(self)?, !null_on_failure),
         };
-        let result = ticks.fitted(to)?;
-        match is_strict {
-            true => result.failing_if(
-                &result.is_null()?,
-                &in_arrow(to, false),
-                std::slice::from_ref(self),
-            ),
-            false => Ok(result),
+        self.failing_where_null(ticks.fitted(to)?, is_strict)
+    }
+
+    /// `tried`, which is NULL where `self` cannot be cast. If it `is_strict`, that is Arrow's error.
+    fn failing_where_null(&self, tried: Self, is_strict: bool) -> Result<Self> {
+        if !is_strict {
+            return Ok(tried);
         }
+        let cast = in_arrow(tried.data_type(), false);
+        tried.failing_if(&tried.is_null()?, &cast, std::slice::from_ref(self))
     }
 }
 

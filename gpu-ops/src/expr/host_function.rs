@@ -49,19 +49,27 @@ impl HostFunction {
     }
 
     /// Its result for each of `entries`, or NULL, and then `failed` is set there. No row may ever
-    /// bring such an entry to the function, so that is not yet an error.
-    pub(crate) fn tabulate(&self, entries: &ArrayRef, failed: &mut [u8]) -> Result<ArrayRef> {
+    /// bring such an entry to the function, so that is not yet an error. They are found by halving,
+    /// until no `halvings` are left.
+    pub(crate) fn tabulate(
+        &self,
+        entries: &ArrayRef,
+        failed: &mut [u8],
+        halvings: &mut usize,
+    ) -> Result<ArrayRef> {
         if entries.is_empty() {
             return Ok(new_empty_array(&self.data_type));
         }
         self.call(std::slice::from_ref(entries)).or_else(|_| {
-            if let [only] = failed {
-                *only = 1;
-                return Ok(new_null_array(&self.data_type, 1));
+            if failed.len() == 1 || *halvings == 0 {
+                failed.fill(1);
+                return Ok(new_null_array(&self.data_type, failed.len()));
             }
+            *halvings -= 1;
             let (front, back) = failed.split_at_mut(entries.len() / 2);
-            let first = self.tabulate(&entries.slice(0, front.len()), front)?;
-            Ok(concat(&[&first, &self.tabulate(&entries.slice(front.len(), back.len()), back)?])?)
+            let first = self.tabulate(&entries.slice(0, front.len()), front, halvings)?;
+            let second = self.tabulate(&entries.slice(front.len(), back.len()), back, halvings)?;
+            Ok(concat(&[&first, &second])?)
         })
     }
 }

@@ -144,6 +144,9 @@ impl Probe {
     }
 
     fn write_lookup(&self, kernel: &mut Generator) -> Result<String> {
+        if self.keys.is_empty() {
+            kernel.note_cost(self.table.rows as u64 * self.residual.as_ref().map_or(1, Expr::cost));
+        }
         let keys = kernel.values(&self.keys)?;
         self.table.write_lookup(kernel, &keys)
     }

@@ -79,6 +79,9 @@ pub struct Stage {
     pub selection: Option<Buffer>,
     pub bindings: BTreeMap<ColumnId, (Expr, Binding)>,
     pub steps: Vec<Step>,
+    /// Expressions whose distinct values are known already. Listing one's takes a pass through the
+    /// steps before it, which must not list theirs again.
+    pub listed: Vec<(Expr, Chunk)>,
 }
 
 impl Stage {

@@ -28,13 +28,7 @@ impl Stage {
         })?;
         let (selection, rows) =
             flagged_rows(job, &flags, self.rows, self.selection.as_ref(), self.skip)?;
-        Ok(Self {
-            rows,
-            skip: 0,
-            selection: Some(selection),
-            steps: Vec::new(),
-            bindings: self.bindings,
-        })
+        Ok(Self { rows, skip: 0, selection: Some(selection), steps: Vec::new(), ..self })
     }
 
     /// The values of `exprs` for the rows that pass.

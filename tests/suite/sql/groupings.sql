@@ -19,3 +19,5 @@ SELECT small, avg(CAST(sparse AS DECIMAL(13, 0)) * CAST('2000000000000000000001'
 SELECT flag, avg(CAST('9000000000000000000000000000000001' AS DECIMAL(34, 0)) + small), avg(CAST(small AS DECIMAL(30, 0))) FROM t GROUP BY flag;
 -- error: Arithmetic Overflow in AvgAccumulator
 SELECT avg(wide) FROM extremes WHERE i8 = 127;
+-- The first value is far from all the others.
+SELECT round(var(CASE WHEN t.id + u.id = 49 THEN 1e9 ELSE 0.1 * (t.id % 7) END)) FROM t, u;

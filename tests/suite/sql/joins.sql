@@ -26,3 +26,6 @@ SELECT t.id, v.n FROM t JOIN (VALUES (1, 0), (2, 4294967295), (3, 7)) v(id, n) O
 SELECT t.id, v.n FROM t JOIN (VALUES (1, 0), (2, 4294967294), (3, 7)) v(id, n) ON t.id = v.id;
 -- A test of keys moves down to the smaller input.
 SELECT t.id, u.id FROM t JOIN u ON t.small = u.small WHERE u.id IN (SELECT small FROM t) AND u.sparse NOT IN (SELECT id FROM t);
+-- DataFusion leaves this sort out, since the join gives the right side's order and then the left's.
+SELECT r.id, l.id FROM (SELECT * FROM u ORDER BY id DESC LIMIT 40) l JOIN (SELECT * FROM t ORDER BY id LIMIT 90) r ON l.word = r.word
+ORDER BY r.id, l.id DESC;

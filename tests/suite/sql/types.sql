@@ -13,3 +13,5 @@ ORDER BY nested['n'], id LIMIT 700;
 SELECT u.id, list, nested, CASE WHEN u.small > 0 THEN list END FROM u LEFT JOIN kinds ON u.id = kinds.id;
 SELECT nested['inner']['word'], count(list), count(nested), sum(nested['n']) FROM kinds GROUP BY 1;
 SELECT id, lag(list) OVER (ORDER BY id) FROM (SELECT id, list FROM kinds WHERE small = 1 UNION ALL SELECT -id, list FROM kinds WHERE small = 2);
+-- Most of these values fail, but no row brings one to the function.
+SELECT sum(CASE WHEN small BETWEEN 0 AND 20 THEN factorial(coded_number) END) FROM kinds;

@@ -12,3 +12,4 @@ SELECT id, rank() OVER (ORDER BY small), sum(real) OVER (PARTITION BY word) FROM
 SELECT r.id, u.id, place FROM (SELECT id, small, row_number() OVER (PARTITION BY word ORDER BY price, id) AS place FROM t) r JOIN u USING (small) WHERE place <= 3;
 SELECT word, sum(price), sum(price) * 100 / sum(sum(price)) OVER (), rank() OVER (ORDER BY count(id) DESC) place FROM t GROUP BY word
 ORDER BY place, word;
+SELECT f64, sum(f64) OVER (PARTITION BY i32), var_pop(f64) OVER (ORDER BY i8) FROM extremes WHERE i8 IN (0, 1, 127);

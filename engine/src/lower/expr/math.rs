@@ -47,7 +47,7 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
         }
         "power" => power,
         "log" => log,
-        "cot" => |_, x| like(x, 1.0)?.arithmetic(Divide, &x.math(Math::Tan, None)?),
+        "cot" => |_, x| constant_as(x, 1.0)?.arithmetic(Divide, &x.math(Math::Tan, None)?),
         "degrees" => {
             |_, x| x.arithmetic(Multiply, &factor(x, 1_f32.to_degrees(), 1_f64.to_degrees())?)
         }
@@ -64,18 +64,18 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
 }
 
 /// A constant of the type of `x`.
-fn like(x: &Expr, value: f64) -> Result<Expr> {
+fn constant_as(x: &Expr, value: f64) -> Result<Expr> {
     let constant =
         ScalarValue::from(value).cast_to(x.data_type()).and_then(|value| value.to_array());
     Expr::literal(&constant.map_err(external)?)
 }
 
 fn factor(x: &Expr, single: f32, double: f64) -> Result<Expr> {
-    like(x, if *x.data_type() == DataType::Float32 { single.into() } else { double })
+    constant_as(x, if *x.data_type() == DataType::Float32 { single.into() } else { double })
 }
 
 fn is(x: &Expr, comparison: Comparison, value: f64) -> Result<Expr> {
-    x.compare_partially(comparison, &like(x, value)?)
+    x.compare_partially(comparison, &constant_as(x, value)?)
 }
 
 fn is_nan(x: &Expr) -> Result<Expr> {
@@ -105,7 +105,7 @@ fn round(call: &Call, x: &Expr, of_floats: Math, of_exact: Rounding) -> Result<E
     if call.arguments.len() == 1 {
         let whole = x.math(of_floats, None)?;
         return match of_floats {
-            Math::Trunc => is(x, Comparison::Equal, 0.0)?.select(&like(x, 0.0)?, &whole),
+            Math::Trunc => is(x, Comparison::Equal, 0.0)?.select(&constant_as(x, 0.0)?, &whole),
             _ => Ok(whole),
         };
     }
@@ -127,13 +127,13 @@ fn power(call: &Call, x: &Expr) -> Result<Expr> {
 fn log(call: &Call, first: &Expr) -> Result<Expr> {
     let (base, x) = match &call.values[..] {
         [_, x] => (first.cast(x.data_type())?, x),
-        _ => (like(first, 10.0)?, first),
+        _ => (constant_as(first, 10.0)?, first),
     };
     x.math(Math::Ln, None)?.arithmetic(Divide, &base.math(Math::Ln, None)?)
 }
 
 fn signum(_: &Call, x: &Expr) -> Result<Expr> {
-    let rest = is(x, Comparison::Equal, 0.0)?.select(&like(x, 0.0)?, x)?;
-    let rest = is(x, Comparison::Less, 0.0)?.select(&like(x, -1.0)?, &rest)?;
-    is(x, Comparison::Greater, 0.0)?.select(&like(x, 1.0)?, &rest)
+    let rest = is(x, Comparison::Equal, 0.0)?.select(&constant_as(x, 0.0)?, x)?;
+    let rest = is(x, Comparison::Less, 0.0)?.select(&constant_as(x, -1.0)?, &rest)?;
+    is(x, Comparison::Greater, 0.0)?.select(&constant_as(x, 1.0)?, &rest)
 }

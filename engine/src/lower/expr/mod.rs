@@ -16,8 +16,8 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::expressions::{
-    BinaryExpr, CaseExpr, CastExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr,
-    Literal, NegativeExpr, NotExpr, TryCastExpr,
+    BinaryExpr, CaseExpr, CastExpr, Column, DynamicFilterPhysicalExpr, InListExpr, IsNotNullExpr,
+    IsNullExpr, LikeExpr, Literal, NegativeExpr, NotExpr, TryCastExpr,
 };
 use lanesql_gpu_ops::{Arithmetic, Bitwise, Comparison, Expr, Result, plain_type};
 
@@ -28,6 +28,9 @@ pub type Physical = Arc<dyn PhysicalExpr>;
 
 /// It bounds the recursion here, and the nesting of blocks in a kernel.
 const MAX_DEPTH: usize = 128;
+
+/// A longer `CASE` first finds which run of this many arms applies, so that it does not nest too deep.
+const CASE_ARMS: usize = 32;
 
 /// `expr` as the type that DataFusion gives it, which may only be another way to hold the same values.
 pub fn as_type(expr: &Expr, data_type: &DataType) -> Result<Expr> {
@@ -117,6 +120,9 @@ impl<'a> Scope<'a> {
             negated_if(like.negated(), found)
         } else if let Some(call) = expr.downcast_ref::<ScalarFunctionExpr>() {
             as_type(&self.function(expr, call)?, call.return_type())
+        } else if expr.is::<DynamicFilterPhysicalExpr>() {
+            // It only drops early what a join or a top-k above will drop anyway.
+            Ok(true.into())
         } else if expr.is::<ScalarSubqueryExpr>() {
             subquery(expr.clone())
         } else {
@@ -181,12 +187,23 @@ impl<'a> Scope<'a> {
         let branch = |expr| as_type(&self.lower(expr)?, data_type);
         let subject = case.expr().map(|subject| self.lower(subject)).transpose()?;
         let mut result = case.else_expr().map_or_else(|| Expr::null(data_type), branch)?;
-        for (when, then) in case.when_then_expr().iter().rev() {
-            let mut condition = self.lower(when)?;
-            if let Some(subject) = &subject {
-                condition = subject.compare_totally(Comparison::Equal, &condition)?;
+        for arms in case.when_then_expr().rchunks(CASE_ARMS) {
+            let (rest, mut any) = (result.clone(), None::<Expr>);
+            let is_long = case.when_then_expr().len() > CASE_ARMS;
+            if is_long {
+                result = Expr::null(data_type)?;
             }
-            result = condition.if_else(&branch(then)?, &result)?;
+            for (when, then) in arms.iter().rev() {
+                let mut condition = self.lower(when)?;
+                if let Some(subject) = &subject {
+                    condition = subject.compare_totally(Comparison::Equal, &condition)?;
+                }
+                result = condition.if_else(&branch(then)?, &result)?;
+                any = Some(any.map_or(Ok(condition.clone()), |later| condition.or(&later))?);
+            }
+            if let Some(any) = any.filter(|_| is_long) {
+                result = any.if_else(&result, &rest)?;
+            }
         }
         Ok(result)
     }

@@ -1,6 +1,6 @@
 // Room for new strings. A record has three words: what has gone wrong, and the units of the heap
-// that are taken and that there are. Work-items that find it full all add to the count before they
-// stop, and counting in units keeps it from wrapping.
+// that are taken and that there are. Nothing is added to a count that is seen to be past the end, so
+// it does not wrap.
 
 #define UNIT_BYTES 8
 #define FULL 1
@@ -12,8 +12,10 @@ ulong take_room(global uint* record, const ulong length) {
     if (length == 0) return 0;
     const bool is_too_long = length >> SPAN_LENGTH_BITS;
     const uint units = (length + UNIT_BYTES - 1) / UNIT_BYTES;
-    const ulong first = is_too_long ? 0 : atomic_add(&record[1], units);
-    if (!is_too_long && first + units <= record[2]) return SPAN(first * UNIT_BYTES, length);
+    if (!is_too_long && units <= record[2] && PEEK(&record[1]) <= record[2]) {
+        const ulong first = atomic_add(&record[1], units);
+        if (first + units <= record[2]) return SPAN(first * UNIT_BYTES, length);
+    }
     atomic_max(&record[0], is_too_long ? TOO_LONG : FULL);
     return NO_ROOM;
 }

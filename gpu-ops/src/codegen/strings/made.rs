@@ -5,6 +5,7 @@ use crate::codegen::{Generator, Value};
 use crate::column::Domain;
 use crate::device::{Buffer, source_file};
 use crate::error::unsupported;
+use crate::pipeline::list;
 use crate::{Error, Result};
 
 /// As in `made.cl`.
@@ -59,10 +60,10 @@ impl Generator<'_> {
             follows = self.define("bool", "follows", format!("{follows} || {valid}"));
         }
         self.include_text_functions();
+        let at = self.variable("ulong", "at", "0");
         let write = |out: &str| {
-            pieces
-                .iter()
-                .fold("0".to_owned(), |at, piece| format!("put_item({out}, {at}, {piece})"))
+            let steps = pieces.iter().map(|piece| format!("{at} = put_item({out}, {at}, {piece})"));
+            format!("({})", list([format!("{at} = 0")].into_iter().chain(steps)))
         };
         Ok(self.make(separator.valid.clone(), write)?.with_valid(separator.valid.clone()))
     }
