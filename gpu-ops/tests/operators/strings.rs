@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int32Array, StringArray};
 use arrow::compute::kernels::comparison::{ends_with, ilike, like, starts_with};
 use arrow::compute::{cast, regexp_is_match_scalar};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 use lanesql_gpu_ops::{Case, Expr, HostFunction, TextFunction};
 use proptest::collection::vec;
 use proptest::prelude::Strategy;
 use proptest::sample::select;
 
-use crate::arrays::{Spread, array};
+use crate::arrays::{Spread, array, drawn};
 use crate::cases::{Sample, for_all_sizes, for_any, small_samples};
 use crate::device::{Storage, is_simulated};
 use crate::expressions::{Outcome, boxed, check, check_twins, operands};
@@ -152,6 +152,23 @@ fn numbers_become_strings_and_strings_numbers() {
                 (own.try_cast(&DataType::Int32), cast(text, &DataType::Int32))
             };
             [a, b].into_iter().zip(arrays.iter().map(AsRef::as_ref)).map(parsed).collect()
+        });
+    });
+}
+
+#[test]
+fn strings_are_parsed_as_arrow_parses_them() {
+    let plain =
+        ["-12.50", "7", "true", "2024-02-29", "1969-12-31T23:59:59.5", "2001-01-01 00:00:00"];
+    let others =
+        ["", "1e3", " 7", "5.", "yes", "2023-02-29", "2024-2-9", "2024-02-29T10:00:00Z", "é"];
+    let pool: ArrayRef = Arc::new(StringArray::from([&plain[..], &others].concat()));
+    let timestamp = DataType::Timestamp(TimeUnit::Nanosecond, None);
+    let types = [DataType::Float64, DataType::Boolean, DataType::Date32, timestamp];
+    for_any(small_samples(), |sample| {
+        let texts = drawn(&mut sample.random(), &pool, sample.rows);
+        check(Storage::TEXT, &[texts.clone(), texts.clone()], |a, _| {
+            types.iter().map(|to| (a.try_cast(to), cast(&texts, to))).collect()
         });
     });
 }
