@@ -13,13 +13,14 @@ use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::expressions::UnKnownColumn;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use lanesql_gpu_ops::Device;
 
 use crate::error::decline;
 use crate::exec::{GpuExec, OnCpuExec, UndecidedExec, has_unknown_size, replace_nodes};
 use crate::fragment::{Plan, Scan};
-use crate::lower::{computes, lower, source_rows};
+use crate::lower::{computes, has_partition_constants, lower, source_rows};
 use crate::route::{Choice, Route, note_activity};
 use crate::{GpuOptions, Mode};
 
@@ -109,7 +110,8 @@ pub fn rewrite(plan: &Plan, config: &ConfigOptions, at_root: bool) -> Result<Pla
     {
         return plan_err!("gpu.mode is 'require', but {} stays on the CPU: {reason}", plan.name());
     }
-    let at_root = at_root && (plan.is::<AnalyzeExec>() || plan.is::<ScalarSubqueryExec>());
+    let at_root = at_root
+        && (plan.is::<AnalyzeExec>() || plan.is::<ScalarSubqueryExec>() || plan.is::<UnionExec>());
     let children = plan.children().into_iter().map(|child| rewrite(child, config, at_root));
     let plan = replace_children_if_necessary(plan.clone(), children.collect::<Result<_>>()?)?;
     Ok(match reason {
@@ -144,8 +146,8 @@ fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops
     if !fragment.computes {
         return Err(decline!("there is nothing to compute"));
     }
-    if !at_root && has_own_layout(plan) {
-        return Err(decline!("the plan above it relies on how its files are partitioned"));
+    if !at_root && (has_own_layout(plan) || has_partition_constants(plan)) {
+        return Err(decline!("the plan above it relies on how its rows are partitioned"));
     }
     // In `auto` mode the drivers are not even listed until they are wanted.
     let device = (!is_auto || Device::are_listed()).then(|| options.select_device()).transpose()?;

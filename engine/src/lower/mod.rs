@@ -36,6 +36,7 @@ use datafusion::physical_plan::{ExecutionPlanProperties, InputOrderMode};
 use lanesql_gpu_ops::{Result, Union, is_supported};
 
 use expr::Scope;
+pub use order::has_partition_constants;
 pub use scan::{source_rows, statistics};
 
 use crate::error::decline;
@@ -142,9 +143,9 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
     } else if is_union(plan) {
         lower_union(plan)?
     } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
-        order::lower_sort(sort.input(), sort.expr())?
+        order::lower_sort(plan, sort.input(), sort.expr())?
     } else if let Some(sort) = plan.downcast_ref::<PartialSortExec>() {
-        order::lower_sort(sort.input(), sort.expr())?
+        order::lower_sort(plan, sort.input(), sort.expr())?
     } else if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() {
         let input = order::settled(lower_input(limit.input())?, plan)?;
         return Ok(limited(input, limit.skip(), limit.fetch()));
@@ -157,7 +158,7 @@ fn lower_node(plan: &Plan) -> Result<Fragment> {
     check_types(&mut fragment, plan)?;
     order::follow(&mut fragment, plan);
     // A limit on each partition is only ever a bound under a limit on all, so one limit serves.
-    match plan.fetch() {
+    match plan.fetch().filter(|_| !has_partition_constants(plan)) {
         Some(fetch) => Ok(limited(order::settled(fragment, plan)?, 0, Some(fetch))),
         None => Ok(fragment),
     }

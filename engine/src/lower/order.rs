@@ -5,7 +5,7 @@
 //! carried along, and the sort is put back where something may rely on it.
 
 use datafusion::common::tree_node::TreeNode;
-use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::physical_expr::{AcrossPartitions, ConstExpr, LexOrdering, PhysicalSortExpr};
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use lanesql_gpu_ops::{Result, SortKey, is_supported};
@@ -16,10 +16,23 @@ use crate::error::decline;
 use crate::fragment::{Fragment, Node, Order, Plan};
 use crate::source::{file_source, memory_source, provided_source};
 
-pub fn lower_sort(input: &Plan, ordering: &LexOrdering) -> Result<Fragment> {
+pub fn lower_sort(plan: &Plan, input: &Plan, ordering: &LexOrdering) -> Result<Fragment> {
     let input = lower_input(input)?;
     let keys = sort_keys(ordering, &input)?;
+    // Only the merge above it knows all of the keys.
+    if has_partition_constants(plan) {
+        return Ok(Fragment { order: Order::Any, ..input });
+    }
     Ok(sorted(input, keys))
+}
+
+/// Whether a column is constant within each partition but not across them, as a tag of a union's
+/// inputs is. DataFusion leaves such a column out of the keys of each partition's sort and top-k.
+pub fn has_partition_constants(plan: &Plan) -> bool {
+    let varies =
+        |constant: &ConstExpr| constant.across_partitions == AcrossPartitions::Heterogeneous;
+    plan.output_partitioning().partition_count() > 1
+        && plan.equivalence_properties().constants().iter().any(varies)
 }
 
 pub fn sort_keys(ordering: &[PhysicalSortExpr], input: &Fragment) -> Result<Vec<SortKey>> {

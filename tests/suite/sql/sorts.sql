@@ -12,3 +12,7 @@ SELECT sum(id) FROM (SELECT id FROM t ORDER BY sparse, id LIMIT 77);
 SELECT id FROM nothing ORDER BY text LIMIT 3;
 SELECT i8 FROM extremes ORDER BY f64 DESC;
 SELECT i8 FROM extremes ORDER BY wide NULLS FIRST, u64;
+-- `word` is constant in each input of the union, so DataFusion sorts those by `small` alone.
+WITH r AS (SELECT * FROM t WHERE word = 'ant')
+SELECT * FROM (SELECT small, word, count(*) FROM r GROUP BY 1, 2 UNION ALL SELECT small, NULL, count(*) FROM r GROUP BY 1)
+ORDER BY small, word NULLS FIRST LIMIT 31;

@@ -5,7 +5,6 @@ use crate::codegen::{Generator, Value};
 use crate::column::Domain;
 use crate::device::{Buffer, source_file};
 use crate::error::unsupported;
-use crate::pipeline::list;
 use crate::{Error, Result};
 
 /// As in `made.cl`.
@@ -51,20 +50,15 @@ impl Generator<'_> {
 
     /// Those of `items` that are not NULL, with `separator` between them.
     pub(in crate::codegen) fn join(&mut self, separator: &Value, items: &[Value]) -> Result<Value> {
-        let between = self.named_text(separator)?;
-        let mut pieces = Vec::new();
-        let mut follows = "false".to_owned();
-        for item in items {
-            let valid = item.is_valid();
-            pieces.push(format!("{valid}, {follows}, {between}, {}", self.named_text(item)?));
-            follows = self.define("bool", "follows", format!("{follows} || {valid}"));
+        let (between, array) = (self.named_text(separator)?, self.name("items"));
+        self.line(format!("text {array}[{}];", items.len().max(1)));
+        for (position, item) in items.iter().enumerate() {
+            let string = self.text(item)?;
+            self.line(format!("{array}[{position}] = item_if({}, {string});", item.is_valid()));
         }
         self.include_text_functions();
-        let at = self.variable("ulong", "at", "0");
-        let write = |out: &str| {
-            let steps = pieces.iter().map(|piece| format!("{at} = put_item({out}, {at}, {piece})"));
-            format!("({})", list([format!("{at} = 0")].into_iter().chain(steps)))
-        };
+        let count = self.count("count", items.len());
+        let write = |out: &str| format!("text_concat_ws({out}, {between}, {array}, {count})");
         Ok(self.make(separator.valid.clone(), write)?.with_valid(separator.valid.clone()))
     }
 

@@ -148,9 +148,15 @@ ulong put_text(global uchar* out, const ulong at, const text string) {
     return at + string.length;
 }
 
-ulong put_item(global uchar* out, const ulong at, const bool valid, const bool follows, const text separator,
-               const text item) {
-    return valid ? put_text(out, follows ? put_text(out, at, separator) : at, item) : at;
+text item_if(const bool valid, const text string) { return text_between(string, 0, valid ? string.length : NO_ROW); }
+
+ulong text_concat_ws(global uchar* out, const text separator, const text* items, const uint count) {
+    ulong length = 0;
+    for (uint i = 0, written = 0; i < count; i++) {
+        if (items[i].length == NO_ROW) continue;
+        length = put_text(out, written++ ? put_text(out, length, separator) : length, items[i]);
+    }
+    return length;
 }
 
 ulong text_replace(global uchar* out, const text string, const text old, const text replacement) {
