@@ -26,40 +26,64 @@ pub enum Outcome {
     Different(String),
 }
 
+/// How many queries are drawn in search of one that DataFusion can run and that has rows.
+const MOST_DRAWS: usize = 5;
+
+/// The rows or the error that are owed, or why neither is.
+type Reference = Result<Result<RecordBatch>, String>;
+
 pub struct Case {
     tables: Tables,
     query: Select,
+    reference: Reference,
     uses_dictionaries: bool,
     /// The settings for cached tables, and those for streamed ones.
     configs: [SessionConfig; 2],
 }
 
 impl Case {
-    pub fn new(seed: u64) -> Self {
+    pub async fn new(seed: u64) -> Self {
         let dice = Dice::new(seed);
         let tables = Tables::new(&dice);
-        let mut query = Generator::new(&dice, &tables).query();
-        query.sql = setting("LANESQL_TEST_SQL").unwrap_or(query.sql);
         let config = || SessionConfig::new().with_target_partitions(dice.pick(&[1, 2, 4]));
         // Small batches make small chunks.
         let batch_size = dice.pick(&[tables.all[0].rows / 3 + 8, 8192]);
         let configs = [config(), config().with_batch_size(batch_size)];
-        Self { tables, query, uses_dictionaries: dice.percent(60), configs }
+        let (uses_dictionaries, may_be_empty) = (dice.percent(60), dice.percent(25));
+        let plain = SessionConfig::new()
+            .with_target_partitions(1)
+            .set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false);
+        let mut draws = 0;
+        loop {
+            let mut query = Generator::new(&dice, &tables).query();
+            if let Some(sql) = setting("LANESQL_TEST_SQL") {
+                query = Select::given(sql);
+            }
+            let reference = on_stock(&tables, &query.sql, plain.clone()).await;
+            let proves_something = match &reference {
+                Ok(Ok(rows)) => may_be_empty || rows.num_rows() > 0,
+                other => other.is_ok(),
+            };
+            draws += 1;
+            if proves_something || draws == MOST_DRAWS {
+                return Self { tables, query, reference, uses_dictionaries, configs };
+            }
+        }
     }
 
     /// It sets what the whole process shares, so cases must take turns.
     pub async fn run(&self) -> Outcome {
         use_dictionaries(self.uses_dictionaries);
-        let plain = SessionConfig::new()
-            .with_target_partitions(1)
-            .set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false);
-        let reference = match self.on_stock(plain).await {
+        let reference = match &self.reference {
             Ok(reference) => reference,
-            Err(why) => return Outcome::NoReference(why),
+            Err(why) => return Outcome::NoReference(why.clone()),
         };
         let mut on_cpu = Vec::new();
         for (config, is_cached) in self.configs.iter().zip([true, false]) {
-            match self.on_device(config, is_cached, &reference).await {
+            match self.on_device(config, is_cached, reference).await {
+                Ok(placement) if placement == Placement::default() => {
+                    on_cpu.push("nothing is left to compute".to_owned());
+                }
                 Ok(placement) => on_cpu.extend(placement.on_cpu),
                 Err(difference) => {
                     let layout = if is_cached { "cached" } else { "streamed" };
@@ -71,22 +95,6 @@ impl Case {
             Ok(_) => Outcome::Same { on_cpu },
             Err(error) => Outcome::BothFailed(error.to_string()),
         }
-    }
-
-    /// The rows or the error that are owed, or why neither is.
-    async fn on_stock(&self, config: SessionConfig) -> Result<Result<RecordBatch>, String> {
-        let stock = SessionContext::new_with_config(config);
-        self.tables.register(&stock);
-        let run = async {
-            let plan = async { stock.sql(&self.query.sql).await?.create_physical_plan().await };
-            let plan = plan.await.map_err(|error| error.to_string())?;
-            match execute(&plan, &stock).await {
-                Err(error) if is_a_fault(&error.to_string()) => Err(error.to_string()),
-                result => Ok(result),
-            }
-        };
-        let run = std::panic::AssertUnwindSafe(run).catch_unwind();
-        run.await.unwrap_or_else(|_| Err("it panics".to_owned()))
     }
 
     async fn on_device(
@@ -113,7 +121,7 @@ impl Case {
         };
         let Some(difference) = self.difference(&result, reference) else { return Ok(placement) };
         // DataFusion's own answer may depend on its settings, and then either will do.
-        match self.on_stock(config.clone()).await {
+        match on_stock(&self.tables, &self.query.sql, config.clone()).await {
             Ok(other) if self.difference(&result, &other).is_none() => Ok(placement),
             Err(_) if result.is_err() => Ok(placement),
             _ => Err(difference),
@@ -141,6 +149,21 @@ impl Case {
         tolerances.resize(rows.num_columns(), None);
         Expected { rows: rows.clone(), ties, limit: None, tolerances }
     }
+}
+
+async fn on_stock(tables: &Tables, sql: &str, config: SessionConfig) -> Reference {
+    let stock = SessionContext::new_with_config(config);
+    tables.register(&stock);
+    let run = async {
+        let plan = async { stock.sql(sql).await?.create_physical_plan().await };
+        let plan = plan.await.map_err(|error| error.to_string())?;
+        match execute(&plan, &stock).await {
+            Err(error) if is_a_fault(&error.to_string()) => Err(error.to_string()),
+            result => Ok(result),
+        }
+    };
+    let run = std::panic::AssertUnwindSafe(run).catch_unwind();
+    run.await.unwrap_or_else(|_| Err("it panics".to_owned()))
 }
 
 /// Whether an error is the engine's own, rather than one that the query's values call for.

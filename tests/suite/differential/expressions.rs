@@ -147,6 +147,13 @@ impl Scope<'_> {
         if self.dice.percent(50) { self.literal(of) } else { self.value(of) }
     }
 
+    /// Two that are not the same, which DataFusion would simplify away.
+    pub fn operands(self, of: &DataType) -> (String, String) {
+        let left = self.value(of);
+        let right = (0..3).map(|_| self.operand(of)).find(|right| *right != left);
+        (left, right.unwrap_or_else(|| self.literal(of)))
+    }
+
     pub fn literal(self, of: &DataType) -> String {
         if self.dice.percent(2) {
             return format!("arrow_cast(NULL, '{of}')");

@@ -32,7 +32,7 @@ use crate::answers::setting;
 const USUAL_QUERIES: u64 = 24;
 
 /// Of all queries, so that neither invalid ones nor the CPU can make the test pass.
-const LEAST_PERCENT_ON_DEVICE: u64 = 70;
+const LEAST_PERCENT_ON_DEVICE: u64 = 80;
 
 #[derive(Default)]
 struct Tally {
@@ -52,7 +52,8 @@ impl Tally {
             Outcome::BothFailed(error) => ("both failed", vec![error]),
             Outcome::NoReference(why) => ("DataFusion cannot run it", vec![why]),
             Outcome::Different(difference) => {
-                println!("seed {seed}: {}\n{difference}\n", Case::new(seed));
+                let case = workers::runtime().block_on(Case::new(seed));
+                println!("seed {seed}: {case}\n{difference}\n");
                 self.different.insert(seed);
                 return;
             }

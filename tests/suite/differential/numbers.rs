@@ -18,7 +18,7 @@ fn last_bits(of: &DataType) -> Tolerance {
 impl Scope<'_> {
     pub fn integer(self, of: &DataType) -> String {
         let Self { dice, .. } = self;
-        let (a, b) = (self.value(of), self.operand(of));
+        let (a, b) = self.operands(of);
         let zero = format!("arrow_cast(0, '{of}')");
         match dice.roll(0..16) {
             0..3 if self.may_fail => format!("({a} {} {b})", dice.word("/ %")),
@@ -46,7 +46,7 @@ impl Scope<'_> {
     /// Correctly rounded, or exact.
     fn float_operation(self, of: &DataType) -> String {
         let Self { dice, .. } = self;
-        let (a, b) = (self.value(of), self.operand(of));
+        let (a, b) = self.operands(of);
         match dice.roll(0..12) {
             0 => format!("(- {a})"),
             1..4 => format!("{}({a})", dice.word("abs ceil floor round trunc signum")),

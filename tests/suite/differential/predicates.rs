@@ -48,7 +48,8 @@ impl Scope<'_> {
 
     pub fn comparison(self) -> String {
         let of = &self.column().data_type;
-        format!("({} {} {})", self.value(of), self.dice.word(COMPARISONS), self.operand(of))
+        let (left, right) = self.operands(of);
+        format!("({left} {} {right})", self.dice.word(COMPARISONS))
     }
 
     fn in_list(self, of: &DataType) -> String {

@@ -40,8 +40,8 @@ impl<'a> Generator<'a> {
     /// At most `nesting` joins and queries lie within one another.
     pub fn relation(&self, nesting: usize) -> Relation {
         match self.dice.roll(0..10) {
-            0..3 if nesting > 0 => self.join(self.relation(nesting - 1)),
-            3 if nesting > 0 => self.derived(nesting - 1),
+            0..4 if nesting > 0 => self.join(self.relation(nesting - 1)),
+            4 if nesting > 0 => self.derived(nesting - 1),
             _ => self.table(),
         }
     }

@@ -24,6 +24,11 @@ impl Select {
         Self { sql, items, key, most_rows: from.most_rows + 1, is_ordered: false }
     }
 
+    /// One that was not generated. Its rows are compared exactly, and in no order.
+    pub fn given(sql: String) -> Self {
+        Self { sql, items: Vec::new(), key: None, most_rows: 0, is_ordered: false }
+    }
+
     pub fn tolerances(&self) -> Vec<Option<Tolerance>> {
         let tolerance = |item: &Item| match item.kind {
             Kind::Approximate(tolerance) => Some(tolerance),
@@ -80,7 +85,7 @@ impl Generator<'_> {
         let (mut items, key) = if dice.percent(85) { key_items(from) } else { (Vec::new(), None) };
         let scope = || self.scope(&from.columns);
         items.push(scope().column().into());
-        items.extend(dice.several(1..=if is_last { 7 } else { 3 }, || match dice.roll(0..20) {
+        items.extend(dice.several(1..=if is_last { 12 } else { 3 }, || match dice.roll(0..20) {
             0 => dice.pick(&from.columns).into(),
             1 if let Some(nested) = scope().column_where(|of| of.is_nested()) => nested.into(),
             _ if is_last => scope().with_depth(dice.roll(1..=3)).last_item(),
@@ -95,7 +100,7 @@ impl Generator<'_> {
         let keys = dice.pick(&[0, 1, 1, 1, 2, 2, 3]);
         let key = || if dice.percent(70) { scope().column().into() } else { scope().item() };
         let mut items: Vec<Item> = dice.several(keys..=keys, key);
-        items.extend(dice.several(1..=4, || scope().aggregate(is_last, keys > 0)));
+        items.extend(dice.several(1..=6, || scope().aggregate(is_last, keys > 0)));
         let mut clauses = self.filter(from);
         if keys > 0 {
             let positions: Vec<_> = (1..=keys).map(|position| position.to_string()).collect();

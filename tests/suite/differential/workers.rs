@@ -8,6 +8,8 @@ use std::ops::Range;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
+use tokio::runtime::{Builder, Runtime};
+
 use super::case::{Case, Outcome};
 use crate::answers::setting;
 
@@ -20,14 +22,16 @@ const MARK: &str = "outcome: ";
 /// Enough to repay starting a driver, and few enough that the cores finish together.
 const MOST_SEEDS_EACH: u64 = 80;
 
+pub fn runtime() -> Runtime {
+    Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
+}
+
 /// Whether this process is a worker. If so it has done its work, and the caller has none left.
 pub fn served() -> bool {
     let Some(seeds) = setting::<String>(SEEDS) else { return false };
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    let runtime = runtime.unwrap();
+    let runtime = runtime();
     for seed in serde_json::from_str::<Range<u64>>(&seeds).unwrap() {
-        let outcome = runtime.block_on(Case::new(seed).run());
+        let outcome = runtime.block_on(async { Case::new(seed).await.run().await });
         println!("{MARK}{}", serde_json::to_string(&outcome).unwrap());
     }
     true
