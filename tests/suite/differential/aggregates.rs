@@ -34,8 +34,12 @@ impl Scope<'_> {
         let of = self.column().data_type;
         match (dice.roll(0..12), &of) {
             (0, _) => Item::typed("count(*)".to_owned(), Int64),
+            // Whether -0.0 and 0.0 are distinct depends on the plan.
+            (1 | 2, Float32 | Float64) if !distinct.is_empty() => {
+                call("count", self.summable_float(), Int64)
+            }
             (1 | 2, _) => call("count", self.value(&of), Int64),
-            (3..6, Float32 | Float64) if is_grouped => call(
+            (3..6, Float32 | Float64) if is_grouped || !distinct.is_empty() => call(
                 dice.word("min max"),
                 format!("CAST({} AS DOUBLE)", self.summable_float()),
                 Float64,
@@ -92,6 +96,12 @@ impl Scope<'_> {
         format!("{}{nulls}", self.dice.pick(&["", " DESC"]))
     }
 
+    fn frame(self) -> String {
+        let bounds = ["9 PRECEDING", "1 PRECEDING", "CURRENT ROW", "1 FOLLOWING", "4 FOLLOWING"];
+        let start = self.dice.roll(0..bounds.len());
+        format!("ROWS BETWEEN {} AND {}", bounds[start], self.dice.pick(&bounds[start..]))
+    }
+
     /// Functions over one window. Those that tell peers apart need a `key` that is unique.
     pub fn window_functions(self, key: Option<&[Column]>) -> Vec<Item> {
         let Self { dice, .. } = self;
@@ -107,7 +117,7 @@ impl Scope<'_> {
             ..item
         };
         let plain = |sql: &str, data_type| over(Item::typed(sql.to_owned(), data_type), &ordered);
-        dice.several(1..=3, || match (dice.roll(0..14), key) {
+        dice.several(1..=3, || match (dice.roll(0..17), key) {
             (0 | 1, Some(_)) => plain("row_number()", UInt64),
             (2..5, Some(_)) => {
                 let Column { sql, data_type } = self.column();
@@ -118,6 +128,16 @@ impl Scope<'_> {
             (5, Some(_)) => plain(&format!("ntile({})", dice.roll(1..9)), UInt64),
             (6 | 7, Some(_)) => {
                 over(self.total("", true), &format!("{ordered} ROWS UNBOUNDED PRECEDING"))
+            }
+            (14, Some(_)) => over(self.total("", true), &format!("{ordered} {}", self.frame())),
+            (15 | 16, Some(_)) => {
+                let Column { sql, data_type } = self.column();
+                let call = match dice.word("first_value last_value nth_value") {
+                    "nth_value" => format!("nth_value({sql}, {})", dice.roll(1..4)),
+                    name => format!("{name}({sql})"),
+                };
+                let frame = dice.maybe(50, || self.frame());
+                over(Item::typed(call, data_type), &format!("{ordered} {frame}"))
             }
             (0 | 1 | 2 | 8, _) => plain(dice.word("rank() dense_rank()"), UInt64),
             (9, _) => plain(dice.word("percent_rank() cume_dist()"), Float64),

@@ -215,6 +215,7 @@ impl Scope<'_> {
             (Boolean, _) => to.is_integer(),
             (Utf8, Binary) | (Duration(_), Duration(_)) | (Int64, Duration(_)) => true,
             (Utf8, Int32 | Int64) | (Int32 | Int64, Utf8) => self.dice.percent(10),
+            (Date32, Utf8) => self.may_use_calendar(),
             (_, Int64) => from.is_temporal(),
             (Time32(_) | Time64(_), Time32(_) | Time64(_)) => true,
             (Date32 | Date64 | Timestamp(..), Date32 | Date64 | Timestamp(..))

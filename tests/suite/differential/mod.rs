@@ -30,12 +30,14 @@ use self::case::{Case, Outcome};
 use crate::answers::setting;
 
 const USUAL_QUERIES: u64 = 24;
+const PROGRESS_EVERY: u64 = 50;
 
 /// Of all queries, so that neither invalid ones nor the CPU can make the test pass.
 const LEAST_PERCENT_ON_DEVICE: u64 = 80;
 
 #[derive(Default)]
 struct Tally {
+    done: u64,
     on_device: u64,
     /// The seeds of each other ending that is not a difference.
     others: BTreeMap<(&'static str, String), BTreeSet<u64>>,
@@ -44,6 +46,10 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, seed: u64, outcome: Outcome) {
+        self.done += 1;
+        if self.done.is_multiple_of(PROGRESS_EVERY) {
+            println!("{} queries have run", self.done);
+        }
         let (ending, reasons) = match outcome {
             Outcome::Same { on_cpu } => {
                 self.on_device += u64::from(on_cpu.is_empty());
@@ -63,13 +69,14 @@ impl Tally {
         }
     }
 
-    fn print(&self, queries: u64) {
+    fn print(&self) {
         let mut endings: BTreeMap<_, BTreeSet<u64>> = BTreeMap::new();
         for ((ending, reason), seeds) in &self.others {
             println!("{ending}: {reason} ({} like seed {})", seeds.len(), seeds.first().unwrap());
             endings.entry(ending).or_default().extend(seeds);
         }
-        println!("of {queries} queries:\n{:>6} the same, wholly on the device", self.on_device);
+        println!("of {} queries:", self.done);
+        println!("{:>6} the same, wholly on the device", self.on_device);
         for (ending, seeds) in endings {
             println!("{:>6} {ending}", seeds.len());
         }
@@ -97,7 +104,7 @@ fn random_queries_give_the_answers_of_stock_datafusion() {
     let tally = Mutex::new(Tally::default());
     workers::run(first..first + queries, |seed, outcome| tally.lock().unwrap().add(seed, outcome));
     let tally = tally.into_inner().unwrap();
-    tally.print(queries);
+    tally.print();
     assert!(tally.different.is_empty(), "these seeds differ: {:?}", tally.different);
     // A few queries say nothing about the share.
     assert!(

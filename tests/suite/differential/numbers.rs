@@ -92,6 +92,9 @@ impl Scope<'_> {
             0 if self.may_fail => format!("({a} {} {b})", dice.word("/ %")),
             1 | 2 => format!("({a} {} nullif({b}, arrow_cast(0, '{right}')))", dice.word("/ / %")),
             3 => format!("round({a}, {})", dice.roll(-1..4)),
+            5 if matches!(left, Decimal128(15, 2)) || self.may_fail => {
+                format!("{}({a})", dice.word("ceil floor"))
+            }
             4 => format!("({a} {} {})", dice.word("+ - *"), self.value(&Int32)),
             _ => format!("({a} {} {b})", dice.word("+ - *")),
         }
@@ -102,7 +105,7 @@ impl Scope<'_> {
         let float = &self.type_where(DataType::is_floating, dice.pick(&FLOATS));
         let x = inner.value(float);
         let approximate = |sql| Item { sql, kind: Kind::Approximate(last_bits(float)) };
-        match dice.roll(0..12) {
+        match dice.roll(0..13) {
             0..4 => Item::last(inner.decimal_operation()),
             4..7 => Item::last(inner.float_operation(float)),
             7 => {
@@ -110,11 +113,12 @@ impl Scope<'_> {
                 Item::last(format!("({a} {} {b})", dice.word("+ -")))
             }
             8 => approximate(format!("{}(abs({x}))", dice.word("ln log2 log10"))),
+            10 => approximate(format!("{}({x})", dice.word("cbrt degrees radians"))),
             9 if self.may_fail => approximate(format!("power({x}, {})", inner.operand(float))),
             9 => approximate(format!("atan2({x}, {})", inner.operand(float))),
             _ => {
                 let functions =
-                    "exp cbrt sin cos tan asin acos atan sinh cosh tanh degrees radians";
+                    "exp sin cos tan cot asin acos atan sinh cosh tanh asinh acosh atanh";
                 approximate(format!("{}({x})", dice.word(functions)))
             }
         }

@@ -10,7 +10,7 @@ impl Scope<'_> {
     pub fn string(self) -> String {
         let Self { dice, .. } = self;
         let text = self.value(&Utf8);
-        match dice.roll(0..24) {
+        match dice.roll(0..29) {
             0..4 => format!("{}({text})", dice.word("upper lower")),
             4..7 => format!("{}({text})", dice.word("trim ltrim rtrim")),
             7 | 8 => {
@@ -27,8 +27,16 @@ impl Scope<'_> {
                 dice.several(1..=2, || self.operand(&Utf8)).join(", ")
             ),
             22 => format!("{}({text}, {})", dice.word("left right"), dice.roll(-3..6)),
+            23 => format!("split_part({text}, {}, {})", self.needle(), dice.word("1 2 3 -1 -2")),
+            24 => format!("concat_ws({}, {text}, {})", self.needle(), self.operand(&Utf8)),
+            25 => format!("replace({text}, {}, {})", self.needle(), self.needle()),
+            26 => format!("reverse({text})"),
+            27 => {
+                let of = self.type_where(|of| of.is_numeric() && !of.is_floating(), Int64);
+                format!("CAST({} AS VARCHAR)", self.value(&of))
+            }
             // These have no kernel, so they take a dictionary or the CPU.
-            _ => format!("{}({text})", dice.word("reverse initcap md5")),
+            _ => format!("{}({text})", dice.word("initcap md5")),
         }
     }
 

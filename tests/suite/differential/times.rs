@@ -21,6 +21,9 @@ impl Scope<'_> {
     pub fn date_part(self) -> Option<String> {
         let fits = |of: &DataType| is_moment(of) || matches!(of, Time32(_) | Time64(_));
         let of = self.column_where(fits).filter(|_| self.may_use_calendar())?.data_type;
+        if is_moment(&of) && self.dice.percent(5) {
+            return Some(format!("to_unixtime({})", self.value(&of)));
+        }
         let parts = match of {
             _ if self.dice.percent(10) => "epoch",
             Date32 | Date64 => OF_DATES,
@@ -47,6 +50,7 @@ impl Scope<'_> {
                 let stride = dice.pick(&[1, 2, 7, 15]);
                 self.fitted(&format!("date_bin(INTERVAL '{stride} {unit}', {moment}{origin})"), of)
             }
+            2 if *of == Date32 => format!("({moment} {} {})", dice.word("+ -"), dice.roll(0..400)),
             _ => format!("({moment} {} {})", dice.word("+ -"), self.interval()),
         })
     }
