@@ -168,7 +168,7 @@ async fn on_stock(tables: &Tables, sql: &str, config: SessionConfig) -> Referenc
 
 /// Whether an error is the engine's own, rather than one that the query's values call for.
 fn is_a_fault(message: &str) -> bool {
-    ["Internal error", "not implemented", "panic", "cannot take over"]
+    ["Internal error", "not implemented", "panic", "cannot take over", "key bigger than"]
         .iter()
         .any(|sign| message.contains(sign))
 }
