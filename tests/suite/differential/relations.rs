@@ -163,12 +163,24 @@ impl<'a> Generator<'a> {
         match self.dice.roll(0..20) {
             0..6 => format!(" WHERE {}", self.scope(&from.columns).predicate()),
             6..9 => format!(" WHERE {}", self.subquery_condition(from)),
+            9 => self.constant_filter(from),
             _ => String::new(),
         }
     }
 
     pub fn plain_filter(&self, from: &Relation) -> String {
-        self.dice.maybe(40, || format!(" WHERE {}", self.scope(&from.columns).predicate()))
+        match self.dice.roll(0..10) {
+            0..3 => format!(" WHERE {}", self.scope(&from.columns).predicate()),
+            3 => self.constant_filter(from),
+            _ => String::new(),
+        }
+    }
+
+    /// DataFusion drops a column that it knows to be constant from the keys of sorts.
+    fn constant_filter(&self, from: &Relation) -> String {
+        let scope = self.scope(&from.columns);
+        let Column { sql, data_type } = scope.column();
+        format!(" WHERE {sql} = {}", scope.literal(&data_type))
     }
 
     fn subquery_condition(&self, outer: &Relation) -> String {

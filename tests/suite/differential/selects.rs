@@ -63,7 +63,7 @@ impl Generator<'_> {
             15 | 16 => self.set_operation(&self.relation(nesting.min(1))),
             _ => self.windows(&self.relation(nesting.min(1))),
         };
-        if self.dice.percent(30) { self.sorted(select, is_last) } else { select }
+        if self.dice.percent(40) { self.sorted(select, is_last) } else { select }
     }
 
     /// Every plan evaluates its items for just the rows that pass the filter, so an error is owed.
@@ -148,14 +148,15 @@ impl Generator<'_> {
         let right = &self.table();
         let columns = dice.several(1..=3, || self.scope(&left.columns).column());
         let side = |from: &Relation| {
-            let value = |of| self.scope(&from.columns).with_depth(dice.pick(&[0, 0, 1])).value(of);
+            let scope = || self.scope(&from.columns).with_depth(dice.pick(&[0, 0, 1]));
+            let value = |of| if dice.percent(20) { scope().literal(of) } else { scope().value(of) };
             let types = columns.iter().map(|column| &column.data_type);
             let items = types.map(|of| Item::typed(value(of), of.clone())).collect();
             Select::new(items, from, &self.plain_filter(from), None)
         };
         let (left, right) = (side(left), side(right));
         let operator = dice.word("UNION UNION INTERSECT EXCEPT");
-        let all = dice.pick(&["", " ALL"]);
+        let all = dice.pick(&["", " ALL", " ALL"]);
         Select {
             sql: format!("{} {operator}{all} {}", left.sql, right.sql),
             most_rows: left.most_rows + right.most_rows,

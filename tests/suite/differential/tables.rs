@@ -12,7 +12,7 @@ use arrow::compute::{cast, nullif, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Field, Int32Type};
 use datafusion::datasource::{MemTable, TableProvider};
-use datafusion::prelude::SessionContext;
+use datafusion::prelude::{SessionContext, col};
 
 use super::dice::Dice;
 use super::values::{INTEGERS, any_type, pool};
@@ -70,7 +70,8 @@ impl Tables {
         let skipped = dice.pick(&[0, 0, 1, 3, 13]);
         let len = skipped + rows;
         let ids = (0..len as i64).map(|id| id - skipped as i64);
-        let ids = if dice.percent(50) { dice.shuffled(ids) } else { ids.collect() };
+        let is_sorted = dice.percent(50);
+        let ids = if is_sorted { ids.collect() } else { dice.shuffled(ids) };
         let mut columns = vec![Column { sql: "id".to_owned(), data_type: Int64 }];
         let mut arrays = vec![("id".to_owned(), Arc::new(Int64Array::from(ids)) as ArrayRef)];
         for (index, data_type) in types.iter().chain(types).enumerate() {
@@ -92,7 +93,9 @@ impl Tables {
         });
         let batch = RecordBatch::try_from_iter_with_nullable(fields).unwrap().slice(skipped, rows);
         let data = MemTable::try_new(batch.schema(), partitions(dice, &batch)).unwrap();
-        Table { name, columns, rows, data: Arc::new(data) }
+        // DataFusion leaves out the sorts that a declared order makes needless.
+        let order = (is_sorted && dice.percent(50)).then(|| vec![col("id").sort(true, false)]);
+        Table { name, columns, rows, data: Arc::new(data.with_sort_order(Vec::from_iter(order))) }
     }
 
     fn array(&mut self, dice: &Dice, data_type: &DataType, len: usize) -> ArrayRef {
