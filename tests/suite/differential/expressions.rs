@@ -211,6 +211,8 @@ impl Scope<'_> {
 
     fn converts(self, from: &DataType, to: &DataType) -> bool {
         match (from, to) {
+            // Arrow wraps these to the decimal's width before it checks that they fit.
+            (UInt32 | Int64 | UInt64, Decimal32(..)) | (UInt64, Decimal64(..)) => false,
             _ if from.is_numeric() && to.is_numeric() => true,
             (Boolean, _) => to.is_integer(),
             (Utf8, Binary) | (Duration(_), Duration(_)) | (Int64, Duration(_)) => true,
