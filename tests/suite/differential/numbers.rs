@@ -105,7 +105,7 @@ impl Scope<'_> {
         let float = &self.type_where(DataType::is_floating, dice.pick(&FLOATS));
         let x = inner.value(float);
         let approximate = |sql| Item { sql, kind: Kind::Approximate(last_bits(float)) };
-        match dice.roll(0..13) {
+        match dice.roll(0..14) {
             0..4 => Item::last(inner.decimal_operation()),
             4..7 => Item::last(inner.float_operation(float)),
             7 => {
@@ -113,12 +113,20 @@ impl Scope<'_> {
                 Item::last(format!("({a} {} {b})", dice.word("+ -")))
             }
             8 => approximate(format!("{}(abs({x}))", dice.word("ln log2 log10"))),
-            10 => approximate(format!("{}({x})", dice.word("cbrt degrees radians"))),
             9 if self.may_fail => approximate(format!("power({x}, {})", inner.operand(float))),
             9 => approximate(format!("atan2({x}, {})", inner.operand(float))),
+            10 => approximate(format!("{}({x})", dice.word("cbrt degrees radians"))),
+            11 => {
+                // Rust's own overflow for the largest floats, and lose digits near 1.
+                let x = format!("arrow_cast({}, '{float}')", inner.small_integer());
+                approximate(match dice.roll(0..3) {
+                    0 => format!("asinh({x})"),
+                    1 => format!("acosh({x})"),
+                    _ => format!("atanh({x} / arrow_cast(65536, '{float}'))"),
+                })
+            }
             _ => {
-                let functions =
-                    "exp sin cos tan cot asin acos atan sinh cosh tanh asinh acosh atanh";
+                let functions = "exp sin cos tan cot asin acos atan sinh cosh tanh";
                 approximate(format!("{}({x})", dice.word(functions)))
             }
         }
