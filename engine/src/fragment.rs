@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::ExecutionPlan;
 use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, Reducer, SortKey, Union, Window};
 
-use crate::parts::{self, Part};
+use crate::parts;
 use crate::source::memory_source;
 
 pub type Plan = Arc<dyn ExecutionPlan>;
@@ -31,8 +31,7 @@ pub struct Scan {
 impl Scan {
     /// Whether it has a column that stays on the host, and is not in memory there anyway.
     pub fn may_be_held(&self) -> bool {
-        memory_source(&self.plan).is_none()
-            && parts::of(&self.plan.schema()).iter().any(Part::is_handle)
+        memory_source(&self.plan).is_none() && parts::has_handles(&self.plan.schema())
     }
 
     /// An estimate of its size as Arrow arrays, with short strings.

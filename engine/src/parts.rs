@@ -45,6 +45,11 @@ impl Part {
     }
 }
 
+/// Whether any of its columns stays on the host.
+pub fn has_handles(schema: &Schema) -> bool {
+    schema.fields().iter().any(|field| !is_supported(field.data_type()))
+}
+
 pub fn of(schema: &Schema) -> Vec<Part> {
     let part = |whole: Option<&Part>, position, field: &Field| Part {
         path: [whole.map_or(&[][..], |whole| &whole.path), &[position]].concat(),

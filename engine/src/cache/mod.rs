@@ -28,6 +28,7 @@ use store::{Entry, Identity, STORE};
 
 use crate::error::into_datafusion;
 use crate::fragment::Plan;
+use crate::parts::has_handles;
 use crate::source::{file_source, memory_source, provided_source};
 use crate::worker::StopOnDrop;
 use crate::{GpuOptions, Mode};
@@ -51,8 +52,7 @@ trait Reader {
 impl Source {
     /// A scan that the cache can answer: one with no column that has to stay on the host.
     pub fn of(plan: &Plan) -> Option<Self> {
-        Self::of_any_types(plan)
-            .filter(|_| plan.schema().fields().iter().all(|field| is_supported(field.data_type())))
+        Self::of_any_types(plan).filter(|_| !has_handles(&plan.schema()))
     }
 
     fn of_any_types(plan: &Plan) -> Option<Self> {

@@ -59,7 +59,7 @@ impl PlanInput {
     fn read_columns(&self, job: &Job, columns: &[usize]) -> Result<Chunks<'static>> {
         let reading =
             self.reading.as_ref().ok_or_else(|| decline!("this input is only for EXPLAIN"))?;
-        if self.parts.iter().any(Part::is_handle) {
+        if parts::has_handles(&self.plan.schema()) {
             let wanted = columns.iter().map(|&position| self.parts[position].clone()).collect();
             return stream::chunks_of_parts(&self.plan, reading, job, wanted);
         }

@@ -107,10 +107,7 @@ fn exchanged(plan: &Plan) -> Option<&Plan> {
 
 /// A node's input: more of the fragment if it can be lowered, and otherwise its rows from the CPU.
 fn lower_input(plan: &Plan) -> Result<Fragment> {
-    // If its rows cannot be uploaded either, what was wrong with the node itself says more.
-    lower_node(plan).or_else(|reason| {
-        scan::streamed(plan).map_err(|other| if computes(plan) { reason } else { other })
-    })
+    lower_node(plan).or_else(|_| scan::streamed(plan))
 }
 
 fn lower_node(plan: &Plan) -> Result<Fragment> {

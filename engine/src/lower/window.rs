@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType::{Float64, Int64, UInt64};
+use datafusion::arrow::datatypes::DataType::{Float64, UInt64};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
 use datafusion::physical_expr::PhysicalSortExpr;
@@ -15,8 +15,8 @@ use lanesql_gpu_ops::{Bound, Comparison, Expr, Position, Result, Window};
 
 use super::expr::{Scope, as_type, constant, integer_constant};
 use super::{aggregate, built_in, dataset, lower_input, order};
-use crate::error::{decline, external};
-use crate::fragment::{Fragment, Node, Order, Plan};
+use crate::error::decline;
+use crate::fragment::{Fragment, Node, Plan};
 use crate::udf::Running;
 
 /// `is_sorted` says whether DataFusion has the rows in the order of their partitions.
@@ -66,8 +66,7 @@ pub fn lower_window(
     for reduction in reductions {
         fragment = fragment.wrap(|input| Node::Running(input, Box::new(reduction)));
     }
-    let order: Order = promised.unwrap_or(fragment.order);
-    Ok(Fragment { order, ..fragment })
+    Ok(Fragment { order: promised.unwrap_or(fragment.order), ..fragment })
 }
 
 fn function_of(call: &dyn WindowExpr) -> Option<&WindowUDFExpr> {
@@ -127,10 +126,7 @@ fn lower_call(call: &dyn WindowExpr, window: &mut Window, scope: &Scope) -> Resu
             let Some(default) = arguments.get(2) else { return Ok(shifted) };
             let default = constant(default)
                 .ok_or_else(|| decline!("{name} has a kernel only for a constant default"))?;
-            let default = default
-                .cast_to(value.data_type())
-                .and_then(|value| value.to_array())
-                .map_err(external);
+            let default = default.cast_to(value.data_type()).and_then(|value| value.to_array());
             let default = Expr::literal(&default.map_err(|error| decline!("{error}"))?)?;
             is_between(&position, &0_i64.into(), &window.position(Position::End)?)?
                 .if_else(&shifted, &as_type(&default, value.data_type())?)
@@ -209,5 +205,5 @@ fn tile(row: &Expr, rows: &Expr, count: i64) -> Result<Expr> {
     let is_in_larger =
         row.compare(Comparison::Less, &larger.arithmetic(Multiply, &plus(&size, 1)?)?)?;
     let later = row.arithmetic(Subtract, &larger)?.arithmetic(Divide, &size)?;
-    is_in_larger.if_else(&row.arithmetic(Divide, &plus(&size, 1)?)?, &later)?.cast(&Int64)
+    is_in_larger.if_else(&row.arithmetic(Divide, &plus(&size, 1)?)?, &later)
 }
