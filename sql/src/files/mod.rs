@@ -1,0 +1,181 @@
+//! Files as tables: `FROM 'sales/*.csv'`, `read_csv(...)` and their like.
+//!
+//! A table's files are listed for every scan, and inspected whenever the list is not one that has
+//! been seen before. Inspecting reads a Parquet file's footer, and the whole of a text file.
+
+mod csv;
+mod file;
+mod hive;
+mod ipc;
+mod json;
+mod kind;
+mod listing;
+mod mentions;
+mod options;
+mod parquet;
+mod remote;
+mod schemas;
+mod source;
+mod table;
+mod text;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::Session;
+use datafusion::common::config::TableParquetOptions;
+use futures::stream::BoxStream;
+use lanesql_engine::Task;
+use object_store::ObjectMeta;
+use parking_lot::Mutex;
+
+use file::File;
+pub use file::blocking;
+pub use kind::{Kind, split_compression};
+pub use listing::{Place, local_path};
+pub use mentions::{looks_like_path, open_mentioned};
+pub use options::Options;
+pub use table::FileTable;
+
+use crate::Result;
+
+/// The lists of files whose inspection a session remembers.
+const REMEMBERED: usize = 64;
+
+/// Where to say what was guessed.
+#[derive(Clone)]
+pub struct Notes(pub Arc<dyn Fn(&str) + Send + Sync>);
+
+impl Default for Notes {
+    fn default() -> Self {
+        Self(Arc::new(|note| tracing::warn!("{note}")))
+    }
+}
+
+impl fmt::Debug for Notes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Notes")
+    }
+}
+
+/// What a session knows of the files that it has read.
+#[derive(Debug)]
+pub struct Files {
+    notes: Notes,
+    /// The most recently used comes first.
+    inspected: Mutex<VecDeque<(Subject, Arc<Contents>)>>,
+}
+
+/// All that an inspection depends on.
+#[derive(Debug, PartialEq)]
+struct Subject {
+    store: String,
+    files: Vec<ObjectMeta>,
+    options: Options,
+    parquet: TableParquetOptions,
+}
+
+/// The columns of some files, and the means to read them.
+#[derive(Debug)]
+struct Contents {
+    schema: SchemaRef,
+    access: Access,
+}
+
+#[derive(Debug)]
+enum Access {
+    Parquet(parquet::Footers),
+    Decoded(Arc<dyn Decoder>),
+}
+
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// Reads files from start to end. A file is known by its position among those inspected.
+trait Decoder: fmt::Debug + Send + Sync {
+    fn kind(&self) -> Kind;
+
+    /// Its exact number of rows, if that is known.
+    fn rows(&self, file: usize) -> Option<usize>;
+
+    /// Its rows, in order, with those of `columns` that it has.
+    fn batches(self: Arc<Self>, file: usize, columns: SchemaRef, threads: usize) -> Batches;
+}
+
+/// What an inspection has to hand.
+struct Inspection<'a> {
+    files: &'a [File],
+    options: &'a Options,
+    threads: usize,
+    task: Arc<Task>,
+    notes: Vec<String>,
+}
+
+impl Files {
+    pub fn new(notes: Notes) -> Arc<Self> {
+        Arc::new(Self { notes, inspected: Mutex::default() })
+    }
+
+    /// The contents of `files`, of which there is at least one.
+    async fn inspect(
+        &self,
+        state: &dyn Session,
+        files: &[File],
+        options: &Options,
+        parquet: &TableParquetOptions,
+    ) -> Result<Arc<Contents>> {
+        let subject = Subject {
+            store: files[0].store_url.to_string(),
+            files: files.iter().map(|file| file.meta.clone()).collect(),
+            options: options.clone(),
+            parquet: parquet.clone(),
+        };
+        if let Some(contents) = self.recall(&subject) {
+            return Ok(contents);
+        }
+        let bytes = files.iter().map(|file| file.meta.size).sum();
+        let mut inspection = Inspection {
+            files,
+            options,
+            threads: state.config().target_partitions(),
+            task: Task::start(state.config(), format!("inspecting {}", describe(files)), bytes),
+            notes: Vec::new(),
+        };
+        let kind = match options.kind {
+            Some(kind) => kind,
+            None => Kind::of_files(files).await?,
+        };
+        let contents = Arc::new(match kind {
+            Kind::Parquet => parquet::inspect(&inspection, state, parquet).await?,
+            Kind::Csv => csv::inspect(&mut inspection).await?,
+            Kind::Json => json::inspect(&mut inspection).await?,
+            Kind::Arrow => ipc::inspect(&inspection).await?,
+        });
+        inspection.notes.iter().for_each(|note| (self.notes.0)(note));
+        let mut inspected = self.inspected.lock();
+        inspected.push_front((subject, contents.clone()));
+        inspected.truncate(REMEMBERED);
+        Ok(contents)
+    }
+
+    fn recall(&self, subject: &Subject) -> Option<Arc<Contents>> {
+        let mut inspected = self.inspected.lock();
+        let position = inspected.iter().position(|(known, _)| known == subject)?;
+        let entry = inspected.remove(position)?;
+        let contents = entry.1.clone();
+        inspected.push_front(entry);
+        Some(contents)
+    }
+}
+
+/// Some files, in a few words.
+fn describe<'a>(files: impl IntoIterator<Item = &'a File>) -> String {
+    let mut files = files.into_iter();
+    let first = files.next().map_or("", |file| &file.name);
+    match files.count() {
+        0 => first.to_owned(),
+        others => format!("{first} and {others} more"),
+    }
+}
