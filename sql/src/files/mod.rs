@@ -28,6 +28,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
 use datafusion::common::config::TableParquetOptions;
 use futures::stream::BoxStream;
+use itertools::Itertools;
 use lanesql_engine::Task;
 use object_store::ObjectMeta;
 use parking_lot::Mutex;
@@ -44,6 +45,9 @@ use crate::Result;
 
 /// The lists of files whose inspection a session remembers.
 const REMEMBERED: usize = 64;
+
+/// The most notes on one table.
+const NOTES: usize = 20;
 
 /// Where to say what was guessed.
 #[derive(Clone)]
@@ -110,7 +114,32 @@ struct Inspection<'a> {
     options: &'a Options,
     threads: usize,
     task: Arc<Task>,
-    notes: Vec<String>,
+    /// What was guessed, and of which file.
+    notes: Vec<(String, &'a File)>,
+}
+
+impl<'a> Inspection<'a> {
+    fn note(&mut self, file: &'a File, note: String) {
+        self.notes.push((note, file));
+    }
+
+    /// Each note once, with its files.
+    fn report(self, to: &Notes) {
+        let notes = grouped(self.notes);
+        for (note, files) in notes.iter().take(NOTES) {
+            to.0(&format!("{}: {note}", describe(files.iter().copied())));
+        }
+        if let Some(more @ 1..) = notes.len().checked_sub(NOTES) {
+            to.0(&format!("{}: made {more} more such guesses", describe(self.files)));
+        }
+    }
+}
+
+/// What each note is about, with the notes in the order of their first appearance.
+fn grouped<T>(notes: Vec<(String, T)>) -> Vec<(String, Vec<T>)> {
+    let order = notes.iter().map(|(note, _)| note).unique().cloned().collect_vec();
+    let mut subjects = notes.into_iter().into_group_map();
+    order.into_iter().filter_map(|note| subjects.remove_entry(&note)).collect()
 }
 
 impl Files {
@@ -150,10 +179,10 @@ impl Files {
         let contents = Arc::new(match kind {
             Kind::Parquet => parquet::inspect(&inspection, state, parquet).await?,
             Kind::Csv => csv::inspect(&mut inspection).await?,
-            Kind::Json => json::inspect(&mut inspection).await?,
+            Kind::Json => json::inspect(&inspection).await?,
             Kind::Arrow => ipc::inspect(&inspection).await?,
         });
-        inspection.notes.iter().for_each(|note| (self.notes.0)(note));
+        inspection.report(&self.notes);
         let mut inspected = self.inspected.lock();
         inspected.push_front((subject, contents.clone()));
         inspected.truncate(REMEMBERED);

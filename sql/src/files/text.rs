@@ -1,12 +1,14 @@
-//! A text file, decoded to UTF-8 and cut into blocks of whole records. All of it blocks.
+//! A text file, decoded to UTF-8 and cut into blocks of whole records.
 
 use std::io::Read;
 use std::sync::Arc;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use futures::stream::BoxStream;
 use lanesql_engine::Task;
 
+use super::file::{blocking_items, in_parallel};
 use super::{File, Kind};
 use crate::Result;
 
@@ -32,6 +34,8 @@ pub struct Text {
 pub struct Block {
     pub text: String,
     pub first_line: usize,
+    /// The file's, as far as it has been read.
+    pub encoding: &'static Encoding,
     /// The last block is the whole file, or no shorter than a block's usual size.
     pub is_last: bool,
 }
@@ -73,8 +77,19 @@ impl Text {
         Ok(taken)
     }
 
-    /// `whole` gives the length of the whole records at the start of some text.
-    pub fn next_block(&mut self, whole: impl Fn(&str) -> usize) -> Result<Option<Block>> {
+    /// The results of `work` on each block of the rest, in order, `threads` at a time. `whole`
+    /// gives the length of the whole records at the start of some text.
+    pub fn map_blocks<T: Send + 'static>(
+        mut self,
+        whole: impl Fn(&str) -> usize + Send + 'static,
+        threads: usize,
+        work: impl Fn(Block) -> Result<T> + Send + Sync + 'static,
+    ) -> BoxStream<'static, Result<T>> {
+        let blocks = std::iter::from_fn(move || self.next_block(&whole).transpose());
+        in_parallel(blocking_items(blocks), threads, work)
+    }
+
+    fn next_block(&mut self, whole: impl Fn(&str) -> usize) -> Result<Option<Block>> {
         let (first_line, mut size) = (self.line, BLOCK_BYTES);
         while size <= RECORD_BYTES {
             self.fill(size + BLOCK_BYTES)?;
@@ -85,7 +100,8 @@ impl Text {
                 false => whole(&self.ahead[..self.ahead.floor_char_boundary(size)]),
             };
             if length > 0 {
-                return Ok(Some(Block { text: self.take(length)?, first_line, is_last }));
+                let text = self.take(length)?;
+                return Ok(Some(Block { text, first_line, encoding: self.encoding(), is_last }));
             }
             size *= 2;
         }

@@ -1,0 +1,167 @@
+//! Works out, from a file's first lines, its dialect, its columns, and where its rows start.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::records::{Dialect, Records};
+use super::sample::{Row, Sample, usual};
+use super::values::quoted;
+use crate::files::text::line_ends;
+use crate::files::{Options, split_compression};
+
+/// Of two that fit as well, the earlier is less likely to be part of a value.
+const DELIMITERS: [u8; 4] = *b"\t|;,";
+
+#[derive(Debug)]
+pub struct Layout {
+    pub dialect: Dialect,
+    pub names: Vec<String>,
+    /// The header's cells, if a row that is just like it can only be another header.
+    pub header: Option<Vec<String>>,
+    /// The cells of a usual row, with any empty ones after the last column.
+    pub cells: usize,
+    /// The offset of the first row in the file's text.
+    pub start: usize,
+}
+
+impl Layout {
+    /// None if the file has nothing in it. `is_whole` says that it ends where `head` does.
+    pub fn of(
+        file_name: &str,
+        (head, is_whole): (&str, bool),
+        options: &Options,
+        notes: &mut Vec<String>,
+    ) -> Option<Self> {
+        let (declared, after_declaration) = declared_delimiter(head).unzip();
+        let skipped = after_lines(head, options.skip.unwrap_or(0)).max(after_declaration.unwrap_or(0));
+        let sample = |delimiter| {
+            let cut = |escape| {
+                let dialect = Dialect {
+                    delimiter,
+                    quote: options.quote.unwrap_or(Some(b'"')),
+                    escape: options.escape.unwrap_or(escape),
+                    comment: options.comment,
+                    trims: options.trim.unwrap_or(true),
+                };
+                Sample::of(&head[skipped..], is_whole, dialect, 1 + line_ends(&head[..skipped]))
+            };
+            let plain = cut(None);
+            let escaped = (plain.bad_quotes() > 0).then(|| cut(Some(b'\\')));
+            escaped.filter(|escaped| escaped.bad_quotes() < plain.bad_quotes()).unwrap_or(plain)
+        };
+        let sample = match options.delimiter.or(declared) {
+            Some(delimiter) => sample(Some(delimiter)),
+            None => best_sample(sample, usual_delimiter(file_name), notes),
+        };
+        if options.escape.is_none() && sample.dialect.escape.is_some() {
+            notes.push("took \\ to escape quotes (option escape)".to_owned());
+        }
+
+        let start = if options.skip.is_some() { 0 } else { sample.start() };
+        let first = sample.rows.get(start)?;
+        if start > 0 {
+            let (line, title) = (first.record.line, quoted(&sample.rows[0].cells[0].text));
+            notes.push(format!("took the table to start on line {line}, under {title} (option skip)"));
+        }
+        let has_header = options.header.unwrap_or_else(|| guess_header(&sample, start, notes));
+        let rows = &sample.rows[start..];
+        let cells = usual(rows.iter().map(|row| row.cells.len()));
+        let reach = rows.iter().map(Row::reach).max().unwrap_or(0);
+        let width = match has_header {
+            true => reach.min(first.cells.len()),
+            false => reach.max(cells - 1).min(cells),
+        };
+        let header = first.cells.iter().take(width).map(|cell| cell.text.to_string()).collect_vec();
+        let given = if has_header { &header[..] } else { &[] };
+        Some(Self {
+            dialect: sample.dialect,
+            names: names(width.max(options.names.len()), &options.names, given, notes),
+            header: (has_header && (width > 1 || sample.names_columns(start))).then_some(header),
+            cells,
+            start: skipped + if has_header { first.end } else { first.record.start },
+        })
+    }
+}
+
+/// Excel's `sep=;`, and the offset of the line after it.
+fn declared_delimiter(head: &str) -> Option<(u8, usize)> {
+    let end = after_lines(head, 1);
+    let line = head[..end].trim_end_matches(['\r', '\n']).trim_matches('"');
+    match line.to_lowercase().strip_prefix("sep=")?.as_bytes() {
+        [delimiter, padding @ ..] if padding.iter().all(|byte| byte == delimiter) => {
+            Some((*delimiter, end))
+        }
+        _ => None,
+    }
+}
+
+fn after_lines(text: &str, lines: usize) -> usize {
+    let plain = Dialect { delimiter: None, quote: None, escape: None, comment: None, trims: false };
+    let (mut records, mut cells) = (Records::new(text, plain, 1), Vec::new());
+    std::iter::from_fn(|| records.next(&mut cells)).take(lines).for_each(drop);
+    records.offset()
+}
+
+/// The one that the file's extension promises.
+fn usual_delimiter(file_name: &str) -> u8 {
+    match split_compression(file_name).0.rsplit('.').next() {
+        Some("tsv" | "tab") => b'\t',
+        Some("tbl" | "psv") => b'|',
+        _ => b',',
+    }
+}
+
+fn best_sample<'a>(
+    sample: impl Fn(Option<u8>) -> Sample<'a>,
+    promised: u8,
+    notes: &mut Vec<String>,
+) -> Sample<'a> {
+    let single = sample(None);
+    // Such as `1,5` or `May 5, 2024`, under a name.
+    let is_of_values = single.rows.len() > 1 && single.rows[1..].iter().all(Row::has_typed_value);
+    let tables = DELIMITERS.into_iter().rev().map(|delimiter| sample(Some(delimiter)));
+    let tables = tables.filter(|table| table.is_table() && (!is_of_values || table.rows[0].cells.len() > 1));
+    let is_promised = |table: &Sample| table.dialect.delimiter == Some(promised);
+    let Some(best) = tables.max_by_key(|table| (table.merit(), table.width(), is_promised(table))) else {
+        return single;
+    };
+    if let Some(delimiter) = best.dialect.delimiter.filter(|_| !is_promised(&best)) {
+        notes.push(format!("took {:?} to separate columns (option delim)", char::from(delimiter)));
+    }
+    best
+}
+
+fn guess_header(sample: &Sample, at: usize, notes: &mut Vec<String>) -> bool {
+    let (row, is_header) = (&sample.rows[at], sample.is_header(at));
+    let recurs = |below: &Row| {
+        below.cells != row.cells && below.cells.iter().zip(&row.cells).any(|(a, b)| a == b && !a.is_blank())
+    };
+    let is_in_doubt = row.has_typed_value()
+        || !sample.names_columns(at) && sample.rows[at + 1..].iter().any(recurs);
+    if !is_header || is_in_doubt {
+        let what = if is_header { "the columns' names" } else { "a row, not a header" };
+        notes.push(format!("took line {} for {what} (option header)", row.record.line));
+    }
+    is_header
+}
+
+/// Each column's name is the option's, or else the header's, or else made from its position.
+fn names(width: usize, chosen: &[String], header: &[String], notes: &mut Vec<String>) -> Vec<String> {
+    let name = |column: usize| {
+        let given = chosen.get(column).or(header.get(column));
+        let given = given.map(|name| name.trim_matches(|edge: char| edge.is_whitespace() || edge == '\u{feff}'));
+        given.filter(|name| !name.is_empty()).map_or_else(|| format!("column{column}"), String::from)
+    };
+    let mut names = (0..width).map(name).collect_vec();
+    let (mut taken, mut seen): (HashSet<_>, _) = (names.iter().cloned().collect(), HashSet::new());
+    let mut suffixes = std::collections::HashMap::new();
+    for name in names.iter_mut().filter(|name| !seen.insert(name.to_string())) {
+        let suffixes = suffixes.entry(name.clone()).or_insert(1_usize..);
+        let mut others = suffixes.map(|suffix| format!("{name}_{suffix}"));
+        let other = others.find(|other| taken.insert(other.clone())).unwrap_or_default();
+        notes.push(format!("renamed another column {name} to {other} (option names)"));
+        *name = other;
+    }
+    names
+}

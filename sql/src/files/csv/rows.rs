@@ -1,0 +1,171 @@
+//! Tells a block's rows from its other records: empty ones, repeated headers, footers and ragged ones.
+
+use std::collections::BTreeMap;
+
+use super::layout::Layout;
+use super::records::{Cell, Ending, Record, Records};
+use super::values::quoted;
+use crate::Result;
+use crate::files::text::Block;
+use crate::files::{File, Options};
+
+/// The labels of a row that adds up the others, in any case.
+const TOTALS: [&str; 8] =
+    ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"];
+
+/// What was done about a record that is not a plain row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Repair {
+    Empty,
+    Header,
+    Dropped,
+    Overlong,
+    StrayQuote,
+    Trimmed,
+}
+
+/// For each kind, the first line and the number of records.
+#[derive(Debug, Default)]
+pub struct Repairs(BTreeMap<Repair, (usize, usize)>);
+
+impl Repairs {
+    fn add(&mut self, repair: Repair, line: usize, count: usize) {
+        self.0.entry(repair).or_insert((line, 0)).1 += count;
+    }
+
+    pub fn absorb(&mut self, later: Self) {
+        later.0.into_iter().for_each(|(repair, (line, count))| self.add(repair, line, count));
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(repair, (line, count))| {
+            let lines = match count - 1 {
+                0 => format!("line {line}"),
+                more => format!("line {line} and {more} more"),
+            };
+            match repair {
+                Repair::Empty => format!("left out {lines}, with no values (option keep_empty_rows)"),
+                Repair::Header => format!("left out the header's repeat on {lines} (option header)"),
+                Repair::Dropped => format!("left out {lines}, with too many or too few values"),
+                Repair::Overlong => format!("left out empty cells past the last column on {lines}"),
+                Repair::StrayQuote => format!("kept stray quotes as text on {lines} (option quote)"),
+                Repair::Trimmed => "left out spaces around values (option trim)".to_owned(),
+            }
+        })
+    }
+}
+
+/// One file's rows.
+pub struct Rows<'a> {
+    pub file: &'a File,
+    pub layout: &'a Layout,
+    pub options: &'a Options,
+}
+
+impl Rows<'_> {
+    /// Calls `visit` with each row's line and its cells, one for each column.
+    pub fn visit<'b>(
+        &self,
+        block: &'b Block,
+        mut visit: impl FnMut(usize, &mut [Cell<'b>]),
+    ) -> Result<Repairs> {
+        let (options, width) = (self.options, self.layout.names.len());
+        let text = if block.is_last { self.without_footer(block)? } else { &block.text };
+        let mut records = Records::new(text, self.layout.dialect, block.first_line);
+        let (mut cells, mut repairs) = (Vec::new(), Repairs::default());
+        while let Some(record) = records.next(&mut cells) {
+            let mut repaired = |repair| repairs.add(repair, record.line, 1);
+            if record.ending == Ending::InQuotes {
+                return Err(self.file.fault(format_args!(
+                    "a quote on line {} is never closed. The file may be cut short; if its quotes \
+                     are plain text, read it with quote = ''",
+                    record.line
+                )));
+            }
+            if cells.iter().all(Cell::is_blank) {
+                let is_bare_line = cells.len() < width.min(2);
+                if !is_bare_line && !options.keeps_empty_rows {
+                    repaired(Repair::Empty);
+                }
+                if is_bare_line || !options.keeps_empty_rows {
+                    continue;
+                }
+            } else if self.is_header(&cells) {
+                repaired(Repair::Header);
+                continue;
+            }
+            let is_short = cells.len() < width && !options.null_padding;
+            if is_short || cells.iter().skip(width).any(|cell| !cell.text.is_empty()) {
+                if !options.ignore_errors {
+                    let is_last = block.is_last && text[records.offset()..].trim().is_empty();
+                    return Err(self.ragged(record, cells.len(), is_last));
+                }
+                repaired(Repair::Dropped);
+                continue;
+            }
+            if cells.len() > width.max(self.layout.cells) {
+                repaired(Repair::Overlong);
+            }
+            if record.has_stray_quote {
+                repaired(Repair::StrayQuote);
+            }
+            if record.is_trimmed && options.trim.is_none() {
+                repaired(Repair::Trimmed);
+            }
+            cells.resize(width, Cell::default());
+            visit(record.line, &mut cells);
+        }
+        Ok(repairs)
+    }
+
+    fn is_header(&self, cells: &[Cell]) -> bool {
+        let is_name = |(name, cell): (&String, &Cell)| cell.text.trim_start_matches('\u{feff}') == name;
+        let header = self.layout.header.as_ref().filter(|header| header.len() <= cells.len());
+        header.is_some_and(|header| header.iter().zip(cells).all(is_name))
+    }
+
+    fn ragged(&self, record: Record, cells: usize, is_last: bool) -> crate::Error {
+        let (line, width) = (record.line, self.layout.names.len());
+        let mut ways = Vec::new();
+        ways.extend(is_last.then_some("skip_footer = 1 to leave out a footer"));
+        ways.extend((cells < width).then_some("null_padding = true to fill it with NULLs"));
+        ways.push("ignore_errors = true to leave out such lines");
+        let is_cut = record.ending == Ending::Text && cells < width;
+        self.file.fault(format_args!(
+            "line {line} has {cells} value{}, but the table has {width} columns{}. Use read_csv with {}",
+            if cells == 1 { "" } else { "s" },
+            if is_cut { "; the file may be cut short" } else { "" },
+            ways.join(", or ")
+        ))
+    }
+
+    /// A row of totals would be counted twice in every sum, so the user has to say what it is.
+    fn without_footer<'b>(&self, block: &'b Block) -> Result<&'b str> {
+        let mut records = Records::new(&block.text, self.layout.dialect, block.first_line);
+        let (mut cells, mut starts, mut totals) = (Vec::new(), Vec::new(), Vec::new());
+        while let Some(record) = records.next(&mut cells) {
+            let Some(label) = cells.iter().find(|cell| !cell.is_blank()) else { continue };
+            let word = label.text.split(':').next().unwrap_or_default().trim_end();
+            let is_whole = cells.len() > 1 && cells.len() >= self.layout.names.len();
+            if is_whole && TOTALS.iter().any(|total| word.eq_ignore_ascii_case(total)) {
+                totals.push((record, label.text.clone()));
+            }
+            starts.push(record.start);
+        }
+        match (self.options.skip_footer, &totals[..]) {
+            (Some(count @ 1..), _) => {
+                let start = starts.len().checked_sub(count).map_or(0, |first| starts[first]);
+                Ok(&block.text[..start])
+            }
+            (None, [(record, label)]) if starts.len() > 1 && starts.ends_with(&[record.start]) => {
+                Err(self.file.fault(format_args!(
+                    "line {} starts with {}, and may add up the others. Use read_csv with \
+                     skip_footer = 1 to leave it out, or skip_footer = 0 to keep it",
+                    record.line,
+                    quoted(label)
+                )))
+            }
+            _ => Ok(&block.text),
+        }
+    }
+}
