@@ -29,6 +29,7 @@ mod lower;
 mod options;
 mod parts;
 mod placement;
+mod progress;
 mod provided;
 mod route;
 mod rule;
@@ -43,5 +44,8 @@ pub use exec::GpuExec;
 pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind, Span, Timeline};
 pub use options::{GpuOptions, Mode};
 pub use placement::Placement;
+pub use progress::Progress;
+#[doc(hidden)]
+pub use progress::{Task, Tasks};
 pub use route::{Calibration, background_work_done};
 pub use rule::WithGpu;

@@ -4,22 +4,51 @@ use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Column, DFSchema, TableReference};
-use datafusion::prelude::SessionContext;
+use datafusion::sql::planner::object_name_to_table_reference;
+use itertools::Itertools;
 use lanesql_engine::{cache_scan, uncache_scan};
+use sqlparser::ast::ObjectName;
 
-use crate::Result;
+use crate::files::{FileTable, Options, path_in};
 use crate::snapshot::Snapshot;
+use crate::{Result, Session};
+
+/// The table that has this name, or else the files at this path.
+async fn find(
+    session: &Session,
+    name: ObjectName,
+) -> Result<(TableReference, Arc<dyn TableProvider>)> {
+    let (context, state) = (session.context(), session.context().state());
+    let normalizes = state.config_options().sql_parser.enable_ident_normalization;
+    let path = path_in(&state, &name);
+    let name = match &path {
+        Some(path) => TableReference::bare(path.as_str()),
+        None => object_name_to_table_reference(name, normalizes)?,
+    };
+    let table: Arc<dyn TableProvider> = match path {
+        Some(path) if !context.table_exist(name.clone())? => {
+            FileTable::open(session.files(), &state, name.clone(), vec![path], Options::default())
+                .await?
+        }
+        _ => context.table_provider(name.clone()).await?,
+    };
+    Ok((name, table))
+}
 
 /// Loads `columns`, or all of them. A table that the cache cannot follow as it changes, such as a
 /// CSV file or a view, is first replaced by a snapshot of its rows.
 pub async fn cache_table(
-    context: &SessionContext,
-    name: TableReference,
+    session: &Session,
+    name: ObjectName,
     columns: Option<&[String]>,
 ) -> Result<()> {
-    let table = context.table_provider(name.clone()).await?;
+    let (context, (name, table)) = (session.context(), find(session, name).await?);
     let schema = DFSchema::try_from(table.schema())?;
-    let position = |column: &String| schema.index_of_column(&Column::new_unqualified(column));
+    let position = |column: &String| {
+        let names = schema.fields().iter().map(|field| field.name().to_lowercase());
+        let in_any_case = names.positions(|name| name == column.to_lowercase()).exactly_one();
+        in_any_case.or_else(|_| schema.index_of_column(&Column::new_unqualified(column)))
+    };
     let positions = columns
         .map(|columns| columns.iter().map(position).collect::<Result<Vec<_>>>())
         .transpose()?;
@@ -44,12 +73,9 @@ pub async fn cache_table(
 }
 
 /// Drops the table's columns from the device, and puts back the table that a snapshot replaced.
-pub async fn uncache_table(
-    context: &SessionContext,
-    name: TableReference,
-    if_exists: bool,
-) -> Result<()> {
-    let table = match context.table_provider(name.clone()).await {
+pub async fn uncache_table(session: &Session, name: ObjectName, if_exists: bool) -> Result<()> {
+    let context = session.context();
+    let (name, table) = match find(session, name).await {
         Err(_) if if_exists => return Ok(()),
         found => found?,
     };

@@ -1,10 +1,15 @@
 //! A session's ways to start a map/reduce job.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::prelude::{coalesce, ident, lit};
 
 use crate::dataset::{ClFunction, Data, Dataset, Integer, Scalar};
+use crate::files::{FileTable, Files, Kind, Notes, Options};
 use crate::{Result, Session};
 
 impl Session {
@@ -28,14 +33,46 @@ impl Session {
         Dataset::read_lines(self.context(), path.as_ref()).await
     }
 
-    /// A dataset of the rows of CSV files. See [`Dataset::read_csv`].
+    /// A dataset of the rows of CSV files, which are read as SQL's `read_csv` reads them. Their
+    /// columns are matched as for [`Dataset::from_dataframe`], and parsed as `T` says. An empty
+    /// field is None, or else an empty `String`.
     pub async fn read_csv<T: Data>(&self, path: impl AsRef<str>) -> Result<Dataset<T>> {
-        Dataset::read_csv(self.context(), path.as_ref()).await
+        let mut options = Options { all_text: true, ..Options::of_kind(Kind::Csv) };
+        let head = Options { sample_rows: Some(0), ..options.clone() };
+        let unheard = Files::new(Notes(Arc::new(|_| ())));
+        let header = self.open(&unheard, path.as_ref(), head).await?.schema();
+
+        let mut columns: Vec<_> = header.fields().iter().map(|field| ident(field.name())).collect();
+        for (wanted, position) in Dataset::<T>::columns_in(&header)? {
+            let name = header.field(position).name();
+            if !wanted.data_type().is_string() {
+                options.types.push((name.clone(), wanted.data_type().clone()));
+            } else if !wanted.is_nullable() {
+                columns[position] = coalesce(vec![ident(name), lit("")]).alias(name);
+            }
+        }
+        let table = self.open(self.files(), path.as_ref(), options).await?;
+        Ok(Dataset::from_dataframe(
+            self.context(),
+            self.context().read_table(table)?.select(columns)?,
+        ))
     }
 
-    /// A dataset of the rows of Parquet files. See [`Dataset::read_parquet`].
+    /// A dataset of the rows of a Parquet file, a folder of them, or a glob. Their columns are
+    /// matched as for [`Dataset::from_dataframe`].
     pub async fn read_parquet<T: Data>(&self, path: impl AsRef<str>) -> Result<Dataset<T>> {
-        Dataset::read_parquet(self.context(), path.as_ref()).await
+        let table = self.open(self.files(), path.as_ref(), Options::of_kind(Kind::Parquet)).await?;
+        Dataset::from_scan(self.context(), self.context().read_table(table)?).await
+    }
+
+    async fn open(
+        &self,
+        files: &Arc<Files>,
+        path: &str,
+        options: Options,
+    ) -> Result<Arc<FileTable>> {
+        let (name, paths) = (TableReference::bare(path), vec![path.to_owned()]);
+        FileTable::open(files, &self.context().state(), name, paths, options).await
     }
 
     /// A dataset of the rows of a SQL query, which is planned together with the rest of the job.

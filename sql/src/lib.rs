@@ -27,21 +27,28 @@
 //! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own instead, see [`WithGpu`].
 
 mod cache;
+mod copy;
 mod datasets;
+mod files;
+mod limits;
+mod planning;
 mod session;
 mod show;
 mod snapshot;
 mod statement;
 
+pub use copy::guard_formulas;
 pub use datafusion;
 pub use datafusion::arrow;
 pub use datafusion::error::{DataFusionError as Error, Result};
 pub use lanesql_engine::dataset;
 pub use lanesql_engine::{
-    Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, Placement, Span, Timeline,
-    WithGpu, background_work_done,
+    Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, Placement, Progress, Span,
+    Timeline, WithGpu, background_work_done,
 };
 pub use session::{Session, SessionBuilder};
+/// The runtime that a session's futures need.
+pub use tokio;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -4,16 +4,20 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::catalog::TableProvider;
 use datafusion::common::config::ExtensionOptions;
-use datafusion::common::plan_datafusion_err;
+use datafusion::common::{TableReference, plan_datafusion_err};
 use datafusion::datasource::MemTable;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use datafusion::logical_expr::LogicalPlanBuilder;
-use datafusion::prelude::{DataFrame, ParquetReadOptions, SessionConfig, SessionContext};
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use lanesql_engine::Tasks;
 
+use crate::files::{FileTable, Files, Kind, Notes, Options};
+use crate::planning::Planner;
 use crate::statement::Statement;
-use crate::{GpuOptions, Mode, Result, WithGpu, cache, show};
+use crate::{GpuOptions, Mode, Progress, Result, WithGpu, cache, copy, show};
 
 /// Tables, settings, and the means to query them. Clones share all of it.
 ///
@@ -22,6 +26,8 @@ use crate::{GpuOptions, Mode, Result, WithGpu, cache, show};
 #[derive(Clone)]
 pub struct Session {
     context: SessionContext,
+    files: Arc<Files>,
+    tasks: Arc<Tasks>,
 }
 
 impl Session {
@@ -41,19 +47,24 @@ impl Session {
         SessionBuilder::default()
     }
 
-    /// Plans one statement. A query runs when its `DataFrame` is collected or streamed; a statement
-    /// that changes the catalog, the settings or the cache has taken effect when this returns.
+    /// Plans one statement. A query runs when its `DataFrame` is collected or streamed; `COPY`, and a
+    /// statement that changes the catalog, the settings or the cache, has taken effect when this returns.
+    ///
+    /// An error's [`diagnostic`](crate::Error::diagnostic), where it has one, gives the place in `sql`
+    /// and what may have been meant.
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
         let state = self.context.state();
         let nothing = || LogicalPlanBuilder::empty(false).build();
-        let plan = match Statement::parse(sql, &state.config_options().sql_parser)? {
-            Statement::DataFusion(statement) => state.statement_to_plan(*statement).await?,
+        let mut plan = match Statement::read(sql, &state.config_options().sql_parser)? {
+            Statement::DataFusion(statement) => {
+                Planner::new(&self.files, &state).plan(sql, *statement).await?
+            }
             Statement::CacheTable { table, columns } => {
-                cache::cache_table(&self.context, table, columns.as_deref()).await?;
+                cache::cache_table(self, table, columns.as_deref()).await?;
                 nothing()?
             }
             Statement::UncacheTable { table, if_exists } => {
-                cache::uncache_table(&self.context, table, if_exists).await?;
+                cache::uncache_table(self, table, if_exists).await?;
                 nothing()?
             }
             Statement::ResetGpu { setting } => {
@@ -74,12 +85,28 @@ impl Session {
                 return self.context.read_batch(show::devices(&options)?);
             }
         };
+        if let Some(copied) = copy::run(&self.context, &mut plan).await? {
+            return Ok(copied);
+        }
+        let _replaced = Replaced::by(&plan, &self.context).await;
         self.context.execute_logical_plan(plan).await
+    }
+
+    /// Makes a table of a file, a folder or a glob, as `FROM 'path'` reads it: Parquet, CSV, JSON
+    /// or Arrow. For options, create a view of `read_csv` or its like.
+    pub async fn register_file(&self, name: &str, path: impl AsRef<str>) -> Result<()> {
+        self.register(name.into(), path.as_ref(), Options::default()).await
     }
 
     /// Makes a table of a Parquet file, a folder of them, or a glob.
     pub async fn register_parquet(&self, name: &str, path: impl AsRef<str>) -> Result<()> {
-        self.context.register_parquet(name, path, ParquetReadOptions::default()).await
+        self.register(name.into(), path.as_ref(), Options::of_kind(Kind::Parquet)).await
+    }
+
+    async fn register(&self, name: TableReference, path: &str, options: Options) -> Result<()> {
+        let (state, paths) = (self.context.state(), vec![path.to_owned()]);
+        let table = FileTable::open(&self.files, &state, name.clone(), paths, options).await?;
+        self.context.register_table(name, table).map(drop)
     }
 
     /// Makes a table of batches in memory. There must be at least one, if only an empty one.
@@ -98,6 +125,39 @@ impl Session {
     /// What is planned through it uses the GPU too.
     pub fn context(&self) -> &SessionContext {
         &self.context
+    }
+
+    /// How far it has come with inspecting files or loading columns, if it is doing either.
+    pub fn progress(&self) -> Option<Progress> {
+        self.tasks.progress()
+    }
+
+    pub(crate) fn files(&self) -> &Arc<Files> {
+        &self.files
+    }
+}
+
+/// Puts back the table that `CREATE OR REPLACE TABLE` has dropped, if the new one never comes.
+struct Replaced<'a> {
+    context: &'a SessionContext,
+    name: TableReference,
+    table: Arc<dyn TableProvider>,
+}
+
+impl<'a> Replaced<'a> {
+    async fn by(plan: &LogicalPlan, context: &'a SessionContext) -> Option<Self> {
+        let LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create)) = plan else { return None };
+        let table = context.table_provider(create.name.clone()).await.ok()?;
+        Some(Self { context, name: create.name.clone(), table })
+    }
+}
+
+impl Drop for Replaced<'_> {
+    fn drop(&mut self) {
+        if let Ok(false) = self.context.table_exist(self.name.clone()) {
+            // This fails only if another has just taken the name.
+            let _ = self.context.register_table(self.name.clone(), self.table.clone());
+        }
     }
 }
 
@@ -120,6 +180,7 @@ pub struct SessionBuilder {
     gpu: GpuOptions,
     config: Option<SessionConfig>,
     runtime: Option<Arc<RuntimeEnv>>,
+    notes: Notes,
 }
 
 impl SessionBuilder {
@@ -154,18 +215,26 @@ impl SessionBuilder {
         Self { runtime: Some(runtime), ..self }
     }
 
+    /// Who is told what was guessed about a file, such as its separator or the order of its dates.
+    /// By default each note is a `tracing` warning.
+    pub fn with_notes(self, hear: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { notes: Notes(Arc::new(hear)), ..self }
+    }
+
     /// The session.
     pub fn build(self) -> Session {
         let config =
             self.config.unwrap_or_else(|| SessionConfig::new().with_information_schema(true));
+        let tasks = Arc::new(Tasks::default());
         let mut state = SessionStateBuilder::new()
-            .with_config(config)
+            .with_config(config.with_extension(tasks.clone()))
             .with_default_features()
             .with_gpu(self.gpu);
         // Only a spill folder that is named in advance can make this fail.
         let listing_afresh =
             || RuntimeEnvBuilder::new().with_object_list_cache_limit(0).build_arc().ok();
         *state.runtime_env() = self.runtime.or_else(listing_afresh);
-        Session { context: SessionContext::new_with_state(state.build()).enable_url_table() }
+        let context = SessionContext::new_with_state(state.build());
+        Session { context, files: Files::new(self.notes), tasks }
     }
 }

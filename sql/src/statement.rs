@@ -1,24 +1,30 @@
 //! Parses one statement: one of lanesql's own, or else one of DataFusion's.
 
-use datafusion::common::config::SqlParserOptions;
-use datafusion::common::{TableReference, plan_datafusion_err, plan_err};
-use datafusion::sql::parser::{DFParserBuilder, ResetStatement, Statement as DataFusionStatement};
-use datafusion::sql::planner::{IdentNormalizer, object_name_to_table_reference};
-use sqlparser::dialect::dialect_from_str;
-use sqlparser::keywords::Keyword;
-use sqlparser::parser::{IsOptional, Parser};
-use sqlparser::tokenizer::Token;
+use std::ops::ControlFlow;
 
-use crate::Result;
+use datafusion::common::config::SqlParserOptions;
+use datafusion::common::{plan_datafusion_err, plan_err};
+use datafusion::sql::parser::{
+    CopyToSource, DFParserBuilder, ResetStatement, Statement as DataFusionStatement,
+};
+use datafusion::sql::planner::IdentNormalizer;
+use sqlparser::ast::{ObjectName, Visit, Visitor};
+use sqlparser::dialect::{Dialect, dialect_from_str};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{IsOptional, Parser, ParserError};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use crate::planning::mistakes;
+use crate::{Error, Result, copy, limits};
 
 #[derive(Debug)]
 pub enum Statement {
     CacheTable {
-        table: TableReference,
+        table: ObjectName,
         columns: Option<Vec<String>>,
     },
     UncacheTable {
-        table: TableReference,
+        table: ObjectName,
         if_exists: bool,
     },
     /// `RESET gpu.name`, which DataFusion has only for its own settings.
@@ -30,12 +36,48 @@ pub enum Statement {
     DataFusion(Box<DataFusionStatement>),
 }
 
+fn dialect(options: &SqlParserOptions) -> Result<Box<dyn Dialect>> {
+    let dialect = dialect_from_str(options.dialect);
+    dialect.ok_or_else(|| plan_datafusion_err!("there is no SQL dialect {}", options.dialect))
+}
+
+pub fn tokenize(sql: &str, options: &SqlParserOptions) -> Result<Vec<TokenWithSpan>> {
+    limits::check_text(sql)?;
+    let tokens = Tokenizer::new(&*dialect(options)?, sql).tokenize_with_location();
+    let tokens =
+        tokens.map_err(|error| mistakes::in_syntax(ParserError::from(error).into(), &[]))?;
+    limits::check_tokens(&tokens)?;
+    Ok(tokens)
+}
+
+/// Shows `visitor` the queries in `statement`.
+pub fn visit<V: Visitor>(
+    statement: &DataFusionStatement,
+    visitor: &mut V,
+) -> ControlFlow<V::Break> {
+    match statement {
+        DataFusionStatement::Statement(statement) => statement.visit(visitor),
+        DataFusionStatement::Explain(explain) => visit(&explain.statement, visitor),
+        DataFusionStatement::CopyTo(copy) if let CopyToSource::Query(query) = &copy.source => {
+            query.visit(visitor)
+        }
+        _ => ControlFlow::Continue(()),
+    }
+}
+
 impl Statement {
-    pub fn parse(sql: &str, options: &SqlParserOptions) -> Result<Self> {
-        let dialect = dialect_from_str(options.dialect);
-        let dialect = dialect
-            .ok_or_else(|| plan_datafusion_err!("there is no SQL dialect {}", options.dialect))?;
-        let builder = DFParserBuilder::new(sql).with_dialect(&*dialect);
+    pub fn read(sql: &str, options: &SqlParserOptions) -> Result<Self> {
+        let explain = |error: Error| match tokenize(sql, options) {
+            Ok(tokens) => mistakes::in_syntax(error, &tokens),
+            Err(_) => error,
+        };
+        Self::parse(tokenize(sql, options)?, options).map_err(explain)
+    }
+
+    pub fn parse(mut tokens: Vec<TokenWithSpan>, options: &SqlParserOptions) -> Result<Self> {
+        let dialect = dialect(options)?;
+        let copy_options = copy::take_option_list(&mut tokens, &*dialect)?;
+        let builder = DFParserBuilder::new(tokens).with_dialect(&*dialect);
         let mut parser = builder.with_recursion_limit(options.recursion_limit.get()).build()?;
         if at_end(&mut parser.parser) {
             return plan_err!("there is no SQL statement to run");
@@ -49,7 +91,10 @@ impl Statement {
                     {
                         Self::ResetGpu { setting: name.to_string().to_lowercase() }
                     }
-                    other => Self::DataFusion(Box::new(other)),
+                    mut other => {
+                        copy::add_options(&mut other, copy_options)?;
+                        Self::DataFusion(Box::new(other))
+                    }
                 },
             };
         let next = parser.parser.peek_token();
@@ -62,12 +107,9 @@ impl Statement {
 
     /// sqlparser's own `CACHE TABLE` is Spark's, which has no list of columns.
     fn parse_own(parser: &mut Parser, normalize: bool) -> Result<Option<Self>> {
-        let table = |parser: &mut Parser| {
-            object_name_to_table_reference(parser.parse_object_name(false)?, normalize)
-        };
         Ok(Some(if parser.parse_keyword(Keyword::CACHE) {
             parser.expect_keyword_is(Keyword::TABLE)?;
-            let table = table(parser)?;
+            let table = parser.parse_object_name(false)?;
             let columns = parser.parse_parenthesized_column_list(IsOptional::Optional, false)?;
             let columns: Vec<_> = columns
                 .into_iter()
@@ -77,7 +119,7 @@ impl Statement {
         } else if parser.parse_keyword(Keyword::UNCACHE) {
             parser.expect_keyword_is(Keyword::TABLE)?;
             let if_exists = parser.parse_keywords(&[Keyword::IF, Keyword::EXISTS]);
-            Self::UncacheTable { table: table(parser)?, if_exists }
+            Self::UncacheTable { table: parser.parse_object_name(false)?, if_exists }
         } else if parse_show(parser, "CACHE") {
             Self::ShowCache
         } else if parse_show(parser, "DEVICES") {

@@ -8,6 +8,7 @@ use lanesql_gpu_ops::{Chunk, Chunks, Column, Encoder, Error, Job, Result};
 
 use super::Source;
 use super::store::{Entry, STORE};
+use crate::Task;
 use crate::worker::Stop;
 
 pub struct Loader<'a> {
@@ -100,6 +101,9 @@ impl Loader<'_> {
 
         let reader = source.open(self)?;
         let chunk_rows = reader.chunk_rows();
+        let steps = cached.iter().filter(|cached| cached.is_none()).count() * chunk_rows.len();
+        let what = format!("loading {}", table.unwrap_or(source.name()));
+        let task = Task::start(self.context.session_config(), what, steps as u64);
         let mut load = |position| {
             let (field, identity) = source.column(position);
             let (mut encoder, mut chunks) = (Encoder::new(field.data_type())?, Vec::new());
@@ -109,6 +113,7 @@ impl Loader<'_> {
                     .size_in_bytes();
                 let Some(left) = room.checked_sub(bytes) else { return Ok(None) };
                 room = left;
+                task.advance(1);
             }
             let (chunks, table) = (Arc::new(chunks), table.unwrap_or(source.name()).to_owned());
             STORE.lock().insert(Entry {

@@ -7,19 +7,14 @@ use datafusion::arrow::array::{RecordBatch, UInt64Array};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::catalog::TableProvider;
 use datafusion::common::stats::Precision;
-use datafusion::common::{Column, plan_datafusion_err, plan_err};
-use datafusion::datasource::file_format::FileFormat;
-use datafusion::datasource::file_format::csv::CsvFormat;
-use datafusion::datasource::listing::ListingTableUrl;
+use datafusion::common::{Column, plan_datafusion_err};
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr as Logical, LogicalPlan, LogicalPlanBuilder};
-use datafusion::prelude::{
-    CsvReadOptions, DataFrame, ParquetReadOptions, SessionContext, coalesce, ident, lit,
-};
+use datafusion::prelude::{DataFrame, SessionContext};
 
 use super::binding::{bind, positions};
-use super::lines::{Lines, TextFiles};
+use super::lines::TextFiles;
 use super::range::Counting;
 use super::rows::{Key, Rows};
 use super::{Data, Dataset, Integer};
@@ -84,68 +79,25 @@ impl<T: Data> Dataset<T> {
         Self::new(bind::<T>(context, query.into_unoptimized_plan(), |_| false))
     }
 
-    /// The rows of a Parquet file, a folder of them, or a glob, matched as for
-    /// [`from_dataframe`](Self::from_dataframe).
-    pub async fn read_parquet(context: &SessionContext, path: &str) -> Result<Self> {
-        let mut options = ParquetReadOptions::default();
-        // In a folder only Parquet files count. A file that is named may be called anything.
-        if !ListingTableUrl::parse(path)?.is_collection() {
-            options.file_extension = "";
-        }
-        let files = context.read_parquet(path, options).await?;
-        let known = statistics(&files.clone().create_physical_plan().await?);
+    /// As [`from_dataframe`](Self::from_dataframe), for a scan whose statistics may show that a
+    /// column has no NULLs to look for.
+    #[doc(hidden)]
+    pub async fn from_scan(context: &SessionContext, scan: DataFrame) -> Result<Self> {
+        let known = statistics(&scan.clone().create_physical_plan().await?);
         let has_no_nulls = |position: usize| {
             known
                 .column_statistics
                 .get(position)
                 .is_some_and(|column| column.null_count == Precision::Exact(0))
         };
-        Ok(Self::new(Ok(bind::<T>(context, files.into_unoptimized_plan(), has_no_nulls)?)))
+        Ok(Self::new(Ok(bind::<T>(context, scan.into_unoptimized_plan(), has_no_nulls)?)))
     }
 
-    /// The rows of comma-separated files with one header line. Their columns are matched as for
-    /// [`from_dataframe`](Self::from_dataframe) and parsed as `T` says. An empty field is None, or
-    /// else an empty `String`.
-    pub async fn read_csv(context: &SessionContext, path: &str) -> Result<Self> {
-        let header = common_header(context, path).await?;
-        let as_text = |field: &Arc<Field>| Field::new(field.name(), DataType::Utf8, true);
-        let mut fields: Vec<_> = header.fields().iter().map(as_text).collect();
-        let mut columns: Vec<_> = fields.iter().map(|field| ident(field.name())).collect();
-        for (wanted, position) in positions::<T>(&header)? {
-            fields[position].set_data_type(wanted.data_type().clone());
-            if wanted.data_type().is_string() && !wanted.is_nullable() {
-                columns[position] = coalesce(vec![columns[position].clone(), lit("")])
-                    .alias(fields[position].name());
-            }
-        }
-        let schema = Schema::new(fields);
-        let files = context
-            .read_csv(path, CsvReadOptions::new().file_extension("").schema(&schema))
-            .await?;
-        Ok(Self::new(Ok(bind::<T>(
-            context,
-            files.select(columns)?.into_unoptimized_plan(),
-            |_| false,
-        )?)))
+    /// Each of `T`'s fields, with the position of the column of `schema` that it would take.
+    #[doc(hidden)]
+    pub fn columns_in(schema: &Schema) -> Result<Vec<(Field, usize)>> {
+        positions::<T>(schema)
     }
-}
-
-/// DataFusion reads every file's columns by position, so their names have to agree.
-async fn common_header(context: &SessionContext, path: &str) -> Result<Schema> {
-    let (state, format) =
-        (context.state(), CsvFormat::default().with_has_header(true).with_schema_infer_max_rec(0));
-    let Lines { store, files } = TextFiles::new(path)?.list(&state).await?;
-    let mut common = None;
-    for file in files.iter().filter(|file| file.size > 0) {
-        let header = format.infer_schema(&state, &store, std::slice::from_ref(file)).await?;
-        let (first, expected) = common.get_or_insert((&file.location, header.clone()));
-        if *expected != header {
-            return plan_err!("{} has another header line than {first}", file.location);
-        }
-    }
-    common
-        .map(|(_, header)| Schema::clone(&header))
-        .ok_or_else(|| plan_datafusion_err!("{path} has no header line"))
 }
 
 impl<T: Integer + Into<i128>> Dataset<T> {

@@ -16,7 +16,9 @@ fn pairs(file: &File) -> impl Iterator<Item = (String, String)> {
     let folders = file.name.rsplit_once(std::path::is_separator).map_or("", |(folders, _)| folders);
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let pairs = folders.split(std::path::is_separator).filter_map(|folder| folder.split_once('='));
-    pairs.filter(|(name, _)| !name.is_empty()).map(move |(name, text)| (decoded(name), decoded(text)))
+    pairs
+        .filter(|(name, _)| !name.is_empty())
+        .map(move |(name, text)| (decoded(name), decoded(text)))
 }
 
 fn text_of(file: &File, name: &str) -> Option<String> {

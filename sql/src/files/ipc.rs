@@ -30,7 +30,9 @@ fn open(file: &File) -> Result<Box<dyn RecordBatchReader + Send>> {
         return Err(file.damaged("it does not start as Arrow IPC does"));
     }
     Ok(match head.starts_with(b"ARROW1") {
-        true => Box::new(FileReader::try_new(file.stored(None), None).map_err(|e| file.damaged(e))?),
+        true => {
+            Box::new(FileReader::try_new(file.stored(None), None).map_err(|e| file.damaged(e))?)
+        }
         false => Box::new(StreamReader::try_new(contents, None).map_err(|e| file.damaged(e))?),
     })
 }

@@ -82,7 +82,8 @@ impl Kind {
             let read = file.contents(None)?.take(256).read_to_end(&mut head);
             read.map_err(|error| file.damaged(error))?;
             let text = String::from_utf8_lossy(&head);
-            let is_json = text.trim_start_matches(['\u{feff}', '[', ' ', '\r', '\n']).starts_with('{');
+            let is_json =
+                text.trim_start_matches(['\u{feff}', '[', ' ', '\r', '\n']).starts_with('{');
             Ok(Self::of_magic(&head).unwrap_or(if is_json { Self::Json } else { Self::Csv }))
         })
         .await

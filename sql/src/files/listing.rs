@@ -38,7 +38,7 @@ pub enum Place {
 }
 
 /// `path` with the home folder in place of a leading `~`.
-pub fn local_path(path: &str) -> PathBuf {
+fn local_path(path: &str) -> PathBuf {
     let at_home = || Some(std::env::home_dir()?.join(path.strip_prefix("~/")?));
     at_home().unwrap_or_else(|| path.into())
 }
@@ -56,7 +56,10 @@ impl Place {
         let key = rest.split_once('/').map_or("", |(_, key)| key);
         let key = match remote::is_http(url.as_str()) {
             true if url.query().is_some() => {
-                return plan_err!("{}: a URL with a query cannot be read", &url[..Position::AfterPath]);
+                return plan_err!(
+                    "{}: a URL with a query cannot be read",
+                    &url[..Position::AfterPath]
+                );
             }
             true => percent_encoding::percent_decode_str(&url.path()[1..]).decode_utf8_lossy(),
             false => key.into(),
@@ -124,8 +127,10 @@ async fn list_stored(
     let folder = match key.find(WILDCARDS) {
         Some(first) if !is_http => {
             let pattern = Pattern::new(key).map_err(|error| plan_datafusion_err!("{error}"))?;
-            let folder = Key::parse(key[..first].rsplit_once('/').map_or("", |(folder, _)| folder))?;
-            let matches = |meta: &ObjectMeta| pattern.matches_with(meta.location.as_ref(), MATCHING);
+            let folder =
+                Key::parse(key[..first].rsplit_once('/').map_or("", |(folder, _)| folder))?;
+            let matches =
+                |meta: &ObjectMeta| pattern.matches_with(meta.location.as_ref(), MATCHING);
             let found: Vec<_> = store.list(Some(&folder)).try_collect().await?;
             return Ok(found.into_iter().filter(matches).collect());
         }
@@ -191,7 +196,8 @@ fn local_paths(path: &Path, kind: Option<Kind>) -> Result<Vec<PathBuf>> {
     match path.metadata() {
         Ok(found) if found.is_dir() => {
             let mut files = Vec::new();
-            walk(path, "", &mut Vec::new(), &mut files).map_err(|error| cannot_read(&text, error))?;
+            walk(path, "", &mut Vec::new(), &mut files)
+                .map_err(|error| cannot_read(&text, error))?;
             data_files(files, kind).map_err(|error| cannot_read(&text, error.message()))
         }
         Ok(_) => Ok(vec![path.to_owned()]),

@@ -36,8 +36,8 @@ use parking_lot::Mutex;
 use file::File;
 pub use file::blocking;
 pub use kind::{Kind, split_compression};
-pub use listing::{Place, local_path};
-pub use mentions::{looks_like_path, open_mentioned};
+pub use listing::Place;
+pub use mentions::{Mentions, path_in};
 pub use options::Options;
 pub use table::FileTable;
 

@@ -108,12 +108,13 @@ impl Options {
                 })
             }
             "date_order" => {
-                self.date_order = Some(match text(value).map(|text| text.to_lowercase()).as_deref() {
-                    Ok("dmy") => DateOrder::DayFirst,
-                    Ok("mdy") => DateOrder::MonthFirst,
-                    Ok("ymd") => DateOrder::YearFirst,
-                    _ => return Err("'dmy', 'mdy' or 'ymd'"),
-                })
+                self.date_order =
+                    Some(match text(value).map(|text| text.to_lowercase()).as_deref() {
+                        Ok("dmy") => DateOrder::DayFirst,
+                        Ok("mdy") => DateOrder::MonthFirst,
+                        Ok("ymd") => DateOrder::YearFirst,
+                        _ => return Err("'dmy', 'mdy' or 'ymd'"),
+                    })
             }
             "dateformat" => self.date_format = Some(time_format(value)?),
             "timestampformat" => self.timestamp_format = Some(time_format(value)?),
@@ -129,7 +130,8 @@ impl Options {
 
     /// The type that `types` gives a column, whose name it may spell in any case.
     pub fn type_of(&self, column: &str) -> Option<&DataType> {
-        let find = |same: fn(&str, &str) -> bool| self.types.iter().find(|(name, _)| same(name, column));
+        let find =
+            |same: fn(&str, &str) -> bool| self.types.iter().find(|(name, _)| same(name, column));
         Some(&find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case))?.1)
     }
 
@@ -214,6 +216,7 @@ fn types(state: &SessionState, value: &Expr) -> Parsed<Vec<(String, DataType)>> 
         let cast = format!("CAST(NULL AS {})", text(name).ok()?);
         state.create_logical_expr(&cast, &nothing).ok()?.get_type(&nothing).ok()
     };
-    let typed = entries.iter().map(|entry| Some((entry.key.value.clone(), data_type(&entry.value)?)));
+    let typed =
+        entries.iter().map(|entry| Some((entry.key.value.clone(), data_type(&entry.value)?)));
     typed.collect::<Option<_>>().ok_or(WANTED)
 }

@@ -34,7 +34,8 @@ pub(super) async fn inspect(
         inspection.task.advance(file.meta.size);
         schema.map_err(|error| damaged(file, error))
     });
-    let schemas: Vec<_> = stream::iter(schemas.collect_vec()).buffered(at_once).try_collect().await?;
+    let schemas: Vec<_> =
+        stream::iter(schemas.collect_vec()).buffered(at_once).try_collect().await?;
     let schema = schemas::union(files, &schemas)?;
 
     let counted = if state.config().collect_statistics() { files } else { &[] };

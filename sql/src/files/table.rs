@@ -85,7 +85,9 @@ impl FileTable {
         for field in self.schema.file_schema().fields() {
             let (name, was) = (field.name(), field.data_type());
             let change = match now.field_with_name(name).map(Field::data_type) {
-                Ok(is) if was.is_string() || schemas::wider(was, is).as_ref() == Some(was) => continue,
+                Ok(is) if was.is_string() || schemas::wider(was, is).as_ref() == Some(was) => {
+                    continue;
+                }
                 Ok(is) => format!("has changed from {was} to {is}"),
                 Err(_) => "is gone".to_owned(),
             };
@@ -96,7 +98,8 @@ impl FileTable {
 
     /// The file at `position`, with what is known of it.
     fn part(&self, contents: &Contents, position: usize, file: &File) -> Result<PartitionedFile> {
-        let value = |field: &FieldRef| match self.options.adds_filename && field.name() == FILENAME {
+        let value = |field: &FieldRef| match self.options.adds_filename && field.name() == FILENAME
+        {
             true => Ok(ScalarValue::Utf8View(Some(file.name.clone()))),
             false => hive::value(file, field),
         };
@@ -166,7 +169,8 @@ impl TableProvider for FileTable {
 
         let on_paths = filters.iter().filter(|filter| self.only_needs_paths(filter));
         let on_paths = on_paths.cloned().collect_vec();
-        let from_paths = DFSchema::try_from(Schema::new(self.schema.table_partition_cols().clone()))?;
+        let from_paths =
+            DFSchema::try_from(Schema::new(self.schema.table_partition_cols().clone()))?;
         let mut parts = Vec::new();
         for (position, file) in files.iter().enumerate() {
             let part = self.part(&contents, position, file)?;

@@ -133,10 +133,14 @@ impl Text {
     fn look_at_head(&mut self, head: &[u8]) -> Result<()> {
         if let Some(kind) = Kind::of_magic(head) {
             let name = kind.name();
-            return Err(self.file.fault(format_args!("this is not text: read it with read_{name}")));
+            return Err(self
+                .file
+                .fault(format_args!("this is not text: read it with read_{name}")));
         }
         if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xd0\xcf\x11\xe0") {
-            return Err(self.file.fault("this is a workbook or a zip archive; save its table as CSV"));
+            return Err(self
+                .file
+                .fault("this is a workbook or a zip archive; save its table as CSV"));
         }
         if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") {
             return Err(self.file.fault("UTF-32 cannot be read; save the file as UTF-8"));
@@ -203,6 +207,7 @@ fn guess_encoding(raw: &[u8], is_last: bool) -> &'static Encoding {
 /// A line ends with `\n`, `\r\n` or `\r`.
 pub fn line_ends(text: &str) -> usize {
     let bytes = text.as_bytes();
-    let lone_returns = memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
+    let lone_returns =
+        memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
     memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()
 }

@@ -30,7 +30,12 @@ pub enum Reading {
 
 impl Reading {
     /// A value that is not of the type becomes NULL.
-    pub fn array(self, cells: &[Cell], data_type: &DataType, options: &Options) -> Result<ArrayRef> {
+    pub fn array(
+        self,
+        cells: &[Cell],
+        data_type: &DataType,
+        options: &Options,
+    ) -> Result<ArrayRef> {
         let values = cells.iter().map(|cell| cell.as_typed(options));
         let array: ArrayRef = match self {
             Self::Text => {
@@ -48,7 +53,9 @@ impl Reading {
             Self::Number(mark) => {
                 let plain = values.map(|text| Some(mark.read(text?)?.plain));
                 match data_type {
-                    DataType::Int64 => Arc::new(Int64Array::from_iter(plain.map(|n| n?.parse().ok()))),
+                    DataType::Int64 => {
+                        Arc::new(Int64Array::from_iter(plain.map(|n| n?.parse().ok())))
+                    }
                     DataType::Float64 => {
                         Arc::new(Float64Array::from_iter(plain.map(|n| n?.parse().ok())))
                     }
@@ -65,10 +72,15 @@ impl Reading {
                 let instants = moments.map(|moment| Some(moment?.instant(order)?.and_utc()));
                 if *unit == TimeUnit::Nanosecond {
                     let nanos = instants.map(|instant| instant?.timestamp_nanos_opt());
-                    Arc::new(TimestampNanosecondArray::from_iter(nanos).with_timezone_opt(zone.clone()))
+                    Arc::new(
+                        TimestampNanosecondArray::from_iter(nanos).with_timezone_opt(zone.clone()),
+                    )
                 } else {
                     let micros = instants.map(|instant| Some(instant?.timestamp_micros()));
-                    Arc::new(TimestampMicrosecondArray::from_iter(micros).with_timezone_opt(zone.clone()))
+                    Arc::new(
+                        TimestampMicrosecondArray::from_iter(micros)
+                            .with_timezone_opt(zone.clone()),
+                    )
                 }
             }
         };

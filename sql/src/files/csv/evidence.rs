@@ -56,7 +56,9 @@ impl Moments {
             has_zone,
             lacks_zone: !has_zone,
             has_nanoseconds: moment.clock.is_some_and(|clock| clock.time.nanosecond() % 1000 > 0),
-            is_beyond_nanoseconds: instant.and_then(|at| at.and_utc().timestamp_nanos_opt()).is_none(),
+            is_beyond_nanoseconds: instant
+                .and_then(|at| at.and_utc().timestamp_nanos_opt())
+                .is_none(),
             has_short_year: moment.has_short_year,
             order_matters: !moment.dates.iter().flatten().all_equal(),
             has_dots: moment.separator == Some('.'),
@@ -86,7 +88,8 @@ impl Evidence {
             are_booleans: true,
             are_clocks: true,
             numbers: Mark::ALL.map(|mark| allows(mark).then(Style::default)),
-            orders: DateOrder::ALL.map(|order| options.date_order.is_none_or(|chosen| chosen == order)),
+            orders: DateOrder::ALL
+                .map(|order| options.date_order.is_none_or(|chosen| chosen == order)),
             moments: Moments::default(),
             words: 0,
             first_word: None,
@@ -172,7 +175,8 @@ impl Evidence {
 
     /// The orders in which all are dates. Only dashes make a year of two digits likely to be first.
     pub fn likely_orders(&self) -> Vec<DateOrder> {
-        let mut orders = DateOrder::ALL.into_iter().filter(|order| self.orders[*order as usize]).collect_vec();
+        let mut orders =
+            DateOrder::ALL.into_iter().filter(|order| self.orders[*order as usize]).collect_vec();
         if orders.len() > 1 && !self.moments.has_dashes {
             orders.retain(|order| *order != DateOrder::YearFirst);
         }

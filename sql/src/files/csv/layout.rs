@@ -34,7 +34,8 @@ impl Layout {
         notes: &mut Vec<String>,
     ) -> Option<Self> {
         let (declared, after_declaration) = declared_delimiter(head).unzip();
-        let skipped = after_lines(head, options.skip.unwrap_or(0)).max(after_declaration.unwrap_or(0));
+        let skipped =
+            after_lines(head, options.skip.unwrap_or(0)).max(after_declaration.unwrap_or(0));
         let sample = |delimiter| {
             let cut = |escape| {
                 let dialect = Dialect {
@@ -62,7 +63,9 @@ impl Layout {
         let first = sample.rows.get(start)?;
         if start > 0 {
             let (line, title) = (first.record.line, quoted(&sample.rows[0].cells[0].text));
-            notes.push(format!("took the table to start on line {line}, under {title} (option skip)"));
+            notes.push(format!(
+                "took the table to start on line {line}, under {title} (option skip)"
+            ));
         }
         let has_header = options.header.unwrap_or_else(|| guess_header(&sample, start, notes));
         let rows = &sample.rows[start..];
@@ -121,9 +124,11 @@ fn best_sample<'a>(
     // Such as `1,5` or `May 5, 2024`, under a name.
     let is_of_values = single.rows.len() > 1 && single.rows[1..].iter().all(Row::has_typed_value);
     let tables = DELIMITERS.into_iter().rev().map(|delimiter| sample(Some(delimiter)));
-    let tables = tables.filter(|table| table.is_table() && (!is_of_values || table.rows[0].cells.len() > 1));
+    let tables =
+        tables.filter(|table| table.is_table() && (!is_of_values || table.rows[0].cells.len() > 1));
     let is_promised = |table: &Sample| table.dialect.delimiter == Some(promised);
-    let Some(best) = tables.max_by_key(|table| (table.merit(), table.width(), is_promised(table))) else {
+    let Some(best) = tables.max_by_key(|table| (table.merit(), table.width(), is_promised(table)))
+    else {
         return single;
     };
     if let Some(delimiter) = best.dialect.delimiter.filter(|_| !is_promised(&best)) {
@@ -135,7 +140,8 @@ fn best_sample<'a>(
 fn guess_header(sample: &Sample, at: usize, notes: &mut Vec<String>) -> bool {
     let (row, is_header) = (&sample.rows[at], sample.is_header(at));
     let recurs = |below: &Row| {
-        below.cells != row.cells && below.cells.iter().zip(&row.cells).any(|(a, b)| a == b && !a.is_blank())
+        below.cells != row.cells
+            && below.cells.iter().zip(&row.cells).any(|(a, b)| a == b && !a.is_blank())
     };
     let is_in_doubt = row.has_typed_value()
         || !sample.names_columns(at) && sample.rows[at + 1..].iter().any(recurs);
@@ -147,11 +153,19 @@ fn guess_header(sample: &Sample, at: usize, notes: &mut Vec<String>) -> bool {
 }
 
 /// Each column's name is the option's, or else the header's, or else made from its position.
-fn names(width: usize, chosen: &[String], header: &[String], notes: &mut Vec<String>) -> Vec<String> {
+fn names(
+    width: usize,
+    chosen: &[String],
+    header: &[String],
+    notes: &mut Vec<String>,
+) -> Vec<String> {
     let name = |column: usize| {
         let given = chosen.get(column).or(header.get(column));
-        let given = given.map(|name| name.trim_matches(|edge: char| edge.is_whitespace() || edge == '\u{feff}'));
-        given.filter(|name| !name.is_empty()).map_or_else(|| format!("column{column}"), String::from)
+        let given = given
+            .map(|name| name.trim_matches(|edge: char| edge.is_whitespace() || edge == '\u{feff}'));
+        given
+            .filter(|name| !name.is_empty())
+            .map_or_else(|| format!("column{column}"), String::from)
     };
     let mut names = (0..width).map(name).collect_vec();
     let (mut taken, mut seen): (HashSet<_>, _) = (names.iter().cloned().collect(), HashSet::new());

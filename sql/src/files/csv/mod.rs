@@ -35,7 +35,9 @@ pub use times::DateOrder;
 use verdict::Judge;
 
 use super::text::{Block, Text};
-use super::{Access, Batches, Contents, Decoder, File, Inspection, Kind, Options, blocking, describe};
+use super::{
+    Access, Batches, Contents, Decoder, File, Inspection, Kind, Options, blocking, describe,
+};
 use crate::Result;
 
 #[derive(Debug)]
@@ -65,9 +67,9 @@ struct Findings {
 pub(super) async fn inspect(inspection: &mut Inspection<'_>) -> Result<Contents> {
     let (files, options) = (inspection.files, Arc::new(inspection.options.clone()));
     let threads = inspection.threads.div_ceil(files.len());
-    let each = files.iter().map(|file| {
-        inspect_file(file.clone(), options.clone(), inspection.task.clone(), threads)
-    });
+    let each = files
+        .iter()
+        .map(|file| inspect_file(file.clone(), options.clone(), inspection.task.clone(), threads));
     let found = stream::iter(each.collect_vec()).buffered(inspection.threads);
     let (sheets, findings): (Vec<_>, Vec<_>) = found.try_collect().await?;
     let Some(first) = sheets.iter().flatten().next() else {
@@ -103,7 +105,11 @@ pub(super) async fn inspect(inspection: &mut Inspection<'_>) -> Result<Contents>
         readings.insert(name.clone(), reading);
     }
     for (note, names) in super::grouped(judge.notes) {
-        let note = format!("column{} {}: {note}", if names.len() > 1 { "s" } else { "" }, names.join(", "));
+        let note = format!(
+            "column{} {}: {note}",
+            if names.len() > 1 { "s" } else { "" },
+            names.join(", ")
+        );
         files.iter().for_each(|file| inspection.note(file, note.clone()));
     }
     let access = Access::Decoded(Arc::new(CsvFiles { sheets, readings, options }));
@@ -133,7 +139,8 @@ async fn inspect_file(
     let (text, layout, mut notes) = blocking({
         let (file, options) = (file.clone(), options.clone());
         move || {
-            let (mut text, mut notes) = (Text::open(&file, options.encoding, Some(task))?, Vec::new());
+            let (mut text, mut notes) =
+                (Text::open(&file, options.encoding, Some(task))?, Vec::new());
             let layout = Layout::of(&file.name, text.peek()?, &options, &mut notes);
             text.take(layout.as_ref().map_or(0, |layout| layout.start))?;
             Ok((text, layout.map(Arc::new), notes))
@@ -148,19 +155,24 @@ async fn inspect_file(
     let mut columns = vec![Evidence::new(&options); layout.names.len()];
     let (mut encoding, dialect) = (text.encoding(), layout.dialect);
     let mut blocks = text.map_blocks(move |text| dialect.whole_records(text), threads, {
-        let (file, layout, options, fresh) = (file.clone(), layout.clone(), options.clone(), columns.clone());
+        let (file, layout, options, fresh) =
+            (file.clone(), layout.clone(), options.clone(), columns.clone());
         move |block| {
             let (mut columns, mut rows) = (fresh.clone(), 0);
             let of_file = Rows { file: &file, layout: &layout, options: &options };
             let repairs = of_file.visit(&block, |line, cells| {
                 rows += 1;
-                columns.iter_mut().zip(cells).for_each(|(column, cell)| column.observe(cell, line, &options));
+                columns
+                    .iter_mut()
+                    .zip(cells)
+                    .for_each(|(column, cell)| column.observe(cell, line, &options));
             })?;
             Ok((rows, columns, repairs, block.encoding, block.is_last))
         }
     });
     let (mut rows, mut repairs, mut is_whole) = (0, Repairs::default(), true);
-    while let Some((more_rows, evidence, more_repairs, so_far, is_last)) = blocks.try_next().await? {
+    while let Some((more_rows, evidence, more_repairs, so_far, is_last)) = blocks.try_next().await?
+    {
         (rows, encoding, is_whole) = (rows + more_rows, so_far, is_last);
         columns.iter_mut().zip(evidence).for_each(|(column, later)| column.absorb(later));
         repairs.absorb(more_repairs);
@@ -181,7 +193,8 @@ impl CsvFiles {
     fn batch(&self, sheet: &Sheet, block: &Block, columns: &Schema) -> Result<RecordBatch> {
         let (file, layout, options) = (&sheet.file, &*sheet.layout, &*self.options);
         let positions: HashMap<_, _> = layout.names.iter().zip(0..).collect();
-        let wanted = |field: &FieldRef| Some((field.clone(), *positions.get(field.name())?, Vec::new()));
+        let wanted =
+            |field: &FieldRef| Some((field.clone(), *positions.get(field.name())?, Vec::new()));
         let mut wanted: Vec<(_, usize, _)> = columns.fields().iter().filter_map(wanted).collect();
         let mut lines = Vec::new();
         Rows { file, layout, options }.visit(block, |line, row| {

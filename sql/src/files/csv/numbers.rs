@@ -81,8 +81,13 @@ impl Mark {
             _ => return None,
         };
         let is_code = whole > 1 && digits[0] == b'0';
-        let style =
-            Style { has_digits: true, has_fraction: has_mark, has_mark, is_code, ..Style::default() };
+        let style = Style {
+            has_digits: true,
+            has_fraction: has_mark,
+            has_mark,
+            is_code,
+            ..Style::default()
+        };
         (1..19).contains(&whole).then_some(Number { plain: text.into(), style })
     }
 
@@ -133,7 +138,9 @@ impl Mark {
         };
         let groups: Vec<_> = whole.split(separator).collect();
         let [first, middle @ .., last] = &groups[..] else { return false };
-        let all_of = |size| (1..=size).contains(&first.len()) && middle.iter().all(|group| group.len() == size);
+        let all_of = |size| {
+            (1..=size).contains(&first.len()) && middle.iter().all(|group| group.len() == size)
+        };
         ([self.other().symbol(), '\'', '’'].contains(&separator) || SPACES.contains(&separator))
             && groups.iter().all(|group| is_digits(group))
             && !first.starts_with('0')
@@ -192,7 +199,8 @@ mod tests {
 
     #[test]
     fn near_misses_are_no_numbers() {
-        for text in ["", "-", ".", "$", "1e", "1e999", "--1", "1.2.3", "1,23,4", "5%", "$5€", "1 2"] {
+        for text in ["", "-", ".", "$", "1e", "1e999", "--1", "1.2.3", "1,23,4", "5%", "$5€", "1 2"]
+        {
             assert!(Mark::ALL.iter().all(|mark| mark.read(text).is_none()), "{text}");
         }
     }

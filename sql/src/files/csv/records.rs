@@ -119,7 +119,9 @@ impl<'a> Records<'a> {
     }
 
     fn after_spaces(&self, mut at: usize) -> usize {
-        while self.dialect.trims && self.byte(at) == Some(b' ') && self.dialect.delimiter != Some(b' ')
+        while self.dialect.trims
+            && self.byte(at) == Some(b' ')
+            && self.dialect.delimiter != Some(b' ')
         {
             at += 1;
         }
@@ -133,7 +135,8 @@ impl<'a> Records<'a> {
     }
 
     fn cell(&mut self, record: &mut Record) -> Cell<'a> {
-        let (first, delimiter) = (self.after_spaces(self.at), self.dialect.delimiter.unwrap_or(b'\n'));
+        let (first, delimiter) =
+            (self.after_spaces(self.at), self.dialect.delimiter.unwrap_or(b'\n'));
         if let Some(quote) = self.dialect.quote.filter(|&quote| self.byte(first) == Some(quote)) {
             let Some((text, closed)) = self.quoted(first + 1, quote) else {
                 (record.ending, self.at) = (Ending::InQuotes, self.text.len());
@@ -178,8 +181,13 @@ impl<'a> Records<'a> {
 mod tests {
     use super::*;
 
-    const COMMAS: Dialect =
-        Dialect { delimiter: Some(b','), quote: Some(b'"'), escape: None, comment: None, trims: true };
+    const COMMAS: Dialect = Dialect {
+        delimiter: Some(b','),
+        quote: Some(b'"'),
+        escape: None,
+        comment: None,
+        trims: true,
+    };
 
     /// Each record as its line and its cells.
     fn cut(text: &str, dialect: Dialect) -> Vec<String> {

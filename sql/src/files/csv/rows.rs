@@ -44,11 +44,17 @@ impl Repairs {
                 more => format!("line {line} and {more} more"),
             };
             match repair {
-                Repair::Empty => format!("left out {lines}, with no values (option keep_empty_rows)"),
-                Repair::Header => format!("left out the header's repeat on {lines} (option header)"),
+                Repair::Empty => {
+                    format!("left out {lines}, with no values (option keep_empty_rows)")
+                }
+                Repair::Header => {
+                    format!("left out the header's repeat on {lines} (option header)")
+                }
                 Repair::Dropped => format!("left out {lines}, with too many or too few values"),
                 Repair::Overlong => format!("left out empty cells past the last column on {lines}"),
-                Repair::StrayQuote => format!("kept stray quotes as text on {lines} (option quote)"),
+                Repair::StrayQuote => {
+                    format!("kept stray quotes as text on {lines} (option quote)")
+                }
                 Repair::Trimmed => "left out spaces around values (option trim)".to_owned(),
             }
         })
@@ -119,7 +125,8 @@ impl Rows<'_> {
     }
 
     fn is_header(&self, cells: &[Cell]) -> bool {
-        let is_name = |(name, cell): (&String, &Cell)| cell.text.trim_start_matches('\u{feff}') == name;
+        let is_name =
+            |(name, cell): (&String, &Cell)| cell.text.trim_start_matches('\u{feff}') == name;
         let header = self.layout.header.as_ref().filter(|header| header.len() <= cells.len());
         header.is_some_and(|header| header.iter().zip(cells).all(is_name))
     }

@@ -87,19 +87,27 @@ impl<'a> Sample<'a> {
         let regular = self.rows.iter().filter(|row| row.cells.len() == width).count();
         let classes = || self.rows.iter().flat_map(|row| &row.classes);
         let typed = classes().filter(|class| class.is_typed()).count();
-        (percent(regular, self.rows.len()), Reverse(self.bad_quotes()), percent(typed, classes().count()))
+        (
+            percent(regular, self.rows.len()),
+            Reverse(self.bad_quotes()),
+            percent(typed, classes().count()),
+        )
     }
 
     /// Whether its delimiter separates columns, rather than turning up in the values of a single one.
     pub fn is_table(&self) -> bool {
-        let Some(first) = self.rows.iter().position(|row| row.cells.len() > 1) else { return false };
+        let Some(first) = self.rows.iter().position(|row| row.cells.len() > 1) else {
+            return false;
+        };
         let (rest, width) = (&self.rows[first..], self.width());
         let regular = rest.iter().filter(|row| row.cells.len() == width).count();
         let is_prose = rest.iter().all(|row| row.record.is_trimmed) || first > 1;
         let is_typed = rest.iter().all(|row| row.has_typed_value());
         first == 0
             || self.names_columns(self.start())
-            || regular * 2 > rest.len() && regular > 1 && (rest[0].follows_gap || is_typed || !is_prose)
+            || regular * 2 > rest.len()
+                && regular > 1
+                && (rest[0].follows_gap || is_typed || !is_prose)
     }
 
     /// The position of the table's first row, under any title.
@@ -113,7 +121,11 @@ impl<'a> Sample<'a> {
         // A few lines of labels and values may be as wide as the table.
         let is_second_start = |&at: &usize| {
             let (row, is_new) = (&rows[at], rows[at].cells != rows[full].cells);
-            row.follows_gap && is_new && is_full(row) && !row.has_typed_value() && self.names_columns(at)
+            row.follows_gap
+                && is_new
+                && is_full(row)
+                && !row.has_typed_value()
+                && self.names_columns(at)
         };
         if let Some(start) = (full + 1..=rows.len() / 3).find(is_second_start) {
             return start;
@@ -130,9 +142,13 @@ impl<'a> Sample<'a> {
     /// The class of most of a column's values below the row at `at`, unless that is text.
     fn class_below(&self, at: usize, column: usize) -> Option<Class> {
         let classes = self.rows.get(at + 1..)?.iter().filter_map(|row| row.classes.get(column));
-        let counts = classes.filter(|class| !matches!(class, Class::Empty | Class::NullWord)).counts();
+        let counts =
+            classes.filter(|class| !matches!(class, Class::Empty | Class::NullWord)).counts();
         let all: usize = counts.values().sum();
-        counts.into_iter().find(|(class, count)| class.is_typed() && count * 2 > all).map(|(c, _)| *c)
+        counts
+            .into_iter()
+            .find(|(class, count)| class.is_typed() && count * 2 > all)
+            .map(|(c, _)| *c)
     }
 
     /// Whether the row at `at` is surely a header, being unlike the values below it.

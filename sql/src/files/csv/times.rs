@@ -86,7 +86,9 @@ impl Moment {
         let zoned = DateTime::parse_from_str(text, format).map(|at| at.naive_utc());
         (zoned.map(|utc| at(utc, Some(0))))
             .or_else(|_| NaiveDateTime::parse_from_str(text, format).map(|local| at(local, None)))
-            .or_else(|_| NaiveDate::parse_from_str(text, format).map(|day| Self::on(Some(day), None)))
+            .or_else(|_| {
+                NaiveDate::parse_from_str(text, format).map(|day| Self::on(Some(day), None))
+            })
             .ok()
     }
 
@@ -134,7 +136,8 @@ fn in_numbers(text: &str) -> Option<Moment> {
 
 fn with_month_name(text: &str) -> Option<Moment> {
     let text = text.to_lowercase();
-    let runs = text.chars().chunk_by(|character| (character.is_alphabetic(), character.is_numeric()));
+    let runs =
+        text.chars().chunk_by(|character| (character.is_alphabetic(), character.is_numeric()));
     let runs = runs.into_iter().map(|(_, run)| String::from_iter(run)).collect_vec();
     let starts_one_of = |names: &str, word: &str| {
         word.chars().count() >= 3 && names.split(' ').any(|name| name.starts_with(word))
@@ -156,13 +159,16 @@ fn with_month_name(text: &str) -> Option<Moment> {
 
 impl Clock {
     fn read(text: &str) -> Option<Self> {
-        let is_of_digits = |character: char| character.is_ascii_digit() || ":.,".contains(character);
+        let is_of_digits =
+            |character: char| character.is_ascii_digit() || ":.,".contains(character);
         let rest = text.trim_start_matches(is_of_digits);
         let digits = &text[..text.len() - rest.len()];
         let (digits, fraction) = digits.split_once(['.', ',']).unwrap_or((digits, "0"));
         let (hour, minutes) = digits.split_once(':')?;
-        let (minute, second) = minutes.split_once(':').or((fraction == "0").then_some((minutes, "00")))?;
-        let nanos = number(fraction, &[1, 2, 3, 4, 5, 6, 7, 8, 9])? * 10_u32.pow(9 - fraction.len() as u32);
+        let (minute, second) =
+            minutes.split_once(':').or((fraction == "0").then_some((minutes, "00")))?;
+        let nanos =
+            number(fraction, &[1, 2, 3, 4, 5, 6, 7, 8, 9])? * 10_u32.pow(9 - fraction.len() as u32);
 
         let (mut hour, mut zone) = (number(hour, &[1, 2])?, rest.trim_start());
         for (half, start) in [("am", 0), ("pm", 12)] {
@@ -180,12 +186,15 @@ impl Clock {
 
     /// A time with no date. `3:16` is not taken for one.
     pub fn read_alone(text: &str) -> Option<NaiveTime> {
-        Self::read(text).filter(|clock| clock.offset.is_none() && text.len() > 4).map(|clock| clock.time)
+        Self::read(text)
+            .filter(|clock| clock.offset.is_none() && text.len() > 4)
+            .map(|clock| clock.time)
     }
 }
 
 fn offset(zone: &str) -> Option<i32> {
-    let signed = ["Z", "UTC", "GMT"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
+    let signed =
+        ["Z", "UTC", "GMT"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
     let Some(digits) = signed.strip_prefix(['+', '-']) else {
         return signed.is_empty().then_some(0);
     };
@@ -217,15 +226,27 @@ mod tests {
             ("2024-02-01 10:00 pm UTC-5", "2024-02-02 03:00:00"),
         ] {
             let instant = Moment::read(text).and_then(|moment| moment.instant(DateOrder::DayFirst));
-            assert_eq!(instant.map(|instant| instant.to_string()).as_deref(), Some(expected), "{text}");
+            assert_eq!(
+                instant.map(|instant| instant.to_string()).as_deref(),
+                Some(expected),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn near_misses_are_no_dates() {
         for text in [
-            "1.2.10", "2023-02-29", "13/13/2024", "1 jui 2024", "2024-01-01 25:00", "May 2024",
-            "2024-01-01 10:00 EST", "2024-01-01 13:00 pm", "2024-01-01 10:00+é1", "1-2-3-2024",
+            "1.2.10",
+            "2023-02-29",
+            "13/13/2024",
+            "1 jui 2024",
+            "2024-01-01 25:00",
+            "May 2024",
+            "2024-01-01 10:00 EST",
+            "2024-01-01 13:00 pm",
+            "2024-01-01 10:00+é1",
+            "1-2-3-2024",
         ] {
             assert!(Moment::read(text).is_none(), "{text}");
         }

@@ -24,9 +24,14 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(columns: &[(String, Evidence)], delimiter: Option<u8>, options: &'a Options) -> Self {
+    pub fn new(
+        columns: &[(String, Evidence)],
+        delimiter: Option<u8>,
+        options: &'a Options,
+    ) -> Self {
         let all = || columns.iter().map(|(_, evidence)| evidence);
-        let proven_order = |evidence: &Evidence| evidence.likely_orders().into_iter().exactly_one().ok();
+        let proven_order =
+            |evidence: &Evidence| evidence.likely_orders().into_iter().exactly_one().ok();
         Self {
             options,
             delimiter,
@@ -74,7 +79,11 @@ impl<'a> Judge<'a> {
         Ok((data_type.clone(), reading))
     }
 
-    fn inferred(&self, evidence: &Evidence, notes: &mut Vec<String>) -> Verdict<(DataType, Reading)> {
+    fn inferred(
+        &self,
+        evidence: &Evidence,
+        notes: &mut Vec<String>,
+    ) -> Verdict<(DataType, Reading)> {
         let (text, moments) = ((DataType::Utf8View, Reading::Text), evidence.moments);
         if evidence.values == 0 {
             return Ok(text);
@@ -118,7 +127,8 @@ impl<'a> Judge<'a> {
         };
         let doubt = evidence.first_doubt.as_deref().unwrap_or_default();
         if evidence.mark_matters() {
-            let has_commas = evidence.numbers[Mark::Comma as usize].is_some_and(|style| style.has_mark);
+            let has_commas =
+                evidence.numbers[Mark::Comma as usize].is_some_and(|style| style.has_mark);
             mark = match (self.mark, self.delimiter) {
                 (_, Some(b',')) if !has_commas => Mark::Point,
                 (Some(mark), _) => mark,
@@ -141,7 +151,9 @@ impl<'a> Judge<'a> {
         let is_unusual = style.is_grouped || style.has_mark && mark == Mark::Comma;
         if is_unusual && self.options.decimal_mark.is_none() {
             let example = ["1,234.5", "1.234,5"][mark as usize];
-            notes.push(format!("took numbers to be written as {example} is (option decimal_separator)"));
+            notes.push(format!(
+                "took numbers to be written as {example} is (option decimal_separator)"
+            ));
         }
         notes.extend(style.currency.map(|symbol| format!("left out the {symbol} (option types)")));
         Ok(mark)
@@ -161,15 +173,18 @@ impl<'a> Judge<'a> {
             (None, [order, ..]) if !moments.order_matters => return Ok(*order),
             _ => {
                 let by_custom = moments.has_dots.then_some(DateOrder::DayFirst);
-                self.order.or(by_custom).filter(|order| orders.contains(order)).ok_or_else(|| {
-                    let settings = orders.iter().map(|order| ["'dmy'", "'mdy'", "'ymd'"][*order as usize]);
-                    format!(
-                        "{}, which may be {}. Use read_csv with date_order = {}",
-                        evidence.first_doubt.as_deref().unwrap_or_default(),
-                        orders.iter().map(|order| order.description()).join(" or "),
-                        settings.format(" or date_order = ")
-                    )
-                })?
+                self.order.or(by_custom).filter(|order| orders.contains(order)).ok_or_else(
+                    || {
+                        let settings =
+                            orders.iter().map(|order| ["'dmy'", "'mdy'", "'ymd'"][*order as usize]);
+                        format!(
+                            "{}, which may be {}. Use read_csv with date_order = {}",
+                            evidence.first_doubt.as_deref().unwrap_or_default(),
+                            orders.iter().map(|order| order.description()).join(" or "),
+                            settings.format(" or date_order = ")
+                        )
+                    },
+                )?
             }
         };
         notes.push(format!("took dates to be {} (option date_order)", order.description()));

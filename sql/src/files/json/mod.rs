@@ -33,7 +33,8 @@ struct Document {
 pub(super) async fn inspect(inspection: &Inspection<'_>) -> Result<Contents> {
     let (files, options) = (inspection.files, inspection.options);
     let threads = inspection.threads.div_ceil(files.len());
-    let each = files.iter().map(|file| inspect_file(file, options, inspection.task.clone(), threads));
+    let each =
+        files.iter().map(|file| inspect_file(file, options, inspection.task.clone(), threads));
     let mut found = stream::iter(each.collect_vec()).buffered(inspection.threads);
     let (mut documents, mut keys) = (Vec::new(), Object::default());
     while let Some((document, more)) = found.try_next().await? {
@@ -51,7 +52,9 @@ pub(super) async fn inspect(inspection: &Inspection<'_>) -> Result<Contents> {
             };
             fields.iter().map(typed).collect_vec()
         }
-        false => options.types.iter().map(|(name, to)| Field::new(name, to.clone(), true)).collect(),
+        false => {
+            options.types.iter().map(|(name, to)| Field::new(name, to.clone(), true)).collect()
+        }
     };
     if fields.is_empty() {
         return Err(files[0].fault("the file is empty, or has no keys to make columns of"));
@@ -102,7 +105,9 @@ fn malformed(file: &File, block: &Block, error: &serde_json::Error) -> crate::Er
     let (line, message) = (block.first_line + error.line().saturating_sub(1), error.to_string());
     let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
     match error.is_eof() {
-        true => file.fault(format_args!("it ends inside a row, on line {line}; it may be cut short")),
+        true => {
+            file.fault(format_args!("it ends inside a row, on line {line}; it may be cut short"))
+        }
         false => file.fault(format_args!("line {line}: {what}")),
     }
 }

@@ -46,12 +46,30 @@ impl Scalar {
     fn of_text(text: &str) -> Self {
         match text.as_bytes() {
             [_, _, _, _, b'-', _, _, b'-', _, _] if text.parse::<NaiveDate>().is_ok() => Self::Date,
-            [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', rest @ ..] => {
-                string_to_datetime(&Utc, text).map_or(Self::Text, |instant| Self::Timestamp {
-                    has_zone: rest.iter().any(|&byte| !byte.is_ascii_digit() && byte != b'.'),
-                    has_nanoseconds: instant.nanosecond() % 1000 > 0 && (1678..2262).contains(&instant.year()),
-                })
-            }
+            [
+                _,
+                _,
+                _,
+                _,
+                b'-',
+                _,
+                _,
+                b'-',
+                _,
+                _,
+                b'T' | b' ',
+                _,
+                _,
+                b':',
+                _,
+                _,
+                b':',
+                rest @ ..,
+            ] => string_to_datetime(&Utc, text).map_or(Self::Text, |instant| Self::Timestamp {
+                has_zone: rest.iter().any(|&byte| !byte.is_ascii_digit() && byte != b'.'),
+                has_nanoseconds: instant.nanosecond() % 1000 > 0
+                    && (1678..2262).contains(&instant.year()),
+            }),
             _ => Self::Text,
         }
     }
@@ -75,7 +93,8 @@ impl Scalar {
             Self::Float => DataType::Float64,
             Self::Date => DataType::Date32,
             Self::Timestamp { has_zone, has_nanoseconds } => {
-                let unit = if has_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+                let unit =
+                    if has_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
                 DataType::Timestamp(unit, has_zone.then(|| "+00:00".into()))
             }
             Self::Text => DataType::Utf8View,

@@ -1,0 +1,138 @@
+//! Lets a column be named in any letter case, where only one column can be meant.
+//!
+//! DataFusion alone knows what is in scope where. So the statement is planned as written, each
+//! name that is reported missing is given the spelling of the column that it matches, and the
+//! statement is planned again. A name that matches exactly is never touched.
+
+use std::collections::HashSet;
+
+use datafusion::common::{Column, SchemaError, Span, plan_err};
+use datafusion::logical_expr::LogicalPlan;
+use itertools::Itertools;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::{Planner, mistakes};
+use crate::statement::Statement;
+use crate::{Error, Result};
+
+/// A name that no column has.
+const PROBE: &str = "\0probe";
+
+/// A column that is not there, and those that are.
+type Missing<'a> = (&'a Column, &'a [Column]);
+
+fn missing(error: &Error) -> impl Iterator<Item = Missing<'_>> {
+    let errors = match error {
+        Error::Collection(errors) => errors.as_slice(),
+        _ => std::slice::from_ref(error),
+    };
+    errors.iter().filter_map(|error| match error.find_root() {
+        Error::SchemaError(error, _) => match &**error {
+            SchemaError::FieldNotFound { field, valid_fields } => {
+                Some((&**field, &valid_fields[..]))
+            }
+            _ => None,
+        },
+        _ => None,
+    })
+}
+
+/// The spellings of the columns that differ from the missing one in letter case alone.
+fn spellings<'a>((column, present): Missing<'a>) -> Vec<&'a str> {
+    let name = column.name.to_lowercase();
+    let in_its_table = |other: &&Column| match (&column.relation, &other.relation) {
+        (Some(table), Some(other)) => table.resolved_eq(other),
+        (table, _) => table.is_none(),
+    };
+    let names = present.iter().filter(in_its_table).map(|other| other.name.as_str());
+    names.filter(|other| *other != column.name && other.to_lowercase() == name).unique().collect()
+}
+
+impl Planner<'_> {
+    /// The plan of a statement that has failed with `error`, if letter case is all that is wrong.
+    pub(super) async fn respell(
+        &self,
+        mut tokens: Vec<TokenWithSpan>,
+        mut error: Error,
+    ) -> Result<LogicalPlan> {
+        let mut respelt = HashSet::new();
+        loop {
+            let (before, mut mistake) = (respelt.len(), None);
+            for missing in missing(&error) {
+                let position = self.locate(&tokens, &respelt, missing).await;
+                match (position, &spellings(missing)[..]) {
+                    (Some(position), [spelling]) => {
+                        tokens[position].token = Token::make_word(spelling, Some('"'));
+                        respelt.insert(position);
+                    }
+                    (_, spellings) => {
+                        let span =
+                            position.and_then(|at| Span::try_from_sqlparser_span(tokens[at].span));
+                        mistake = Some(mistakes::unknown_column(missing, spellings, span));
+                        break;
+                    }
+                }
+            }
+            if respelt.len() == before {
+                return Err(match mistake {
+                    Some(mistake) => error.with_diagnostic(mistake),
+                    None => error,
+                });
+            }
+            error = match self.attempt_tokens(tokens.clone()).await {
+                Err(error) => error,
+                planned => return planned,
+            };
+        }
+    }
+
+    /// The token that names the missing column. Of several that might, it is the one which, if
+    /// it is renamed, is missed among the same columns.
+    async fn locate(
+        &self,
+        tokens: &[TokenWithSpan],
+        respelt: &HashSet<usize>,
+        (column, present): Missing<'_>,
+    ) -> Option<usize> {
+        let span = column.spans().first();
+        let might_be = |position: &usize| {
+            let TokenWithSpan { token: Token::Word(word), span: place } = &tokens[*position] else {
+                return false;
+            };
+            (word.value == column.name || word.value.to_lowercase() == column.name)
+                && !respelt.contains(position)
+                && span.is_none_or(|span| span.end == place.end.into())
+        };
+        let candidates = (0..tokens.len()).filter(might_be).collect_vec();
+        if let [only] = candidates[..] {
+            return Some(only);
+        }
+        for candidate in candidates {
+            let mut probed = tokens.to_vec();
+            probed[candidate].token = Token::make_word(PROBE, Some('"'));
+            let is_same = |(probe, among): Missing| {
+                probe.name == PROBE
+                    && probe.relation == column.relation
+                    && alike(among, present, column)
+            };
+            if self.attempt_tokens(probed).await.is_err_and(|error| missing(&error).any(is_same)) {
+                return Some(candidate);
+            }
+        }
+        None
+    }
+
+    async fn attempt_tokens(&self, tokens: Vec<TokenWithSpan>) -> Result<LogicalPlan> {
+        match Statement::parse(tokens, &self.state.config_options().sql_parser)? {
+            Statement::DataFusion(statement) => self.attempt(*statement).await,
+            _ => plan_err!("the statement is not DataFusion's"),
+        }
+    }
+}
+
+/// Whether two scopes have the same columns of this one's name, in any letter case.
+fn alike(one: &[Column], other: &[Column], column: &Column) -> bool {
+    let name = column.name.to_lowercase();
+    let is_namesake = |other: &&Column| other.name.to_lowercase() == name;
+    one.iter().filter(is_namesake).eq(other.iter().filter(is_namesake))
+}

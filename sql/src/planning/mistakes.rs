@@ -1,0 +1,121 @@
+//! Gives errors a `Diagnostic`: a plain message, the place in the SQL, and what may have been meant.
+
+use std::path::Path;
+
+use datafusion::common::utils::quote_identifier;
+use datafusion::common::{Column, Diagnostic, Location, Span};
+use datafusion::execution::SessionState;
+use itertools::Itertools;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::ParserError;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::{did_you_mean, nearest};
+use crate::Error;
+
+/// The most columns that a message lists.
+const LISTED: usize = 12;
+
+#[rustfmt::skip]
+const COMMON_KEYWORDS: &[&str] = &[
+    "ANALYZE", "BETWEEN", "CACHE", "COPY", "CREATE", "DELETE", "DESC", "DESCRIBE", "DISTINCT", "DROP",
+    "EXPLAIN", "FROM", "GROUP", "HAVING", "INNER", "INSERT", "JOIN", "LEFT", "LIKE", "LIMIT", "ORDER",
+    "SELECT", "SHOW", "TABLE", "UNION", "UPDATE", "VALUES", "VIEW", "WHERE", "WITH",
+];
+
+fn with_hint(diagnostic: Diagnostic, hint: Option<String>) -> Diagnostic {
+    hint.into_iter().fold(diagnostic, |diagnostic, hint| diagnostic.with_help(hint, None))
+}
+
+/// `error`, explained if it is the parser's. It says where only in its text.
+pub fn in_syntax(error: Error, tokens: &[TokenWithSpan]) -> Error {
+    let Error::SQL(cause, _) = error.find_root() else { return error };
+    let text = match &**cause {
+        ParserError::ParserError(text) | ParserError::TokenizerError(text) => text,
+        ParserError::RecursionLimitExceeded => return error,
+    };
+    let words =
+        tokens.iter().filter(|word| !matches!(word.token, Token::Whitespace(_))).collect_vec();
+    let (message, start) = split_location(text);
+    let found = words.iter().position(|word| Some(word.span.start.into()) == start);
+    let span = match (found, start) {
+        (Some(found), _) => Span::try_from_sqlparser_span(words[found].span),
+        (None, Some(start)) => Some(Span::new(start, start)),
+        (None, None) => words
+            .last()
+            .filter(|_| message.ends_with("EOF"))
+            .map(|last| Span::new(last.span.end.into(), last.span.end.into())),
+    };
+    // A misspelt keyword may pass for an alias, and the error then comes a word later.
+    let suspects = found.map_or(&[][..], |found| &words[found.saturating_sub(1)..=found]);
+    let hint = suspects.iter().rev().find_map(|suspect| match &suspect.token {
+        Token::Word(word) if word.keyword == Keyword::NoKeyword && word.value.len() > 3 => {
+            did_you_mean(&word.value, COMMON_KEYWORDS)
+        }
+        _ => None,
+    });
+    let message = message.replacen("Expected:", "expected", 1).replacen("found:", "found", 1);
+    let message = message.replace("found EOF", "found the end");
+    error.with_diagnostic(with_hint(Diagnostic::new_error(message, span), hint))
+}
+
+fn split_location(text: &str) -> (&str, Option<Location>) {
+    let split = || {
+        let (message, place) = text.rsplit_once(" at Line: ")?;
+        let (line, column) = place.split_once(", Column: ")?;
+        Some((message, Some(Location { line: line.parse().ok()?, column: column.parse().ok()? })))
+    };
+    split().unwrap_or((text, None))
+}
+
+/// `error`, with a hint if it is about a table that is not there.
+pub fn in_tables(error: Error, state: &SessionState) -> Error {
+    let Some(Diagnostic { message, span, .. }) = error.diagnostic() else { return error };
+    let name = message.strip_prefix("table '").and_then(|rest| rest.strip_suffix("' not found"));
+    let Some(name) = name else { return error };
+    let tables = state.schema_for_ref(name).map(|schema| schema.table_names()).unwrap_or_default();
+    let table = nearest(name.rsplit('.').next().unwrap_or(name), tables);
+    let file = || {
+        let mut paths = ["parquet", "csv"].into_iter().map(|ending| format!("{name}.{ending}"));
+        paths.find(|path| Path::new(path).is_file()).map(|path| format!("'{path}'"))
+    };
+    let meant = table.map(|table| quote_identifier(&table).into_owned()).or_else(file);
+    let diagnostic = Diagnostic::new_error(format!("there is no table {name}"), *span);
+    error
+        .with_diagnostic(with_hint(diagnostic, meant.map(|meant| format!("did you mean {meant}?"))))
+}
+
+/// `spellings` are the columns whose names differ from the missing one's only in letter case.
+pub fn unknown_column(
+    (column, present): (&Column, &[Column]),
+    spellings: &[&str],
+    span: Option<Span>,
+) -> Diagnostic {
+    if spellings.len() > 1 {
+        let choices = spellings.iter().map(|spelling| format!("\"{spelling}\"")).join(" or ");
+        let message = format!("more than one column may be meant by {}", column.name);
+        return Diagnostic::new_error(message, span).with_help(format!("write {choices}"), None);
+    }
+    let names = || present.iter().map(|column| column.name.clone()).unique();
+    let near = nearest(&column.name, names());
+    let hint = match present.iter().find(|other| Some(&other.name) == near.as_ref()) {
+        Some(near) if column.relation.is_some() => Some(format!("did you mean {}?", written(near))),
+        Some(near) => {
+            Some(format!("did you mean {}?", written(&Column::new_unqualified(&near.name))))
+        }
+        None if present.is_empty() => None,
+        None => {
+            let more = if names().count() > LISTED { ", ..." } else { "" };
+            Some(format!("the columns are {}{more}", names().take(LISTED).join(", ")))
+        }
+    };
+    with_hint(Diagnostic::new_error(format!("there is no column {column}"), span), hint)
+}
+
+/// As it can be typed, given that letter case is forgiven.
+fn written(column: &Column) -> String {
+    match quote_identifier(&column.name.to_lowercase()).starts_with('"') {
+        true => column.quoted_flat_name(),
+        false => column.flat_name(),
+    }
+}
