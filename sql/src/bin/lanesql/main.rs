@@ -2,35 +2,36 @@
 
 mod devices;
 mod output;
-mod script;
+mod run;
+mod shell;
 mod tpch;
 mod trace;
 
-use std::io::ErrorKind;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgGroup, Args, Parser, Subcommand};
-use lanesql::{Mode, Session};
+use clap::{Args, Parser, Subcommand};
+use lanesql::Mode;
+use tokio::runtime::{self, Handle};
 
-use output::{Format, note};
+use output::Format;
+use run::{Quit, Runner, interrupt};
 use trace::Trace;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
+/// Of the threads that plan and run statements, both of which recurse.
+const STACK_BYTES: usize = 64 << 20;
 
-/// SQL on the GPU.
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// SQL on the GPU. With no arguments it is a shell, or runs the SQL on its standard input.
 #[derive(Parser)]
-#[command(
-    version,
-    arg_required_else_help = true,
-    args_conflicts_with_subcommands = true,
-    subcommand_negates_reqs = true
-)]
+#[command(version, args_conflicts_with_subcommands = true)]
 struct Program {
     #[command(subcommand)]
     command: Option<Command>,
@@ -40,7 +41,7 @@ struct Program {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List the OpenCL devices, and the measured rates that `auto` mode goes by
+    /// List the OpenCL devices or say what to install, and show the measured rates that `auto` mode goes by
     Devices {
         /// Measure the rates again
         #[arg(long)]
@@ -51,13 +52,12 @@ enum Command {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("input").required(true))]
 struct Sql {
     /// Run these statements; may be repeated
-    #[arg(short = 'c', value_name = "SQL", group = "input", allow_hyphen_values = true)]
+    #[arg(short = 'c', value_name = "SQL", allow_hyphen_values = true)]
     commands: Vec<String>,
     /// Run the statements in this file
-    #[arg(short = 'f', group = "input")]
+    #[arg(short = 'f', conflicts_with = "commands")]
     file: Option<PathBuf>,
     /// When work goes to the device
     #[arg(long, default_value = "auto", value_parser = mode_parser())]
@@ -65,6 +65,12 @@ struct Sql {
     /// How results are printed
     #[arg(long, default_value = "table")]
     format: Format,
+    /// The most rows of a table that are shown on a terminal
+    #[arg(long, value_name = "N", default_value = "40")]
+    max_rows: usize,
+    /// In CSV, put an apostrophe before text that a spreadsheet would take for a formula
+    #[arg(long)]
+    guard_formulas: bool,
     /// Print each statement's time on stderr
     #[arg(long)]
     timer: bool,
@@ -79,68 +85,50 @@ fn mode_parser() -> impl TypedValueParser<Value = Mode> {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(Program::parse()) else {
-        return ExitCode::SUCCESS;
-    };
-    // Whoever reads the results has seen all that they want.
-    if error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-    {
-        return ExitCode::SUCCESS;
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        console::set_colors_enabled(false);
+        console::set_colors_enabled_stderr(false);
     }
-    note!("Error: {}", error.downcast_ref().map_or_else(|| error.to_string(), message));
-    ExitCode::FAILURE
+    match run(Program::parse()) {
+        Err(error) if error.is::<interrupt::Interrupted>() => interrupt::EXIT_CODE.into(),
+        Err(error) if !error.is::<Quit>() && !is_closed_pipe(&error) => {
+            output::report(&error);
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
 }
 
-/// The error without the names of the planner's rules that it passed through.
-fn message(error: &lanesql::Error) -> String {
-    use lanesql::Error::{Context, Diagnostic, SQL};
-    match error {
-        Context(_, cause) | Diagnostic(_, cause) => message(cause),
-        // DataFusion would show it in its debugging form.
-        SQL(error, _) => error.to_string(),
-        _ => error.to_string(),
-    }
+/// Whether whoever reads the results has seen all that they want.
+fn is_closed_pipe(error: &Failure) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn run(program: Program) -> Result<()> {
-    tokio::runtime::Runtime::new()?.block_on(async {
-        match program.command {
-            None => run_sql(program.sql).await,
-            Some(Command::Devices { calibrate }) => devices::run(calibrate).await,
-            Some(Command::Tpch(options)) => tpch::run(&options).await,
-        }
-    })
+    let runtime =
+        runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let outcome = match program.command {
+        None => run_sql(runtime.handle().clone(), &program.sql),
+        Some(Command::Devices { calibrate }) => runtime.block_on(devices::run(calibrate)),
+        Some(Command::Tpch(options)) => runtime.block_on(tpch::run(&options)),
+    };
+    // A cancelled statement may have left a thread waiting on a pipe.
+    runtime.shutdown_timeout(interrupt::GRACE);
+    outcome
 }
 
-async fn run_sql(mut sql: Sql) -> Result<()> {
-    if let Some(path) = &sql.file {
-        let text = std::fs::read_to_string(path)
-            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        sql.commands.push(text.trim_start_matches('\u{feff}').to_owned());
-    }
-    let mut trace = sql.trace.as_deref().map(Trace::start).transpose()?;
-    let outcome = run_statements(&sql, trace.as_mut()).await;
-    let traced = trace.map_or(Ok(()), Trace::finish);
+fn run_sql(runtime: Handle, sql: &Sql) -> Result<()> {
+    let is_shell = sql.file.is_none() && sql.commands.is_empty() && io::stdin().is_terminal();
+    interrupt::listen(!is_shell)?;
+    let mut runner = Runner::new(runtime, sql, is_shell)?;
+    let outcome = match (&sql.file, &sql.commands[..]) {
+        _ if is_shell => return shell::run(runner),
+        (Some(path), _) => runner.file(path),
+        (None, []) => runner.script(io::stdin().lock(), "the standard input"),
+        (None, commands) => {
+            commands.iter().try_for_each(|text| runner.script(text.as_bytes(), "-c"))
+        }
+    };
+    let traced = runner.trace.map_or(Ok(()), Trace::finish);
     outcome.and(traced)
-}
-
-async fn run_statements(sql: &Sql, mut trace: Option<&mut Trace>) -> Result<()> {
-    let session = Session::builder().with_mode(sql.mode).build();
-    for statement in sql.commands.iter().flat_map(|text| script::statements(text)) {
-        let start = Instant::now();
-        let rows = session.sql(&statement).await?;
-        let schema = rows.schema().inner().clone();
-        let batches = rows.collect().await?;
-        let time = start.elapsed();
-        if let Some(trace) = &mut trace {
-            trace.add_statement(&statement, start);
-        }
-        output::print(sql.format, &schema, &batches)?;
-        if sql.timer {
-            note!("Time: {:.3} ms", time.as_secs_f64() * 1e3);
-        }
-    }
-    Ok(())
 }

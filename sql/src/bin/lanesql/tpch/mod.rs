@@ -3,6 +3,7 @@
 mod answers;
 mod generate;
 mod measure;
+mod plot;
 mod queries;
 mod report;
 mod tables;
@@ -21,7 +22,6 @@ use queries::Query;
 use report::{QueryReport, Report};
 use tables::Data;
 
-use crate::devices::note_missing_gpu;
 use crate::output::note;
 use crate::{Result, mode_parser};
 
@@ -57,6 +57,9 @@ pub struct Options {
     /// Also write the results to this file
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Also draw the hot times in this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -111,9 +114,15 @@ pub async fn run(options: &Options) -> Result<()> {
     progress.finish_and_clear();
 
     let printed = writeln!(std::io::stdout(), "{}", report.table());
+    let write = |path: &PathBuf, text: String| {
+        std::fs::write(path, text)
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))
+    };
     if let Some(path) = &options.json {
-        let written = std::fs::write(path, serde_json::to_string_pretty(&report)? + "\n");
-        written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        write(path, serde_json::to_string_pretty(&report)? + "\n")?;
+    }
+    if let Some(path) = &options.plot {
+        write(path, plot::draw(&report)?)?;
     }
     if !mistakes.is_empty() {
         return Err(mistakes.join("\n").into());
@@ -130,7 +139,10 @@ fn announce_device(mode: Mode) -> Result<Option<String>> {
         }
         Err(why) if mode == Mode::Require => return Err(why.into()),
         Err(_) if mode == Mode::Off => note!("The mode is off, so queries run on the CPU."),
-        Err(why) => note_missing_gpu(&why),
+        Err(why) => note!(
+            "No GPU, so queries run on the CPU ({}). `lanesql devices` says what to install.",
+            why.message()
+        ),
     }
     Ok(None)
 }

@@ -1,11 +1,10 @@
 //! A benchmark's results, as a table and as JSON.
 
-use comfy_table::Table;
 use serde::Serialize;
 
 use super::measure::Times;
 use super::tables::Data;
-use crate::output;
+use crate::output::Grid;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -37,11 +36,10 @@ pub struct QueryReport {
 }
 
 impl Report {
-    pub fn table(&self) -> Table {
+    pub fn table(&self) -> Grid {
         let titles =
             ["query", "first ms", "hot ms", "DataFusion ms", "speed-up"].map(|title| (title, true));
-        let mut table =
-            output::table(titles.into_iter().chain([("ran on", false), ("answer", false)]));
+        let mut table = Grid::new(titles.into_iter().chain([("ran on", false), ("answer", false)]));
         for query in &self.queries {
             let times = summed_times(std::slice::from_ref(query));
             table.add_row(

@@ -1,18 +1,28 @@
 //! `lanesql devices`: the devices, and the rates that routing goes by.
 
+mod diagnosis;
+
 use std::io::Write;
 
 use lanesql::{Calibration, GpuOptions, Mode, Session};
 
 use crate::Result;
-use crate::output::{self, Format, note};
+use crate::output::{Format, Grid, Layout, Printer, note};
 
 pub async fn run(calibrate: bool) -> Result<()> {
     let devices = Session::new().sql("SHOW DEVICES").await?;
-    let schema = devices.schema().inner().clone();
-    output::print(Format::Table, &schema, &devices.collect().await?)?;
+    let layout = Layout { format: Format::Table, most_rows: usize::MAX };
+    let mut printer = Printer::new(layout, devices.schema().inner().clone(), false);
+    for batch in devices.collect().await? {
+        let text = printer.encode(&batch)?;
+        printer.print(&text)?;
+    }
+    printer.finish()?;
     if let Err(why) = GpuOptions::default().device() {
-        note_missing_gpu(&why);
+        let why = why.message();
+        note!("No GPU, so queries run on the CPU: {why}.");
+        let has_loader = !why.contains("loader is not installed");
+        diagnosis::Machine::here().advice(has_loader).iter().for_each(|step| note!("{step}"));
     }
 
     // Without a GPU, this is whichever device `force` mode would take.
@@ -23,12 +33,10 @@ pub async fn run(calibrate: bool) -> Result<()> {
     };
     if let Some(calibration) = calibration {
         let mut table =
-            output::table([(calibration.device(), false), ("measured", true), ("unit", false)]);
-        table.add_rows(
-            calibration.rates().into_iter().map(|(what, value, unit)| {
-                [what.to_owned(), format!("{value:.2}"), unit.to_owned()]
-            }),
-        );
+            Grid::new([(calibration.device(), false), ("measured", true), ("unit", false)]);
+        for (what, value, unit) in calibration.rates() {
+            table.add_row([what, &format!("{value:.2}"), unit]);
+        }
         writeln!(std::io::stdout(), "{table}")?;
     } else if GpuOptions::default().device().is_ok() {
         note!(
@@ -36,12 +44,4 @@ pub async fn run(calibrate: bool) -> Result<()> {
         );
     }
     Ok(())
-}
-
-pub fn note_missing_gpu(why: &lanesql::Error) {
-    note!(
-        "No GPU, so queries run on the CPU ({}): install your card's OpenCL driver and loader \
-         (Debian: ocl-icd-libopencl1) until `lanesql devices` lists it.",
-        why.message()
-    );
 }

@@ -1,0 +1,93 @@
+//! Runs one statement on a thread of its own, so that it can be watched and cancelled.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use futures::TryStreamExt;
+use lanesql::Session;
+use lanesql::arrow::array::RecordBatch;
+use lanesql::arrow::datatypes::SchemaRef;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use super::interrupt::GRACE;
+use crate::{Result, STACK_BYTES};
+
+pub enum Event {
+    Columns(SchemaRef),
+    Rows(RecordBatch),
+    /// With the time from the start to the last batch.
+    Ended(lanesql::Result<Duration>),
+}
+
+/// Dropping it cancels the statement.
+pub struct Execution {
+    events: Receiver<Event>,
+    cancel: Option<oneshot::Sender<()>>,
+}
+
+impl Execution {
+    pub fn start(
+        runtime: &Handle,
+        session: &Session,
+        sql: &str,
+        guards_formulas: bool,
+    ) -> Result<Self> {
+        let (runtime, session, sql) = (runtime.clone(), session.clone(), sql.to_owned());
+        let ((sender, events), (cancel, cancelled)) = (mpsc::sync_channel(1), oneshot::channel());
+        let run = async move {
+            tokio::select! {
+                biased;
+                _ = cancelled => {}
+                ended = run(&session, &sql, guards_formulas, &sender) => drop(sender.send(Event::Ended(ended))),
+            }
+        };
+        thread::Builder::new().stack_size(STACK_BYTES).spawn(move || runtime.block_on(run))?;
+        Ok(Self { events, cancel: Some(cancel) })
+    }
+
+    /// The next event, if it comes in time.
+    pub fn next(&self, patience: Duration) -> Result<Option<Event>> {
+        match self.events.recv_timeout(patience) {
+            Ok(event) => Ok(Some(event)),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => {
+                Err("the statement met an internal error".into())
+            }
+        }
+    }
+}
+
+impl Drop for Execution {
+    fn drop(&mut self) {
+        self.cancel = None;
+        let deadline = Instant::now() + GRACE;
+        while let Some(left) = deadline.checked_duration_since(Instant::now())
+            && self.events.recv_timeout(left).is_ok()
+        {}
+    }
+}
+
+/// An event that cannot be sent is of a statement that is being cancelled.
+async fn run(
+    session: &Session,
+    sql: &str,
+    guards_formulas: bool,
+    events: &SyncSender<Event>,
+) -> lanesql::Result<Duration> {
+    let start = Instant::now();
+    let mut rows = session.sql(sql).await?;
+    let columns = rows.schema().inner();
+    if guards_formulas && !columns.fields().is_empty() && !super::is_plan(columns) {
+        rows = lanesql::guard_formulas(rows)?;
+    }
+    let _ = events.send(Event::Columns(rows.schema().inner().clone()));
+    let mut batches = rows.execute_stream().await?;
+    while let Some(batch) = batches.try_next().await? {
+        let _ = events.send(Event::Rows(batch));
+        // A stream that is always ready would keep the cancellation from being seen.
+        tokio::task::yield_now().await;
+    }
+    Ok(start.elapsed())
+}

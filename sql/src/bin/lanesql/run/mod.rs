@@ -1,0 +1,194 @@
+//! Runs scripts, wherever they come from, and prints their results.
+
+mod commands;
+mod execution;
+pub mod interrupt;
+pub mod script;
+mod watch;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{BufRead, BufReader, IsTerminal};
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use lanesql::Session;
+use lanesql::arrow::datatypes::{Schema, SchemaRef};
+use lanesql::datafusion::prelude::SessionConfig;
+use tokio::runtime::Handle;
+
+pub use commands::COMMANDS;
+use execution::{Event, Execution};
+use interrupt::Heed;
+use script::{Piece, Script};
+use watch::{Gauge, Watcher};
+
+use crate::output::{self, Format, Layout, Printer, note, printable};
+use crate::trace::Trace;
+use crate::{Result, Sql};
+
+/// How often a running statement's progress is drawn, and Ctrl-C looked for.
+const TICK: Duration = Duration::from_millis(50);
+
+/// The files that may be open inside one another by `.read`.
+const FILES: usize = 16;
+
+/// Ends the script or the shell, as a success.
+#[derive(Debug)]
+pub struct Quit;
+
+impl fmt::Display for Quit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("quit")
+    }
+}
+
+impl std::error::Error for Quit {}
+
+pub struct Runner {
+    pub runtime: Handle,
+    pub session: Session,
+    pub trace: Option<Trace>,
+    watcher: Arc<Watcher>,
+    /// What the session has guessed about files.
+    notes: mpsc::Receiver<String>,
+    layout: Layout,
+    is_timed: bool,
+    is_shell: bool,
+    guards_formulas: bool,
+    /// The names of the files being read, the innermost last.
+    files: Vec<String>,
+}
+
+fn is_plan(columns: &Schema) -> bool {
+    columns.fields().iter().map(|field| field.name()).eq(["plan_type", "plan"])
+}
+
+impl Runner {
+    pub fn new(runtime: Handle, options: &Sql, is_shell: bool) -> Result<Self> {
+        let (sender, notes) = mpsc::channel();
+        let mut config = SessionConfig::new().with_information_schema(true);
+        config.options_mut().sql_parser.collect_spans = true;
+        let builder = Session::builder().with_config(config).with_mode(options.mode);
+        let session = builder.with_notes(move |note| drop(sender.send(note.to_owned()))).build();
+        Ok(Self {
+            runtime,
+            watcher: Watcher::of(&session),
+            session,
+            trace: options.trace.as_deref().map(Trace::start).transpose()?,
+            notes,
+            layout: Layout { format: options.format, most_rows: options.max_rows },
+            is_timed: options.timer || is_shell,
+            is_shell,
+            guards_formulas: options.guard_formulas,
+            files: Vec::new(),
+        })
+    }
+
+    pub fn file(&mut self, path: &Path) -> Result<()> {
+        let name = path.display().to_string();
+        if self.files.len() == FILES {
+            return Err(format!("cannot read {name}: files are read {FILES} deep already").into());
+        }
+        let file = File::open(path).map_err(|error| format!("cannot read {name}: {error}"))?;
+        self.files.push(name.clone());
+        let outcome = self.script(BufReader::new(file), &name);
+        self.files.pop();
+        outcome
+    }
+
+    /// Runs each statement as soon as it has been read, up to the first that fails.
+    pub fn script(&mut self, mut input: impl BufRead, name: &str) -> Result<()> {
+        let (mut script, mut line) = (Script::default(), String::new());
+        for number in 1.. {
+            line.clear();
+            match input.read_line(&mut line) {
+                Ok(0) => break,
+                Ok(_) => {}
+                Err(error) => {
+                    return Err(format!("cannot read {name}, line {number}: {error}").into());
+                }
+            }
+            let line = if number == 1 { line.trim_start_matches('\u{feff}') } else { &line };
+            script.add(line).into_iter().try_for_each(|piece| self.piece(piece))?;
+        }
+        script.finish().map_or(Ok(()), |piece| self.piece(piece))
+    }
+
+    fn piece(&mut self, piece: Piece) -> Result<()> {
+        let (sql, line) = match piece {
+            Piece::Command(command) => return self.command(&command),
+            Piece::Sql(sql, line) => (sql, line),
+        };
+        let (start, mut printer, layout) = (Instant::now(), None, self.layout);
+        let guards_formulas = self.guards_formulas && layout.format == Format::Csv;
+        let ended = self.follow(&sql, guards_formulas, |event, gauge| {
+            match (event, &mut printer) {
+                (Event::Columns(columns), _) if !columns.fields().is_empty() => {
+                    printer = Some(Printer::new(layout, columns.clone(), is_plan(&columns)));
+                }
+                (Event::Rows(batch), Some(printer)) => {
+                    let text = printer.encode(&batch)?;
+                    if !text.is_empty() && std::io::stdout().is_terminal() {
+                        gauge.clear();
+                    }
+                    printer.print(&text)?;
+                }
+                _ => {}
+            }
+            Ok(())
+        });
+        let place = self.watcher.place(&self.session).filter(|_| self.is_shell);
+        let file = self.files.last().map(String::as_str);
+        let time = ended?.map_err(|error| output::describe(&error, &sql, line, file))?;
+        self.trace.iter_mut().for_each(|trace| trace.add_statement(&sql, start));
+        printer.map_or(Ok(()), Printer::finish)?;
+        if self.is_timed {
+            let place = place.map(|place| format!(", on {place}")).unwrap_or_default();
+            note!("Time: {:.3} ms{place}", time.as_secs_f64() * 1e3);
+        }
+        Ok(())
+    }
+
+    /// The columns of what may follow `FROM`.
+    fn columns_of(&self, table: &str) -> Result<SchemaRef> {
+        let (sql, mut found) =
+            (format!("SELECT * FROM {table} LIMIT 0"), Arc::new(Schema::empty()));
+        let ended = self.follow(&sql, false, |event, _| {
+            if let Event::Columns(columns) = event {
+                found = columns;
+            }
+            Ok(())
+        });
+        self.watcher.place(&self.session);
+        ended?.map_err(|error| output::describe(&error, "", 1, None))?;
+        Ok(found)
+    }
+
+    /// Runs a statement and shows its progress. The inner error is the statement's own.
+    fn follow(
+        &self,
+        sql: &str,
+        guards_formulas: bool,
+        mut take: impl FnMut(Event, &mut Gauge) -> Result<()>,
+    ) -> Result<lanesql::Result<Duration>> {
+        let heed = Heed::start();
+        let execution = Execution::start(&self.runtime, &self.session, sql, guards_formulas)?;
+        let mut gauge = Gauge::start();
+        loop {
+            heed.check()?;
+            let event = execution.next(TICK)?;
+            for note in self.notes.try_iter() {
+                gauge.clear();
+                note!("Note: {}", printable(&note));
+            }
+            match event {
+                Some(Event::Ended(ended)) => return Ok(ended),
+                Some(event) => take(event, &mut gauge)?,
+                None => {}
+            }
+            gauge.update(&self.session, &self.watcher)?;
+        }
+    }
+}

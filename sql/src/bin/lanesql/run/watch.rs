@@ -1,0 +1,122 @@
+//! Follows a statement's plan, to show how far it has come and to say where it ran.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use lanesql::datafusion::common::config::ConfigOptions;
+use lanesql::datafusion::execution::SessionStateBuilder;
+use lanesql::datafusion::physical_optimizer::PhysicalOptimizerRule;
+use lanesql::datafusion::physical_plan::ExecutionPlan;
+use lanesql::{GpuOptions, Placement, Session};
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::output::printable;
+
+/// A statement that takes less shows no progress.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+const STEPS: u64 = 1000;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// A last optimizer rule, which keeps the first plan that it sees. That way it also has those of
+/// statements such as `COPY`, which never give theirs out.
+#[derive(Debug, Default)]
+pub struct Watcher(Mutex<Option<Plan>>);
+
+impl Watcher {
+    pub fn of(session: &Session) -> Arc<Self> {
+        let (watcher, state) = (Arc::new(Self::default()), session.context().state_ref());
+        let builder = SessionStateBuilder::new_from_existing(state.read().clone());
+        *state.write() = builder.with_physical_optimizer_rule(watcher.clone()).build();
+        watcher
+    }
+
+    /// Where the plan ran, if there was one. It is then let go.
+    pub fn place(&self, session: &Session) -> Option<String> {
+        let placement = Placement::of(&*self.0.lock().take()?);
+        if placement.fragments == 0 {
+            return Some("the CPU".to_owned());
+        }
+        let device = GpuOptions::of(session.context().copied_config().options()).device().ok()?;
+        let also = if placement.on_cpu.is_empty() { "" } else { " and the CPU" };
+        Some(format!("{}{also}", device.info().name))
+    }
+
+    /// The part of its sources' rows that the plan has read, while that is known and not all.
+    fn fraction(&self) -> Option<f64> {
+        let (mut read, mut total, mut pending) = (0, 0, vec![self.0.lock().clone()?]);
+        while let Some(node) = pending.pop() {
+            pending.extend(node.children().into_iter().cloned());
+            if node.children().is_empty() {
+                read += node.metrics()?.output_rows().unwrap_or(0);
+                total += node.partition_statistics(None).ok()?.num_rows.get_value()?;
+            }
+        }
+        (1..total).contains(&read).then(|| read as f64 / total as f64)
+    }
+}
+
+impl PhysicalOptimizerRule for Watcher {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> lanesql::Result<Plan> {
+        self.0.lock().get_or_insert_with(|| plan.clone());
+        Ok(plan)
+    }
+
+    fn name(&self) -> &str {
+        "lanesql_watcher"
+    }
+
+    fn schema_check(&self) -> bool {
+        false
+    }
+}
+
+/// A progress bar on stderr, if that is a terminal. It is cleared when it is dropped.
+pub struct Gauge {
+    start: Instant,
+    quiet_since: Instant,
+    bar: Option<ProgressBar>,
+}
+
+impl Gauge {
+    pub fn start() -> Self {
+        Self { start: Instant::now(), quiet_since: Instant::now(), bar: None }
+    }
+
+    pub fn update(&mut self, session: &Session, watcher: &Watcher) -> Result<()> {
+        if self.quiet_since.elapsed() < PATIENCE || !std::io::stderr().is_terminal() {
+            return Ok(());
+        }
+        let (what, fraction) = match session.progress() {
+            Some(progress) => (progress.what, Some(progress.fraction)),
+            None => ("running".to_owned(), watcher.fraction()),
+        };
+        let bar = self
+            .bar
+            .get_or_insert_with(|| ProgressBar::new(STEPS).with_elapsed(self.start.elapsed()));
+        bar.set_style(ProgressStyle::with_template(match fraction {
+            Some(_) => "{bar:30} {percent:>3}% {elapsed} {wide_msg}",
+            None => "{spinner} {elapsed} {wide_msg}",
+        })?);
+        bar.set_position((fraction.unwrap_or(0.0) * STEPS as f64) as u64);
+        bar.set_message(printable(&what).into_owned());
+        bar.tick();
+        Ok(())
+    }
+
+    /// Makes way for something else to be printed.
+    pub fn clear(&mut self) {
+        self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+        self.quiet_since = Instant::now();
+    }
+}
+
+impl Drop for Gauge {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
