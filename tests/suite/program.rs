@@ -1,6 +1,6 @@
 //! The `lanesql` program, as scripts see it.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -97,9 +97,82 @@ fn a_file_runs_up_to_its_first_error() {
     std::fs::write(&file, "\u{feff}SELECT ';' AS a;\n\nSELEC 2;\nSELECT 3;").unwrap();
     let (stdout, stderr) = output(lanesql(["--format", "csv", "-f"]).arg(file.path()), 1);
     assert_eq!(stdout, "a\n;\n");
+    let expected = "\
+Error: expected an SQL statement, found SELEC
+In FILE, line 3
+  3 | SELEC 2
+    | ^^^^^
+Hint: did you mean SELECT?
+";
+    assert_eq!(stderr, expected.replace("FILE", file.path().to_str().unwrap()));
+}
+
+#[test]
+fn an_error_in_a_long_line_shows_the_part_around_it() {
+    let sql = format!("SELECT '{}', '語\x1b', wrong, '{}'", "a".repeat(99), "b".repeat(99));
+    let expected = r"Error: there is no column wrong
+  1 | ...aaaaaaaaaaaaaaaaaaaaaaaaaa', '語\u{1b}', wrong, 'bbbbbbbbbbbbbbbbbbbbbbbbbbb...
+    |                                             ^^^^^
+";
+    assert_eq!(output(&mut lanesql(["-c", &sql]), 1).1, expected);
+}
+
+#[test]
+fn commands_work_in_scripts() {
+    let folder = tempfile::tempdir().unwrap();
+    let setup = "CREATE TABLE \"T\" (a DECIMAL(9, 2) NOT NULL, \"b c\" TEXT); CREATE VIEW v AS SELECT 1 AS n;";
+    std::fs::write(folder.path().join("set up.sql"), setup).unwrap();
+    std::fs::write(folder.path().join("loop.sql"), ".read loop.sql").unwrap();
+    let run = |script, code| output(lanesql(["-c", script]).current_dir(&folder), code);
+    let script = ".read 'set up.sql'\n.tables\n.schema \"T\"\n.mode ndjson\n.timer on\nFROM v;\n.quit\nFROM v;";
+    let (stdout, stderr) = run(script, 0);
+    let schema = "CREATE TABLE \"T\" (\n    a DECIMAL(9, 2) NOT NULL,\n    \"b c\" VARCHAR\n);";
+    assert_eq!(stdout, format!("\"T\"\nv\n{schema}\n{{\"n\":1}}\n"));
+    assert_eq!(stderr.matches("Time: ").count(), 1);
+    assert_contains(&run(".help", 0).0, ".read FILE");
+    assert_contains(&run(".read loop.sql", 1).1, "files are read 16 deep already");
+}
+
+#[test]
+fn a_statement_on_stdin_is_answered_before_the_next_is_read() {
+    let mut command = lanesql(["--format", "ndjson"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut lines = BufReader::new(stdout).lines().map(Result::unwrap);
+    write!(stdin, "SELECT 1\nAS n;\nSELECT 2 AS n").unwrap();
+    assert_eq!(lines.next().unwrap(), r#"{"n":1}"#);
+    drop(stdin);
+    assert_eq!(Vec::from_iter(lines), [r#"{"n":2}"#]);
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_pipe_is_a_file_and_guesses_go_to_stderr() {
+    let mut command = lanesql([
+        "-c",
+        "COPY (SELECT sum(b) AS b FROM '/dev/stdin') TO '/dev/stderr' (FORMAT json)",
+    ]);
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b"A;B\nx;1\ny;2\n").unwrap();
+    drop(writer);
+    let stderr = output(command.stdin(reader), 0).1;
+    assert_contains(&stderr, "{\"b\":3}\n");
+    assert_contains(&stderr, "Note: /dev/stdin: took ';' to separate columns (option delim)\n");
+}
+
+#[test]
+fn markup_and_formulas_stay_text() {
+    let sql = "SELECT -1 AS \"=n\", '=a|<b>*c*[d](http://e)' || chr(10) AS s, ['-'] AS l";
+    let printed = |args: &[&str]| output(lanesql(["-c", sql, "--format"]).args(args), 0).0;
     assert_eq!(
-        stderr,
-        "Error: sql parser error: Expected: an SQL statement, found: SELEC at Line: 3, Column: 1\n"
+        printed(&["markdown"]),
+        "| =n | s | l |\n| --: | --- | --- |\n".to_owned()
+            + r"| -1 | =a\|\<b\>\*c\*\[d\](http\://e)\\n | \[-\] |"
+            + "\n"
+    );
+    assert_eq!(
+        printed(&["csv", "--guard-formulas"]),
+        "'=n,s,l\n-1,\"'=a|<b>*c*[d](http://e)\n\",[-]\n"
     );
 }
 
@@ -110,7 +183,8 @@ fn bad_arguments_are_clear_errors() {
         ("tpch --sf 0.001 --dir /dev/null --memory-limit lots", 1, "gpu.memory_limit is a size"),
         ("-f absent.sql", 1, "cannot read absent.sql"),
         ("--mode fast -c 1", 2, "possible values: auto, force, require, off"),
-        ("--timer", 2, "<-c <SQL>|-f <FILE>>"),
+        ("-c .tabels", 1, "there is no command .tabels"),
+        ("-c .mode", 1, "the form is .mode FORMAT"),
         ("-c 1 -f file", 2, "cannot be used with"),
         ("tpch --sf 0", 2, "it must be a number from 0.001"),
         ("tpch --sf nan", 2, "it must be a number from 0.001"),
@@ -125,12 +199,14 @@ fn bad_arguments_are_clear_errors() {
 }
 
 #[test]
-fn a_closed_pipe_ends_it_quietly() {
-    let mut command = lanesql(["--format", "csv", "-c", "SELECT * FROM range(100000)"]);
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
-    let ended = child.wait_with_output().unwrap();
-    assert_eq!((ended.status.code(), ended.stderr), (Some(0), Vec::new()));
+fn a_result_streams_and_a_closed_pipe_ends_it_quietly() {
+    for format in ["table", "csv", "json", "ndjson", "markdown"] {
+        let mut command = lanesql(["--format", format, "-c", "FROM range(1000000000000000)"]);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        let ended = child.wait_with_output().unwrap();
+        assert_eq!((ended.status.code(), ended.stderr), (Some(0), Vec::new()));
+    }
 }
 
 #[test]

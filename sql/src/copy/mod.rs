@@ -7,6 +7,7 @@ mod target;
 use std::sync::Arc;
 
 use datafusion::arrow::compute::concat_batches;
+use datafusion::common::plan_err;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::dml::CopyTo;
 use datafusion::prelude::{DataFrame, SessionContext};
@@ -39,6 +40,9 @@ pub async fn run(context: &SessionContext, plan: &mut LogicalPlan) -> Result<Opt
     let state = context.state();
     let appends = options::take_flag(copy, options::APPEND)?;
     if options::take_flag(copy, options::GUARD_FORMULAS)? {
+        if copy.file_type.get_ext() != "csv" {
+            return plan_err!("guard_formulas is for CSV");
+        }
         let rows = DataFrame::new(state.clone(), LogicalPlan::clone(&copy.input));
         copy.input = Arc::new(guard_formulas(rows)?.into_unoptimized_plan());
     }

@@ -128,6 +128,8 @@ async fn files_are_found_by_any_name_and_must_agree() {
     for (name, text) in [
         ("a [1].csv", "city,zip\n,1\n"),
         ("b.csv", "zip,city\n2,B\n"),
+        ("d.tsv", "city\tzip\nD\t4\n"),
+        ("e.tsv", "town\tzip\nE\t5\n"),
         ("sub/c.csv", "city,zip\nC,\n"),
     ] {
         fs::write(path(name), text).unwrap();
@@ -139,9 +141,13 @@ async fn files_are_found_by_any_name_and_must_agree() {
             [count("a [1].csv").await, count("*.csv").await, count("**/*.csv").await],
             [2, 4, 6]
         );
+        let mut by_name =
+            session.read_csv::<Place>(path("*.csv")).await.unwrap().collect().await.unwrap();
+        by_name.sort_by_key(|place| place.zip.clone());
+        assert_eq!(by_name[1], Place { city: "B".to_owned(), zip: Some("2".to_owned()) });
         assert_contains(
-            &session.read_csv::<Place>(path("*.csv")).await.unwrap_err().to_string(),
-            "b.csv has another header line",
+            &session.read_csv::<Place>(path("*.tsv")).await.unwrap_err().to_string(),
+            "e.tsv: its columns are town, zip",
         );
         session
             .read_csv::<Place>(path("a*.csv"))

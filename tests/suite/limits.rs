@@ -1,0 +1,63 @@
+//! SQL that is too large or too deep is refused, and SQL just within the limits runs on an
+//! ordinary thread's stack.
+
+use crate::files::Desk;
+
+fn nested(open: &str, inside: &str, close: &str, depth: usize) -> String {
+    [&open.repeat(depth), inside, &close.repeat(depth)].concat()
+}
+
+fn chain(start: &str, link: &str, length: usize) -> String {
+    start.to_owned() + &link.repeat(length)
+}
+
+fn doubling(count: usize) -> String {
+    let step = |n| format!(", t{} AS (SELECT * FROM t{n} UNION ALL SELECT * FROM t{n})", n + 1);
+    format!(
+        "WITH t0 AS (SELECT 1){} SELECT count(*) FROM t{count}",
+        String::from_iter((0..count).map(step))
+    )
+}
+
+#[tokio::test]
+async fn past_a_limit_is_an_error_that_states_it() {
+    let (desk, many) = (Desk::new(), 100_000);
+    for (sql, limit) in [
+        (chain("SELECT 1", " ", 8 << 20), "8 MiB"),
+        (format!("SELECT {}", nested("(", "1", ")", many)), "40 levels of nesting"),
+        (format!("SELECT {}", nested("CASE WHEN true THEN ", "1", " END", many)), "40 levels"),
+        (nested("SELECT * FROM (", "SELECT 1", ")", many), "40 levels"),
+        (chain("SELECT 1", " + 1", many), "1000 operators in one expression"),
+        (chain("SELECT true", " OR true", many), "1000 operators"),
+        (chain("SELECT 1", "::INT", many), "1000 operators"),
+        (chain("SELECT 1", " IS NULL", many), "1000 operators"),
+        (chain("SELECT NULL::INT", "[]", many), "1000 operators"),
+        (chain("SELECT 1", " |> LIMIT 1", many), "1000 operators"),
+        (format!("SELECT {}", nested("(", "1", &chain(")", " + 1", 900), 30)), "1000 operators"),
+        (chain("SELECT 1", " UNION SELECT 1", many), "500 set operations"),
+        (chain("SELECT 1 FROM t", ", t", many), "64 tables in one FROM"),
+        (doubling(60), "1000 tables"),
+    ] {
+        desk.fails(&sql, &format!("over the limit of {limit}")).await;
+    }
+}
+
+#[tokio::test]
+async fn within_the_limits_it_runs() {
+    let desk = Desk::new();
+    desk.run("CREATE TABLE t AS SELECT 1 AS n").await;
+    for (sql, answer) in [
+        (format!("SELECT {}", nested("(", "1", ")", 40)), "1"),
+        (chain("SELECT n", " + n", 1000) + " AS s FROM t", "1001"),
+        (chain("SELECT n FROM t WHERE n = 1", " OR n > 0", 499), "1"),
+        (chain("SELECT n FROM t WHERE n IN (1", ", -2", 20_000) + ")", "1"),
+        (chain("SELECT CASE", " WHEN n = 0 THEN -1", 2000) + " ELSE 5 END FROM t", "5"),
+        (
+            format!("SELECT count(*) FROM ({})", chain("SELECT 1", " UNION ALL SELECT 1", 500)),
+            "501",
+        ),
+        (doubling(7), "128"),
+    ] {
+        assert_eq!(desk.run(&sql).await[1], answer);
+    }
+}
