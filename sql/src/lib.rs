@@ -15,7 +15,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A [`Session`] understands DataFusion's SQL, and these statements too:
+//! A [`Session`] understands DataFusion's SQL. It matches columns in any letter case, reads files as
+//! in `FROM 'sales/*.csv'` or `FROM read_csv('sales.txt', delim = ';')`, and has these statements too:
 //!
 //! | Statement | Effect |
 //! |---|---|

@@ -16,9 +16,9 @@ use crate::{Error, Result};
 
 const BYTES: usize = 8 << 20;
 /// Brackets inside one another.
-const NESTING: usize = 40;
+const DEPTH: usize = 40;
 /// Operators that apply one to the result of another, as in `a + b + c`.
-const CHAIN: usize = 1000;
+const CHAINED: usize = 1000;
 /// `UNION`, `INTERSECT` and `EXCEPT` in a statement.
 const SET_OPERATIONS: usize = 500;
 /// Tables in one `FROM`.
@@ -90,8 +90,8 @@ pub fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
             _ => level.operators += 1,
         }
         for (count, limit, what) in [
-            (outer.len(), NESTING, "levels of nesting"),
-            (level.chain(), CHAIN, "operators in one expression"),
+            (outer.len(), DEPTH, "levels of nesting"),
+            (level.chain(), CHAINED, "operators in one expression"),
             (set_operations, SET_OPERATIONS, "set operations"),
         ] {
             if count > limit {

@@ -58,7 +58,7 @@ impl Terminal {
             child: pair.slave.spawn_command(command).unwrap(),
             keys: pair.master.take_writer().unwrap(),
             output,
-            screen: vt100::Parser::new(SIZE.0, SIZE.1, 0),
+            screen: vt100::Parser::new(SIZE.0.try_into().unwrap(), SIZE.1.try_into().unwrap(), 0),
             _master: pair.master,
         }
     }

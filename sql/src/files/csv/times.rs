@@ -74,7 +74,8 @@ impl Moment {
                 (date.strip_suffix(['T', ' '])?.trim_end_matches([',', ' ']), Some(clock))
             }
         };
-        let moment = in_numbers(date).or_else(|| with_month_name(date))?;
+        let has_letters = date.contains(char::is_alphabetic);
+        let moment = if has_letters { with_month_name(date)? } else { in_numbers(date)? };
         moment.dates.iter().any(Option::is_some).then_some(Self { clock, ..moment })
     }
 

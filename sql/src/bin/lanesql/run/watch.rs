@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use lanesql::datafusion::common::config::ConfigOptions;
 use lanesql::datafusion::execution::SessionStateBuilder;
 use lanesql::datafusion::physical_optimizer::PhysicalOptimizerRule;
-use lanesql::datafusion::physical_plan::ExecutionPlan;
+use lanesql::datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext};
 use lanesql::{GpuOptions, Placement, Session};
 use parking_lot::Mutex;
 
@@ -53,7 +53,7 @@ impl Watcher {
             pending.extend(node.children().into_iter().cloned());
             if node.children().is_empty() {
                 read += node.metrics()?.output_rows().unwrap_or(0);
-                total += node.partition_statistics(None).ok()?.num_rows.get_value()?;
+                total += StatisticsContext::new().compute(&*node, &StatisticsArgs::new()).ok()?.num_rows.get_value()?;
             }
         }
         (1..total).contains(&read).then(|| read as f64 / total as f64)

@@ -32,7 +32,7 @@ pub fn draw(report: &Report) -> Result<String> {
     let points = |time: fn(&QueryReport) -> Option<f64>| {
         let placed =
             (0..).zip(queries).filter_map(|(at, query)| Some((at, time(query)?.max(0.001))));
-        Vec::from_iter(placed.map(|(at, time)| (SegmentValue::CenterOf(at), time)))
+        Vec::from_iter(placed)
     };
     let ours = points(|query| Some(query.times.hot_ms));
     let theirs = points(|query| Some(query.baseline.as_ref()?.hot_ms));
@@ -46,22 +46,17 @@ pub fn draw(report: &Report) -> Result<String> {
         .x_label_area_size(26)
         .y_label_area_size(60)
         .build_cartesian_2d(
-            (0..queries.len() as i32 - 1).into_segmented(),
+            -1..queries.len() as i32,
             (lowest..highest).log_scale(),
         )?;
-    let query_at = |at: &SegmentValue<i32>| match at {
-        SegmentValue::CenterOf(at) => {
-            queries.get(*at as usize).map(|query| format!("Q{}", query.query))
-        }
-        _ => None,
-    };
+    let query_at = |at: &i32| Some(format!("Q{}", queries.get(usize::try_from(*at).ok()?)?.query));
     chart
         .configure_mesh()
         .disable_x_mesh()
         .light_line_style(TRANSPARENT)
         .bold_line_style(FAINT.mix(0.4))
         .label_style((FONT, 15))
-        .x_labels(queries.len() + 1)
+        .x_labels(queries.len() + 2)
         .x_label_formatter(&|at| query_at(at).unwrap_or_default())
         .y_label_formatter(&|time| format!("{}", (time * 1e3).round() / 1e3))
         .y_desc("Hot time in ms; lower is better")
