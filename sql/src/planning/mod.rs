@@ -2,6 +2,7 @@
 
 mod binding;
 mod columns;
+mod from_first;
 pub mod mistakes;
 mod similar;
 
@@ -45,6 +46,7 @@ impl<'a> Planner<'a> {
     }
 
     async fn attempt(&self, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
+        from_first::select_all(&mut statement);
         copy::settle_options(self.state, &mut statement)?;
         let state = self.mentions.lend(&mut statement)?;
         let inner_names = binding::bare_names_in_subqueries(&statement);

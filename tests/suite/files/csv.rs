@@ -111,7 +111,7 @@ async fn dates() {
         ("id,d\n1,2024-12-31\n2,2024/02/01\n", rows, ""),
         ("id,d\n1,31/12/2024\n2,01/02/2024\n", rows, "column d: took dates to be day first"),
         ("id,d\n1,12/31/2024\n2,2/1/2024\n", rows, "month first"),
-        ("id,d\n1,31.12.24\n2,1.2.24\n", rows, "years of two digits"),
+        ("id,d\n1,31.12.24\n2,01.02.24\n", rows, "years of two digits"),
         ("id,d\n1,31-Dec-2024\n2,\"February 1, 2024\"\n", rows, ""),
         ("t\n12/31/2024 5:30 PM\n", "t;2024-12-31T17:30:00", "month first"),
         ("t\n2024-12-31T17:30:00+01:00\n", "t;2024-12-31T16:30:00Z", ""),

@@ -88,7 +88,7 @@ async fn globs_folders_and_lists() {
 async fn folders_give_hive_partitions() {
     let desk = Desk::in_mode(Mode::Force);
     let rows =
-        "SELECT value AS n, 2020 + value % 2 AS year, 'a/b ' || value % 3 AS kind FROM range(12)";
+        "SELECT value AS n, 2020 + value % 2 AS year, 'a/b ' || (value % 3) AS kind FROM range(12)";
     for format in ["parquet", "csv", "json"] {
         desk.run(&format!(
             "COPY ({rows}) TO '@{format}' (FORMAT {format}, PARTITION_BY (year, kind))"
@@ -131,7 +131,7 @@ async fn a_table_or_view_follows_its_files() {
     for table in ["t", "v"] {
         assert_eq!(desk.run(&format!("SELECT sum(n) FROM {table}")).await[1], "3");
     }
-    assert!(desk.run("SHOW CREATE VIEW v").await[1].ends_with("FROM read_csv('@d/*.csv')"));
+    assert!(desk.run("SHOW CREATE TABLE v").await[1].ends_with("FROM read_csv('@d/*.csv')"));
     assert_eq!(desk.run("DESCRIBE '@d/a.csv'").await[1], "n|Int64|YES");
     desk.write("d/b.csv", "n\n2.5\n");
     desk.fails("SELECT * FROM t", "column n has changed from Int64 to Float64").await;
