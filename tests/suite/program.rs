@@ -12,7 +12,8 @@ static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
     if let Some(cargo) = std::env::var_os("CARGO") {
         let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
         // The build script of `ring` watches these, so they would have all of DataFusion built again.
-        let is_ours = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+        let is_ours =
+            |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
         let built = Command::new(cargo)
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| !is_ours(&name.to_string_lossy())))

@@ -188,7 +188,7 @@ impl Runner {
                 Some(event) => take(event, &mut gauge)?,
                 None => {}
             }
-            gauge.update(&self.session, &self.watcher)?;
+            gauge.update(&self.session, &self.watcher);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use console::{Term, truncate_str};
 use lanesql::datafusion::common::config::ConfigOptions;
 use lanesql::datafusion::execution::SessionStateBuilder;
 use lanesql::datafusion::physical_optimizer::PhysicalOptimizerRule;
@@ -12,13 +12,14 @@ use lanesql::datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, Statisti
 use lanesql::{GpuOptions, Placement, Session};
 use parking_lot::Mutex;
 
-use crate::Result;
 use crate::output::printable;
 
 /// A statement that takes less shows no progress.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-const STEPS: u64 = 1000;
+const FRAME: Duration = Duration::from_millis(100);
+const BAR_WIDTH: usize = 30;
+const SPINNER: [char; 6] = ['⠋', '⠙', '⠸', '⠴', '⠦', '⠇'];
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -53,7 +54,11 @@ impl Watcher {
             pending.extend(node.children().into_iter().cloned());
             if node.children().is_empty() {
                 read += node.metrics()?.output_rows().unwrap_or(0);
-                total += StatisticsContext::new().compute(&*node, &StatisticsArgs::new()).ok()?.num_rows.get_value()?;
+                total += StatisticsContext::new()
+                    .compute(&*node, &StatisticsArgs::new())
+                    .ok()?
+                    .num_rows
+                    .get_value()?;
             }
         }
         (1..total).contains(&read).then(|| read as f64 / total as f64)
@@ -76,42 +81,50 @@ impl PhysicalOptimizerRule for Watcher {
 }
 
 /// A progress bar on stderr, if that is a terminal. It is cleared when it is dropped.
+///
+/// Those of `indicatif` fill the line, so the echo of a Ctrl-C starts another and the bar stays.
 pub struct Gauge {
     start: Instant,
-    quiet_since: Instant,
-    bar: Option<ProgressBar>,
+    /// When it is next to be drawn.
+    due: Instant,
+    is_drawn: bool,
 }
 
 impl Gauge {
     pub fn start() -> Self {
-        Self { start: Instant::now(), quiet_since: Instant::now(), bar: None }
+        Self { start: Instant::now(), due: Instant::now() + PATIENCE, is_drawn: false }
     }
 
-    pub fn update(&mut self, session: &Session, watcher: &Watcher) -> Result<()> {
-        if self.quiet_since.elapsed() < PATIENCE || !std::io::stderr().is_terminal() {
-            return Ok(());
+    pub fn update(&mut self, session: &Session, watcher: &Watcher) {
+        if Instant::now() < self.due || !std::io::stderr().is_terminal() {
+            return;
         }
         let (what, fraction) = match session.progress() {
             Some(progress) => (progress.what, Some(progress.fraction)),
             None => ("running".to_owned(), watcher.fraction()),
         };
-        let bar = self
-            .bar
-            .get_or_insert_with(|| ProgressBar::new(STEPS).with_elapsed(self.start.elapsed()));
-        bar.set_style(ProgressStyle::with_template(match fraction {
-            Some(_) => "{bar:30} {percent:>3}% {elapsed} {wide_msg}",
-            None => "{spinner} {elapsed} {wide_msg}",
-        })?);
-        bar.set_position((fraction.unwrap_or(0.0) * STEPS as f64) as u64);
-        bar.set_message(printable(&what).into_owned());
-        bar.tick();
-        Ok(())
+        let time = self.start.elapsed();
+        let picture = match fraction {
+            Some(fraction) => {
+                let full = "█".repeat((fraction * BAR_WIDTH as f64) as usize);
+                format!("{full:░<BAR_WIDTH$} {:3.0}%", (fraction * 100.0).floor())
+            }
+            None => SPINNER[time.div_duration_f64(FRAME) as usize % SPINNER.len()].to_string(),
+        };
+        let (line, terminal) =
+            (format!("{picture} {}s {}", time.as_secs(), printable(&what)), Term::stderr());
+        let room = usize::from(terminal.size().1).saturating_sub("^C ".len());
+        // A statement does not fail for want of its progress bar.
+        let _ = terminal.clear_line().and(terminal.write_str(&truncate_str(&line, room, "…")));
+        (self.due, self.is_drawn) = (Instant::now() + FRAME, true);
     }
 
     /// Makes way for something else to be printed.
     pub fn clear(&mut self) {
-        self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
-        self.quiet_since = Instant::now();
+        if std::mem::take(&mut self.is_drawn) {
+            let _ = Term::stderr().clear_line();
+        }
+        self.due = Instant::now() + PATIENCE;
     }
 }
 

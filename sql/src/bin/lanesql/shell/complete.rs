@@ -80,6 +80,9 @@ impl Assistant {
         match before.rev().find(|token| !matches!(token, Token::Whitespace(_))) {
             _ if &line[..start] == "." => return fitting(owned(&COMMANDS.map(|(name, ..)| name))),
             _ if line.starts_with('.') => return fitting(self.runner.tables()),
+            _ if word.starts_with('"') => {
+                return fitting([self.runner.tables(), self.columns(line)].concat());
+            }
             Some(Token::Period) => return fitting(self.columns(line)),
             Some(Token::Word(last))
                 if matches!(

@@ -45,10 +45,7 @@ pub fn draw(report: &Report) -> Result<String> {
         .margin(14)
         .x_label_area_size(26)
         .y_label_area_size(60)
-        .build_cartesian_2d(
-            -1..queries.len() as i32,
-            (lowest..highest).log_scale(),
-        )?;
+        .build_cartesian_2d(-1..queries.len() as i32, (lowest..highest).log_scale())?;
     let query_at = |at: &i32| Some(format!("Q{}", queries.get(usize::try_from(*at).ok()?)?.query));
     chart
         .configure_mesh()
