@@ -31,6 +31,7 @@ mod cache;
 mod copy;
 mod datasets;
 mod files;
+mod from_first;
 mod limits;
 mod planning;
 mod session;
@@ -39,6 +40,8 @@ mod snapshot;
 mod statement;
 
 pub use copy::guard_formulas;
+#[doc(hidden)]
+pub use copy::with_distinct_names;
 pub use datafusion;
 pub use datafusion::arrow;
 pub use datafusion::error::{DataFusionError as Error, Result};

@@ -7,7 +7,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Diagnostic, Span, plan_datafusion_err};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
-use sqlparser::ast::{Query, Select, TableFactor, Visitor};
+use sqlparser::ast::{Expr, Query, Select, TableFactor, Visitor};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -17,6 +17,10 @@ use crate::{Error, Result};
 const BYTES: usize = 8 << 20;
 /// Brackets inside one another.
 const DEPTH: usize = 40;
+/// Of those, the brackets after `CAST`, `NOT` and their like. On a mistake inside one the parser
+/// tries again, taking the word for a function's name, so each doubles its time. So does
+/// `COALESCE`, which the optimizer expands.
+const RETRIES: usize = 14;
 /// Operators that apply one to the result of another, as in `a + b + c`.
 const CHAINED: usize = 1000;
 /// `UNION`, `INTERSECT` and `EXCEPT` in a statement.
@@ -25,6 +29,8 @@ const SET_OPERATIONS: usize = 500;
 const JOINED: usize = 64;
 /// Tables in a statement, with those of a `WITH` query counted at each use.
 const TABLES: usize = 1000;
+/// Expressions in a `CUBE`, each of which doubles its groupings.
+const CUBED: usize = 12;
 /// Operators in a plan, with those of a view counted at each use.
 const OPERATORS: usize = 10_000;
 
@@ -42,6 +48,10 @@ pub fn check_text(sql: &str) -> Result<()> {
 #[derive(Default)]
 struct Level {
     is_case: bool,
+    /// How often the parser may start over, here and further out.
+    retries: usize,
+    /// The words in the present item that do as those brackets do.
+    prefixes: usize,
     /// In the present item of a list.
     operators: usize,
     /// The longest chain in the present item's brackets.
@@ -56,20 +66,34 @@ impl Level {
     }
 }
 
+fn retries_after(keyword: Keyword) -> usize {
+    use Keyword::*;
+    match keyword {
+        POSITION => 2,
+        ARRAY | CAST | CEIL | COALESCE | CONVERT | EXTRACT | FLOOR | INTERVAL | NOT | OVERLAY
+        | SAFE_CAST | STRUCT | SUBSTR | SUBSTRING | TRIM | TRY_CAST | TRY_CONVERT => 1,
+        _ => 0,
+    }
+}
+
 /// The parser builds a chain of operators in a loop, so its own limit does not see how deep that is.
 pub fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
     use Keyword::*;
     let (mut level, mut outer, mut set_operations) = (Level::default(), Vec::new(), 0);
-    for token in tokens {
+    let mut previous = NoKeyword;
+    for token in tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))) {
         let keyword = match &token.token {
             Token::Word(word) => word.keyword,
             _ => NoKeyword,
         };
+        let is_value = matches!(token.token, Token::Number(..) | Token::SingleQuotedString(_));
+        level.prefixes += usize::from(previous == EXPLAIN || previous == INTERVAL && !is_value);
         match (&token.token, keyword) {
             (Token::LParen | Token::LBracket | Token::LBrace, _) | (_, CASE) => {
                 level.operators += usize::from(token.token == Token::LBracket);
+                let retries = level.retries + level.prefixes + retries_after(previous);
                 outer.push(level);
-                level = Level { is_case: keyword == CASE, ..Level::default() };
+                level = Level { is_case: keyword == CASE, retries, ..Level::default() };
             }
             (Token::RParen | Token::RBracket | Token::RBrace, _) | (_, END)
                 if keyword != END || level.is_case =>
@@ -78,7 +102,8 @@ pub fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
                 level = Level { inside: around.inside.max(level.chain()), ..around };
             }
             (Token::Comma, _) | (_, WHEN | THEN | ELSE | SELECT | WHERE | ON | HAVING) => {
-                level = Level { longest: level.chain(), operators: 0, inside: 0, ..level };
+                level =
+                    Level { longest: level.chain(), prefixes: 0, operators: 0, inside: 0, ..level };
             }
             (_, UNION | INTERSECT | EXCEPT | MINUS) => set_operations += 1,
             (_, AND | OR | XOR | IS | NOT | IN | LIKE | ILIKE | RLIKE | REGEXP | SIMILAR)
@@ -86,10 +111,12 @@ pub fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
                 level.operators += 1
             }
             (Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_), _)
-            | (Token::Whitespace(_) | Token::Period | Token::Placeholder(_), _) => {}
+            | (Token::Period | Token::Placeholder(_), _) => {}
             _ => level.operators += 1,
         }
+        previous = keyword;
         for (count, limit, what) in [
+            (level.retries + level.prefixes, RETRIES, "levels of CAST, NOT and their like"),
             (outer.len(), DEPTH, "levels of nesting"),
             (level.chain(), CHAINED, "operators in one expression"),
             (set_operations, SET_OPERATIONS, "set operations"),
@@ -140,6 +167,15 @@ impl Visitor for Tables {
         match select.from.iter().map(|from| 1 + from.joins.len()).sum::<usize>() > JOINED {
             true => ControlFlow::Break(refusal(JOINED, "tables in one FROM", None)),
             false => ControlFlow::Continue(()),
+        }
+    }
+
+    fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<Error> {
+        match expression {
+            Expr::Cube(sets) if sets.len() > CUBED => {
+                ControlFlow::Break(refusal(CUBED, "expressions in a CUBE", None))
+            }
+            _ => ControlFlow::Continue(()),
         }
     }
 

@@ -15,7 +15,7 @@ use sqlparser::parser::{IsOptional, Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::planning::mistakes;
-use crate::{Error, Result, copy, limits};
+use crate::{Error, Result, copy, from_first, limits};
 
 #[derive(Debug)]
 pub enum Statement {
@@ -44,9 +44,10 @@ fn dialect(options: &SqlParserOptions) -> Result<Box<dyn Dialect>> {
 pub fn tokenize(sql: &str, options: &SqlParserOptions) -> Result<Vec<TokenWithSpan>> {
     limits::check_text(sql)?;
     let tokens = Tokenizer::new(&*dialect(options)?, sql).tokenize_with_location();
-    let tokens =
+    let mut tokens =
         tokens.map_err(|error| mistakes::in_syntax(ParserError::from(error).into(), &[]))?;
     limits::check_tokens(&tokens)?;
+    from_first::select_all(&mut tokens);
     Ok(tokens)
 }
 

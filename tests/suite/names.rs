@@ -34,6 +34,13 @@ async fn a_column_matches_in_any_case() {
             "WITH w AS (SELECT * FROM caps) SELECT * EXCLUDE (amount, year) FROM w WHERE id IN (2)",
             "ID;2",
         ),
+        (
+            "SELECT sum(amount) AS amount FROM caps HAVING sum(amount) > 1 ORDER BY sum(amount)",
+            "amount;30",
+        ),
+        ("SELECT id % 9 AS id FROM caps GROUP BY id % 9 ORDER BY id DESC", "id;2;1"),
+        ("SELECT id * 0 AS id FROM caps GROUP BY id", "id;0;0"),
+        ("SELECT * REPLACE (0 AS amount) FROM caps WHERE id = 1", "ID|Amount|Year;1|0|7"),
         ("SELECT total FROM (SELECT 1 AS \"Total\")", "Total;1"),
         ("SELECT c, \"C\" FROM twins", "c|C;3|4"),
         ("INSERT INTO caps (id, amount) VALUES (5, 50)", "count;1"),
@@ -83,8 +90,26 @@ async fn a_mistake_has_its_place_and_a_hint() {
 }
 
 #[tokio::test]
-async fn letter_case_never_silently_picks_the_outer_query() {
+async fn letter_case_never_silently_changes_a_meaning() {
     let (desk, sql) =
         (desk().await, "SELECT * FROM low WHERE EXISTS (SELECT 1 FROM caps WHERE id = 3)");
     desk.fails(sql, "write \"ID\" or low.id").await;
+    desk.fails("FROM low NATURAL JOIN caps", "does not match low.id with caps.ID").await;
+    let error = desk.session.sql("FROM low JOIN caps USING (id)").await.unwrap_err();
+    assert_eq!(error.diagnostic().unwrap().message, "one table has ID where another has id");
+}
+
+#[tokio::test]
+async fn a_query_may_start_with_from() {
+    let desk = desk().await;
+    for sql in [
+        "FROM low WHERE id = 1",
+        "FROM low SELECT id, city WHERE id = 1",
+        "WITH w AS (FROM low WHERE id < 2) FROM w WHERE id IS DISTINCT FROM 3",
+        "FROM low WHERE id = 9 UNION ALL FROM low WHERE id = 1",
+        "FROM (FROM low) |> WHERE id = 1 |> SELECT id, city",
+        "SELECT * EXCEPT (n) FROM (SELECT *, extract(year FROM now()) AS n FROM low) WHERE id = 1",
+    ] {
+        assert_eq!(desk.run(sql).await, ["id|city", "1|Oslo"], "{sql}");
+    }
 }

@@ -1,5 +1,6 @@
 //! `COPY ... TO`. The result is written in a temporary folder, and moved into place once it is whole.
 
+mod columns;
 mod formulas;
 mod options;
 mod target;
@@ -12,6 +13,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::dml::CopyTo;
 use datafusion::prelude::{DataFrame, SessionContext};
 
+pub use columns::with_distinct_names;
 pub use formulas::guard_formulas;
 pub use options::{add_options, settle_options, take_option_list};
 use target::Target;
@@ -39,13 +41,23 @@ pub async fn run(context: &SessionContext, plan: &mut LogicalPlan) -> Result<Opt
     let Some(copy) = copy_in(plan) else { return Ok(None) };
     let state = context.state();
     let appends = options::take_flag(copy, options::APPEND)?;
+    let mut rows =
+        with_distinct_names(DataFrame::new(state.clone(), LogicalPlan::clone(&copy.input)))?;
     if options::take_flag(copy, options::GUARD_FORMULAS)? {
         if copy.file_type.get_ext() != "csv" {
             return plan_err!("guard_formulas is for CSV");
         }
-        let rows = DataFrame::new(state.clone(), LogicalPlan::clone(&copy.input));
-        copy.input = Arc::new(guard_formulas(rows)?.into_unoptimized_plan());
+        rows = guard_formulas(rows)?;
     }
+    let keeps_keys = copy.options.get("execution.keep_partition_by_columns");
+    let keeps_keys = keeps_keys
+        .map_or(state.config_options().execution.keep_partition_by_columns, |value| {
+            value == "true"
+        });
+    if !copy.partition_by.is_empty() && !keeps_keys {
+        rows = columns::with_folder_names(rows, &copy.partition_by)?;
+    }
+    copy.input = Arc::new(rows.into_unoptimized_plan());
     if only_explains {
         return Ok(None);
     }

@@ -16,6 +16,9 @@ use crate::files::{Kind, split_compression};
 pub const APPEND: &str = "format.append";
 pub const GUARD_FORMULAS: &str = "format.guard_formulas";
 
+/// How the names of options end that Parquet's writer panics on, if they are 0.
+const SIZES: [&str; 4] = ["_size", "_limit", "_length", "_bytes"];
+
 /// DuckDB's names, and DataFusion's.
 const SYNONYMS: [(&str, &str); 9] = [
     ("codec", "compression"),
@@ -138,6 +141,13 @@ pub fn settle_options(state: &SessionState, statement: &mut Statement) -> Result
         let key = key.strip_prefix("format.").filter(|key| !key.contains('.')).unwrap_or(&key);
         let key = SYNONYMS.iter().find(|(theirs, _)| *theirs == key).map_or(key, |(_, ours)| ours);
         let value = match (kind, key, &*value.to_lowercase()) {
+            (_, _, zero)
+                if zero.parse() == Ok(0) && SIZES.iter().any(|size| key.ends_with(size)) =>
+            {
+                return plan_err!("{key} must be more than 0");
+            }
+            (_, "has_header", "1" | "on") => "true",
+            (_, "has_header", "0" | "off") => "false",
             (_, "delimiter", "\\t") => "\t",
             (_, "compression", "none") => "uncompressed",
             (Some(Kind::Parquet), "compression", "zstd") => "zstd(3)",

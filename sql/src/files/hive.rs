@@ -9,7 +9,10 @@ use percent_encoding::percent_decode_str;
 use super::File;
 use crate::Result;
 
-const NULLS: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
+pub const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// DuckDB writes the second.
+const NULLS: [&str; 2] = [HIVE_NULL, "NULL"];
 
 /// The names and values in the file's path, outermost first.
 fn pairs(file: &File) -> impl Iterator<Item = (String, String)> {

@@ -35,6 +35,7 @@ use parking_lot::Mutex;
 
 use file::File;
 pub use file::blocking;
+pub use hive::HIVE_NULL;
 pub use kind::{Kind, split_compression};
 pub use listing::Place;
 pub use mentions::{Mentions, path_in};
@@ -182,6 +183,15 @@ impl Files {
             Kind::Json => json::inspect(&inspection).await?,
             Kind::Arrow => ipc::inspect(&inspection).await?,
         });
+        let names = || contents.schema.fields().iter().map(|field| field.name());
+        if let Some(name) = names().duplicates().next() {
+            return Err(files[0].fault(format_args!("it has two columns called {name}")));
+        }
+        for name in names().duplicates_by(|name| name.to_lowercase()) {
+            let note =
+                format!("kept column {name} apart from one that differs only in letter case");
+            files.iter().for_each(|file| inspection.note(file, note.clone()));
+        }
         inspection.report(&self.notes);
         let mut inspected = self.inspected.lock();
         inspected.push_front((subject, contents.clone()));

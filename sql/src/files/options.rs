@@ -13,7 +13,8 @@ use crate::Result;
 use crate::planning::did_you_mean;
 
 const FOR_ALL: &[&str] = &["filename", "hive_partitioning", "union_by_name"];
-const FOR_TEXT: &[&str] = &["columns", "compression", "encoding", "sample_size", "types"];
+const FOR_TEXT: &[&str] =
+    &["auto_detect", "columns", "compression", "encoding", "sample_size", "types"];
 #[rustfmt::skip]
 const FOR_CSV: &[&str] = &[
     "all_varchar", "comment", "date_order", "dateformat", "decimal_separator", "delim", "delimiter",
@@ -83,6 +84,8 @@ impl Options {
             "union_by_name" => self.union_by_name = flag(value)?,
             // A file's first bytes say how it is compressed.
             "compression" => drop(text(value)?),
+            // What no option settles is always detected.
+            "auto_detect" => drop(flag(value)?),
             "encoding" => self.encoding = Some(encoding(value)?),
             "sample_size" if value.to_string() == "-1" => self.sample_rows = None,
             "sample_size" => self.sample_rows = Some(count(value)?),

@@ -8,10 +8,11 @@ use std::collections::HashSet;
 
 use datafusion::common::{Column, SchemaError, Span, plan_err};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::sql::parser::Statement as DataFusionStatement;
 use itertools::Itertools;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::{Planner, mistakes};
+use super::{Planner, mistakes, scopes};
 use crate::statement::Statement;
 use crate::{Error, Result};
 
@@ -21,7 +22,7 @@ const PROBE: &str = "\0probe";
 /// A column that is not there, and those that are.
 type Missing<'a> = (&'a Column, &'a [Column]);
 
-fn missing(error: &Error) -> impl Iterator<Item = Missing<'_>> {
+pub fn missing(error: &Error) -> impl Iterator<Item = Missing<'_>> {
     let errors = match error {
         Error::Collection(errors) => errors.as_slice(),
         _ => std::slice::from_ref(error),
@@ -55,15 +56,25 @@ impl Planner<'_> {
         mut tokens: Vec<TokenWithSpan>,
         mut error: Error,
     ) -> Result<LogicalPlan> {
+        if missing(&error).next().is_none() {
+            return Err(error);
+        }
+        let namesakes = scopes::namesakes(&self.parse(tokens.clone())?, self.state);
         let mut respelt = HashSet::new();
         loop {
             let (before, mut mistake) = (respelt.len(), None);
-            for missing in missing(&error) {
+            for missing in missing(&error).unique_by(|(column, _)| *column) {
                 let position = self.locate(&tokens, &respelt, missing).await;
                 match (position, &spellings(missing)[..]) {
                     (Some(position), [spelling]) => {
-                        tokens[position].token = Token::make_word(spelling, Some('"'));
-                        respelt.insert(position);
+                        let place = [tokens[position].span.start];
+                        let group = namesakes.iter().find(|group| group.contains(&place[0]));
+                        for place in group.map_or(&place[..], Vec::as_slice) {
+                            let position =
+                                tokens.partition_point(|token| token.span.start < *place);
+                            tokens[position].token = Token::make_word(spelling, Some('"'));
+                            respelt.insert(position);
+                        }
                     }
                     (_, spellings) => {
                         let span =
@@ -123,8 +134,12 @@ impl Planner<'_> {
     }
 
     async fn attempt_tokens(&self, tokens: Vec<TokenWithSpan>) -> Result<LogicalPlan> {
+        self.attempt(self.parse(tokens)?).await
+    }
+
+    fn parse(&self, tokens: Vec<TokenWithSpan>) -> Result<DataFusionStatement> {
         match Statement::parse(tokens, &self.state.config_options().sql_parser)? {
-            Statement::DataFusion(statement) => self.attempt(*statement).await,
+            Statement::DataFusion(statement) => Ok(*statement),
             _ => plan_err!("the statement is not DataFusion's"),
         }
     }

@@ -91,6 +91,11 @@ pub fn unknown_column(
     spellings: &[&str],
     span: Option<Span>,
 ) -> Diagnostic {
+    // It has been respelt already, for the other side of a `USING`.
+    if let [spelling] = spellings {
+        let message = format!("one table has {} where another has {spelling}", column.name);
+        return Diagnostic::new_error(message, span).with_help("join them with ON", None);
+    }
     if spellings.len() > 1 {
         let choices = spellings.iter().map(|spelling| format!("\"{spelling}\"")).join(" or ");
         let message = format!("more than one column may be meant by {}", column.name);

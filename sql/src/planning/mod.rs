@@ -2,8 +2,8 @@
 
 mod binding;
 mod columns;
-mod from_first;
 pub mod mistakes;
+mod scopes;
 mod similar;
 
 use std::sync::Arc;
@@ -46,13 +46,18 @@ impl<'a> Planner<'a> {
     }
 
     async fn attempt(&self, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
-        from_first::select_all(&mut statement);
         copy::settle_options(self.state, &mut statement)?;
         let state = self.mentions.lend(&mut statement)?;
-        let inner_names = binding::bare_names_in_subqueries(&statement);
+        if let Some(trial) = binding::reading_replaced_columns(&statement)
+            && let Err(error) = state.statement_to_plan(trial).await
+            && columns::missing(&error).next().is_some()
+        {
+            return Err(error);
+        }
+        let risks = binding::Risks::of(&statement);
         let plan = state.statement_to_plan(statement).await?;
         limits::check_plan(&plan)?;
-        binding::check(&plan, &inner_names)?;
+        risks.check(&plan)?;
         Ok(plan)
     }
 }

@@ -79,6 +79,8 @@ async fn options_in_either_spelling() {
         ("'@t.csv' STORED AS ORC", "there is no format orc"),
         ("'@t.parquet.gz'", "only CSV and JSON are compressed whole"),
         ("'@t.parquet' (GUARD_FORMULAS)", "guard_formulas is for CSV"),
+        ("'@t.parquet' (ROW_GROUP_SIZE 0)", "must be more than 0"),
+        ("'@d' (FORMAT csv, PARTITION_BY (n, \"=s\"))", "leaves none for the files"),
         ("'@t.csv' (APPEND)", "only a folder can be appended to"),
         ("'@t.csv' (COLOUR red)", "colour"),
         ("'@t/under.csv'", "cannot write @t/under.csv"),
@@ -93,4 +95,14 @@ async fn a_table_that_fails_to_be_replaced_stays() {
     desk.run("CREATE TABLE t AS SELECT 7 AS n").await;
     desk.fails(&format!("CREATE OR REPLACE TABLE t AS {FAILING}"), "Divide by zero").await;
     assert_eq!(desk.run("SELECT * FROM t").await, ["n", "7"]);
+}
+
+#[tokio::test]
+async fn null_keys_and_repeated_names_come_back() {
+    let desk = Desk::new();
+    desk.run("CREATE TABLE t (n INT, k INT, d DATE, s TEXT) AS VALUES (1, 0, '1970-01-01', ''), (2, NULL, NULL, NULL)").await;
+    desk.run("COPY t TO '@d' (FORMAT parquet, PARTITION_BY (k, d, s))").await;
+    assert_eq!(desk.run("FROM '@d' ORDER BY n").await, desk.run("FROM t ORDER BY n").await);
+    desk.run("COPY (SELECT a.n, b.n FROM t a JOIN t b ON a.n < b.n) TO '@j.parquet'").await;
+    assert_eq!(desk.run("FROM '@j.parquet'").await, ["n|n_1", "1|2"]);
 }

@@ -38,6 +38,8 @@ async fn separators_and_line_ends() {
         (" id , v \n 1 , 2.50\n 2 , 4 \n", rows, "option trim"),
         ("\"id\",\"v\"\n\"1\",\"2.50\"\n\"2\",\"4\"\n", rows, ""),
         ("a;b\nx, y, z;1\nu, v, w;2\n", "a|b;x, y, z|1;u, v, w|2", "took ';'"),
+        ("item;price, EUR\na;1,50\nb;2,25\n", "item|price, EUR;a|1.5;b|2.25", "took ';'"),
+        ("a\t1,50\nb\t2,25\n", "column0|column1;a|1.5;b|2.25", "took '\\t'"),
         ("name\nSmith; John\nAda\nBo\n", "name;Smith; John;Ada;Bo", ""),
     ])
     .await;
@@ -84,6 +86,17 @@ async fn titles_headers_and_empty_rows() {
         ("city,2023,2024\nOslo,5,6\n", "city|2023|2024;Oslo|5|6", "the columns' names"),
         (",a,a\n1,2,3\n", "column0|a|a_1;1|2|3", "renamed another column a to a_1"),
         ("id,name\n", "id|name", ""),
+        ("# one, two\n# three\nid,name\n1,a\n2,b\n", rows, "start on line 3"),
+        ("Report,,\na,b,c\nx,y,z\n", "a|b|c;x|y|z", "start on line 2"),
+        (
+            "By,Ann\nOn,Monday\n\ns,n\na,1\nb,2\nc,3\nd,4\n",
+            "s|n;a|1;b|2;c|3;d|4",
+            "start on line 4",
+        ),
+        ("s,n\na,1\n\nb,?!\nc,3\nd,4\ne,5\nf,6\n", "s|n;a|1;b|?!;c|3;d|4;e|5;f|6", "on line 4"),
+        ("s,n\r\r\nb,?!\r\r\nc,3\r\r\nd,4\r\r\n", "s|n;b|?!;c|3;d|4", "read as text"),
+        ("a@example.org\nb@example.org\n", "a@example.org;b@example.org", "option header"),
+        ("a,A\n1,2\n", "a|A;1|2", "differs only in letter case"),
     ])
     .await;
 }
@@ -161,6 +174,7 @@ async fn a_doubt_is_an_error_that_names_its_remedy() {
         ("a\tv\nx\t1,234\n", "column v has \"1,234\"", "decimal_separator = ','", "a|v;x|1.234"),
         ("a,b\n1,2\n3,4\nMade today\n", "line 4 has 1 value", "skip_footer = 1", "a|b;1|2;3|4"),
         ("a,b\nx,2\ny,4\nTotal,6\n", "line 4 starts with", "skip_footer = 1", "a|b;x|2;y|4"),
+        ("a,b\nx,2\nTotal (1),2\nBy Ann,\n", "line 3 starts with", "skip_footer = 2", "a|b;x|2"),
         ("a,b\n1,2\n3\n5,6\n", "line 3 has 1 value", "null_padding = true", "a|b;1|2;3|NULL;5|6"),
         ("a,b\n1,2\n3,4,9\n5,6\n", "line 3 has 3 values", "ignore_errors = true", "a|b;1|2;5|6"),
         ("a,b\n1,x\n2,\"y\n", "line 3 is never closed", "quote = ''", "a|b;1|x;2|\"y"),
@@ -199,4 +213,15 @@ async fn options_overrule_guesses() {
     ] {
         desk.fails(&sql(options), message).await;
     }
+}
+
+#[tokio::test]
+async fn files_of_two_dialects_are_judged_apart() {
+    let desk = Desk::new();
+    desk.write("eu.csv", "k;v;w\na;1,5;\n");
+    desk.write("us.csv", "k,v,w\nb,1.234,7\n");
+    assert_eq!(
+        desk.run("SELECT v, w + 1 FROM '@*.csv' ORDER BY k").await[1..],
+        ["1.5|NULL", "1.234|8"]
+    );
 }

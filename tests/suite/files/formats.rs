@@ -119,6 +119,8 @@ async fn json_of_any_shape() {
     let desk = Desk::new();
     desk.write("t.json", "{\"a\":1}\n{\"a\":}\n");
     desk.fails("SELECT * FROM '@t.json'", "line 2").await;
+    desk.write("t.json", "{\"a\":1.7}");
+    desk.fails("FROM read_json('@t.json', types = {'a': 'INT'})", "'1.7'").await;
 }
 
 #[tokio::test]

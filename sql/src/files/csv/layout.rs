@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::records::{Dialect, Records};
 use super::sample::{Row, Sample, usual};
-use super::values::quoted;
+use super::values::{Class, quoted};
 use crate::files::text::line_ends;
 use crate::files::{Options, split_compression};
 
@@ -127,7 +127,9 @@ fn best_sample<'a>(
     let tables =
         tables.filter(|table| table.is_table() && (!is_of_values || table.rows[0].cells.len() > 1));
     let is_promised = |table: &Sample| table.dialect.delimiter == Some(promised);
-    let Some(best) = tables.max_by_key(|table| (table.merit(), table.width(), is_promised(table)))
+    // `.csv` promises little, and a comma is often part of a value.
+    let is_likely = |table: &Sample| is_promised(table) && promised != b',';
+    let Some(best) = tables.max_by_key(|table| (table.merit(), table.width(), is_likely(table)))
     else {
         return single;
     };
@@ -143,7 +145,19 @@ fn guess_header(sample: &Sample, at: usize, notes: &mut Vec<String>) -> bool {
         below.cells != row.cells
             && below.cells.iter().zip(&row.cells).any(|(a, b)| a == b && !a.is_blank())
     };
+    // Such as an address, or `A1` above `A2`.
+    let is_like_values = |column: usize| {
+        let is_code = |row: &Row| {
+            row.cells
+                .get(column)
+                .is_some_and(|cell| cell.text.contains(|it: char| it.is_ascii_digit() || it == '@'))
+        };
+        let is_text = |row: &Row| row.classes.get(column) == Some(&Class::Text);
+        sample.rows.len() > at + 1
+            && sample.rows[at..].iter().all(|row| is_code(row) && is_text(row))
+    };
     let is_in_doubt = row.has_typed_value()
+        || (0..row.cells.len()).any(is_like_values)
         || !sample.names_columns(at) && sample.rows[at + 1..].iter().any(recurs);
     if !is_header || is_in_doubt {
         let what = if is_header { "the columns' names" } else { "a row, not a header" };

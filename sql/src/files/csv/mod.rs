@@ -15,11 +15,11 @@ mod times;
 mod values;
 mod verdict;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::plan_err;
 use encoding_rs::{Encoding, UTF_8};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -37,6 +37,7 @@ use verdict::Judge;
 use super::text::{Block, Text};
 use super::{
     Access, Batches, Contents, Decoder, File, Inspection, Kind, Options, blocking, describe,
+    schemas,
 };
 use crate::Result;
 
@@ -44,7 +45,8 @@ use crate::Result;
 struct CsvFiles {
     /// None for a file with nothing in it.
     sheets: Vec<Option<Sheet>>,
-    readings: HashMap<String, Reading>,
+    /// By separator and column.
+    readings: HashMap<(Option<u8>, String), Reading>,
     options: Arc<Options>,
 }
 
@@ -73,47 +75,81 @@ pub(super) async fn inspect(inspection: &mut Inspection<'_>) -> Result<Contents>
     let found = stream::iter(each.collect_vec()).buffered(inspection.threads);
     let (sheets, findings): (Vec<_>, Vec<_>) = found.try_collect().await?;
     let Some(first) = sheets.iter().flatten().next() else {
-        return Err(files[0].fault("the file is empty"));
+        let after = options.skip.map(|lines| format!(" after {lines} lines")).unwrap_or_default();
+        return Err(files[0].fault(format_args!("the file is empty{after}")));
     };
     if !options.union_by_name {
         sheets.iter().flatten().try_for_each(|sheet| check_same_columns(first, sheet))?;
     }
 
-    let (mut columns, mut positions) = (Vec::new(), HashMap::new());
+    // Files with another separator come from another place, whose numbers and dates may differ too.
+    let mut dialects: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for ((file, sheet), found) in files.iter().zip(&sheets).zip(findings) {
         found.notes.into_iter().for_each(|note| inspection.note(file, note));
-        let names = sheet.iter().flat_map(|sheet| &sheet.layout.names);
-        for (name, evidence) in names.zip(found.columns) {
-            let position = *positions.entry(name).or_insert_with(|| {
-                columns.push((name.clone(), Evidence::new(&options)));
-                columns.len() - 1
-            });
-            let evidence = if files.len() > 1 { evidence.in_file(&file.name) } else { evidence };
-            columns[position].1.absorb(evidence);
+        if let Some(Sheet { layout, .. }) = sheet {
+            dialects.entry(layout.dialect.delimiter).or_default().push((
+                file,
+                &**layout,
+                found.columns,
+            ));
         }
     }
-    options.check_types(&columns.iter().map(|(name, _)| name.as_str()).collect_vec())?;
+    let names = sheets.iter().flatten().flat_map(|sheet| &sheet.layout.names);
+    let names = names.map(String::as_str).unique().collect_vec();
+    options.check_types(&names)?;
 
-    let mut judge = Judge::new(&columns, first.layout.dialect.delimiter, &options);
-    let (mut fields, mut readings) = (Vec::new(), HashMap::new());
-    for (name, evidence) in &columns {
-        let (data_type, reading) = match judge.column(name, evidence) {
-            Ok(verdict) => verdict,
-            Err(doubt) => return plan_err!("{}: {doubt}", describe(files)),
-        };
-        fields.push(Field::new(name, data_type, true));
-        readings.insert(name.clone(), reading);
+    let (mut types, mut readings) = (HashMap::<_, DataType>::new(), HashMap::new());
+    for (delimiter, found) in dialects {
+        let alike = found.iter().map(|(file, ..)| *file).collect_vec();
+        let columns = pooled(found, &options);
+        let mut judge = Judge::new(&columns, delimiter, &options);
+        for (name, evidence) in &columns {
+            let (mut data_type, reading) = match judge.column(name, evidence) {
+                Ok(verdict) => verdict,
+                Err(doubt) => return plan_err!("{}: {doubt}", describe(alike)),
+            };
+            if let Some(known) = types.get(name) {
+                data_type = schemas::wider(known, &data_type).unwrap_or(DataType::Utf8View);
+            }
+            if evidence.values > 0 || options.type_of(name).is_some() {
+                types.insert(name.clone(), data_type);
+            }
+            readings.insert((delimiter, name.clone()), reading);
+        }
+        for (note, names) in super::grouped(judge.notes) {
+            let plural = if names.len() > 1 { "s" } else { "" };
+            let note = format!("column{plural} {}: {note}", names.join(", "));
+            alike.iter().for_each(|file| inspection.note(file, note.clone()));
+        }
     }
-    for (note, names) in super::grouped(judge.notes) {
-        let note = format!(
-            "column{} {}: {note}",
-            if names.len() > 1 { "s" } else { "" },
-            names.join(", ")
-        );
-        files.iter().for_each(|file| inspection.note(file, note.clone()));
+    let field = |name| Field::new(name, types.remove(name).unwrap_or(DataType::Utf8View), true);
+    let schema = Arc::new(Schema::new(names.into_iter().map(field).collect_vec()));
+    Ok(Contents {
+        schema,
+        access: Access::Decoded(Arc::new(CsvFiles { sheets, readings, options })),
+    })
+}
+
+/// The evidence of all the files for each column.
+fn pooled(
+    files: Vec<(&File, &Layout, Vec<Evidence>)>,
+    options: &Options,
+) -> Vec<(String, Evidence)> {
+    let (mut columns, mut positions, are_several) = (Vec::new(), HashMap::new(), files.len() > 1);
+    for (file, layout, found) in files {
+        for (name, evidence) in layout.names.iter().zip(found) {
+            let position = *positions.entry(name).or_insert_with(|| {
+                columns.push((name.clone(), Evidence::new(options)));
+                columns.len() - 1
+            });
+            columns[position].1.absorb(if are_several {
+                evidence.in_file(&file.name)
+            } else {
+                evidence
+            });
+        }
     }
-    let access = Access::Decoded(Arc::new(CsvFiles { sheets, readings, options }));
-    Ok(Contents { schema: Arc::new(Schema::new(fields)), access })
+    columns
 }
 
 fn check_same_columns(first: &Sheet, other: &Sheet) -> Result<()> {
@@ -204,7 +240,11 @@ impl CsvFiles {
 
         let arrays = wanted.iter().map(|(field, _, cells)| {
             let (name, data_type) = (field.name(), field.data_type());
-            let reading = if data_type.is_string() { Reading::Text } else { self.readings[name] };
+            let reading = if data_type.is_string() {
+                Reading::Text
+            } else {
+                self.readings[&(layout.dialect.delimiter, name.clone())]
+            };
             let array = reading.array(cells, data_type, options)?;
             match reading.first_lost(cells, &array, options).filter(|_| !options.ignore_errors) {
                 None => Ok(array),

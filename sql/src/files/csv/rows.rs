@@ -13,6 +13,9 @@ use crate::files::{File, Options};
 const TOTALS: [&str; 8] =
     ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"];
 
+/// The most rows of a footer, from its totals on.
+const FOOTER_ROWS: usize = 5;
+
 /// What was done about a record that is not a plain row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Repair {
@@ -136,10 +139,11 @@ impl Rows<'_> {
         let mut ways = Vec::new();
         ways.extend(is_last.then_some("skip_footer = 1 to leave out a footer"));
         ways.extend((cells < width).then_some("null_padding = true to fill it with NULLs"));
+        ways.extend((cells > width).then_some("another delim or quote if those cut it wrongly"));
         ways.push("ignore_errors = true to leave out such lines");
         let is_cut = record.ending == Ending::Text && cells < width;
         self.file.fault(format_args!(
-            "line {line} has {cells} value{}, but the table has {width} columns{}. Use read_csv with {}",
+            "line {line} has {cells} value{}, but the table has {width}{}. Use read_csv with {}",
             if cells == 1 { "" } else { "s" },
             if is_cut { "; the file may be cut short" } else { "" },
             ways.join(", or ")
@@ -152,10 +156,10 @@ impl Rows<'_> {
         let (mut cells, mut starts, mut totals) = (Vec::new(), Vec::new(), Vec::new());
         while let Some(record) = records.next(&mut cells) {
             let Some(label) = cells.iter().find(|cell| !cell.is_blank()) else { continue };
-            let word = label.text.split(':').next().unwrap_or_default().trim_end();
+            let word = label.text.split([':', '(']).next().unwrap_or_default().trim_end();
             let is_whole = cells.len() > 1 && cells.len() >= self.layout.names.len();
             if is_whole && TOTALS.iter().any(|total| word.eq_ignore_ascii_case(total)) {
-                totals.push((record, label.text.clone()));
+                totals.push((record, label.text.clone(), starts.len()));
             }
             starts.push(record.start);
         }
@@ -164,12 +168,13 @@ impl Rows<'_> {
                 let start = starts.len().checked_sub(count).map_or(0, |first| starts[first]);
                 Ok(&block.text[..start])
             }
-            (None, [(record, label)]) if starts.len() > 1 && starts.ends_with(&[record.start]) => {
+            (None, [(record, label, above @ 1..)]) if starts.len() - above <= FOOTER_ROWS => {
                 Err(self.file.fault(format_args!(
                     "line {} starts with {}, and may add up the others. Use read_csv with \
-                     skip_footer = 1 to leave it out, or skip_footer = 0 to keep it",
+                     skip_footer = {} to end the table above it, or skip_footer = 0 to keep it",
                     record.line,
-                    quoted(label)
+                    quoted(label),
+                    starts.len() - above
                 )))
             }
             _ => Ok(&block.text),

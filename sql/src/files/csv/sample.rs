@@ -68,6 +68,10 @@ impl<'a> Sample<'a> {
             }
             follows_gap = is_gap;
         }
+        // Line ends such as `\r\r\n` put a gap after every row.
+        if rows.len() > 2 && rows[1..].iter().all(|row| row.follows_gap) {
+            rows.iter_mut().for_each(|row| row.follows_gap = false);
+        }
         Self { dialect, rows }
     }
 
@@ -115,7 +119,11 @@ impl<'a> Sample<'a> {
         let (rows, width) = (&self.rows, self.width());
         let wide = || rows.iter().filter(|row| row.filled() > 1);
         let (reach, filled) = (usual(wide().map(Row::reach)), usual(wide().map(Row::filled)));
-        let is_full = |row: &Row| row.reach() >= reach && row.filled() * 2 >= filled;
+        let is_full = |row: &Row| {
+            row.reach() >= reach
+                && row.filled() * 2 >= filled
+                && !row.cells[0].text.starts_with("# ")
+        };
         let full = rows.iter().position(is_full).unwrap_or(0);
 
         // A few lines of labels and values may be as wide as the table.
@@ -126,17 +134,32 @@ impl<'a> Sample<'a> {
                 && is_full(row)
                 && !row.has_typed_value()
                 && self.names_columns(at)
+                && !self.continues(full + 1..at)
         };
         if let Some(start) = (full + 1..=rows.len() / 3).find(is_second_start) {
             return start;
         }
         let Some(row) = rows.get(full) else { return 0 };
-        let is_title = |row: &Row| row.cells.len() == 1 && width > 1 && !row.has_typed_value();
+        let is_padded = |title: &Row| title.reach() == 1 && !row.has_typed_value();
+        let is_title = |title: &Row| {
+            (title.cells.len() == 1 || is_padded(title)) && width > 1 && !title.has_typed_value()
+        };
         let is_set_apart = row.follows_gap && !row.has_typed_value();
         match self.names_columns(full) || is_set_apart {
             true => full,
             false => rows[..full].iter().take_while(|row| is_title(row)).count(),
         }
+    }
+
+    /// Whether there are `rows`, and they have the kinds of value that the rows below them have.
+    fn continues(&self, rows: std::ops::Range<usize>) -> bool {
+        let fits = |(column, class): (usize, &Class)| {
+            matches!(class, Class::Empty | Class::NullWord)
+                || self.class_below(rows.end, column).is_none_or(|below| below == *class)
+        };
+        let fitting =
+            self.rows[rows.clone()].iter().filter(|row| row.classes.iter().enumerate().all(fits));
+        fitting.count() * 2 > rows.len()
     }
 
     /// The class of most of a column's values below the row at `at`, unless that is text.

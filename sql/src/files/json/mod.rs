@@ -5,7 +5,7 @@ mod shape;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::arrow::json::ReaderBuilder;
 use encoding_rs::Encoding;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -20,7 +20,10 @@ use super::{Access, Batches, Contents, Decoder, File, Inspection, Kind, Options,
 use crate::Result;
 
 #[derive(Debug)]
-struct JsonFiles(Vec<Document>);
+struct JsonFiles {
+    documents: Vec<Document>,
+    options: Options,
+}
 
 /// One file, inspected.
 #[derive(Debug, Clone)]
@@ -59,7 +62,7 @@ pub(super) async fn inspect(inspection: &Inspection<'_>) -> Result<Contents> {
     if fields.is_empty() {
         return Err(files[0].fault("the file is empty, or has no keys to make columns of"));
     }
-    let access = Access::Decoded(Arc::new(JsonFiles(documents)));
+    let access = Access::Decoded(Arc::new(JsonFiles { documents, options: options.clone() }));
     Ok(Contents { schema: Arc::new(Schema::new(fields)), access })
 }
 
@@ -157,11 +160,19 @@ impl Decoder for JsonFiles {
     }
 
     fn rows(&self, file: usize) -> Option<usize> {
-        self.0[file].rows
+        self.documents[file].rows
     }
 
     fn batches(self: Arc<Self>, file: usize, columns: SchemaRef, threads: usize) -> Batches {
-        let Document { file, encoding, .. } = self.0[file].clone();
+        let Document { file, encoding, .. } = self.documents[file].clone();
+        // Arrow's reader would cut a fraction off, where a cast of its text fails.
+        let as_read = |field: &FieldRef| match self.options.type_of(field.name()) {
+            Some(declared) if declared.is_integer() => {
+                Field::new(field.name(), DataType::Utf8View, true)
+            }
+            _ => Field::clone(field),
+        };
+        let columns = Arc::new(Schema::new(columns.fields().iter().map(as_read).collect_vec()));
         let opened = blocking(move || {
             let text = Text::open(&file, Some(encoding), None)?;
             let decode = move |block| batches(&file, &block, columns.clone());

@@ -8,10 +8,12 @@ use futures::TryStreamExt;
 use lanesql::Session;
 use lanesql::arrow::array::RecordBatch;
 use lanesql::arrow::datatypes::SchemaRef;
+use lanesql::datafusion::prelude::DataFrame;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::interrupt::GRACE;
+use crate::output::Format;
 use crate::{Result, STACK_BYTES};
 
 pub enum Event {
@@ -21,6 +23,17 @@ pub enum Event {
     Ended(lanesql::Result<Duration>),
 }
 
+/// What is done to a result's columns for its format's sake.
+pub type Finish = fn(DataFrame) -> lanesql::Result<DataFrame>;
+
+pub fn finish_for(format: Format, guards_formulas: bool) -> Finish {
+    match format {
+        Format::Csv if guards_formulas => lanesql::guard_formulas,
+        Format::Json | Format::Ndjson => lanesql::with_distinct_names,
+        _ => Ok,
+    }
+}
+
 /// Dropping it cancels the statement.
 pub struct Execution {
     events: Receiver<Event>,
@@ -28,19 +41,14 @@ pub struct Execution {
 }
 
 impl Execution {
-    pub fn start(
-        runtime: &Handle,
-        session: &Session,
-        sql: &str,
-        guards_formulas: bool,
-    ) -> Result<Self> {
+    pub fn start(runtime: &Handle, session: &Session, sql: &str, finish: Finish) -> Result<Self> {
         let (runtime, session, sql) = (runtime.clone(), session.clone(), sql.to_owned());
         let ((sender, events), (cancel, cancelled)) = (mpsc::sync_channel(1), oneshot::channel());
         let run = async move {
             tokio::select! {
                 biased;
                 _ = cancelled => {}
-                ended = run(&session, &sql, guards_formulas, &sender) => drop(sender.send(Event::Ended(ended))),
+                ended = run(&session, &sql, finish, &sender) => drop(sender.send(Event::Ended(ended))),
             }
         };
         thread::Builder::new().stack_size(STACK_BYTES).spawn(move || runtime.block_on(run))?;
@@ -73,14 +81,14 @@ impl Drop for Execution {
 async fn run(
     session: &Session,
     sql: &str,
-    guards_formulas: bool,
+    finish: Finish,
     events: &SyncSender<Event>,
 ) -> lanesql::Result<Duration> {
     let start = Instant::now();
     let mut rows = session.sql(sql).await?;
     let columns = rows.schema().inner();
-    if guards_formulas && !columns.fields().is_empty() && !super::is_plan(columns) {
-        rows = lanesql::guard_formulas(rows)?;
+    if !columns.fields().is_empty() && !super::is_plan(columns) {
+        rows = finish(rows)?;
     }
     let _ = events.send(Event::Columns(rows.schema().inner().clone()));
     let mut batches = rows.execute_stream().await?;

@@ -19,12 +19,12 @@ use lanesql::datafusion::prelude::SessionConfig;
 use tokio::runtime::Handle;
 
 pub use commands::COMMANDS;
-use execution::{Event, Execution};
+use execution::{Event, Execution, Finish};
 use interrupt::Heed;
 use script::{Piece, Script};
 use watch::{Gauge, Watcher};
 
-use crate::output::{self, Format, Layout, Printer, note, printable};
+use crate::output::{self, Layout, Printer, note, printable};
 use crate::trace::Trace;
 use crate::{Result, Sql};
 
@@ -122,8 +122,8 @@ impl Runner {
             Piece::Sql(sql, line) => (sql, line),
         };
         let (start, mut printer, layout) = (Instant::now(), None, self.layout);
-        let guards_formulas = self.guards_formulas && layout.format == Format::Csv;
-        let ended = self.follow(&sql, guards_formulas, |event, gauge| {
+        let finish = execution::finish_for(layout.format, self.guards_formulas);
+        let ended = self.follow(&sql, finish, |event, gauge| {
             match (event, &mut printer) {
                 (Event::Columns(columns), _) if !columns.fields().is_empty() => {
                     printer = Some(Printer::new(layout, columns.clone(), is_plan(&columns)));
@@ -155,7 +155,7 @@ impl Runner {
     fn columns_of(&self, table: &str) -> Result<SchemaRef> {
         let (sql, mut found) =
             (format!("SELECT * FROM {table} LIMIT 0"), Arc::new(Schema::empty()));
-        let ended = self.follow(&sql, false, |event, _| {
+        let ended = self.follow(&sql, Ok, |event, _| {
             if let Event::Columns(columns) = event {
                 found = columns;
             }
@@ -170,11 +170,11 @@ impl Runner {
     fn follow(
         &self,
         sql: &str,
-        guards_formulas: bool,
+        finish: Finish,
         mut take: impl FnMut(Event, &mut Gauge) -> Result<()>,
     ) -> Result<lanesql::Result<Duration>> {
         let heed = Heed::start();
-        let execution = Execution::start(&self.runtime, &self.session, sql, guards_formulas)?;
+        let execution = Execution::start(&self.runtime, &self.session, sql, finish)?;
         let mut gauge = Gauge::start();
         loop {
             heed.check()?;

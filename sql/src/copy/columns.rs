@@ -1,0 +1,48 @@
+//! Makes a copy's columns fit to be written.
+
+use std::collections::HashSet;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::plan_err;
+use datafusion::logical_expr::{Expr, cast, lit, when};
+use datafusion::prelude::DataFrame;
+
+use crate::Result;
+use crate::files::HIVE_NULL;
+
+/// The rows with a name of its own for each column, as a file needs: a second `id` becomes `id_1`.
+pub fn with_distinct_names(rows: DataFrame) -> Result<DataFrame> {
+    let names = || rows.schema().fields().iter().map(|field| field.name().clone());
+    let (mut taken, mut seen) = (HashSet::<_>::from_iter(names()), HashSet::new());
+    if taken.len() == names().count() {
+        return Ok(rows);
+    }
+    let renamed = rows.schema().columns().into_iter().map(|column| {
+        let name = column.name.clone();
+        let mut others = (1..).map(|number| format!("{name}_{number}"));
+        match seen.insert(name.clone()) {
+            true => Expr::from(column),
+            false => Expr::from(column)
+                .alias(others.find(|other| taken.insert(other.clone())).unwrap_or_default()),
+        }
+    });
+    let renamed = Vec::from_iter(renamed);
+    rows.select(renamed)
+}
+
+/// The rows with `keys` as folders' names. DataFusion would write a NULL as 0, false or nothing.
+pub fn with_folder_names(rows: DataFrame, keys: &[String]) -> Result<DataFrame> {
+    if rows.schema().fields().iter().all(|field| keys.contains(field.name())) {
+        return plan_err!("every column is partitioned by, which leaves none for the files");
+    }
+    let mut columns = Vec::new();
+    for (table, field) in rows.schema().iter() {
+        let mut value = Expr::from((table, field));
+        if keys.contains(field.name()) {
+            let text = cast(value.clone(), DataType::Utf8);
+            value = when(value.is_null(), lit(HIVE_NULL)).otherwise(text)?.alias(field.name());
+        }
+        columns.push(value);
+    }
+    rows.select(columns)
+}
