@@ -48,11 +48,17 @@ fn all_22_queries_run_on_the_device_from_each_form_of_data() {
 #[test]
 fn without_a_gpu_it_runs_on_the_cpu_and_says_so() {
     let folder = tempdir().unwrap();
-    let (_, messages) = output(&mut without_drivers(tpch(folder.path(), "--queries 6,1")), 0);
+    let (_, messages) =
+        output(&mut without_drivers(tpch(folder.path(), "--queries 6,1 --plot a.svg")), 0);
     let said: Vec<_> = messages.lines().filter(|line| line.contains("GPU")).collect();
     assert!(
         matches!(said[..], [line] if line.contains("run on the CPU") && line.contains("OpenCL driver")),
         "{messages}"
+    );
+    let chart = std::fs::read_to_string(folder.path().join("a.svg")).unwrap();
+    assert!(
+        ["no GPU", "Q1", "Q6", "DataFusion: "].iter().all(|text| chart.contains(text)),
+        "{chart}"
     );
     assert_eq!(reported(folder.path(), "query"), [1, 6]);
     assert_eq!(reported(folder.path(), "ran_on"), ["CPU"; 2]);

@@ -1,6 +1,8 @@
 //! Makes a copy's columns fit to be written.
 
 use std::collections::HashSet;
+use std::path::Path;
+use std::{fs, io};
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::plan_err;
@@ -9,6 +11,9 @@ use datafusion::prelude::DataFrame;
 
 use crate::Result;
 use crate::files::HIVE_NULL;
+
+/// Stands for [`HIVE_NULL`] until the folders are written, since DataFusion refuses that.
+const NULL_MARK: &str = "__LANESQL_NULL_PARTITION__";
 
 /// The rows with a name of its own for each column, as a file needs: a second `id` becomes `id_1`.
 pub fn with_distinct_names(rows: DataFrame) -> Result<DataFrame> {
@@ -40,9 +45,23 @@ pub fn with_folder_names(rows: DataFrame, keys: &[String]) -> Result<DataFrame> 
         let mut value = Expr::from((table, field));
         if keys.contains(field.name()) {
             let text = cast(value.clone(), DataType::Utf8);
-            value = when(value.is_null(), lit(HIVE_NULL)).otherwise(text)?.alias(field.name());
+            value = when(value.is_null(), lit(NULL_MARK)).otherwise(text)?.alias(field.name());
         }
         columns.push(value);
     }
     rows.select(columns)
+}
+
+/// Gives the folders of NULL keys under `folder` the name that other programs know.
+pub fn name_null_folders(folder: &Path) -> io::Result<()> {
+    if !folder.is_dir() {
+        return Ok(());
+    }
+    for entry in folder.read_dir()?.collect::<io::Result<Vec<_>>>()? {
+        name_null_folders(&entry.path())?;
+        if let Some(key) = entry.file_name().to_string_lossy().strip_suffix(NULL_MARK) {
+            fs::rename(entry.path(), folder.join(format!("{key}{HIVE_NULL}")))?;
+        }
+    }
+    Ok(())
 }

@@ -19,6 +19,7 @@ pub use options::{add_options, settle_options, take_option_list};
 use target::Target;
 
 use crate::Result;
+use crate::files::blocking;
 
 /// The copy that is all of `plan`, or that it explains.
 fn copy_in(plan: &mut LogicalPlan) -> Option<&mut CopyTo> {
@@ -67,6 +68,8 @@ pub async fn run(context: &SessionContext, plan: &mut LogicalPlan) -> Result<Opt
     copy.output_url = target.staging_url()?;
     copy.options.insert("single_file_output".to_owned(), (!target.is_folder()).to_string());
     let batches = DataFrame::new(state, plan.clone()).collect().await?;
+    let staged = target.staged();
+    blocking(move || Ok(columns::name_null_folders(&staged)?)).await?;
     target.commit().await?;
     context.read_batch(concat_batches(plan.schema().inner(), &batches)?).map(Some)
 }

@@ -112,7 +112,7 @@ impl Target {
         self.is_folder
     }
 
-    fn staged(&self) -> PathBuf {
+    pub fn staged(&self) -> PathBuf {
         self.staging.path().join("result")
     }
 

@@ -102,6 +102,7 @@ async fn null_keys_and_repeated_names_come_back() {
     let desk = Desk::new();
     desk.run("CREATE TABLE t (n INT, k INT, d DATE, s TEXT) AS VALUES (1, 0, '1970-01-01', ''), (2, NULL, NULL, NULL)").await;
     desk.run("COPY t TO '@d' (FORMAT parquet, PARTITION_BY (k, d, s))").await;
+    assert_eq!(desk.names("d"), ["k=0", "k=__HIVE_DEFAULT_PARTITION__"]);
     assert_eq!(desk.run("FROM '@d' ORDER BY n").await, desk.run("FROM t ORDER BY n").await);
     desk.run("COPY (SELECT a.n, b.n FROM t a JOIN t b ON a.n < b.n) TO '@j.parquet'").await;
     assert_eq!(desk.run("FROM '@j.parquet'").await, ["n|n_1", "1|2"]);

@@ -111,6 +111,9 @@ fn malformed(file: &File, block: &Block, error: &serde_json::Error) -> crate::Er
         true => {
             file.fault(format_args!("it ends inside a row, on line {line}; it may be cut short"))
         }
+        false if error.is_syntax() => {
+            file.fault(format_args!("line {line} is not JSON, at byte {}: {what}", error.column()))
+        }
         false => file.fault(format_args!("line {line}: {what}")),
     }
 }
