@@ -92,7 +92,7 @@ struct Contents {
 
 #[derive(Debug)]
 enum Access {
-    Parquet(parquet::Footers),
+    Parquet(Box<parquet::Footers>),
     Decoded(Arc<dyn Decoder>),
 }
 

@@ -113,9 +113,9 @@ impl Options {
             "date_order" => {
                 self.date_order =
                     Some(match text(value).map(|text| text.to_lowercase()).as_deref() {
-                        Ok("dmy") => DateOrder::DayFirst,
-                        Ok("mdy") => DateOrder::MonthFirst,
-                        Ok("ymd") => DateOrder::YearFirst,
+                        Ok("dmy") => DateOrder::Dmy,
+                        Ok("mdy") => DateOrder::Mdy,
+                        Ok("ymd") => DateOrder::Ymd,
                         _ => return Err("'dmy', 'mdy' or 'ymd'"),
                     })
             }

@@ -45,5 +45,5 @@ pub(super) async fn inspect(
         facts.await.map_err(|error| damaged(file, error))
     });
     let facts = stream::iter(facts.collect_vec()).buffered(at_once).try_collect().await?;
-    Ok(Contents { schema, access: Access::Parquet(Footers { format, facts }) })
+    Ok(Contents { schema, access: Access::Parquet(Box::new(Footers { format, facts })) })
 }

@@ -178,7 +178,7 @@ impl Evidence {
         let mut orders =
             DateOrder::ALL.into_iter().filter(|order| self.orders[*order as usize]).collect_vec();
         if orders.len() > 1 && !self.moments.has_dashes {
-            orders.retain(|order| *order != DateOrder::YearFirst);
+            orders.retain(|order| *order != DateOrder::Ymd);
         }
         orders
     }

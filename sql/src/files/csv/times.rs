@@ -26,13 +26,13 @@ pub const FIRST_SHORT_YEAR: u32 = 1969;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum DateOrder {
-    DayFirst,
-    MonthFirst,
-    YearFirst,
+    Dmy,
+    Mdy,
+    Ymd,
 }
 
 impl DateOrder {
-    pub const ALL: [Self; 3] = [Self::DayFirst, Self::MonthFirst, Self::YearFirst];
+    pub const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
 
     pub fn description(self) -> &'static str {
         ["day first", "month first", "year first"][self as usize]
@@ -226,7 +226,7 @@ mod tests {
             ("2024-02-01T10:00:00,25Z", "2024-02-01 10:00:00.250"),
             ("2024-02-01 10:00 pm UTC-5", "2024-02-02 03:00:00"),
         ] {
-            let instant = Moment::read(text).and_then(|moment| moment.instant(DateOrder::DayFirst));
+            let instant = Moment::read(text).and_then(|moment| moment.instant(DateOrder::Dmy));
             assert_eq!(
                 instant.map(|instant| instant.to_string()).as_deref(),
                 Some(expected),

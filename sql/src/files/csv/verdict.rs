@@ -168,11 +168,11 @@ impl<'a> Judge<'a> {
         let order = match (self.options.date_order, &orders[..]) {
             (Some(order), _) => return Ok(order),
             // Those that leave no doubt are read, and the first of the others is reported.
-            (None, []) => return Ok(DateOrder::YearFirst),
+            (None, []) => return Ok(DateOrder::Ymd),
             (None, [order]) => *order,
             (None, [order, ..]) if !moments.order_matters => return Ok(*order),
             _ => {
-                let by_custom = moments.has_dots.then_some(DateOrder::DayFirst);
+                let by_custom = moments.has_dots.then_some(DateOrder::Dmy);
                 self.order.or(by_custom).filter(|order| orders.contains(order)).ok_or_else(
                     || {
                         let settings =
