@@ -95,8 +95,8 @@ impl TableProvider for TextFiles {
 
 #[derive(Debug)]
 pub struct Lines {
-    pub store: Arc<dyn ObjectStore>,
-    pub files: Vec<ObjectMeta>,
+    store: Arc<dyn ObjectStore>,
+    files: Vec<ObjectMeta>,
 }
 
 impl Lines {

@@ -1,6 +1,5 @@
 //! Makes a copy's columns fit to be written.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::{fs, io};
 
@@ -10,29 +9,23 @@ use datafusion::logical_expr::{Expr, cast, lit, when};
 use datafusion::prelude::DataFrame;
 
 use crate::Result;
-use crate::files::HIVE_NULL;
+use crate::files::{HIVE_NULL, distinct_names};
 
 /// Stands for [`HIVE_NULL`] until the folders are written, since DataFusion refuses that.
 const NULL_MARK: &str = "__LANESQL_NULL_PARTITION__";
 
 /// The rows with a name of its own for each column, as a file needs: a second `id` becomes `id_1`.
 pub fn with_distinct_names(rows: DataFrame) -> Result<DataFrame> {
-    let names = || rows.schema().fields().iter().map(|field| field.name().clone());
-    let (mut taken, mut seen) = (HashSet::<_>::from_iter(names()), HashSet::new());
-    if taken.len() == names().count() {
+    let names = Vec::from_iter(rows.schema().fields().iter().map(|field| field.name().clone()));
+    let distinct = distinct_names(&names);
+    if distinct == names {
         return Ok(rows);
     }
-    let renamed = rows.schema().columns().into_iter().map(|column| {
-        let name = column.name.clone();
-        let mut others = (1..).map(|number| format!("{name}_{number}"));
-        match seen.insert(name.clone()) {
-            true => Expr::from(column),
-            false => Expr::from(column)
-                .alias(others.find(|other| taken.insert(other.clone())).unwrap_or_default()),
-        }
-    });
-    let renamed = Vec::from_iter(renamed);
-    rows.select(renamed)
+    let columns = rows.schema().columns().into_iter().zip(distinct);
+    rows.select(columns.map(|(column, name)| match column.name == name {
+        true => Expr::from(column),
+        false => Expr::from(column).alias(name),
+    }))
 }
 
 /// The rows with `keys` as folders' names. DataFusion would write a NULL as 0, false or nothing.

@@ -87,13 +87,17 @@ pub fn add_options(statement: &mut Statement, options: Vec<UtilityOption>) -> Re
     Ok(())
 }
 
+fn unquoted(value: &Value) -> String {
+    value.clone().into_string().unwrap_or_else(|| value.to_string())
+}
+
 fn words(value: &Expr) -> Vec<String> {
     match value {
         Expr::Tuple(values) => values.iter().flat_map(words).collect(),
         Expr::Nested(value) => words(value),
         Expr::Identifier(word) => vec![word.value.clone()],
         Expr::Value(value) => {
-            vec![value.clone().into_string().unwrap_or_else(|| value.to_string())]
+            vec![unquoted(&value.value)]
         }
         _ => vec![value.to_string()],
     }
@@ -132,9 +136,7 @@ pub fn settle_options(state: &SessionState, statement: &mut Statement) -> Result
         _ => {}
     }
     let given = std::mem::take(&mut copy.options);
-    let given = given.iter().map(|(key, value)| {
-        (key.to_lowercase(), value.clone().into_string().unwrap_or_else(|| value.to_string()))
-    });
+    let given = given.iter().map(|(key, value)| (key.to_lowercase(), unquoted(value)));
     // Of two with one key, the later counts.
     let implied = options.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned()));
     for (key, value) in implied.chain(given) {

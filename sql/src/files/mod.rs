@@ -40,6 +40,7 @@ pub use kind::{Kind, split_compression};
 pub use listing::Place;
 pub use mentions::{Mentions, path_in};
 pub use options::Options;
+pub use schemas::distinct_names;
 pub use table::FileTable;
 
 use crate::Result;

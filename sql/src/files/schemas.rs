@@ -1,6 +1,6 @@
 //! Brings files with different columns together, by name.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
@@ -11,6 +11,21 @@ use datafusion::logical_expr::binary::type_union_resolution;
 
 use super::File;
 use crate::Result;
+
+/// Gives each name that an earlier one has a number: a second `id` becomes `id_1`.
+pub fn distinct_names(names: &[String]) -> Vec<String> {
+    let (mut taken, mut seen) = (HashSet::<_>::from_iter(names.iter().cloned()), HashSet::new());
+    let mut suffixes = HashMap::new();
+    let distinct = |name| {
+        if seen.insert(name) {
+            return String::clone(name);
+        }
+        let suffixes = suffixes.entry(name).or_insert(1_usize..);
+        let mut others = suffixes.map(|suffix| format!("{name}_{suffix}"));
+        others.find(|other| taken.insert(other.clone())).unwrap_or_default()
+    };
+    names.iter().map(distinct).collect()
+}
 
 /// A type that holds the values of both, if they are of one family.
 pub fn wider(a: &DataType, b: &DataType) -> Option<DataType> {

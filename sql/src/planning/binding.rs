@@ -63,7 +63,8 @@ impl Visitor for Risks {
     }
 }
 
-fn are_twins(one: &str, other: &str) -> bool {
+/// Whether they differ, but only in letter case.
+pub fn are_twins(one: &str, other: &str) -> bool {
     one != other && one.to_lowercase() == other.to_lowercase()
 }
 

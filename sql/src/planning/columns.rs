@@ -12,6 +12,7 @@ use datafusion::sql::parser::Statement as DataFusionStatement;
 use itertools::Itertools;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use super::binding::are_twins;
 use super::{Planner, mistakes, scopes};
 use crate::statement::Statement;
 use crate::{Error, Result};
@@ -40,13 +41,12 @@ pub fn missing(error: &Error) -> impl Iterator<Item = Missing<'_>> {
 
 /// The spellings of the columns that differ from the missing one in letter case alone.
 fn spellings<'a>((column, present): Missing<'a>) -> Vec<&'a str> {
-    let name = column.name.to_lowercase();
     let in_its_table = |other: &&Column| match (&column.relation, &other.relation) {
         (Some(table), Some(other)) => table.resolved_eq(other),
         (table, _) => table.is_none(),
     };
     let names = present.iter().filter(in_its_table).map(|other| other.name.as_str());
-    names.filter(|other| *other != column.name && other.to_lowercase() == name).unique().collect()
+    names.filter(|other| are_twins(other, &column.name)).unique().collect()
 }
 
 impl Planner<'_> {

@@ -1,14 +1,12 @@
 //! Works out, from a file's first lines, its dialect, its columns, and where its rows start.
 
-use std::collections::HashSet;
-
 use itertools::Itertools;
 
 use super::records::{Dialect, Records};
 use super::sample::{Row, Sample, usual};
 use super::values::{Class, quoted};
 use crate::files::text::line_ends;
-use crate::files::{Options, split_compression};
+use crate::files::{Options, distinct_names, split_compression};
 
 /// Of two that fit as well, the earlier is less likely to be part of a value.
 const DELIMITERS: [u8; 4] = *b"\t|;,";
@@ -181,15 +179,10 @@ fn names(
             .filter(|name| !name.is_empty())
             .map_or_else(|| format!("column{column}"), String::from)
     };
-    let mut names = (0..width).map(name).collect_vec();
-    let (mut taken, mut seen): (HashSet<_>, _) = (names.iter().cloned().collect(), HashSet::new());
-    let mut suffixes = std::collections::HashMap::new();
-    for name in names.iter_mut().filter(|name| !seen.insert(name.to_string())) {
-        let suffixes = suffixes.entry(name.clone()).or_insert(1_usize..);
-        let mut others = suffixes.map(|suffix| format!("{name}_{suffix}"));
-        let other = others.find(|other| taken.insert(other.clone())).unwrap_or_default();
+    let names = (0..width).map(name).collect_vec();
+    let distinct = distinct_names(&names);
+    for (name, other) in names.iter().zip(&distinct).filter(|(name, other)| name != other) {
         notes.push(format!("renamed another column {name} to {other} (option names)"));
-        *name = other;
     }
-    names
+    distinct
 }
