@@ -1,6 +1,6 @@
 //! Compares an answer with stock DataFusion's, as far as a match is owed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -73,15 +73,15 @@ impl Expected {
 
     /// What is left of each side once equal rows have been paired.
     fn unmatched<'a>(&self, rows: &'a [Row], owed: &'a [Row]) -> (Vec<&'a Row>, Vec<&'a Row>) {
-        let mut left: HashMap<_, Vec<_>> = HashMap::new();
-        for row in owed {
-            left.entry(&row.exact).or_default().push(row);
+        let mut left: HashMap<_, VecDeque<_>> = HashMap::new();
+        for row in by_floats(owed) {
+            left.entry(&row.exact).or_default().push_back(row);
         }
         let mut surplus = Vec::new();
-        for row in rows {
+        for row in by_floats(rows) {
             let candidates = left.entry(&row.exact).or_default();
             match candidates.iter().position(|other| self.are_close(row, other)) {
-                Some(found) => drop(candidates.swap_remove(found)),
+                Some(found) => drop(candidates.remove(found)),
                 None => surplus.push(row),
             }
         }
@@ -111,6 +111,14 @@ impl Expected {
 struct Row {
     exact: Vec<Option<String>>,
     approximate: Vec<Option<f64>>,
+}
+
+/// Paired in this order, no float takes the only partner that is close enough to another.
+fn by_floats(rows: &[Row]) -> Vec<&Row> {
+    let in_order = |x: f64| x.to_bits() as i64 ^ ((x.to_bits() as i64 >> 63) as u64 >> 1) as i64;
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by_cached_key(|row| Vec::from_iter(row.approximate.iter().map(|x| x.map(in_order))));
+    rows
 }
 
 impl fmt::Display for Row {

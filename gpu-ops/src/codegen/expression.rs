@@ -180,11 +180,6 @@ impl Generator<'_> {
         // Strings that this kernel makes are not there to be merged with others: those join them.
         let made = [domain_of(0), domain_of(1)].into_iter().find(|domain| self.is_made(domain));
         let (domain, recodes) = match made {
-            Some(_) if then.data_type().is_binary() => {
-                return Err(unsupported!(
-                    "a choice between new and stored binary values has no kernel"
-                ));
-            }
             Some(made) => (made.clone(), vec![Recode::Keep, Recode::Keep]),
             None => unify(self.job, &[domain_of(0), domain_of(1)])?,
         };

@@ -102,7 +102,7 @@ math! {
     /// The hyperbolic tangent.
     Tanh(1) = "tanh", |x, _| x.tanh();
     /// The first operand to the power of the second.
-    Power(2) = "pow", f64::powf;
+    Power(2) = "float_power", f64::powf;
     /// The angle of the point whose y is the first operand and whose x is the second.
     Atan2(2) = "atan2", f64::atan2;
 }

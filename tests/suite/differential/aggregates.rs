@@ -129,7 +129,12 @@ impl Scope<'_> {
             (6 | 7, Some(_)) => {
                 over(self.total("", true), &format!("{ordered} ROWS UNBOUNDED PRECEDING"))
             }
-            (14, Some(_)) => over(self.total("", true), &format!("{ordered} {}", self.frame())),
+            (14, Some(_)) => {
+                // DataFusion's bit_xor of a frame is 0, not NULL, once the last value has left it.
+                let total = self.total("", true);
+                let total = Item { sql: total.sql.replace("bit_xor(", "bit_or("), ..total };
+                over(total, &format!("{ordered} {}", self.frame()))
+            }
             (15 | 16, Some(_)) => {
                 let Column { sql, data_type } = self.column();
                 let call = match dice.word("first_value last_value nth_value") {

@@ -1,7 +1,10 @@
 //! One seed's tables and query, run by stock DataFusion and by lanesql.
 
 use arrow::array::RecordBatch;
+use arrow::compute::cast;
 use datafusion::error::Result;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::FutureExt;
 use lanesql::{Mode, Placement, Session};
@@ -11,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::dice::Dice;
 use super::relations::Generator;
 use super::selects::Select;
-use super::tables::Tables;
+use super::tables::{Tables, without_dictionaries};
 use crate::answers::{Expected, execute, setting};
 
 #[derive(Serialize, Deserialize)]
@@ -50,16 +53,13 @@ impl Case {
         let batch_size = dice.pick(&[tables.all[0].rows / 3 + 8, 8192]);
         let configs = [config(), config().with_batch_size(batch_size)];
         let (uses_dictionaries, may_be_empty) = (dice.percent(60), dice.percent(25));
-        let plain = SessionConfig::new()
-            .with_target_partitions(1)
-            .set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false);
         let mut draws = 0;
         loop {
             let mut query = Generator::new(&dice, &tables).query();
             if let Some(sql) = setting("LANESQL_TEST_SQL") {
                 query = Select::given(sql);
             }
-            let reference = on_stock(&tables, &query.sql, plain.clone()).await;
+            let reference = on_stock(&tables, &query.sql, plain_config()).await;
             let proves_something = match &reference {
                 Ok(Ok(rows)) => may_be_empty || rows.num_rows() > 0,
                 other => other.is_ok(),
@@ -124,8 +124,27 @@ impl Case {
         match on_stock(&self.tables, &self.query.sql, config.clone()).await {
             Ok(other) if self.difference(&result, &other).is_none() => Ok(placement),
             Err(_) if result.is_err() => Ok(placement),
+            _ if self.is_plain_answer(&result).await => Ok(placement),
             _ => Err(difference),
         }
+    }
+
+    /// Whether DataFusion gives `result` once it is kept from computing what no row asks for, and
+    /// from its faults with dictionaries. The compatibility page lists both.
+    async fn is_plain_answer(&self, result: &Result<RecordBatch>) -> bool {
+        let Ok(rows) = result else { return false };
+        let mut rules = PhysicalOptimizer::new().rules;
+        rules.retain(|rule| rule.name() != "ProjectionPushdown");
+        let state = SessionStateBuilder::new().with_config(plain_config()).with_default_features();
+        let stock = SessionContext::from(state.with_physical_optimizer_rules(rules).build());
+        self.tables.register_plainly(&stock);
+        let Ok(Ok(owed)) = answer_of(&stock, &self.query.sql).await else { return false };
+        // Functions give a dictionary's values another kind of string or float than a plain column's.
+        let rows = without_dictionaries(rows);
+        let columns = rows.columns().iter().zip(owed.columns());
+        let columns = columns.map(|(ours, owed)| cast(ours, owed.data_type()).map(|ours| ("", ours)));
+        let rows = columns.collect::<Result<Vec<_>, _>>().and_then(RecordBatch::try_from_iter);
+        rows.is_ok_and(|rows| self.expected(&owed).first_difference(&rows).is_none())
     }
 
     fn difference(
@@ -151,13 +170,23 @@ impl Case {
     }
 }
 
+fn plain_config() -> SessionConfig {
+    SessionConfig::new()
+        .with_target_partitions(1)
+        .set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false)
+}
+
 async fn on_stock(tables: &Tables, sql: &str, config: SessionConfig) -> Reference {
     let stock = SessionContext::new_with_config(config);
     tables.register(&stock);
+    answer_of(&stock, sql).await
+}
+
+async fn answer_of(stock: &SessionContext, sql: &str) -> Reference {
     let run = async {
         let plan = async { stock.sql(sql).await?.create_physical_plan().await };
         let plan = plan.await.map_err(|error| error.to_string())?;
-        match execute(&plan, &stock).await {
+        match execute(&plan, stock).await {
             Err(error) if is_a_fault(&error.to_string()) => Err(error.to_string()),
             result => Ok(result),
         }

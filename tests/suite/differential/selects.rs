@@ -114,8 +114,9 @@ impl Generator<'_> {
         let Self { dice, .. } = self;
         let scope = || self.scope(&from.columns);
         let mut keys = dice.several(1..=3, || scope().column());
-        keys.sort_by(|a, b| a.sql.cmp(&b.sql));
-        keys.dedup_by(|a, b| a.sql == b.sql);
+        // DataFusion takes keys that are equal in the input to be so in every set, and sorts by one.
+        keys.sort_by(|a, b| a.data_type.cmp(&b.data_type));
+        keys.dedup_by(|a, b| a.data_type == b.data_type);
         let names: Vec<_> = keys.iter().map(|key| key.sql.as_str()).collect();
         let (all, first, rest) = (names.join(", "), names[0], names[1..].join(", "));
         let sets = match dice.roll(0..3) {

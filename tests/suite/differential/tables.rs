@@ -10,7 +10,7 @@ use arrow::array::{
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, nullif, take};
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::{Field, Int32Type};
+use arrow::datatypes::{Field, Int32Type, Schema};
 use datafusion::datasource::{MemTable, TableProvider};
 use datafusion::prelude::{SessionContext, col};
 
@@ -34,6 +34,8 @@ pub struct Table {
     pub columns: Vec<Column>,
     pub rows: usize,
     data: Arc<MemTable>,
+    /// The same rows in one batch.
+    whole: RecordBatch,
 }
 
 /// A large, a small and a tiny table. They share types and many values, so that joins find matches.
@@ -62,6 +64,16 @@ impl Tables {
     pub fn register(&self, context: &SessionContext) {
         for table in &self.all {
             context.register_table(table.name, table.data.clone()).unwrap();
+        }
+    }
+
+    /// The same values with no dictionary, and no empty batch.
+    pub fn register_plainly(&self, context: &SessionContext) {
+        for Table { name, whole, rows, .. } in &self.all {
+            let whole = without_dictionaries(whole);
+            let batches = Vec::from_iter((*rows > 0).then(|| whole.clone()));
+            let table = MemTable::try_new(whole.schema(), vec![batches]).unwrap();
+            context.register_table(*name, Arc::new(table)).unwrap();
         }
     }
 
@@ -95,7 +107,8 @@ impl Tables {
         let data = MemTable::try_new(batch.schema(), partitions(dice, &batch)).unwrap();
         // DataFusion leaves out the sorts that a declared order makes needless.
         let order = (is_sorted && dice.percent(50)).then(|| vec![col("id").sort(true, false)]);
-        Table { name, columns, rows, data: Arc::new(data.with_sort_order(Vec::from_iter(order))) }
+        let data = Arc::new(data.with_sort_order(Vec::from_iter(order)));
+        Table { name, columns, rows, data, whole: batch }
     }
 
     fn array(&mut self, dice: &Dice, data_type: &DataType, len: usize) -> ArrayRef {
@@ -107,6 +120,22 @@ impl Tables {
         });
         encoded(dice, &values, &choices(dice, values.len(), len))
     }
+}
+
+pub fn without_dictionaries(batch: &RecordBatch) -> RecordBatch {
+    fn plain(field: &Field) -> Field {
+        match field.data_type() {
+            Dictionary(_, values) => Field::new(field.name(), (**values).clone(), true),
+            Struct(fields) => field
+                .clone()
+                .with_data_type(Struct(fields.iter().map(|field| plain(field)).collect())),
+            _ => field.clone(),
+        }
+    }
+    let fields = Vec::from_iter(batch.schema().fields().iter().map(|field| plain(field)));
+    let columns = batch.columns().iter().zip(&fields);
+    let columns = columns.map(|(column, field)| cast(column, field.data_type()).unwrap()).collect();
+    RecordBatch::try_new(Arc::new(Schema::new(fields)), columns).unwrap()
 }
 
 /// Positions in a pool: even, skewed, or in runs.

@@ -16,3 +16,5 @@ SELECT sqrt(real) FROM t;
 SELECT power(small, -1) FROM t;
 -- error: Overflow
 SELECT d32 * d32 FROM kinds;
+-- Whole powers that a double holds exactly.
+SELECT id, power(real, 2), power(real, 3), power(2.0, small), power(10.0, id % 23), power(-0.5, small) FROM t;

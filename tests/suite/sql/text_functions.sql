@@ -35,3 +35,7 @@ SELECT s, TRY_CAST(s AS DOUBLE) a, TRY_CAST(s AS REAL) b, TRY_CAST(s AS DECIMAL(
 SELECT stamp, TRY_CAST(stamp AS DATE) a, TRY_CAST(stamp AS TIMESTAMP) b, arrow_try_cast(stamp, 'Timestamp(Millisecond, Some("-03:00"))') c FROM numerals;
 -- error: Cannot cast string 'true'
 SELECT CAST(s AS DOUBLE) FROM numerals WHERE s LIKE '1%5' OR s = 'true';
+-- Bytes that end in the start of a character share a heap with strings whose case is changed later.
+SELECT id, bytes, upper(made) FROM (
+    SELECT id, text || 'é' AS made, CASE WHEN flag THEN arrow_cast(text || 'x', 'Binary') ELSE X'61626364656667FF' END AS bytes
+    FROM t ORDER BY id LIMIT 4000);

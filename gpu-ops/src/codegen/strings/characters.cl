@@ -3,7 +3,7 @@
 // The character at `bytes`, and in `width` its number of bytes.
 uint read_character(global const uchar* bytes, uint* width) {
     const uint first = bytes[0];
-    *width = first < 0x80 ? 1 : clz(~first << 24);
+    *width = first < 0x80 ? 1 : min(clz(~first << 24), 4u);
     uint character = first < 0x80 ? first : first & 0x7F >> *width;
     for (uint i = 1; i < *width; i++) character = character << 6 | bytes[i] & 0x3F;
     return character;

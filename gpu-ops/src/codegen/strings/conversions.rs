@@ -34,7 +34,7 @@ impl Generator<'_> {
         ))
     }
 
-    /// The bytes are copied, so that no heap of strings holds any that are not UTF-8.
+    /// The bytes are copied, since their heap may have others right beside them that are not UTF-8.
     pub(in crate::codegen) fn bytes_as_text(&mut self, bytes: &Value) -> Result<Checked> {
         self.include_conversions();
         let text = self.named_text(bytes)?;
