@@ -57,7 +57,14 @@ pub const ACCUMULATORS_PER_KERNEL: usize = 24;
 /// A join key is addressed directly when its range is within this many slots per row scanned.
 pub const DIRECT_SLOTS_PER_ROW: u128 = 8;
 
-/// The same for group keys. It is lower, since their slots are wider and are all read afterwards.
+/// Columns of a join table that are read move to their keys' slots if they are no wider than this,
+/// which is what the number of a row would take there.
+pub const INLINE_BYTES: usize = 4;
+
+/// A join table that has kept at most this share of its rows sifts the inputs that it will meet.
+pub const SIEVE_SHARE: f64 = 0.25;
+
+/// As `DIRECT_SLOTS_PER_ROW`, for group keys. It is lower, since their slots are wider and are all read afterwards.
 pub const GROUP_SLOTS_PER_ROW: u128 = 2;
 
 /// A key range this small is addressed directly however few the rows.
@@ -74,6 +81,9 @@ pub const LOCAL_BYTES: usize = 44 << 10;
 
 /// Partial results of a streamed aggregate that may pile up before they are merged.
 pub const PARTIALS_BEFORE_MERGE: usize = 16;
+
+/// Partial results that are in the order of a key stay apart, unless they are more than this.
+pub const CLUSTERED_PIECES: usize = 64;
 
 /// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches.
 pub const RANK_SORT_ROWS: usize = 2048;

@@ -1,8 +1,8 @@
 //! Merges the groups of one piece with those of the others: on the device while they fit, and
 //! after that partition by partition.
 
+use super::clustered::{Clustered, Divided};
 use super::{Accumulator, Grouping};
-use crate::error::invalid;
 use crate::pipeline::{Stage, Stages, chained, in_pieces, only, stages_over};
 use crate::spill::{Partitions, Pile};
 use crate::tuning::{FEWEST_SPILLED_GROUPS, PARTIALS_BEFORE_MERGE};
@@ -22,17 +22,22 @@ impl Grouping {
             level,
             pile: Pile::default(),
             spilled: None,
+            latest: None,
         };
-        // The latest groups are written out only when more follow, so a lone piece's never are.
-        let mut latest = None;
+        let mut clustered = Clustered::new(self.keys.iter().map(|(column, _)| column.clone()));
         for groups in
             in_pieces(job.clone(), stages, job.piece_sizes(), |stage| self.reduce(job, stage))
         {
-            if let Some(earlier) = latest.replace(groups?) {
-                partials.add(earlier)?;
+            for groups in clustered.add(groups?, job.room() / 2) {
+                partials.add(groups)?;
             }
         }
-        partials.finish(latest.ok_or_else(|| invalid!("a pipeline gave no stage"))?)
+        let mut apart = Vec::new();
+        for Divided { own, shared } in clustered.finish()? {
+            apart.push(Ok(own));
+            shared.map_or(Ok(()), |shared| partials.add(shared))?;
+        }
+        Ok(Box::new(apart.into_iter().chain(partials.finish()?)))
     }
 
     /// The grouping that combines this one's partial results.
@@ -56,11 +61,14 @@ struct Partials {
     level: usize,
     pile: Pile,
     spilled: Option<Partitions>,
+    /// These are written out only when more follow, so a lone piece's never are.
+    latest: Option<Stage>,
 }
 
 impl Partials {
     fn add(&mut self, groups: Stage) -> Result<()> {
-        self.push(groups)?;
+        let Some(earlier) = self.latest.replace(groups) else { return Ok(()) };
+        self.push(earlier)?;
         let is_full = self.pile.footprint() > self.job.room();
         // Merging waits until it could at least halve the rows, so it stays linear.
         let chunks = self.pile.chunks();
@@ -83,7 +91,8 @@ impl Partials {
         }
     }
 
-    fn finish(mut self, last: Stage) -> Result<Stages<'static>> {
+    fn finish(mut self) -> Result<Stages<'static>> {
+        let Some(last) = self.latest.take() else { return Ok(Box::new(std::iter::empty())) };
         if self.spilled.is_none() && self.pile.chunks().is_empty() {
             return Ok(only(last));
         }

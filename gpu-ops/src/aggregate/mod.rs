@@ -3,6 +3,7 @@
 
 mod accumulator;
 mod cells;
+mod clustered;
 mod distinct;
 mod functions;
 mod general;
@@ -21,6 +22,7 @@ use ranked::Ranking;
 
 use crate::error::unsupported;
 use crate::expr::columns_of;
+use crate::join::Sieve;
 use crate::pipeline::{Source, Stages, list, materialized, stages_over};
 use crate::spill::Pile;
 use crate::{Chunk, Chunks, Comparison, Expr, Job, Pipeline, Reducer, Result};
@@ -144,10 +146,13 @@ pub(crate) struct Aggregation {
 }
 
 impl Aggregation {
-    /// The stages whose rows are the groups.
-    pub fn run(&self, job: &Job) -> Result<Stages<'static>> {
-        let job = &job.charged_to(self.input.id);
-        self.grouping.groups(job, self.input.stages(job, columns_of(self.grouping.inputs()))?, 0)
+    /// The stages whose rows are the groups. Any that `sieves` would stop may be left out.
+    pub fn run(&self, job: &Job, sieves: &[Sieve]) -> Result<Stages<'static>> {
+        let (job, Self { input, grouping }) = (&job.charged_to(self.input.id), self);
+        let keys = grouping.keys.iter().map(|(column, key)| (column, key));
+        let sieves: Vec<_> =
+            sieves.iter().filter_map(|sieve| sieve.through(keys.clone())).collect();
+        grouping.groups(job, input.sifted_stages(job, columns_of(grouping.inputs()), &sieves)?, 0)
     }
 }
 

@@ -76,7 +76,7 @@ impl Generator<'_> {
         let stages = match column[0].as_column().and_then(|id| self.stage.binding(id)) {
             // The probe that finds its row may be the very step that is being written.
             Some(
-                Binding::Fetched { column: stored, .. } | Binding::Unpacked { column: stored, .. },
+                Binding::Fetched { column: stored, .. } | Binding::Inlined { column: stored, .. },
             ) => {
                 let null = new_null_array(stored.data_type(), 1);
                 let null = Encoder::new(stored.data_type())?.encode(job, &[null])?;

@@ -17,6 +17,12 @@ pub struct Axis {
     stride: usize,
 }
 
+impl Axis {
+    pub fn domain_without_null(&self) -> Option<&Domain> {
+        (!self.nullable).then_some(&self.domain)
+    }
+}
+
 /// An array with a slot for every combination of the keys' values.
 #[derive(Debug, Clone)]
 pub struct Grid {
@@ -184,14 +190,22 @@ impl Generator<'_> {
         Ok(hash)
     }
 
+    /// The code for whether `row` of `key` equals `value`, or is NULL as that is.
+    pub fn is_same_key(&mut self, value: &Value, key: &Column, row: &str) -> Result<String> {
+        let other = self.load(key, row)?;
+        let same = self.compare(Comparison::Equal, value, &other)?;
+        Ok(match Value::all_valid([value, &other]) {
+            Some(both) => {
+                format!("({both} ? {same} : {} == {})", value.is_valid(), other.is_valid())
+            }
+            None => same,
+        })
+    }
+
     /// Leaves the loop if `row` of `keys` equals `values`.
     fn close_search(&mut self, values: &[Value], keys: &[Column], row: &str) -> Result<()> {
         for (value, key) in values.iter().zip(keys) {
-            let other = self.load(key, row)?;
-            let mut same = self.compare(Comparison::Equal, value, &other)?;
-            if let Some(both) = Value::all_valid([value, &other]) {
-                same = format!("({both} ? {same} : {} == {})", value.is_valid(), other.is_valid());
-            }
+            let same = self.is_same_key(value, key, row)?;
             self.line(format!("if (!{same}) continue;"));
         }
         self.line("break;");

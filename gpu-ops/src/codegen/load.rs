@@ -23,18 +23,7 @@ impl Generator<'_> {
                 let row = self.define("uint", "other", format!("{rows}[row]"));
                 Ok(Self::row_number(&row, true))
             }
-            Binding::Unpacked { column, bits } => {
-                let Value { code, valid, .. } = self.value(bits)?;
-                let mut stored = format!("(uint){code}");
-                if let Some(valid) = &valid {
-                    stored = format!("({valid} ? {stored} : 0u)");
-                }
-                if self.element_type(column)? == "float" {
-                    stored = format!("as_float({stored})");
-                }
-                Ok(self.decode(&stored, column.width, &column.domain).with_valid(valid))
-            }
-            Binding::Fetched { column, row } => {
+            Binding::Fetched { column, row } | Binding::Inlined { slots: column, row, .. } => {
                 let row = self.value(row)?;
                 let number =
                     if row.class() == Class::Wide { row.as_class(Class::Int) } else { row.code };
@@ -47,12 +36,6 @@ impl Generator<'_> {
     pub fn row_number(name: &str, optional: bool) -> Value {
         Value::integer(name, Range::unsigned(31))
             .with_valid(optional.then(|| format!("({name} != NO_ROW)")))
-    }
-
-    /// Names the stored bits of the current row, in a column of up to four bytes.
-    pub fn stored_bits(&mut self, column: &Column) -> String {
-        let values = self.input("column", stored_type(column.width), &column.values);
-        self.define("uint", "bits", format!("{values}[row]"))
     }
 
     pub fn load(&mut self, column: &Column, row: &str) -> Result<Value> {

@@ -26,6 +26,9 @@
 #define PEEK_LONG(word) (*(volatile global ulong*)(word))
 #endif
 
+// Sets a bit, and says whether it was clear.
+#define CLAIM_BIT(bits, i) (!((PEEK(&(bits)[(i) >> 5]) >> ((i) & 31)) & 1) && !((SET_BIT(bits, i) >> ((i) & 31)) & 1))
+
 // A 128-bit two's complement integer: x is the low half and y the high.
 typedef ulong2 wide;
 #define WIDE(narrow) ((wide)((ulong)(long)(narrow), (ulong)((long)(narrow) >> 63)))

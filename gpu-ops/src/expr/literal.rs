@@ -94,6 +94,11 @@ impl Expr {
         Ok(Self::leaf(Op::Literal(Literal::from_array(value)?), plain_type(value.data_type())))
     }
 
+    /// The constant of a whole-number type that has these bits.
+    pub(crate) fn integer(value: i128, data_type: &DataType) -> Self {
+        Self::leaf(Op::Literal(Literal::Integer(value)), data_type)
+    }
+
     /// The NULL of a type.
     pub fn null(data_type: &DataType) -> Result<Self> {
         if is_supported(data_type) {

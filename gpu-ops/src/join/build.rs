@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::Sieve;
 use super::table::{JoinTable, Request};
 use crate::error::unsupported;
 use crate::expr::columns_of;
@@ -38,11 +39,16 @@ pub struct Spilled {
 }
 
 impl Built {
-    pub fn from(job: &Job, pipeline: &Pipeline, request: Request) -> Result<Self> {
+    pub fn from(
+        job: &Job,
+        pipeline: &Pipeline,
+        request: Request,
+        sieves: &[Sieve],
+    ) -> Result<Self> {
         let job = job.charged_to(pipeline.id);
         let Layout { exprs, keys } = &request.layout;
         let (mut pile, mut spilled, mut scanned) = (Pile::default(), None, 0);
-        let stages = pipeline.stages(&job, columns_of(exprs))?;
+        let stages = pipeline.sifted_stages(&job, columns_of(exprs), sieves)?;
         let counted =
             stages.inspect(|stage| scanned += stage.as_ref().map_or(0, |stage| stage.rows));
         for chunk in materialized(&job, Box::new(counted), exprs) {

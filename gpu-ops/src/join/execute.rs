@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::build::{Built, Layout, Spilled};
 use super::probe::{Probe, Yield};
 use super::table::{JoinTable, Request};
-use super::{JoinKind, Joining};
+use super::{JoinKind, Joining, Sieve};
 use crate::codegen::Generator;
 use crate::column::{Domain, Range};
 use crate::device::Buffer;
@@ -17,18 +17,34 @@ use crate::pipeline::{Binding, Stage, Stages, Step, chained, passing};
 use crate::{Column, Expr, Job, Pipeline, Result};
 
 impl Joining {
-    /// Builds the right side. What the left must supply is added to `needed`.
-    pub fn build_right(&self, job: &Job, needed: &mut ColumnSet) -> Result<Built> {
-        needed.extend(columns_of(self.left_keys.iter().chain(&self.residual)));
+    /// The columns of either side that its conditions read.
+    pub fn columns_compared(&self) -> ColumnSet {
+        columns_of(self.left_keys.iter().chain(&self.residual))
+    }
+
+    /// Builds the right side, with its columns among `needed`. `sieves` are for the left rows.
+    pub fn build_right(&self, job: &Job, needed: &ColumnSet, sieves: &[Sieve]) -> Result<Built> {
         let read = self.right.columns_among(needed);
         let request = Request {
-            reads_one_column: read.len() == 1,
+            read: Some(read.len()),
             layout: Layout::new(read, &self.right_keys),
             nulls_match: self.nulls_match,
             drops_null_keys: !self.nulls_match && self.kind != JoinKind::NotIn,
             existence_only: !self.kind.keeps_right_columns() && self.residual.is_none(),
         };
-        Built::from(job, &self.right, request)
+        let equal = self.left_keys.iter().zip(&self.right_keys);
+        let sieves = sieves.iter().filter(|_| self.drops_unmatched());
+        let sieves: Vec<_> = sieves.filter_map(|sieve| sieve.through(equal.clone())).collect();
+        Built::from(job, &self.right, request, &sieves)
+    }
+
+    fn drops_unmatched(&self) -> bool {
+        matches!(self.kind, JoinKind::Inner | JoinKind::Semi)
+    }
+
+    /// What the right side's `table` says of the left rows that are worth making.
+    pub fn sieve(&self, table: &JoinTable) -> Option<Sieve> {
+        Sieve::of(table, &self.left_keys).filter(|_| self.drops_unmatched())
     }
 
     /// The `left` rows after the join, with a right side that did not fit the device.
@@ -53,7 +69,7 @@ impl Joining {
     /// Binds the right side's `table` in `stage`, and gives the step that left rows then take.
     pub fn probe(&self, table: &Arc<JoinTable>, stage: &mut Stage) -> Result<Option<Step>> {
         let every_match = self.kind.keeps_right_columns();
-        let unmatched = !matches!(self.kind, JoinKind::Inner | JoinKind::Semi);
+        let unmatched = !self.drops_unmatched();
         let probe = Probe::bind(
             stage,
             table,
@@ -94,11 +110,19 @@ impl Joining {
                 nulls_match: self.nulls_match,
                 drops_null_keys: false,
                 existence_only: false,
-                reads_one_column: false,
+                read: None,
             },
+            &[],
         )?;
         let job = job.charged_to(self.right.id);
-        let right = self.right.stages(&job, needed.clone())?;
+        // Only a full join gives the right rows that match nothing.
+        let sieve = match &built {
+            Built::Whole(table) if self.kind != JoinKind::Full => {
+                Sieve::of(table, &self.right_keys)
+            }
+            _ => None,
+        };
+        let right = self.right.stages_for_join(&job, needed.clone(), sieve)?;
         match built {
             Built::Whole(table) => self.mark(job, table, right, &needed),
             Built::Partitioned(left) => {

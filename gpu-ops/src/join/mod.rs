@@ -2,11 +2,14 @@
 
 mod build;
 mod execute;
+mod index;
 mod probe;
+mod sieve;
 mod table;
 
 pub(crate) use build::Built;
 pub(crate) use probe::Probe;
+pub(crate) use sieve::Sieve;
 
 use crate::error::{invalid, unsupported};
 use crate::pipeline::{Operation, Source, check_reads, list};

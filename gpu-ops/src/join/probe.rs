@@ -39,17 +39,13 @@ impl Probe {
         yields: Yield,
     ) -> Result<Arc<Self>> {
         let matched = Expr::new_column("match", &DataType::UInt32)?;
-        for (name, column) in
-            table.payload.iter().take(if table.is_inline() { 1 } else { usize::MAX })
-        {
+        for (position, (name, column)) in table.payload.iter().enumerate() {
             let (column, row) = (column.clone(), matched.clone());
-            stage.bind(
-                name,
-                match table.is_inline() {
-                    true => Binding::Unpacked { column, bits: row },
-                    false => Binding::Fetched { column, row },
-                },
-            );
+            match table.index.inlined().map(|read| read.get(position).cloned()) {
+                None => stage.bind(name, Binding::Fetched { column, row }),
+                Some(Some(slots)) => stage.bind(name, Binding::Inlined { column, slots, row }),
+                Some(None) => {}
+            }
         }
         let probe = Arc::new(Self {
             table: table.clone(),
@@ -92,11 +88,11 @@ impl Probe {
         if self.multiplies() {
             return f64::MAX;
         }
-        self.table.rows as f64 / self.table.scanned.max(1) as f64
+        self.table.share_kept
     }
 
     fn chains(&self) -> Option<&Buffer> {
-        self.table.next.as_ref().filter(|_| self.yields.every_match)
+        self.table.index.next.as_ref().filter(|_| self.yields.every_match)
     }
 
     /// The rest of the kernel runs once for each row that the probe yields.
@@ -130,15 +126,15 @@ impl Probe {
     pub fn write_marking(&self, kernel: &mut Generator, marks: &Buffer) -> Result<()> {
         let marks = kernel.output("marks", "uint", marks);
         let found = self.write_lookup(kernel)?;
-        if self.residual.is_none() && self.table.next.is_some() {
+        if self.residual.is_none() && self.table.index.next.is_some() {
             // The first to arrive marks the whole chain, which keeps many-to-many joins linear.
             kernel.line(format!(
-                "if ({found} == NO_ROW || atomic_xchg(&{marks}[{found}], 1)) continue;"
+                "if ({found} == NO_ROW || PEEK(&{marks}[{found}]) || atomic_xchg(&{marks}[{found}], 1)) continue;"
             ));
         }
         self.open_chain(kernel, &found);
         self.residual.iter().try_for_each(|residual| kernel.keep_if(residual))?;
-        kernel.line(format!("atomic_xchg(&{marks}[{found}], 1);"));
+        kernel.line(format!("if (!PEEK(&{marks}[{found}])) atomic_xchg(&{marks}[{found}], 1);"));
         kernel.close();
         Ok(())
     }
@@ -148,7 +144,7 @@ impl Probe {
             kernel.note_cost(self.table.rows as u64 * self.residual.as_ref().map_or(1, Expr::cost));
         }
         let keys = kernel.values(&self.keys)?;
-        self.table.write_lookup(kernel, &keys)
+        self.table.index.write_lookup(kernel, &keys)
     }
 
     /// Moves `found` along its chain to the first row that meets the residual condition.
@@ -163,7 +159,7 @@ impl Probe {
     }
 
     fn open_chain(&self, kernel: &mut Generator, found: &str) {
-        let following = match &self.table.next {
+        let following = match &self.table.index.next {
             Some(next) => format!("{}[{found}]", kernel.input("next", "uint", next)),
             None => "NO_ROW".to_owned(),
         };

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::error::invalid;
 use crate::expr::{ColumnSet, columns_of};
-use crate::join::Built;
+use crate::join::{Built, Sieve};
 use crate::tuning::{ROWS_PER_BATCH, UNLEASED_ROWS};
 use crate::{Chunk, Chunks, Encoder, Error, Expr, HostLease, Input, Job, Result, timeline};
 
@@ -79,68 +79,127 @@ impl Pipeline {
 
     /// Builds the join tables, starts the source, and gives stages that can compute `needed`.
     pub(crate) fn stages(&self, job: &Job, needed: ColumnSet) -> Result<Stages<'_>> {
-        self.stages_after(self.operations.len(), &job.charged_to(self.id), needed)
+        self.run(job, needed, &[], Vec::new())
     }
 
-    /// As [`stages`](Self::stages), for just the first `count` operations.
-    fn stages_after(&self, count: usize, job: &Job, mut needed: ColumnSet) -> Result<Stages<'_>> {
-        // What every stage gets from the operations is the same: it is bound once, here.
-        let (mut bound, mut steps) = (Stage::default(), Vec::new());
-        let mut operations = self.operations[..count].iter().map(Arc::as_ref).enumerate().rev();
-        let stages = loop {
-            match operations.next() {
-                None => break self.start(job, needed)?,
-                Some((_, Operation::Filter(condition))) => {
-                    needed.extend(condition.columns());
-                    steps.push(Step::Filter(condition.clone()));
+    /// The same without the rows that `sieves` stop.
+    pub(crate) fn sifted_stages(
+        &self,
+        job: &Job,
+        needed: ColumnSet,
+        sieves: &[Sieve],
+    ) -> Result<Stages<'_>> {
+        self.run(job, needed, sieves, sieves.to_vec())
+    }
+
+    /// The same for rows that go straight on to the join that `sieve` comes from.
+    pub(crate) fn stages_for_join(
+        &self,
+        job: &Job,
+        needed: ColumnSet,
+        sieve: Option<Sieve>,
+    ) -> Result<Stages<'_>> {
+        self.run(job, needed, &[], Vec::from_iter(sieve))
+    }
+
+    /// The `applied` sieves become steps. The `passed` ones go on to the source and to the tables.
+    fn run(
+        &self,
+        job: &Job,
+        mut needed: ColumnSet,
+        applied: &[Sieve],
+        mut passed: Vec<Sieve>,
+    ) -> Result<Stages<'_>> {
+        let job = &job.charged_to(self.id);
+        needed.extend(applied.iter().flat_map(Sieve::columns));
+        // For each operation, the columns that it and those after it read.
+        let mut reads = Vec::new();
+        for operation in self.operations.iter().rev() {
+            needed.extend(operation.reads(&needed));
+            reads.push(needed.clone());
+        }
+
+        let (mut fused, mut cut) = (Fused::default(), None);
+        // The tables are built in order. The smaller ones come first, and sift the others.
+        for (operation, reads) in self.operations.iter().zip(reads.iter().rev()) {
+            match &**operation {
+                Operation::Filter(condition) => fused.steps.push(Step::Filter(condition.clone())),
+                Operation::Define(column, expr) => {
+                    fused.scope.bind(column, Binding::Computed(expr.clone()))
                 }
-                Some((_, Operation::Define(column, expr)))
-                    if column.columns().is_subset(&needed) =>
-                {
-                    needed.extend(expr.columns());
-                    bound.bind(column, Binding::Computed(expr.clone()));
-                }
-                Some((_, Operation::Define(..))) => {}
-                Some((_, Operation::Expand(expansion))) => {
-                    needed.extend(expansion.list.columns());
+                Operation::Expand(expansion) => {
                     for column in &expansion.columns {
-                        bound.bind(column, Binding::Element(expansion.list.clone()));
+                        fused.scope.bind(column, Binding::Element(expansion.list.clone()));
                     }
-                    steps.push(Step::Expand(expansion.clone()));
+                    fused.steps.push(Step::Expand(expansion.clone()));
                 }
-                Some((position, Operation::Probe(join))) => {
-                    match join.build_right(job, &mut needed)? {
-                        Built::Whole(table) => steps.extend(join.probe(&table, &mut bound)?),
-                        // The fused kernel is cut in two here: all the rows go through host memory.
-                        Built::Partitioned(right) => {
-                            let left = self.stages_after(position, job, needed.clone())?;
-                            break join.probe_partitions(job, *right, left, &needed)?;
-                        }
+                Operation::Probe(join) => match join.build_right(job, reads, &passed)? {
+                    Built::Whole(table) => {
+                        fused.steps.extend(join.probe(&table, &mut fused.scope)?);
+                        passed.extend(join.sieve(&table));
                     }
-                }
+                    // The fused kernel is cut in two here: all the rows go through host memory.
+                    Built::Partitioned(right) => {
+                        let passed = std::mem::take(&mut passed);
+                        let left =
+                            cut.take().map_or_else(|| self.start(job, &needed, passed), Ok)?;
+                        let left = std::mem::take(&mut fused).after(left);
+                        cut = Some(join.probe_partitions(job, *right, left, reads)?);
+                    }
+                },
             }
-        };
-        Ok(Box::new(stages.map_ok(move |mut stage| {
-            stage.bindings.extend(bound.bindings.clone());
-            steps.iter().rev().for_each(|step| stage.push(step.clone()));
-            stage
-        })))
+        }
+        for sieve in applied {
+            fused.steps.push(sieve.step(&mut fused.scope)?);
+            job.note(|pipeline| pipeline.sieves += 1);
+        }
+        Ok(fused.after(cut.map_or_else(|| self.start(job, &needed, passed), Ok)?))
     }
 
-    fn start(&self, job: &Job, needed: ColumnSet) -> Result<Stages<'_>> {
+    fn start(&self, job: &Job, needed: &ColumnSet, sieves: Vec<Sieve>) -> Result<Stages<'_>> {
         let stages = match &*self.source {
-            Source::Scan(input, columns) => scan(job, &**input, columns, &needed)?,
-            Source::Groups(aggregation) => aggregation.run(job)?,
-            Source::Ordered(ordering) => ordering.run(job, needed)?,
-            Source::Marked(left, join) => join.build_left(job, left, needed)?,
-            Source::Running(running) => running.run(job, &needed)?,
-            Source::Window(windowing) => windowing.run(job, &needed)?,
-            Source::Union(inputs, union) => union.run(job, inputs, needed),
+            Source::Scan(input, columns) => scan(job, &**input, columns, needed)?,
+            Source::Groups(aggregation) => aggregation.run(job, &sieves)?,
+            Source::Ordered(ordering) => ordering.run(job, needed.clone())?,
+            Source::Marked(left, join) => join.build_left(job, left, needed.clone())?,
+            Source::Running(running) => running.run(job, needed)?,
+            Source::Window(windowing) => windowing.run(job, needed)?,
+            Source::Union(inputs, union) => union.run(job, inputs, needed.clone()),
         };
         let job = job.clone();
         Ok(Box::new(stages.inspect(move |stage| {
             job.note(|pipeline| pipeline.rows_in += stage.as_ref().map_or(0, |stage| stage.rows));
         })))
+    }
+}
+
+impl Operation {
+    /// The columns that it reads, given those that are `needed` after it.
+    fn reads(&self, needed: &ColumnSet) -> ColumnSet {
+        match self {
+            Self::Filter(condition) => condition.columns(),
+            Self::Define(column, expr) if column.columns().is_subset(needed) => expr.columns(),
+            Self::Define(..) => ColumnSet::new(),
+            Self::Expand(expansion) => expansion.list.columns(),
+            Self::Probe(join) => join.columns_compared(),
+        }
+    }
+}
+
+/// What every stage gets from some operations. It is the same for all, and so is bound once.
+#[derive(Default)]
+struct Fused {
+    scope: Stage,
+    steps: Vec<Step>,
+}
+
+impl Fused {
+    fn after(self, stages: Stages) -> Stages {
+        Box::new(stages.map_ok(move |mut stage| {
+            stage.bindings.extend(self.scope.bindings.clone());
+            self.steps.iter().for_each(|step| stage.push(step.clone()));
+            stage
+        }))
     }
 }
 

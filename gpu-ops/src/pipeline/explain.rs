@@ -76,6 +76,7 @@ impl Listing<'_> {
             let facts = [
                 Some(format!("rows_in={}", measured.rows_in)),
                 measured.rows_out.map(|rows| format!("rows_out={rows}")),
+                (measured.sieves > 0).then(|| format!("sieves={}", measured.sieves)),
                 measured.strategy.map(|strategy| format!("strategy={strategy}")),
                 (measured.spilled_bytes > 0)
                     .then(|| format!("spilled_bytes={}", measured.spilled_bytes)),

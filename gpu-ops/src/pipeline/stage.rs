@@ -31,10 +31,11 @@ pub enum Binding {
         column: Column,
         row: Expr,
     },
-    /// A value in this column's encoding, whose bits a `Match` gives.
-    Unpacked {
+    /// One of this column's values, which is at that row of `slots`. Not all of those are written.
+    Inlined {
         column: Column,
-        bits: Expr,
+        slots: Column,
+        row: Expr,
     },
 }
 
@@ -114,6 +115,17 @@ impl Stage {
         exprs.iter().map(stored).collect()
     }
 
+    /// The device memory that its columns keep in use.
+    pub fn size_in_bytes(&self) -> usize {
+        let size = |(_, binding): &(Expr, Binding)| match binding {
+            Binding::Stored(column) | Binding::Fetched { column, .. } => column.size_in_bytes(),
+            Binding::RowIn(rows) => rows.len(),
+            _ => 0,
+        };
+        self.bindings.values().map(size).sum::<usize>()
+            + self.selection.as_ref().map_or(0, Buffer::len)
+    }
+
     pub fn multiplies(&self) -> bool {
         self.steps.iter().any(Step::multiplies)
     }
@@ -184,7 +196,7 @@ impl Stage {
                         Binding::Computed(expr)
                         | Binding::Element(expr)
                         | Binding::Fetched { row: expr, .. }
-                        | Binding::Unpacked { bits: expr, .. },
+                        | Binding::Inlined { row: expr, .. },
                     ) => pending.push(expr),
                     Some(Binding::Match(probe)) => pending.extend(probe.exprs()),
                     _ => {}

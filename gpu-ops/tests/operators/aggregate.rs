@@ -1,8 +1,9 @@
 //! Aggregates by every strategy, against plain Rust over each group's rows.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Job, Lambda, Pipeline, Reducer};
@@ -164,6 +165,22 @@ fn the_groups_of_chunks_are_merged() {
             check(&job(), Storage::CODED.in_chunks(3), &batch, &["key"], calls);
         }
     });
+}
+
+#[test]
+fn chunks_in_the_order_of_a_key_share_only_the_groups_on_their_borders() {
+    let rows = keyed(Sample { rows: 300, seed: 0 }, &DataType::Int64, Spread::Dense(1));
+    // No shared group, some, one that spans a whole chunk, hashed ones, and an order that breaks.
+    let keys: [fn(i64) -> i64; 5] =
+        [|row| row / 5, |row| row / 7, |row| row / 160, |row| (row / 7) << 40, |row| row % 240 / 7];
+    for key in keys {
+        let keys = Arc::new(Int64Array::from_iter_values((0..300).map(key))) as ArrayRef;
+        let others = ["small", "large"].map(|name| (name, rows[name].clone()));
+        let batch = batch(others.into_iter().chain([("key", keys)]));
+        for keys in [&["key"][..], &["small", "key"]] {
+            check(&job(), Storage::CODED.in_chunks(4), &batch, keys, &CALLS[..3]);
+        }
+    }
 }
 
 #[test]

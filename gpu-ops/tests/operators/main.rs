@@ -10,6 +10,7 @@ mod cases;
 mod columns;
 mod device;
 mod expressions;
+mod indexes;
 mod jobs;
 mod join;
 mod reference;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int32Array, StringArray};
+use arrow::compute::kernels::cmp;
 use arrow::compute::kernels::comparison::{ends_with, ilike, like, starts_with};
 use arrow::compute::{cast, regexp_is_match_scalar};
 use arrow::datatypes::{DataType, TimeUnit};
-use lanesql_gpu_ops::{Case, Expr, HostFunction, TextFunction};
+use lanesql_gpu_ops::{Case, Comparison, Expr, HostFunction, TextFunction};
 use proptest::collection::vec;
 use proptest::prelude::Strategy;
 use proptest::sample::select;
@@ -213,6 +214,24 @@ fn like_matches_text_and_dictionaries() {
                     .collect()
             });
         }
+    });
+}
+
+#[test]
+fn strings_are_searched_and_compared_wherever_their_words_begin() {
+    let parts = ["abcde", "abcd", "abcdé", "ab\0", "ababcde"];
+    let padded =
+        |(before, part, after)| format!("{}{part}{}", "x".repeat(before), "e".repeat(after));
+    let all = Vec::from_iter(itertools::iproduct!(0..18, parts, 0..2).map(padded));
+    let next = all.iter().cycle().skip(3).take(all.len());
+    let arrays = [StringArray::from_iter_values(&all), StringArray::from_iter_values(next)];
+    let arrays = arrays.map(|array| Arc::new(array) as ArrayRef);
+    check(Storage::TEXT, &arrays, |a, b| {
+        let matches =
+            |pattern| (a.like(pattern), boxed(like(&arrays[0], &StringArray::new_scalar(pattern))));
+        let patterns = ["%abcde%", "%ab\0%", "%\0\0%", "%bc_e", "%x%cd%e", "%_é%"];
+        let is_less = (a.compare(Comparison::Less, b), boxed(cmp::lt(&arrays[0], &arrays[1])));
+        patterns.into_iter().map(matches).chain([is_less]).collect()
     });
 }
 

@@ -10,10 +10,23 @@ text text_at(global const uchar* heap, const ulong span) {
     return string;
 }
 
+// The eight bytes from `at` on, the first lowest, and zeros past the end. Loads are aligned, and
+// touch no word that has none of the string's bytes.
+ulong text_word(const text string, const uint at) {
+    if (at >= string.length) return 0;
+    const uint left = string.length - at, skew = (uintptr_t)(string.bytes + at) % 8;
+    global const ulong* words = (global const ulong*)(string.bytes + at - skew);
+    ulong word = words[0] >> 8 * skew;
+    if (skew > 0 && left > 8 - skew) word |= words[1] << (64 - 8 * skew);
+    return left < 8 ? word & ((1UL << 8 * left) - 1) : word;
+}
+
 int text_compare(const text a, const text b) {
-    const uint shared = min(a.length, b.length);
-    for (uint i = 0; i < shared; i++) {
-        if (a.bytes[i] != b.bytes[i]) return a.bytes[i] - b.bytes[i];
+    for (uint at = 0; at < min(a.length, b.length); at += 8) {
+        const ulong ours = text_word(a, at), theirs = text_word(b, at), differing = ours ^ theirs;
+        if (!differing) continue;
+        const uint shift = (63 - clz(differing & -differing)) / 8 * 8;
+        return (int)(uchar)(ours >> shift) - (int)(uchar)(theirs >> shift);
     }
     return (int)a.length - (int)b.length;
 }
@@ -31,11 +44,28 @@ bool text_among(const text wanted, global const uchar* heap, global const ulong*
     return text_equal(text_at(heap, *spans), wanted);
 }
 
-// FNV-1a. The caller mixes the result further.
+// The caller mixes the result further. The multiplier is odd, with its bits well mixed.
 ulong text_hash(const text string) {
-    ulong hash = 0xCBF29CE484222325UL;
-    for (uint i = 0; i < string.length; i++) hash = (hash ^ string.bytes[i]) * 0x100000001B3UL;
+    ulong hash = string.length;
+    for (uint at = 0; at < string.length; at += 8) {
+        hash = (rotate(hash, 29UL) ^ text_word(string, at)) * 0x9E3779B97F4A7C15UL;
+    }
     return hash;
+}
+
+// The first position from `at` on whose next four bytes are `start` under `mask`, or the end.
+uint text_seek(const text string, uint at, const uint start, const uint mask) {
+    for (ulong near = text_word(string, at); at < string.length; at += 8) {
+        const ulong far = text_word(string, at + 8);
+        uint hits = 0;
+        _Pragma("unroll") for (uint i = 0; i < 8; i++) {
+            const uint window = near >> 8 * i | (i > 4 ? far << (64 - 8 * i) : 0);
+            hits |= (uint)((window & mask) == start) << i;
+        }
+        if (hits) return min(at + 31 - clz(hits & -hits), string.length);
+        near = far;
+    }
+    return string.length;
 }
 
 // The position that is `characters` on from `at`, or the end.
@@ -73,14 +103,17 @@ bool text_like(const text string, global const ushort* token) {
     while (*token < ANY_TEXT) token++;
     while (at != NO_ROW && *token == ANY_TEXT) {
         global const ushort* segment = ++token;
-        const ushort first = *segment;
-        if (first == END) return true;
+        if (*segment == END) return true;
+        uint start = 0, mask = 0;
+        for (uint shift = 0; shift < 32 && *token < ANY_CHARACTER; shift += 8) {
+            start |= (uint)*token++ << shift;
+            mask |= 0xFFu << shift;
+        }
         while (*token < ANY_TEXT) token++;
         const bool ends_pattern = *token == END;
 
         uint end = NO_ROW;
-        for (; at < string.length && end == NO_ROW; at++) {
-            if (string.bytes[at] != first && first != ANY_CHARACTER) continue;
+        for (; end == NO_ROW && (at = text_seek(string, at, start, mask)) < string.length; at++) {
             end = match_segment(string, at, segment);
             if (ends_pattern && end != string.length) end = NO_ROW;
         }

@@ -29,7 +29,9 @@ bool stands_at(const text string, const uint at, const text part) {
 
 // Where `part` first stands from `at` on, or NO_ROW.
 uint text_find(const text string, uint at, const text part) {
-    for (; at + part.length <= string.length; at++) {
+    const uint mask = part.length < 4 ? (1u << 8 * part.length) - 1 : ~0u, start = text_word(part, 0);
+    for (; at <= string.length; at++) {
+        at = text_seek(string, at, start, mask);
         if (stands_at(string, at, part)) return at;
     }
     return NO_ROW;

@@ -1,0 +1,128 @@
+//! The shortcuts that join tables take, and the rows that they stop elsewhere.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use itertools::{Itertools, iproduct};
+use lanesql_gpu_ops::{Aggregate, Comparison, Expr, Grouping, Job, Join, JoinKind, Pipeline};
+
+use crate::arrays::{batch, integers};
+use crate::device::{assert_strategy, columns, job, scan};
+
+type Value = fn(i64) -> Option<i64>;
+
+/// Too far apart for a grid beside any other key.
+const WIDE: i64 = 1 << 40;
+
+/// Columns that are functions of the row's number.
+fn table(rows: i64, columns: &[(&str, Value)]) -> RecordBatch {
+    let array = |value| Arc::new((0..rows).map(value).collect::<Int64Array>()) as ArrayRef;
+    batch(columns.iter().map(|&(name, value)| (name, array(value))))
+}
+
+fn sorted_rows(job: &Job, rows: &Pipeline, outputs: &[Expr]) -> Vec<Vec<Option<i64>>> {
+    let found = rows.collect(job, outputs).unwrap();
+    let columns = Vec::from_iter(found.columns().iter().map(integers));
+    let row = |row| columns.iter().map(|column: &Vec<_>| column[row]).collect();
+    (0..found.num_rows()).map(row).sorted().collect()
+}
+
+/// The rows with a `key` below `bound`.
+fn below(rows: Pipeline, bound: i64) -> Pipeline {
+    let condition = rows.column("key").unwrap().compare(Comparison::Less, &bound.into());
+    rows.filter(&condition.unwrap()).unwrap()
+}
+
+fn sieves(job: &Job, rows: &Pipeline) -> usize {
+    rows.explain(&[], Some(&job.report())).concat().matches("sieves=1").count()
+}
+
+#[test]
+fn a_join_that_reads_nothing_needs_only_bits_unless_a_key_repeats() {
+    let keys: [(Value, _); 3] =
+        [(|row| Some(3 * row), "bitmap"), (Some, "bitmap"), (|row| Some(3 * (row % 70)), "direct")];
+    for (key, strategy) in keys {
+        let job = job();
+        let left = scan(&job, &table(300, &[("key", |row| Some(row - 9))]));
+        let right = scan(&job, &table(80, &[("key", key)]));
+        let [[ours], [theirs]] = [&left, &right].map(|side| columns(side, ["key"]));
+        let joined = left.join(right, Join::new(JoinKind::Inner).on(&ours, &theirs)).unwrap();
+        let expected = (0..80).map(|row| vec![key(row)]).sorted().collect_vec();
+        assert_eq!(sorted_rows(&job, &joined, &[ours]), expected);
+        assert_strategy(&job, &joined, strategy);
+    }
+}
+
+#[test]
+fn one_of_several_keys_finds_the_row_if_it_is_unique() {
+    let cases: [(Value, Value, _); 4] = [
+        (|row| Some(9000 * row), |row| Some(row % 3 * 100), "hash"),
+        (|row| Some(500 * row), |row| Some(row % 3 * 100), "inline"),
+        (|row| Some(5 * row), |row| (row % 7 > 0).then_some(row % 3 * WIDE), "direct"),
+        (|row| Some(5 * (row / 2)), |row| Some(row % 3 * WIDE), "hash"),
+    ];
+    for ((first, second, strategy), nulls_match) in iproduct!(cases, [false, true]) {
+        let job = job();
+        let right = table(100, &[("first", first), ("second", second), ("value", Some)]);
+        // The first key of one row, and the second of that or of another.
+        let pairs = iproduct!(-3..110, 0..3).map(|(row, shift)| (first(row), second(row + shift)));
+        let (firsts, seconds): (Vec<_>, Vec<_>) = pairs.clone().unzip();
+        let left = [("first", firsts), ("second", seconds)];
+        let left = batch(left.map(|(name, keys)| (name, Arc::new(Int64Array::from(keys)) as _)));
+        let (left, right) = (scan(&job, &left), scan(&job, &right));
+        let [a, b] = columns(&left, ["first", "second"]);
+        let [c, d, value] = columns(&right, ["first", "second", "value"]);
+        let join = Join::new(JoinKind::Left).on(&a, &c).on(&b, &d);
+        let joined = left.join(right, if nulls_match { join.with_matching_nulls() } else { join });
+        let joined = joined.unwrap();
+
+        let expected = pairs.map(|(a, b)| {
+            let matches = |&row: &i64| (first(row), second(row)) == (a, b);
+            vec![a, b, (0..100).find(matches).filter(|_| b.is_some() || nulls_match)]
+        });
+        assert_eq!(sorted_rows(&job, &joined, &[a, b, value]), expected.sorted().collect_vec());
+        assert_strategy(&job, &joined, strategy);
+    }
+}
+
+#[test]
+fn a_selective_table_sifts_the_rows_of_an_aggregate_that_it_meets() {
+    use JoinKind::*;
+    let total = |key: i64| (0..300).filter(|row| row % 50 == key).sum::<i64>();
+    // The groups stream past the table, or mark its rows.
+    let cases = [(Inner, false, 1), (Left, false, 0), (Left, true, 1), (Full, true, 0)];
+    for (kind, marks, expected_sieves) in cases {
+        let job = job();
+        let few = below(scan(&job, &table(50, &[("key", Some)])), 4);
+        let many = scan(&job, &table(300, &[("key", |row| Some(row % 50)), ("value", Some)]));
+        let ([wanted], [key, value]) = (columns(&few, ["key"]), columns(&many, ["key", "value"]));
+        let mut grouping = Grouping::new();
+        let (key, sum) = (grouping.key(&key).unwrap(), grouping.aggregate(Aggregate::Sum(value)));
+        let (groups, join) = (many.aggregate(grouping).unwrap(), Join::new(kind.clone()));
+        let joined = match marks {
+            true => few.join(groups, join.on(&wanted, &key).building_left()).unwrap(),
+            false => groups.join(few, join.on(&key, &wanted)).unwrap(),
+        };
+        let keys = if expected_sieves == 1 { 0..4 } else { 0..50 };
+        let expected = keys.map(|key| vec![Some(key), Some(total(key))]).collect_vec();
+        assert_eq!(sorted_rows(&job, &joined, &[key, sum.unwrap()]), expected, "{kind:?}");
+        assert_eq!(sieves(&job, &joined), expected_sieves, "{kind:?}");
+    }
+}
+
+#[test]
+fn a_selective_table_sifts_a_later_one_with_the_same_key() {
+    for (kind, expected_sieves) in [(JoinKind::Inner, 1), (JoinKind::Anti, 0)] {
+        let job = job();
+        let rows = || scan(&job, &table(60, &[("key", Some), ("value", |row| Some(7 * row))]));
+        let (facts, few, all) = (rows(), below(rows(), 5), rows());
+        let [[key, _], [first, _], [second, value]] =
+            [&facts, &few, &all].map(|rows| columns(rows, ["key", "value"]));
+        let joined = facts.join(few, Join::new(kind.clone()).on(&key, &first)).unwrap();
+        let joined = joined.join(all, Join::new(JoinKind::Inner).on(&key, &second)).unwrap();
+        let keys = if kind == JoinKind::Inner { 0..5 } else { 5..60 };
+        let expected = keys.map(|key| vec![Some(key), Some(7 * key)]).collect_vec();
+        assert_eq!(sorted_rows(&job, &joined, &[key, value]), expected);
+        assert_eq!(sieves(&job, &joined), expected_sieves);
+    }
+}
