@@ -1,105 +1,161 @@
 #!/usr/bin/env python3
-"""Runs TPC-H on lanesql and then on DuckDB, over the same rows, and prints a Markdown table.
+"""Runs a workload on lanesql and then on DuckDB, compares the answers, and prints a Markdown table.
 
-DuckDB gets the tables in its own storage, in memory, and all the cores. Its times are hot medians
-from SQL text to an Arrow result on the host, as lanesql's are.
+lanesql is in `require` mode, caches the columns that it reads, and starts with no compiled kernel.
+DuckDB gets the tables in its own storage, in memory, and all the cores. Times are hot medians from
+SQL text to an Arrow result on the host.
 """
 
 import argparse
 import json
+import math
+import os
+import re
+import shlex
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow  # type: ignore[import-untyped]
+from workloads import WORKLOADS, read_table, shuffled
 
-QUERIES = Path(__file__).parent.parent / "sql/src/bin/lanesql/tpch/queries"
+TIMES = ["first_ms", "planning_ms", "kernel_ms", "hot_ms", "duckdb_ms"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lanesql", default="target/release/lanesql", help="the program")
-    parser.add_argument("--sf", type=float, default=10, help="the scale factor")
-    parser.add_argument("--dir", type=Path, default=Path("tpch-data"), help="for the Parquet files")
-    parser.add_argument("--runs", type=int, default=5, help="hot runs of each query")
-    parser.add_argument("--mode", default="require", help="lanesql's gpu.mode")
-    parser.add_argument("--baseline", default="datafusion", choices=["datafusion", "none"])
-    parser.add_argument("--compress", action="store_true", help="compress DuckDB's tables")
-    parser.add_argument("--json", type=Path, help="also write the results to this file")
+    add = parser.add_argument
+    add("workload", choices=WORKLOADS)
+    add("--sf", type=float, default=10, help="the scale factor; of the log, in 10^7 rows")
+    add("--dir", type=Path, default=Path("tpch-data"), help="for the Parquet files")
+    add("--runs", type=int, default=5, help="hot runs of each query")
+    add("--shuffle", action="store_true", help="give lanesql the rows in a random order")
+    add("--compress", action="store_true", help="compress DuckDB's tables")
+    add("--no-duckdb", action="store_true", help="only time lanesql")
+    add("--tpcds-queries", type=Path, help="the folder of q1.sql to q99.sql")
+    add("--lanesql", type=shlex.split, default="cargo run -q --release --", help="the program")
+    add("--bench", type=shlex.split, default="cargo bench -q --bench engine --", help="its timer")
     return parser.parse_args()
 
 
-def run_lanesql(arguments: argparse.Namespace) -> Any:
-    """The report of `lanesql tpch`, whose own table goes to stderr."""
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder) / "report.json"
-        command = [arguments.lanesql, "tpch", "--json", str(report)]
-        for name in ["sf", "dir", "runs", "mode", "baseline"]:
-            command += [f"--{name}", str(getattr(arguments, name))]
-        try:
-            subprocess.run(command, stdout=sys.stderr, check=True)
-        except (OSError, subprocess.CalledProcessError) as error:
-            sys.exit(f"lanesql failed: {error}")
-        return json.loads(report.read_text())
+def run_lanesql(arguments: argparse.Namespace, tables: Path, queries: Path) -> list[Any]:
+    """A report on each query. Its answer is left beside its text."""
+    command = [*arguments.bench, "queries", tables, queries, "--runs", str(arguments.runs)]
+    # NVIDIA's driver has a cache of its own.
+    caches = dict.fromkeys(["LANESQL_CACHE_DIR", "CUDA_CACHE_PATH"], str(queries / "kernels"))
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | caches)
+    reports = []
+    for line in process.stdout or []:
+        reports.append(json.loads(line))
+        print(reports[-1]["name"], reports[-1].get("error", "ran"), file=sys.stderr, flush=True)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit("lanesql failed")
+    compiling = sum(report.get("compile_ms", 0) for report in reports) / 1e3
+    print(
+        f"{tables.name} on {reports[-1]['device']}: {reports[-1]['cached_bytes'] / 1e9:.1f} GB of "
+        f"columns, at most {usage.ru_maxrss / 1e6:.1f} GB on the host, {compiling:.1f} s compiling"
+    )
+    return reports
 
 
-def load_duckdb(folder: Path, compress: bool) -> duckdb.DuckDBPyConnection:
+def load_duckdb(tables: Path, queries: str, compress: bool) -> duckdb.DuckDBPyConnection:
+    """Without the columns that no query names."""
     database = duckdb.connect()
     if compress:
         database.execute("ATTACH ':memory:' AS compressed (COMPRESS); USE compressed")
-    for file in sorted(folder.glob("*.parquet")):
-        print(f"Loading {file.stem} into DuckDB", file=sys.stderr)
-        database.read_parquet(str(file)).create(file.stem)
+    words = set(re.findall(r"\w+", queries.lower()))
+    for table in sorted(tables.iterdir()):
+        print(f"Loading {table.stem} into DuckDB", file=sys.stderr, flush=True)
+        rows = read_table(database, table)
+        named = [column for column in rows.columns if column in words]
+        rows.select(*(named or rows.columns)).create(table.stem)
         database.execute("CHECKPOINT")
+    [(threads,)] = database.sql("SELECT current_setting('threads')").fetchall()
+    print(f"DuckDB {duckdb.__version__}, {threads} threads")
     return database
 
 
-def time_duckdb(database: duckdb.DuckDBPyConnection, sql: str, runs: int) -> tuple[float, int]:
-    """The hot median in milliseconds, and the number of rows."""
+def time_duckdb(database: duckdb.DuckDBPyConnection, sql: str, runs: int) -> tuple[float, Any]:
+    """The hot median in milliseconds, and the answer."""
     times = []
     for _ in range(1 + runs):
         start = time.perf_counter()
-        rows = database.sql(sql).to_arrow_table().num_rows
+        answer = database.sql(sql).to_arrow_table()
         times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times[1:]), rows
+    return statistics.median(times[1:]), answer
 
 
-def print_row(name: str, queries: list[Any]) -> None:
-    ours = sum(query["hot_ms"] for query in queries)
-    cells = [name, f"{ours:.1f}"]
-    peers = [[query["duckdb_ms"] for query in queries]]
-    peers += [[query["baseline"]["hot_ms"] for query in queries if query["baseline"]]]
-    for times in peers:
-        cells += [f"{sum(times):.1f}", f"{sum(times) / ours:.1f}"] if times else ["-", "-"]
-    print(f"| {' | '.join(cells)} |", flush=True)
+def is_same_value(ours: Any, theirs: Any) -> bool:
+    """DuckDB's quotients are floats, where DataFusion's decimals are cut off after a few places."""
+    if ours is None or not isinstance(theirs, float):
+        return bool(ours == theirs)
+    last_place = 10.0 ** int(ours.as_tuple().exponent) if isinstance(ours, Decimal) else 0.0
+    return math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=last_place)
+
+
+def is_same_answer(ours: Any, theirs: Any) -> bool:
+    """In any order, since rows may tie. They are paired by the columns that are exact."""
+    if ours.shape != theirs.shape:
+        return False
+    exact = [not pyarrow.types.is_floating(column.type) for column in theirs.columns]
+    keys = sorted(range(len(exact)), key=lambda column: not exact[column])
+
+    def rows(answer: Any) -> list[Any]:
+        unsorted = zip(*(answer.column(key).to_pylist() for key in keys))
+        return sorted(unsorted, key=lambda row: [(value is None, value) for value in row])
+
+    return all(all(map(is_same_value, a, b)) for a, b in zip(rows(ours), rows(theirs)))
+
+
+def print_row(name: str, reports: list[Any], remark: str) -> None:
+    sums = {time: sum(report.get(time, math.nan) for report in reports) for time in TIMES}
+    numbers = [*sums.values(), sums["duckdb_ms"] / (sums["hot_ms"] or math.nan)]
+    cells = ["-" if math.isnan(number) else f"{number:.1f}" for number in numbers]
+    print(f"| {' | '.join([name, *cells, remark])} |", flush=True)
+
+
+def compare(arguments: argparse.Namespace, folder: Path) -> bool:
+    """Whether every query ran, and gave DuckDB's answer where it must."""
+    workload = WORKLOADS[arguments.workload](arguments)
+    for name, sql in workload.queries.items():
+        (folder / f"{name}.sql").write_text(sql)
+    tables = shuffled(workload.tables) if arguments.shuffle else workload.tables
+    reports = run_lanesql(arguments, tables, folder)
+    texts = " ".join(workload.queries.values())
+    peer = None if arguments.no_duckdb else load_duckdb(workload.tables, texts, arguments.compress)
+
+    print(
+        "\n| Query | First ms | Planning ms | Kernels ms | Hot ms | DuckDB ms | Speed-up | Answer |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|---|")
+    is_right = True
+    for report in reports:
+        name, verdict = report["name"], "FAILED" if "error" in report else "unchecked"
+        if peer and "error" not in report:
+            report["duckdb_ms"], theirs = time_duckdb(peer, workload.queries[name], arguments.runs)
+            ours = pyarrow.ipc.open_file(folder / f"{name}.arrow").read_all()
+            verdict = "same" if is_same_answer(ours, theirs) else "differs"
+        is_right &= verdict != "FAILED" and not (verdict == "differs" and workload.has_one_answer)
+        print_row(name.lstrip("0"), [report], verdict)
+    print_row("Total", [report for report in reports if "error" not in report], "")
+    return is_right
 
 
 def main() -> None:
     arguments = parse_arguments()
-    report = run_lanesql(arguments)
-    database = load_duckdb(arguments.dir / f"sf{arguments.sf:g}", arguments.compress)
-    [(threads,)] = database.sql("SELECT current_setting('threads')").fetchall()
-    device = report["device"] or "the CPU"
-    print(
-        f"SF{arguments.sf:g}: lanesql on {device}; DuckDB {duckdb.__version__}, {threads} threads"
-    )
-    print("\n| Query | lanesql ms | DuckDB ms | Speed-up | DataFusion ms | Speed-up |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for query in report["queries"]:
-        number = query["query"]
-        sql = (QUERIES / f"q{number}.sql").read_text()
-        sql = sql.replace("{fraction}", f"{0.0001 / arguments.sf:.10f}")
-        query["duckdb_ms"], rows = time_duckdb(database, sql, arguments.runs)
-        if rows != query["rows"]:
-            sys.exit(f"Q{number}: DuckDB gave {rows} rows, and lanesql {query['rows']}")
-        print_row(str(number), [query])
-    print_row("Total", report["queries"])
-    if arguments.json:
-        arguments.json.write_text(json.dumps(report, indent=2) + "\n")
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            is_right = compare(arguments, Path(folder))
+    except (OSError, subprocess.CalledProcessError, duckdb.Error) as error:
+        sys.exit(str(error))
+    sys.exit(None if is_right else "A query failed, or its answer differs from DuckDB's.")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,12 @@
 //! They read the files that `lanesql tpch` leaves in its folder, and print Markdown.
 
 mod jobs;
+mod queries;
 mod routing;
 mod sizes;
+mod tpcds;
+#[path = "../../tests/suite/tpcds_tables.rs"]
+mod tpcds_tables;
 mod transfers;
 mod workload;
 
@@ -44,6 +48,14 @@ enum Command {
     Sizes,
     /// Compare map/reduce jobs with Rayon
     Jobs(jobs::Options),
+    /// Time a folder of queries with cached columns, and print JSON
+    Queries(queries::Options),
+    /// Write the TPC-DS tables as Parquet
+    Tpcds {
+        folder: PathBuf,
+        #[arg(long, default_value = "10")]
+        sf: f64,
+    },
 }
 
 #[tokio::main]
@@ -54,6 +66,8 @@ async fn main() -> Result<()> {
         Command::Transfers { sf } => transfers::run(&dir, sf).await,
         Command::Sizes => sizes::run().await,
         Command::Jobs(options) => jobs::run(&options).await,
+        Command::Queries(options) => queries::run(&options).await,
+        Command::Tpcds { folder, sf } => tpcds::write(&folder, sf),
     }
 }
 

@@ -48,10 +48,13 @@ pub fn register_numbers(session: &Session, rows: usize) -> Result<()> {
 
 pub async fn register_tpch(session: &Session, root: &Path, scale: f64) -> Result<()> {
     let folder = root.join(format!("sf{scale}"));
-    let files = folder
-        .read_dir()
-        .map_err(|error| format!("run `lanesql tpch --sf {scale}` first: {error}"))?;
-    for file in files {
+    let registered = register_folder(session, &folder).await;
+    Ok(registered.map_err(|error| format!("run `lanesql tpch --sf {scale}` first: {error}"))?)
+}
+
+/// Makes a table of each file or folder in `folder`.
+pub async fn register_folder(session: &Session, folder: &Path) -> Result<()> {
+    for file in folder.read_dir()? {
         let path = file?.path();
         session
             .register_parquet(

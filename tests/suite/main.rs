@@ -27,4 +27,5 @@ mod spilling;
 mod statements;
 mod streaming;
 mod tpcds;
+mod tpcds_tables;
 mod tpch;

@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use datafusion::datasource::MemTable;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, FetchType, LogicalPlan, LogicalPlanBuilder};
@@ -21,9 +22,9 @@ use futures::{StreamExt, stream};
 use lanesql::{Mode, Placement, Session};
 use rayon::prelude::*;
 use serde_json::Value;
-use tpcdsgen::config::SessionBuilder;
 
 use crate::answers::{Expected, Tolerance, execute, floats, setting, texts};
+use crate::tpcds_tables::{Part, parts};
 
 const QUERIES: Range<usize> = 1..100;
 const FEWEST_ON_DEVICE: usize = 80;
@@ -34,7 +35,6 @@ const USUALLY_EXECUTED: [usize; 6] = [3, 27, 38, 69, 97, 98];
 /// For columns of floats, which here are sums or come of them.
 const SUMS: Tolerance = Tolerance { relative: 1e-9, absolute: 1e-9 };
 
-const BATCH_ROWS: usize = 1 << 16;
 const PARTITIONS: usize = 4;
 
 static FOLDER: LazyLock<PathBuf> =
@@ -59,46 +59,18 @@ fn text(query: usize) -> String {
 
 static TABLES: LazyLock<Vec<(&str, Arc<MemTable>)>> = LazyLock::new(|| {
     let scale = setting("LANESQL_TPCDS_SCALE").unwrap_or(0.01);
-    let config = SessionBuilder::new().with_scale_factor(scale).build().unwrap();
-    macro_rules! readers {
-        ($($name:ident: $reader:ident,)*) => {vec![$((
-            stringify!($name),
-            Box::new(tpcdsgen_arrow::$reader::new(config.clone()).with_batch_size(BATCH_ROWS))
-                as Box<dyn RecordBatchReader + Send>,
-        )),*]};
-    }
-    let readers = readers! {
-        call_center: CallCenterArrow,
-        catalog_page: CatalogPageArrow,
-        catalog_returns: CatalogReturnsArrow,
-        catalog_sales: CatalogSalesArrow,
-        customer: CustomerArrow,
-        customer_address: CustomerAddressArrow,
-        customer_demographics: CustomerDemographicsArrow,
-        date_dim: DateDimArrow,
-        household_demographics: HouseholdDemographicsArrow,
-        income_band: IncomeBandArrow,
-        inventory: InventoryArrow,
-        item: ItemArrow,
-        promotion: PromotionArrow,
-        reason: ReasonArrow,
-        ship_mode: ShipModeArrow,
-        store: StoreArrow,
-        store_returns: StoreReturnsArrow,
-        store_sales: StoreSalesArrow,
-        time_dim: TimeDimArrow,
-        warehouse: WarehouseArrow,
-        web_page: WebPageArrow,
-        web_returns: WebReturnsArrow,
-        web_sales: WebSalesArrow,
-        web_site: WebSiteArrow,
+    let read = |Part { table, number, batches }| {
+        (table, number, batches.schema(), batches.map(Result::unwrap).collect::<Vec<_>>())
     };
-    readers.into_par_iter().map(|(name, reader)| (name, table(reader))).collect()
+    let parts: Vec<_> = parts(scale).unwrap().into_par_iter().map(read).collect();
+    let whole = |parts: &[(_, _, SchemaRef, Vec<_>)]| {
+        let batches = Vec::from_iter(parts.iter().flat_map(|part| part.3.clone()));
+        (parts[0].0, table(parts[0].2.clone(), &batches))
+    };
+    parts.chunk_by(|_, next| next.1 > 0).map(whole).collect()
 });
 
-fn table(reader: impl RecordBatchReader) -> Arc<MemTable> {
-    let schema = reader.schema();
-    let batches: Vec<_> = reader.map(Result::unwrap).collect();
+fn table(schema: SchemaRef, batches: &[RecordBatch]) -> Arc<MemTable> {
     let partitions = batches.chunks(batches.len().div_ceil(PARTITIONS)).map(<[_]>::to_vec);
     Arc::new(MemTable::try_new(schema, partitions.collect()).unwrap())
 }

@@ -24,6 +24,8 @@ pub enum Outcome {
         on_cpu: Vec<String>,
     },
     BothFailed(String),
+    /// The answer is the one that DataFusion gives only [over plain tables](Case::is_plain_answer).
+    SameAsPlain,
     /// Stock DataFusion cannot plan the query, or breaks on it.
     NoReference(String),
     Different(String),
@@ -78,13 +80,14 @@ impl Case {
             Ok(reference) => reference,
             Err(why) => return Outcome::NoReference(why.clone()),
         };
-        let mut on_cpu = Vec::new();
+        let (mut on_cpu, mut is_plain) = (Vec::new(), false);
         for (config, is_cached) in self.configs.iter().zip([true, false]) {
             match self.on_device(config, is_cached, reference).await {
-                Ok(placement) if placement == Placement::default() => {
+                Ok(None) => is_plain = true,
+                Ok(Some(placement)) if placement == Placement::default() => {
                     on_cpu.push("nothing is left to compute".to_owned());
                 }
-                Ok(placement) => on_cpu.extend(placement.on_cpu),
+                Ok(Some(placement)) => on_cpu.extend(placement.on_cpu),
                 Err(difference) => {
                     let layout = if is_cached { "cached" } else { "streamed" };
                     return Outcome::Different(format!("{layout}: {difference}"));
@@ -92,17 +95,19 @@ impl Case {
             }
         }
         match reference {
+            _ if is_plain => Outcome::SameAsPlain,
             Ok(_) => Outcome::Same { on_cpu },
             Err(error) => Outcome::BothFailed(error.to_string()),
         }
     }
 
+    /// Where it ran, unless its answer is only [the plain one](Self::is_plain_answer).
     async fn on_device(
         &self,
         config: &SessionConfig,
         is_cached: bool,
         reference: &Result<RecordBatch>,
-    ) -> Result<Placement, String> {
+    ) -> Result<Option<Placement>, String> {
         let session = Session::builder().with_mode(Mode::Force).with_cache(is_cached);
         let session = session.with_config(config.clone()).build();
         self.tables.register(session.context());
@@ -119,12 +124,14 @@ impl Case {
                 (result, placement)
             }
         };
-        let Some(difference) = self.difference(&result, reference) else { return Ok(placement) };
+        let Some(difference) = self.difference(&result, reference) else {
+            return Ok(Some(placement));
+        };
         // DataFusion's own answer may depend on its settings, and then either will do.
         match on_stock(&self.tables, &self.query.sql, config.clone()).await {
-            Ok(other) if self.difference(&result, &other).is_none() => Ok(placement),
-            Err(_) if result.is_err() => Ok(placement),
-            _ if self.is_plain_answer(&result).await => Ok(placement),
+            Ok(other) if self.difference(&result, &other).is_none() => Ok(Some(placement)),
+            Err(_) if result.is_err() => Ok(Some(placement)),
+            _ if self.is_plain_answer(&result).await => Ok(None),
             _ => Err(difference),
         }
     }
@@ -142,7 +149,8 @@ impl Case {
         // Functions give a dictionary's values another kind of string or float than a plain column's.
         let rows = without_dictionaries(rows);
         let columns = rows.columns().iter().zip(owed.columns());
-        let columns = columns.map(|(ours, owed)| cast(ours, owed.data_type()).map(|ours| ("", ours)));
+        let columns =
+            columns.map(|(ours, owed)| cast(ours, owed.data_type()).map(|ours| ("", ours)));
         let rows = columns.collect::<Result<Vec<_>, _>>().and_then(RecordBatch::try_from_iter);
         rows.is_ok_and(|rows| self.expected(&owed).first_difference(&rows).is_none())
     }

@@ -56,6 +56,7 @@ impl Tally {
                 ("partly on the CPU", on_cpu)
             }
             Outcome::BothFailed(error) => ("both failed", vec![error]),
+            Outcome::SameAsPlain => ("the same as over plain tables", vec![String::new()]),
             Outcome::NoReference(why) => ("DataFusion cannot run it", vec![why]),
             Outcome::Different(difference) => {
                 let case = workers::runtime().block_on(Case::new(seed));

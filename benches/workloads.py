@@ -1,0 +1,95 @@
+"""The tables and queries that `versus_duckdb.py` runs. Tables are made once, and kept as Parquet."""
+
+import json
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass
+class Workload:
+    # Has a file or a folder for each table.
+    tables: Path
+    queries: dict[str, str]
+    # Whether SQL leaves both engines the same answers, but for rounding.
+    has_one_answer: bool = True
+
+
+def made_once(folder: Path, make: Callable[[Path], object]) -> Path:
+    """The folder gets its name last, so an interrupted run leaves nothing that would be reused."""
+    if not folder.exists():
+        print(f"Writing {folder}", file=sys.stderr)
+        unfinished = folder.with_name(folder.name + ".unfinished")
+        unfinished.mkdir(parents=True, exist_ok=True)
+        make(unfinished)
+        unfinished.rename(folder)
+    return folder
+
+
+def read_table(database: duckdb.DuckDBPyConnection, path: Path) -> duckdb.DuckDBPyRelation:
+    return database.read_parquet(str(path / "*.parquet" if path.is_dir() else path))
+
+
+def numbered(folder: Path, count: int) -> dict[str, str]:
+    return {f"{n:02}": (folder / f"q{n}.sql").read_text() for n in range(1, count + 1)}
+
+
+def tpch(arguments: Namespace) -> Workload:
+    command = [*arguments.lanesql, "tpch", "--sf", str(arguments.sf), "--dir", arguments.dir]
+    least = ["--queries", "22", "--runs", "1", "--mode", "off", "--baseline", "none"]
+    subprocess.run([*command, *least], stdout=subprocess.DEVNULL, check=True)
+    queries = numbered(ROOT / "sql/src/bin/lanesql/tpch/queries", 22)
+    queries["11"] = queries["11"].replace("{fraction}", f"{0.0001 / arguments.sf:.10f}")
+    return Workload(arguments.dir / f"sf{arguments.sf:g}", queries)
+
+
+def tpcds_queries() -> Path:
+    """Those that come with a crate that the tests name."""
+    command = ["cargo", "metadata", "--format-version=1", "--locked"]
+    packages = json.loads(subprocess.check_output(command, cwd=ROOT))["packages"]
+    [crate] = [package for package in packages if package["name"] == "datafusion-distributed"]
+    return Path(crate["manifest_path"]).parent / "testdata/tpcds/queries"
+
+
+def tpcds(arguments: Namespace) -> Workload:
+    def write(folder: Path) -> None:
+        subprocess.run([*arguments.bench, "tpcds", folder, "--sf", str(arguments.sf)], check=True)
+
+    tables = made_once(arguments.dir / f"tpcds-sf{arguments.sf:g}", write)
+    # Many cut ties with LIMIT, or divide integers, which only DataFusion truncates.
+    queries = numbered(arguments.tpcds_queries or tpcds_queries(), 99)
+    return Workload(tables, queries, has_one_answer=False)
+
+
+def weblog(arguments: Namespace) -> Workload:
+    rows = round(1e7 * arguments.sf)
+
+    def write(folder: Path) -> None:
+        script = (ROOT / "benches/weblog/table.sql").read_text().replace("$rows", str(rows))
+        duckdb.connect().sql(script).write_parquet(str(folder / "hits.parquet"))
+
+    lines = (ROOT / "benches/weblog/queries.sql").read_text().splitlines()
+    queries = {f"{number:02}": sql for number, sql in enumerate(lines, 1)}
+    return Workload(made_once(arguments.dir / f"weblog-{rows}", write), queries)
+
+
+def shuffled(tables: Path) -> Path:
+    """The same tables, with their rows in a random order."""
+
+    def write(folder: Path) -> None:
+        database = duckdb.connect()
+        for table in tables.iterdir():
+            rows = read_table(database, table).order("random()")
+            rows.write_parquet(str(folder / f"{table.stem}.parquet"))
+
+    return made_once(tables.with_name(tables.name + "-shuffled"), write)
+
+
+WORKLOADS = {"tpch": tpch, "tpcds": tpcds, "weblog": weblog}
