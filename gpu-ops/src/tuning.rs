@@ -57,8 +57,8 @@ pub const ACCUMULATORS_PER_KERNEL: usize = 24;
 /// A join key is addressed directly when its range is within this many slots per row scanned.
 pub const DIRECT_SLOTS_PER_ROW: u128 = 8;
 
-/// Columns of a join table that are read move to their keys' slots if they are no wider than this,
-/// which is what the number of a row would take there.
+/// The columns that are read of a join's match move to its key's slot if together they are no wider
+/// than this, which is what the number of a row would take there.
 pub const INLINE_BYTES: usize = 4;
 
 /// A join table that has kept at most this share of its rows sifts the inputs that it will meet.

@@ -17,8 +17,8 @@ pub struct Clustered {
 
 /// One piece's groups.
 pub struct Divided {
-    /// Those that no other piece has.
-    pub own: Stage,
+    /// Those that no other piece has, if there can be any.
+    pub own: Option<Stage>,
     /// Those that another may have, if there can be any.
     pub shared: Option<Stage>,
 }
@@ -43,7 +43,13 @@ impl Clustered {
     }
 
     pub fn finish(self) -> Result<Vec<Divided>> {
-        let Some((key, ranges)) = self.keys.first() else { return Ok(Vec::new()) };
+        // A key that is constant ascends too, but has all of its groups on the borders.
+        let constants = |(_, ranges): &&(_, Vec<Range>)| {
+            ranges.iter().filter(|range| range.span() == 0).count()
+        };
+        let Some((key, ranges)) = self.keys.iter().min_by_key(constants) else {
+            return Ok(Vec::new());
+        };
         let divide = |(position, groups): (usize, Stage)| {
             let Range { lo, hi } = ranges[position];
             let borders = [
@@ -54,12 +60,12 @@ impl Clustered {
                 |border| key.compare(Comparison::Equal, &Expr::integer(border, key.data_type()));
             let tests = borders.into_iter().flatten().map(is_at);
             let Some(is_shared) = tests.reduce(|a, b| a?.or(&b?)).transpose()? else {
-                return Ok(Divided { own: groups, shared: None });
+                return Ok(Divided { own: Some(groups), shared: None });
             };
             let (mut own, mut shared) = (groups.clone(), groups);
             own.push(Step::Filter(is_shared.not()?));
             shared.push(Step::Filter(is_shared));
-            Ok(Divided { own, shared: Some(shared) })
+            Ok(Divided { own: (lo < hi).then_some(own), shared: Some(shared) })
         };
         self.pieces.into_iter().enumerate().map(divide).collect()
     }

@@ -34,7 +34,7 @@ impl Grouping {
         }
         let mut apart = Vec::new();
         for Divided { own, shared } in clustered.finish()? {
-            apart.push(Ok(own));
+            apart.extend(own.map(Ok));
             shared.map_or(Ok(()), |shared| partials.add(shared))?;
         }
         Ok(Box::new(apart.into_iter().chain(partials.finish()?)))

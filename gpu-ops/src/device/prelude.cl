@@ -14,8 +14,8 @@
 #define SET_BIT(bits, i) atomic_or(&(bits)[(i) >> 5], 1u << ((i) & 31))
 #define CLEAR_BIT(bits, i) atomic_and(&(bits)[(i) >> 5], ~(1u << ((i) & 31)))
 
-// Reads a word that others may be changing atomically, where a stale value is harmless because a
-// compare-and-swap has the last say. OpenCL 1.2 has no atomic load. A volatile one of an aligned word
+// Reads a word that others may be changing atomically, where a stale value is harmless because an
+// atomic operation has the last say. OpenCL 1.2 has no atomic load. A volatile one of an aligned word
 // is what devices make of OpenCL 2's relaxed load, and unlike an atomic operation it does not queue
 // the rows of a frequent key. A race detector cannot know that, so for one it is a real atomic.
 #ifdef ATOMIC_PEEKS

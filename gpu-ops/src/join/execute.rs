@@ -26,7 +26,7 @@ impl Joining {
     pub fn build_right(&self, job: &Job, needed: &ColumnSet, sieves: &[Sieve]) -> Result<Built> {
         let read = self.right.columns_among(needed);
         let request = Request {
-            read: Some(read.len()),
+            columns_read: Some(read.len()),
             layout: Layout::new(read, &self.right_keys),
             nulls_match: self.nulls_match,
             drops_null_keys: !self.nulls_match && self.kind != JoinKind::NotIn,
@@ -110,7 +110,7 @@ impl Joining {
                 nulls_match: self.nulls_match,
                 drops_null_keys: false,
                 existence_only: false,
-                read: None,
+                columns_read: None,
             },
             &[],
         )?;

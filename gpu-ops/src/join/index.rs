@@ -39,9 +39,9 @@ enum Rows {
 
 #[derive(Debug)]
 pub struct Index {
-    /// Unless the rows are hashed, there is one.
+    /// Only hashed rows may be without.
     presence: Option<Presence>,
-    /// Whether it is needless to test a bit: all are set, or the rows say as much.
+    /// Whether it is needless to test a bit: all are set, or the empty slots hold `NO_ROW`.
     skips_bits: bool,
     rows: Rows,
     /// The keys that a row must be compared by once it has been found, and their positions.
@@ -75,7 +75,7 @@ impl Builder<'_> {
         let has_all_keys = presence.keys.len() == self.request.layout.keys.len();
         let fits_array = presence.grid.slots as u128 <= self.most_words();
         let may_be_unique = self.rows <= presence.grid.slots;
-        if has_all_keys && (self.request.existence_only || self.request.read == Some(0)) {
+        if has_all_keys && (self.request.existence_only || self.request.columns_read == Some(0)) {
             let found = self.set_bits(&presence)?;
             if self.request.existence_only || !found.duplicates {
                 return Ok(self.index("bitmap", presence, Rows::Unneeded, &found));
@@ -102,7 +102,7 @@ impl Builder<'_> {
 
     fn most_words(&self) -> u128 {
         let words = (DIRECT_SLOTS_PER_ROW * self.scanned as u128).max(DIRECT_SLOTS_ALWAYS);
-        words.min(self.job.scratch_bytes() as u128 / 4)
+        words.min(self.job.scratch_bytes().min(self.job.room_for_table() / 2) as u128 / 4)
     }
 
     /// Over all of the keys if their ranges allow it, or else over the widest that does.
@@ -119,8 +119,10 @@ impl Builder<'_> {
             Some((Grid::fit(domains, most_slots)?, positions))
         };
         let most_bits = 32 * self.most_words();
-        let is_enough = self.request.existence_only || keys.len() == 1;
-        let all = fit((0..keys.len()).collect(), most_bits / if is_enough { 1 } else { 32 });
+        // Several keys may fit a bitmap but no array, and then one of them is the better choice.
+        let allows_sparse_bits = self.request.existence_only || keys.len() == 1;
+        let all =
+            fit((0..keys.len()).collect(), most_bits / if allows_sparse_bits { 1 } else { 32 });
         let each = (0..keys.len()).filter_map(|position| fit(vec![position], most_bits));
         let Some((grid, keys)) = all.or_else(|| each.min_by_key(|(grid, _)| Reverse(grid.slots)))
         else {
@@ -162,9 +164,9 @@ impl Builder<'_> {
         let (job, slots, layout) = (self.job, presence.grid.slots, &self.request.layout);
         let others = (0..layout.keys.len()).filter(|key| !presence.keys.contains(key));
         let others: Vec<_> = others.map(|key| (key, layout.keys[key])).collect();
-        let read = 0..self.request.read.unwrap_or(0);
+        let read = 0..self.request.columns_read.unwrap_or(0);
         let moved: Vec<_> = read.chain(others.iter().map(|other| other.1)).unique().collect();
-        let inlines = self.request.read.is_some()
+        let inlines = self.request.columns_read.is_some()
             && moved.iter().all(|&column| self.columns[column].validity.is_none())
             && moved.iter().map(|&column| self.columns[column].width).sum::<usize>()
                 <= INLINE_BYTES;
@@ -189,7 +191,7 @@ impl Builder<'_> {
             return Ok(None);
         }
         let compared = others.iter().map(|&(key, column)| (key, columns[column].clone())).collect();
-        columns.truncate(self.request.read.unwrap_or(0));
+        columns.truncate(self.request.columns_read.unwrap_or(0));
         let (strategy, rows) = match direct {
             Some(rows) => ("direct", Rows::Direct(rows)),
             None => ("inline", Rows::Inline(columns)),

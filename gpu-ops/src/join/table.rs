@@ -29,8 +29,8 @@ pub struct Request {
     pub drops_null_keys: bool,
     /// Whether it is enough to know that there is a match, and not which or how many.
     pub existence_only: bool,
-    /// How many of the layout's first columns are read of a match, unless its row's number matters too.
-    pub read: Option<usize>,
+    /// How many of the layout's first columns are read of a match. None if a match must be a row's number.
+    pub columns_read: Option<usize>,
 }
 
 impl JoinTable {

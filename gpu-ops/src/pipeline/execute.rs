@@ -102,16 +102,16 @@ impl Pipeline {
         self.run(job, needed, &[], Vec::from_iter(sieve))
     }
 
-    /// The `applied` sieves become steps. The `passed` ones go on to the source and to the tables.
+    /// Some sieves are applied here, and some go on to the source and to the tables.
     fn run(
         &self,
         job: &Job,
         mut needed: ColumnSet,
-        applied: &[Sieve],
-        mut passed: Vec<Sieve>,
+        as_steps: &[Sieve],
+        mut for_inputs: Vec<Sieve>,
     ) -> Result<Stages<'_>> {
         let job = &job.charged_to(self.id);
-        needed.extend(applied.iter().flat_map(Sieve::columns));
+        needed.extend(as_steps.iter().flat_map(Sieve::columns));
         // For each operation, the columns that it and those after it read.
         let mut reads = Vec::new();
         for operation in self.operations.iter().rev() {
@@ -120,7 +120,7 @@ impl Pipeline {
         }
 
         let (mut fused, mut cut) = (Fused::default(), None);
-        // The tables are built in order. The smaller ones come first, and sift the others.
+        // The tables are built in order, so each can sift the later ones.
         for (operation, reads) in self.operations.iter().zip(reads.iter().rev()) {
             match &**operation {
                 Operation::Filter(condition) => fused.steps.push(Step::Filter(condition.clone())),
@@ -133,27 +133,27 @@ impl Pipeline {
                     }
                     fused.steps.push(Step::Expand(expansion.clone()));
                 }
-                Operation::Probe(join) => match join.build_right(job, reads, &passed)? {
+                Operation::Probe(join) => match join.build_right(job, reads, &for_inputs)? {
                     Built::Whole(table) => {
                         fused.steps.extend(join.probe(&table, &mut fused.scope)?);
-                        passed.extend(join.sieve(&table));
+                        for_inputs.extend(join.sieve(&table));
                     }
                     // The fused kernel is cut in two here: all the rows go through host memory.
                     Built::Partitioned(right) => {
-                        let passed = std::mem::take(&mut passed);
+                        let for_inputs = std::mem::take(&mut for_inputs);
                         let left =
-                            cut.take().map_or_else(|| self.start(job, &needed, passed), Ok)?;
+                            cut.take().map_or_else(|| self.start(job, &needed, for_inputs), Ok)?;
                         let left = std::mem::take(&mut fused).after(left);
                         cut = Some(join.probe_partitions(job, *right, left, reads)?);
                     }
                 },
             }
         }
-        for sieve in applied {
+        for sieve in as_steps {
             fused.steps.push(sieve.step(&mut fused.scope)?);
             job.note(|pipeline| pipeline.sieves += 1);
         }
-        Ok(fused.after(cut.map_or_else(|| self.start(job, &needed, passed), Ok)?))
+        Ok(fused.after(cut.map_or_else(|| self.start(job, &needed, for_inputs), Ok)?))
     }
 
     fn start(&self, job: &Job, needed: &ColumnSet, sieves: Vec<Sieve>) -> Result<Stages<'_>> {

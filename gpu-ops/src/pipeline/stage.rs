@@ -119,6 +119,7 @@ impl Stage {
     pub fn size_in_bytes(&self) -> usize {
         let size = |(_, binding): &(Expr, Binding)| match binding {
             Binding::Stored(column) | Binding::Fetched { column, .. } => column.size_in_bytes(),
+            Binding::Inlined { slots, .. } => slots.size_in_bytes(),
             Binding::RowIn(rows) => rows.len(),
             _ => 0,
         };

@@ -3,6 +3,7 @@
 
 #define TILE_ITEMS 16
 #define FIRST_ITEM (get_global_id(0) * TILE_ITEMS)
+#define FOR_EACH_IN_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)
 
 // The sum of `value` over the group's earlier work-items. scratch[GROUP_SIZE - 1] gets the total.
 ulong group_prefix_sum(local ulong* scratch, const ulong value) {
@@ -77,9 +78,14 @@ KERNEL total_flags(global const uint4* flags, const uint count, global ulong* to
 KERNEL list_rows(global const uint4* flags, const uint count, global const ulong* starts,
                  global const uint* selection, const uint skip, global uint* rows) {
     local ulong scratch[GROUP_SIZE];
-    uint bits = own_flags(flags, count);
-    uint out = starts[get_group_id(0)] + group_prefix_sum(scratch, popcount(bits));
-    for (uint i = skip + FIRST_ITEM; bits; bits >>= 1, i++) {
-        if (bits & 1) rows[out++] = selection ? selection[i] : i;
+    // The list is put together here first, so that neighbouring work-items write neighbouring entries.
+    local ushort listed[GROUP_SIZE * TILE_ITEMS];
+    uint bits = own_flags(flags, count), out = group_prefix_sum(scratch, popcount(bits));
+    for (uint i = get_local_id(0) * TILE_ITEMS; bits; bits >>= 1, i++) {
+        if (bits & 1) listed[out++] = i;
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const uint first = skip + get_group_id(0) * GROUP_SIZE * TILE_ITEMS, total = scratch[GROUP_SIZE - 1];
+    rows += starts[get_group_id(0)];
+    FOR_EACH_IN_GROUP(i, total) rows[i] = selection ? selection[first + listed[i]] : first + listed[i];
 }

@@ -38,12 +38,8 @@ struct Field {
 
 impl Field {
     fn value_bits(&self) -> usize {
-        match self.column.domain.range() {
-            Some(range) => range.bits(),
-            None if matches!(self.column.domain, Domain::Float) => 8 * self.column.width,
-            // The bytes, padded with zeros, and then their number: that puts "a" before "a\0".
-            None => 8 * self.bytes.len() + bits_to_hold(self.bytes.len()),
-        }
+        // The bytes, padded with zeros, and then their number: that puts "a" before "a\0".
+        number_bits(&self.column).unwrap_or(8 * self.bytes.len() + bits_to_hold(self.bytes.len()))
     }
 
     fn bits(&self) -> usize {
@@ -90,7 +86,7 @@ impl PackedKeys {
             }
         }
 
-        let packed = Self::zeros(job, rows, fields.iter().map(Field::bits).sum())?;
+        let packed = Self::unwritten(job, rows, fields.iter().map(Field::bits).sum())?;
         let (kernels, mut position) = (sort_kernels(job)?, 0);
         for field in &fields {
             let place = args![
@@ -110,8 +106,8 @@ impl PackedKeys {
     }
 
     /// Keys of this many bits, for a kernel to fill in.
-    pub fn zeros(job: &Job, rows: usize, bits: usize) -> Result<Self> {
-        let words = job.filled(rows.saturating_mul(bits.div_ceil(64)), 8, 0)?;
+    pub fn unwritten(job: &Job, rows: usize, bits: usize) -> Result<Self> {
+        let words = job.allocate(rows.saturating_mul(bits.div_ceil(64)), 8)?;
         Ok(Self { words, rows, bits, is_exact: true })
     }
 
@@ -121,22 +117,18 @@ impl PackedKeys {
 
     /// The keys of the `count` rows listed in `rows`.
     pub fn take(&self, job: &Job, rows: &Buffer, count: usize) -> Result<Self> {
-        let words = self.take_words(job, 0..self.word_count(), rows, count)?;
+        let words = job.allocate(count * self.word_count(), 8)?;
+        let args = args![&self.words, self.rows, self.word_count(), rows, &words, count];
+        sort_kernels(job)?.for_rows("take_words", count, args)?;
         Ok(Self { words, rows: count, ..*self })
     }
+}
 
-    /// These words of those rows' keys.
-    pub fn take_words(
-        &self,
-        job: &Job,
-        words: std::ops::Range<usize>,
-        rows: &Buffer,
-        count: usize,
-    ) -> Result<Buffer> {
-        let taken = job.allocate(count * words.len(), 8)?;
-        let args = args![&self.words, self.rows, words.start, words.len(), rows, &taken, count];
-        sort_kernels(job)?.for_rows("take_words", count, args)?;
-        Ok(taken)
+/// The bits that order a column's values, unless they are text.
+pub fn number_bits(column: &Column) -> Option<usize> {
+    match column.domain {
+        Domain::Float => Some(8 * column.width),
+        _ => column.domain.range().map(Range::bits),
     }
 }
 

@@ -61,7 +61,7 @@ impl Ranking<'_> {
         let (lasts, runs) = flagged_rows(job, &flags, count, None, 0)?;
 
         let (run_bits, side_bits) = (bits_to_hold(runs - 1), bits_to_hold(2 * longest));
-        let keys = PackedKeys::zeros(job, count, run_bits + side_bits + FOLLOWING_BITS)?;
+        let keys = PackedKeys::unwritten(job, count, run_bits + side_bits + FOLLOWING_BITS)?;
         let rows = job.allocate(count, 4)?;
         let shared = args![&column.values, column.validity.as_ref(), tied, count, &keys.words];
         let shared = [&shared[..], args![order, depths, &rows]].concat();

@@ -26,17 +26,25 @@ KERNEL make_undecided(ROWS, global uchar* states, const uint from) {
     FOR_EACH_ROW(row) if (states[row] == from) states[row] = UNDECIDED;
 }
 
-KERNEL count_buckets(ROWS, DIGIT, global uint* sizes) {
-    local uint histogram[BUCKETS];
+void clear_histogram(local uint* histogram) {
     FOR_EACH_IN_GROUP(bucket, BUCKETS) histogram[bucket] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    FOR_EACH_ROW(row) {
-        if (states[row] == UNDECIDED) atomic_inc(&histogram[bucket_of(words, rows, word_count, position, row)]);
-    }
+}
+
+void flush_histogram(local uint* histogram, global uint* sizes) {
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR_EACH_IN_GROUP(bucket, BUCKETS) {
         if (histogram[bucket]) atomic_add(&sizes[bucket], histogram[bucket]);
     }
+}
+
+KERNEL count_buckets(ROWS, DIGIT, global uint* sizes) {
+    local uint histogram[BUCKETS];
+    clear_histogram(histogram);
+    FOR_EACH_ROW(row) {
+        if (states[row] == UNDECIDED) atomic_inc(&histogram[bucket_of(words, rows, word_count, position, row)]);
+    }
+    flush_histogram(histogram, sizes);
 }
 
 KERNEL decide_by_bucket(ROWS, DIGIT, const uint pivot, const uint keeps_earlier) {
@@ -45,4 +53,21 @@ KERNEL decide_by_bucket(ROWS, DIGIT, const uint pivot, const uint keeps_earlier)
         const uint bucket = bucket_of(words, rows, word_count, position, row);
         if (bucket != pivot) states[row] = (bucket < pivot) == keeps_earlier ? CHOSEN : REJECTED;
     }
+}
+
+// A first round that reads the leading key where it is stored, so that only the rows it leaves are packed.
+#define LEADING_KEY NUMBERS, global const uint* validity, const uint nulls_first, const uint descending, const uint bits
+#define LEADING_BUCKET(row)                                                                                  \
+    (IS_VALID(row) ? ordered_number(values, width, is_float, descending, bits, row).x << (64 - bits) >> (64 - BUCKET_BITS) \
+     : nulls_first ? 0 : BUCKETS - 1)
+
+KERNEL count_leading(ROWS, LEADING_KEY, global uint* sizes) {
+    local uint histogram[BUCKETS];
+    clear_histogram(histogram);
+    FOR_EACH_ROW(row) atomic_inc(&histogram[LEADING_BUCKET(row)]);
+    flush_histogram(histogram, sizes);
+}
+
+KERNEL choose_leading(ROWS, LEADING_KEY, const uint first, const uint last, global uchar* states) {
+    FOR_EACH_ROW(row) if (LEADING_BUCKET(row) - first <= last - first) states[row] = CHOSEN;
 }

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use arrow::compute::SortOptions;
 
-use super::keys::{LongStrings, PackedKeys, bits_to_hold};
+use super::keys::{LongStrings, PackedKeys, bits_to_hold, number_bits};
 use super::sort_kernels;
-use crate::device::{Buffer, args};
+use crate::column::Domain;
+use crate::device::{Arg, Buffer, args};
 use crate::error::invalid;
 use crate::pipeline::Stage;
 use crate::select::flagged_rows;
@@ -42,6 +43,17 @@ impl Candidates {
     ) -> Result<Self> {
         let all = Chunk::new(rows, keys.iter().map(|&(column, _)| column.clone()).collect())?;
         let (mut left, mut numbers, mut cuts) = (all.clone(), None, PREFIX_SELECTIONS);
+        let reading = |numbers: &Option<Buffer>, rows| {
+            let (names, selection) = (all.new_names()?, numbers.clone());
+            Stage { rows, selection, ..Stage::over(&names, all.clone()) }.materialize(job, &names)
+        };
+        if let Some(&leading) =
+            keys.first().filter(|_| rows > RANK_SORT_ROWS && wanted.len() < rows / 2)
+            && let Some((kept, count)) = narrow_unpacked(job, leading, &mut wanted)?
+        {
+            numbers = Some(kept);
+            left = reading(&numbers, count)?;
+        }
         loop {
             let narrows = left.rows > RANK_SORT_ROWS && wanted.len() < left.rows / 2;
             let long = if narrows && cuts > 0 { LongStrings::Cut } else { LongStrings::Ranked };
@@ -62,9 +74,7 @@ impl Candidates {
                 return Ok(Self { rows: numbers, keys, wanted });
             }
             cuts = if count < left.rows { cuts - 1 } else { 0 };
-            let (names, selection) = (all.new_names()?, numbers.clone());
-            left = Stage { rows: count, selection, ..Stage::over(&names, all.clone()) }
-                .materialize(job, &names)?;
+            left = reading(&numbers, count)?;
         }
     }
 }
@@ -86,6 +96,57 @@ fn narrow(job: &Job, keys: &PackedKeys, wanted: &mut Range<usize>) -> Result<(Bu
         *wanted = wanted.start - dropped..wanted.end - dropped;
     }
     flagged_rows(job, &states, rows, None, 0)
+}
+
+/// As [`narrow`], by just the top digit of a key that is a number, if that drops most of the rows.
+fn narrow_unpacked(
+    job: &Job,
+    (column, options): (&Column, SortOptions),
+    wanted: &mut Range<usize>,
+) -> Result<Option<(Buffer, usize)>> {
+    let Some(bits @ 1..=64) = number_bits(column) else { return Ok(None) };
+    let Column { values, width, domain, validity, len, .. } = column;
+    let (kernels, is_float) = (sort_kernels(job)?, matches!(domain, Domain::Float));
+    let SortOptions { nulls_first, descending } = options;
+    let key = args![values, *width, is_float, validity.as_ref(), nulls_first, descending, bits];
+    let buckets = Buckets::count(job, "count_leading", *len, key, 0)?;
+    let ((first, from), (last, to)) = (buckets.find(wanted.start)?, buckets.find(wanted.end - 1)?);
+    if to.end - from.start > len / 2 {
+        return Ok(None);
+    }
+    let states = job.filled(*len, 1, 0)?;
+    kernels.for_rows("choose_leading", *len, &[&key[..], args![first, last, &states]].concat())?;
+    *wanted = wanted.start - from.start..wanted.end - from.start;
+    flagged_rows(job, &states, *len, None, 0).map(Some)
+}
+
+/// The places that each bucket's rows have in the order.
+struct Buckets(Vec<Range<usize>>);
+
+impl Buckets {
+    /// From a kernel that takes `digit` and then a histogram. The first bucket's places begin at `start`.
+    fn count(
+        job: &Job,
+        kernel: &'static str,
+        rows: usize,
+        digit: &[Arg],
+        start: usize,
+    ) -> Result<Self> {
+        let histogram = job.filled(1 << BUCKET_BITS, 4, 0)?;
+        sort_kernels(job)?.for_rows(kernel, rows, &[digit, args![&histogram]].concat())?;
+        let sizes = job.download::<u32>(&histogram, 1 << BUCKET_BITS)?;
+        let places = sizes.into_iter().scan(start, |end, size| {
+            *end += size as usize;
+            Some(*end - size as usize..*end)
+        });
+        Ok(Self(places.collect()))
+    }
+
+    /// The bucket that has `place`, and all of its places.
+    fn find(&self, place: usize) -> Result<(usize, Range<usize>)> {
+        let found = self.0.iter().cloned().enumerate().find(|(_, places)| places.contains(&place));
+        found.ok_or_else(|| invalid!("a selection has lost rows"))
+    }
 }
 
 /// Which side of a row stays a candidate.
@@ -119,17 +180,8 @@ impl Search<'_> {
                 break;
             }
             let digit = args![words, keys.rows, keys.word_count(), position, states];
-            let histogram = job.filled(1 << BUCKET_BITS, 4, 0)?;
-            let args = [&digit[..], args![&histogram]].concat();
-            kernels.for_rows("count_buckets", keys.rows, &args)?;
-
-            let sizes = job.download::<u32>(&histogram, 1 << BUCKET_BITS)?;
-            let buckets = sizes.into_iter().scan(open.start, |end, size| {
-                *end += size as usize;
-                Some(*end - size as usize..*end)
-            });
-            let found = buckets.enumerate().find(|(_, places)| places.contains(&place));
-            let (pivot, places) = found.ok_or_else(|| invalid!("a selection has lost rows"))?;
+            let buckets = Buckets::count(job, "count_buckets", keys.rows, digit, open.start)?;
+            let (pivot, places) = buckets.find(place)?;
             if places != open {
                 let args = [&digit[..], args![pivot, keep == Keep::Earlier]].concat();
                 kernels.for_rows("decide_by_bucket", keys.rows, &args)?;

@@ -170,9 +170,15 @@ fn the_groups_of_chunks_are_merged() {
 #[test]
 fn chunks_in_the_order_of_a_key_share_only_the_groups_on_their_borders() {
     let rows = keyed(Sample { rows: 300, seed: 0 }, &DataType::Int64, Spread::Dense(1));
-    // No shared group, some, one that spans a whole chunk, hashed ones, and an order that breaks.
-    let keys: [fn(i64) -> i64; 5] =
-        [|row| row / 5, |row| row / 7, |row| row / 160, |row| (row / 7) << 40, |row| row % 240 / 7];
+    // One group, no shared one, some, one that spans a whole chunk, hashed ones, and an order that breaks.
+    let keys: [fn(i64) -> i64; 6] = [
+        |_| 1,
+        |row| row / 5,
+        |row| row / 7,
+        |row| row / 160,
+        |row| (row / 7) << 40,
+        |row| row % 240 / 7,
+    ];
     for key in keys {
         let keys = Arc::new(Int64Array::from_iter_values((0..300).map(key))) as ArrayRef;
         let others = ["small", "large"].map(|name| (name, rows[name].clone()));

@@ -126,3 +126,20 @@ fn a_selective_table_sifts_a_later_one_with_the_same_key() {
         assert_eq!(sieves(&job, &joined), expected_sieves);
     }
 }
+
+#[test]
+fn many_tables_with_wide_ranges_stay_within_the_memory_of_a_job() {
+    let job = job().with_working_memory(2 << 20);
+    let far_apart = || scan(&job, &table(2, &[("key", |row| Some(row * 2_000_000))]));
+    let mut joined = far_apart();
+    let [key] = columns(&joined, ["key"]);
+    for _ in 0..9 {
+        let right = far_apart();
+        let join = Join::new(JoinKind::Inner).on(&key, &right.column("key").unwrap());
+        joined = joined.join(right, join).unwrap();
+    }
+    assert_eq!(sorted_rows(&job, &joined, &[key]), [[Some(0)], [Some(2_000_000)]]);
+    // Each bitmap takes an eighth of the memory, and tables may have half.
+    let explained = joined.explain(&[], Some(&job.report())).concat();
+    assert_eq!(explained.matches("strategy=bitmap").count(), 3);
+}

@@ -1,5 +1,7 @@
 //! Random queries.
 
+use std::collections::BTreeSet;
+
 use arrow::datatypes::DataType::Int32;
 
 use super::expressions::{Item, Kind, Scope};
@@ -58,7 +60,11 @@ impl Generator<'_> {
         let select = match self.dice.roll(0..20) {
             0..7 => self.rows(&self.relation(nesting), is_last),
             7..13 => self.groups(&self.relation(nesting), is_last),
-            13 => self.grouping_sets(&self.relation(nesting)),
+            13 => match self.grouping_sets(&self.relation(nesting)) {
+                // DataFusion takes keys that are equal in the input to be so in every set, and sorts by one.
+                (select, true) => return select,
+                (select, false) => select,
+            },
             14 => self.distinct(&self.relation(nesting)),
             15 | 16 => self.set_operation(&self.relation(nesting.min(1))),
             _ => self.windows(&self.relation(nesting.min(1))),
@@ -110,13 +116,13 @@ impl Generator<'_> {
         Select::new(items, from, &clauses, Some(keys))
     }
 
-    fn grouping_sets(&self, from: &Relation) -> Select {
+    /// With whether two of its keys have one type.
+    fn grouping_sets(&self, from: &Relation) -> (Select, bool) {
         let Self { dice, .. } = self;
         let scope = || self.scope(&from.columns);
         let mut keys = dice.several(1..=3, || scope().column());
-        // DataFusion takes keys that are equal in the input to be so in every set, and sorts by one.
-        keys.sort_by(|a, b| a.data_type.cmp(&b.data_type));
-        keys.dedup_by(|a, b| a.data_type == b.data_type);
+        keys.sort_by(|a, b| a.sql.cmp(&b.sql));
+        keys.dedup_by(|a, b| a.sql == b.sql);
         let names: Vec<_> = keys.iter().map(|key| key.sql.as_str()).collect();
         let (all, first, rest) = (names.join(", "), names[0], names[1..].join(", "));
         let sets = match dice.roll(0..3) {
@@ -134,7 +140,8 @@ impl Generator<'_> {
         items.extend(dice.several(1..=3, || scope().aggregate(false, true)));
         let select =
             Select::new(items, from, &format!("{} GROUP BY {sets}", self.filter(from)), None);
-        Select { most_rows: select.most_rows << keys.len(), ..select }
+        let types: BTreeSet<_> = keys.iter().map(|key| &key.data_type).collect();
+        (Select { most_rows: select.most_rows << keys.len(), ..select }, types.len() < keys.len())
     }
 
     fn distinct(&self, from: &Relation) -> Select {
