@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use itertools::Itertools;
 use lanesql_gpu_ops::{
     Aggregate, Comparison, Device, Expr, Grouping, Job, Join, JoinKind, Pipeline, Result, SortKey,
-    Table,
+    Span, Table, Timeline,
 };
 use rayon::prelude::*;
 
@@ -34,6 +35,16 @@ fn random(row: usize) -> u64 {
 fn key(row: usize, power: u32, is_skewed: bool) -> i64 {
     let bits = if is_skewed { 1 + random(row) as u32 % power } else { power };
     (random(row) >> (64 - bits)) as i64
+}
+
+/// Those that took a twentieth of the time or more, with their milliseconds.
+fn longest_kernels(spans: &[Span]) -> String {
+    let times = spans.iter().map(|span| (span.name, span.duration.as_secs_f64() * 1e3));
+    let times = times.into_grouping_map().sum();
+    let least = times.values().sum::<f64>() / 20.0;
+    let longest = times.into_iter().filter(|(_, time)| *time >= least);
+    let longest = longest.sorted_by(|a, b| b.1.total_cmp(&a.1));
+    longest.map(|(name, time)| format!("{name} {time:.1}")).join(", ")
 }
 
 struct Bench {
@@ -67,15 +78,20 @@ impl Bench {
             return Ok(());
         }
         let ((pipeline, outputs), mut times) = (plan()?, Vec::new());
+        let mut spans = Vec::new();
         for _ in 0..=RUNS {
+            let timeline = Timeline::record();
             let (job, start) = (Job::new(self.job.device()), Instant::now());
             pipeline.chunks(&job, &outputs)?.try_for_each(|chunk| chunk.map(drop))?;
             job.finish()?;
             times.push(start.elapsed().as_secs_f64());
+            job.report();
+            spans = timeline.finish();
         }
         times[1..].sort_by(f64::total_cmp);
         let time = times[1 + RUNS / 2];
-        println!("| {name} | {:.2} | {:.1} |", time * 1e3, self.rows as f64 / time / 1e9);
+        let rate = self.rows as f64 / time / 1e9;
+        println!("| {name} | {:.2} | {rate:.1} | {} |", time * 1e3, longest_kernels(&spans));
         Ok(())
     }
 
@@ -130,7 +146,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let rows = 1_usize.checked_shl(power).ok_or("that is too many rows")?;
     let job = Job::new(&Device::best()?);
     println!("2^{power} rows on {}\n", job.device().info().name);
-    println!("| Operator | ms | G rows/s |\n|---|--:|--:|");
+    println!("| Operator | ms | G rows/s | Longest kernels, ms |\n|---|--:|--:|---|");
 
     let bench = Bench { job, rows, word: arguments.next().unwrap_or_default() };
     bench.orders()?;
