@@ -11,10 +11,19 @@ use tokio::sync::watch;
 
 use crate::error::external;
 
+/// A driver's compiler runs on the stack of the thread that calls it, and a long kernel takes more
+/// than Rust's usual 2 MiB.
+const STACK_BYTES: usize = 64 << 20;
+
 /// Only its blocking threads are used. The caller's own would not do: workers wait for files to be
 /// read on those, so enough workers at once would leave none to read them.
 static POOL: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-    Builder::new_current_thread().max_blocking_threads(1 << 20).thread_name("lanesql").build()
+    let mut builder = Builder::new_current_thread();
+    builder
+        .max_blocking_threads(1 << 20)
+        .thread_stack_size(STACK_BYTES)
+        .thread_name("lanesql")
+        .build()
 });
 
 /// Tells some workers to give up. Clones share the signal.

@@ -1,4 +1,4 @@
-// Accumulators that many work-items update at once. Follows wide.cl.
+// Accumulators that many work-items update at once. Follows wide.cl and runs.cl.
 //
 // Each update has three forms. global_* goes straight to the totals. Where the slots are few, and
 // so contended, local_* goes to a copy in local memory and flush_* adds the copies to the totals.
@@ -34,9 +34,6 @@ void local_clear(const local_cells cells, const uint word, const uint words, con
     }
 
 #define DEFINE_ADD(name, count)                                                                      \
-    void global_##name(global uint* totals, const uint slot, const wide value) {                     \
-        ADD_WORDS(totals + (ulong)slot * count, 1, count, value)                                     \
-    }                                                                                                \
     void local_##name(const local_cells cells, const uint word, const uint slot, const wide value) { \
         ADD_WORDS(local_array(cells, word) + own_copy(cells, slot), cells.stride, count, value)      \
     }                                                                                                \
@@ -54,6 +51,28 @@ wide sum_copies(const local_cells cells, const uint word, const uint words, cons
         sum = wide_add(sum, (wide)(upsample(parts.y, parts.x), upsample(parts.w, parts.z)));
     }
     return sum;
+}
+
+void global_add32(global uint* totals, const uint slot, const wide value) {
+    ADD_WORDS(totals + slot, 1, 1, value)
+}
+
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+// With no carry to wait for, the work-item goes on at once.
+void global_add64(global uint* totals, const uint slot, const wide value) {
+    ulong sum = value.x;
+    SUM_RUN(ulong, slot, sum)
+    if (sum) atom_add((global ulong*)totals + slot, sum);
+}
+#else
+void global_add64(global uint* totals, const uint slot, const wide value) {
+    ADD_WORDS(totals + (ulong)slot * 2, 1, 2, value)
+}
+#endif
+
+void global_add128(global uint* totals, const uint slot, const wide value) {
+    ADD_WORDS(totals + (ulong)slot * 4, 1, 4, value)
 }
 
 DEFINE_ADD(add32, 1)
@@ -88,6 +107,14 @@ DEFINE_WORD(max, local_max, global_max, flush_max, atomic_max, 0u)
 DEFINE_WORD(AND, local_and, global_and, flush_and, atomic_and, 0xFFFFFFFFu)
 DEFINE_WORD(OR, local_or, global_or, flush_or, atomic_or, 0u)
 DEFINE_WORD(XOR, local_xor, global_xor, flush_xor, atomic_xor, 0u)
+
+// Stores to one place queue up, and loads do not. A stale zero only repeats the store, but a race
+// detector cannot know that.
+#ifdef ATOMIC_PEEKS
+#define MARK(flag) flag = 1
+#else
+#define MARK(flag) if (!flag) flag = 1
+#endif
 
 // A value too wide for an atomic is represented by the number of its row. A stale read is
 // harmless: it names a row that was once the best, and replace_row then fails.

@@ -14,7 +14,7 @@ use crate::{Arithmetic, Bitwise, Chunk, Column, Comparison, Expr, Job, Result};
 
 #[derive(Debug)]
 enum Update {
-    /// An integer sum, in 32-bit words with carries: much faster than 64-bit atomics.
+    /// An integer sum, in 32-bit words with carries, which in local memory is much faster than 64-bit atomics.
     Add,
     AddDouble,
     /// The double that is there already, or else the first to arrive. The name is for how far above
@@ -247,6 +247,7 @@ impl Cells {
         placement: Placement,
     ) -> Result<Vec<Column>> {
         kernel.include(WIDE_CL);
+        kernel.include(source_file!("runs.cl"));
         kernel.include(source_file!("aggregate.cl"));
         let is_local = matches!(placement, Placement::Local { .. });
         if let Placement::Local { copies } = placement {
@@ -284,7 +285,7 @@ impl Cell {
     fn write_mark(&self, kernel: &mut Generator, slot: &str, slots: usize) -> Result<Column> {
         let values = kernel.job.filled(slots, 1, 0)?;
         let reached = kernel.output("reached", "uchar", &values);
-        kernel.line(format!("{reached}[{slot}] = 1;"));
+        kernel.line(format!("MARK({reached}[{slot}]);"));
         let (data_type, domain) = (self.data_type.clone(), Domain::Integer(Range::BOOLEAN));
         Ok(Column { data_type, len: slots, domain, values, width: 1, validity: None })
     }

@@ -8,7 +8,8 @@
         if (seen == expected) break;                                               \
     }
 
-void global_add_double(global uint* totals, const uint slot, const double value) {
+void global_add_double(global uint* totals, const uint slot, double value) {
+    SUM_RUN(double, slot, value)
     global ulong* cell = (global ulong*)totals + slot;
 #ifdef __NV_CL_C_VERSION
     // One instruction that never retries, where a contended exchange retries many times.

@@ -38,6 +38,12 @@ impl Generator<'_> {
             .with_valid(optional.then(|| format!("({name} != NO_ROW)")))
     }
 
+    /// The code for what the column stores at `row`.
+    pub fn stored(&mut self, column: &Column, row: &str) -> Result<String> {
+        let element = self.element_type(column)?;
+        Ok(format!("{}[{row}]", self.input("column", element, &column.values)))
+    }
+
     pub fn load(&mut self, column: &Column, row: &str) -> Result<Value> {
         self.load_if(column, row, None)
     }
@@ -50,7 +56,7 @@ impl Generator<'_> {
         present: Option<&str>,
     ) -> Result<Value> {
         let element = self.element_type(column)?;
-        let mut stored = format!("{}[{row}]", self.input("column", element, &column.values));
+        let mut stored = self.stored(column, row)?;
         let mut valid = column
             .validity
             .as_ref()

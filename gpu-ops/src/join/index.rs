@@ -41,8 +41,10 @@ enum Rows {
 pub struct Index {
     /// Only hashed rows may be without.
     presence: Option<Presence>,
-    /// Whether it is needless to test a bit: all are set, or the empty slots hold `NO_ROW`.
-    skips_bits: bool,
+    /// Whether every bit is set.
+    is_full: bool,
+    /// Whether empty slots hold `NO_ROW`, or zero if inline. Where most probes hit, that saves them the bit.
+    is_cleared: bool,
     rows: Rows,
     /// The keys that a row must be compared by once it has been found, and their positions.
     compared: Vec<(usize, Column)>,
@@ -88,7 +90,7 @@ impl Builder<'_> {
             self.set_bits(&presence)?;
         } else {
             // So many rows are likely to leave few slots empty.
-            return Ok(Index { skips_bits: true, ..self.chained(presence, true)? });
+            return Ok(Index { is_cleared: true, ..self.chained(presence, true)? });
         }
         match has_all_keys && fits_array {
             true => self.chained(presence, false),
@@ -172,17 +174,22 @@ impl Builder<'_> {
                 <= INLINE_BYTES;
 
         let (mut columns, mut direct) = (self.columns.to_vec(), None);
+        let is_dense = 2 * self.rows >= slots;
+        let array = |width, empty| match is_dense {
+            true => job.filled(slots, width, empty),
+            false => job.allocate(slots, width),
+        };
         let found = self.pass(|kernel, keys| {
             let slot = presence.write_claim(kernel, keys);
             if !inlines {
-                let rows = kernel.output("rows", "uint", direct.insert(job.allocate(slots, 4)?));
+                let rows = kernel.output("rows", "uint", direct.insert(array(4, -1)?));
                 kernel.line(format!("{rows}[{slot}] = row;"));
                 return Ok(());
             }
             for &position in &moved {
                 let column = &mut columns[position];
                 let value = kernel.load(column, "row")?;
-                (column.len, column.values) = (slots, job.allocate(slots, column.width)?);
+                (column.len, column.values) = (slots, array(column.width, 0)?);
                 kernel.store(&value, column, &slot)?;
             }
             Ok(())
@@ -196,7 +203,8 @@ impl Builder<'_> {
             Some(rows) => ("direct", Rows::Direct(rows)),
             None => ("inline", Rows::Inline(columns)),
         };
-        Ok(Some(Index { compared, ..self.index(strategy, presence.clone(), rows, &found) }))
+        let index = self.index(strategy, presence.clone(), rows, &found);
+        Ok(Some(Index { compared, is_cleared: is_dense, ..index }))
     }
 
     fn chained(&self, presence: Presence, sets_bits: bool) -> Result<Index> {
@@ -235,7 +243,8 @@ impl Builder<'_> {
         self.job.note_strategy("hash");
         Ok(Index {
             presence,
-            skips_bits: false,
+            is_full: false,
+            is_cleared: false,
             rows: Rows::Hash(table),
             compared: keys.into_iter().enumerate().collect(),
             next: found.duplicates.then_some(chains),
@@ -252,7 +261,8 @@ impl Builder<'_> {
     ) -> Index {
         self.job.note_strategy(strategy);
         Index {
-            skips_bits: self.rows == presence.grid.slots && !found.duplicates && !found.null_key,
+            is_full: self.rows == presence.grid.slots && !found.duplicates && !found.null_key,
+            is_cleared: false,
             presence: Some(presence),
             rows,
             compared: Vec::new(),
@@ -291,7 +301,8 @@ impl Index {
                 keys: (0..presence.keys.len()).collect(),
                 ..presence.clone()
             }),
-            skips_bits: false,
+            is_full: false,
+            is_cleared: false,
             rows: Rows::Unneeded,
             compared: Vec::new(),
             next: None,
@@ -328,9 +339,12 @@ impl Index {
         if let Some(presence) = &self.presence {
             is_present = kernel.on_grid(&presence.grid, &presence.own(keys));
             slot = presence.write_slot(kernel, keys);
-            if !self.skips_bits {
+            if !self.is_full && !(self.is_cleared && matches!(self.rows, Rows::Direct(_))) {
                 let bits = kernel.input("bits", "uint", &presence.bits);
-                is_present += &format!(" && GET_BIT({bits}, {slot})");
+                let value = self.inlined().and_then(<[_]>::first).filter(|_| self.is_cleared);
+                let value = value.map(|column| kernel.stored(column, &slot)).transpose()?;
+                let is_written = value.map(|value| format!("{value} != 0 || ")).unwrap_or_default();
+                is_present += &format!(" && ({is_written}GET_BIT({bits}, {slot}))");
             }
         }
         let row = match &self.rows {

@@ -152,14 +152,18 @@ impl Ordering {
         let sorter = Sorter { job: job.clone(), names: names.collect::<Result<_>>()?, keys };
         let end = self.fetch.map_or(usize::MAX, |fetch| self.skip.saturating_add(fetch));
 
+        let has_surplus = |rows: usize| rows / 2 > end.max(RANK_SORT_ROWS);
         let (mut pile, mut runs) = (Pile::default(), Vec::new());
         for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
-            let chunk = chunk?;
+            let mut chunk = chunk?;
             job.note_rows_out(chunk.rows);
-            // A top-k holds on to little more than k rows beside the latest chunk.
-            if pile.rows() / 2 > end.max(RANK_SORT_ROWS) {
-                let best = sorter.with_first(&mut pile, end)?;
+            // A top-k holds on to little more than k rows, unless there is only one chunk.
+            if has_surplus(pile.rows()) {
+                let best = sorter.with_first(pile.take(&job)?, end)?;
                 pile.push(&job, best)?;
+            }
+            if has_surplus(chunk.rows) && pile.rows() > 0 {
+                chunk = sorter.with_first(chunk, end)?;
             }
             if pile.footprint() > job.room() {
                 runs.push(sorter.run_of(&mut pile, end)?);
@@ -212,9 +216,8 @@ impl Sorter {
         Ok(Stage { skip, rows, selection: Some(order), ..Stage::over(&self.names, chunk) })
     }
 
-    /// The pile's first `k` rows and few others, not sorted.
-    fn with_first(&self, pile: &mut Pile, k: usize) -> Result<Chunk> {
-        let chunk = pile.take(&self.job)?;
+    /// The chunk's first `k` rows and few others, not sorted.
+    fn with_first(&self, chunk: Chunk, k: usize) -> Result<Chunk> {
         let Candidates { keys, rows: selection, .. } =
             Candidates::select(&self.job, &self.keys_of(&chunk), chunk.rows, 0..k.max(1))?;
         Stage { rows: keys.rows, selection, ..Stage::over(&self.names, chunk) }
