@@ -339,7 +339,8 @@ impl Index {
         if let Some(presence) = &self.presence {
             is_present = kernel.on_grid(&presence.grid, &presence.own(keys));
             slot = presence.write_slot(kernel, keys);
-            if !self.is_full && !(self.is_cleared && matches!(self.rows, Rows::Direct(_))) {
+            let rows_suffice = self.is_cleared && matches!(self.rows, Rows::Direct(_));
+            if !self.is_full && !rows_suffice {
                 let bits = kernel.input("bits", "uint", &presence.bits);
                 let value = self.inlined().and_then(<[_]>::first).filter(|_| self.is_cleared);
                 let value = value.map(|column| kernel.stored(column, &slot)).transpose()?;
