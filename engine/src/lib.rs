@@ -27,6 +27,7 @@ mod exec;
 mod fragment;
 mod lower;
 mod options;
+mod parquet;
 mod parts;
 mod placement;
 mod progress;
@@ -42,7 +43,7 @@ mod worker;
 pub use cache::{CachedColumn, cache_scan, cached_columns, uncache_scan};
 pub use exec::GpuExec;
 pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind, Span, Timeline};
-pub use options::{GpuOptions, Mode};
+pub use options::{GpuOptions, Mode, ParquetDecoding};
 pub use placement::Placement;
 pub use progress::Progress;
 #[doc(hidden)]

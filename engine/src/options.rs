@@ -36,8 +36,7 @@ impl FromStr for Mode {
     type Err = DataFusionError;
 
     fn from_str(text: &str) -> Result<Self> {
-        let found = MODES.into_iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
-        found.map(|(mode, _)| mode).ok_or_else(|| {
+        named(&MODES, text).ok_or_else(|| {
             config_datafusion_err!("gpu.mode is auto, force, require or off, not '{text}'")
         })
     }
@@ -45,22 +44,73 @@ impl FromStr for Mode {
 
 impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(MODES.into_iter().find(|(mode, _)| mode == self).map_or("", |(_, name)| name))
+        f.write_str(name_of(&MODES, self))
     }
 }
 
-/// The settings that SQL knows as `gpu.mode`, `gpu.device`, `gpu.memory_limit` and `gpu.cache`.
+/// Which side decodes the Parquet that the device reads: the setting `gpu.parquet`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ParquetDecoding {
+    /// The one that is estimated to be faster. In `force` and `require` mode, as `Device`.
+    #[default]
+    Auto,
+    /// The device, for every column that its kernels cover.
+    Device,
+    /// The CPU, always.
+    Cpu,
+}
+
+const DECODINGS: [(ParquetDecoding, &str); 3] = [
+    (ParquetDecoding::Auto, "auto"),
+    (ParquetDecoding::Device, "device"),
+    (ParquetDecoding::Cpu, "cpu"),
+];
+
+impl FromStr for ParquetDecoding {
+    type Err = DataFusionError;
+
+    fn from_str(text: &str) -> Result<Self> {
+        named(&DECODINGS, text).ok_or_else(|| {
+            config_datafusion_err!("gpu.parquet is auto, device or cpu, not '{text}'")
+        })
+    }
+}
+
+impl fmt::Display for ParquetDecoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(name_of(&DECODINGS, self))
+    }
+}
+
+fn named<T: Copy>(names: &[(T, &str)], text: &str) -> Option<T> {
+    names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)).map(|&(value, _)| value)
+}
+
+fn name_of<T: PartialEq>(names: &[(T, &'static str)], value: &T) -> &'static str {
+    names.iter().find(|(named, _)| named == value).map_or("", |(_, name)| name)
+}
+
+/// The settings that SQL knows as `gpu.mode`, `gpu.device`, `gpu.memory_limit`, `gpu.cache` and
+/// `gpu.parquet`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct GpuOptions {
     mode: Mode,
     device: Option<String>,
     memory_limit: Option<usize>,
     cache: bool,
+    parquet: ParquetDecoding,
 }
 
 impl Default for GpuOptions {
     fn default() -> Self {
-        Self { mode: Mode::Auto, device: None, memory_limit: None, cache: true }
+        Self {
+            mode: Mode::Auto,
+            device: None,
+            memory_limit: None,
+            cache: true,
+            parquet: ParquetDecoding::Auto,
+        }
     }
 }
 
@@ -94,6 +144,12 @@ impl GpuOptions {
         self
     }
 
+    /// Sets which side decodes Parquet.
+    pub fn with_parquet(mut self, parquet: ParquetDecoding) -> Self {
+        self.parquet = parquet;
+        self
+    }
+
     /// When work goes to the device.
     pub fn mode(&self) -> Mode {
         self.mode
@@ -102,6 +158,11 @@ impl GpuOptions {
     /// Whether columns stay on the device between queries.
     pub fn cache(&self) -> bool {
         self.cache
+    }
+
+    /// Which side decodes Parquet.
+    pub fn parquet(&self) -> ParquetDecoding {
+        self.parquet
     }
 
     /// The device that these settings select, or an error that says why there is none.
@@ -115,7 +176,7 @@ impl GpuOptions {
 
     /// The settings that a fragment's times depend on.
     pub(crate) fn for_history(&self) -> impl std::hash::Hash {
-        (self.device_setting(), self.memory_limit, self.cache)
+        (self.device_setting(), self.memory_limit, self.cache, self.parquet)
     }
 
     pub(crate) fn select_device(&self) -> Result<Device, Error> {
@@ -157,6 +218,7 @@ impl ExtensionOptions for GpuOptions {
         let chosen = (!value.eq_ignore_ascii_case("auto")).then_some(value);
         match key {
             "mode" => self.mode = value.parse()?,
+            "parquet" => self.parquet = value.parse()?,
             "device" => {
                 chosen
                     .map(Device::find)
@@ -173,7 +235,7 @@ impl ExtensionOptions for GpuOptions {
             }
             _ => {
                 return Err(config_datafusion_err!(
-                    "there is no setting gpu.{key}: there are gpu.mode, gpu.device, gpu.memory_limit and gpu.cache"
+                    "there is no setting gpu.{key}: there are gpu.mode, gpu.device, gpu.memory_limit, gpu.cache and gpu.parquet"
                 ));
             }
         }
@@ -202,6 +264,11 @@ impl ExtensionOptions for GpuOptions {
                 "cache",
                 Some(self.cache.to_string()),
                 "Whether columns stay on the device between queries",
+            ),
+            entry(
+                "parquet",
+                Some(self.parquet.to_string()),
+                "Which side decodes Parquet for the device: auto, device or cpu",
             ),
         ]
     }

@@ -3,7 +3,10 @@
 use std::pin::pin;
 use std::sync::{Arc, LazyLock, mpsc};
 
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::error::Result as DataFusionResult;
 use futures::future::{Either, select};
+use futures::{StreamExt, TryStreamExt, stream};
 use lanesql_gpu_ops::{Error, Job, Result};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -88,6 +91,40 @@ impl Stop {
         });
         async { supervisor.await.map_err(failed)? }
     }
+
+    /// The same items, from a worker that keeps up to two ahead of the caller.
+    pub fn ahead<T: Send + 'static, I: Iterator<Item = Result<T>> + Send + 'static>(
+        &self,
+        items: I,
+    ) -> impl Iterator<Item = Result<T>> + Send + use<T, I> {
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+        let stop = self.clone();
+        // The end is announced, so that a worker that has died is not mistaken for it.
+        drop(self.spawn(move || {
+            for item in items.map(Some).chain([None]) {
+                stop.wait(sender.send(item))?.map_err(|_| Error::Cancelled)?;
+            }
+            Ok(())
+        }));
+        let stop = self.clone();
+        let items = std::iter::from_fn(move || match stop.wait(receiver.recv()) {
+            Ok(item) => item.unwrap_or_else(|| Some(Err(failed("it stopped before its end")))),
+            Err(cancelled) => Some(Err(cancelled)),
+        });
+        items.fuse()
+    }
+
+    /// Runs the futures as tasks, `threads` at a time, and waits for their results in order.
+    pub fn in_parallel<T: Send + 'static>(
+        &self,
+        futures: impl Iterator<Item = impl Future<Output = DataFusionResult<T>> + Send + 'static>,
+        threads: usize,
+    ) -> Result<Vec<T>> {
+        let tasks = stream::iter(futures).map(|future| async {
+            SpawnedTask::spawn(future).join().await.map_err(failed)?.map_err(external)
+        });
+        self.wait(tasks.buffered(threads.max(1)).try_collect())?
+    }
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {
@@ -115,5 +152,24 @@ pub struct StopOnDrop(pub Stop);
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
         self.0.stop();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_worker_has_the_stack_that_a_compiler_needs() {
+        let work = || Ok(std::hint::black_box(&mut [1_u8; 8 << 20]).len());
+        assert_eq!(Stop::default().spawn(work).await.unwrap(), 8 << 20);
+    }
+
+    #[tokio::test]
+    async fn a_worker_that_dies_is_not_taken_to_have_ended() {
+        let stop = Stop::default();
+        let items = stop.ahead((0..3).map(|item| if item < 2 { Ok(item) } else { panic!() }));
+        let outcomes = stop.spawn(|| Ok(Vec::from_iter(items.take(3).map(Result::ok))));
+        assert_eq!(outcomes.await.unwrap(), [Some(0), Some(1), None]);
     }
 }

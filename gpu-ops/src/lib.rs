@@ -42,6 +42,7 @@
 //! | Union | [`Pipeline::union`] |
 //! | Sort, top-k | [`Pipeline::sort`], [`Pipeline::top_k`] |
 //! | K-th largest | [`Pipeline::kth_largest`] |
+//! | Decoding Parquet | the module [`parquet`] |
 //! | Your own OpenCL C | a [`Function`] in an expression, or a whole [`Kernel`] |
 
 mod aggregate;
@@ -55,6 +56,7 @@ mod host;
 mod job;
 mod join;
 mod kernel;
+pub mod parquet;
 mod pipeline;
 mod reduce;
 mod select;

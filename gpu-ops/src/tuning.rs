@@ -27,6 +27,14 @@ pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
 /// The most distinct strings that become a dictionary. The host matches patterns against each.
 pub const DICTIONARY_ENTRIES: usize = 4096;
 
+/// A Parquet column becomes a dictionary only if the host can look at its strings quickly: at no more
+/// bytes than this in all, and no more than this many that the file has outside its own dictionaries.
+pub const MERGED_STRING_BYTES: usize = 64 << 20;
+pub const MERGED_PLAIN_STRINGS: usize = 1 << 17;
+
+/// The least that one thread reads of a file for one upload.
+pub const FEWEST_READ_BYTES: usize = 512 << 10;
+
 /// Halvings spent on finding the entries that a function fails on: enough for all of a dictionary's.
 pub const MOST_HALVINGS: usize = DICTIONARY_ENTRIES;
 

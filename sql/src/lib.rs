@@ -47,8 +47,8 @@ pub use datafusion::arrow;
 pub use datafusion::error::{DataFusionError as Error, Result};
 pub use lanesql_engine::dataset;
 pub use lanesql_engine::{
-    Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, Placement, Progress, Span,
-    Timeline, WithGpu, background_work_done,
+    Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, ParquetDecoding, Placement,
+    Progress, Span, Timeline, WithGpu, background_work_done,
 };
 pub use session::{Session, SessionBuilder};
 /// The runtime that a session's futures need.

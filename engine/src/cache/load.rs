@@ -4,17 +4,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::execution::TaskContext;
-use lanesql_gpu_ops::{Chunk, Chunks, Column, Encoder, Error, Job, Result};
+use lanesql_gpu_ops::{Chunk, Chunks, Column, Error, Job, Result};
 
 use super::Source;
 use super::store::{Entry, STORE};
 use crate::Task;
+use crate::parquet::Accounts;
 use crate::worker::Stop;
 
 pub struct Loader<'a> {
     pub job: &'a Job,
     pub context: &'a TaskContext,
     pub stop: &'a Stop,
+    pub accounts: &'a Accounts,
 }
 
 /// Columns that cannot be evicted while this lasts.
@@ -101,16 +103,17 @@ impl Loader<'_> {
 
         let reader = source.open(self)?;
         let chunk_rows = reader.chunk_rows();
-        let steps = cached.iter().filter(|cached| cached.is_none()).count() * chunk_rows.len();
+        let missing = positions.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
+        let missing = Vec::from_iter(missing.map(|(&position, _)| position));
+        let steps = missing.len() * chunk_rows.len();
+        let mut read = reader.read(missing);
         let what = format!("loading {}", table.unwrap_or(source.name()));
         let task = Task::start(self.context.session_config(), what, steps as u64);
         let mut load = |position| {
             let (field, identity) = source.column(position);
-            let (mut encoder, mut chunks) = (Encoder::new(field.data_type())?, Vec::new());
-            for chunk in 0..chunk_rows.len() {
-                let bytes = chunks
-                    .push_mut(encoder.encode(self.job, &reader.read(chunk, position)?)?)
-                    .size_in_bytes();
+            let mut chunks = Vec::new();
+            for chunk in read.by_ref().take(chunk_rows.len()) {
+                let bytes = chunks.push_mut(chunk?).size_in_bytes();
                 let Some(left) = room.checked_sub(bytes) else { return Ok(None) };
                 room = left;
                 task.advance(1);

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::datasource::source::DataSource;
-use lanesql_gpu_ops::Result;
+use lanesql_gpu_ops::{Encoder, Job};
 
 use super::store::{Identity, STORE};
-use super::{Reader, runs};
+use super::{Columns, Reader, runs};
 use crate::fragment::Plan;
 use crate::source::memory_source;
 
@@ -64,7 +64,8 @@ impl MemoryTable {
         )
     }
 
-    pub(super) fn open(&self, rows_per_chunk: usize) -> impl Reader {
+    pub(super) fn open(&self, job: &Job) -> impl Reader + use<'_> {
+        let rows_per_chunk = job.device().rows_per_chunk();
         let slices = self.batches.iter().flat_map(|batch| {
             let starts = (0..batch.num_rows()).step_by(rows_per_chunk);
             starts.map(|start| batch.slice(start, rows_per_chunk.min(batch.num_rows() - start)))
@@ -72,7 +73,8 @@ impl MemoryTable {
         let slices: Vec<_> = slices.collect();
         let chunks = runs(slices.iter().map(RecordBatch::num_rows), rows_per_chunk);
         MemoryReader {
-            projection: &self.projection,
+            table: self,
+            job: job.clone(),
             chunks: chunks.into_iter().map(|run| slices[run].to_vec()).collect(),
         }
     }
@@ -98,7 +100,8 @@ fn sort_as_cached(batches: &mut [RecordBatch]) {
 }
 
 struct MemoryReader<'a> {
-    projection: &'a [usize],
+    table: &'a MemoryTable,
+    job: Job,
     chunks: Vec<Vec<RecordBatch>>,
 }
 
@@ -107,10 +110,18 @@ impl Reader for MemoryReader<'_> {
         self.chunks.iter().map(|batches| batches.iter().map(RecordBatch::num_rows).sum()).collect()
     }
 
-    fn read(&self, chunk: usize, position: usize) -> Result<Vec<ArrayRef>> {
-        Ok(self.chunks[chunk]
-            .iter()
-            .map(|batch| batch.column(self.projection[position]).clone())
-            .collect())
+    fn read(&self, positions: Vec<usize>) -> Columns<'_> {
+        Box::new(positions.into_iter().flat_map(move |position| -> Columns {
+            let mut encoder = match Encoder::new(self.table.schema.field(position).data_type()) {
+                Ok(encoder) => encoder,
+                Err(error) => return Box::new(std::iter::once(Err(error))),
+            };
+            let stored = self.table.projection[position];
+            Box::new(self.chunks.iter().map(move |batches| {
+                let arrays: Vec<ArrayRef> =
+                    batches.iter().map(|batch| batch.column(stored).clone()).collect();
+                encoder.encode(&self.job, &arrays)
+            }))
+        }))
     }
 }

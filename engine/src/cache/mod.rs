@@ -13,7 +13,6 @@ mod store;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
@@ -23,11 +22,11 @@ use lanesql_gpu_ops::{Column, Device, Job, Lookup, Result, is_supported};
 pub use kept::keep;
 pub use load::Loader;
 use memory::MemoryTable;
-use parquet::ParquetTable;
 use store::{Entry, Identity, STORE};
 
 use crate::error::into_datafusion;
 use crate::fragment::Plan;
+use crate::parquet::{Accounts, ParquetTable};
 use crate::parts::has_handles;
 use crate::source::{file_source, memory_source, provided_source};
 use crate::worker::StopOnDrop;
@@ -45,9 +44,11 @@ trait Reader {
     /// The rows in each chunk.
     fn chunk_rows(&self) -> Vec<usize>;
 
-    /// One chunk of the scan's column at `position`.
-    fn read(&self, chunk: usize, position: usize) -> Result<Vec<ArrayRef>>;
+    /// All chunks of the scan's column at the first of `positions`, then those of the next.
+    fn read(&self, positions: Vec<usize>) -> Columns<'_>;
 }
+
+type Columns<'a> = Box<dyn Iterator<Item = Result<Column>> + 'a>;
 
 impl Source {
     /// A scan that the cache can answer: one with no column that has to stay on the host.
@@ -57,13 +58,14 @@ impl Source {
 
     fn of_any_types(plan: &Plan) -> Option<Self> {
         ParquetTable::of(plan)
+            .ok()
             .map(Self::Parquet)
             .or_else(|| MemoryTable::of(plan).map(Self::Memory))
     }
 
     fn column(&self, position: usize) -> (&FieldRef, Identity) {
         match self {
-            Self::Parquet(table) => table.column(position),
+            Self::Parquet(table) => parquet::column(table, position),
             Self::Memory(table) => table.column(position),
         }
     }
@@ -93,8 +95,8 @@ impl Source {
 
     fn open<'a>(&'a self, loader: &Loader) -> Result<Box<dyn Reader + 'a>> {
         Ok(match self {
-            Self::Parquet(table) => Box::new(table.open(loader)?),
-            Self::Memory(table) => Box::new(table.open(loader.job.device().rows_per_chunk())),
+            Self::Parquet(table) => Box::new(parquet::open(table, loader)?),
+            Self::Memory(table) => Box::new(table.open(loader.job)),
         })
     }
 }
@@ -128,17 +130,17 @@ pub fn source_name(plan: &Plan) -> String {
 }
 
 /// Splits `sizes` into runs of at most `limit` in all, or of one item where that is larger.
-fn runs(sizes: impl Iterator<Item = usize>, limit: usize) -> Vec<std::ops::Range<usize>> {
+pub fn runs(sizes: impl Iterator<Item = usize>, limit: usize) -> Vec<std::ops::Range<usize>> {
     let (mut runs, mut total) = (Vec::<std::ops::Range<usize>>::new(), 0);
     for (index, size) in sizes.enumerate() {
         match runs.last_mut() {
-            Some(run) if total + size <= limit => run.end += 1,
+            Some(run) if size.saturating_add(total) <= limit => run.end += 1,
             _ => {
                 runs.push(index..index + 1);
                 total = 0;
             }
         }
-        total += size;
+        total = size.saturating_add(total);
     }
     runs
 }
@@ -173,23 +175,20 @@ pub async fn cache_scan(
     let positions: Vec<_> = (0..source.width()).filter(supported).collect();
     let guard = StopOnDrop::default();
     let stop = guard.0.clone();
-    let load = move || {
-        let options = GpuOptions::of(context.session_config().options());
-        let job = match options.select_device() {
-            Ok(device) => stop.cancelling(Job::new(&device)),
-            Err(error) if options.mode() == Mode::Require => return Err(error),
-            Err(_) => return Ok(true),
+    let load =
+        move || {
+            let options = GpuOptions::of(context.session_config().options());
+            let job = match options.select_device() {
+                Ok(device) => stop.cancelling(Job::new(&device)),
+                Err(error) if options.mode() == Mode::Require => return Err(error),
+                Err(_) => return Ok(true),
+            };
+            Loader { job: &job, context: &context, stop: &stop, accounts: &Accounts::default() }
+                .load(&source, &positions, Some(&table), usize::MAX)?;
+            // This waits for the last kernels, so that they are not left for the next query.
+            job.report();
+            Ok(true)
         };
-        Loader { job: &job, context: &context, stop: &stop }.load(
-            &source,
-            &positions,
-            Some(&table),
-            usize::MAX,
-        )?;
-        // This waits for the last kernels, so that they are not left for the next query.
-        job.report();
-        Ok(true)
-    };
     guard.0.spawn(load).await.map_err(into_datafusion)
 }
 

@@ -6,16 +6,17 @@ use datafusion::arrow::array::Array;
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use lanesql_gpu_ops::Column;
-use object_store::ObjectMeta;
 use parking_lot::Mutex;
+
+use crate::parquet::FilePart;
 
 pub static STORE: Mutex<Store> = Mutex::new(Store { entries: Vec::new(), too_large: Vec::new() });
 
 /// The data that a column was made from.
 #[derive(Debug, Clone)]
 pub enum Identity {
-    /// A field of these files, each with its size, time and e-tag.
-    Files { url: ObjectStoreUrl, files: Arc<[ObjectMeta]>, field: FieldRef },
+    /// A field of these parts of files, each file with its size, time and e-tag.
+    Files { url: ObjectStoreUrl, files: Arc<[FilePart]>, field: FieldRef },
     /// These very arrays. A weak reference keeps an array's address from being used again, but
     /// lets its buffers go when the table does.
     Arrays {
@@ -47,10 +48,10 @@ impl Identity {
                 Self::Files { url, files, .. },
                 Self::Files { url: older_url, files: older_files, .. },
             ) => {
-                let rewritten = |old: &ObjectMeta| {
+                let rewritten = |old: &FilePart| {
                     files
-                        .binary_search_by_key(&&old.location, |file| &file.location)
-                        .is_ok_and(|found| files[found] != *old)
+                        .binary_search_by_key(&&old.meta.location, |file| &file.meta.location)
+                        .is_ok_and(|found| files[found].meta != old.meta)
                 };
                 url == older_url && older_files.iter().any(rewritten)
             }

@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::execution::TaskContext;
-use lanesql_gpu_ops::{Chunk, Chunks, Column, HostMemory, Input, Job, Result};
+use lanesql_gpu_ops::{Chunk, Chunks, Column, Error, HostMemory, Input, Job, Result};
 
 use super::riders::Riders;
 use super::stream;
 use crate::cache::{self, Source};
 use crate::error::decline;
 use crate::fragment::{Fragment, Plan};
+use crate::parquet::{self, Accounts};
 use crate::parts::{self, Part};
-use crate::source::provided_source;
+use crate::source::{parquet_source, provided_source};
 use crate::worker::Stop;
 
 /// What it takes to read an input rather than only describe it.
@@ -27,6 +28,7 @@ pub struct Reading {
     /// Set when a plan is executed, after which it may not give the same rows again.
     pub executed: Arc<AtomicBool>,
     pub riders: Arc<Riders>,
+    pub accounts: Accounts,
 }
 
 /// A plan's [parts], and after them the number of each row.
@@ -59,19 +61,17 @@ impl PlanInput {
     fn read_columns(&self, job: &Job, columns: &[usize]) -> Result<Chunks<'static>> {
         let reading =
             self.reading.as_ref().ok_or_else(|| decline!("this input is only for EXPLAIN"))?;
-        if parts::has_handles(&self.plan.schema()) {
-            let wanted = columns.iter().map(|&position| self.parts[position].clone()).collect();
-            return stream::chunks_of_parts(&self.plan, reading, job, wanted);
-        }
-        if let Some(chunks) =
-            provided_source(&self.plan).and_then(|source| source.chunks(job, columns))
+        let has_handles = parts::has_handles(&self.plan.schema());
+        if let Some(source) = provided_source(&self.plan).filter(|_| !has_handles)
+            && let Some(chunks) = source.chunks(job, columns)
         {
             return Ok(chunks);
         }
         if let Some(allowance) = &reading.cache_allowance
             && let Some(source) = Source::of(&self.plan)
         {
-            let loader = cache::Loader { job, context: &reading.context, stop: &reading.stop };
+            let Reading { context, stop, accounts, .. } = reading;
+            let loader = cache::Loader { job, context, stop, accounts };
             if let Some(chunks) =
                 loader.read_within(allowance, &source, self.encoded_bytes, columns)?
             {
@@ -79,6 +79,18 @@ impl PlanInput {
             }
         }
         // What does not fit the device can still pass through it.
+        if parquet_source(&self.plan).is_some() {
+            match parquet::chunks(&self.plan, reading, job, columns) {
+                Err(obstacle @ Error::Unsupported(_)) => {
+                    reading.accounts.note_all(&self.name, &self.plan, &obstacle);
+                }
+                chunks => return chunks,
+            }
+        }
+        if has_handles {
+            let wanted = columns.iter().map(|&position| self.parts[position].clone()).collect();
+            return stream::chunks_of_parts(&self.plan, reading, job, wanted);
+        }
         stream::chunks(&self.plan, reading, job, columns)
     }
 }

@@ -28,7 +28,7 @@ use lanesql_gpu_ops::{Chunk, Device};
 use parking_lot::Mutex;
 
 pub use fallback::can_replay;
-pub use input::PlanInput;
+pub use input::{PlanInput, Reading};
 pub use on_cpu::OnCpuExec;
 pub use peeked::PeekedExec;
 pub use run::Run;
@@ -119,12 +119,14 @@ impl GpuExec {
         Ok(chunks.map(|chunks| (self.device.clone(), chunks)))
     }
 
-    /// The pipelines as they ran or, before that, as they are planned.
+    /// The pipelines and the Parquet scans as they ran or, before that, as they are planned.
     fn pipelines(&self) -> Vec<String> {
         self.last_run.lock().pipelines.clone().unwrap_or_else(|| {
             let fragment = &self.route.fragment;
             match shape(fragment, PlanInput::all(fragment, &self.inputs, None)) {
-                Ok((pipeline, _)) => pipeline.explain(&fragment.outputs, None),
+                Ok((pipeline, _)) => {
+                    [pipeline.explain(&fragment.outputs, None), self.route.parquet.lines()].concat()
+                }
                 Err(error) => vec![error.to_string()],
             }
         })

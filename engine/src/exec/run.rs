@@ -23,6 +23,7 @@ use super::input::{PlanInput, Reading};
 use super::riders::Riders;
 use super::{GpuExec, fallback};
 use crate::error::{decline, external, into_datafusion, is_device_fault};
+use crate::parquet::Accounts;
 use crate::shape::shape;
 use crate::worker::{Stop, StopOnDrop};
 use crate::{Mode, cache};
@@ -171,6 +172,7 @@ impl Run {
                 .then(|| Arc::new(AtomicUsize::new(cache::allowance(&exec.device)))),
             executed: self.read_input.clone(),
             riders: self.riders.clone(),
+            accounts: Accounts::default(),
         };
         let plans = match self.read_input.load(Ordering::Relaxed) {
             true => fallback::afresh(&exec.inputs).map_err(external)?,
@@ -186,8 +188,8 @@ impl Run {
 
         let report = job.report();
         self.record(&report);
-        exec.last_run.lock().pipelines =
-            Some(pipeline.explain(&exec.route.fragment.outputs, Some(&report)));
+        let pipelines = pipeline.explain(&exec.route.fragment.outputs, Some(&report));
+        exec.last_run.lock().pipelines = Some([pipelines, reading.accounts.lines()].concat());
         outcome.map(|()| report)
     }
 

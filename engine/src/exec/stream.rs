@@ -74,7 +74,6 @@ fn upload(
 ) -> Result<Chunks<'static>> {
     let shrinkage = gatherer.shrinkage.clone();
     let (to_encode, mut gathered) = mpsc::channel(1);
-    let (to_run, mut encoded) = mpsc::channel(1);
     let gatherer = SpawnedTask::spawn(async move {
         loop {
             let next = gatherer.next().await.map_err(external);
@@ -84,30 +83,22 @@ fn upload(
             }
         }
     });
-    let (job, stop) = (job.clone(), reading.stop.clone());
-    drop(reading.stop.spawn(move || {
-        while let Ok(Some(next)) = stop.wait(gathered.recv()) {
-            let encode = |gathered: Gathered| {
-                let chunk = Chunk::encode(&job, &mut encoders, &gathered.batches)?;
-                let times = gathered.bytes / chunk.size_in_bytes().max(1);
-                shrinkage.store(times.clamp(1, MOST_SHRINKAGE), Ordering::Relaxed);
-                Ok(chunk)
-            };
-            let chunk = next.and_then(|gathered| gathered.map(encode).transpose());
-            if stop.wait(to_run.send(chunk))?.is_err() {
-                break;
-            }
-        }
-        Ok(())
-    }));
     // The end is announced, so that a task that has died is not mistaken for it.
-    let stop = reading.stop.clone();
-    let chunks = std::iter::from_fn(move || {
-        let _keep_running = &gatherer;
-        let died = || Err(external(exec_datafusion_err!("an input stopped before its end")));
-        stop.wait(encoded.recv()).and_then(|chunk| chunk.unwrap_or_else(died)).transpose()
+    let died = || Err(external(exec_datafusion_err!("an input stopped before its end")));
+    let (job, stop) = (job.clone(), reading.stop.clone());
+    let gathered = std::iter::from_fn(move || {
+        stop.wait(gathered.recv()).and_then(|next| next.unwrap_or_else(died)).transpose()
     });
-    Ok(Box::new(chunks.fuse()))
+    let chunks = reading.stop.ahead(gathered.map(move |gathered| {
+        let gathered = gathered?;
+        let chunk = Chunk::encode(&job, &mut encoders, &gathered.batches)?;
+        let times = gathered.bytes / chunk.size_in_bytes().max(1);
+        shrinkage.store(times.clamp(1, MOST_SHRINKAGE), Ordering::Relaxed);
+        Ok(chunk)
+    }));
+    Ok(Box::new(chunks.inspect(move |_| {
+        let _keep_running = &gatherer;
+    })))
 }
 
 #[derive(Default)]

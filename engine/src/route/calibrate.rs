@@ -12,15 +12,19 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::collect;
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::prelude::{SessionConfig, SessionContext};
+use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 
 use super::rates::{Calibration, Operators, Rates};
 use crate::error::into_datafusion;
 use crate::worker::{Stop, StopOnDrop};
-use crate::{GpuOptions, Mode, WithGpu};
+use crate::{GpuOptions, Mode, ParquetDecoding, WithGpu};
 
 /// Enough to outgrow the processor's caches and to fill a GPU.
 const ROWS: usize = 1 << 21;
+
+/// The device reads the Parquet file this many times over, since one has too few pages to fill it.
+const FILE_COPIES: usize = 8;
 
 /// Each query is run this many times, and its fastest run counts.
 const RUNS: usize = 3;
@@ -71,7 +75,9 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
     let on_device = options.clone().with_mode(Mode::Require);
     let mut cpu = Bench::new(options.clone().with_mode(Mode::Off), &rows)?;
     let mut cached = Bench::new(on_device.clone().with_cache(true), &rows)?;
-    let mut streamed = Bench::new(on_device.clone().with_cache(false), &rows)?;
+    let uncached = on_device.clone().with_cache(false);
+    let mut streamed = Bench::new(uncached.clone(), &rows)?;
+    let mut decoded = Bench::new(uncached.with_parquet(ParquetDecoding::Device), &rows)?;
     let mut tiny = Bench::new(on_device.with_cache(true), &rows.slice(0, 1000))?;
 
     let count = ROWS as f64;
@@ -80,16 +86,7 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
         on_cpu.push(cpu.fastest(sql).await?.0 / (units * count));
         kernels.push(seconds(&cached.fastest(sql).await?.1, "kernel_time") / (units * count));
     }
-    cpu.context.register_object_store(
-        ObjectStoreUrl::parse("memory://")?.as_ref(),
-        Arc::new(InMemory::new()),
-    );
-    cpu.context
-        .sql("COPY t TO 'memory:///t.parquet' OPTIONS (compression snappy)")
-        .await?
-        .collect()
-        .await?;
-    cpu.context.register_parquet("file", "memory:///t.parquet", Default::default()).await?;
+    let (parquet, device_parquet) = parquet_rates(&mut cpu, &mut decoded).await?;
     let (_, upload) = streamed.fastest(SCAN.0).await?;
     let (programs, compiling) = cached.compiled;
     let operators = |rates: &[f64]| Operators { value: rates[0], hash: rates[1], sort: rates[2] };
@@ -101,10 +98,29 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
         encode: seconds(&upload, "encode_time") / (3.0 * 8.0 * count),
         link: seconds(&upload, "upload_time") / total(&upload, "uploaded_bytes"),
         download: cached.fastest("SELECT a + 1, b + 1 FROM t").await?.0 / (2.0 * count),
-        parquet: cpu.fastest("SELECT * FROM file").await?.0 / (3.0 * count),
+        parquet,
+        device_parquet,
         device: operators(&kernels),
         cpu: operators(&on_cpu),
     })
+}
+
+/// The seconds for a value of `t` as a Parquet file: on the CPU, and on the device.
+async fn parquet_rates(cpu: &mut Bench, device: &mut Bench) -> Result<(f64, f64)> {
+    let (store, url) = (Arc::new(InMemory::new()), ObjectStoreUrl::parse("memory://")?);
+    cpu.context.register_object_store(url.as_ref(), store.clone());
+    device.context.register_object_store(url.as_ref(), store.clone());
+    let write = cpu.context.sql("COPY t TO 'memory:///t.parquet' OPTIONS (compression snappy)");
+    write.await?.collect().await?;
+    for copy in 0..FILE_COPIES {
+        store.copy(&"t.parquet".into(), &format!("copies/{copy}.parquet").into()).await?;
+    }
+    cpu.context.register_parquet("file", "memory:///t.parquet", Default::default()).await?;
+    device.context.register_parquet("files", "memory:///copies/", Default::default()).await?;
+    let values = 3.0 * ROWS as f64;
+    let on_cpu = cpu.fastest("SELECT * FROM file").await?.0;
+    let on_device = device.fastest("SELECT sum(a + b + c) FROM files").await?.0;
+    Ok((on_cpu / values, on_device / (values * FILE_COPIES as f64)))
 }
 
 /// A session with the table `t`.

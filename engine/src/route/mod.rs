@@ -7,6 +7,7 @@
 mod background;
 mod calibrate;
 mod choice;
+mod decoding;
 mod history;
 mod model;
 mod rates;
@@ -22,6 +23,7 @@ use lanesql_gpu_ops::{Device, Error, Report, Result};
 
 pub use background::{background_work_done, note_activity};
 pub use choice::{Choice, Times};
+pub use decoding::Decoding;
 use history::{Record, Shape};
 use model::Model;
 pub use rates::Calibration;
@@ -30,6 +32,7 @@ pub use timing::CpuTiming;
 
 use crate::exec::{GpuExec, PeekedExec, PlanInput, Run, can_replay};
 use crate::fragment::{Fragment, Plan};
+use crate::parquet::Accounts;
 use crate::shape::shape;
 use crate::worker::Stop;
 use crate::{GpuOptions, Mode};
@@ -56,6 +59,8 @@ pub struct Route {
     pub fragment: Fragment,
     pub options: GpuOptions,
     pub times: Times,
+    /// How the scans that are not cached are expected to be decoded.
+    pub parquet: Accounts,
     shape: Shape,
     model: Model,
     threads: usize,
@@ -84,7 +89,8 @@ impl Route {
             work.results = (rows * fragment.outputs.len()) as f64;
         }
         let rates = Rates::of(&options);
-        let model = Model::new(&scans, &work, &rates, threads, options.cache(), device);
+        let parquet = Accounts::default();
+        let model = Model::new(&scans, &work, config, device, &parquet);
 
         let cpu = record.cpu.or(model.cpu);
         // Where a size is a guess, the CPU's time shows how far off it was.
@@ -107,7 +113,7 @@ impl Route {
             compiled: record.compiled,
             can_restart: inputs.iter().all(can_replay),
         };
-        Ok(Self { plan: plan.clone(), fragment, options, times, shape, model, threads })
+        Ok(Self { plan: plan.clone(), fragment, options, times, parquet, shape, model, threads })
     }
 
     pub fn ran_on_device(&self, time: Duration, report: &Report) {

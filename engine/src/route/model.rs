@@ -1,14 +1,18 @@
 //! Estimates of a fragment's times, from the work in it and the machine's rates.
 
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::physical_plan::FileSource;
 use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_plan::expressions::{Column, DynamicFilterPhysicalExpr};
 use lanesql_gpu_ops::Device;
 
+use super::Decoding;
 use super::rates::{Operators, Rates};
+use crate::GpuOptions;
 use crate::cache::{self, Source};
 use crate::fragment::{Plan, Scan};
+use crate::parquet::{Accounts, forecast};
 use crate::shape::Work;
 use crate::source::{parquet_source, provided_source};
 
@@ -24,14 +28,18 @@ struct Uploads {
     parquet_values: f64,
     arrow_bytes: f64,
     encoded_bytes: f64,
+    /// The seconds for which the device decodes Parquet.
+    decoding: f64,
 }
 
 impl Uploads {
-    fn add(&mut self, scan: &Scan) {
-        let values = scan.rows * scan.columns.len() as f64;
-        self.parquet_values += parquet_source(&scan.plan).map_or(0.0, |_| values);
-        self.arrow_bytes += scan.arrow_bytes();
+    /// The device decodes `decoded` of the scan's columns, and the others go through Arrow.
+    fn add(&mut self, scan: &Scan, decoded: usize, decoding: Decoding) {
+        let others = scan.columns.len().saturating_sub(decoded) as f64;
+        self.parquet_values += parquet_source(&scan.plan).map_or(0.0, |_| scan.rows * others);
+        self.arrow_bytes += scan.arrow_bytes() * others / scan.columns.len().max(1) as f64;
         self.encoded_bytes += scan.encoded_bytes();
+        self.decoding += decoded as f64 * decoding.time(scan.rows);
     }
 }
 
@@ -55,18 +63,19 @@ impl Model {
     pub fn new(
         scans: &[&Scan],
         work: &Work,
-        rates: &Rates,
-        threads: usize,
-        cache: bool,
+        config: &ConfigOptions,
         device: Option<&Device>,
+        accounts: &Accounts,
     ) -> Self {
+        let (options, decoding) = (GpuOptions::of(config), Decoding::of(config));
+        let rates = Rates::of(&options);
         let (mut all, mut now, mut later) =
             (Uploads::default(), Uploads::default(), Uploads::default());
         let (mut uploaded, mut uncacheable, mut cpu_may_skip) = (0, 0, false);
         let mut downloaded = 0.0;
         let allowance = device.map_or(f64::MAX, |device| cache::allowance(device) as f64);
         for scan in scans {
-            all.add(scan);
+            all.add(scan, 0, decoding);
             if let Some(source) = provided_source(&scan.plan) {
                 if source.rows.downloads() {
                     downloaded += scan.rows * scan.columns.len() as f64;
@@ -75,23 +84,23 @@ impl Model {
                     continue;
                 }
             }
-            let source = Source::of(&scan.plan).filter(|_| cache);
+            let source = Source::of(&scan.plan).filter(|_| options.cache());
             if source.as_ref().zip(device).is_some_and(|(source, device)| source.is_cached(device))
             {
                 continue;
             }
-            now.add(scan);
+            let decoded = forecast(scan, decoding, accounts);
+            now.add(scan, decoded, decoding);
             uploaded += 1;
             cpu_may_skip |= is_pruned(&scan.plan);
             if source.is_none() || scan.encoded_bytes() > allowance {
-                later.add(scan);
+                later.add(scan, decoded, decoding);
                 uncacheable += 1;
             }
         }
 
         let largest = scans.iter().map(|scan| scan.rows).fold(0.0, f64::max);
-        let threads =
-            (threads as f64 * PARALLEL_EFFICIENCY).min(largest / ROWS_PER_THREAD).max(1.0);
+        let threads = busy_threads(config.execution.target_partitions, largest);
         let operators = |rates: Operators| {
             work.values * rates.value + work.hashed * rates.hash + work.sorted * rates.sort
         };
@@ -99,8 +108,8 @@ impl Model {
         let on_device = |uploads: Uploads, count: usize| {
             let host = uploads.parquet_values * rates.parquet / threads
                 + uploads.arrow_bytes * rates.encode;
-            let overlapped =
-                host.max(uploads.encoded_bytes * rates.link).max(operators(rates.device));
+            let kernels = uploads.decoding + operators(rates.device);
+            let overlapped = host.max(uploads.encoded_bytes * rates.link).max(kernels);
             (work.pipelines + count) as f64 * rates.pipeline
                 + overlapped
                 + work.results * rates.download
@@ -118,6 +127,11 @@ impl Model {
             cpu_may_skip,
         }
     }
+}
+
+/// How many times faster than one thread DataFusion is on so many rows.
+pub fn busy_threads(threads: usize, rows: f64) -> f64 {
+    (threads as f64 * PARALLEL_EFFICIENCY).min(rows / ROWS_PER_THREAD).max(1.0)
 }
 
 /// Whether the query has given a Parquet scan a condition to skip row groups by.

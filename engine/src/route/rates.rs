@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::GpuOptions;
 
 /// Names the layout. A file that cannot be read as that is measured again.
-const FILE: &str = "calibration-v1.json";
+const FILE: &str = "calibration-v2.json";
 
 /// By the value of `gpu.device`, which is all that is known of a device until its driver starts.
 static KNOWN: LazyLock<Mutex<BTreeMap<String, Calibration>>> =
@@ -39,6 +39,8 @@ pub struct Rates {
     pub download: f64,
     /// A value decoded from Parquet, on one thread.
     pub parquet: f64,
+    /// The same from a file's bytes to a column on the device, by its kernels.
+    pub device_parquet: f64,
     pub device: Operators,
     /// On one thread.
     pub cpu: Operators,
@@ -63,6 +65,7 @@ impl Rates {
         link: 1e-10,
         download: 3e-9,
         parquet: 4e-9,
+        device_parquet: 3e-10,
         device: Operators { value: 2e-11, hash: 5e-10, sort: 2e-9 },
         cpu: Operators { value: 1e-9, hash: 2e-8, sort: 5e-8 },
     };
@@ -85,8 +88,9 @@ impl Calibration {
 
     /// Each rate for a person to read: what it is, its value, and the value's unit.
     pub fn rates(&self) -> Vec<(&'static str, f64, &'static str)> {
-        let Rates { startup, compile, pipeline, encode, link, download, parquet, device, cpu } =
-            self.rates;
+        let Rates {
+            startup, compile, pipeline, encode, link, download, parquet, device, cpu, ..
+        } = self.rates;
         let millions = |seconds: f64| 1e-6 / seconds;
         vec![
             ("starting the driver", startup * 1e3, "ms"),
@@ -98,6 +102,7 @@ impl Calibration {
             ("device: scanning", millions(device.value), "M values/s"),
             ("device: joining and grouping", millions(device.hash), "M rows/s"),
             ("device: sorting", millions(device.sort), "M rows/s"),
+            ("device: decoding Parquet", millions(self.rates.device_parquet), "M values/s"),
             ("one CPU thread: scanning", millions(cpu.value), "M values/s"),
             ("one CPU thread: joining and grouping", millions(cpu.hash), "M rows/s"),
             ("one CPU thread: sorting", millions(cpu.sort), "M rows/s"),

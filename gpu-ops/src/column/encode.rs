@@ -40,10 +40,10 @@ pub(super) type Piece = Vec<ArrayRef>;
 /// ```
 #[derive(Debug, Clone)]
 pub struct Encoder {
-    data_type: DataType,
+    pub(crate) data_type: DataType,
     family: Family,
-    min_width: usize,
-    dictionary_limit: usize,
+    pub(crate) min_width: usize,
+    pub(crate) dictionary_limit: usize,
 }
 
 impl Encoder {

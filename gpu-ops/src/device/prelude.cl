@@ -7,6 +7,9 @@
 #define FOR_EACH_ROW(row) \
     for (uint row = first_row + get_global_id(0); row < end_row; row += get_global_size(0))
 
+// Shares a loop among the work-items of a group.
+#define FOR_EACH_IN_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)
+
 // A chunk has fewer than 2^31 rows, so this is never a row's number.
 #define NO_ROW 0xFFFFFFFFu
 

@@ -3,7 +3,6 @@
 
 #define TILE_ITEMS 16
 #define FIRST_ITEM (get_global_id(0) * TILE_ITEMS)
-#define FOR_EACH_IN_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)
 
 // The sum of `value` over the group's earlier work-items. scratch[GROUP_SIZE - 1] gets the total.
 ulong group_prefix_sum(local ulong* scratch, const ulong value) {

@@ -13,6 +13,7 @@ mod expressions;
 mod indexes;
 mod jobs;
 mod join;
+mod parquet_files;
 mod reference;
 mod rows;
 mod sort;

@@ -1,0 +1,123 @@
+//! Columns of row groups, on their way to the device.
+//!
+//! A worker reads and uploads pages ahead of the caller, who decodes them. What the kernels do not
+//! cover, or have no memory for, is decoded by the `parquet` crate and uploaded as any Arrow is.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use datafusion::arrow::datatypes::FieldRef;
+use datafusion::execution::TaskContext;
+use lanesql_gpu_ops::parquet::{ColumnChunk, Pages};
+use lanesql_gpu_ops::{Column, Encoder, Error, Job, Result};
+
+use super::{Accounts, RowGroup};
+use crate::cache::runs;
+use crate::route::Decoding;
+use crate::worker::Stop;
+
+/// The most device memory that decoding takes at once. Each set of pages waits for its longest, so
+/// smaller ones would leave more of the device idle.
+const SET_BYTES: usize = 512 << 20;
+
+/// Some row groups of a field, which become one column.
+pub struct Wanted {
+    pub field: FieldRef,
+    pub row_groups: Vec<RowGroup>,
+}
+
+/// Chunks that are uploaded together.
+type Set = Vec<(RowGroup, ColumnChunk)>;
+
+#[derive(Clone)]
+pub struct Decoder {
+    job: Job,
+    stop: Stop,
+    threads: usize,
+    decoding: Decoding,
+    table: String,
+    accounts: Accounts,
+}
+
+impl Decoder {
+    pub fn new(
+        job: &Job,
+        context: &TaskContext,
+        stop: &Stop,
+        table: &str,
+        accounts: &Accounts,
+    ) -> Self {
+        Self {
+            job: job.clone(),
+            stop: stop.clone(),
+            threads: context.session_config().target_partitions().min(job.threads()),
+            decoding: Decoding::of(context.session_config().options()),
+            table: table.to_owned(),
+            accounts: accounts.clone(),
+        }
+    }
+
+    /// The columns in the order in which they are wanted, of a scan of `rows` rows in all.
+    pub fn columns(
+        self,
+        wanted: Vec<Wanted>,
+        rows: usize,
+    ) -> impl Iterator<Item = Result<Column>> + Send {
+        let (mut sets, mut counts) = (Vec::new(), Vec::new());
+        for wanted in &wanted {
+            let own = self.decoding.check(rows as f64).and_then(|()| self.sets(wanted));
+            counts.push(own.map(|own| {
+                let count = own.len();
+                sets.extend(own);
+                count
+            }));
+        }
+        let uploader = self.clone();
+        let mut uploads = self.stop.ahead(sets.into_iter().map(move |set| uploader.upload(set)));
+        let mut encoders = HashMap::new();
+        wanted.into_iter().zip(counts).map(move |(wanted, count)| {
+            let encoder = match encoders.entry(wanted.field.clone()) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => entry.insert(Encoder::new(wanted.field.data_type())?),
+            };
+            let decoded = count.and_then(|count| {
+                let mut own = uploads.by_ref().take(count);
+                let decoded = encoder.decode(&self.job, &mut own);
+                if decoded.as_ref().is_err_and(is_for_cpu) {
+                    own.for_each(drop);
+                }
+                decoded
+            });
+            self.accounts.note(&self.table, &wanted.field, decoded.as_ref().err());
+            match decoded {
+                Err(error) if is_for_cpu(&error) => self.on_cpu(&wanted, encoder),
+                decoded => decoded,
+            }
+        })
+    }
+
+    fn sets(&self, Wanted { field, row_groups }: &Wanted) -> Result<Vec<Set>> {
+        let chunks = row_groups.iter().map(|group| Ok((group.clone(), group.chunk(field)?)));
+        let chunks: Set = chunks.collect::<Result<_>>()?;
+        let sizes = chunks.iter().map(|(_, chunk)| chunk.device_bytes());
+        // Two more may be uploaded while one is decoded.
+        let sets = runs(sizes, SET_BYTES.min(self.job.room() / 3));
+        Ok(sets.into_iter().map(|run| chunks[run].to_vec()).collect())
+    }
+
+    fn upload(&self, set: Set) -> Result<Pages> {
+        let locations = set.iter().map(|(group, chunk)| group.clone().locate(chunk.range()));
+        let locations = self.stop.in_parallel(locations, self.threads)?;
+        Pages::upload(&self.job, set.into_iter().map(|(_, chunk)| chunk).zip(locations).collect())
+    }
+
+    fn on_cpu(&self, Wanted { field, row_groups }: &Wanted, to: &mut Encoder) -> Result<Column> {
+        let reads = row_groups.iter().map(|group| group.clone().read(field.clone()));
+        to.encode(&self.job, &self.stop.in_parallel(reads, self.threads)?.concat())
+    }
+}
+
+/// Whether the CPU's reader may succeed where the device's has failed.
+pub fn is_for_cpu(error: &Error) -> bool {
+    matches!(error, Error::Unsupported(_) | Error::OutOfMemory(_))
+}

@@ -1,0 +1,207 @@
+//! A file whose footer has been read, and the two ways to a column of one of its row groups.
+
+use std::fmt::Display;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, new_null_array};
+use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::datatypes::FieldRef;
+use datafusion::common::{ScalarValue, exec_datafusion_err};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
+use datafusion::datasource::physical_plan::parquet::apply_file_schema_type_coercions;
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::error::{DataFusionError, Result as DataFusionResult};
+use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use datafusion::parquet::arrow::async_reader::AsyncFileReader;
+use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
+use datafusion::parquet::file::metadata::RowGroupMetaData;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use futures::TryStreamExt;
+use lanesql_gpu_ops::Result;
+use lanesql_gpu_ops::parquet::{ColumnChunk, Location};
+use object_store::{GetOptions, GetRange, GetResultPayload, ObjectMeta, ObjectStore};
+
+use crate::error::decline;
+
+/// Rows decoded at a time: large enough that the encoder's work per array is negligible.
+const BATCH_ROWS: usize = 1 << 16;
+
+const MAGIC: [u8; 4] = *b"PAR1";
+
+pub struct File {
+    factory: Arc<dyn ParquetFileReaderFactory>,
+    file: PartitionedFile,
+    /// Where it can be read without the factory.
+    local: Option<Arc<Path>>,
+    pub footer: ArrowReaderMetadata,
+    table: TableSchema,
+}
+
+impl File {
+    pub async fn open(
+        factory: Arc<dyn ParquetFileReaderFactory>,
+        store: Option<Arc<dyn ObjectStore>>,
+        file: PartitionedFile,
+        table: TableSchema,
+    ) -> DataFusionResult<Arc<Self>> {
+        let failed = |error| unreadable(&file, error);
+        let mut reader = reader(&*factory, &file)?;
+        let footer = ArrowReaderMetadata::load_async(&mut reader, ArrowReaderOptions::new());
+        let mut footer = footer.await.map_err(failed)?;
+        // The reader then decodes strings straight into the table's kind of array.
+        if let Some(coerced) =
+            apply_file_schema_type_coercions(table.file_schema(), footer.schema())
+        {
+            let options = ArrowReaderOptions::new().with_schema(Arc::new(coerced));
+            footer =
+                ArrowReaderMetadata::try_new(footer.metadata().clone(), options).map_err(failed)?;
+        }
+        let local = match store {
+            Some(store) => local_path(&*store, &file.object_meta).await,
+            None => None,
+        };
+        Ok(Arc::new(Self { factory, file, local, footer, table }))
+    }
+
+    /// Those that have rows.
+    pub fn row_groups(self: Arc<Self>) -> impl Iterator<Item = RowGroup> {
+        let all = 0..self.footer.metadata().num_row_groups();
+        let all = all.map(move |index| RowGroup { file: self.clone(), index });
+        all.filter(|group| group.metadata().num_rows() != 0)
+    }
+
+    /// The value of the column with this name, if the file's path gives it.
+    pub fn partition_value(&self, name: &str) -> Option<&ScalarValue> {
+        let columns = self.table.table_partition_cols();
+        self.file.partition_values.get(columns.iter().position(|column| column.name() == name)?)
+    }
+}
+
+fn reader(
+    factory: &dyn ParquetFileReaderFactory,
+    file: &PartitionedFile,
+) -> DataFusionResult<Box<dyn AsyncFileReader>> {
+    Ok(factory.create_reader(0, file.clone(), None, &ExecutionPlanMetricsSet::new())?)
+}
+
+fn unreadable(file: &PartitionedFile, why: impl Display) -> DataFusionError {
+    exec_datafusion_err!("cannot read {}: {why}", file.object_meta.location)
+}
+
+/// A factory may unpack or decrypt what the store has, so that has to be Parquet of the same size.
+async fn local_path(store: &dyn ObjectStore, meta: &ObjectMeta) -> Option<Arc<Path>> {
+    let options = GetOptions::new().with_range(Some(GetRange::Suffix(MAGIC.len() as u64)));
+    let got = store.get_opts(&meta.location, options).await.ok()?;
+    let GetResultPayload::File(mut file, path) = got.payload else { return None };
+    let mut last = [0; MAGIC.len()];
+    file.seek(SeekFrom::Start(got.range.start)).and_then(|_| file.read_exact(&mut last)).ok()?;
+    (last == MAGIC && got.meta.size == meta.size).then(|| path.into())
+}
+
+#[derive(Clone)]
+pub struct RowGroup {
+    pub(super) file: Arc<File>,
+    pub(super) index: usize,
+}
+
+impl RowGroup {
+    fn metadata(&self) -> &RowGroupMetaData {
+        self.file.footer.metadata().row_group(self.index)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.metadata().num_rows().max(0) as usize
+    }
+
+    /// The byte by which DataFusion gives it to a range of its file.
+    pub(super) fn start(&self) -> u64 {
+        self.metadata().columns().first().map_or(0, |first| {
+            first.dictionary_page_offset().unwrap_or(first.data_page_offset()).max(0) as u64
+        })
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        self.file.local.is_some()
+    }
+
+    /// The file's first leaf column under `field`, and that field as the file has it.
+    fn leaf(&self, field: &FieldRef) -> Option<(usize, &FieldRef)> {
+        let (root, own) = self.file.footer.schema().fields().find(field.name())?;
+        let leaves = self.file.footer.parquet_schema();
+        let is_under = |&leaf: &usize| leaves.get_column_root_idx(leaf) == root;
+        Some(((0..leaves.num_columns()).find(is_under)?, own))
+    }
+
+    /// About the size of a column in Arrow.
+    pub(super) fn arrow_bytes(&self, field: &FieldRef) -> usize {
+        let width = field.data_type().primitive_width();
+        let text = self.leaf(field).filter(|_| width.is_none()).and_then(|(leaf, _)| {
+            usize::try_from(self.metadata().columns().get(leaf)?.uncompressed_size()).ok()
+        });
+        let width = width.unwrap_or(size_of::<u128>());
+        self.rows().saturating_mul(width).saturating_add(text.unwrap_or(0))
+    }
+
+    /// A column for the device to decode, or why it cannot.
+    pub(super) fn chunk(&self, field: &FieldRef) -> Result<ColumnChunk> {
+        if self.file.partition_value(field.name()).is_some() {
+            return Err(decline!("it is in the files' paths"));
+        }
+        let (leaf, own) = self.leaf(field).ok_or_else(|| decline!("a file lacks it"))?;
+        if own.data_type() != field.data_type() {
+            return Err(decline!("a file has it as {}", own.data_type()));
+        }
+        let ObjectMeta { location, size, .. } = &self.file.file.object_meta;
+        ColumnChunk::new(location.as_ref(), *size, self.metadata(), leaf, field.data_type())
+    }
+
+    /// Where these bytes of its file are, once they have been fetched if they have to be.
+    pub(super) async fn locate(self, range: Range<u64>) -> DataFusionResult<Location> {
+        let File { factory, file, local, .. } = &*self.file;
+        if let Some(path) = local {
+            return Ok(Location::File(path.clone()));
+        }
+        let bytes = reader(&**factory, file)?.get_bytes(range).await;
+        bytes.map(Location::Memory).map_err(|error| unreadable(file, error))
+    }
+
+    /// A column that the CPU decodes. As DataFusion does, this takes one that the file lacks to be
+    /// NULL, and casts one of another type.
+    pub(super) async fn read(self, field: FieldRef) -> DataFusionResult<Vec<ArrayRef>> {
+        let File { factory, file, footer, .. } = &*self.file;
+        if let Some(value) = self.file.partition_value(field.name()) {
+            return Ok(vec![value.to_array_of_size(self.rows())?]);
+        }
+        let Ok(position) = footer.schema().index_of(field.name()) else {
+            let path = &file.object_meta.location;
+            return match field.is_nullable() {
+                true => Ok(vec![new_null_array(field.data_type(), self.rows())]),
+                false => Err(exec_datafusion_err!(
+                    "{path} lacks the non-nullable column {}",
+                    field.name()
+                )),
+            };
+        };
+        let failed = |error| unreadable(file, error);
+        let reader = reader(&**factory, file)?;
+        let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, footer.clone())
+            .with_row_groups(vec![self.index])
+            .with_projection(ProjectionMask::roots(footer.parquet_schema(), [position]))
+            .with_batch_size(BATCH_ROWS)
+            .build();
+        let batches: Vec<_> = batches.map_err(failed)?.try_collect().await.map_err(failed)?;
+        let rows = batches.iter().map(|batch| batch.num_rows() as i64).sum::<i64>();
+        if rows != self.metadata().num_rows() {
+            return Err(unreadable(file, "it has other rows than its footer says"));
+        }
+        let strict = CastOptions { safe: false, ..Default::default() };
+        batches
+            .iter()
+            .map(|batch| Ok(cast_with_options(batch.column(0), field.data_type(), &strict)?))
+            .collect()
+    }
+}

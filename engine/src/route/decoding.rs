@@ -1,0 +1,71 @@
+//! Whether Parquet is decoded on the device or on the CPU.
+
+use datafusion::common::config::ConfigOptions;
+use lanesql_gpu_ops::Result;
+
+use super::model::busy_threads;
+use super::rates::Rates;
+use crate::error::decline;
+use crate::{GpuOptions, Mode, ParquetDecoding};
+
+/// Decoding a column waits for the device about as often as this many pipelines do.
+const PIPELINES_PER_COLUMN: f64 = 3.0;
+
+/// The size that a value is taken to have in Arrow.
+const VALUE_BYTES: f64 = 8.0;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Decoding {
+    setting: ParquetDecoding,
+    rates: Rates,
+    threads: usize,
+}
+
+impl Decoding {
+    pub fn of(config: &ConfigOptions) -> Self {
+        let options = GpuOptions::of(config);
+        let setting = match (options.parquet(), options.mode()) {
+            (ParquetDecoding::Auto, Mode::Force | Mode::Require) => ParquetDecoding::Device,
+            (setting, _) => setting,
+        };
+        Self { setting, rates: Rates::of(&options), threads: config.execution.target_partitions }
+    }
+
+    /// The seconds for which the device decodes one column.
+    pub fn time(&self, rows: f64) -> f64 {
+        PIPELINES_PER_COLUMN * self.rates.pipeline + rows * self.rates.device_parquet
+    }
+
+    /// Declines a scan of so many rows, if it is for the CPU to decode.
+    pub fn check(&self, rows: f64) -> Result<()> {
+        let Rates { parquet, encode, .. } = self.rates;
+        let on_cpu = rows * (parquet / busy_threads(self.threads, rows) + VALUE_BYTES * encode);
+        match self.setting {
+            ParquetDecoding::Cpu => Err(decline!("gpu.parquet is 'cpu'")),
+            ParquetDecoding::Auto if on_cpu < self.time(rows) => {
+                Err(decline!("that is estimated to be faster"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_device_decodes_where_that_is_faster_or_asked_for() {
+        let auto = Decoding { setting: ParquetDecoding::Auto, rates: Rates::ASSUMED, threads: 16 };
+        let slow = Decoding { rates: Rates { device_parquet: 1e-8, ..auto.rates }, ..auto };
+        for (decoding, rows, is_on_device) in [
+            (auto, 1e4, false),
+            (auto, 1e7, true),
+            (slow, 1e9, false),
+            (Decoding { setting: ParquetDecoding::Device, ..slow }, 1.0, true),
+            (Decoding { setting: ParquetDecoding::Cpu, ..auto }, 1e9, false),
+        ] {
+            assert_eq!(decoding.check(rows).is_ok(), is_on_device, "{decoding:?}, {rows} rows");
+        }
+    }
+}
