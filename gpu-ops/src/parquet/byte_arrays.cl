@@ -40,8 +40,8 @@ KERNEL gather_strings(global const StringsPage* pages, global const uchar* restr
     const uint count = page.strings.count, end = page.strings.end;
     const uint item = get_local_id(0), prefix = fixed ? 0 : 4;
     uint at = page.strings.at, done = 0;
-    // The string with this number, whose length would be at `at`, goes here.
-#define HEAP_AT(at, number) (page.heap_at + ((at) - page.strings.at) - prefix * (number))
+    // The string with this number, whose length would be at `place`, goes here.
+#define HEAP_AT(place, number) (page.heap_at + ((place) - page.strings.at) - prefix * (number))
 
     for (bool goes_on = true; goes_on;) {
         const uint first_word = at / 4;
