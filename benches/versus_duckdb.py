@@ -2,8 +2,8 @@
 """Runs a workload on lanesql and then on DuckDB, compares the answers, and prints a Markdown table.
 
 lanesql is in `require` mode, caches the columns that it reads, and starts with no compiled kernel.
-DuckDB gets the tables in its own storage, in memory, and all the cores. Times are hot medians from
-SQL text to an Arrow result on the host.
+DuckDB gets the tables in its own storage, in memory, and all the cores. With --files, both read the
+Parquet files in every run instead. Times are hot medians from SQL text to an Arrow result on the host.
 """
 
 import argparse
@@ -35,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--sf", type=float, default=10, help="the scale factor; of the log, in 10^7 rows")
     add("--dir", type=Path, default=Path("tpch-data"), help="for the Parquet files")
     add("--runs", type=int, default=5, help="hot runs of each query")
+    add("--files", action="store_true", help="make both engines read the files in every run")
     add("--shuffle", action="store_true", help="give lanesql the rows in a random order")
     add("--compress", action="store_true", help="compress DuckDB's tables")
     add("--no-duckdb", action="store_true", help="only time lanesql")
@@ -47,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
 def run_lanesql(arguments: argparse.Namespace, tables: Path, queries: Path) -> list[Any]:
     """A report on each query. Its answer is left beside its text."""
     command = [*arguments.bench, "queries", tables, queries, "--runs", str(arguments.runs)]
+    command += ["--files"] if arguments.files else []
     # NVIDIA's driver has a cache of its own.
     caches = dict.fromkeys(["LANESQL_CACHE_DIR", "CUDA_CACHE_PATH"], str(queries / "kernels"))
     process = subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | caches)
@@ -65,15 +67,22 @@ def run_lanesql(arguments: argparse.Namespace, tables: Path, queries: Path) -> l
     return reports
 
 
-def load_duckdb(tables: Path, queries: str, compress: bool) -> duckdb.DuckDBPyConnection:
+def load_duckdb(
+    arguments: argparse.Namespace, tables: Path, queries: str
+) -> duckdb.DuckDBPyConnection:
     """Without the columns that no query names."""
     database = duckdb.connect()
-    if compress:
+    # lanesql keeps the files' footers too.
+    database.execute("SET parquet_metadata_cache = true")
+    if arguments.compress:
         database.execute("ATTACH ':memory:' AS compressed (COMPRESS); USE compressed")
     words = set(re.findall(r"\w+", queries.lower()))
     for table in sorted(tables.iterdir()):
-        print(f"Loading {table.stem} into DuckDB", file=sys.stderr, flush=True)
         rows = read_table(database, table)
+        if arguments.files:
+            rows.create_view(table.stem)
+            continue
+        print(f"Loading {table.stem} into DuckDB", file=sys.stderr, flush=True)
         named = [column for column in rows.columns if column in words]
         rows.select(*(named or rows.columns)).create(table.stem)
         database.execute("CHECKPOINT")
@@ -129,7 +138,7 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
     tables = shuffled(workload.tables) if arguments.shuffle else workload.tables
     reports = run_lanesql(arguments, tables, folder)
     texts = " ".join(workload.queries.values())
-    peer = None if arguments.no_duckdb else load_duckdb(workload.tables, texts, arguments.compress)
+    peer = None if arguments.no_duckdb else load_duckdb(arguments, workload.tables, texts)
 
     print(
         "\n| Query | First ms | Planning ms | Kernels ms | Hot ms | DuckDB ms | Speed-up | Answer |"

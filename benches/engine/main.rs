@@ -1,8 +1,9 @@
-//! Benchmarks of routing, transfers, sizes and map/reduce: `cargo bench --bench engine -- --help`.
+//! Benchmarks of routing, transfers, loading, sizes and map/reduce: `cargo bench --bench engine -- --help`.
 //!
 //! They read the files that `lanesql tpch` leaves in its folder, and print Markdown.
 
 mod jobs;
+mod loading;
 mod queries;
 mod routing;
 mod sizes;
@@ -44,11 +45,16 @@ enum Command {
         #[arg(long, default_value = "10")]
         sf: f64,
     },
+    /// Compare the device with the CPU at decoding Parquet into the cache
+    Loading {
+        #[arg(long, default_value = "10")]
+        sf: f64,
+    },
     /// Check more than 2^32 rows and more than 4 GiB of strings
     Sizes,
     /// Compare map/reduce jobs with Rayon
     Jobs(jobs::Options),
-    /// Time a folder of queries with cached columns, and print JSON
+    /// Time a folder of queries, and print JSON
     Queries(queries::Options),
     /// Write the TPC-DS tables as Parquet
     Tpcds {
@@ -64,6 +70,7 @@ async fn main() -> Result<()> {
     match command {
         Command::Routing(options) => routing::run(&options, &dir).await,
         Command::Transfers { sf } => transfers::run(&dir, sf).await,
+        Command::Loading { sf } => loading::run(&dir, sf).await,
         Command::Sizes => sizes::run().await,
         Command::Jobs(options) => jobs::run(&options).await,
         Command::Queries(options) => queries::run(&options).await,

@@ -23,11 +23,15 @@ pub struct Options {
     /// Runs of each query after its first
     #[arg(long, default_value = "5", value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
+    /// Read the files in every run, rather than cache their columns
+    #[arg(long)]
+    files: bool,
 }
 
 /// Prints a line of JSON for each query as it ends.
 pub async fn run(options: &Options) -> Result<()> {
-    let session = Session::builder().with_mode(lanesql::Mode::Require).build();
+    let builder = Session::builder().with_mode(lanesql::Mode::Require);
+    let session = builder.with_cache(!options.files).build();
     register_folder(&session, &options.tables).await?;
     let files = options.queries.read_dir()?.map(|file| Ok(file?.path()));
     let mut files: Vec<PathBuf> = files.collect::<Result<_>>()?;

@@ -17,7 +17,7 @@ use lanesql_engine::Tasks;
 use crate::files::{FileTable, Files, Kind, Notes, Options};
 use crate::planning::Planner;
 use crate::statement::Statement;
-use crate::{GpuOptions, Mode, Progress, Result, WithGpu, cache, copy, show};
+use crate::{GpuOptions, Mode, ParquetDecoding, Progress, Result, WithGpu, cache, copy, show};
 
 /// Tables, settings, and the means to query them. Clones share all of it.
 ///
@@ -202,6 +202,11 @@ impl SessionBuilder {
     /// `gpu.cache`: whether columns stay on the device between queries, as by default.
     pub fn with_cache(self, cache: bool) -> Self {
         Self { gpu: self.gpu.with_cache(cache), ..self }
+    }
+
+    /// `gpu.parquet`: which side decodes the Parquet that the device reads.
+    pub fn with_parquet(self, parquet: ParquetDecoding) -> Self {
+        Self { gpu: self.gpu.with_parquet(parquet), ..self }
     }
 
     /// DataFusion's own settings. The default is DataFusion's, with `information_schema`.

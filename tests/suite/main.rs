@@ -16,6 +16,7 @@ mod files;
 mod limits;
 mod names;
 mod order;
+mod parquet;
 mod placement;
 mod program;
 mod queries;

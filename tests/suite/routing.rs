@@ -24,10 +24,10 @@ fn is_alone_with_rates(cpu: f64, startup: f64) -> bool {
     let operators = |rate| json!({"value": rate, "hash": rate, "sort": rate});
     let rates = json!({
         "startup": startup, "compile": FREE, "pipeline": FREE, "encode": FREE, "link": FREE, "download": 1e-6,
-        "parquet": FREE, "device": operators(FREE), "cpu": operators(cpu),
+        "parquet": FREE, "device_parquet": FREE, "device": operators(FREE), "cpu": operators(cpu),
     });
     let stored = json!({"0": {"device": Device::find("0").unwrap().info().name, "rates": rates}});
-    std::fs::write(folder.path().join("calibration-v1.json"), stored.to_string()).unwrap();
+    std::fs::write(folder.path().join("calibration-v2.json"), stored.to_string()).unwrap();
     is_alone_with_cache(Some(folder.path()))
 }
 
@@ -149,7 +149,7 @@ fn the_program_measures_rates_and_shows_them() {
         output(lanesql(args.split(' ')).env("LANESQL_CACHE_DIR", folder), 0).0
     };
     let folder = tempdir().unwrap();
-    std::fs::write(folder.path().join("calibration-v1.json"), "{\"auto\": 7").unwrap();
+    std::fs::write(folder.path().join("calibration-v2.json"), "{\"auto\": 7").unwrap();
     assert!(!devices(folder.path(), "devices").contains("the link"));
     let rates = |printed: String| printed.split_once("measured").unwrap().1.to_owned();
     let measured = rates(devices(folder.path(), "devices --calibrate"));

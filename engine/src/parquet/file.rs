@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use datafusion::parquet::file::metadata::RowGroupMetaData;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt};
 use lanesql_gpu_ops::Result;
 use lanesql_gpu_ops::parquet::{ColumnChunk, Location};
 use object_store::{GetOptions, GetRange, GetResultPayload, ObjectMeta, ObjectStore};
@@ -193,7 +194,10 @@ impl RowGroup {
             .with_projection(ProjectionMask::roots(footer.parquet_schema(), [position]))
             .with_batch_size(BATCH_ROWS)
             .build();
-        let batches: Vec<_> = batches.map_err(failed)?.try_collect().await.map_err(failed)?;
+        // The crate panics at some kinds of damage.
+        let read = AssertUnwindSafe(batches.map_err(failed)?.try_collect::<Vec<_>>());
+        let read = read.catch_unwind().await.map_err(|_| unreadable(file, "a page is damaged"))?;
+        let batches = read.map_err(failed)?;
         let rows = batches.iter().map(|batch| batch.num_rows() as i64).sum::<i64>();
         if rows != self.metadata().num_rows() {
             return Err(unreadable(file, "it has other rows than its footer says"));

@@ -42,6 +42,8 @@ pub struct Header {
     pub is_compressed: bool,
     /// A page of the second version starts with this many bytes of levels, which are never compressed.
     pub levels: Option<usize>,
+    /// Such a page also says how many of its rows have no value.
+    pub nulls: usize,
 }
 
 /// The chunk's pages, whose sizes are possible and whose rows are those of its footer.
@@ -94,7 +96,7 @@ fn page_reader<R: ChunkReader>(
 impl Header {
     fn new(chunk: &ColumnChunk, page: &Page, Seen { size, stored }: Seen) -> Result<Self> {
         let mut is_compressed = chunk.compression != Compression::UNCOMPRESSED;
-        let levels = match *page {
+        let (levels, nulls) = match *page {
             Page::DataPage { def_level_encoding: other, .. }
                 if other != Encoding::RLE && chunk.column.max_def_level() > 0 =>
             {
@@ -103,11 +105,13 @@ impl Header {
             Page::DataPageV2 { rep_levels_byte_len: 1.., .. } => {
                 return Err(unsupported!("a page has repetition levels"));
             }
-            Page::DataPageV2 { def_levels_byte_len, is_compressed: this_page, .. } => {
+            Page::DataPageV2 {
+                def_levels_byte_len, num_nulls, is_compressed: this_page, ..
+            } => {
                 is_compressed &= this_page;
-                Some(def_levels_byte_len as usize)
+                (Some(def_levels_byte_len as usize), num_nulls as usize)
             }
-            _ => None,
+            _ => (None, 0),
         };
         let size = match is_compressed {
             true => size.ok_or_else(|| unsupported!("a page's header is in an unusual order"))?,
@@ -119,7 +123,7 @@ impl Header {
             return Err(chunk.damaged("a page's header gives it a size that cannot be"));
         }
         let (contents, count) = (contents(chunk, page)?, page.num_values() as usize);
-        Ok(Self { contents, count, stored, size, is_compressed, levels })
+        Ok(Self { contents, count, stored, size, is_compressed, levels, nulls })
     }
 }
 

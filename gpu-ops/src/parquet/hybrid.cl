@@ -14,17 +14,25 @@ typedef struct {
     uint next_at, end;
 } Runs;
 
+// Its low bit says that the run is packed, and the rest counts values, or their eights if it is.
+bool is_run_header(const ulong header) {
+    return header && header >> 1 <= (header & 1 ? INT_MAX / 8 : INT_MAX);
+}
+
 // Lists the runs of `width`-bit values from number `done` on, and moves the stretch's start past them.
 // It returns the number after their last value, which is `done` if none can be read.
 uint list_runs(local Runs* list, global const uchar* bytes, Stretch* stretch, const uint width, const uint done) {
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_local_id(0) == 0) {
         uint at = stretch->at, end = done, listed = 0;
-        ulong header;
-        while (listed < GROUP_SIZE && end < stretch->count && width <= 32 &&
-               read_varint(bytes, &at, stretch->end, &header) && header) {
+        while (listed < GROUP_SIZE && end < stretch->count && width <= 32) {
+            ulong header;
+            if (!read_varint(bytes, &at, stretch->end, &header) || !is_run_header(header)) {
+                at = stretch->end;
+                break;
+            }
             const uint left = stretch->end - at;
-            ulong length = min(header >> 1, (ulong)UINT_MAX), taken = (width + 7) / 8;
+            ulong length = header >> 1, taken = (width + 7) / 8;
             Run run = {0, header & 1, at * 8UL - (ulong)end * width};
             if (run.is_packed) {
                 // Some writers leave out the padding of the last run.

@@ -46,6 +46,11 @@ impl Decoding<'_> {
         let mut has_nulls = false;
         for (index, [at, count]) in with_levels.into_iter().zip(found) {
             let stretch = &mut stretches[index];
+            if count as usize + pages.list[index].nulls > stretch.count {
+                return Err(
+                    pages.chunks[stretch.chunk].damaged("a page has fewer NULLs than it says")
+                );
+            }
             has_nulls |= count as usize != stretch.count;
             (stretch.at, stretch.count) = (at as usize, count as usize);
         }

@@ -39,8 +39,9 @@ pub struct Pages {
 pub(super) struct Page {
     pub contents: Contents,
     pub stretch: Stretch,
-    /// As in its [`Header`].
+    /// These two are as in its [`Header`].
     pub levels: Option<usize>,
+    pub nulls: usize,
     /// Where there is room for its values, if they are differences.
     pub expanded_at: usize,
 }
@@ -145,7 +146,7 @@ impl<'a> Layout<'a> {
 
     /// The page is stored at `from`.
     fn add_page(&mut self, (chunk, number): (&ColumnChunk, usize), header: &Header, from: usize) {
-        let &Header { contents, count, size, levels, .. } = header;
+        let &Header { contents, count, size, levels, nulls, .. } = header;
         let at = self.set_aside(size);
         let raw = if header.is_compressed { levels.unwrap_or(0) } else { size };
         if raw > 0 {
@@ -158,7 +159,7 @@ impl<'a> Layout<'a> {
         let expanded = (contents == Contents::Deltas).then(|| chunk.format.least_bytes(count));
         let expanded_at = self.set_aside(expanded.unwrap_or(0));
         let stretch = Stretch { at, end: at.saturating_add(size), count, chunk: number };
-        self.pages.push(Page { contents, stretch, levels, expanded_at });
+        self.pages.push(Page { contents, stretch, levels, nulls, expanded_at });
     }
 
     /// Places are whole words, with one to spare, since kernels read words while others write.

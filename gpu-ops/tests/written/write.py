@@ -21,10 +21,14 @@ def sample() -> pa.Table:
     draw = random.Random(0)
 
     def column(kind: pa.DataType, pool: list[object]) -> pa.Array:
-        return pa.array([draw.choice(pool) if draw.random() < 0.9 else None for _ in range(ROWS)], kind)
+        return pa.array(
+            [draw.choice(pool) if draw.random() < 0.9 else None for _ in range(ROWS)], kind
+        )
 
     def decimals(digits: int) -> list[object]:
-        return [decimal.Decimal(f"{draw.randrange(1 - 10**digits, 10**digits)}e-2") for _ in range(20)]
+        return [
+            decimal.Decimal(f"{draw.randrange(1 - 10**digits, 10**digits)}e-2") for _ in range(20)
+        ]
 
     noon = datetime.datetime(1969, 7, 20, 12)
     return pa.table(
@@ -51,12 +55,18 @@ def sample() -> pa.Table:
 
 def main() -> None:
     table = sample()
-    deltas = dict.fromkeys(["key", "tiny", "unsigned", "long", "day", "moment"], "DELTA_BINARY_PACKED")
+    deltas = dict.fromkeys(
+        ["key", "tiny", "unsigned", "long", "day", "moment"], "DELTA_BINARY_PACKED"
+    )
     small_pages = {"row_group_size": 200, "data_page_size": 200, "write_batch_size": 50}
     of_pyarrow: dict[str, dict[str, object]] = {
         "default": {},
         "gzip-format-1": {"compression": "gzip", "version": "1.0", "write_page_checksum": True},
-        "lz4-full-dictionary": {"compression": "lz4", "dictionary_pagesize_limit": 100, **small_pages},
+        "lz4-full-dictionary": {
+            "compression": "lz4",
+            "dictionary_pagesize_limit": 100,
+            **small_pages,
+        },
         "pages-2": {"data_page_version": "2.0", "store_decimal_as_integer": True, **small_pages},
         "zstd-deltas": {
             "compression": "zstd",
@@ -69,9 +79,13 @@ def main() -> None:
         pq.write_table(table, FOLDER / f"pyarrow-{name}.parquet", **options)
     duckdb.register("sample_table", table)
     for codec in ("snappy", "lz4", "zstd"):
-        duckdb.sql(f"COPY (FROM sample_table) TO '{FOLDER}/duckdb-{codec}.parquet' (COMPRESSION {codec})")
+        duckdb.sql(
+            f"COPY (FROM sample_table) TO '{FOLDER}/duckdb-{codec}.parquet' (COMPRESSION {codec})"
+        )
         frame = polars.DataFrame(table)
-        frame.write_parquet(FOLDER / f"polars-{codec}.parquet", compression=codec, row_group_size=150)
+        frame.write_parquet(
+            FOLDER / f"polars-{codec}.parquet", compression=codec, row_group_size=150
+        )
 
 
 if __name__ == "__main__":

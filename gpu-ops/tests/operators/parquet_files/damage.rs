@@ -125,7 +125,9 @@ fn each_kind_of_damage_is_named() {
     let indices = stored(runs.clone(), Values::Dictionary);
     let deltas = stored(runs, Values::In(Encoding::DELTA_BINARY_PACKED));
     let nulls = Int32Array::from_iter((0..48).map(|row| (row < 24).then_some(7)));
-    let levels = stored(nulls, Values::In(Encoding::PLAIN));
+    let levels = stored(nulls.clone(), Values::In(Encoding::PLAIN));
+    let second = Values::Dictionary.properties(VERSIONS[1], Compression::UNCOMPRESSED);
+    let counted = File::of(&(Arc::new(nulls) as ArrayRef), second);
     let cases = [
         (words.replacing(b"\x05\0\0\0south", b"\x06"), "a string goes past the end of its page"),
         (words.replacing(b"\x05\0\0\0north", &[0xFF; 4]), "a string goes past the end of its page"),
@@ -135,6 +137,13 @@ fn each_kind_of_damage_is_named() {
         (indices.replacing(&[2, 48, 0], &[33]), "a page has fewer values than it says"),
         (deltas.replacing(&[0x80, 1, 4, 72], &[0x80, 1, 0]), "a page's differences cannot be read"),
         (levels.replacing(&[48, 1, 48, 0], &[46]), "a page has fewer definition levels than rows"),
+        (counted.replacing(&[48, 1, 48, 0], &[50]), "a page has fewer NULLs than it says"),
+        // Nothing after a run's header of 0 is read, and no run has 2^31 values.
+        (indices.replacing(&[48, 1, 48, 2], &[0, 96, 1]), "a page has fewer values than it says"),
+        (
+            indices.replacing(&[48, 0, 48, 1, 48, 2], &[0x80, 0x80, 0x80, 0x80, 16, 0]),
+            "fewer values",
+        ),
         (levels.replacing(&[48, 1, 48, 0], &[48, 1, 48, 1]), "a page is too short for its values"),
     ];
     for (file, why) in cases {
