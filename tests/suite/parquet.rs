@@ -17,6 +17,7 @@ use lanesql::{Mode, ParquetDecoding, Session, SessionBuilder};
 use tempfile::TempDir;
 
 use crate::alone::{eventually, is_alone};
+use crate::program::{lanesql, output};
 use crate::results::{assert_contains, assert_fails, metric, prepare, run, try_run};
 
 /// A column of each kind, with NULLs, and with words that only some row groups have.
@@ -193,8 +194,17 @@ async fn files_may_differ_in_their_columns_and_their_folders() {
     ] {
         assert_contains(&account, part);
     }
-    for condition in ["word IS NULL", "word = 'w1'", "amount > 4000", "year = 2024 OR id < 9"] {
-        table.check(&format!("SELECT count(*), sum(id) FROM uneven WHERE {condition}")).await;
+    // Statistics count only for a column that the file has as the table does.
+    for (condition, row_groups) in [
+        ("word IS NULL", "4 of 8"),
+        ("word = 'w9'", "4 of 8"),
+        ("amount < 0", "4 of 8"),
+        ("amount > 4000 AND id < 2100", "5 of 8"),
+        ("year = 2024 OR id < 9", "8 of 8"),
+    ] {
+        let sql = format!("SELECT count(*), sum(id) FROM uneven WHERE {condition}");
+        let account = table.check(&sql).await;
+        assert!(account.starts_with(&format!("row_groups={row_groups}")), "{condition}: {account}");
     }
 }
 
@@ -281,18 +291,36 @@ async fn a_damaged_file_is_named_on_either_side() {
     bytes[(start + length / 4) as usize..][..100].fill(0xFF);
     fs::write(table.path("torn.parquet"), bytes).unwrap();
 
-    let sql = "SELECT max(length(note)) FROM damaged";
+    let (sql, torn) = ("SELECT max(length(note)) FROM damaged", table.path("torn.parquet"));
+    let torn = &format!(" {}: ", torn.display());
     for mode in ["force", "require"] {
         for (cache, side) in [(false, "device"), (true, "device"), (true, "cpu")] {
             table.set(&format!("gpu.mode = '{mode}'")).await;
             table.set(&format!("gpu.cache = {cache}")).await;
             table.set(&format!("gpu.parquet = '{side}'")).await;
-            assert_fails(&table.session, sql, "torn.parquet").await;
+            assert_fails(&table.session, sql, torn).await;
         }
     }
     table.set("gpu.parquet = 'device'").await;
-    assert_fails(&table.session, "CACHE TABLE damaged", "torn.parquet").await;
+    assert_fails(&table.session, "CACHE TABLE damaged", torn).await;
     table.check("SELECT word, count(*) FROM damaged GROUP BY 1 ORDER BY 1").await;
+
+    // The program also finds out which file DataFusion's own reader has failed on.
+    let sql = sql.replace("damaged", &format!("'{}'", table.path("").display()));
+    assert_contains(&output(&mut lanesql(["--mode", "off", "-c", &sql]), 1).1, torn);
+}
+
+#[tokio::test]
+async fn a_footer_that_counts_no_rows_is_believed() {
+    let table = Table::new("miscounted");
+    table.write("a.parquet", "value AS id", 7, snappy()).await;
+    table.write("b.parquet", "value AS id", 7, snappy()).await;
+    let mut bytes = fs::read(table.path("b.parquet")).unwrap();
+    // The file's count of rows comes just before its list of one row group.
+    let at = bytes.windows(4).position(|fields| fields == [0x16, 14, 0x19, 0x1C]).unwrap();
+    bytes[at + 1] = 0;
+    fs::write(table.path("b.parquet"), bytes).unwrap();
+    assert_contains(&table.check("SELECT sum(id * id) FROM miscounted").await, "1 of 1");
 }
 
 #[tokio::test]

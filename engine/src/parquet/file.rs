@@ -16,6 +16,7 @@ use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
 use datafusion::datasource::physical_plan::parquet::apply_file_schema_type_coercions;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::{DataFusionError, Result as DataFusionResult};
+use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
@@ -36,6 +37,8 @@ const MAGIC: [u8; 4] = *b"PAR1";
 pub struct File {
     factory: Arc<dyn ParquetFileReaderFactory>,
     file: PartitionedFile,
+    /// For errors: its URL, or its path if it is on this machine.
+    name: String,
     /// Where it can be read without the factory.
     local: Option<Arc<Path>>,
     pub footer: ArrowReaderMetadata,
@@ -45,11 +48,13 @@ pub struct File {
 impl File {
     pub async fn open(
         factory: Arc<dyn ParquetFileReaderFactory>,
-        store: Option<Arc<dyn ObjectStore>>,
+        (url, store): (ObjectStoreUrl, Option<Arc<dyn ObjectStore>>),
         file: PartitionedFile,
         table: TableSchema,
     ) -> DataFusionResult<Arc<Self>> {
-        let failed = |error| unreadable(&file, error);
+        let name = format!("{url}{}", file.object_meta.location);
+        let name = name.trim_start_matches("file://").to_owned();
+        let failed = |error| unreadable(&name, error);
         let mut reader = reader(&*factory, &file)?;
         let footer = ArrowReaderMetadata::load_async(&mut reader, ArrowReaderOptions::new());
         let mut footer = footer.await.map_err(failed)?;
@@ -65,14 +70,15 @@ impl File {
             Some(store) => local_path(&*store, &file.object_meta).await,
             None => None,
         };
-        Ok(Arc::new(Self { factory, file, local, footer, table }))
+        Ok(Arc::new(Self { factory, file, name, local, footer, table }))
     }
 
-    /// Those that have rows.
+    /// Those that have rows. DataFusion reads none of a file whose footer gives a total of 0.
     pub fn row_groups(self: Arc<Self>) -> impl Iterator<Item = RowGroup> {
+        let is_empty = self.footer.metadata().file_metadata().num_rows() == 0;
         let all = 0..self.footer.metadata().num_row_groups();
         let all = all.map(move |index| RowGroup { file: self.clone(), index });
-        all.filter(|group| group.metadata().num_rows() != 0)
+        all.filter(move |group| !is_empty && group.metadata().num_rows() != 0)
     }
 
     /// The value of the column with this name, if the file's path gives it.
@@ -89,8 +95,8 @@ fn reader(
     Ok(factory.create_reader(0, file.clone(), None, &ExecutionPlanMetricsSet::new())?)
 }
 
-fn unreadable(file: &PartitionedFile, why: impl Display) -> DataFusionError {
-    exec_datafusion_err!("cannot read {}: {why}", file.object_meta.location)
+fn unreadable(name: &str, why: impl Display) -> DataFusionError {
+    exec_datafusion_err!("cannot read {name}: {why}")
 }
 
 /// A factory may unpack or decrypt what the store has, so that has to be Parquet of the same size.
@@ -156,38 +162,37 @@ impl RowGroup {
         if own.data_type() != field.data_type() {
             return Err(decline!("a file has it as {}", own.data_type()));
         }
-        let ObjectMeta { location, size, .. } = &self.file.file.object_meta;
-        ColumnChunk::new(location.as_ref(), *size, self.metadata(), leaf, field.data_type())
+        let File { name, file, .. } = &*self.file;
+        ColumnChunk::new(name, file.object_meta.size, self.metadata(), leaf, field.data_type())
     }
 
     /// Where these bytes of its file are, once they have been fetched if they have to be.
     pub(super) async fn locate(self, range: Range<u64>) -> DataFusionResult<Location> {
-        let File { factory, file, local, .. } = &*self.file;
+        let File { factory, file, name, local, .. } = &*self.file;
         if let Some(path) = local {
             return Ok(Location::File(path.clone()));
         }
         let bytes = reader(&**factory, file)?.get_bytes(range).await;
-        bytes.map(Location::Memory).map_err(|error| unreadable(file, error))
+        bytes.map(Location::Memory).map_err(|error| unreadable(name, error))
     }
 
     /// A column that the CPU decodes. As DataFusion does, this takes one that the file lacks to be
     /// NULL, and casts one of another type.
     pub(super) async fn read(self, field: FieldRef) -> DataFusionResult<Vec<ArrayRef>> {
-        let File { factory, file, footer, .. } = &*self.file;
+        let File { factory, file, name, footer, .. } = &*self.file;
         if let Some(value) = self.file.partition_value(field.name()) {
             return Ok(vec![value.to_array_of_size(self.rows())?]);
         }
         let Ok(position) = footer.schema().index_of(field.name()) else {
-            let path = &file.object_meta.location;
             return match field.is_nullable() {
                 true => Ok(vec![new_null_array(field.data_type(), self.rows())]),
                 false => Err(exec_datafusion_err!(
-                    "{path} lacks the non-nullable column {}",
+                    "{name} lacks the non-nullable column {}",
                     field.name()
                 )),
             };
         };
-        let failed = |error| unreadable(file, error);
+        let failed = |error| unreadable(name, error);
         let reader = reader(&**factory, file)?;
         let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, footer.clone())
             .with_row_groups(vec![self.index])
@@ -196,11 +201,11 @@ impl RowGroup {
             .build();
         // The crate panics at some kinds of damage.
         let read = AssertUnwindSafe(batches.map_err(failed)?.try_collect::<Vec<_>>());
-        let read = read.catch_unwind().await.map_err(|_| unreadable(file, "a page is damaged"))?;
+        let read = read.catch_unwind().await.map_err(|_| unreadable(name, "a page is damaged"))?;
         let batches = read.map_err(failed)?;
         let rows = batches.iter().map(|batch| batch.num_rows() as i64).sum::<i64>();
         if rows != self.metadata().num_rows() {
-            return Err(unreadable(file, "it has other rows than its footer says"));
+            return Err(unreadable(name, "it has other rows than its footer says"));
         }
         let strict = CastOptions { safe: false, ..Default::default() };
         batches

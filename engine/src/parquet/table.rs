@@ -110,7 +110,8 @@ impl ParquetTable {
             }
         };
         let opened = (0..self.files.len()).map(|index| {
-            File::open(factory.clone(), store.clone(), self.file(index), self.schema.clone())
+            let store = (self.url.clone(), store.clone());
+            File::open(factory.clone(), store, self.file(index), self.schema.clone())
         });
         let threads = context.session_config().target_partitions().min(job.threads());
         let files = stop.in_parallel(opened, threads)?.into_iter().zip(&*self.files);
@@ -126,7 +127,8 @@ impl ParquetTable {
         // Without a runtime, a store that has to wait may panic.
         tokio::runtime::Handle::try_current().ok()?;
         self.files.first()?;
-        let file = File::open(self.factory.clone()?, None, self.file(0), self.schema.clone());
+        let store = (self.url.clone(), None);
+        let file = File::open(self.factory.clone()?, store, self.file(0), self.schema.clone());
         file.now_or_never()?.ok()?.row_groups().next()
     }
 

@@ -9,10 +9,10 @@ use lanesql::Session;
 use lanesql::arrow::array::RecordBatch;
 use lanesql::arrow::datatypes::SchemaRef;
 use lanesql::datafusion::prelude::DataFrame;
-use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::interrupt::GRACE;
+use super::{Runner, culprit};
 use crate::output::Format;
 use crate::{Result, STACK_BYTES};
 
@@ -41,14 +41,21 @@ pub struct Execution {
 }
 
 impl Execution {
-    pub fn start(runtime: &Handle, session: &Session, sql: &str, finish: Finish) -> Result<Self> {
-        let (runtime, session, sql) = (runtime.clone(), session.clone(), sql.to_owned());
+    pub fn start(runner: &Runner, sql: &str, finish: Finish) -> Result<Self> {
+        let (runtime, session) = (runner.runtime.clone(), runner.session.clone());
+        let (watcher, sql) = (runner.watcher.clone(), sql.to_owned());
         let ((sender, events), (cancel, cancelled)) = (mpsc::sync_channel(1), oneshot::channel());
         let run = async move {
+            let ended = async {
+                match (run(&session, &sql, finish, &sender).await, watcher.plan()) {
+                    (Err(error), Some(plan)) => Err(culprit::named(error, plan, &session).await),
+                    (ended, _) => ended,
+                }
+            };
             tokio::select! {
                 biased;
                 _ = cancelled => {}
-                ended = run(&session, &sql, finish, &sender) => drop(sender.send(Event::Ended(ended))),
+                ended = ended => drop(sender.send(Event::Ended(ended))),
             }
         };
         thread::Builder::new().stack_size(STACK_BYTES).spawn(move || runtime.block_on(run))?;

@@ -1,6 +1,7 @@
 //! Runs scripts, wherever they come from, and prints their results.
 
 mod commands;
+mod culprit;
 mod execution;
 pub mod interrupt;
 pub mod script;
@@ -174,7 +175,7 @@ impl Runner {
         mut take: impl FnMut(Event, &mut Gauge) -> Result<()>,
     ) -> Result<lanesql::Result<Duration>> {
         let heed = Heed::start();
-        let execution = Execution::start(&self.runtime, &self.session, sql, finish)?;
+        let execution = Execution::start(self, sql, finish)?;
         let mut gauge = Gauge::start();
         loop {
             heed.check()?;

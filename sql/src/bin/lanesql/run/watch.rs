@@ -36,6 +36,10 @@ impl Watcher {
         watcher
     }
 
+    pub fn plan(&self) -> Option<Plan> {
+        self.0.lock().clone()
+    }
+
     /// Where the plan ran, if there was one. It is then let go.
     pub fn place(&self, session: &Session) -> Option<String> {
         let placement = Placement::of(&*self.0.lock().take()?);
@@ -49,7 +53,7 @@ impl Watcher {
 
     /// The part of its sources' rows that the plan has read, while that is known and not all.
     fn fraction(&self) -> Option<f64> {
-        let (mut read, mut total, mut pending) = (0, 0, vec![self.0.lock().clone()?]);
+        let (mut read, mut total, mut pending) = (0, 0, vec![self.plan()?]);
         while let Some(node) = pending.pop() {
             pending.extend(node.children().into_iter().cloned());
             if node.children().is_empty() {
