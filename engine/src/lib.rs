@@ -35,6 +35,8 @@ mod provided;
 mod route;
 mod rule;
 mod shape;
+#[doc(hidden)]
+pub mod shipping;
 mod source;
 mod symbolic;
 mod udf;

@@ -100,6 +100,8 @@ pub struct GpuOptions {
     memory_limit: Option<usize>,
     cache: bool,
     parquet: ParquetDecoding,
+    /// Whether these only travel with queries, and select no device in this process.
+    is_for_workers: bool,
 }
 
 impl Default for GpuOptions {
@@ -110,6 +112,7 @@ impl Default for GpuOptions {
             memory_limit: None,
             cache: true,
             parquet: ParquetDecoding::Auto,
+            is_for_workers: false,
         }
     }
 }
@@ -150,6 +153,20 @@ impl GpuOptions {
         self
     }
 
+    /// Makes them the settings of a session whose queries run in other processes.
+    #[doc(hidden)]
+    pub fn for_workers(self) -> Self {
+        Self { is_for_workers: true, ..self }
+    }
+
+    /// These settings, with the device of `limits` and no more memory or caching than those allow.
+    #[doc(hidden)]
+    pub fn within(&self, limits: &Self) -> Self {
+        let memory_limit = self.memory_limit.into_iter().chain(limits.memory_limit).min();
+        let (device, cache) = (limits.device.clone(), self.cache && limits.cache);
+        Self { device, memory_limit, cache, ..self.clone() }
+    }
+
     /// When work goes to the device.
     pub fn mode(&self) -> Mode {
         self.mode
@@ -170,6 +187,10 @@ impl GpuOptions {
         self.select_device().map_err(into_datafusion)
     }
 
+    pub(crate) fn is_for_workers(&self) -> bool {
+        self.is_for_workers
+    }
+
     pub(crate) fn device_setting(&self) -> &str {
         self.device.as_deref().unwrap_or("auto")
     }
@@ -181,6 +202,9 @@ impl GpuOptions {
 
     pub(crate) fn select_device(&self) -> Result<Device, Error> {
         let device = match (&self.device, self.mode) {
+            _ if self.is_for_workers => {
+                return Err(Error::NoDevice("the devices are the workers'".to_owned()));
+            }
             (_, Mode::Off) => return Err(Error::NoDevice("gpu.mode is 'off'".to_owned())),
             (Some(name), _) => Device::find(name)?,
             (None, mode) => match Device::best()? {
@@ -219,6 +243,11 @@ impl ExtensionOptions for GpuOptions {
         match key {
             "mode" => self.mode = value.parse()?,
             "parquet" => self.parquet = value.parse()?,
+            "device" if self.is_for_workers && chosen.is_some() => {
+                return Err(config_datafusion_err!(
+                    "gpu.device cannot be set: each worker serves the device that it was started with"
+                ));
+            }
             "device" => {
                 chosen
                     .map(Device::find)

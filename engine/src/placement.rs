@@ -1,10 +1,16 @@
 //! Where a plan's work runs.
 
 use std::fmt;
+use std::sync::Arc;
 
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::metrics::{Count, Label, Metric, MetricValue, MetricsSet};
 
 use crate::exec::{GpuExec, OnCpuExec, PeekedExec, UndecidedExec};
+
+/// The metrics by which a leaf tells of work that it had done in other processes.
+const FRAGMENTS: &str = "device_fragments";
+const ON_CPU: &str = "left_to_cpu";
 
 /// A summary of where a plan's work runs or, once the plan has been executed, where it ran.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -38,9 +44,39 @@ impl Placement {
                     placement.on_cpu.extend(node.downcast_ref::<OnCpuExec>().map(OnCpuExec::reason))
                 }
             }
-            pending.extend(node.children().into_iter().map(|child| &**child));
+            match node.children() {
+                none if none.is_empty() => placement.add(&node.metrics().unwrap_or_default()),
+                children => pending.extend(children.into_iter().map(|child| &**child)),
+            }
         }
         placement
+    }
+
+    /// The metrics of a leaf that stands for work which was placed so.
+    #[doc(hidden)]
+    pub fn to_metrics(&self) -> MetricsSet {
+        let metric = |name: &'static str, value, labels| {
+            let count = Count::new();
+            count.add(value);
+            let value = MetricValue::Count { name: name.into(), count };
+            Arc::new(Metric::new_with_labels(value, None, labels))
+        };
+        let mut metrics = MetricsSet::new();
+        metrics.push(metric(FRAGMENTS, self.fragments, Vec::new()));
+        for reason in &self.on_cpu {
+            metrics.push(metric(ON_CPU, 1, vec![Label::new("reason", reason.clone())]));
+        }
+        metrics
+    }
+
+    fn add(&mut self, metrics: &MetricsSet) {
+        for metric in metrics.iter() {
+            match (metric.value().name(), metric.labels()) {
+                (FRAGMENTS, _) => self.fragments += metric.value().as_usize(),
+                (ON_CPU, [reason, ..]) => self.on_cpu.push(reason.value().to_owned()),
+                _ => {}
+            }
+        }
     }
 }
 

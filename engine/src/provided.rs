@@ -3,6 +3,7 @@
 //! They can be read twice, say how large they are, and may hand their rows straight to the device.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -28,6 +29,7 @@ use datafusion::physical_plan::{
 use futures::stream::{self, BoxStream, TryStreamExt};
 use lanesql_gpu_ops::{Chunks, Device, Job};
 
+use crate::dataset::Origin;
 use crate::fragment::Plan;
 
 /// A partition is worth its task from about this many rows.
@@ -51,6 +53,16 @@ pub trait Provided: fmt::Debug + Send + Sync {
     /// Whether its rows can be divided among partitions.
     fn is_divisible(&self) -> bool {
         true
+    }
+
+    /// How another process can make the same rows, if it can.
+    fn origin(&self) -> Option<Origin> {
+        None
+    }
+
+    /// One run of its rows, for one of several processes.
+    fn part(&self, _share: Share) -> Option<Arc<dyn Provided>> {
+        None
     }
 
     fn batches(
@@ -84,6 +96,17 @@ pub struct Share {
 }
 
 impl Share {
+    pub fn new(partition: usize, partitions: usize) -> Self {
+        Self { partition, partitions }
+    }
+
+    /// Its part of `range`, where each has one run.
+    pub fn run_of(self, range: &Range<i128>) -> Range<i128> {
+        let length = (range.end - range.start).max(0);
+        let edge = |turn: usize| range.start + length * turn as i128 / self.partitions as i128;
+        edge(self.partition)..edge(self.partition + 1)
+    }
+
     pub fn of<I: Iterator>(self, pieces: I) -> impl Iterator<Item = I::Item> + use<I> {
         pieces.skip(self.partition).step_by(self.partitions)
     }
@@ -115,6 +138,22 @@ impl TableProvider for ProvidedTable {
     ) -> Result<Plan> {
         let (rows, schema) = (self.0.clone(), self.0.schema());
         let columns = columns.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect());
+        let most = if rows.is_divisible() { state.config().target_partitions().max(1) } else { 1 };
+        let partitions = (rows.rows() / ROWS_PER_PARTITION).clamp(1, most);
+        Ok(Arc::new(ProvidedExec::new(rows, columns, partitions)?))
+    }
+}
+
+#[derive(Debug)]
+pub struct ProvidedExec {
+    pub rows: Arc<dyn Provided>,
+    pub columns: Vec<usize>,
+    properties: Arc<PlanProperties>,
+}
+
+impl ProvidedExec {
+    pub fn new(rows: Arc<dyn Provided>, columns: Vec<usize>, partitions: usize) -> Result<Self> {
+        let schema = rows.schema();
         let mut known = EquivalenceProperties::new(Arc::new(schema.project(&columns)?));
         if let Some(position) =
             columns.iter().position(|&column| Some(column) == rows.ascending_column())
@@ -122,23 +161,12 @@ impl TableProvider for ProvidedTable {
             let column = Arc::new(Column::new(schema.field(columns[position]).name(), position));
             known.add_ordering([PhysicalSortExpr::new(column, SortOptions::default())]);
         }
-        let most = if rows.is_divisible() { state.config().target_partitions().max(1) } else { 1 };
-        let partitions =
-            Partitioning::UnknownPartitioning((rows.rows() / ROWS_PER_PARTITION).clamp(1, most));
+        let partitions = Partitioning::UnknownPartitioning(partitions);
         let properties =
             PlanProperties::new(known, partitions, EmissionType::Incremental, Boundedness::Bounded);
-        Ok(Arc::new(ProvidedExec { rows, columns, properties: Arc::new(properties) }))
+        Ok(Self { rows, columns, properties: Arc::new(properties) })
     }
-}
 
-#[derive(Debug)]
-pub struct ProvidedExec {
-    pub rows: Arc<dyn Provided>,
-    columns: Vec<usize>,
-    properties: Arc<PlanProperties>,
-}
-
-impl ProvidedExec {
     /// Its own columns at these positions, if they need no upload.
     pub fn chunks(&self, job: &Job, positions: &[usize]) -> Option<Chunks<'static>> {
         self.rows

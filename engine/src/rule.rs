@@ -20,7 +20,7 @@ use lanesql_gpu_ops::Device;
 use crate::error::decline;
 use crate::exec::{GpuExec, OnCpuExec, UndecidedExec, has_unknown_size, replace_nodes};
 use crate::fragment::{Plan, Scan};
-use crate::lower::{computes, has_partition_constants, lower, source_rows};
+use crate::lower::{computes, gives_states, has_partition_constants, lower, source_rows};
 use crate::route::{Choice, Route, note_activity};
 use crate::{GpuOptions, Mode};
 
@@ -61,14 +61,15 @@ impl WithGpu for SessionStateBuilder {
 }
 
 #[derive(Debug)]
-struct GpuRule;
+pub struct GpuRule;
 
 impl PhysicalOptimizerRule for GpuRule {
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
         note_activity();
-        match GpuOptions::of(config).mode() {
-            Mode::Off => Ok(plan),
-            _ => rewrite(&plan, config, true),
+        let options = GpuOptions::of(config);
+        match options.mode() == Mode::Off || options.is_for_workers() {
+            true => Ok(plan),
+            false => rewrite(&plan, config, true),
         }
     }
 
@@ -141,6 +142,9 @@ fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops
         && let Some(rows @ ..FEWEST_ROWS) = source_rows(plan)
     {
         return Err(decline!("{rows} rows are too few to pay for the device"));
+    }
+    if !at_root && gives_states(plan) {
+        return Err(decline!("a partial aggregate runs where its final phase does"));
     }
     let fragment = lower(plan)?;
     if !fragment.computes {

@@ -26,8 +26,11 @@
 //! | `SHOW DEVICES` | Lists the OpenCL devices |
 //!
 //! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own instead, see [`WithGpu`].
+//! With the feature `cluster`, a `Cluster` sends a session's queries to `Worker`s in other processes.
 
 mod cache;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod copy;
 mod datasets;
 mod files;
@@ -39,6 +42,8 @@ mod show;
 mod snapshot;
 mod statement;
 
+#[cfg(feature = "cluster")]
+pub use cluster::{Cluster, Worker, WorkerBuilder};
 pub use copy::guard_formulas;
 #[doc(hidden)]
 pub use copy::with_distinct_names;

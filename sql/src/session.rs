@@ -181,6 +181,8 @@ pub struct SessionBuilder {
     config: Option<SessionConfig>,
     runtime: Option<Arc<RuntimeEnv>>,
     notes: Notes,
+    #[cfg(feature = "cluster")]
+    cluster: Option<crate::Cluster>,
 }
 
 impl SessionBuilder {
@@ -226,6 +228,13 @@ impl SessionBuilder {
         Self { notes: Notes(Arc::new(hear)), ..self }
     }
 
+    /// Runs its queries on workers, with the `gpu.*` settings. This process then uses no device.
+    /// That a worker was lost, and a query is tried again, is among the [notes](Self::with_notes).
+    #[cfg(feature = "cluster")]
+    pub fn with_cluster(self, cluster: crate::Cluster) -> Self {
+        Self { gpu: self.gpu.for_workers(), cluster: Some(cluster), ..self }
+    }
+
     /// The session.
     pub fn build(self) -> Session {
         let config =
@@ -235,6 +244,10 @@ impl SessionBuilder {
             .with_config(config.with_extension(tasks.clone()))
             .with_default_features()
             .with_gpu(self.gpu);
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = self.cluster {
+            state = cluster.attach(state, self.notes.clone());
+        }
         // Only a spill folder that is named in advance can make this fail.
         let listing_afresh =
             || RuntimeEnvBuilder::new().with_object_list_cache_limit(0).build_arc().ok();

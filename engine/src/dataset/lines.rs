@@ -3,6 +3,7 @@
 //! Files are cut into stretches that are read side by side. A line belongs to the stretch that it
 //! starts in.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,11 +15,14 @@ use datafusion::datasource::TableType;
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
+use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::Expr;
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
 use url::Url;
 
+use super::Origin;
 use crate::fragment::Plan;
 use crate::provided::{Batches, Provided, ProvidedTable, Share, projected};
 
@@ -67,8 +71,10 @@ impl TextFiles {
         if files.is_empty() {
             return plan_err!("there is no file at {}", self.path);
         }
-        files.sort_by(|a, b| a.location.cmp(&b.location));
-        Ok(Lines { store, files })
+        let mut files = Vec::from_iter(files.into_iter().map(|file| (file.location, file.size)));
+        files.sort();
+        let count = files.iter().map(|(_, size)| i128::from(size.div_ceil(STRETCH_BYTES))).sum();
+        Ok(Lines { url: self.url.object_store(), store, files, stretches: 0..count })
     }
 }
 
@@ -93,30 +99,46 @@ impl TableProvider for TextFiles {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Lines {
-    store: Arc<dyn ObjectStore>,
-    files: Vec<ObjectMeta>,
+    pub url: ObjectStoreUrl,
+    pub store: Arc<dyn ObjectStore>,
+    /// Each one's path and size.
+    pub files: Vec<(Path, u64)>,
+    /// Those that it reads, counted over all the files.
+    pub stretches: Range<i128>,
 }
 
 impl Lines {
+    /// For each of its stretches: the file, where that starts, and where the stretch starts in it.
+    fn places(&self) -> Vec<(usize, u64, u64)> {
+        let (mut all, mut base) = (Vec::new(), 0);
+        for (index, &(_, size)) in self.files.iter().enumerate() {
+            all.extend((0..size).step_by(STRETCH_BYTES as usize).map(|start| (index, base, start)));
+            base += size;
+        }
+        let own = (0..).zip(all).filter(|(number, _)| self.stretches.contains(number));
+        own.map(|(_, place)| place).collect()
+    }
+
     /// The lines that start in the stretch from `start` of a file, which itself starts at `base`.
-    async fn read(&self, file: &ObjectMeta, base: u64, start: u64) -> Result<RecordBatch> {
+    async fn read(&self, file: usize, base: u64, start: u64) -> Result<RecordBatch> {
+        let (path, size) = (&self.files[file].0, self.files[file].1);
         // The byte before the stretch says whether a line starts with it.
-        let (from, end) = (start.saturating_sub(1), file.size.min(start + STRETCH_BYTES));
+        let (from, end) = (start.saturating_sub(1), size.min(start + STRETCH_BYTES));
         let last = (end - 1 - from) as usize;
         let after_newline = |bytes: &[u8], at: usize| {
             Some(at + 1 + bytes[at..].iter().position(|&byte| byte == b'\n')?)
         };
         let mut overrun = OVERRUN_BYTES;
         let (bytes, first, past) = loop {
-            let until = file.size.min(end + overrun);
-            let bytes = self.store.get_range(&file.location, from..until).await?;
+            let until = size.min(end + overrun);
+            let bytes = self.store.get_range(path, from..until).await?;
             if bytes.len() as u64 != until - from {
-                return Err(exec_datafusion_err!("{} changed while it was read", file.location));
+                return Err(exec_datafusion_err!("{path} changed while it was read"));
             }
             let first = if start == 0 { Some(0) } else { after_newline(&bytes[..last], 0) };
-            let past = after_newline(&bytes, last).or((until == file.size).then_some(bytes.len()));
+            let past = after_newline(&bytes, last).or((until == size).then_some(bytes.len()));
             match (first, past) {
                 (None, _) => return Ok(RecordBatch::new_empty(schema())),
                 (Some(first), Some(past)) => break (bytes, first, past),
@@ -126,8 +148,7 @@ impl Lines {
         let from = from + first as u64;
         let text = std::str::from_utf8(&bytes[first..past]).map_err(|error| {
             exec_datafusion_err!(
-                "{} is not UTF-8 at byte {}",
-                file.location,
+                "{path} is not UTF-8 at byte {}",
                 from + error.valid_up_to() as u64
             )
         })?;
@@ -153,24 +174,32 @@ impl Provided for Lines {
     }
 
     fn rows(&self) -> usize {
-        self.files.iter().map(|file| file.size.div_ceil(GUESSED_LINE_BYTES) as usize).sum()
+        let bytes = |(file, _, start): (usize, _, u64)| STRETCH_BYTES.min(self.files[file].1 - start);
+        let lines = self.places().into_iter().map(|place| bytes(place).div_ceil(GUESSED_LINE_BYTES));
+        lines.sum::<u64>() as usize
     }
 
     fn ascending_column(&self) -> Option<usize> {
         Some(1)
     }
 
+    fn origin(&self) -> Option<Origin> {
+        Some(Origin::Lines {
+            store: self.url.to_string(),
+            files: self.files.iter().map(|(path, size)| (path.to_string(), *size)).collect(),
+            stretches: self.stretches.clone(),
+        })
+    }
+
+    fn part(&self, share: Share) -> Option<Arc<dyn Provided>> {
+        Some(Arc::new(Self { stretches: share.run_of(&self.stretches), ..self.clone() }))
+    }
+
     fn batches(self: Arc<Self>, share: Share, columns: Vec<usize>, _: Arc<TaskContext>) -> Batches {
-        let (mut stretches, mut base) = (Vec::new(), 0);
-        for (index, file) in self.files.iter().enumerate() {
-            stretches.extend(
-                (0..file.size).step_by(STRETCH_BYTES as usize).map(|start| (index, base, start)),
-            );
-            base += file.size;
-        }
+        let stretches = self.places();
         let read = move |(index, base, start): (usize, u64, u64)| {
             let (this, columns) = (self.clone(), columns.clone());
-            async move { projected(&this.read(&this.files[index], base, start).await?, &columns) }
+            async move { projected(&this.read(index, base, start).await?, &columns) }
         };
         stream::iter(share.of(stretches.into_iter())).then(read).boxed()
     }

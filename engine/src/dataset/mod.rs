@@ -34,6 +34,7 @@ mod binding;
 mod keyed;
 mod lines;
 mod ordered;
+mod origin;
 mod range;
 mod rows;
 mod sinks;
@@ -48,6 +49,7 @@ use datafusion::error::{DataFusionError, Result};
 
 pub use chrono::{NaiveDate, NaiveDateTime};
 pub use keyed::Grouped;
+pub(crate) use origin::Origin;
 use rows::Rows;
 
 #[doc(inline)]

@@ -10,6 +10,7 @@ use datafusion::execution::TaskContext;
 use futures::{StreamExt, stream};
 use lanesql_gpu_ops::{Chunk, Chunks, Column, Device, Job};
 
+use super::Origin;
 use crate::provided::{Batches, Provided, ProvidedTable, Share, projected};
 
 #[derive(Debug)]
@@ -46,6 +47,15 @@ impl Provided for Counting {
 
     fn ascending_column(&self) -> Option<usize> {
         Some(0)
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        let data_type = self.schema.field(0).data_type().to_string();
+        Some(Origin::Range { data_type, range: self.range.clone() })
+    }
+
+    fn part(&self, share: Share) -> Option<Arc<dyn Provided>> {
+        Some(Arc::new(Self { schema: self.schema(), range: share.run_of(&self.range) }))
     }
 
     fn batches(

@@ -1,4 +1,4 @@
-//! Aggregates. DataFusion's partial and final phases become one.
+//! Aggregates. DataFusion's partial and final phases become one, where the plan has both.
 
 use datafusion::arrow::array::UInt64Array;
 use datafusion::arrow::compute::cast;
@@ -11,14 +11,14 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Lookup, Math, Result, Union};
 
 use super::expr::{Physical, Scope, constant};
-use super::{built_in, exchanged, lower_input};
-use crate::error::decline;
+use super::{built_in, exchanged, lower_input, phases};
+use crate::error::{decline, external};
 use crate::fragment::{Fragment, Node, Order, Plan};
 use crate::udf::Reduce;
 
 pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     // An aggregate's own limit is only a hint: the sort or limit that it came from is still above.
-    let first = first_phase(aggregate)?;
+    let Some(first) = first_phase(aggregate)? else { return lower_final_phase(aggregate) };
     let (input, groups) = (lower_input(first.input())?, first.group_expr());
     let scope = Scope::of(&input);
     let mut sets = groups.has_grouping_set().then(|| Sets::new(groups.groups())).transpose()?;
@@ -27,9 +27,7 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     if let Some(sets) = &mut sets {
         keys = sets.keys(&keys)?;
     }
-    let mut grouping = Grouping::new();
-    let keys: Vec<_> =
-        keys.into_iter().map(|key| Ok((grouping.key(&key)?, key))).collect::<Result<_>>()?;
+    let (mut grouping, keys) = grouped_by(keys)?;
     let mut outputs = Vec::from_iter(keys.iter().map(|(column, _)| column.clone()));
     if let Some((sets, number)) = sets.as_ref().zip(outputs.last_mut()) {
         *number = sets.id(number, aggregate.schema().field(keys.len() - 1).data_type())?;
@@ -43,6 +41,10 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
         let mut value = argument(call, filter.as_ref(), &scope)?;
         if let Some(sets) = &mut sets {
             value = Some(sets.argument(&value.unwrap_or_else(|| true.into()))?);
+        }
+        if *aggregate.mode() == AggregateMode::Partial {
+            outputs.extend(phases::state(call, value, &mut grouping)?);
+            continue;
         }
         outputs.push(lower_call(call, value, |aggregate, is_distinct| match is_distinct {
             true => grouping.aggregate_distinct(aggregate),
@@ -59,6 +61,34 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
         order: Order::Any,
         ..input
     })
+}
+
+/// A final phase whose input is the keys and states that another process has made.
+fn lower_final_phase(aggregate: &AggregateExec) -> Result<Fragment> {
+    let input = lower_input(aggregate.input())?;
+    let keys = aggregate.group_expr().expr().iter().map(|(key, _)| key);
+    let (mut grouping, keys) = grouped_by(Scope::of(&input).lower_all(keys)?)?;
+    let mut outputs = Vec::from_iter(keys.iter().map(|(column, _)| column.clone()));
+    let mut states = input.outputs.get(keys.len()..).unwrap_or_default();
+    for call in aggregate.aggr_expr() {
+        let width = call.state_fields().map_err(external)?.len();
+        let state = states.split_off(..width).ok_or_else(|| decline!("its input lacks a state"))?;
+        outputs.push(match (call.fun().inner().downcast_ref::<Reduce>(), state) {
+            (Some(reduce), [row]) => {
+                Expr::record(&grouping.reduce_by(&reduce.reducer, &row.fields()?)?)?
+            }
+            _ => phases::merged(call, state, &mut grouping)?,
+        });
+    }
+    let grouped = input.wrap(|input| Node::Aggregate(input, grouping, keys));
+    Ok(Fragment { outputs, order: Order::Any, ..grouped })
+}
+
+/// A grouping by `keys`, and each one's column beside it.
+fn grouped_by(keys: Vec<Expr>) -> Result<(Grouping, Vec<(Expr, Expr)>)> {
+    let mut grouping = Grouping::new();
+    let keys = keys.into_iter().map(|key| Ok((grouping.key(&key)?, key))).collect::<Result<_>>()?;
+    Ok((grouping, keys))
 }
 
 /// Grouping sets. Each row goes through once for each set, with NULL for the keys that are not in it.
@@ -124,12 +154,12 @@ impl<'a> Sets<'a> {
     }
 }
 
-/// The phase that reads the raw rows, for a phase that gives the final values.
-fn first_phase<'a>(last: &'a AggregateExec) -> Result<&'a AggregateExec> {
+/// The phase that reads the raw rows, if that is `last` itself or comes just before it.
+fn first_phase<'a>(last: &'a AggregateExec) -> Result<Option<&'a AggregateExec>> {
     match last.mode() {
-        AggregateMode::Single | AggregateMode::SinglePartitioned => return Ok(last),
         AggregateMode::Final | AggregateMode::FinalPartitioned => {}
-        _ => return Err(decline!("a partial aggregate runs where its final phase does")),
+        AggregateMode::PartialReduce => return Err(decline!("merging states has no kernel")),
+        _ => return Ok(Some(last)),
     }
     let mut below = last.input();
     // A sort between the two gives the final phase an order, which is then owed.
@@ -137,10 +167,8 @@ fn first_phase<'a>(last: &'a AggregateExec) -> Result<&'a AggregateExec> {
     while let Some(input) = exchanged(below).or(sorted(below)).filter(|_| below.fetch().is_none()) {
         below = input;
     }
-    let partial = below
-        .downcast_ref::<AggregateExec>()
-        .filter(|partial| *partial.mode() == AggregateMode::Partial);
-    partial.ok_or_else(|| decline!("its input is not its own partial phase but {}", below.name()))
+    let partial = below.downcast_ref::<AggregateExec>();
+    Ok(partial.filter(|partial| *partial.mode() == AggregateMode::Partial))
 }
 
 /// What a call aggregates, which is NULL where its filter rejects the row. None if it counts all rows.

@@ -1,11 +1,12 @@
 //! Lowering: from the nodes of a physical plan to a fragment, or to the reason why not.
 
 mod aggregate;
-mod built_in;
+pub mod built_in;
 mod dataset;
 mod expr;
 mod join;
 mod order;
+mod phases;
 mod scan;
 mod window;
 
@@ -37,6 +38,7 @@ use lanesql_gpu_ops::{Result, Union, is_supported};
 
 use expr::Scope;
 pub use order::has_partition_constants;
+pub use phases::gives_states;
 pub use scan::{source_rows, statistics};
 
 use crate::error::decline;

@@ -15,6 +15,9 @@ use crate::error::into_datafusion;
 /// Beyond this many operations, a function is not to be computed twice.
 const CHEAP: u64 = 50;
 
+/// What EXPLAIN calls a function that has no name.
+const CLOSURE: &str = "closure";
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Recorded {
     name: String,
@@ -27,21 +30,21 @@ impl Recorded {
         let body = lambda.body();
         match body.can_fail() || body.cost() > CHEAP || body.data_type().is_nested() {
             true => Self::staying_put(lambda),
-            false => Self::with_volatility(lambda, Volatility::Immutable),
+            false => Self::with_volatility(CLOSURE, lambda, Volatility::Immutable),
         }
     }
 
     /// One that says it is volatile, so that DataFusion neither moves it nor replaces it by its value.
     pub fn staying_put(lambda: Lambda) -> Self {
-        Self::with_volatility(lambda, Volatility::Volatile)
+        Self::with_volatility(CLOSURE, lambda, Volatility::Volatile)
     }
 
-    fn with_volatility(lambda: Lambda, volatility: Volatility) -> Self {
+    pub fn with_volatility(name: &str, lambda: Lambda, volatility: Volatility) -> Self {
         let signature = match lambda.parameters() {
             [] => Signature::nullary(volatility),
             _ => Signature::user_defined(volatility),
         };
-        Self { name: "closure".to_owned(), signature, lambda: Unique::new(lambda) }
+        Self { name: name.to_owned(), signature, lambda: Unique::new(lambda) }
     }
 
     /// For SQL, which folds names to lower case.

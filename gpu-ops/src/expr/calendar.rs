@@ -4,6 +4,7 @@
 
 use arrow::array::timezone::Tz;
 use arrow::datatypes::{DataType, IntervalMonthDayNano, TimeUnit};
+use serde::{Deserialize, Serialize};
 
 use super::{Expr, Op};
 use crate::Result;
@@ -21,7 +22,7 @@ const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
 
 /// A field of a date or a time, or a unit to cut one down to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum DatePart {
     /// The year.

@@ -4,6 +4,8 @@
 //! [`Pipeline::expand`](crate::Pipeline::expand).
 
 use arrow::datatypes::{DataType, Field, Fields};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::{Expr, Op, fresh_number};
 use crate::Result;
@@ -11,7 +13,7 @@ use crate::column::types::{Family, plain_type};
 use crate::error::invalid;
 
 /// Where [`Expr::split`] cuts a string.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Split {
     /// At each of these, as [`str::split`] does.
@@ -46,7 +48,11 @@ pub(crate) struct Loop<'a> {
 
 impl<'a> Loop<'a> {
     pub fn of(expr: &'a Expr) -> Self {
-        let (counter, rest) = (&expr.operands()[0], &expr.operands()[1..]);
+        Self::of_operands(expr.operands())
+    }
+
+    fn of_operands(operands: &'a [Expr]) -> Self {
+        let (counter, rest) = (&operands[0], &operands[1..]);
         let (state, rest) = rest.split_at(rest.len() / 3);
         let (first, next) = rest.split_at(state.len());
         Self { counter, state, first, next }
@@ -169,18 +175,34 @@ impl Expr {
     ) -> Result<Vec<Self>> {
         let counter = Self::variable(&DataType::UInt32);
         let state: Vec<_> = first.iter().map(|value| Self::variable(value.data_type())).collect();
-        first.iter().try_for_each(|value| Family::of(value.data_type()).map(drop))?;
         let next = body(&counter, &state)?;
-        if !next.iter().map(Self::data_type).eq(first.iter().map(Self::data_type)) {
+        if next.len() != first.len() {
+            return Err(invalid!("a loop's body changes the types of its values"));
+        }
+        Self::looping(count, &[&[counter], &state[..], first, &next].concat())?.fields()
+    }
+
+    /// The record of a loop's last values. `operands` are as in [`Loop`].
+    pub(super) fn looping(count: u32, operands: &[Self]) -> Result<Self> {
+        let variables = operands.iter().take(1 + operands.len() / 3);
+        if operands.len() % 3 != 1
+            || *operands[0].data_type() != DataType::UInt32
+            || !variables.clone().all(|variable| matches!(variable.op(), Op::Variable(_)))
+            || !variables.map(Self::address).all_unique()
+        {
+            return Err(invalid!("a loop needs a counter, and a variable for each value"));
+        }
+        let Loop { state, first, next, .. } = Loop::of_operands(operands);
+        let types = || first.iter().map(Self::data_type);
+        types().try_for_each(|data_type| Family::of(data_type).map(drop))?;
+        if ![state, next].iter().all(|values| values.iter().map(Self::data_type).eq(types())) {
             return Err(invalid!("a loop's body changes the types of its values"));
         }
         if count == 0 {
-            return Ok(first.to_vec());
+            return Self::record(first);
         }
-        let operands: Vec<_> =
-            [&counter].into_iter().chain(&state).chain(first).chain(&next).collect();
-        let data_type = DataType::Struct(record_fields(first.iter().map(Self::data_type)));
-        Self::node(Op::Loop(count), &operands, &data_type, false)?.fields()
+        let data_type = DataType::Struct(record_fields(types()));
+        Self::node(Op::Loop(count), &Vec::from_iter(operands), &data_type, false)
     }
 
     /// A list of a string's pieces: records of a position, as a `UInt32`, and a `Utf8View`.

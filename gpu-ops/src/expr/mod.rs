@@ -11,6 +11,7 @@ mod lambda;
 mod literal;
 mod lookup;
 mod native;
+mod recipe;
 mod regex;
 mod text;
 mod whole;
@@ -23,6 +24,7 @@ use arrow::array::{ArrayRef, Datum};
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::DataType;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use calendar::CALENDAR;
 pub use calendar::DatePart;
@@ -60,7 +62,7 @@ const CALL_COST: u64 = 100;
 ///
 /// On integers, `+ - *` wrap and `/` truncates. On decimals and times they fail past the type's bits,
 /// and `/` adds four digits of scale. Division by zero is an error, except on floats.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Arithmetic {
     /// `+`
@@ -100,7 +102,7 @@ impl Arithmetic {
 }
 
 /// A comparison. Strings compare by bytes; floats by total order, except that `-0.0 = 0.0`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Comparison {
     /// `=`

@@ -1,13 +1,14 @@
 //! Operations that mean what they do in Rust, for functions that are written in it.
 
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 
 use super::{Comparison, Expr, Op};
 use crate::Result;
 use crate::error::unsupported;
 
 /// An operation on the bits of two integers. A shift's distance is taken modulo their width.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Bitwise {
     /// `&`
@@ -37,7 +38,7 @@ impl Bitwise {
 macro_rules! math {
     ($($(#[$doc:meta])* $name:ident($operands:literal) = $in_c:literal, $on_host:expr;)*) => {
         /// A function of floats. Beyond `Sqrt`, the last bits of a result depend on the processor.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum Math {
             $($(#[$doc])* $name,)*
@@ -108,7 +109,7 @@ math! {
 }
 
 /// What [`Expr::recase`] makes of letters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Case {
     /// As [`char::to_lowercase`].

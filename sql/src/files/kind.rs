@@ -8,6 +8,7 @@ use super::{File, blocking};
 use crate::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Kind {
     Parquet,
     Csv,

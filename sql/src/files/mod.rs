@@ -15,6 +15,8 @@ mod options;
 mod parquet;
 mod remote;
 mod schemas;
+#[cfg(feature = "cluster")]
+mod shipped;
 mod source;
 mod table;
 mod text;
@@ -41,6 +43,8 @@ pub use listing::Place;
 pub use mentions::{Mentions, path_in};
 pub use options::Options;
 pub use schemas::distinct_names;
+#[cfg(feature = "cluster")]
+pub use shipped::DecodedScan;
 pub use table::FileTable;
 
 use crate::Result;

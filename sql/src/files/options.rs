@@ -24,15 +24,18 @@ const FOR_CSV: &[&str] = &[
 
 /// What is None, empty or false is guessed or left out.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Options {
     pub kind: Option<Kind>,
     pub adds_filename: bool,
     pub ignores_hive: bool,
     pub union_by_name: bool,
 
+    #[cfg_attr(feature = "cluster", serde(with = "super::shipped::encoding"))]
     pub encoding: Option<&'static Encoding>,
     /// The rows of each file that are inspected. None is all.
     pub sample_rows: Option<usize>,
+    #[cfg_attr(feature = "cluster", serde(with = "super::shipped::types"))]
     pub types: Vec<(String, DataType)>,
     pub names: Vec<String>,
 

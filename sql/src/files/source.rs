@@ -20,12 +20,14 @@ use futures::{FutureExt, StreamExt, future};
 use object_store::ObjectStore;
 use object_store::path::Path as Key;
 
-use super::{Decoder, File, schemas};
+use super::{Decoder, File, Options, schemas};
 use crate::Result;
 
 #[derive(Clone)]
 pub struct DecodedSource {
     opener: Opener,
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    options: Arc<Options>,
     schema: TableSchema,
     projection: SplitProjection,
     metrics: ExecutionPlanMetricsSet,
@@ -45,6 +47,7 @@ impl DecodedSource {
     pub(super) fn new(
         decoder: Arc<dyn Decoder>,
         files: &[File],
+        options: Options,
         schema: TableSchema,
         threads: usize,
     ) -> Self {
@@ -54,10 +57,19 @@ impl DecodedSource {
         let files = Arc::new(files.iter().enumerate().map(keyed).collect());
         Self {
             opener: Opener { decoder, files, columns: schema.file_schema().clone(), threads },
+            options: Arc::new(options),
             projection: SplitProjection::unprojected(&schema),
             schema,
             metrics: ExecutionPlanMetricsSet::new(),
         }
+    }
+
+    /// What its decoder was made from.
+    #[cfg(feature = "cluster")]
+    pub(super) fn subject(&self) -> (super::Kind, impl Iterator<Item = &File>, &Options) {
+        let mut files = Vec::from_iter(self.opener.files.values());
+        files.sort_by_key(|(position, _)| *position);
+        (self.opener.decoder.kind(), files.into_iter().map(|(_, file)| file), &self.options)
     }
 }
 

@@ -185,7 +185,8 @@ impl TableProvider for FileTable {
             Access::Parquet(footers) => footers.format.file_source(self.schema.clone()),
             Access::Decoded(decoder) => {
                 let threads = partitions.div_ceil(parts.len());
-                Arc::new(DecodedSource::new(decoder.clone(), &files, self.schema.clone(), threads))
+                let (options, schema) = (self.options.clone(), self.schema.clone());
+Arc::new(DecodedSource::new(decoder.clone(), &files, options, schema, threads))
             }
         };
         let order = parts.iter().map(|part| part.ordering.clone()).all_equal_value();

@@ -1,11 +1,32 @@
 //! The `lanesql` program. Results go to stdout, and everything else to stderr.
 
+#[cfg(feature = "cluster")]
+mod cluster;
 mod devices;
 mod output;
 mod run;
 mod shell;
 mod tpch;
 mod trace;
+
+/// Without the feature there are no such options.
+#[cfg(not(feature = "cluster"))]
+mod cluster {
+    use lanesql::SessionBuilder;
+
+    #[derive(clap::Args)]
+    pub struct Client {}
+
+    impl Client {
+        pub fn workers(&self) -> &[String] {
+            &[]
+        }
+
+        pub fn configure(&self, session: SessionBuilder) -> crate::Result<SessionBuilder> {
+            Ok(session)
+        }
+    }
+}
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -49,6 +70,9 @@ enum Command {
     },
     /// Run the TPC-H queries, check their answers, and compare their times with DataFusion's
     Tpch(tpch::Options),
+    /// Serve one device to the sessions that name this process in --workers
+    #[cfg(feature = "cluster")]
+    Worker(cluster::Server),
 }
 
 #[derive(Args)]
@@ -77,6 +101,8 @@ struct Sql {
     /// Write a timeline of transfers and kernels, for Perfetto or chrome://tracing
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: cluster::Client,
 }
 
 fn mode_parser() -> impl TypedValueParser<Value = Mode> {
@@ -111,6 +137,8 @@ fn run(program: Program) -> Result<()> {
         None => run_sql(runtime.handle().clone(), &program.sql),
         Some(Command::Devices { calibrate }) => runtime.block_on(devices::run(calibrate)),
         Some(Command::Tpch(options)) => runtime.block_on(tpch::run(&options)),
+        #[cfg(feature = "cluster")]
+        Some(Command::Worker(options)) => runtime.block_on(cluster::serve(&options)),
     };
     // A cancelled statement may have left a thread waiting on a pipe.
     runtime.shutdown_timeout(interrupt::GRACE);

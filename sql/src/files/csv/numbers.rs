@@ -11,6 +11,7 @@ const DIGITS: usize = 38;
 
 /// What comes between a number's whole part and its fraction.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Mark {
     Point,
     Comma,

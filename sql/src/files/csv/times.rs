@@ -25,6 +25,7 @@ const FILLERS: [&str; 7] = ["st", "nd", "rd", "th", "of", "de", "at"];
 pub const FIRST_SHORT_YEAR: u32 = 1969;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum DateOrder {
     Dmy,
     Mdy,

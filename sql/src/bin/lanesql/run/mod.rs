@@ -72,6 +72,7 @@ impl Runner {
         let mut config = SessionConfig::new().with_information_schema(true);
         config.options_mut().sql_parser.collect_spans = true;
         let builder = Session::builder().with_config(config).with_mode(options.mode);
+        let builder = options.cluster.configure(builder)?;
         let session = builder.with_notes(move |note| drop(sender.send(note.to_owned()))).build();
         Ok(Self {
             runtime,

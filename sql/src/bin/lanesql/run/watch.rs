@@ -46,9 +46,11 @@ impl Watcher {
         if placement.fragments == 0 {
             return Some("the CPU".to_owned());
         }
-        let device = GpuOptions::of(session.context().copied_config().options()).device().ok()?;
+        // A session that has used a device and has none of its own has workers.
+        let device = GpuOptions::of(session.context().copied_config().options()).device();
+        let device = device.as_ref().map_or("the workers' devices", |device| &device.info().name);
         let also = if placement.on_cpu.is_empty() { "" } else { " and the CPU" };
-        Some(format!("{}{also}", device.info().name))
+        Some(format!("{device}{also}"))
     }
 
     /// The part of its sources' rows that the plan has read, while that is known and not all.

@@ -28,6 +28,8 @@ pub struct Measurement {
     pub answers: Vec<Answer>,
     /// Of the last run.
     pub placement: Placement,
+    pub shuffled_bytes: usize,
+    /// In all the runs.
     pub programs_compiled: usize,
 }
 
@@ -37,7 +39,7 @@ pub async fn measure(
     parse: impl AsyncFn() -> lanesql::Result<DataFrame>,
 ) -> Result<Measurement> {
     let (mut totals, mut plannings, mut answers) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut placement, mut programs_compiled) = (Placement::default(), 0);
+    let (mut placement, mut shuffled_bytes, mut programs_compiled) = (Placement::default(), 0, 0);
     for _ in 0..=hot_runs {
         let start = Instant::now();
         let rows = parse().await?;
@@ -48,7 +50,8 @@ pub async fn measure(
 
         answers.push(Answer::new(rows.logical_plan(), &batches)?);
         placement = Placement::of(&*plan);
-        programs_compiled += count_compiled(&*plan);
+        shuffled_bytes = total(&*plan, "shuffled_bytes");
+        programs_compiled += total(&*plan, "programs_compiled");
         // In `auto` mode a first run may stay on the CPU while its kernels are compiled.
         lanesql::background_work_done().await;
     }
@@ -59,7 +62,7 @@ pub async fn measure(
         planning_ms: median(&plannings[1..]),
         runs_ms,
     };
-    Ok(Measurement { times, answers, placement, programs_compiled })
+    Ok(Measurement { times, answers, placement, shuffled_bytes, programs_compiled })
 }
 
 pub fn milliseconds(time: Duration) -> f64 {
@@ -72,8 +75,9 @@ fn median(values: &[f64]) -> f64 {
     sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2])
 }
 
-fn count_compiled(plan: &dyn ExecutionPlan) -> usize {
-    let own = plan.metrics().and_then(|metrics| metrics.sum_by_name("programs_compiled"));
-    let below: usize = plan.children().into_iter().map(|child| count_compiled(&**child)).sum();
+/// The sum of a metric over all the nodes of `plan`.
+fn total(plan: &dyn ExecutionPlan, metric: &str) -> usize {
+    let own = plan.metrics().and_then(|metrics| metrics.sum_by_name(metric));
+    let below: usize = plan.children().into_iter().map(|child| total(&**child, metric)).sum();
     own.map_or(0, |count| count.as_usize()) + below
 }

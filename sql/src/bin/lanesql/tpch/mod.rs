@@ -23,7 +23,7 @@ use report::{QueryReport, Report};
 use tables::Data;
 
 use crate::output::note;
-use crate::{Result, mode_parser};
+use crate::{Result, cluster, mode_parser};
 
 /// Below this the generator has too few suppliers; above, the specification ends.
 const SCALES: std::ops::RangeInclusive<f64> = 0.001..=100_000.0;
@@ -60,6 +60,11 @@ pub struct Options {
     /// Also draw the hot times in this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Change a setting of lanesql's session, as SET does; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, String)>,
+    #[command(flatten)]
+    cluster: cluster::Client,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -73,17 +78,25 @@ fn parse_scale(text: &str) -> Result<f64, String> {
     scale.ok_or_else(|| format!("it must be a number from {} to {}", SCALES.start(), SCALES.end()))
 }
 
+fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("it has no =")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
 pub async fn run(options: &Options) -> Result<()> {
     let session =
-        Session::builder().with_mode(options.mode).with_cache(options.data == Data::Cached).build();
-    session
-        .context()
-        .state_ref()
-        .write()
-        .config_mut()
-        .options_mut()
-        .set("gpu.memory_limit", &options.memory_limit)?;
-    let device = announce_device(options.mode)?;
+        Session::builder().with_mode(options.mode).with_cache(options.data == Data::Cached);
+    let session = options.cluster.configure(session)?.build();
+    let set = |name: &str, value: &str| {
+        session.context().state_ref().write().config_mut().options_mut().set(name, value)
+    };
+    set("gpu.memory_limit", &options.memory_limit)?;
+    options.set.iter().try_for_each(|(name, value)| set(name, value))?;
+    let device = match options.cluster.workers() {
+        [] => announce_device(options.mode)?,
+        [_] => Some("one worker".to_owned()),
+        workers => Some(format!("{} workers", workers.len())),
+    };
     let folder = tokio::task::block_in_place(|| generate::ensure_files(&options.dir, options.sf))?;
     let queries = queries::select(&options.queries, options.sf);
 
@@ -175,6 +188,7 @@ async fn run_query(
         rows: ours.answers[0].rows(),
         times: ours.times,
         programs_compiled: ours.programs_compiled,
+        shuffled_bytes: ours.shuffled_bytes,
         ran_on: ours.placement.to_string(),
         on_cpu: ours.placement.on_cpu,
         answer: match mistake {

@@ -26,6 +26,8 @@ pub struct QueryReport {
     #[serde(flatten)]
     pub times: Times,
     pub programs_compiled: usize,
+    /// What workers sent each other in the last run.
+    pub shuffled_bytes: usize,
     /// `device`, `CPU` or `both`.
     pub ran_on: String,
     /// The reason for each piece of work that stayed on the CPU.

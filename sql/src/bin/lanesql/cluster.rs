@@ -1,0 +1,160 @@
+//! `lanesql worker`, and the options that send a session's queries to workers.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use lanesql::datafusion::common::config::ExtensionOptions;
+use lanesql::{Cluster, DeviceKind, GpuOptions, SessionBuilder, Worker};
+
+use crate::Result;
+use crate::output::note;
+use crate::run::interrupt;
+
+const TOKEN_VARIABLE: &str = "LANESQL_TOKEN";
+
+/// What a client and a worker both need, to call a worker.
+#[derive(Args)]
+struct Trust {
+    /// A file that holds the workers' token [default: the variable LANESQL_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The certificates to trust for https workers, in PEM [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+}
+
+impl Trust {
+    fn token(&self) -> Result<Option<String>> {
+        let bytes = match &self.token_file {
+            Some(path) => Some(read(path)?),
+            None => std::env::var_os(TOKEN_VARIABLE)
+                .filter(|value| !value.is_empty())
+                .map(|value| value.into_encoded_bytes()),
+        };
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    Ok(std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
+}
+
+#[derive(Args)]
+pub struct Client {
+    /// Run the queries on these workers, such as http://10.0.0.1:7654
+    #[arg(long, value_name = "URL,...", value_delimiter = ',')]
+    workers: Vec<String>,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+impl Client {
+    pub fn workers(&self) -> &[String] {
+        &self.workers
+    }
+
+    pub fn configure(&self, session: SessionBuilder) -> Result<SessionBuilder> {
+        if self.workers.is_empty() {
+            return Ok(session);
+        }
+        let mut cluster = Cluster::new(&self.workers)?;
+        if let Some(token) = self.trust.token()? {
+            cluster = cluster.with_token(&token)?;
+        }
+        if let Some(path) = &self.trust.tls_ca {
+            cluster = cluster.with_authority(read(path)?);
+        }
+        Ok(session.with_cluster(cluster))
+    }
+}
+
+#[derive(Args)]
+pub struct Server {
+    /// Where to listen; any address but a loopback one needs a token
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7654")]
+    listen: SocketAddr,
+    /// The device's index or a part of its name [default: the largest GPU]
+    #[arg(long, value_name = "D")]
+    device: Option<String>,
+    /// The most device memory in use, such as 8G
+    #[arg(long, value_name = "SIZE", default_value = "auto")]
+    memory_limit: String,
+    /// A folder or a URL whose files clients may read; may be repeated
+    #[arg(long, value_name = "FOLDER")]
+    allow_dir: Vec<String>,
+    /// Run OpenCL C that clients send, which nothing checks
+    #[arg(long)]
+    allow_opencl_c: bool,
+    /// Serve https with this chain of certificates, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+pub async fn serve(options: &Server) -> Result<()> {
+    let mut limits = GpuOptions::default();
+    limits.set("device", options.device.as_deref().unwrap_or("auto"))?;
+    limits.set("memory_limit", &options.memory_limit)?;
+    let mut worker = Worker::builder().with_limits(limits).with_opencl_c(options.allow_opencl_c);
+    for folder in &options.allow_dir {
+        worker = worker.with_allowed_dir(folder);
+    }
+    if let Some(token) = options.trust.token()? {
+        worker = worker.with_token(&token)?;
+    }
+    if let Some((certificates, key)) = options.tls_cert.as_ref().zip(options.tls_key.as_ref()) {
+        worker = worker.with_tls(read(certificates)?, read(key)?);
+    }
+    if let Some(path) = &options.trust.tls_ca {
+        worker = worker.with_authority(read(path)?);
+    }
+    let (worker, mut signals) = (worker.bind(options.listen).await?, Signals::listen()?);
+    match worker.device() {
+        Ok(device) if device.info().kind != DeviceKind::Gpu && options.device.is_none() => {
+            note!("No GPU, so only the modes force and require use {}", device.info().name)
+        }
+        Ok(device) => note!("Device: {} ({})", device.info().name, device.info().kind),
+        Err(why) => note!("No GPU, so stages run on the CPU ({})", why.message()),
+    }
+    note!("Listening on {}", worker.url());
+    let stop = async {
+        signals.next().await;
+        note!("Stopping when the running queries are done; another signal stops at once");
+        tokio::spawn(async move {
+            signals.next().await;
+            std::process::exit(interrupt::EXIT_CODE.into());
+        });
+    };
+    Ok(worker.serve_until(stop).await?)
+}
+
+/// Ctrl-C and, where there is such a thing, SIGTERM.
+struct Signals {
+    #[cfg(unix)]
+    terminate: tokio::signal::unix::Signal,
+}
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        Ok(Self {
+            #[cfg(unix)]
+            terminate: tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?,
+        })
+    }
+
+    async fn next(&mut self) {
+        #[cfg(unix)]
+        let terminated = self.terminate.recv();
+        #[cfg(not(unix))]
+        let terminated = std::future::pending::<()>();
+        tokio::select! {
+            _ = terminated => {}
+            Ok(()) = tokio::signal::ctrl_c() => {}
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Reads a parcel, and refuses what the worker may not do.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use datafusion::arrow::datatypes::Schema;
+use datafusion::common::stats::Precision;
+use datafusion::common::{Statistics, internal_err, plan_datafusion_err, plan_err};
+use datafusion::execution::{SessionState, TaskContext};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
+use datafusion::physical_plan::PhysicalExpr;
+use datafusion_distributed::{DistributedCodec, NetworkBoundaryExt, Stage};
+use datafusion_proto::physical_plan::{
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
+};
+use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Kind;
+use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
+use lanesql_engine::shipping::{self, DatasetScan, Unpacked};
+use prost::Message;
+
+use super::{Node, Parcel};
+use crate::cluster::Plan;
+use crate::cluster::worker::Folders;
+use crate::files::{DecodedScan, Files};
+use crate::{Error, Result};
+
+/// Reading a plan recurses, and so does running it.
+const MAX_DEPTH: usize = 500;
+
+/// What a worker's plans may use.
+#[derive(Debug)]
+pub struct Permissions {
+    pub folders: Folders,
+    pub allows_opencl_c: bool,
+    /// What the worker knows of text files, and a session that reads only within `folders`.
+    pub files: Arc<Files>,
+    pub state: Arc<SessionState>,
+}
+
+/// The plan, and whether it calls a user's OpenCL C.
+pub fn unpack(bytes: &[u8], may: &Permissions, context: &TaskContext) -> Result<(Plan, bool)> {
+    let nodes = Parcel::decode(bytes).map_err(damaged)?.nodes;
+    let root = nodes.len().saturating_sub(1);
+    let reader = Reader {
+        may,
+        nodes: RefCell::new(nodes.into_iter().map(Some).collect()),
+        depth: Cell::new(0),
+        filters: RefCell::default(),
+    };
+    let functions = Functions { allows_opencl_c: may.allows_opencl_c, has_opencl_c: false.into() };
+    let plan = reader.take(root, &PhysicalPlanDecodeContext::new(context, &functions))?;
+    Ok((plan, functions.has_opencl_c.into_inner()))
+}
+
+fn damaged(why: impl std::fmt::Display) -> Error {
+    plan_datafusion_err!("cannot read the plan: {why}")
+}
+
+struct Reader<'a> {
+    may: &'a Permissions,
+    /// Each can be taken once, so that they make a tree.
+    nodes: RefCell<Vec<Option<Node>>>,
+    depth: Cell<usize>,
+    /// A join or a top-k shares its filter with a scan. Each is known by a number.
+    filters: RefCell<HashMap<u64, Arc<dyn PhysicalExpr>>>,
+}
+
+impl Reader<'_> {
+    fn take(&self, position: usize, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
+        let node = self.nodes.borrow_mut().get_mut(position).and_then(Option::take);
+        let node = node.ok_or_else(|| damaged("a node is missing"))?;
+        let depth = self.depth.replace(self.depth.get() + 1);
+        if depth == MAX_DEPTH {
+            return plan_err!("a plan is over the limit of {MAX_DEPTH} nodes deep");
+        }
+        let plan = self.build(node, context);
+        self.depth.set(depth);
+        plan
+    }
+
+    fn build(&self, node: Node, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
+        if let Some(bytes) = node.boundary {
+            let plan = DistributedCodec.try_decode(&bytes, &[], context.task_ctx(), self)?;
+            return expecting(&plan, node.rows);
+        }
+        if let Some(json) = node.dataset {
+            let scan: DatasetScan = serde_json::from_str(&json).map_err(damaged)?;
+            return scan.into_plan(context.task_ctx());
+        }
+        let mut stock = node.stock.ok_or_else(|| damaged("a node is empty"))?;
+        self.admit(stock.physical_plan_type.as_mut())?;
+        let plan = self.default_proto_to_execution_plan(&stock, context)?;
+        let Some(json) = node.decoded else { return Ok(plan) };
+        let scan: DecodedScan = serde_json::from_str(&json).map_err(damaged)?;
+        scan.into_plan(&plan, &self.may.files, &self.may.state)
+    }
+
+    fn admit(&self, node: Option<&mut Kind>) -> Result<()> {
+        let files = match node {
+            Some(Kind::ParquetScan(scan)) => &mut scan.base_conf,
+            Some(Kind::CsvScan(scan)) => &mut scan.base_conf,
+            Some(Kind::JsonScan(scan)) => &mut scan.base_conf,
+            Some(Kind::ArrowScan(scan)) => &mut scan.base_conf,
+            Some(Kind::AvroScan(_)) => return plan_err!("a worker reads no Avro"),
+            Some(Kind::ParquetSink(_) | Kind::CsvSink(_) | Kind::JsonSink(_)) => {
+                return plan_err!("a worker writes no files");
+            }
+            _ => return Ok(()),
+        };
+        let Some(files) = files else { return Ok(()) };
+        for file in files.file_groups.iter_mut().flat_map(|group| &mut group.files) {
+            let modified = self.may.folders.check(&files.object_store_url, &file.path, file.size)?;
+            // The caches know a file by its time, which must be that of the worker's own copy.
+            file.last_modified_ns = modified.unwrap_or(file.last_modified_ns);
+        }
+        Ok(())
+    }
+}
+
+/// The boundary with an estimate of its rows, which routing and the order of joins go by.
+fn expecting(plan: &Plan, rows: Option<u64>) -> Result<Plan> {
+    let boundary = plan.as_network_boundary().ok_or_else(|| damaged("a stage is missing"))?;
+    let mut stage = boundary.input_stage().clone();
+    if let (Stage::Remote(stage), Some(rows)) = (&mut stage, rows) {
+        let unknown = Statistics::new_unknown(&plan.schema());
+        stage.runtime_stats = Some(unknown.with_num_rows(Precision::Inexact(rows as usize)).into());
+    }
+    Ok(boundary.with_input_stage(stage)?)
+}
+
+impl PhysicalProtoConverterExtension for Reader<'_> {
+    fn proto_to_execution_plan(
+        &self,
+        input: &PhysicalPlanNode,
+        context: &PhysicalPlanDecodeContext<'_>,
+    ) -> Result<Plan> {
+        let Some(Kind::Extension(reference)) = &input.physical_plan_type else {
+            return Err(damaged("a node is not in the list"));
+        };
+        self.take(u64::decode(&reference.node[..]).map_err(damaged)? as usize, context)
+    }
+
+    fn proto_to_physical_expr(
+        &self,
+        node: &PhysicalExprNode,
+        schema: &Schema,
+        context: &PhysicalPlanDecodeContext<'_>,
+    ) -> Result<Arc<dyn PhysicalExpr>> {
+        let expr = self.default_proto_to_physical_expr(node, schema, context)?;
+        let Some(number) = node.expr_id else { return Ok(expr) };
+        // Each user has the filter over columns of its own.
+        let shared = self.filters.borrow_mut().entry(number).or_insert(expr.clone()).clone();
+        match Arc::ptr_eq(&shared, &expr) {
+            true => Ok(expr),
+            false => shared.with_new_children(expr.children().into_iter().cloned().collect()),
+        }
+    }
+
+    fn execution_plan_to_proto(
+        &self,
+        _: &Plan,
+        _: &dyn PhysicalExtensionCodec,
+    ) -> Result<PhysicalPlanNode> {
+        internal_err!("a worker writes no plans")
+    }
+
+    fn physical_expr_to_proto(
+        &self,
+        _: &Arc<dyn PhysicalExpr>,
+        _: &dyn PhysicalExtensionCodec,
+    ) -> Result<PhysicalExprNode> {
+        internal_err!("a worker writes no plans")
+    }
+}
+
+#[derive(Debug)]
+struct Functions {
+    allows_opencl_c: bool,
+    has_opencl_c: AtomicBool,
+}
+
+impl Functions {
+    fn accept<T>(&self, unpacked: Unpacked<T>) -> Result<Arc<T>> {
+        if unpacked.has_opencl_c && !self.allows_opencl_c {
+            return plan_err!("it takes OpenCL C only if it is started with --allow-opencl-c");
+        }
+        self.has_opencl_c.fetch_or(unpacked.has_opencl_c, Ordering::Relaxed);
+        Ok(Arc::new(unpacked.function))
+    }
+}
+
+impl PhysicalExtensionCodec for Functions {
+    fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+        self.accept(shipping::unpack_scalar(name, bytes)?)
+    }
+
+    fn try_decode_udaf(&self, _: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+        self.accept(shipping::unpack_aggregate(bytes)?)
+    }
+
+    fn try_decode_udwf(&self, _: &str, bytes: &[u8]) -> Result<Arc<WindowUDF>> {
+        self.accept(shipping::unpack_window(bytes)?)
+    }
+
+    fn try_decode(
+        &self,
+        _: &[u8],
+        _: &[Plan],
+        _: &TaskContext,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Plan> {
+        Err(damaged("a node is of an unknown kind"))
+    }
+
+    fn try_encode(
+        &self,
+        _: Plan,
+        _: &mut Vec<u8>,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        internal_err!("a worker writes no plans")
+    }
+}
