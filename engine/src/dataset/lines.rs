@@ -174,8 +174,10 @@ impl Provided for Lines {
     }
 
     fn rows(&self) -> usize {
-        let bytes = |(file, _, start): (usize, _, u64)| STRETCH_BYTES.min(self.files[file].1 - start);
-        let lines = self.places().into_iter().map(|place| bytes(place).div_ceil(GUESSED_LINE_BYTES));
+        let bytes =
+            |(file, _, start): (usize, _, u64)| STRETCH_BYTES.min(self.files[file].1 - start);
+        let lines =
+            self.places().into_iter().map(|place| bytes(place).div_ceil(GUESSED_LINE_BYTES));
         lines.sum::<u64>() as usize
     }
 

@@ -7,8 +7,8 @@ use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldA
 use datafusion::logical_expr::{PartitionEvaluator, Signature, Volatility, WindowUDFImpl};
 use lanesql_gpu_ops::Reducer;
 
-use super::{Combiner, Unique};
 use super::reduce::as_struct;
+use super::{Combiner, Unique};
 use crate::error::into_datafusion;
 
 #[derive(Debug, PartialEq, Eq, Hash)]

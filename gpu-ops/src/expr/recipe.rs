@@ -254,7 +254,9 @@ impl Operation {
                 let parameters = operands.iter().map(|value| value.data_type().clone()).collect();
                 let (result, own) = (array(result)?.data_type().clone(), name.clone());
                 let twin = move |_: &[ArrayRef]| {
-                    Err(unsupported!("function {own} needs a device: its twin is in another process"))
+                    Err(unsupported!(
+                        "function {own} needs a device: its twin is in another process"
+                    ))
                 };
                 Function::new(&name, &source, parameters, result, twin)?.call(operands)
             }

@@ -46,8 +46,8 @@ pub const CONNECTION_WINDOW: u32 = i32::MAX as u32;
 pub fn bearer(token: &str) -> Result<HeaderValue> {
     let is_plain = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
     let value = HeaderValue::try_from(format!("Bearer {token}")).ok().filter(|_| is_plain);
-    let mut value = value
-        .ok_or_else(|| config_datafusion_err!("a token is one word of printable ASCII"))?;
+    let mut value =
+        value.ok_or_else(|| config_datafusion_err!("a token is one word of printable ASCII"))?;
     value.set_sensitive(true);
     Ok(value)
 }

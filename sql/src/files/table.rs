@@ -186,7 +186,7 @@ impl TableProvider for FileTable {
             Access::Decoded(decoder) => {
                 let threads = partitions.div_ceil(parts.len());
                 let (options, schema) = (self.options.clone(), self.schema.clone());
-Arc::new(DecodedSource::new(decoder.clone(), &files, options, schema, threads))
+                Arc::new(DecodedSource::new(decoder.clone(), &files, options, schema, threads))
             }
         };
         let order = parts.iter().map(|part| part.ordering.clone()).all_equal_value();

@@ -72,7 +72,11 @@ impl Cluster {
     }
 
     /// Has the session's plans sent here. `notes` hears of queries that are tried again.
-    pub(crate) fn attach(self, mut state: SessionStateBuilder, notes: Notes) -> SessionStateBuilder {
+    pub(crate) fn attach(
+        self,
+        mut state: SessionStateBuilder,
+        notes: Notes,
+    ) -> SessionStateBuilder {
         // Only a plan of several partitions can be cut into stages.
         let execution = &mut state.config().get_or_insert_default().options_mut().execution;
         execution.target_partitions = execution.target_partitions.max(self.workers.len().min(2));

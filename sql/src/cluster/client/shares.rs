@@ -71,7 +71,12 @@ impl<'a> Layout<'a> {
     }
 
     /// What `run` has of `part`. A file that cannot be cut belongs to the run that has its middle.
-    fn within(&self, run: &Range<u64>, part: &PartitionedFile, cuts: bool) -> Option<PartitionedFile> {
+    fn within(
+        &self,
+        run: &Range<u64>,
+        part: &PartitionedFile,
+        cuts: bool,
+    ) -> Option<PartitionedFile> {
         let (file, (start, end)) = (self.starts[&part.object_meta.location], part.range());
         if !cuts {
             return run.contains(&(file + start.midpoint(end))).then(|| part.clone());

@@ -91,7 +91,8 @@ fn distributed(plan: &Plan, workers: usize, options: &ConfigOptions) -> Result<P
         .build();
     // It waits for nothing but the handlers above.
     let cut = state.query_planner().create_physical_plan(&LogicalPlan::default(), &state);
-    let cut = cut.now_or_never().ok_or_else(|| internal_datafusion_err!("cutting had to wait"))??;
+    let cut =
+        cut.now_or_never().ok_or_else(|| internal_datafusion_err!("cutting had to wait"))??;
     Ok(if cut.is::<DistributedExec>() { cut.children()[0].clone() } else { cut })
 }
 

@@ -65,7 +65,8 @@ impl Packer {
         let trim = |batch: &RecordBatch| {
             let all = (0..batch.num_columns()).collect_vec();
             let positions = table.projection().as_ref().unwrap_or(&all).iter();
-            let columns = positions.map(|&position| compacted(batch.column(position))).collect_vec();
+            let columns =
+                positions.map(|&position| compacted(batch.column(position))).collect_vec();
             let sizes = columns.iter().map(|column| column.to_data().get_slice_memory_size());
             let bytes: usize = sizes.process_results(|sizes| sizes.sum())?;
             if self.memory_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MEMORY_BYTES {

@@ -111,7 +111,8 @@ impl Reader<'_> {
         };
         let Some(files) = files else { return Ok(()) };
         for file in files.file_groups.iter_mut().flat_map(|group| &mut group.files) {
-            let modified = self.may.folders.check(&files.object_store_url, &file.path, file.size)?;
+            let modified =
+                self.may.folders.check(&files.object_store_url, &file.path, file.size)?;
             // The caches know a file by its time, which must be that of the worker's own copy.
             file.last_modified_ns = modified.unwrap_or(file.last_modified_ns);
         }

@@ -29,7 +29,8 @@ impl Folders {
     /// Replaces the stores of `state` by ones that read only under `paths`.
     pub fn confining(state: &SessionState, paths: &[String]) -> Result<Self> {
         let local = ObjectStoreUrl::local_filesystem();
-        let confined = |url: &ObjectStoreUrl, store| Confined { url: url.clone(), store, folders: vec![] };
+        let confined =
+            |url: &ObjectStoreUrl, store| Confined { url: url.clone(), store, folders: vec![] };
         let disk = confined(&local, Arc::new(LocalFileSystem::new()));
         let mut stores = HashMap::from([(local.clone(), disk)]);
         for path in paths {
@@ -37,7 +38,8 @@ impl Folders {
                 Place::Stored { url, store, key } => (url, store, Key::parse(key)?),
                 Place::Local(folder) => {
                     let found = Key::from_filesystem_path(&folder).ok().filter(|_| folder.is_dir());
-                    let found = found.ok_or_else(|| config_datafusion_err!("{path} is no folder"))?;
+                    let found =
+                        found.ok_or_else(|| config_datafusion_err!("{path} is no folder"))?;
                     (local.clone(), stores[&local].store.clone(), found)
                 }
             };

@@ -49,7 +49,11 @@ type Reply = BoxFuture<'static, Result<Response<Body>, Infallible>>;
 
 impl Gate {
     pub fn new(token: Option<HeaderValue>) -> Self {
-        Self { token, is_stopping: watch::Sender::new(false), is_drained: watch::Sender::new(false) }
+        Self {
+            token,
+            is_stopping: watch::Sender::new(false),
+            is_drained: watch::Sender::new(false),
+        }
     }
 
     /// Admits no more tasks, and waits for the end of those that there are.

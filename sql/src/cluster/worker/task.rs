@@ -39,7 +39,11 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn session(self: Arc<Self>, query: WorkerQueryContext, call: Lifetime) -> Result<SessionState> {
+    pub fn session(
+        self: Arc<Self>,
+        query: WorkerQueryContext,
+        call: Lifetime,
+    ) -> Result<SessionState> {
         let WorkerQueryContext { mut builder, headers, .. } = query;
         let options = builder.config().get_or_insert_default().options_mut();
         options.extensions.insert(GpuOptions::default());
@@ -162,7 +166,9 @@ impl ExecutionPlan for TaskExec {
                 }
             });
             let end = stream::once(async move {
-                running.await.map_err(|error| exec_datafusion_err!("a worker failed: {error}"))??;
+                running
+                    .await
+                    .map_err(|error| exec_datafusion_err!("a worker failed: {error}"))??;
                 Result::<_>::Ok(stream::empty())
             });
             stream::poll_fn(move |task| receiver.poll_recv(task)).map(Ok).chain(end.try_flatten())
