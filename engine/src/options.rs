@@ -187,7 +187,9 @@ impl GpuOptions {
         self.select_device().map_err(into_datafusion)
     }
 
-    pub(crate) fn is_for_workers(&self) -> bool {
+    /// Whether they are [for workers](Self::for_workers).
+    #[doc(hidden)]
+    pub fn is_for_workers(&self) -> bool {
         self.is_for_workers
     }
 

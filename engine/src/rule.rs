@@ -150,7 +150,7 @@ fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops
     if !fragment.computes {
         return Err(decline!("there is nothing to compute"));
     }
-    if !at_root && (has_own_layout(plan) || has_partition_constants(plan)) {
+    if !at_root && !can_be_partitioned_again(plan) {
         return Err(decline!("the plan above it relies on how its rows are partitioned"));
     }
     // In `auto` mode the drivers are not even listed until they are wanted.
@@ -178,6 +178,11 @@ fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops
     }
 }
 
+/// Whether [`partitioned_like`] gives back all that a parent of `plan` may rely on.
+pub fn can_be_partitioned_again(plan: &Plan) -> bool {
+    !has_own_layout(plan) && !has_partition_constants(plan)
+}
+
 /// Whether the rows are partitioned by key in a way that repartitioning cannot reproduce.
 fn has_own_layout(plan: &Plan) -> bool {
     let by_key = !matches!(
@@ -190,7 +195,7 @@ fn has_own_layout(plan: &Plan) -> bool {
 }
 
 /// A fragment has one partition. This spreads its rows as the plan that it replaces did.
-fn partitioned_like(replaced: &Plan, fragment: Plan) -> Result<Plan> {
+pub fn partitioned_like(replaced: &Plan, fragment: Plan) -> Result<Plan> {
     let is_known = |key: &Arc<dyn datafusion::physical_expr::PhysicalExpr>| {
         matches!(key.exists(|part| Ok(part.is::<UnKnownColumn>())), Ok(false))
     };

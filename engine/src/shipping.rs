@@ -17,10 +17,11 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::Origin;
 use crate::error::into_datafusion;
 use crate::fragment::Plan;
-use crate::lower::built_in;
-pub use crate::lower::{computes, source_rows, statistics};
+use crate::lower::{built_in, statistics};
+pub use crate::lower::{computes, source_rows};
 use crate::provided::{ProvidedExec, Share};
 use crate::rule::GpuRule;
+pub use crate::rule::{can_be_partitioned_again, partitioned_like};
 use crate::source::provided_source;
 use crate::udf::{Combiner, Plain, Recorded, Reduce, Running};
 
@@ -33,6 +34,11 @@ pub fn route(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
         }
         _ => GpuRule.optimize(plan, config),
     }
+}
+
+/// The rows that `plan` is expected to give.
+pub fn estimated_rows(plan: &Plan) -> Option<usize> {
+    statistics(plan).num_rows.get_value().copied()
 }
 
 /// The bytes of a function, or none if it is DataFusion's own and known by its name.
@@ -135,6 +141,15 @@ impl DatasetScan {
         let scan = provided_source(plan)?;
         let partitions = plan.properties().partitioning.partition_count();
         Some(Self { origin: scan.rows.origin()?, columns: scan.columns.clone(), partitions })
+    }
+
+    /// The URL of the store, the path and the size of each file that it reads.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str, u64)> {
+        let (store, files) = match &self.origin {
+            Origin::Lines { store, files, .. } => (&store[..], &files[..]),
+            Origin::Range { .. } => Default::default(),
+        };
+        files.iter().map(move |(path, size)| (store, &path[..], *size))
     }
 
     /// Its plan, which reads through the object stores of `context`.

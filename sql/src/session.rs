@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::catalog::TableProvider;
 use datafusion::common::config::ExtensionOptions;
-use datafusion::common::{TableReference, plan_datafusion_err};
+use datafusion::common::{TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::MemTable;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
@@ -55,7 +55,17 @@ impl Session {
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
         let state = self.context.state();
         let nothing = || LogicalPlanBuilder::empty(false).build();
+        let has_workers = GpuOptions::of(state.config_options()).is_for_workers();
         let mut plan = match Statement::read(sql, &state.config_options().sql_parser)? {
+            Statement::CacheTable { .. }
+            | Statement::UncacheTable { .. }
+            | Statement::ShowCache
+                if has_workers =>
+            {
+                return plan_err!(
+                    "a session with workers has no cache: each worker fills its own as queries read files"
+                );
+            }
             Statement::DataFusion(statement) => {
                 Planner::new(&self.files, &state).plan(sql, *statement).await?
             }

@@ -57,9 +57,9 @@ pub fn name(url: &Url) -> &str {
     &url[..Position::BeforePath]
 }
 
-/// An error and then its causes, as far as the last, which says most.
+/// The last of an error's causes, which says most.
 pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
 /// A worker cannot be reached, has died, or is stopping.
@@ -196,6 +196,7 @@ impl WorkerChannel for Link {
                 why => Error::Execution(format!("worker {}: {}", name(&worker), why.message())),
             })
         })?;
+        attempt.placed();
         let hear = move |reply: Result<_>| {
             let reply = reply.map_err(|error| attempt.fail(blame(error)))?;
             if let WorkerToCoordinatorMsg::TaskMetrics(metrics) = &reply {
@@ -213,6 +214,9 @@ impl WorkerChannel for Link {
         metrics: ExecutionPlanMetricsSet,
         context: &Arc<TaskContext>,
     ) -> Result<Vec<BoxStream<'static, Result<RecordBatch>>>> {
+        if let Some(attempt) = &self.caller.attempt {
+            attempt.all_placed().await;
+        }
         let partitions = self.client.execute_task(headers, request, metrics, context).await;
         let partitions = partitions.map_err(self.blame())?.into_iter();
         Ok(partitions.map(|batches| batches.map_err(self.blame()).boxed()).collect())

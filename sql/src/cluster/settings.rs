@@ -1,4 +1,4 @@
-//! The settings that travel with a query. All others have had their effect once it is planned.
+//! The settings that travel with a query.
 
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::config_datafusion_err;
@@ -9,17 +9,18 @@ use crate::Result;
 
 const HEADER: &str = "lanesql-settings";
 
-const TRAVELLING: [&str; 6] = [
-    "gpu.mode",
-    "gpu.memory_limit",
-    "gpu.cache",
-    "datafusion.execution.batch_size",
-    "datafusion.execution.enable_ansi_mode",
-    "datafusion.execution.time_zone",
-];
+/// Those of DataFusion's own that a plan does not carry, and that shape its batches or its answer.
+const EXECUTION: [&str; 3] = ["batch_size", "enable_ansi_mode", "time_zone"];
+
+fn travels(key: &str) -> bool {
+    match key.strip_prefix("datafusion.execution.") {
+        Some(name) => EXECUTION.contains(&name),
+        None => key.starts_with("gpu.") && key != "gpu.device",
+    }
+}
 
 pub fn to_headers(options: &ConfigOptions) -> Result<HeaderMap> {
-    let entries = options.entries().into_iter().filter(|entry| TRAVELLING.contains(&&*entry.key));
+    let entries = options.entries().into_iter().filter(|entry| travels(&entry.key));
     let pairs = entries.filter_map(|entry| Some((entry.key, entry.value?)));
     let text = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
     let value = HeaderValue::try_from(text).map_err(|error| config_datafusion_err!("{error}"))?;
@@ -30,7 +31,7 @@ pub fn to_headers(options: &ConfigOptions) -> Result<HeaderMap> {
 
 pub fn set_from(headers: &HeaderMap, options: &mut ConfigOptions) -> Result<()> {
     let text = headers.get(HEADER).map_or(&[][..], HeaderValue::as_bytes);
-    form_urlencoded::parse(text).try_for_each(|(key, value)| match TRAVELLING.contains(&&*key) {
+    form_urlencoded::parse(text).try_for_each(|(key, value)| match travels(&key) {
         true => options.set(&key, &value),
         false => Err(config_datafusion_err!("a client cannot set {key}")),
     })

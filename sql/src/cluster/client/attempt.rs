@@ -17,7 +17,7 @@ use futures::future;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use http::HeaderMap;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use url::Url;
 
 use super::{Cluster, stages};
@@ -37,6 +37,8 @@ pub struct Attempt {
     workers: Vec<Url>,
     settings: HeaderMap,
     packer: Packer,
+    /// The tasks that no worker has accepted yet.
+    unplaced: watch::Sender<usize>,
     /// The library reports a task that could not start only when the rows have ended, which they then never do.
     failures: mpsc::UnboundedSender<Error>,
     lost: Mutex<Vec<Lost>>,
@@ -58,6 +60,7 @@ impl Attempt {
             workers: workers.clone(),
             settings: settings::to_headers(options)?,
             packer: Packer::new(stages.rows),
+            unplaced: watch::Sender::new(stages.tasks),
             failures,
             lost: Mutex::default(),
             reports: Mutex::default(),
@@ -100,6 +103,18 @@ impl Attempt {
             encoded => encoded,
         };
         Ok(SetPlanRequest { plan, ..task })
+    }
+
+    /// A worker has accepted a task.
+    pub fn placed(&self) {
+        self.unplaced.send_modify(|tasks| *tasks = tasks.saturating_sub(1));
+    }
+
+    /// Waits until rows may be asked for. A worker that is asked for those of a task it does not have
+    /// gives up after ten seconds, which a large plan or a cold driver may need.
+    pub async fn all_placed(&self) {
+        // It fails only without a sender, and this is one.
+        let _ = self.unplaced.subscribe().wait_for(|&tasks| tasks == 0).await;
     }
 
     /// Ends the attempt with `error`, and gives a copy.

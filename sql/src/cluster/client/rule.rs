@@ -13,7 +13,7 @@ use datafusion::physical_plan::explain::ExplainExec;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 use datafusion::physical_plan::streaming::StreamingTableExec;
 use itertools::Itertools;
-use lanesql_engine::shipping::computes;
+use lanesql_engine::shipping::{can_be_partitioned_again, computes, partitioned_like};
 
 use super::Cluster;
 use super::exec::ClusterExec;
@@ -27,19 +27,31 @@ pub struct ClusterRule {
     pub notes: Notes,
 }
 
+impl ClusterRule {
+    /// `at_root` says that nothing above relies on how the plan's rows are partitioned.
+    fn rewrite(&self, plan: Plan, options: &ConfigOptions, at_root: bool) -> Result<Plan> {
+        let has_subqueries = plan.is::<ScalarSubqueryExec>();
+        // Every task may need a subquery's value, so the client gets that first and sends it along.
+        let stays = has_subqueries && self.cluster.workers.len() > 1
+            || nodes(&plan).any(is_the_clients)
+            || !at_root && !can_be_partitioned_again(&plan);
+        if stays {
+            let at_root = at_root && (has_subqueries || plan.is::<AnalyzeExec>());
+            let inputs = plan.children().into_iter();
+            let inputs = inputs.map(|input| self.rewrite(input.clone(), options, at_root));
+            return replace_children_if_necessary(plan.clone(), inputs.try_collect()?);
+        }
+        if !nodes(&plan).any(|node| computes(node) || reads_files(node)) {
+            return Ok(plan);
+        }
+        let sent = Arc::new(ClusterExec::new(plan.clone(), self, options));
+        if at_root { Ok(sent) } else { partitioned_like(&plan, sent) }
+    }
+}
+
 impl PhysicalOptimizerRule for ClusterRule {
     fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-        // Every task may need a subquery's value, so the client gets that first and sends it along.
-        let shares_values = plan.is::<ScalarSubqueryExec>() && self.cluster.workers.len() > 1;
-        if shares_values || nodes(&plan).any(is_the_clients) {
-            let inputs = plan.children().into_iter();
-            let inputs = inputs.map(|input| self.optimize(input.clone(), options)).try_collect()?;
-            return replace_children_if_necessary(plan, inputs);
-        }
-        Ok(match nodes(&plan).any(|node| computes(node) || reads_files(node)) {
-            true => Arc::new(ClusterExec::new(plan, self, options)),
-            false => plan,
-        })
+        self.rewrite(plan, options, true)
     }
 
     fn name(&self) -> &str {

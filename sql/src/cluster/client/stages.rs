@@ -24,7 +24,7 @@ use datafusion_distributed::{
     WorkerResolver,
 };
 use futures::FutureExt;
-use lanesql_engine::shipping::statistics;
+use lanesql_engine::shipping::estimated_rows;
 use url::Url;
 use uuid::Uuid;
 
@@ -37,6 +37,8 @@ pub struct Stages {
     pub head: Plan,
     /// For each stage by its number, an estimate of the rows that one task takes from it.
     pub rows: Vec<Option<usize>>,
+    /// In all the stages.
+    pub tasks: usize,
 }
 
 /// All the rows of `plan`, in the order that it promises.
@@ -58,17 +60,18 @@ pub fn cut(plan: &Plan, workers: usize, options: &ConfigOptions) -> Result<Stage
     if gathered(&head).is_none() {
         head = Arc::new(NetworkCoalesceExec::try_new(head, 1, 1)?);
     }
-    let (query, mut rows) = (Uuid::new_v4(), vec![None]);
+    let (query, mut rows, mut tasks) = (Uuid::new_v4(), vec![None], 0);
     let numbered = head.transform_up(|node| {
         let Some(boundary) = node.as_network_boundary() else { return Ok(Transformed::no(node)) };
         let mut stage = boundary.input_stage().clone();
         if let Stage::Local(stage) = &mut stage {
             (stage.query_id, stage.num) = (query, rows.len());
+            tasks += stage.tasks;
             rows.push(if workers > 1 { rows_taken(&node, &stage.plan) } else { None });
         }
         Ok(Transformed::yes(boundary.with_input_stage(stage)?))
     });
-    Ok(Stages { head: numbered.data()?, rows })
+    Ok(Stages { head: numbered.data()?, rows, tasks })
 }
 
 fn distributed(plan: &Plan, workers: usize, options: &ConfigOptions) -> Result<Plan> {
@@ -90,9 +93,9 @@ fn distributed(plan: &Plan, workers: usize, options: &ConfigOptions) -> Result<P
         .with_distributed_scale_up_leaf_node_handler(divide)
         .build();
     // It waits for nothing but the handlers above.
-    let cut = state.query_planner().create_physical_plan(&LogicalPlan::default(), &state);
     let cut =
-        cut.now_or_never().ok_or_else(|| internal_datafusion_err!("cutting had to wait"))??;
+        state.query_planner().create_physical_plan(&LogicalPlan::default(), &state).now_or_never();
+    let cut = cut.ok_or_else(|| internal_datafusion_err!("cutting had to wait"))??;
     Ok(if cut.is::<DistributedExec>() { cut.children()[0].clone() } else { cut })
 }
 
@@ -160,5 +163,5 @@ fn rows_taken(boundary: &Plan, input: &Plan) -> Option<usize> {
         Some(broadcast) => (broadcast.input(), 1),
         None => (input, partitions(input).div_ceil(partitions(boundary))),
     };
-    Some(statistics(source).num_rows.get_value()? / readers)
+    Some(estimated_rows(source)? / readers)
 }

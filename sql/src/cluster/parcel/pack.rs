@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::Schema;
-use datafusion::common::{internal_err, plan_datafusion_err, plan_err};
+use datafusion::common::{ScalarValue, internal_err, plan_datafusion_err, plan_err};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
+use datafusion::logical_expr::{AggregateUDF, ColumnarValue, ScalarUDF, WindowUDF};
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
 use datafusion::physical_plan::PhysicalExpr;
 use datafusion::physical_plan::expressions::lit;
@@ -95,6 +95,15 @@ fn compacted(column: &ArrayRef) -> ArrayRef {
     }
 }
 
+/// The value of a subquery that the client has run.
+fn subquery_value(expr: &dyn PhysicalExpr) -> Option<ScalarValue> {
+    let no_rows = RecordBatch::new_empty(Schema::empty().into());
+    match expr.downcast_ref::<ScalarSubqueryExpr>()?.evaluate(&no_rows) {
+        Ok(ColumnarValue::Scalar(value)) => Some(value),
+        _ => None,
+    }
+}
+
 fn json(value: &impl Serialize) -> Result<Option<String>> {
     serde_json::to_string(value).map(Some).map_err(|error| plan_datafusion_err!("{error}"))
 }
@@ -155,9 +164,7 @@ impl PhysicalProtoConverterExtension for Writer<'_> {
         expr: &Arc<dyn PhysicalExpr>,
         _: &dyn PhysicalExtensionCodec,
     ) -> Result<PhysicalExprNode> {
-        let subquery = expr.downcast_ref::<ScalarSubqueryExpr>();
-        let known = subquery.and_then(|subquery| subquery.results().get(subquery.index()));
-        let expr = known.map_or_else(|| expr.clone(), lit);
+        let expr = subquery_value(&**expr).map_or_else(|| expr.clone(), lit);
         serialize_physical_expr_with_converter(&expr, &Functions, self)
     }
 

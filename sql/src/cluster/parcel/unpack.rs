@@ -87,6 +87,9 @@ impl Reader<'_> {
         }
         if let Some(json) = node.dataset {
             let scan: DatasetScan = serde_json::from_str(&json).map_err(damaged)?;
+            for (store, path, size) in scan.files() {
+                self.may.folders.check(store, path, size)?;
+            }
             return scan.into_plan(context.task_ctx());
         }
         let mut stock = node.stock.ok_or_else(|| damaged("a node is empty"))?;
@@ -222,5 +225,53 @@ impl PhysicalExtensionCodec for Functions {
         _: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
         internal_err!("a worker writes no plans")
+    }
+}
+
+/// Parcels that no session sends.
+#[cfg(test)]
+mod tests {
+    use datafusion::execution::SessionStateBuilder;
+    use datafusion_proto::protobuf::{CoalescePartitionsExecNode, EmptyExecNode};
+
+    use super::*;
+    use crate::cluster::parcel::extension;
+    use crate::files::Notes;
+
+    fn read(bytes: &[u8]) -> Result<Plan> {
+        let state = Arc::new(SessionStateBuilder::new().build());
+        let (folders, files) = (Folders::confining(&state, &[])?, Files::new(Notes::default()));
+        let may = Permissions { folders, allows_opencl_c: false, files, state };
+        Ok(unpack(bytes, &may, &may.state.task_ctx())?.0)
+    }
+
+    fn parcel(kinds: impl IntoIterator<Item = Kind>) -> Vec<u8> {
+        let stock = |kind| Some(PhysicalPlanNode { physical_plan_type: Some(kind) });
+        let nodes = kinds.into_iter().map(|kind| Node { stock: stock(kind), ..Node::default() });
+        Parcel { nodes: nodes.collect() }.encode_to_vec()
+    }
+
+    fn above(position: u64) -> Kind {
+        let input = Some(Box::new(extension(position.encode_to_vec())));
+        Kind::Merge(Box::new(CoalescePartitionsExecNode { input, fetch: None }))
+    }
+
+    #[test]
+    fn writes_and_damage_are_refused() {
+        let empty =
+            Kind::Empty(EmptyExecNode { schema: Some(Default::default()), ..Default::default() });
+        assert_eq!(read(&parcel([empty, above(0)])).unwrap().name(), "CoalescePartitionsExec");
+        for (bytes, message) in [
+            (parcel([Kind::ParquetSink(Box::default())]), "a worker writes no files"),
+            (parcel([Kind::CsvSink(Box::default()), above(0)]), "a worker writes no files"),
+            (parcel([Kind::JsonSink(Box::default())]), "a worker writes no files"),
+            (parcel([above(0)]), "a node is missing"),
+            (parcel([above(7)]), "a node is missing"),
+            (Vec::new(), "a node is missing"),
+            (b"SELECT 1".to_vec(), "cannot read the plan"),
+        ] {
+            let error = read(&bytes).unwrap_err().to_string();
+            assert!(error.contains(message), "{error}");
+        }
     }
 }

@@ -161,3 +161,32 @@ impl ObjectStore for Confined {
         only_reads()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use datafusion::execution::SessionStateBuilder;
+    use object_store::ObjectStoreExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn even_an_allowed_folder_is_only_read() {
+        let (folder, state) = (tempfile::tempdir().unwrap(), SessionStateBuilder::new().build());
+        std::fs::write(folder.path().join("old"), "rows").unwrap();
+        Folders::confining(&state, &[folder.path().display().to_string()]).unwrap();
+        let store = state.runtime_env().object_store(ObjectStoreUrl::local_filesystem()).unwrap();
+        let key = |name| Key::from_absolute_path(folder.path().join(name)).unwrap();
+        let (old, new) = (key("old"), key("new"));
+        for outcome in [
+            store.put(&new, "more".into()).await.map(drop),
+            store.put_multipart(&new).await.map(drop),
+            store.copy(&old, &new).await,
+            store.rename(&old, &new).await,
+            store.delete(&old).await,
+        ] {
+            assert!(outcome.unwrap_err().to_string().contains("a worker only reads"));
+        }
+        assert_eq!(store.get(&old).await.unwrap().bytes().await.unwrap(), "rows");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+}

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clap::ValueEnum;
-use lanesql::Session;
 use lanesql::datafusion::common::tree_node::TreeNodeRecursion;
 use lanesql::datafusion::datasource::MemTable;
 use lanesql::datafusion::logical_expr::LogicalPlan;
 use lanesql::datafusion::prelude::{ParquetReadOptions, SessionConfig, SessionContext};
+use lanesql::{GpuOptions, Session};
 use serde::Serialize;
 
 use super::generate::TABLES;
@@ -46,6 +46,7 @@ pub async fn provide(
     register_files(&files, folder).await?;
     let used = used_columns(&files, queries).await?;
 
+    let has_workers = GpuOptions::of(session.context().copied_config().options()).is_for_workers();
     let mut in_memory = Vec::new();
     for (context, is_baseline) in
         [(session.context(), false)].into_iter().chain(baseline.zip(Some(true)))
@@ -58,7 +59,8 @@ pub async fn provide(
     }
     for (table, columns) in &used {
         let columns: Vec<_> = columns.iter().map(String::as_str).collect();
-        if data == Data::Cached {
+        // Workers cache what a query's first run reads.
+        if data == Data::Cached && !has_workers {
             match session.sql(&format!("CACHE TABLE {table} ({})", columns.join(", "))).await {
                 Err(lanesql::Error::ResourcesExhausted(_)) => note!(
                     "{table} does not fit the device, so each query caches or streams what it needs"
