@@ -5,6 +5,7 @@
 mod alone;
 mod answers;
 mod cache;
+mod cluster;
 mod compatibility;
 mod datasets;
 mod differential;

@@ -9,11 +9,11 @@ use lanesql::{Mode, Session};
 
 use crate::results::{lines, try_run};
 
-fn statements(script: &str) -> impl Iterator<Item = &str> {
+pub fn statements(script: &str) -> impl Iterator<Item = &str> {
     script.split(";\n").map(str::trim).filter(|statement| !statement.is_empty())
 }
 
-fn is_ordered(sql: &str) -> bool {
+pub fn is_ordered(sql: &str) -> bool {
     let keys = sql.lines().last().unwrap().rsplit_once("ORDER BY");
     keys.is_some_and(|(_, keys)| keys.matches('(').count() == keys.matches(')').count())
 }
@@ -82,7 +82,7 @@ async fn check(script: &str) {
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
-fn first_difference(rows: &[String], expected: &[String]) -> Option<String> {
+pub fn first_difference(rows: &[String], expected: &[String]) -> Option<String> {
     let row =
         (0..rows.len().max(expected.len())).find(|&row| rows.get(row) != expected.get(row))?;
     Some(format!("row {row} is {:?}, not {:?}", rows.get(row), expected.get(row)))

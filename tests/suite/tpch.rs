@@ -9,7 +9,7 @@ use tempfile::tempdir;
 use crate::program::{lanesql, output, without_drivers};
 use crate::results::{assert_contains, metric};
 
-fn tpch(folder: &Path, args: &str) -> Command {
+pub fn tpch(folder: &Path, args: &str) -> Command {
     let mut command = lanesql(
         "tpch --sf 0.03 --runs 1 --dir . --json report.json".split(' ').chain(args.split(' ')),
     );
@@ -18,7 +18,7 @@ fn tpch(folder: &Path, args: &str) -> Command {
 }
 
 /// One field of each query in the last report.
-fn reported(folder: &Path, field: &str) -> Vec<Value> {
+pub fn reported(folder: &Path, field: &str) -> Vec<Value> {
     let report: Value =
         serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();
     report["queries"].as_array().unwrap().iter().map(|query| query[field].clone()).collect()

@@ -4,6 +4,7 @@
 //! so the whole plan travels inside one extension node. There its nodes are a list, in which each
 //! refers to its inputs by position: nested, a deep plan would be over the decoder's limit.
 
+mod gaps;
 mod pack;
 mod unpack;
 

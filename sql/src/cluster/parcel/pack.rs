@@ -14,6 +14,7 @@ use datafusion::logical_expr::{AggregateUDF, ColumnarValue, ScalarUDF, WindowUDF
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
 use datafusion::physical_plan::PhysicalExpr;
 use datafusion::physical_plan::expressions::lit;
+use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion_distributed::{BroadcastExec, DistributedCodec, NetworkBoundaryExt};
 use datafusion_proto::physical_plan::to_proto::serialize_physical_expr_with_converter;
@@ -28,7 +29,7 @@ use lanesql_engine::shipping::{self, DatasetScan};
 use prost::Message;
 use serde::Serialize;
 
-use super::{Addressed, MEMORY_BYTES, Node, PARCEL_BYTES, Parcel, extension};
+use super::{Addressed, MEMORY_BYTES, Node, PARCEL_BYTES, Parcel, extension, gaps};
 use crate::Result;
 use crate::cluster::Plan;
 use crate::files::DecodedScan;
@@ -115,6 +116,11 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn node(&self, plan: &Plan) -> Result<Node> {
+        if plan.is::<RecursiveQueryExec>() {
+            return plan_err!(
+                "a recursive query cannot be sent to a worker; use a session without workers"
+            );
+        }
         let mut node = Node::default();
         let scan = plan.downcast_ref::<DataSourceExec>();
         if let Some(boundary) = plan.as_network_boundary() {
@@ -134,17 +140,23 @@ impl Writer<'_> {
     }
 
     fn stock(&self, plan: Plan) -> Result<Option<PhysicalPlanNode>> {
-        let node =
-            PhysicalPlanNode::try_from_physical_plan_with_converter(plan.clone(), &Functions, self);
-        match &node {
-            Ok(PhysicalPlanNode { physical_plan_type: Some(PhysicalPlanType::Extension(_)) }) => {
-                plan_err!(
-                    "{} cannot be sent to a worker; use a session without workers",
-                    plan.name()
-                )
+        let mut node = PhysicalPlanNode::try_from_physical_plan_with_converter(
+            plan.clone(),
+            &Functions,
+            self,
+        )?;
+        let name = plan.name();
+        match &mut node.physical_plan_type {
+            Some(PhysicalPlanType::Extension(_)) | None => {
+                return plan_err!(
+                    "{name} cannot be sent to a worker; use a session without workers"
+                );
             }
-            _ => node.map(Some),
+            Some(kind) => {
+                gaps::fill(kind, &plan, &|expr| self.physical_expr_to_proto(expr, &Functions))?
+            }
         }
+        Ok(Some(node))
     }
 }
 
