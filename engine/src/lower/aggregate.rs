@@ -32,17 +32,19 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     if let Some((sets, number)) = sets.as_ref().zip(outputs.last_mut()) {
         *number = sets.id(number, aggregate.schema().field(keys.len() - 1).data_type())?;
     }
+    let is_partial = *aggregate.mode() == AggregateMode::Partial;
     for (call, filter) in first.aggr_expr().iter().zip(first.filter_expr()) {
         if let Some(reduce) = call.fun().inner().downcast_ref::<Reduce>() {
             let values = scope.lower_all(&call.expressions())?;
-            outputs.push(Expr::record(&grouping.reduce_by(&reduce.reducer, &values)?)?);
+            let row = grouping.reduce_by(&reduce.reducer, &values)?;
+            outputs.extend(if is_partial { row } else { vec![Expr::record(&row)?] });
             continue;
         }
         let mut value = argument(call, filter.as_ref(), &scope)?;
         if let Some(sets) = &mut sets {
             value = Some(sets.argument(&value.unwrap_or_else(|| true.into()))?);
         }
-        if *aggregate.mode() == AggregateMode::Partial {
+        if is_partial {
             outputs.extend(phases::state(call, value, &mut grouping)?);
             continue;
         }
@@ -73,11 +75,9 @@ fn lower_final_phase(aggregate: &AggregateExec) -> Result<Fragment> {
     for call in aggregate.aggr_expr() {
         let width = call.state_fields().map_err(external)?.len();
         let state = states.split_off(..width).ok_or_else(|| decline!("its input lacks a state"))?;
-        outputs.push(match (call.fun().inner().downcast_ref::<Reduce>(), state) {
-            (Some(reduce), [row]) => {
-                Expr::record(&grouping.reduce_by(&reduce.reducer, &row.fields()?)?)?
-            }
-            _ => phases::merged(call, state, &mut grouping)?,
+        outputs.push(match call.fun().inner().downcast_ref::<Reduce>() {
+            Some(reduce) => Expr::record(&grouping.reduce_by(&reduce.reducer, state)?)?,
+            None => phases::merged(call, state, &mut grouping)?,
         });
     }
     let grouped = input.wrap(|input| Node::Aggregate(input, grouping, keys));

@@ -72,11 +72,13 @@ impl AggregateUDFImpl for Reduce {
         Ok(self.reducer.data_type().clone())
     }
 
+    /// The struct's own columns, since only flat ones can leave a device for another.
     fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        Ok(vec![
-            Field::new(format!("{}[state]", args.name), self.reducer.data_type().clone(), true)
-                .into(),
-        ])
+        let state = |field: &FieldRef| {
+            let name = format!("{}[{}]", args.name, field.name());
+            Field::new(name, field.data_type().clone(), true).into()
+        };
+        Ok(fields(&self.reducer).iter().map(state).collect())
     }
 
     fn order_sensitivity(&self) -> AggregateOrderSensitivity {
@@ -96,13 +98,16 @@ impl AggregateUDFImpl for Reduce {
     }
 }
 
-/// `columns` as the struct that `reducer` gives.
-pub(super) fn as_struct(reducer: &Reducer, columns: Vec<ArrayRef>) -> Result<ArrayRef> {
-    let fields = match reducer.data_type() {
+fn fields(reducer: &Reducer) -> Fields {
+    match reducer.data_type() {
         DataType::Struct(fields) => fields.clone(),
         _ => Fields::empty(),
-    };
-    Ok(Arc::new(StructArray::try_new(fields, columns, None)?))
+    }
+}
+
+/// `columns` as the struct that `reducer` gives.
+pub(super) fn as_struct(reducer: &Reducer, columns: Vec<ArrayRef>) -> Result<ArrayRef> {
+    Ok(Arc::new(StructArray::try_new(fields(reducer), columns, None)?))
 }
 
 /// Gathers rows, and now and then sorts them by group and reduces each run, a whole array at a time.
@@ -172,7 +177,7 @@ impl GroupsAccumulator for Groups {
         groups: &[usize],
         group_count: usize,
     ) -> Result<()> {
-        self.add(states[0].clone(), groups, group_count)
+        self.add(as_struct(&self.reducer, states.to_vec())?, groups, group_count)
     }
 
     fn convert_to_state(
@@ -182,7 +187,7 @@ impl GroupsAccumulator for Groups {
     ) -> Result<Vec<ArrayRef>> {
         match filter {
             Some(_) => internal_err!("a reducer takes no filter"),
-            None => Ok(vec![as_struct(&self.reducer, values.to_vec())?]),
+            None => Ok(values.to_vec()),
         }
     }
 
@@ -195,7 +200,7 @@ impl GroupsAccumulator for Groups {
     }
 
     fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
-        Ok(vec![self.evaluate(emit)?])
+        Ok(self.evaluate(emit)?.as_struct().columns().to_vec())
     }
 
     fn size(&self) -> usize {
