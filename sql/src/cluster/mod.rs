@@ -14,6 +14,7 @@ mod worker;
 use std::sync::Arc;
 
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion_distributed::{NetworkBoundary, NetworkShuffleExec};
 
 pub use client::Cluster;
 pub use worker::{Worker, WorkerBuilder};
@@ -24,6 +25,12 @@ type Plan = Arc<dyn ExecutionPlan>;
 fn nodes(plan: &Plan) -> impl Iterator<Item = &Plan> {
     let mut pending = vec![plan];
     std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(node.children())))
+}
+
+/// A shuffle promises its input's order, but gives the batches of several tasks as they come.
+fn interleaves(node: &Plan) -> bool {
+    let shuffle = node.downcast_ref::<NetworkShuffleExec>();
+    shuffle.is_some_and(|shuffle| shuffle.input_stage().task_count() > 1)
 }
 
 /// Writes the methods of an `ExecutionPlan` that shows no children, and has a field `properties`.

@@ -184,7 +184,13 @@ async fn check<const N: usize>(scripts: &[&str], mode: Mode, are_in_files: bool)
 #[tokio::test]
 async fn every_kind_of_plan_can_be_cut_into_stages() {
     let scripts = scripts!(aggregates, groupings, joins, sorts, subqueries, windows);
-    check::<3>(&[&scripts[..], &[include_str!("stages.sql")]].concat(), Mode::Off, true).await;
+    check::<3>(&scripts, Mode::Off, true).await;
+}
+
+#[tokio::test]
+async fn a_stage_keeps_what_its_plan_relies_on() {
+    check::<3>(&[include_str!("stages.sql")], Mode::Off, true).await;
+    check::<2>(&[include_str!("stages.sql")], Mode::Force, true).await;
 }
 
 #[tokio::test]

@@ -79,7 +79,13 @@ async fn settings_travel_within_the_limits_of_a_worker() {
     }
 
     let workers = Process::reading::<1>(&path);
-    let session = session(&workers, Mode::Off);
+    let session = session(&workers, Mode::Require);
+    run(&session, "SET gpu.cache = false").await;
+    for (side, account) in [("device", "device=[n]"), ("cpu", "cpu=[n] (gpu.parquet is 'cpu')")] {
+        run(&session, &format!("SET gpu.parquet = '{side}'")).await;
+        assert_contains(&analyzed(&session, &sql).await, account);
+    }
+    run(&session, "SET gpu.mode = 'off'").await;
     assert_contains(&analyzed(&session, &sql).await, ", on the CPU");
     assert_fails(&session, "SET gpu.device = '0'", "each worker serves the device").await;
     let hour = format!("SELECT to_timestamp(n) FROM '{file}' WHERE n = 0");

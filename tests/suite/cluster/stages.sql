@@ -17,3 +17,7 @@ SELECT t.id, v.column2 FROM t FULL JOIN (VALUES (1, 'a'), (-1, 'b')) v ON t.id =
 -- A window whose keys are known to be constant before a shuffle.
 SELECT id, row_number() OVER (PARTITION BY flag, small ORDER BY id) FROM t WHERE small = 7;
 SELECT id, row_number() OVER (PARTITION BY small ORDER BY id) FROM t WHERE small = 7;
+-- Keys that are known to be equal before a shuffle.
+SELECT t.id, u.id, rank() OVER (PARTITION BY t.word ORDER BY t.id), rank() OVER (PARTITION BY u.word ORDER BY t.id)
+FROM t JOIN u ON t.id = u.id AND t.word = u.word;
+SELECT b, count(*) FROM (SELECT t.small AS a, u.small AS b FROM t JOIN u ON t.small = u.small ORDER BY a LIMIT 9000) GROUP BY b ORDER BY b;

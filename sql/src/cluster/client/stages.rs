@@ -19,9 +19,8 @@ use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMerge
 use datafusion::prelude::SessionConfig;
 use datafusion_distributed::{
     BroadcastExec, DesiredTaskCountEvent, DesiredTaskCountEventResponse as Tasks, DistributedExec,
-    DistributedExt, NetworkBoundary, NetworkBoundaryExt, NetworkCoalesceExec, NetworkShuffleExec,
-    ScaleUpLeafNodeEvent, ScaleUpLeafNodeEventResponse, SessionStateBuilderExt, Stage,
-    WorkerResolver,
+    DistributedExt, NetworkBoundary, NetworkBoundaryExt, NetworkCoalesceExec, ScaleUpLeafNodeEvent,
+    ScaleUpLeafNodeEventResponse, SessionStateBuilderExt, Stage, WorkerResolver,
 };
 use futures::FutureExt;
 use lanesql_engine::shipping::estimated_rows;
@@ -30,7 +29,7 @@ use uuid::Uuid;
 
 use super::shares;
 use crate::Result;
-use crate::cluster::{Plan, nodes};
+use crate::cluster::{Plan, interleaves, nodes};
 
 pub struct Stages {
     /// What the client runs: no more than a merge of the last stage's tasks.
@@ -148,8 +147,7 @@ fn mended(node: Plan) -> Result<Transformed<Plan>> {
         let boundary = Arc::new(NetworkCoalesceExec::try_new(merged, stage.task_count(), 1)?);
         return replace_children_if_necessary(node, vec![boundary]).map(Transformed::yes);
     }
-    // A shuffle promises its input's order, but interleaves the tasks' batches as they come.
-    if let Some(ordering) = node.output_ordering().filter(|_| node.is::<NetworkShuffleExec>()) {
+    if let Some(ordering) = node.output_ordering().filter(|_| interleaves(&node)) {
         let sort = SortExec::new(ordering.clone(), node.clone()).with_preserve_partitioning(true);
         return Ok(Transformed::yes(Arc::new(sort)));
     }

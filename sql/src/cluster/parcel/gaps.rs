@@ -13,13 +13,12 @@ use datafusion::physical_expr::window::{
 use datafusion::physical_plan::expressions::{Literal, lit};
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowUDFExpr};
 use datafusion::physical_plan::{PhysicalExpr, WindowExpr};
+use datafusion_proto::protobuf::PhysicalWindowExprNode;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Kind;
-use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalWindowExprNode};
 
+use super::Encode;
 use crate::Result;
 use crate::cluster::Plan;
-
-type Encode<'a> = &'a dyn Fn(&Arc<dyn PhysicalExpr>) -> Result<PhysicalExprNode>;
 
 /// `node` is what DataFusion has made of `plan`.
 pub fn fill(node: &mut Kind, plan: &Plan, encode: Encode) -> Result<()> {

@@ -4,16 +4,27 @@
 //! so the whole plan travels inside one extension node. There its nodes are a list, in which each
 //! refers to its inputs by position: nested, a deep plan would be over the decoder's limit.
 
+mod boundary;
 mod gaps;
 mod pack;
 mod unpack;
 
+use std::sync::Arc;
+
+use datafusion::common::plan_datafusion_err;
+use datafusion::physical_plan::PhysicalExpr;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
-use datafusion_proto::protobuf::{PhysicalExtensionNode, PhysicalPlanNode};
+use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalExtensionNode, PhysicalPlanNode};
 use prost::Message;
 
+use boundary::Facts;
 pub use pack::Packer;
 pub use unpack::{Permissions, unpack};
+
+use crate::{Error, Result};
+
+type Encode<'a> = &'a dyn Fn(&Arc<dyn PhysicalExpr>) -> Result<PhysicalExprNode>;
+type Decode<'a> = &'a dyn Fn(&PhysicalExprNode) -> Result<Arc<dyn PhysicalExpr>>;
 
 /// The most that a query takes from the client's tables in memory.
 const MEMORY_BYTES: usize = 64 << 20;
@@ -33,11 +44,11 @@ struct Node {
     /// DataFusion's own node. For one of `decoded` files, a scan of Parquet stands in.
     #[prost(message, optional, tag = 1)]
     stock: Option<PhysicalPlanNode>,
-    /// The library's node that reads another stage, and how many rows it is expected to give.
+    /// The library's node that reads another stage, and what is known of its rows.
     #[prost(bytes, optional, tag = 2)]
     boundary: Option<Vec<u8>>,
-    #[prost(uint64, optional, tag = 3)]
-    rows: Option<u64>,
+    #[prost(message, optional, tag = 3)]
+    facts: Option<Facts>,
     /// A `DatasetScan`, in JSON.
     #[prost(string, optional, tag = 4)]
     dataset: Option<String>,
@@ -58,4 +69,8 @@ struct Addressed {
 fn extension(node: Vec<u8>) -> PhysicalPlanNode {
     let node = PhysicalExtensionNode { node, inputs: Vec::new() };
     PhysicalPlanNode { physical_plan_type: Some(PhysicalPlanType::Extension(node)) }
+}
+
+fn damaged(why: impl std::fmt::Display) -> Error {
+    plan_datafusion_err!("cannot read the plan: {why}")
 }

@@ -29,7 +29,7 @@ use lanesql_engine::shipping::{self, DatasetScan};
 use prost::Message;
 use serde::Serialize;
 
-use super::{Addressed, MEMORY_BYTES, Node, PARCEL_BYTES, Parcel, extension, gaps};
+use super::{Addressed, Facts, MEMORY_BYTES, Node, PARCEL_BYTES, Parcel, extension, gaps};
 use crate::Result;
 use crate::cluster::Plan;
 use crate::files::DecodedScan;
@@ -125,8 +125,8 @@ impl Writer<'_> {
         let scan = plan.downcast_ref::<DataSourceExec>();
         if let Some(boundary) = plan.as_network_boundary() {
             DistributedCodec.try_encode(plan.clone(), node.boundary.insert(Vec::new()), self)?;
-            let rows = self.packer.rows.get(boundary.input_stage().num());
-            node.rows = rows.and_then(|&rows| Some(rows? as u64));
+            let rows = self.packer.rows.get(boundary.input_stage().num()).copied().flatten();
+            node.facts = Some(Facts::of(plan, rows, &|expr| self.expr(expr))?);
         } else if let Some(dataset) = DatasetScan::of(plan) {
             node.dataset = json(&dataset)?;
         } else if let Some((decoded, stand_in)) = DecodedScan::of(plan)? {
@@ -152,11 +152,14 @@ impl Writer<'_> {
                     "{name} cannot be sent to a worker; use a session without workers"
                 );
             }
-            Some(kind) => {
-                gaps::fill(kind, &plan, &|expr| self.physical_expr_to_proto(expr, &Functions))?
-            }
+            Some(kind) => gaps::fill(kind, &plan, &|expr| self.expr(expr))?,
         }
         Ok(Some(node))
+    }
+
+    fn expr(&self, expr: &Arc<dyn PhysicalExpr>) -> Result<PhysicalExprNode> {
+        let expr = subquery_value(&**expr).map_or_else(|| expr.clone(), lit);
+        serialize_physical_expr_with_converter(&expr, &Functions, self)
     }
 }
 
@@ -176,8 +179,7 @@ impl PhysicalProtoConverterExtension for Writer<'_> {
         expr: &Arc<dyn PhysicalExpr>,
         _: &dyn PhysicalExtensionCodec,
     ) -> Result<PhysicalExprNode> {
-        let expr = subquery_value(&**expr).map_or_else(|| expr.clone(), lit);
-        serialize_physical_expr_with_converter(&expr, &Functions, self)
+        self.expr(expr)
     }
 
     fn proto_to_execution_plan(

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::arrow::datatypes::Schema;
-use datafusion::common::stats::Precision;
-use datafusion::common::{Statistics, internal_err, plan_datafusion_err, plan_err};
+use datafusion::common::{internal_err, plan_err};
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_plan::PhysicalExpr;
-use datafusion_distributed::{DistributedCodec, NetworkBoundaryExt, Stage};
+use datafusion_distributed::DistributedCodec;
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
 };
@@ -20,11 +19,11 @@ use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
 use lanesql_engine::shipping::{self, DatasetScan, Unpacked};
 use prost::Message;
 
-use super::{Node, Parcel};
+use super::{Node, Parcel, damaged};
+use crate::Result;
 use crate::cluster::Plan;
 use crate::cluster::worker::Folders;
 use crate::files::{DecodedScan, Files};
-use crate::{Error, Result};
 
 /// Reading a plan recurses, and so does running it.
 const MAX_DEPTH: usize = 500;
@@ -54,10 +53,6 @@ pub fn unpack(bytes: &[u8], may: &Permissions, context: &TaskContext) -> Result<
     Ok((plan, functions.has_opencl_c.into_inner()))
 }
 
-fn damaged(why: impl std::fmt::Display) -> Error {
-    plan_datafusion_err!("cannot read the plan: {why}")
-}
-
 struct Reader<'a> {
     may: &'a Permissions,
     /// Each can be taken once, so that they make a tree.
@@ -82,8 +77,9 @@ impl Reader<'_> {
 
     fn build(&self, node: Node, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
         if let Some(bytes) = node.boundary {
-            let plan = DistributedCodec.try_decode(&bytes, &[], context.task_ctx(), self)?;
-            return expecting(&plan, node.rows);
+            let bare = DistributedCodec.try_decode(&bytes, &[], context.task_ctx(), self)?;
+            let decode = |expr: &_| self.proto_to_physical_expr(expr, &bare.schema(), context);
+            return node.facts.unwrap_or_default().restore(&bare, &decode);
         }
         if let Some(json) = node.dataset {
             let scan: DatasetScan = serde_json::from_str(&json).map_err(damaged)?;
@@ -121,17 +117,6 @@ impl Reader<'_> {
         }
         Ok(())
     }
-}
-
-/// The boundary with an estimate of its rows, which routing and the order of joins go by.
-fn expecting(plan: &Plan, rows: Option<u64>) -> Result<Plan> {
-    let boundary = plan.as_network_boundary().ok_or_else(|| damaged("a stage is missing"))?;
-    let mut stage = boundary.input_stage().clone();
-    if let (Stage::Remote(stage), Some(rows)) = (&mut stage, rows) {
-        let unknown = Statistics::new_unknown(&plan.schema());
-        stage.runtime_stats = Some(unknown.with_num_rows(Precision::Inexact(rows as usize)).into());
-    }
-    Ok(boundary.with_input_stage(stage)?)
 }
 
 impl PhysicalProtoConverterExtension for Reader<'_> {
