@@ -6,6 +6,8 @@ use lanesql::dataset::{Dataset, lit};
 use lanesql::{Device, Mode, Session};
 
 use super::{Process, SMALL_SHARES, folder, local, session, tasks_of, urls, write_parquet};
+use crate::answers::setting;
+use crate::differential::Case;
 use crate::program::{lanesql, output, without_drivers};
 use crate::queries::{first_difference, is_ordered, statements};
 use crate::results::{lines, metric, run, try_run};
@@ -202,4 +204,23 @@ async fn every_kind_of_expression_and_column_can_be_sent() {
 #[tokio::test]
 async fn the_two_phases_of_an_aggregate_may_be_on_different_devices() {
     check::<2>(&scripts!(aggregates), Mode::Force, true).await;
+}
+
+/// It takes the variables of the [differential test](crate::differential), and `LANESQL_TEST_MODE`.
+#[tokio::test(flavor = "multi_thread")]
+async fn random_queries_give_the_answers_of_stock_datafusion() {
+    let (_folder, path) = folder();
+    let (workers, mode) = (Process::reading::<3>(&path), setting("LANESQL_TEST_MODE"));
+    let (first, mut differences) = (setting("LANESQL_TEST_SEED").unwrap_or(0), Vec::new());
+    for seed in (first..).take(setting("LANESQL_TEST_QUERIES").unwrap_or(24)) {
+        let (case, files) = (Case::new(seed).await, format!("{path}/{seed}"));
+        std::fs::create_dir(&files).unwrap();
+        for (count, files) in [(1, None), (3, Some(&*files))] {
+            let session = session(&workers[..count], mode.unwrap_or(Mode::Off));
+            let difference = case.difference_on(&session, files).await;
+            differences
+                .extend(difference.map(|how| format!("seed {seed} on {count}: {case}\n{how}")));
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n\n"));
 }

@@ -21,3 +21,8 @@ SELECT id, row_number() OVER (PARTITION BY small ORDER BY id) FROM t WHERE small
 SELECT t.id, u.id, rank() OVER (PARTITION BY t.word ORDER BY t.id), rank() OVER (PARTITION BY u.word ORDER BY t.id)
 FROM t JOIN u ON t.id = u.id AND t.word = u.word;
 SELECT b, count(*) FROM (SELECT t.small AS a, u.small AS b FROM t JOIN u ON t.small = u.small ORDER BY a LIMIT 9000) GROUP BY b ORDER BY b;
+-- A series keeps its order, and need not give its column.
+SELECT value, rank() OVER (PARTITION BY value ORDER BY value) FROM range(50);
+SELECT value % 7, count(*) FROM range(30000, 0, -3) GROUP BY value ORDER BY value DESC;
+SELECT count(*) FROM range(20000) WHERE random() < 2;
+SELECT count(*) FROM range(5, 5) UNION ALL SELECT count(*) FROM range(DATE '2020-01-01', DATE '2021-01-01', INTERVAL '1 day');

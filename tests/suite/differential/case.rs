@@ -136,6 +136,27 @@ impl Case {
         }
     }
 
+    /// How a session with workers differs. It reads the tables from files in `folder`, if there is one.
+    pub async fn difference_on(&self, session: &Session, folder: Option<&str>) -> Option<String> {
+        let reference = self.reference.as_ref().ok()?;
+        let stock = SessionContext::new_with_config(session.context().copied_config());
+        for context in [session.context(), &stock] {
+            match folder {
+                Some(folder) => self.tables.register_files(context, folder).await,
+                None => self.tables.register(context),
+            }
+        }
+        let plan = async { session.sql(&self.query.sql).await?.create_physical_plan().await };
+        let result = async { execute(&plan.await?, session.context()).await }.await;
+        let difference = self.difference(&result, reference)?;
+        match answer_of(&stock, &self.query.sql).await {
+            Ok(other) if self.difference(&result, &other).is_none() => None,
+            Err(_) if result.is_err() => None,
+            _ if self.is_plain_answer(&result).await => None,
+            _ => Some(difference),
+        }
+    }
+
     /// Whether DataFusion gives `result` once it is kept from computing what no row asks for, and
     /// from its faults with dictionaries. The compatibility page lists both.
     async fn is_plain_answer(&self, result: &Result<RecordBatch>) -> bool {

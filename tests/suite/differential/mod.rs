@@ -26,7 +26,8 @@ mod workers;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use self::case::{Case, Outcome};
+pub use self::case::Case;
+use self::case::Outcome;
 use crate::answers::setting;
 
 const USUAL_QUERIES: u64 = 24;

@@ -1,6 +1,7 @@
 //! Random tables, in every encoding and layout that Arrow allows.
 
 use std::fmt;
+use std::fs::File;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -11,6 +12,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, nullif, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Field, Int32Type, Schema};
+use arrow::ipc::writer::FileWriter;
 use datafusion::datasource::{MemTable, TableProvider};
 use datafusion::prelude::{SessionContext, col};
 
@@ -64,6 +66,20 @@ impl Tables {
     pub fn register(&self, context: &SessionContext) {
         for table in &self.all {
             context.register_table(table.name, table.data.clone()).unwrap();
+        }
+    }
+
+    /// Writes each as an Arrow file of a few batches, which workers can divide, and registers that.
+    pub async fn register_files(&self, context: &SessionContext, folder: &str) {
+        for Table { name, whole, rows, .. } in &self.all {
+            let (path, step) = (format!("{folder}/{name}.arrow"), rows / 5 + 1);
+            let mut file =
+                FileWriter::try_new(File::create(&path).unwrap(), &whole.schema()).unwrap();
+            for start in (0..*rows).step_by(step) {
+                file.write(&whole.slice(start, step.min(rows - start))).unwrap();
+            }
+            file.finish().unwrap();
+            context.register_arrow(*name, &path, Default::default()).await.unwrap();
         }
     }
 

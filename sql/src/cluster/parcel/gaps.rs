@@ -11,8 +11,10 @@ use datafusion::physical_expr::window::{
     PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr,
 };
 use datafusion::physical_plan::expressions::{Literal, lit};
+use datafusion::physical_plan::memory::LazyMemoryExec;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowUDFExpr};
-use datafusion::physical_plan::{PhysicalExpr, WindowExpr};
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr, WindowExpr};
 use datafusion_proto::protobuf::PhysicalWindowExprNode;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Kind;
 
@@ -31,6 +33,19 @@ pub fn fill(node: &mut Kind, plan: &Plan, encode: Encode) -> Result<()> {
     let (Kind::Window(window), Some(calls)) = (node, calls) else { return Ok(()) };
     let mut calls = window.window_expr.iter_mut().zip(calls);
     calls.try_for_each(|(node, call)| fill_call(node, &**call, encode))
+}
+
+/// A series loses its projection. So one that gives no column is sent whole, under a node that drops it.
+pub fn with_its_column(series: &LazyMemoryExec) -> Result<Option<Plan>> {
+    let ([generator], true) = (&series.generators()[..], series.schema().fields().is_empty())
+    else {
+        return Ok(None);
+    };
+    // Only its batches show the column's type.
+    let first = generator.read().reset_state().write().generate_next_batch()?;
+    let Some(first) = first else { return Ok(None) };
+    let whole = Arc::new(LazyMemoryExec::try_new(first.schema(), vec![generator.clone()])?);
+    Ok(Some(Arc::new(ProjectionExec::try_new(Vec::<ProjectionExpr>::new(), whole)?)))
 }
 
 fn check_scan(files: &FileScanConfig) -> Result<()> {

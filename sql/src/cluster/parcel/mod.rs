@@ -4,8 +4,9 @@
 //! so the whole plan travels inside one extension node. There its nodes are a list, in which each
 //! refers to its inputs by position: nested, a deep plan would be over the decoder's limit.
 
-mod boundary;
+mod facts;
 mod gaps;
+mod leaves;
 mod pack;
 mod unpack;
 
@@ -17,7 +18,7 @@ use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
 use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalExtensionNode, PhysicalPlanNode};
 use prost::Message;
 
-use boundary::Facts;
+use facts::Facts;
 pub use pack::Packer;
 pub use unpack::{Permissions, unpack};
 
@@ -44,9 +45,10 @@ struct Node {
     /// DataFusion's own node. For one of `decoded` files, a scan of Parquet stands in.
     #[prost(message, optional, tag = 1)]
     stock: Option<PhysicalPlanNode>,
-    /// The library's node that reads another stage, and what is known of its rows.
+    /// The library's node that reads another stage.
     #[prost(bytes, optional, tag = 2)]
     boundary: Option<Vec<u8>>,
+    /// For that, or for a series.
     #[prost(message, optional, tag = 3)]
     facts: Option<Facts>,
     /// A `DatasetScan`, in JSON.

@@ -14,6 +14,7 @@ use datafusion::logical_expr::{AggregateUDF, ColumnarValue, ScalarUDF, WindowUDF
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
 use datafusion::physical_plan::PhysicalExpr;
 use datafusion::physical_plan::expressions::lit;
+use datafusion::physical_plan::memory::LazyMemoryExec;
 use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion_distributed::{BroadcastExec, DistributedCodec, NetworkBoundaryExt};
@@ -121,12 +122,20 @@ impl Writer<'_> {
                 "a recursive query cannot be sent to a worker; use a session without workers"
             );
         }
-        let mut node = Node::default();
+        let (mut node, encode) = (Node::default(), |expr: &_| self.expr(expr));
         let scan = plan.downcast_ref::<DataSourceExec>();
         if let Some(boundary) = plan.as_network_boundary() {
             DistributedCodec.try_encode(plan.clone(), node.boundary.insert(Vec::new()), self)?;
             let rows = self.packer.rows.get(boundary.input_stage().num()).copied().flatten();
-            node.facts = Some(Facts::of(plan, rows, &|expr| self.expr(expr))?);
+            node.facts = Some(Facts::of(plan, rows, &encode)?);
+        } else if let Some(series) = plan.downcast_ref::<LazyMemoryExec>() {
+            match gaps::with_its_column(series)? {
+                Some(projected) => node.stock = self.stock(projected)?,
+                None => {
+                    node.stock = self.stock(plan.clone())?;
+                    node.facts = Some(Facts::of(plan, None, &encode)?);
+                }
+            }
         } else if let Some(dataset) = DatasetScan::of(plan) {
             node.dataset = json(&dataset)?;
         } else if let Some((decoded, stand_in)) = DecodedScan::of(plan)? {

@@ -19,7 +19,7 @@ use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
 use lanesql_engine::shipping::{self, DatasetScan, Unpacked};
 use prost::Message;
 
-use super::{Node, Parcel, damaged};
+use super::{Node, Parcel, damaged, leaves};
 use crate::Result;
 use crate::cluster::Plan;
 use crate::cluster::worker::Folders;
@@ -65,21 +65,20 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn take(&self, position: usize, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
         let node = self.nodes.borrow_mut().get_mut(position).and_then(Option::take);
-        let node = node.ok_or_else(|| damaged("a node is missing"))?;
+        let mut node = node.ok_or_else(|| damaged("a node is missing"))?;
         let depth = self.depth.replace(self.depth.get() + 1);
         if depth == MAX_DEPTH {
             return plan_err!("a plan is over the limit of {MAX_DEPTH} nodes deep");
         }
-        let plan = self.build(node, context);
+        let (facts, plan) = (node.facts.take(), self.build(node, context)?);
         self.depth.set(depth);
-        plan
+        let decode = |expr: &_| self.proto_to_physical_expr(expr, &plan.schema(), context);
+        facts.map_or(Ok(plan.clone()), |facts| leaves::restore(&plan, &facts, &decode))
     }
 
     fn build(&self, node: Node, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
         if let Some(bytes) = node.boundary {
-            let bare = DistributedCodec.try_decode(&bytes, &[], context.task_ctx(), self)?;
-            let decode = |expr: &_| self.proto_to_physical_expr(expr, &bare.schema(), context);
-            return node.facts.unwrap_or_default().restore(&bare, &decode);
+            return DistributedCodec.try_decode(&bytes, &[], context.task_ctx(), self);
         }
         if let Some(json) = node.dataset {
             let scan: DatasetScan = serde_json::from_str(&json).map_err(damaged)?;
