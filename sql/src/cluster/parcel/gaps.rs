@@ -11,14 +11,16 @@ use datafusion::physical_expr::window::{
     PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr,
 };
 use datafusion::physical_plan::expressions::{Literal, lit};
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::memory::LazyMemoryExec;
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowUDFExpr};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr, WindowExpr};
 use datafusion_proto::protobuf::PhysicalWindowExprNode;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Kind;
+use prost::Message;
 
-use super::Encode;
+use super::{Encode, damaged};
 use crate::Result;
 use crate::cluster::Plan;
 
@@ -33,6 +35,35 @@ pub fn fill(node: &mut Kind, plan: &Plan, encode: Encode) -> Result<()> {
     let (Kind::Window(window), Some(calls)) = (node, calls) else { return Ok(()) };
     let mut calls = window.window_expr.iter_mut().zip(calls);
     calls.try_for_each(|(node, call)| fill_call(node, &**call, encode))
+}
+
+/// A node's limit, of which DataFusion mostly sends the low 32 bits.
+#[derive(Message)]
+pub struct Limit {
+    #[prost(uint64, tag = 1)]
+    skip: u64,
+    #[prost(uint64, optional, tag = 2)]
+    fetch: Option<u64>,
+}
+
+impl Limit {
+    /// None if no bits would be lost.
+    pub fn of(plan: &Plan) -> Option<Self> {
+        let skip = plan.downcast_ref().map_or(0, GlobalLimitExec::skip) as u64;
+        let fetch = plan.fetch().map(|fetch| fetch as u64);
+        (skip.max(fetch.unwrap_or(0)) > u32::MAX.into()).then_some(Self { skip, fetch })
+    }
+
+    pub fn restore(self, plan: &Plan) -> Result<Plan> {
+        let (skip, fetch) = (self.skip as usize, self.fetch.map(|fetch| fetch as usize));
+        if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() {
+            return Ok(Arc::new(GlobalLimitExec::new(limit.input().clone(), skip, fetch)));
+        }
+        if let Some((limit, fetch)) = plan.downcast_ref::<LocalLimitExec>().zip(fetch) {
+            return Ok(Arc::new(LocalLimitExec::new(limit.input().clone(), fetch)));
+        }
+        plan.with_fetch(fetch).ok_or_else(|| damaged(format!("{} has no limit", plan.name())))
+    }
 }
 
 /// A series loses its projection. So one that gives no column is sent whole, under a node that drops it.

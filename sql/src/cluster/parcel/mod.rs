@@ -57,6 +57,8 @@ struct Node {
     /// A `DecodedScan`, in JSON.
     #[prost(string, optional, tag = 5)]
     decoded: Option<String>,
+    #[prost(message, optional, tag = 6)]
+    limit: Option<gaps::Limit>,
 }
 
 /// How DataFusion's composed codec says which of its codecs some bytes are for.

@@ -122,7 +122,8 @@ impl Writer<'_> {
                 "a recursive query cannot be sent to a worker; use a session without workers"
             );
         }
-        let (mut node, encode) = (Node::default(), |expr: &_| self.expr(expr));
+        let mut node = Node { limit: gaps::Limit::of(plan), ..Node::default() };
+        let encode = |expr: &_| self.expr(expr);
         let scan = plan.downcast_ref::<DataSourceExec>();
         if let Some(boundary) = plan.as_network_boundary() {
             DistributedCodec.try_encode(plan.clone(), node.boundary.insert(Vec::new()), self)?;

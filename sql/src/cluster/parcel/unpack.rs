@@ -70,10 +70,14 @@ impl Reader<'_> {
         if depth == MAX_DEPTH {
             return plan_err!("a plan is over the limit of {MAX_DEPTH} nodes deep");
         }
-        let (facts, plan) = (node.facts.take(), self.build(node, context)?);
+        let (facts, limit) = (node.facts.take(), node.limit.take());
+        let mut plan = self.build(node, context)?;
         self.depth.set(depth);
-        let decode = |expr: &_| self.proto_to_physical_expr(expr, &plan.schema(), context);
-        facts.map_or(Ok(plan.clone()), |facts| leaves::restore(&plan, &facts, &decode))
+        if let Some(facts) = facts {
+            let decode = |expr: &_| self.proto_to_physical_expr(expr, &plan.schema(), context);
+            plan = leaves::restore(&plan, &facts, &decode)?;
+        }
+        limit.map_or(Ok(plan.clone()), |limit| limit.restore(&plan))
     }
 
     fn build(&self, node: Node, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
