@@ -66,3 +66,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/map-reduce.md")]
 struct MapReduceGuide;
+
+#[cfg(all(doctest, feature = "cluster"))]
+#[doc = include_str!("../../docs/cluster.md")]
+struct ClusterGuide;
