@@ -100,6 +100,7 @@ mod tests {
             rows: 1,
             times: times(2.0),
             programs_compiled: 0,
+            shuffled_bytes: 0,
             ran_on: String::new(),
             on_cpu: Vec::new(),
             baseline: Some(times(5.0)),
