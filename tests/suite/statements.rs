@@ -10,20 +10,35 @@ async fn settings_come_from_the_builder_and_from_set() {
         .with_mode(Mode::Off)
         .with_cache(false)
         .with_memory_limit(1 << 20)
+        .with_parquet(lanesql::ParquetDecoding::Cpu)
         .build();
     let settings = async || {
         run(&session, "SELECT name, value FROM information_schema.df_settings WHERE name LIKE 'gpu.%' ORDER BY 1").await
     };
     assert_eq!(
         settings().await,
-        ["gpu.cache|false", "gpu.device|auto", "gpu.memory_limit|1048576", "gpu.mode|off"]
+        [
+            "gpu.cache|false",
+            "gpu.device|auto",
+            "gpu.memory_limit|1048576",
+            "gpu.mode|off",
+            "gpu.parquet|cpu"
+        ]
     );
-    for setting in ["cache = true", "device = 0", "memory_limit = '2G'", "mode = 'AUTO'"] {
+    for setting in
+        ["cache = true", "device = 0", "memory_limit = '2G'", "mode = 'AUTO'", "parquet = 'device'"]
+    {
         run(&session, &format!("SET gpu.{setting}")).await;
     }
     assert_eq!(
         settings().await,
-        ["gpu.cache|true", "gpu.device|0", "gpu.memory_limit|2147483648", "gpu.mode|auto"]
+        [
+            "gpu.cache|true",
+            "gpu.device|0",
+            "gpu.memory_limit|2147483648",
+            "gpu.mode|auto",
+            "gpu.parquet|device"
+        ]
     );
 }
 

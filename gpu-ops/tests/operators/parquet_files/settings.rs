@@ -186,7 +186,7 @@ fn dictionaries_that_are_too_many_to_merge_become_text() {
 
 #[test]
 fn strings_of_one_length_are_read() {
-    let values = (0..300_u16).map(|row| (row % 7 > 0).then(|| [row as u8, 0, 255]));
+    let values = (0..300_u16).map(|row| (row % 7 > 0).then_some([row as u8, 0, 255]));
     let array = FixedSizeBinaryArray::try_from_sparse_iter_with_size(values, 3).unwrap();
     let (job, array) = (job(), Arc::new(array) as ArrayRef);
     for (values, version) in iproduct!(covered(array.data_type()), VERSIONS) {
