@@ -34,7 +34,7 @@ const ABSENCE: Duration = Duration::from_secs(30);
 ///
 /// let cluster = Cluster::new(["http://10.0.0.1:7654", "http://10.0.0.2:7654"])?;
 /// let session = Session::builder().with_cluster(cluster.with_token("a-long-secret")?).build();
-/// # lanesql::Result::Ok(())
+/// # Ok::<_, lanesql::Error>(())
 /// ```
 #[derive(Debug, Clone)]
 #[must_use]
