@@ -20,6 +20,9 @@ const DIGEST_BYTES: usize = 32;
 /// Longer than loading a program takes, and much shorter than compiling one.
 const LOADING_TIME: Duration = Duration::from_millis(5);
 
+/// The most times that a build which fails for no stated reason is tried.
+const BUILD_ATTEMPTS: usize = 4;
+
 /// One `.cl` file of this crate.
 #[derive(Debug)]
 pub struct SourceFile {
@@ -84,7 +87,7 @@ impl Device {
             None => {
                 let start = Instant::now();
                 tracing::trace!(generated, "compiling");
-                let program = runtime.driver.compile(&source, &options)?;
+                let program = until_conclusive(|| runtime.driver.compile(&source, &options))?;
                 if let Some(path) = path
                     && let Some(binary) = program.binary()
                     && let Err(error) = write_binary(&path, &binary)
@@ -104,6 +107,19 @@ impl Device {
         let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
         Some(cache_folder()?.join(FOLDER).join(name))
     }
+}
+
+/// PoCL fails a build, and finds no fault in the source, when another process is building the same.
+fn until_conclusive<T>(mut build: impl FnMut() -> Result<T>) -> Result<T> {
+    let is_unexplained =
+        |log: &str| log.contains("CL_BUILD_PROGRAM_FAILURE") && !log.contains("error");
+    for _ in 1..BUILD_ATTEMPTS {
+        match build() {
+            Err(Error::Driver(log)) if is_unexplained(&log) => {}
+            outcome => return outcome,
+        }
+    }
+    build()
 }
 
 /// Where compiled kernels are kept: `$LANESQL_CACHE_DIR`, or `lanesql` in the user's cache folder.
@@ -133,4 +149,28 @@ pub fn write_cache_file(path: &Path, contents: &[u8]) -> std::io::Result<()> {
     file.write_all(contents)?;
     file.persist(path)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_build_that_fails_for_no_reason_is_tried_again() {
+        let unexplained = "CL_BUILD_PROGRAM_FAILURE, build log: Device cpu failed to build";
+        let explained = "CL_BUILD_PROGRAM_FAILURE, build log: error: expected ';'";
+        for (log, failures, expected) in [
+            (unexplained, 2, (true, 3)),
+            (unexplained, usize::MAX, (false, BUILD_ATTEMPTS)),
+            (explained, 1, (false, 1)),
+            ("CL_OUT_OF_RESOURCES", 1, (false, 1)),
+        ] {
+            let mut builds = 0;
+            let outcome = until_conclusive(|| {
+                builds += 1;
+                if builds > failures { Ok(()) } else { Err(Error::Driver(log.to_owned())) }
+            });
+            assert_eq!((outcome.is_ok(), builds), expected, "{log}");
+        }
+    }
 }
