@@ -11,7 +11,7 @@ use datafusion::logical_expr::{AggregateUDF, ScalarUDF, Volatility, WindowUDF};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
-use lanesql_gpu_ops::Lambda;
+use lanesql_gpu_ops::{Lambda, Reducer};
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Origin;
@@ -23,7 +23,7 @@ use crate::provided::{ProvidedExec, Share};
 use crate::rule::GpuRule;
 pub use crate::rule::{can_be_partitioned_again, partitioned_like};
 use crate::source::provided_source;
-use crate::udf::{Combiner, Plain, Recorded, Reduce, Running};
+use crate::udf::{Plain, Recorded, Reduce, Running};
 
 /// Routes the fragments of a finished plan. Its rows may then come in fewer partitions.
 pub fn route(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
@@ -60,7 +60,7 @@ pub fn pack_scalar(function: &ScalarUDF) -> Result<Vec<u8>> {
 /// As [`pack_scalar`].
 pub fn pack_aggregate(function: &AggregateUDF) -> Result<Vec<u8>> {
     match function.inner().downcast_ref::<Reduce>() {
-        Some(reduce) => reduce.reducer.function.to_bytes().map_err(into_datafusion),
+        Some(reduce) => reduce.reducer.function().to_bytes().map_err(into_datafusion),
         None => by_name(built_in::aggregate(function).is_ok(), function.name()),
     }
 }
@@ -68,7 +68,7 @@ pub fn pack_aggregate(function: &AggregateUDF) -> Result<Vec<u8>> {
 /// As [`pack_scalar`].
 pub fn pack_window(function: &WindowUDF) -> Result<Vec<u8>> {
     match function.inner().downcast_ref::<Running>() {
-        Some(running) => running.reducer.function.to_bytes().map_err(into_datafusion),
+        Some(running) => running.reducer.function().to_bytes().map_err(into_datafusion),
         None => by_name(built_in::window(function).is_ok(), function.name()),
     }
 }
@@ -110,12 +110,12 @@ pub fn unpack_scalar(name: &str, bytes: &[u8]) -> Result<Unpacked<ScalarUDF>> {
 
 /// Undoes [`pack_aggregate`].
 pub fn unpack_aggregate(bytes: &[u8]) -> Result<Unpacked<AggregateUDF>> {
-    unpack(bytes, |lambda| Ok(Reduce::new(Combiner::new(lambda)?).into()))
+    unpack(bytes, |lambda| Ok(Reduce::new(Reducer::new(lambda)?).into()))
 }
 
 /// Undoes [`pack_window`].
 pub fn unpack_window(bytes: &[u8]) -> Result<Unpacked<WindowUDF>> {
-    unpack(bytes, |lambda| Ok(Running::new(Combiner::new(lambda)?).into()))
+    unpack(bytes, |lambda| Ok(Running::new(Reducer::new(lambda)?).into()))
 }
 
 /// One of `count` parts of the rows of a [`DatasetScan`], to be sent on.

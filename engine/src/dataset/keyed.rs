@@ -9,15 +9,15 @@ use datafusion::error::Result;
 use datafusion::functions_aggregate::expr_fn::{count, max, min, sum};
 use datafusion::logical_expr::{AggregateUDF, Expr as Logical, cast, lit};
 use futures::TryStreamExt;
-use lanesql_gpu_ops::{Expr, Fold, Lambda};
+use lanesql_gpu_ops::{Expr, Fold, Lambda, Reducer};
 
 use super::rows::{Rows, column, planning};
 use super::{Data, Dataset, Maybe, Symbolic, Val};
 use crate::symbolic::{exprs_of, fields_of, from_exprs, read_row, trace};
-use crate::udf::{Combiner, Reduce};
+use crate::udf::Reduce;
 
 /// Records what `combine` makes of two values.
-pub(super) fn reducer<T: Data>(combine: impl FnOnce(T::Sym, T::Sym) -> T::Sym) -> Result<Combiner> {
+pub(super) fn reducer<T: Data>(combine: impl FnOnce(T::Sym, T::Sym) -> T::Sym) -> Result<Reducer> {
     let side = |side: &str| {
         let fields = fields_of::<T>().into_iter();
         let name =
@@ -27,7 +27,7 @@ pub(super) fn reducer<T: Data>(combine: impl FnOnce(T::Sym, T::Sym) -> T::Sym) -
     let (a, b) = (side("a"), side("b"));
     trace(|| {
         let results = exprs_of(combine(from_exprs(Ok(a.clone())), from_exprs(Ok(b.clone()))))?;
-        Combiner::new(Lambda::new([a, b].concat(), Expr::record(&results)?)?)
+        Reducer::new(Lambda::new([a, b].concat(), Expr::record(&results)?)?)
     })
 }
 
@@ -51,7 +51,7 @@ impl Rows {
         Ok(Self { values: groups.plan_columns(), steps, ..groups })
     }
 
-    fn reduce(self, key_count: usize, reducer: Combiner) -> Result<Self> {
+    fn reduce(self, key_count: usize, reducer: Reducer) -> Result<Self> {
         let values = self.values[key_count..].to_vec();
         // DataFusion's own min and max of floats treat NaN and infinity otherwise.
         let call = |(fold, value): (Fold, &Expr)| match fold {

@@ -7,13 +7,13 @@ use datafusion::common::plan_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{Expr as Logical, WindowUDF, lit};
-use lanesql_gpu_ops::{Arithmetic, Expr};
+use lanesql_gpu_ops::{Arithmetic, Expr, Reducer};
 
 use super::keyed::reducer;
 use super::rows::{Key, Rows, column, planning};
 use super::{Data, Dataset, Symbolic};
 use crate::symbolic::fields_of;
-use crate::udf::{Combiner, Running};
+use crate::udf::Running;
 
 impl Rows {
     fn ordered_by<A: Symbolic, K: Symbolic>(
@@ -53,7 +53,7 @@ impl Rows {
     }
 
     /// The first `key_count` values stay, and the rest become their reduction so far.
-    fn scan(self, key_count: usize, reducer: Combiner) -> Result<Self> {
+    fn scan(self, key_count: usize, reducer: Reducer) -> Result<Self> {
         let rows = self.with_one_zero(key_count)?;
         let (keys, values) = rows.values.split_at(key_count);
         let (keys, values) = (keys.to_vec(), values.iter().map(column).collect());
@@ -67,7 +67,7 @@ impl Rows {
     fn running(
         self,
         keys: &[Expr],
-        scan: Option<(Combiner, Vec<Logical>)>,
+        scan: Option<(Reducer, Vec<Logical>)>,
     ) -> Result<(Self, Vec<Expr>)> {
         let names = ["scanned", "counted"].map(|name| format!("{name}{}", self.steps));
         let (scans, counts) = (scan.is_some(), self.has_ties);

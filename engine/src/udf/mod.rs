@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub use plain::Plain;
 pub use recorded::Recorded;
-pub use reduce::{Combiner, Reduce};
+pub use reduce::Reduce;
 pub use running::Running;
 
 /// DataFusion compares functions, to compute equal calls once. One of these equals only its clones.

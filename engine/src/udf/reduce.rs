@@ -1,6 +1,5 @@
 //! A reducer as an aggregate function. Its arguments are a row's columns, and its result a struct.
 
-use std::ops::Deref;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
@@ -15,7 +14,7 @@ use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{
     Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
 };
-use lanesql_gpu_ops::{Lambda, Reducer};
+use lanesql_gpu_ops::Reducer;
 
 use super::Unique;
 use crate::error::into_datafusion;
@@ -23,35 +22,14 @@ use crate::error::into_datafusion;
 /// Rows that wait, beyond one for each group, before they are reduced.
 const WAITING_ROWS: usize = 1 << 16;
 
-/// A reducer, with the function that it was made of.
-#[derive(Debug)]
-pub struct Combiner {
-    pub function: Lambda,
-    reducer: Reducer,
-}
-
-impl Combiner {
-    pub fn new(function: Lambda) -> lanesql_gpu_ops::Result<Self> {
-        Ok(Self { reducer: Reducer::new(function.clone())?, function })
-    }
-}
-
-impl Deref for Combiner {
-    type Target = Reducer;
-
-    fn deref(&self) -> &Reducer {
-        &self.reducer
-    }
-}
-
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Reduce {
     signature: Signature,
-    pub reducer: Unique<Combiner>,
+    pub reducer: Unique<Reducer>,
 }
 
 impl Reduce {
-    pub fn new(reducer: Combiner) -> Self {
+    pub fn new(reducer: Reducer) -> Self {
         Self {
             signature: Signature::variadic_any(Volatility::Immutable),
             reducer: Unique::new(reducer),

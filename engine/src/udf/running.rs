@@ -7,18 +7,18 @@ use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldA
 use datafusion::logical_expr::{PartitionEvaluator, Signature, Volatility, WindowUDFImpl};
 use lanesql_gpu_ops::Reducer;
 
+use super::Unique;
 use super::reduce::as_struct;
-use super::{Combiner, Unique};
 use crate::error::into_datafusion;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Running {
     signature: Signature,
-    pub reducer: Unique<Combiner>,
+    pub reducer: Unique<Reducer>,
 }
 
 impl Running {
-    pub fn new(reducer: Combiner) -> Self {
+    pub fn new(reducer: Reducer) -> Self {
         Self {
             signature: Signature::variadic_any(Volatility::Immutable),
             reducer: Unique::new(reducer),

@@ -52,6 +52,11 @@ impl Reducer {
         Ok(Self { segmented: Lambda::new(parameters, Expr::record(&fields)?)?, function })
     }
 
+    /// The function that it was made of.
+    pub fn function(&self) -> &Lambda {
+        &self.function
+    }
+
     /// The type of its results: a struct.
     pub fn data_type(&self) -> &DataType {
         self.function.body().data_type()
