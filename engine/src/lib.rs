@@ -30,6 +30,8 @@ mod options;
 mod parquet;
 mod parts;
 mod placement;
+#[doc(hidden)]
+pub mod plans;
 mod progress;
 mod provided;
 mod route;

@@ -1,12 +1,12 @@
 //! Where a plan's work runs.
 
 use std::fmt;
-use std::sync::Arc;
 
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::metrics::{Count, Label, Metric, MetricValue, MetricsSet};
+use datafusion::physical_plan::metrics::{Label, MetricsSet};
 
 use crate::exec::{GpuExec, OnCpuExec, PeekedExec, UndecidedExec};
+use crate::plans::counted;
 
 /// The metrics by which a leaf tells of work that it had done in other processes.
 const FRAGMENTS: &str = "device_fragments";
@@ -55,16 +55,10 @@ impl Placement {
     /// The metrics of a leaf that stands for work which was placed so.
     #[doc(hidden)]
     pub fn to_metrics(&self) -> MetricsSet {
-        let metric = |name: &'static str, value, labels| {
-            let count = Count::new();
-            count.add(value);
-            let value = MetricValue::Count { name: name.into(), count };
-            Arc::new(Metric::new_with_labels(value, None, labels))
-        };
         let mut metrics = MetricsSet::new();
-        metrics.push(metric(FRAGMENTS, self.fragments, Vec::new()));
+        metrics.push(counted(FRAGMENTS, self.fragments, Vec::new()));
         for reason in &self.on_cpu {
-            metrics.push(metric(ON_CPU, 1, vec![Label::new("reason", reason.clone())]));
+            metrics.push(counted(ON_CPU, 1, vec![Label::new("reason", reason.clone())]));
         }
         metrics
     }

@@ -31,6 +31,7 @@ use lanesql_gpu_ops::{Chunks, Device, Job};
 
 use crate::dataset::Origin;
 use crate::fragment::Plan;
+use crate::leaf_methods;
 
 /// A partition is worth its task from about this many rows.
 const ROWS_PER_PARTITION: usize = 1 << 15;
@@ -181,28 +182,7 @@ impl DisplayAs for ProvidedExec {
 }
 
 impl ExecutionPlan for ProvidedExec {
-    fn name(&self) -> &str {
-        "DatasetExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Plan> {
-        Vec::new()
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(self: Arc<Self>, _: Vec<Plan>) -> Result<Plan> {
-        Ok(self)
-    }
+    leaf_methods!("DatasetExec");
 
     fn execute(
         &self,

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
-use datafusion::physical_plan::metrics::{Count, Label, Metric, MetricValue, MetricsSet};
+use datafusion::physical_plan::metrics::{Label, Metric, MetricsSet};
+use lanesql_engine::plans::{counted, total};
 
-use super::{Plan, nodes};
+use super::Plan;
 use crate::{GpuOptions, Placement};
 
 /// The metric whose labels are the task's device, and its plan as it ran.
@@ -22,22 +23,13 @@ const TOTALS: [(&str, &str); 3] = [
 pub fn write(plan: &Plan, options: &GpuOptions) -> MetricsSet {
     let placement = Placement::of(&**plan);
     let mut report = placement.to_metrics();
-    let mut add = |name: &'static str, value, labels| {
-        let count = Count::new();
-        count.add(value);
-        let value = MetricValue::Count { name: name.into(), count };
-        report.push(Arc::new(Metric::new_with_labels(value, None, labels)));
-    };
-    let sets = Vec::from_iter(nodes(plan).filter_map(|node| node.metrics()));
-    for (own, total) in TOTALS {
-        let values = sets.iter().flat_map(MetricsSet::iter).map(|metric| metric.value());
-        let values = values.filter(|value| value.name() == own);
-        add(total, values.map(MetricValue::as_usize).sum(), Vec::new());
+    for (own, name) in TOTALS {
+        report.push(counted(name, total(plan, own), Vec::new()));
     }
     let device = (placement.fragments > 0).then(|| options.device().ok()).flatten();
     let device = device.map_or("the CPU".to_owned(), |device| device.info().name.clone());
     let text = DisplayableExecutionPlan::with_metrics(&**plan).indent(false).to_string();
-    add(ACCOUNT, 1, vec![Label::new("device", device), Label::new("plan", text)]);
+    report.push(counted(ACCOUNT, 1, vec![Label::new("device", device), Label::new("plan", text)]));
     report
 }
 

@@ -12,13 +12,12 @@ use lanesql::datafusion::datasource::source::{DataSource, DataSourceExec};
 use lanesql::datafusion::execution::TaskContext;
 use lanesql::datafusion::physical_plan::ExecutionPlan;
 use lanesql::{Error, Session};
+use lanesql_engine::plans::nodes;
 
 /// The same error, with the name of the first of the plan's files that gives it when read alone.
 pub async fn named(error: Error, plan: Arc<dyn ExecutionPlan>, session: &Session) -> Error {
     let Some(why) = of_reader(&error) else { return error };
-    let mut pending = vec![plan];
-    while let Some(node) = pending.pop() {
-        pending.extend(node.children().into_iter().cloned());
+    for node in nodes(&plan) {
         let scan = node.downcast_ref::<DataSourceExec>();
         let Some((config, _)) = scan.and_then(|it| it.downcast_to_file_source::<ParquetSource>())
         else {

@@ -10,6 +10,7 @@ use lanesql::datafusion::execution::SessionStateBuilder;
 use lanesql::datafusion::physical_optimizer::PhysicalOptimizerRule;
 use lanesql::datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext};
 use lanesql::{GpuOptions, Placement, Session};
+use lanesql_engine::plans::nodes;
 use parking_lot::Mutex;
 
 use crate::output::printable;
@@ -55,13 +56,12 @@ impl Watcher {
 
     /// The part of its sources' rows that the plan has read, while that is known and not all.
     fn fraction(&self) -> Option<f64> {
-        let (mut read, mut total, mut pending) = (0, 0, vec![self.plan()?]);
-        while let Some(node) = pending.pop() {
-            pending.extend(node.children().into_iter().cloned());
+        let (mut read, mut total, plan) = (0, 0, self.plan()?);
+        for node in nodes(&plan) {
             if node.children().is_empty() {
                 read += node.metrics()?.output_rows().unwrap_or(0);
                 total += StatisticsContext::new()
-                    .compute(&*node, &StatisticsArgs::new())
+                    .compute(&**node, &StatisticsArgs::new())
                     .ok()?
                     .num_rows
                     .get_value()?;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lanesql::Placement;
-use lanesql::datafusion::physical_plan::{ExecutionPlan, collect};
+use lanesql::datafusion::physical_plan::collect;
 use lanesql::datafusion::prelude::DataFrame;
+use lanesql_engine::plans::total;
 use serde::Serialize;
 
 use super::answers::Answer;
@@ -50,8 +51,8 @@ pub async fn measure(
 
         answers.push(Answer::new(rows.logical_plan(), &batches)?);
         placement = Placement::of(&*plan);
-        shuffled_bytes = total(&*plan, "shuffled_bytes");
-        programs_compiled += total(&*plan, "programs_compiled");
+        shuffled_bytes = total(&plan, "shuffled_bytes");
+        programs_compiled += total(&plan, "programs_compiled");
         // In `auto` mode a first run may stay on the CPU while its kernels are compiled.
         lanesql::background_work_done().await;
     }
@@ -73,11 +74,4 @@ fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2])
-}
-
-/// The sum of a metric over all the nodes of `plan`.
-fn total(plan: &dyn ExecutionPlan, metric: &str) -> usize {
-    let own = plan.metrics().and_then(|metrics| metrics.sum_by_name(metric));
-    let below: usize = plan.children().into_iter().map(|child| total(&**child, metric)).sum();
-    own.map_or(0, |count| count.as_usize()) + below
 }
