@@ -7,6 +7,7 @@ pub mod faults;
 mod memory;
 mod programs;
 mod transfer;
+mod turn;
 pub mod user_source;
 
 use std::fmt;

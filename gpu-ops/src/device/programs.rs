@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::Device;
 use super::driver::Program;
+use super::turn::Turn;
 use crate::{Error, Result, timeline};
 
 /// Names the layout of a cache file: a SHA-256 digest, then the driver's binary that it covers.
@@ -19,6 +20,9 @@ const DIGEST_BYTES: usize = 32;
 
 /// Longer than loading a program takes, and much shorter than compiling one.
 const LOADING_TIME: Duration = Duration::from_millis(5);
+
+/// How long to wait for another process that is compiling the same program.
+const LONGEST_TURN: Duration = Duration::from_secs(60);
 
 /// The most times that a build which fails for no stated reason is tried.
 const BUILD_ATTEMPTS: usize = 4;
@@ -79,8 +83,12 @@ impl Device {
         // Without -w some drivers print warnings on the host program's stderr.
         let options = format!("-cl-std=CL1.2 -w -DGROUP_SIZE={}", self.info().group_size);
         let path = self.cache_path(&source, &options);
-        let stored = path.as_deref().and_then(read_binary);
-        let loaded = stored.and_then(|binary| runtime.driver.load(&binary, &options).ok());
+        let load = || runtime.driver.load(&read_binary(path.as_deref()?)?, &options).ok();
+        let (mut loaded, mut _turn) = (load(), None);
+        if loaded.is_none() && may_compile {
+            _turn = path.as_deref().and_then(|path| Turn::take(path, LONGEST_TURN));
+            loaded = load();
+        }
         let (program, compile_time) = match loaded {
             Some(program) => (program, None),
             None if !may_compile => return Err(Error::NotCompiled),
@@ -110,6 +118,7 @@ impl Device {
 }
 
 /// PoCL fails a build, and finds no fault in the source, when another process is building the same.
+/// Processes with different cache folders take no [turns](Turn), and still share the driver's own.
 fn until_conclusive<T>(mut build: impl FnMut() -> Result<T>) -> Result<T> {
     let is_unexplained =
         |log: &str| log.contains("CL_BUILD_PROGRAM_FAILURE") && !log.contains("error");
