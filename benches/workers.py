@@ -39,6 +39,9 @@ def worker(arguments: argparse.Namespace) -> Iterator[str]:
                 print(line, end="", file=sys.stderr)
                 if line.startswith("Listening on "):
                     yield line.split()[-1]
+                    # A query goes on without a lost worker, so its figures would be those of fewer.
+                    if process.poll() is not None:
+                        sys.exit(f"a worker died: {process.communicate()[1]}")
                     return
             sys.exit("a worker did not start")
         finally:

@@ -86,7 +86,8 @@ fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
 pub async fn run(options: &Options) -> Result<()> {
     let session =
         Session::builder().with_mode(options.mode).with_cache(options.data == Data::Cached);
-    let session = options.cluster.configure(session)?.build();
+    let session =
+        options.cluster.configure(session)?.with_notes(|text| note!("Note: {text}")).build();
     let set = |name: &str, value: &str| {
         session.context().state_ref().write().config_mut().options_mut().set(name, value)
     };
