@@ -96,6 +96,13 @@ pub const CLUSTERED_PIECES: usize = 64;
 /// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches.
 pub const RANK_SORT_ROWS: usize = 2048;
 
+/// Rows of up to this many bytes move in each pass of a sort. Fetching one value from anywhere in a
+/// large column takes as long as moving some 36 bytes.
+pub const CARRIED_BYTES: usize = 16;
+
+/// The most tiles of a sort whose digits one group counts.
+pub const MOST_BLOCK_TILES: usize = 16;
+
 /// The most bytes of a string that go into a sort key, where each costs every row a pass. Ranking
 /// longer ones takes as much memory as this many do, and about as many passes if it takes two rounds.
 pub const PACKED_STRING_BYTES: usize = 32;

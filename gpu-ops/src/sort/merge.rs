@@ -15,7 +15,7 @@ use super::{Sorter, sort_kernels};
 use crate::column::{Domain, Range};
 use crate::device::args;
 use crate::error::invalid;
-use crate::pipeline::{Stage, Stages, in_pieces};
+use crate::pipeline::{Stage, Stages, in_pieces, only};
 use crate::spill::{Parked, Pile};
 use crate::tuning::{BLOCKS_PER_RUN, MERGED_RUNS};
 use crate::{Chunk, Column, Expr, Job, Result};
@@ -35,7 +35,7 @@ impl Sorter {
     /// Sorts `pile`, which fills the device's room, into a run of at most `most_rows` rows.
     pub(super) fn run_of(&self, pile: &mut Pile, most_rows: usize) -> Result<Run> {
         let block_rows = pile.rows().div_ceil(BLOCKS_PER_RUN).max(1);
-        self.park(crate::pipeline::only(self.sorted(pile, 0..most_rows)?), block_rows)
+        self.park(only(self.at_places(pile.take(&self.job)?, 0..most_rows)?), block_rows)
     }
 
     /// The rows of `runs` in order. Among equal keys, an earlier run's come first.
@@ -105,7 +105,7 @@ impl Merge {
             .flat_map(|(number, run)| run.blocks.into_iter().map(move |block| (number, block)));
         let blocks: Vec<_> = numbered.collect();
         let first_rows = blocks.iter().map(|(run, block)| upload(job, &block.first_row, *run));
-        let sorted = sorter.sorted(&mut Pile::of(job, first_rows)?, 0..usize::MAX)?;
+        let sorted = sorter.sorted(Pile::of(job, first_rows)?.take(job)?, 0..usize::MAX)?;
         let order = sorted.selection.ok_or_else(|| invalid!("a sort gave no order"))?;
         let mut blocks: Vec<_> =
             blocks.into_iter().map(|(run, block)| Some((run, block.rows))).collect();
@@ -127,7 +127,7 @@ impl Merge {
             latest_first_row = pile.rows();
             pile.push(job, upload(job, &block, run)?)?;
         }
-        let sorted = self.sorter.sorted(&mut pile, 0..usize::MAX)?;
+        let sorted = self.sorter.sorted(pile.take(job)?, 0..usize::MAX)?;
         if self.blocks.is_empty() {
             return Ok(sorted);
         }

@@ -2,6 +2,7 @@
 
 mod keys;
 mod merge;
+mod pass;
 mod radix;
 mod ranks;
 mod top_k;
@@ -19,7 +20,6 @@ use crate::error::invalid;
 use crate::expr::{ColumnSet, columns_of};
 use crate::job::Kernels;
 use crate::pipeline::{Source, Stage, Stages, list, materialized, only, passing};
-use crate::select::SELECT_CL;
 use crate::spill::Pile;
 use crate::tuning::RANK_SORT_ROWS;
 use crate::{Chunk, Column, Expr, Job, Pipeline, Result};
@@ -171,7 +171,7 @@ impl Ordering {
             pile.push(&job, chunk)?;
         }
         if runs.is_empty() || self.fetch == Some(0) {
-            return sorter.sorted(&mut pile, self.skip..end).map(only);
+            return sorter.at_places(pile.take(&job)?, self.skip..end).map(only);
         }
         runs.push(sorter.run_of(&mut pile, end)?);
         Ok(self.cut(sorter.merged(runs)?))
@@ -207,10 +207,19 @@ struct Sorter {
 }
 
 impl Sorter {
-    /// A stage that reads the pile's rows at these places in their order. Nothing is moved until
-    /// something asks for it.
-    fn sorted(&self, pile: &mut Pile, places: Range<usize>) -> Result<Stage> {
-        let chunk = pile.take(&self.job)?;
+    /// A stage of the chunk's rows at these places in their order.
+    fn at_places(&self, chunk: Chunk, places: Range<usize>) -> Result<Stage> {
+        let places = places.start..places.end.min(chunk.rows);
+        if places.len() < chunk.rows / 2 || !radix::can_carry(&chunk, &self.keys) {
+            return self.sorted(chunk, places);
+        }
+        self.job.note_strategy("radix sort of whole rows");
+        let sorted = Stage::over(&self.names, radix::carry(&self.job, chunk, &self.keys)?);
+        Ok(Stage { skip: places.start, rows: places.len(), ..sorted })
+    }
+
+    /// The same, as a stage whose selection is that order. Nothing is moved until something asks for it.
+    fn sorted(&self, chunk: Chunk, places: Range<usize>) -> Result<Stage> {
         let (order, places) = rows_at(&self.job, &self.keys_of(&chunk), chunk.rows, places)?;
         let (skip, rows) = (places.start, places.len());
         Ok(Stage { skip, rows, selection: Some(order), ..Stage::over(&self.names, chunk) })
@@ -245,9 +254,8 @@ impl fmt::Display for Ordering {
 fn sort_kernels(job: &Job) -> Result<Kernels<'_>> {
     let files = [
         COLUMN_CL,
-        SELECT_CL,
         source_file!("keys.cl"),
-        source_file!("radix.cl"),
+        source_file!("order.cl"),
         source_file!("ranks.cl"),
         source_file!("top_k.cl"),
     ];

@@ -1,32 +1,45 @@
-// A stable radix sort of 32-bit keys, one digit per pass: each tile counts its digits, the counts are
-// scanned, and each tile sorts itself in local memory and writes its runs out. Follows select.cl.
+// One pass of a stable radix sort, whose digit is a byte of a column: each tile counts its digits, the
+// counts are scanned, and each tile sorts itself in local memory and writes its runs out. Follows select.cl.
 
 #define DIGITS 256
 #define SORT_ITEMS 16
 #define SORT_TILE (GROUP_SIZE * SORT_ITEMS)
 #define FOR_EACH_ITEM(item) _Pragma("unroll") for (uint item = 0; item < SORT_ITEMS; item++)
 
-// Digit by digit and then tile by tile, so that their prefix sums are the places to write to.
-#define COUNT_OF(digit) ((digit) * get_num_groups(0) + get_group_id(0))
+#define DIGIT global const uchar* restrict keys, const uint key_width, const uint byte, const uint is_float, const uint flip
 
-// The 32 bits from `shift` up in one word of the rows' keys, in `order` if there is one.
-KERNEL take_half(ROWS, global const ulong* words, const ulong first, const uint shift,
-                 global const uint* order, global uint* halves) {
-    FOR_EACH_ROW(i) halves[i] = words[first + (order ? order[i] : i)] >> shift;
-}
-
-KERNEL count_digits(global const uint* keys, const uint rows, const uint shift, global uint* counts) {
-    local uint histogram[DIGITS];
-    const uint first = get_group_id(0) * SORT_TILE, size = min((uint)SORT_TILE, rows - first);
-    uint own[SORT_ITEMS];
-    FOR_EACH_ITEM(item) own[item] = keys[first + min(item * GROUP_SIZE + (uint)get_local_id(0), size - 1)];
-    FOR_EACH_IN_GROUP(digit, DIGITS) histogram[digit] = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    FOR_EACH_ITEM(item) {
-        if (item * GROUP_SIZE + get_local_id(0) < size) atomic_inc(&histogram[(own[item] >> shift) % DIGITS]);
+// The digits of this work-item's rows of a tile, at the places that `place` gives for each `item`. Past the
+// last row it is the largest, and so stays at the end. Floats order by their bits once those of the
+// negative ones are flipped, and the sign of the others.
+#define LOAD_DIGITS(digits, place)                                                                       \
+    {                                                                                                    \
+        global const uchar* tile_keys = keys + (ulong)first * key_width;                                 \
+        FOR_EACH_ITEM(item) digits[item] = tile_keys[min((uint)(place), size - 1) * key_width + byte];   \
+        if (is_float) FOR_EACH_ITEM(item) {                                                              \
+            const bool is_negative = tile_keys[(min((uint)(place), size - 1) + 1) * key_width - 1] >> 7; \
+            digits[item] ^= is_negative ? 0xFF : byte == key_width - 1 ? 0x80 : 0;                       \
+        }                                                                                                \
+        FOR_EACH_ITEM(item) digits[item] = (place) < size ? digits[item] ^ flip : DIGITS - 1;            \
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    FOR_EACH_IN_GROUP(digit, DIGITS) counts[COUNT_OF(digit)] = histogram[digit];
+
+// A group counts a block of tiles, which leaves few totals to scan. Those are listed digit by digit and
+// then block by block, so that their prefix sums are the places to write to. `earlier` gets the counts
+// of the block's tiles before each.
+KERNEL count_digits(DIGIT, const uint rows, const uint block_tiles, global uint* totals, global uint* earlier) {
+    local uint histogram[DIGITS];
+    const uint first_tile = get_group_id(0) * block_tiles;
+    const uint end_tile = min(first_tile + block_tiles, (rows + SORT_TILE - 1) / SORT_TILE);
+    FOR_EACH_IN_GROUP(digit, DIGITS) histogram[digit] = 0;
+    for (uint tile = first_tile; tile < end_tile; tile++) {
+        const uint first = tile * SORT_TILE, size = min((uint)SORT_TILE, rows - first);
+        uint digits[SORT_ITEMS];
+        LOAD_DIGITS(digits, item * GROUP_SIZE + get_local_id(0))
+        FOR_EACH_IN_GROUP(digit, DIGITS) earlier[(ulong)tile * DIGITS + digit] = histogram[digit];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        FOR_EACH_ITEM(item) atomic_inc(&histogram[digits[item]]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    FOR_EACH_IN_GROUP(digit, DIGITS) totals[digit * get_num_groups(0) + get_group_id(0)] = histogram[digit];
 }
 
 // A team is as many work-items as a word has bits, whatever the width of a warp. It takes one stretch
@@ -37,14 +50,21 @@ KERNEL count_digits(global const uint* keys, const uint rows, const uint shift, 
 #define TEAM (get_local_id(0) / TEAM_SIZE)
 #define PLACE_IN_TILE(item) ((TEAM * SORT_ITEMS + (item)) * TEAM_SIZE + MEMBER)
 
+// On NVIDIA's cards a team is a warp, which need not wait for the others.
+#ifdef __NV_CL_C_VERSION
+#define TEAM_BARRIER asm volatile("bar.warp.sync 0xffffffff;" : : : "memory")
+#else
+#define TEAM_BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#endif
+
 // How many keys with this one's digit the team has had before it. `members` gets a bit for each that
 // has the digit now, and is clear again afterwards.
 uint rank_in_team(local uint* members, local ushort* count) {
     const uint own = 1u << MEMBER;
     atomic_xor(members, own);
-    barrier(CLK_LOCAL_MEM_FENCE);
+    TEAM_BARRIER;
     const uint peers = *members, rank = *count + popcount(peers & (own - 1));
-    barrier(CLK_LOCAL_MEM_FENCE);
+    TEAM_BARRIER;
     if (peers >> MEMBER == 1) {
         *count = rank + 1;
         atomic_xor(members, peers);
@@ -66,77 +86,88 @@ void start_runs(local ushort* counts, local ulong* scratch) {
     }
 }
 
-// Without an `order`, the rows are in their first. Without `sorted_keys`, this is their last digit.
-KERNEL scatter_by_digit(global const uint* keys, global const uint* order, const uint rows,
-                        const uint shift, global const uint* places,
-                        global uint* sorted_keys, global uint* sorted_order) {
+// A tile that has been ranked. The row at place `i` of its sorted order goes to `offsets[digits[i]] + i`.
+typedef struct {
+    uint first, size;
+    local const uchar* digits;
+    local const uint* offsets;
+} Tile;
+
+#define FOR_WIDTH(width, action) \
+    if (width == 4) action(uint) else if (width == 8) action(ulong) else if (width == 2) action(ushort) else action(uchar)
+
+// Moves a column through `staged`, so that neighbouring work-items write neighbouring values. That holds
+// four bytes for each row, and so wider values pass a half of the tile at a time. No `from` is the rows' numbers.
+void move_column(const Tile tile, const uint* ranks, local ulong* staged,
+                 global const uchar* restrict from, global uchar* restrict to, const uint width) {
+#define OWN_ROW(item) (tile.first + min((uint)PLACE_IN_TILE(item), tile.size - 1))
+#define ROOM(type) (sizeof(type) > 4 ? SORT_TILE / 2 : SORT_TILE)
+#define LOAD(type) { FOR_EACH_ITEM(item) own[item] = ((global const type*)from)[OWN_ROW(item)]; }
+#define STAGE(type)                                                                                      \
+    {                                                                                                    \
+        FOR_EACH_ITEM(item) {                                                                            \
+            if (ranks[item] - start < ROOM(type)) ((local type*)staged)[ranks[item] - start] = own[item]; \
+        }                                                                                                \
+    }
+#define WRITE(type)                                                                                      \
+    {                                                                                                    \
+        FOR_EACH_ITEM(item) {                                                                            \
+            const uint at = item * GROUP_SIZE + get_local_id(0), i = start + at;                         \
+            if (item * GROUP_SIZE < ROOM(type) && i < tile.size) {                                       \
+                ((global type*)to)[tile.offsets[tile.digits[i]] + i] = ((local const type*)staged)[at];  \
+            }                                                                                            \
+        }                                                                                                \
+    }
+    ulong own[SORT_ITEMS];
+    if (!from) {
+        FOR_EACH_ITEM(item) own[item] = OWN_ROW(item);
+    } else FOR_WIDTH(width, LOAD)
+    for (uint start = 0; start < SORT_TILE; start += width > 4 ? SORT_TILE / 2 : SORT_TILE) {
+        FOR_WIDTH(width, STAGE)
+        barrier(CLK_LOCAL_MEM_FENCE);
+        FOR_WIDTH(width, WRITE)
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+}
+
+#define CARGO(n) global const uchar* from##n, global uchar* to##n, const uint width##n
+#define PICK(name, n) (n == 0 ? name##0 : n == 1 ? name##1 : n == 2 ? name##2 : name##3)
+
+// Writes the first `columns` of the four in the order of their rows' digits.
+KERNEL scatter_by_digit(DIGIT, const uint rows, const uint block_tiles, global const uint* block_starts,
+                        global const uint* earlier, const uint columns, CARGO(0), CARGO(1), CARGO(2), CARGO(3)) {
     // It holds the teams' members until it takes the tile in sorted order.
-    local uint staged[SORT_TILE > TEAMS * DIGITS ? SORT_TILE : TEAMS * DIGITS];
+    local ulong staged[(SORT_TILE > TEAMS * DIGITS ? SORT_TILE : TEAMS * DIGITS) / 2];
     local ushort counts[TEAMS * DIGITS];
     local ulong scratch[GROUP_SIZE];
-    local uint run_offsets[DIGITS];
-    const uint first = get_group_id(0) * SORT_TILE, size = min((uint)SORT_TILE, rows - first);
+    local uchar sorted_digits[SORT_TILE];
+    local uint offsets[DIGITS];
+    local uint* members = (local uint*)staged;
+    const uint number = get_group_id(0), first = number * SORT_TILE, size = min((uint)SORT_TILE, rows - first);
+    const uint blocks = (get_num_groups(0) + block_tiles - 1) / block_tiles;
 
-    // Past the last row, the largest key stays at the end.
-    uint own[SORT_ITEMS], ranks[SORT_ITEMS], targets[SORT_ITEMS];
-    FOR_EACH_ITEM(item) own[item] = PLACE_IN_TILE(item) < size ? keys[first + PLACE_IN_TILE(item)] : ~0u;
-    FOR_EACH_IN_GROUP(i, TEAMS * DIGITS) staged[i] = counts[i] = 0;
+    uint digits[SORT_ITEMS], ranks[SORT_ITEMS];
+    LOAD_DIGITS(digits, PLACE_IN_TILE(item))
+    FOR_EACH_IN_GROUP(digit, DIGITS) {
+        offsets[digit] = block_starts[digit * blocks + number / block_tiles] + earlier[(ulong)number * DIGITS + digit];
+    }
+    FOR_EACH_IN_GROUP(i, TEAMS * DIGITS) members[i] = counts[i] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR_EACH_ITEM(item) {
-        const uint cell = TEAM * DIGITS + (own[item] >> shift) % DIGITS;
-        ranks[item] = rank_in_team(staged + cell, counts + cell);
+        const uint cell = TEAM * DIGITS + digits[item];
+        ranks[item] = rank_in_team(members + cell, counts + cell);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     start_runs(counts, scratch);
     barrier(CLK_LOCAL_MEM_FENCE);
-
-    FOR_EACH_IN_GROUP(digit, DIGITS) run_offsets[digit] = places[COUNT_OF(digit)] - counts[digit];
+    FOR_EACH_IN_GROUP(digit, DIGITS) offsets[digit] -= counts[digit];
     FOR_EACH_ITEM(item) {
-        ranks[item] += counts[TEAM * DIGITS + (own[item] >> shift) % DIGITS];
-        staged[ranks[item]] = own[item];
-        const uint row = first + min((uint)PLACE_IN_TILE(item), size - 1);
-        own[item] = order ? order[row] : row;
+        ranks[item] += counts[TEAM * DIGITS + digits[item]];
+        sorted_digits[ranks[item]] = digits[item];
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    FOR_EACH_ITEM(item) {
-        const uint i = item * GROUP_SIZE + get_local_id(0), key = staged[i];
-        targets[item] = run_offsets[(key >> shift) % DIGITS] + i;
-        if (sorted_keys && i < size) sorted_keys[targets[item]] = key;
+
+    const Tile tile = {first, size, sorted_digits, offsets};
+    for (uint n = 0; n < columns; n++) {
+        move_column(tile, ranks, staged, PICK(from, n), PICK(to, n), PICK(width, n));
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    FOR_EACH_ITEM(item) staged[ranks[item]] = own[item];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    FOR_EACH_ITEM(item) {
-        const uint i = item * GROUP_SIZE + get_local_id(0);
-        if (i < size) sorted_order[targets[item]] = staged[i];
-    }
-}
-
-KERNEL relabel_rows(ROWS, global uint* order, global const uint* labels) {
-    FOR_EACH_ROW(i) order[i] = labels[order[i]];
-}
-
-KERNEL find_row(ROWS, global const uint* order, const uint wanted, global uint* place) {
-    FOR_EACH_ROW(i) if (order[i] == wanted) *place = i;
-}
-
-bool comes_before(global const ulong* words, const uint rows, const uint word_count, const uint a, const uint b) {
-    for (uint word = 0; word < word_count; word++, words += rows) {
-        if (words[a] != words[b]) return words[a] < words[b];
-    }
-    return a < b;
-}
-
-// For few rows: each group finds one row's place by counting the rows that come before it.
-KERNEL rank_sort(global const ulong* words, const uint rows, const uint word_count,
-                 global const uint* labels, global uint* order) {
-    local uint rank;
-    const uint row = get_group_id(0);
-    if (get_local_id(0) == 0) rank = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    uint before = 0;
-    FOR_EACH_IN_GROUP(other, rows) before += comes_before(words, rows, word_count, other, row);
-    if (before) atomic_add(&rank, before);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (get_local_id(0) == 0) order[rank] = labels ? labels[row] : row;
 }

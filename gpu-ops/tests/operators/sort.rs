@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
-use arrow::compute::SortOptions;
+use arrow::array::{Array, ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow::compute::{SortOptions, take};
 use arrow::datatypes::DataType;
 use lanesql_gpu_ops::{Job, Pipeline, SortKey};
 use proptest::prelude::{Strategy, any};
@@ -12,7 +12,7 @@ use proptest::sample::select;
 use rand::Rng;
 use rand::rngs::StdRng;
 
-use crate::arrays::{Spread, all_types, array, batch, comparable, drawn, rows_of, text};
+use crate::arrays::{Spread, all_types, array, batch, comparable, drawn, pool, rows_of, text};
 use crate::cases::{Sample, for_all_sizes, for_any, samples};
 use crate::device::{Storage, assert_strategy, collect, columns, is_simulated, job};
 
@@ -122,6 +122,63 @@ fn many_rows_take_the_radix_sort() {
     let sorted = rows.clone().sort(sorting.keys(&rows)).unwrap();
     sorting.check(&job, &sorted, 0..usize::MAX);
     assert_strategy(&job, &sorted, "radix sort");
+}
+
+/// As [`array`], but with no NULL.
+fn without_nulls(
+    random: &mut StdRng,
+    data_type: &DataType,
+    rows: usize,
+    spread: Spread,
+) -> ArrayRef {
+    let pool = pool(random, data_type, spread);
+    let picks =
+        UInt32Array::from_iter_values((0..rows).map(|_| random.random_range(0..pool.len() as u32)));
+    take(&pool, &picks, None).unwrap()
+}
+
+#[test]
+fn narrow_rows_are_moved_whole() {
+    use DataType::*;
+    let (job, rows) = (job(), if is_simulated() { 2100 } else { 9001 });
+    let mut random = Sample { rows, seed: 0 }.random();
+    let all: &[&[_]] = &[
+        &[Int8, Float32, UInt16],
+        &[Float64],
+        &[Int64],
+        &[Boolean, Utf8, Date32],
+        &[UInt32, Int16],
+    ];
+    for types in &all[..if is_simulated() { 1 } else { all.len() }] {
+        for flips in [false, true] {
+            let key = |(data_type, descending)| {
+                let key = without_nulls(&mut random, data_type, rows, Spread::Sparse(30));
+                (key, SortOptions::new(descending, false))
+            };
+            let sorting = Sorting::new(types.iter().zip([flips, !flips, flips]).map(key).collect());
+            let scanned = Storage::CODED.scan(&job, &sorting.batch);
+            let sorted = scanned.clone().sort(sorting.keys(&scanned)).unwrap();
+            let places = sorting.order.iter().copied().map(Some);
+            let expected = sorting.batch.columns().iter().map(|all| rows_of(all, places.clone()));
+            assert_eq!(collect(&job, &sorted).columns(), Vec::from_iter(expected), "{types:?}");
+            assert_strategy(&job, &sorted, "radix sort of whole rows");
+            sorting.check(&job, &sorted.limit(7, Some(rows - 9)).unwrap(), 7..rows - 2);
+        }
+    }
+}
+
+#[test]
+fn a_group_counts_several_tiles_of_a_large_sort() {
+    let job = job();
+    let (units, group_size) =
+        (job.device().info().compute_units, if is_simulated() { 64 } else { 256 });
+    // Each unit has eight groups, and each of a group's work-items 16 rows of a tile.
+    let rows = (2 * 8 * units + 1) * group_size * 16 - 5;
+    let mut random = Sample { rows, seed: 0 }.random();
+    let key = without_nulls(&mut random, &DataType::Int16, rows, Spread::Dense(200));
+    let sorting = Sorting::in_any_direction(&mut random, [key]);
+    let scanned = Storage::CODED.scan(&job, &sorting.batch);
+    sorting.check(&job, &scanned.clone().sort(sorting.keys(&scanned)).unwrap(), 0..rows);
 }
 
 #[test]
