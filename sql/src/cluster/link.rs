@@ -9,23 +9,27 @@ use std::time::Duration;
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::config_datafusion_err;
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion_distributed::grpc::{BoxCloneSyncChannel, create_worker_client};
 use datafusion_distributed::{
     ChannelResolver, CoordinatorToWorkerMsg, ExecuteTaskRequest, GetWorkerInfoRequest,
-    GetWorkerInfoResponse, SetPlanRequest, WorkerChannel, WorkerToCoordinatorMsg,
+    GetWorkerInfoResponse, MaybeEncoded, SetPlanRequest, TaskKey, WorkerChannel,
+    WorkerToCoordinatorMsg,
 };
-use futures::stream::{BoxStream, StreamExt, TryStreamExt};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, Request};
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use tonic::{Code, Status};
 use tower::ServiceExt;
 use url::{Position, Url};
 
 use super::client::Attempt;
+use super::transport;
 use crate::{Error, Result};
 
 /// Plans and functions are written for the very same version.
@@ -35,6 +39,9 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// A worker that takes longer to accept a connection or to answer a ping is lost.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 const PING_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The library forgets a task that no call has named for ten minutes, though its rows may be needed later.
+const REMINDER_INTERVAL: Duration = Duration::from_mins(4);
 
 /// The bytes of one stream that may be under way. It fills 100 Gbit/s at a round trip of 0.6 ms.
 pub const STREAM_WINDOW: u32 = 8 << 20;
@@ -88,7 +95,7 @@ impl Connections {
         Arc::new(Self { authority, open: Mutex::default() })
     }
 
-    fn channel(&self, url: &Url) -> Result<Channel, tonic::transport::Error> {
+    fn channel(&self, url: &Url, runtime: &Handle) -> Result<Channel, tonic::transport::Error> {
         let mut open = self.open.lock();
         if let Some(channel) = open.get(url) {
             return Ok(channel.clone());
@@ -106,6 +113,7 @@ impl Connections {
                 None => tls.with_native_roots(),
             })?;
         }
+        let _inside = runtime.enter();
         Ok(open.entry(url.clone()).or_insert(endpoint.connect_lazy()).clone())
     }
 }
@@ -120,11 +128,44 @@ pub struct Caller {
 }
 
 impl Caller {
+    fn client(&self, url: &Url) -> Result<Box<dyn WorkerChannel>> {
+        let channel = self.connections.channel(url, transport::runtime()?).map_err(|error| {
+            config_datafusion_err!("cannot connect to worker {}: {}", name(url), cause(&error))
+        })?;
+        let token = self.token.clone();
+        let signed = channel.map_request(move |mut request: Request<_>| {
+            let headers = request.headers_mut();
+            headers.insert(VERSION_HEADER, HeaderValue::from_static(VERSION));
+            headers.extend(token.clone().map(|token| (AUTHORIZATION, token)));
+            request
+        });
+        Ok(create_worker_client(BoxCloneSyncChannel::new(signed)))
+    }
+
     /// Whether a worker answers, which it need not do with a welcome.
     pub async fn ping(&self, url: &Url) {
         if let Ok(mut link) = self.get_worker_client_for_url(url).await {
             // The attempt hears of a loss, and nothing else matters.
             let _ = link.get_worker_info(GetWorkerInfoRequest {}).await;
+        }
+    }
+
+    /// Offers the worker an empty plan for a task that it has. That is refused, but counts as a use of the task.
+    async fn keep_alive(self, worker: Url, task_key: TaskKey, context: Arc<TaskContext>) {
+        loop {
+            tokio::time::sleep(REMINDER_INTERVAL).await;
+            let Ok(mut client) = self.client(&worker) else { return };
+            let request = SetPlanRequest {
+                task_key,
+                task_count: 1,
+                plan: MaybeEncoded::Encoded(Vec::new()),
+                work_unit_feed_declarations: Vec::new(),
+                target_worker_url: worker.clone(),
+                query_start_time_ns: 0,
+            };
+            let (headers, messages, metrics) =
+                (HeaderMap::new(), stream::empty().boxed(), Default::default());
+            let _ = client.coordinator_channel(headers, request, messages, metrics, &context).await;
         }
     }
 
@@ -136,7 +177,7 @@ impl Caller {
         if status.source().is_none() && status.code() != Code::Unavailable {
             return Error::Execution(format!("worker {}: {why}", name(worker)));
         }
-        // A connection belongs to the runtime that made it, which may be what has gone.
+        // The next call makes a new connection.
         self.connections.open.lock().remove(worker);
         let lost = Lost { worker: worker.clone(), why };
         self.attempt.iter().for_each(|attempt| attempt.lose(lost.clone()));
@@ -147,17 +188,7 @@ impl Caller {
 #[async_trait]
 impl ChannelResolver for Caller {
     async fn get_worker_client_for_url(&self, url: &Url) -> Result<Box<dyn WorkerChannel>> {
-        let channel = self.connections.channel(url).map_err(|error| {
-            config_datafusion_err!("cannot connect to worker {}: {}", name(url), cause(&error))
-        })?;
-        let token = self.token.clone();
-        let signed = channel.map_request(move |mut request: Request<_>| {
-            let headers = request.headers_mut();
-            headers.insert(VERSION_HEADER, HeaderValue::from_static(VERSION));
-            headers.extend(token.clone().map(|token| (AUTHORIZATION, token)));
-            request
-        });
-        let client = create_worker_client(BoxCloneSyncChannel::new(signed));
+        let client = self.client(url)?;
         Ok(Box::new(Link { client, worker: url.clone(), caller: self.clone() }))
     }
 }
@@ -197,7 +228,10 @@ impl WorkerChannel for Link {
             })
         })?;
         attempt.placed();
+        let reminders = self.caller.clone().keep_alive(worker.clone(), task, context.clone());
+        let reminders = SpawnedTask::spawn(reminders);
         let hear = move |reply: Result<_>| {
+            let _held = &reminders;
             let reply = reply.map_err(|error| attempt.fail(blame(error)))?;
             if let WorkerToCoordinatorMsg::TaskMetrics(metrics) = &reply {
                 attempt.report(task, &worker, metrics);

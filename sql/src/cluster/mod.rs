@@ -9,6 +9,7 @@ mod link;
 mod parcel;
 mod report;
 mod settings;
+mod transport;
 mod worker;
 
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! The settings that travel with a query.
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::config_datafusion_err;
+use datafusion::common::{config_datafusion_err, config_err};
 use http::{HeaderMap, HeaderValue};
 use url::form_urlencoded;
 
@@ -11,6 +11,9 @@ const HEADER: &str = "lanesql-settings";
 
 /// Those of DataFusion's own that a plan does not carry, and that shape its batches or its answer.
 const EXECUTION: [&str; 3] = ["batch_size", "enable_ansi_mode", "time_zone"];
+
+/// Operators set a batch's memory aside before they have its rows, and a failure to get it ends the process.
+const MOST_BATCH_ROWS: usize = 1 << 20;
 
 fn travels(key: &str) -> bool {
     match key.strip_prefix("datafusion.execution.") {
@@ -34,5 +37,9 @@ pub fn set_from(headers: &HeaderMap, options: &mut ConfigOptions) -> Result<()> 
     form_urlencoded::parse(text).try_for_each(|(key, value)| match travels(&key) {
         true => options.set(&key, &value),
         false => Err(config_datafusion_err!("a client cannot set {key}")),
-    })
+    })?;
+    match options.execution.batch_size.get() {
+        ..=MOST_BATCH_ROWS => Ok(()),
+        _ => config_err!("it takes a batch_size of at most {MOST_BATCH_ROWS}"),
+    }
 }

@@ -224,3 +224,11 @@ async fn random_queries_give_the_answers_of_stock_datafusion() {
     }
     assert!(differences.is_empty(), "{}", differences.join("\n\n"));
 }
+
+#[test]
+fn an_expression_may_be_deeper_than_protobuf_reads() {
+    let worker = Process::start(super::worker([]));
+    let sql = format!("SELECT sum(value{}) AS n FROM range(4)", " - value + 2".repeat(60));
+    let args = ["--mode", "off", "--format", "csv", "--workers", &worker.url, "-c", &sql];
+    assert_eq!(output(&mut lanesql(args), 0).0, "n\n126\n");
+}

@@ -199,6 +199,36 @@ fn the_tasks_of_a_client_end_with_it() {
     assert_eq!(worker.exit_code(), Some(0));
 }
 
+#[tokio::test]
+async fn a_worker_whose_plans_hold_all_their_threads_still_answers() {
+    let plans = tokio::runtime::Builder::new_multi_thread().worker_threads(1).build().unwrap();
+    let worker = Worker::builder().bind(([127, 0, 0, 1], 0).into()).await.unwrap();
+    let session = builder(Cluster::new([worker.url()]).unwrap(), Mode::Off).build();
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    plans.spawn(async move { released.recv() });
+    let runtime = plans.handle().clone();
+    thread::spawn(move || runtime.block_on(worker.serve_until(std::future::pending())));
+
+    // Its refusal of a file shows that it has heard the call.
+    let (_folder, path) = folder();
+    write_parquet(&local(), "SELECT 1 AS n", &format!("{path}/t.parquet"), 1).await;
+    assert_fails(&session, &format!("SELECT n + 1 FROM '{path}/t.parquet'"), "--allow-dir").await;
+    drop(release);
+    assert_eq!(run(&session, "SELECT sum(value) FROM range(5)").await, ["10"]);
+    plans.shutdown_background();
+}
+
+#[tokio::test]
+async fn a_batch_size_that_would_end_a_worker_is_refused() {
+    let workers = [Process::start(worker([]))];
+    let (session, sql) =
+        (session(&workers, Mode::Off), "SELECT sum(value) FROM range(5) WHERE value > 1");
+    run(&session, "SET datafusion.execution.batch_size = 9999999999999").await;
+    assert_fails(&session, sql, "a batch_size of at most 1048576").await;
+    run(&session, "SET datafusion.execution.batch_size = 1048576").await;
+    assert_eq!(run(&session, sql).await, ["9"]);
+}
+
 /// The workers are in this process, where their memory can be seen.
 #[tokio::test(flavor = "multi_thread")]
 async fn cancelling_frees_the_memory_of_the_workers() {

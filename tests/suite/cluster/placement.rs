@@ -158,6 +158,9 @@ async fn what_cannot_be_sent_is_refused_with_the_reason() {
         format!("CREATE EXTERNAL TABLE z STORED AS CSV LOCATION '{path}/t.csv.gz' {options}");
     run(&session, &create).await;
     assert_fails(&session, "FROM z", "an external table that is compressed").await;
+    run(&local(), &format!("COPY (SELECT 1 AS n) TO '{path}/t.parquet'")).await;
+    let numbered = format!("SELECT file_row_index(), n FROM '{path}/t.parquet'");
+    assert_fails(&session, &numbered, "file_row_index cannot be sent").await;
 
     let column: ArrayRef = Arc::new(Int64Array::from(vec![1; 5 << 20]));
     let batch = RecordBatch::try_from_iter([("a", column.clone()), ("b", column)]).unwrap();

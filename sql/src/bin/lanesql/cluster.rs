@@ -4,8 +4,10 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use futures::FutureExt;
 use lanesql::datafusion::common::config::ExtensionOptions;
 use lanesql::{Cluster, DeviceKind, GpuOptions, SessionBuilder, Worker};
+use tokio::sync::oneshot;
 
 use crate::Result;
 use crate::output::note;
@@ -122,15 +124,18 @@ pub async fn serve(options: &Server) -> Result<()> {
         Err(why) => note!("No GPU, so stages run on the CPU ({})", why.message()),
     }
     note!("Listening on {}", worker.url());
-    let stop = async {
+    // Both signals are heard on this thread, since plans may be holding all the others.
+    let (stop, stopped) = oneshot::channel();
+    let listening = async {
         signals.next().await;
-        note!("Stopping when the running queries are done; another signal stops at once");
-        tokio::spawn(async move {
-            signals.next().await;
-            std::process::exit(interrupt::EXIT_CODE.into());
-        });
+        note!("Stopping when the running stages are done; another signal stops at once");
+        let _ = stop.send(());
+        signals.next().await;
     };
-    Ok(worker.serve_until(stop).await?)
+    tokio::select! {
+        served = worker.serve_until(stopped.map(drop)) => Ok(served?),
+        () = listening => std::process::exit(interrupt::EXIT_CODE.into()),
+    }
 }
 
 /// Ctrl-C and, where there is such a thing, SIGTERM.

@@ -88,6 +88,11 @@ fn check_scan(files: &FileScanConfig) -> Result<()> {
              worker; use read_csv or read_json"
         );
     }
+    if !files.file_source().table_schema().virtual_columns().is_empty() {
+        return plan_err!(
+            "file_row_index cannot be sent to a worker; use a session without workers"
+        );
+    }
     let mut parts = files.file_groups.iter().flat_map(FileGroup::iter);
     if files.expr_adapter_factory.is_some() || parts.any(|part| !part.extensions.is_empty()) {
         return plan_err!("a scan with an adapter or an access plan cannot be sent to a worker");

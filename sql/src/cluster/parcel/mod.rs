@@ -14,8 +14,11 @@ use std::sync::Arc;
 
 use datafusion::common::plan_datafusion_err;
 use datafusion::physical_plan::PhysicalExpr;
+use datafusion_proto::protobuf::physical_expr_node::ExprType;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
-use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalExtensionNode, PhysicalPlanNode};
+use datafusion_proto::protobuf::{
+    PhysicalExprNode, PhysicalExtensionExprNode, PhysicalExtensionNode, PhysicalPlanNode,
+};
 use prost::Message;
 
 use facts::Facts;
@@ -73,6 +76,12 @@ struct Addressed {
 fn extension(node: Vec<u8>) -> PhysicalPlanNode {
     let node = PhysicalExtensionNode { node, inputs: Vec::new() };
     PhysicalPlanNode { physical_plan_type: Some(PhysicalPlanType::Extension(node)) }
+}
+
+/// An expression as bytes, whose levels the reader of its parent does not count.
+fn sealed(node: &PhysicalExprNode) -> PhysicalExprNode {
+    let bytes = PhysicalExtensionExprNode { expr: node.encode_to_vec(), inputs: Vec::new() };
+    PhysicalExprNode { expr_type: Some(ExprType::Extension(bytes)), expr_id: None }
 }
 
 fn damaged(why: impl std::fmt::Display) -> Error {

@@ -1,6 +1,6 @@
 //! Writes a parcel, or says what cannot be sent.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -30,10 +30,13 @@ use lanesql_engine::shipping::{self, DatasetScan};
 use prost::Message;
 use serde::Serialize;
 
-use super::{Addressed, Facts, MEMORY_BYTES, Node, PARCEL_BYTES, Parcel, extension, gaps};
+use super::{Addressed, Facts, MEMORY_BYTES, Node, PARCEL_BYTES, Parcel, extension, gaps, sealed};
 use crate::Result;
 use crate::cluster::Plan;
 use crate::files::DecodedScan;
+
+/// Protobuf reads a hundred levels, and one of an expression takes up to three of them.
+const NESTED_LEVELS: usize = 24;
 
 /// Packs the tasks of one query.
 #[derive(Debug)]
@@ -52,7 +55,7 @@ impl Packer {
         // The library puts the node that spreads a task's rows back, when they are asked for.
         let spreads = task.is::<RepartitionExec>() || task.is::<BroadcastExec>();
         let work = if spreads { task.children()[0] } else { task };
-        let writer = Writer { packer: self, nodes: RefCell::default() };
+        let writer = Writer { packer: self, nodes: RefCell::default(), depth: Cell::new(0) };
         writer.execution_plan_to_proto(work, &Functions)?;
         let contents = Parcel { nodes: writer.nodes.take() }.encode_to_vec();
         if contents.len() > PARCEL_BYTES {
@@ -113,6 +116,8 @@ fn json(value: &impl Serialize) -> Result<Option<String>> {
 struct Writer<'a> {
     packer: &'a Packer,
     nodes: RefCell<Vec<Node>>,
+    /// Within an expression.
+    depth: Cell<usize>,
 }
 
 impl Writer<'_> {
@@ -169,7 +174,13 @@ impl Writer<'_> {
 
     fn expr(&self, expr: &Arc<dyn PhysicalExpr>) -> Result<PhysicalExprNode> {
         let expr = subquery_value(&**expr).map_or_else(|| expr.clone(), lit);
-        serialize_physical_expr_with_converter(&expr, &Functions, self)
+        let depth = self.depth.replace(self.depth.get() + 1);
+        let node = serialize_physical_expr_with_converter(&expr, &Functions, self);
+        self.depth.set(depth);
+        match (depth + 1).is_multiple_of(NESTED_LEVELS) {
+            true => node.map(|node| sealed(&node)),
+            false => node,
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use datafusion_distributed::DistributedCodec;
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
 };
+use datafusion_proto::protobuf::physical_expr_node::ExprType;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Kind;
 use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
 use lanesql_engine::shipping::{self, DatasetScan, Unpacked};
@@ -66,18 +67,23 @@ impl Reader<'_> {
     fn take(&self, position: usize, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
         let node = self.nodes.borrow_mut().get_mut(position).and_then(Option::take);
         let mut node = node.ok_or_else(|| damaged("a node is missing"))?;
-        let depth = self.depth.replace(self.depth.get() + 1);
-        if depth == MAX_DEPTH {
-            return plan_err!("a plan is over the limit of {MAX_DEPTH} nodes deep");
-        }
         let (facts, limit) = (node.facts.take(), node.limit.take());
-        let mut plan = self.build(node, context)?;
-        self.depth.set(depth);
+        let mut plan = self.deeper(|| self.build(node, context))?;
         if let Some(facts) = facts {
             let decode = |expr: &_| self.proto_to_physical_expr(expr, &plan.schema(), context);
             plan = leaves::restore(&plan, &facts, &decode)?;
         }
         limit.map_or(Ok(plan.clone()), |limit| limit.restore(&plan))
+    }
+
+    fn deeper<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.depth.replace(self.depth.get() + 1);
+        if depth == MAX_DEPTH {
+            return plan_err!(
+                "a plan with its expressions is over the limit of {MAX_DEPTH} levels"
+            );
+        }
+        read().inspect(|_| self.depth.set(depth))
     }
 
     fn build(&self, node: Node, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
@@ -140,7 +146,13 @@ impl PhysicalProtoConverterExtension for Reader<'_> {
         schema: &Schema,
         context: &PhysicalPlanDecodeContext<'_>,
     ) -> Result<Arc<dyn PhysicalExpr>> {
-        let expr = self.default_proto_to_physical_expr(node, schema, context)?;
+        let expr = self.deeper(|| match &node.expr_type {
+            Some(ExprType::Extension(sealed)) => {
+                let node = PhysicalExprNode::decode(&sealed.expr[..]).map_err(damaged)?;
+                self.proto_to_physical_expr(&node, schema, context)
+            }
+            _ => self.default_proto_to_physical_expr(node, schema, context),
+        })?;
         let Some(number) = node.expr_id else { return Ok(expr) };
         // Each user has the filter over columns of its own.
         let shared = self.filters.borrow_mut().entry(number).or_insert(expr.clone()).clone();

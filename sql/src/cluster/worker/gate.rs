@@ -13,6 +13,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderValue, Request, Response};
 use http_body_util::BodyExt;
 use subtle::ConstantTimeEq;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tonic::Status;
 use tonic::body::Body;
@@ -69,17 +70,18 @@ impl Gate {
         let _ = self.is_drained.subscribe().wait_for(|&is_drained| is_drained).await;
     }
 
-    /// The library's service, behind this gate.
+    /// The library's service, behind this gate. Its tasks run on `plans`.
     pub fn guarding(
         &self,
         host: Arc<Host>,
+        plans: Handle,
     ) -> impl Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future = Reply>
     + Clone
     + use<> {
         let (gate, runtime) = (self.clone(), host.permissions.state.runtime_env().clone());
         let session = move |query: WorkerQueryContext| {
-            let host = host.clone();
-            async move { host.session(query, CALL.get()) }
+            let (host, plans) = (host.clone(), plans.clone());
+            async move { host.session(query, CALL.get(), plans) }
         };
         let service = datafusion_distributed::Worker::from_session_builder(session)
             .with_runtime_env(runtime)

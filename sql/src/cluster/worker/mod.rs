@@ -8,9 +8,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::{config_datafusion_err, config_err, exec_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
 use http::HeaderValue;
+use tokio::runtime::Handle;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
@@ -20,6 +22,7 @@ use task::Host;
 
 use super::link::{self, CONNECTION_WINDOW, Connections, PATIENCE, STREAM_WINDOW};
 use super::parcel::Permissions;
+use super::transport;
 use crate::files::{Files, Notes};
 use crate::{Device, GpuOptions, Mode, Result};
 
@@ -68,15 +71,28 @@ impl Worker {
     }
 
     /// Serves until `stop` is ready. It then takes no more queries, and returns when those that it
-    /// has are done. Plans are read and run by recursion, so give the runtime's threads large stacks.
+    /// has are done. Plans run on the caller's runtime, and by recursion, so give its threads large stacks.
     pub async fn serve_until(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let gate = Gate::new(self.token);
-        let service = gate.guarding(self.host);
-        let drained = async {
+        let (gate, plans) = (Gate::new(self.token.clone()), Handle::current());
+        let serving = {
+            let _inside = transport::runtime()?.enter();
+            SpawnedTask::spawn(self.serve(gate.clone(), plans))
+        };
+        let draining = async {
             stop.await;
             gate.drain().await;
+            std::future::pending().await
         };
-        let serving = self.server.serve_with_incoming_shutdown(service, self.incoming, drained);
+        tokio::select! {
+            served = serving => served.map_err(|error| exec_datafusion_err!("a worker failed: {error}"))?,
+            never = draining => never,
+        }
+    }
+
+    async fn serve(self, gate: Gate, plans: Handle) -> Result<()> {
+        let service = gate.guarding(self.host, plans);
+        let serving =
+            self.server.serve_with_incoming_shutdown(service, self.incoming, gate.drained());
         // A connection that never speaks would keep the server waiting.
         let overdue = async {
             gate.drained().await;
@@ -162,6 +178,7 @@ impl WorkerBuilder {
             state,
         };
         let cannot_listen = |error| config_datafusion_err!("cannot listen on {address}: {error}");
+        let _inside = transport::runtime()?.enter();
         let incoming = TcpIncoming::bind(address).map_err(cannot_listen)?.with_nodelay(Some(true));
         let peers = Connections::trusting(self.authority);
         Ok(Worker {

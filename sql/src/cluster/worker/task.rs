@@ -22,6 +22,7 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use http::header::AUTHORIZATION;
 use lanesql_engine::shipping;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::gate::Lifetime;
@@ -43,6 +44,7 @@ impl Host {
         self: Arc<Self>,
         query: WorkerQueryContext,
         call: Lifetime,
+        runtime: Handle,
     ) -> Result<SessionState> {
         let WorkerQueryContext { mut builder, headers, .. } = query;
         let options = builder.config().get_or_insert_default().options_mut();
@@ -58,7 +60,7 @@ impl Host {
         let caller = Caller { connections: self.peers.clone(), token, attempt: None };
         Ok(builder
             .with_distributed_channel_resolver(caller)
-            .with_distributed_user_codec(Arrival { host: self, call })
+            .with_distributed_user_codec(Arrival { host: self, call, runtime })
             .with_distributed_worker_plan_rewrite_handler(only_parcels)
             .build())
     }
@@ -69,6 +71,7 @@ impl Host {
 struct Arrival {
     host: Arc<Host>,
     call: Lifetime,
+    runtime: Handle,
 }
 
 impl PhysicalExtensionCodec for Arrival {
@@ -93,7 +96,7 @@ impl PhysicalExtensionCodec for Arrival {
             let spread = Partitioning::RoundRobinBatch(partitions);
             plan = Arc::new(RepartitionExec::try_new(plan, spread)?);
         }
-        Ok(Arc::new(TaskExec::new(plan, options, self.call.clone())))
+        Ok(Arc::new(TaskExec::new(plan, options, self.call.clone(), self.runtime.clone())))
     }
 
     fn try_encode(
@@ -114,17 +117,19 @@ struct TaskExec {
     properties: Arc<PlanProperties>,
     options: GpuOptions,
     call: Lifetime,
+    /// Where the plan runs, which is not where calls are served.
+    runtime: Handle,
 }
 
 impl TaskExec {
-    fn new(plan: Plan, options: GpuOptions, call: Lifetime) -> Self {
+    fn new(plan: Plan, options: GpuOptions, call: Lifetime, runtime: Handle) -> Self {
         let (properties, plan) = (plan.properties().clone(), Arc::new(Mutex::new(Some(plan))));
         let (held, ended) = (plan.clone(), call.clone().ended());
         tokio::spawn(async move {
             ended.await;
             held.lock().take();
         });
-        Self { plan, properties, options, call }
+        Self { plan, properties, options, call, runtime }
     }
 }
 
@@ -158,7 +163,9 @@ impl ExecutionPlan for TaskExec {
         };
         // In a task of its own, it can be stopped while no one is reading. And a panic becomes an
         // error, where the library would end the stream as if it were whole.
+        let runtime = self.runtime.clone();
         let batches = stream::once(async move {
+            let _inside = runtime.enter();
             let running = SpawnedTask::spawn(async move {
                 tokio::select! {
                     outcome = run => outcome,
