@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use datafusion::arrow::compute::BatchCoalescer;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Field, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::internal_datafusion_err;
 use datafusion::common::runtime::SpawnedTask;
@@ -21,10 +21,13 @@ use futures::TryStreamExt;
 use parking_lot::Mutex;
 
 use super::resident::{Resident, ResidentScan};
-use super::{cache_scan, direct};
+use super::{CachedColumn, cache_scan, direct};
 use crate::fragment::Plan;
 use crate::provided::ProvidedTable;
 use crate::{GpuExec, GpuOptions, Mode};
+
+/// What `SHOW CACHE` calls each.
+const TABLE_NAME: &str = "dataset";
 
 /// Rows in a batch of a result that stays on the host. Planning visits every batch.
 const BATCH_ROWS: usize = 1 << 20;
@@ -84,6 +87,27 @@ pub fn evict(device: usize) -> bool {
     };
     let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
     slots.iter().any(|slot| slot.lock().take_if(is_idle).is_some())
+}
+
+/// Those of the results that are on a device.
+pub fn columns() -> Vec<CachedColumn> {
+    let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
+    let mut columns = Vec::new();
+    for slot in slots {
+        let Some(Held::Device(rows)) = &*slot.lock() else { continue };
+        let Some(first) = rows.chunks.first() else { continue };
+        for (position, column) in first.columns().iter().enumerate() {
+            let field = Field::new(format!("_{position}"), column.data_type().clone(), true);
+            let chunks = rows.chunks.iter().map(|chunk| chunk.columns()[position].clone());
+            columns.push(CachedColumn::of(
+                rows.device.index(),
+                TABLE_NAME,
+                &field,
+                &Vec::from_iter(chunks),
+            ));
+        }
+    }
+    columns
 }
 
 fn touch(slot: &Arc<Slot>) {
@@ -166,7 +190,7 @@ async fn compute(state: &Arc<SessionState>, plan: &LogicalPlan, may_stay: bool) 
     if options.cache() && (options.mode() != Mode::Auto || rows >= FEWEST_UPLOADED_ROWS) {
         // What cannot be uploaded now is streamed by the jobs that read it, or fails them with its reason.
         let uploaded =
-            cache_scan("dataset", table.scan(&**state, None, &[], None).await?, state.task_ctx())
+            cache_scan(TABLE_NAME, table.scan(&**state, None, &[], None).await?, state.task_ctx())
                 .await;
         let _ = uploaded.inspect_err(
             |error: &DataFusionError| tracing::debug!(%error, "a dataset stays on the host"),

@@ -13,7 +13,7 @@ mod store;
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
@@ -207,7 +207,7 @@ pub fn uncache_scan(scan: &Arc<dyn ExecutionPlan>) {
 pub struct CachedColumn {
     /// The index of the device that holds it.
     pub device: usize,
-    /// Its table's name, or `memory` for an in-memory table that a query loaded by itself.
+    /// Its table's name, `dataset` for a cached one, or `memory` for an in-memory table that a query loaded by itself.
     pub table: String,
     /// Its name.
     pub column: String,
@@ -221,19 +221,27 @@ pub struct CachedColumn {
     pub bytes: usize,
 }
 
+impl CachedColumn {
+    fn of(device: usize, table: &str, field: &Field, chunks: &[Column]) -> Self {
+        Self {
+            device,
+            table: table.to_owned(),
+            column: field.name().clone(),
+            data_type: field.data_type().clone(),
+            // Encodings only widen, so the last chunk's is the one that holds for all.
+            encoding: chunks.last().map(Column::encoding).unwrap_or_default(),
+            rows: chunks.iter().map(Column::len).sum(),
+            bytes: chunks.iter().map(Column::size_in_bytes).sum(),
+        }
+    }
+}
+
 /// What the cache holds, for all the sessions of the process, by table and then column.
 pub fn cached_columns() -> Vec<CachedColumn> {
-    let describe = |entry: &Entry| CachedColumn {
-        device: entry.device,
-        table: entry.table.clone(),
-        column: entry.field.name().clone(),
-        data_type: entry.field.data_type().clone(),
-        // Encodings only widen, so the last chunk's is the one that holds for all.
-        encoding: entry.chunks.last().map(Column::encoding).unwrap_or_default(),
-        rows: entry.chunks.iter().map(Column::len).sum(),
-        bytes: entry.chunks.iter().map(Column::size_in_bytes).sum(),
-    };
-    let mut columns: Vec<_> = STORE.lock().entries().iter().map(describe).collect();
+    let describe =
+        |entry: &Entry| CachedColumn::of(entry.device, &entry.table, &entry.field, &entry.chunks);
+    let mut columns = kept::columns();
+    columns.extend(STORE.lock().entries().iter().map(describe));
     columns.sort_by(|a, b| (&a.table, &a.column).cmp(&(&b.table, &b.column)));
     columns
 }

@@ -46,6 +46,24 @@ async fn a_second_iteration_compiles_nothing_and_uploads_only_what_changed() {
 }
 
 #[tokio::test]
+async fn show_cache_lists_a_dataset_for_as_long_as_it_lives() {
+    if !is_alone() {
+        return;
+    }
+    let session = requiring_device();
+    let squares =
+        session.range(0..200_u32).map(|n| n * n).filter(|n| n.gt(3)).cache().await.unwrap();
+    let device = Device::best().unwrap().index();
+    let listed = run(&session, "SHOW CACHE").await;
+    assert!(listed[0].starts_with("dataset|_0|UInt32|"), "{listed:?}");
+    assert!(
+        listed.iter().all(|line| line.contains("|198|") && line.ends_with(&format!("|{device}")))
+    );
+    drop(squares);
+    assert_eq!(run(&session, "SHOW CACHE").await, [""; 0]);
+}
+
+#[tokio::test]
 async fn a_loop_holds_only_its_latest_result() {
     if !is_alone() {
         return;
