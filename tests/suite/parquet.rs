@@ -10,7 +10,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::object_store::memory::InMemory;
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::basic::{Compression, Encoding};
-use datafusion::parquet::file::metadata::ParquetMetaDataReader;
+use datafusion::parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
 use datafusion::parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use datafusion::prelude::SessionConfig;
 use lanesql::{Mode, ParquetDecoding, Session, SessionBuilder};
@@ -74,6 +74,12 @@ impl Table {
     async fn register(&self) {
         self.session.context().deregister_table(self.name).unwrap();
         self.session.register_file(self.name, self.path("").to_str().unwrap()).await.unwrap();
+    }
+
+    /// Makes the files the external table `declared`.
+    async fn declare(&self, columns: &str) {
+        let place = format!("STORED AS PARQUET LOCATION '{}'", self.path("").display());
+        run(&self.session, &format!("CREATE EXTERNAL TABLE declared ({columns}) {place}")).await;
     }
 
     async fn set(&self, setting: &str) {
@@ -336,6 +342,52 @@ async fn a_file_that_is_cut_after_planning_is_named() {
         let error = crate::answers::execute(&plan, table.session.context()).await.unwrap_err();
         assert_contains(&error.to_string(), "short.parquet");
     }
+}
+
+#[tokio::test]
+async fn the_program_names_an_external_tables_file_that_has_no_footer() {
+    let table = Table::new("footless");
+    table.write("a.parquet", "value AS id", 7, snappy()).await;
+    fs::write(table.path("b.parquet"), "PAR1 and then nothing of use").unwrap();
+    let create = |columns| {
+        let folder = table.path("");
+        format!(
+            "CREATE EXTERNAL TABLE t {columns} STORED AS PARQUET LOCATION '{}'",
+            folder.display()
+        )
+    };
+    let declared = create("(id BIGINT)");
+    for sql in [create(""), format!("{declared}; FROM t"), format!("{declared}; CACHE TABLE t")] {
+        assert_contains(&output(&mut lanesql(["-c", &sql]), 1).1, "b.parquet");
+    }
+}
+
+#[tokio::test]
+async fn a_null_in_a_column_that_is_declared_to_have_none_is_an_error() {
+    let table = Table::new("undeclared");
+    table.write("a.parquet", "nullif(value, 3) AS id", 7, snappy()).await;
+    table.declare("id BIGINT NOT NULL").await;
+    let sql = "SELECT count(*) FROM declared WHERE id <> 5";
+    for setting in ["cache = false", "cache = true", "parquet = 'cpu'", "mode = 'off'"] {
+        table.set(&format!("gpu.{setting}")).await;
+        assert_fails(&table.session, sql, "non-nullable but contains null values").await;
+    }
+}
+
+#[tokio::test]
+async fn a_column_that_a_file_lacks_gets_no_memory_for_rows_that_it_only_claims() {
+    let table = Table::new("boastful");
+    table.write("a.parquet", "value AS id", 7, snappy()).await;
+    let mut bytes = fs::read(table.path("a.parquet")).unwrap();
+    let file = fs::File::open(table.path("a.parquet")).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+    let group = footer.row_group(0).clone().into_builder().set_num_rows(1 << 40).build().unwrap();
+    // The last footer is the one that counts.
+    let footer = footer.into_builder().set_row_groups(vec![group]).build();
+    ParquetMetaDataWriter::new(&mut bytes, &footer).finish().unwrap();
+    fs::write(table.path("a.parquet"), bytes).unwrap();
+    table.declare("lacking BIGINT, id BIGINT").await;
+    assert_fails(&table.session, "CACHE TABLE declared", "claims 1099511627776 rows").await;
 }
 
 #[tokio::test]

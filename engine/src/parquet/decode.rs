@@ -7,12 +7,14 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use datafusion::arrow::datatypes::FieldRef;
+use datafusion::common::exec_datafusion_err;
 use datafusion::execution::TaskContext;
 use lanesql_gpu_ops::parquet::{ColumnChunk, Pages};
 use lanesql_gpu_ops::{Column, Encoder, Error, Job, Result};
 
 use super::{Accounts, RowGroup};
 use crate::cache::runs;
+use crate::error::external;
 use crate::route::Decoding;
 use crate::worker::Stop;
 
@@ -89,9 +91,17 @@ impl Decoder {
                 decoded
             });
             self.accounts.note(&self.table, &wanted.field, decoded.as_ref().err());
-            match decoded {
+            let column = match decoded {
                 Err(error) if is_for_cpu(&error) => self.on_cpu(&wanted, encoder),
                 decoded => decoded,
+            }?;
+            match column.may_have_nulls() && !wanted.field.is_nullable() {
+                true => Err(external(exec_datafusion_err!(
+                    "column {} of {} is declared as non-nullable but contains null values",
+                    wanted.field.name(),
+                    self.table
+                ))),
+                false => Ok(column),
             }
         })
     }

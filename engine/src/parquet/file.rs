@@ -176,16 +176,25 @@ impl RowGroup {
         bytes.map(Location::Memory).map_err(|error| unreadable(name, error))
     }
 
+    /// A column that repeats `batch`. Only the footer vouches for its rows, so they get no memory.
+    fn throughout(&self, batch: ArrayRef) -> Vec<ArrayRef> {
+        let starts = (0..self.rows()).step_by(BATCH_ROWS);
+        starts.map(|start| batch.slice(0, BATCH_ROWS.min(self.rows() - start))).collect()
+    }
+
     /// A column that the CPU decodes. As DataFusion does, this takes one that the file lacks to be
     /// NULL, and casts one of another type.
     pub(super) async fn read(self, field: FieldRef) -> DataFusionResult<Vec<ArrayRef>> {
         let File { factory, file, name, footer, .. } = &*self.file;
         if let Some(value) = self.file.partition_value(field.name()) {
-            return Ok(vec![value.to_array_of_size(self.rows())?]);
+            return Ok(self.throughout(value.to_array_of_size(self.rows().min(BATCH_ROWS))?));
         }
         let Ok(position) = footer.schema().index_of(field.name()) else {
             return match field.is_nullable() {
-                true => Ok(vec![new_null_array(field.data_type(), self.rows())]),
+                true => {
+                    Ok(self
+                        .throughout(new_null_array(field.data_type(), self.rows().min(BATCH_ROWS))))
+                }
                 false => Err(exec_datafusion_err!(
                     "{name} lacks the non-nullable column {}",
                     field.name()

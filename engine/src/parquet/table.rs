@@ -25,6 +25,9 @@ use crate::parts::has_handles;
 use crate::source::parquet_source;
 use crate::worker::Stop;
 
+/// A row group is never divided, and a column on the device has no more rows than this.
+const MOST_ROWS: usize = i32::MAX as usize;
+
 #[derive(Debug)]
 pub struct ParquetTable {
     pub name: String,
@@ -119,7 +122,11 @@ impl ParquetTable {
             let has = |start| part.ranges.iter().any(|range| range.contains(&start));
             file.row_groups().filter(move |group| has(group.start()))
         });
-        Ok(row_groups.collect())
+        let row_groups = Vec::from_iter(row_groups);
+        match row_groups.iter().map(RowGroup::rows).max() {
+            Some(rows) if rows > MOST_ROWS => Err(decline!("a row group claims {rows} rows")),
+            _ => Ok(row_groups),
+        }
     }
 
     /// The first row group, if that needs no waiting: planning has usually cached the footers.

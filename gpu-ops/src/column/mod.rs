@@ -117,6 +117,11 @@ impl Column {
         self.values.len() + self.validity.as_ref().map_or(0, Buffer::len) + heap
     }
 
+    /// Whether any row may be NULL. A column that has just been encoded or decoded then has one that is.
+    pub fn may_have_nulls(&self) -> bool {
+        self.validity.is_some()
+    }
+
     /// Whether its values are codes of a dictionary.
     pub fn is_dictionary(&self) -> bool {
         matches!(self.domain, Domain::Codes(_))

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -20,6 +21,11 @@ use crate::error::unsupported;
 
 /// Bytes read at a time, which is all of a header that has no long statistics.
 const HEADER_BYTES: usize = 256;
+
+/// Some writers leave a page out of a chunk's size in the footer.
+const UNCOUNTED_BYTES: usize = 16 << 20;
+
+const IMPOSSIBLE_SIZE: &str = "a page's header gives it a size that cannot be";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Contents {
@@ -54,10 +60,14 @@ pub fn read_headers(chunk: &ColumnChunk, source: &Opened) -> Result<Vec<Header>>
         true => unsupported!("its checksums are to be verified"),
         false => chunk.damaged(error),
     };
-    let mut pages =
-        page_reader(chunk, skimmer.clone(), Compression::UNCOMPRESSED).map_err(damaged)?;
+    let mut pages = page_reader(chunk, skimmer.clone()).map_err(damaged)?;
+    // Where overflows are checked, the crate panics at some sizes.
+    let mut next_page = || match catch_unwind(AssertUnwindSafe(|| pages.get_next_page())) {
+        Ok(page) => page.map_err(damaged),
+        Err(_) => Err(chunk.damaged(IMPOSSIBLE_SIZE)),
+    };
     let mut headers = Vec::new();
-    while let Some(page) = pages.get_next_page().map_err(damaged)? {
+    while let Some(page) = next_page()? {
         headers.push(Header::new(chunk, &page, skimmer.seen.lock().clone())?);
     }
     let is_dictionary = |header: &&Header| header.contents == Contents::Dictionary;
@@ -68,26 +78,21 @@ pub fn read_headers(chunk: &ColumnChunk, source: &Opened) -> Result<Vec<Header>>
     if headers.iter().skip(1).any(|header| is_dictionary(&header)) {
         return Err(chunk.damaged("a dictionary is not its first page"));
     }
+    // Memory on the host has been granted by the footer's figure.
+    let size = headers.iter().map(|header| header.size).fold(0, usize::saturating_add);
+    if chunk.codec().is_none() && size.saturating_sub(chunk.host_bytes()) > UNCOUNTED_BYTES {
+        return Err(chunk.damaged("its pages are far larger than the footer says"));
+    }
     Ok(headers)
 }
 
-/// The chunk's pages as the host decompresses them, in the order of their headers.
-pub fn decompress(chunk: &ColumnChunk, source: &Opened) -> Result<Vec<Bytes>> {
-    let mut stored = vec![0; chunk.len()];
-    source.read(0, &mut stored).map_err(|error| chunk.damaged(error))?;
-    page_reader(chunk, Arc::new(Bytes::from(stored)), chunk.compression)
-        .and_then(|pages| pages.map(|page| Ok(page?.buffer().clone())).collect())
-        .map_err(|error| chunk.damaged(error))
-}
-
-/// `reader` has the chunk from its start.
+/// `reader` has the chunk from its start. It is told of no compression, so that it looks into no page.
 fn page_reader<R: ChunkReader>(
     chunk: &ColumnChunk,
     reader: Arc<R>,
-    compression: Compression,
 ) -> ParquetResult<SerializedPageReader<R>> {
     let metadata = ColumnChunkMetaData::builder(chunk.column.clone())
-        .set_compression(compression)
+        .set_compression(Compression::UNCOMPRESSED)
         .set_total_compressed_size(chunk.len() as i64)
         .build()?;
     SerializedPageReader::new(reader, &metadata, chunk.rows, None)
@@ -120,7 +125,7 @@ impl Header {
         if levels.unwrap_or(0) > size.min(stored.len())
             || size > stored.len().saturating_mul(chunk.expansion()?)
         {
-            return Err(chunk.damaged("a page's header gives it a size that cannot be"));
+            return Err(chunk.damaged(IMPOSSIBLE_SIZE));
         }
         let (contents, count) = (contents(chunk, page)?, page.num_values() as usize);
         Ok(Self { contents, count, stored, size, is_compressed, levels, nulls })

@@ -34,6 +34,7 @@ mod format;
 mod headers;
 mod levels;
 mod location;
+mod on_host;
 mod pages;
 mod values;
 

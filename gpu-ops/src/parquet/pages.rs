@@ -9,7 +9,8 @@ use rayon::prelude::*;
 
 use super::chunk::Codec;
 use super::damage::CHUNK_BITS;
-use super::headers::{Contents, Header, decompress, read_headers};
+use super::headers::{Contents, Header, read_headers};
+use super::on_host::decompress;
 use super::{ColumnChunk, Location, Stretch, upload_fields};
 use crate::column::check_rows;
 use crate::device::Buffer;
@@ -112,8 +113,13 @@ impl<'a> Layout<'a> {
         if size > job.device().memory_limit() {
             return Err(unsupported!("its pages are larger than the device's memory"));
         }
-        let on_host = located().map(|(chunk, at)| {
-            chunk.codec().is_none().then(|| decompress(chunk, &open(chunk, at)?)).transpose()
+        let on_host = located().zip(&headers).map(|((chunk, at), headers)| {
+            let pages = || -> Result<Vec<_>> {
+                let source = open(chunk, at)?;
+                let pages = headers.par_iter().map(|header| decompress(chunk, &source, header));
+                pages.collect::<std::io::Result<_>>().map_err(|error| chunk.damaged(error))
+            };
+            chunk.codec().is_none().then(pages).transpose()
         });
         let on_host: Vec<_> = on_host.collect::<Result<_>>()?;
 

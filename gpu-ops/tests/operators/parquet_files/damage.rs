@@ -165,6 +165,26 @@ fn a_page_that_claims_a_huge_size_gets_no_memory() {
 }
 
 #[test]
+fn the_host_decompresses_no_more_than_a_header_and_the_footer_allow() {
+    let (job, random) = (job(), &mut StdRng::seed_from_u64(0));
+    let noise = String::from_iter((0..1 << 21).map(|_| random.random_range('a'..='z')));
+    let array: ArrayRef = Arc::new(StringArray::from(vec![noise]));
+    for codec in &codecs()[3..] {
+        let file = File::of(&array, Values::In(Encoding::PLAIN).properties(VERSIONS[0], *codec));
+        let claiming = |size: [u8; 4]| {
+            let file = file.changed(|chunk| chunk[3..7].copy_from_slice(&size));
+            Pages::upload(&job, file.chunks(0).unwrap())
+        };
+        assert_damaged(claiming([0xFE, 0xFF, 0xFF, 0x7F]), "far larger than the footer says");
+        let why = match codec {
+            Compression::GZIP(_) => "another size than its header says",
+            _ => "too small",
+        };
+        assert_damaged(claiming([0x80, 0x80, 0x80, 1]), why);
+    }
+}
+
+#[test]
 fn a_truncated_file_is_named() {
     let job = job();
     let file = stored(Int32Array::from_iter_values(0..1000), Values::Dictionary);

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use lanesql::arrow::error::ArrowError;
 use lanesql::datafusion::common::exec_datafusion_err;
+use lanesql::datafusion::datasource::listing::ListingTable;
 use lanesql::datafusion::datasource::physical_plan::{
     FileGroup, FileScanConfig, FileScanConfigBuilder, ParquetSource,
 };
 use lanesql::datafusion::datasource::source::{DataSource, DataSourceExec};
 use lanesql::datafusion::execution::TaskContext;
 use lanesql::datafusion::physical_plan::ExecutionPlan;
+use lanesql::datafusion::sql::parser::{DFParser, Statement};
 use lanesql::{Error, Session};
 use lanesql_engine::plans::nodes;
 
@@ -35,6 +37,37 @@ pub async fn named(error: Error, plan: Arc<dyn ExecutionPlan>, session: &Session
         }
     }
     error
+}
+
+/// The same for a statement that has failed over a footer, and so has no plan. Its external tables are
+/// opened as `FROM 'path'` would, which names a file that is damaged.
+pub async fn named_before_planning(error: Error, sql: &str, session: &Session) -> Error {
+    let Some(why) = of_reader(&error) else { return error };
+    let scratch = Session::builder().with_runtime(session.context().runtime_env()).build();
+    for path in external_paths(sql, session).await.unwrap_or_default() {
+        match scratch.register_parquet(&path, &path).await {
+            Err(named) if named.to_string().contains(&why) => return named,
+            _ => {}
+        }
+    }
+    error
+}
+
+/// Those of the table that the statement creates, or else of the external tables whose names are in it.
+async fn external_paths(sql: &str, session: &Session) -> Option<Vec<String>> {
+    let statement = DFParser::parse_sql(sql).ok().and_then(|mut all| all.pop_front());
+    if let Some(Statement::CreateExternalTable(table)) = statement {
+        return Some(table.locations);
+    }
+    let state = session.context().state();
+    let (schema, mut paths) = (state.schema_for_ref("any").ok()?, Vec::new());
+    let is_named = |name: &String| sql.to_lowercase().contains(&name.to_lowercase());
+    for name in schema.table_names().into_iter().filter(is_named) {
+        let table = schema.table(&name).await.ok()??;
+        let urls = table.downcast_ref::<ListingTable>().map(ListingTable::table_paths);
+        paths.extend(urls.into_iter().flatten().map(ToString::to_string));
+    }
+    Some(paths)
 }
 
 /// The message, if the error is the reader's and names no file, as the device's errors do.

@@ -49,6 +49,9 @@ impl Execution {
             let ended = async {
                 match (run(&session, &sql, finish, &sender).await, watcher.plan()) {
                     (Err(error), Some(plan)) => Err(culprit::named(error, plan, &session).await),
+                    (Err(error), None) => {
+                        Err(culprit::named_before_planning(error, &sql, &session).await)
+                    }
                     (ended, _) => ended,
                 }
             };
