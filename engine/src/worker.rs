@@ -1,5 +1,6 @@
 //! Threads that may block on the driver, which the async runtime's must never do.
 
+use std::collections::VecDeque;
 use std::pin::pin;
 use std::sync::{Arc, LazyLock, mpsc};
 
@@ -112,6 +113,29 @@ impl Stop {
             Err(cancelled) => Some(Err(cancelled)),
         });
         items.fuse()
+    }
+
+    /// What `work` makes of each item, in order. Each has a worker, and `width` are ahead of the caller.
+    pub fn side_by_side<T: Send + 'static, U: Send + 'static, W>(
+        &self,
+        items: Vec<T>,
+        width: usize,
+        work: W,
+    ) -> impl Iterator<Item = Result<U>> + Send + use<T, U, W>
+    where
+        W: FnOnce(T) -> Result<U> + Clone + Send + 'static,
+    {
+        let (starter, stop) = (self.clone(), self.clone());
+        let mut waiting = items.into_iter().map(move |item| {
+            let work = work.clone();
+            starter.spawn(move || work(item))
+        });
+        let mut running = VecDeque::from_iter(waiting.by_ref().take(width.max(1)));
+        std::iter::from_fn(move || {
+            let outcome = stop.wait(running.pop_front()?).flatten();
+            running.extend(waiting.next());
+            Some(outcome)
+        })
     }
 
     /// Runs the futures as tasks, `threads` at a time, and waits for their results in order.

@@ -21,8 +21,14 @@ pub const STAGING_BYTES: usize = 4 << 20;
 /// Staging buffers per device. Pinning costs about 0.5 ms per MiB, so they are few and reused.
 pub const STAGING_BUFFERS: usize = 24;
 
+/// Queues for kernels that run beside the others. A card may have no more than eight channels for all.
+pub const QUEUES_ASIDE: usize = 5;
+
 /// Downloads up to this size skip the staging buffers: latency matters more than rate.
 pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
+
+/// So do uploads up to this size, such as a kernel's tables. Behind a stream's they would wait a millisecond.
+pub const DIRECT_UPLOAD_BYTES: usize = 128 << 10;
 
 /// The most distinct strings that become a dictionary. The host matches patterns against each.
 pub const DICTIONARY_ENTRIES: usize = 4096;

@@ -1,6 +1,6 @@
 //! Columns of row groups, on their way to the device.
 //!
-//! A worker reads and uploads pages ahead of the caller, who decodes them. What the kernels do not
+//! Workers read and upload pages ahead of the caller, who decodes them. What the kernels do not
 //! cover, or have no memory for, is decoded by the `parquet` crate and uploaded as any Arrow is.
 
 use std::collections::HashMap;
@@ -18,9 +18,12 @@ use crate::error::external;
 use crate::route::Decoding;
 use crate::worker::Stop;
 
-/// The most device memory that decoding takes at once. Each set of pages waits for its longest, so
-/// smaller ones would leave more of the device idle.
+/// The most device memory that a set of pages takes while it is decoded. Each set waits for the device
+/// several times, so many small ones are slower.
 const SET_BYTES: usize = 512 << 20;
+
+/// Sets that are on their way at once. While some wait for their longest pages, others are read.
+const SETS_AT_ONCE: usize = 8;
 
 /// Some row groups of a field, which become one column.
 pub struct Wanted {
@@ -74,8 +77,8 @@ impl Decoder {
                 count
             }));
         }
-        let uploader = self.clone();
-        let mut uploads = self.stop.ahead(sets.into_iter().map(move |set| uploader.upload(set)));
+        let (uploader, width) = (self.clone(), self.at_once(&sets));
+        let mut uploads = self.stop.side_by_side(sets, width, move |set| uploader.upload(set));
         let mut encoders = HashMap::new();
         wanted.into_iter().zip(counts).map(move |(wanted, count)| {
             let encoder = match encoders.entry(wanted.field.clone()) {
@@ -110,14 +113,33 @@ impl Decoder {
         let chunks = row_groups.iter().map(|group| Ok((group.clone(), group.chunk(field)?)));
         let chunks: Set = chunks.collect::<Result<_>>()?;
         let sizes = chunks.iter().map(|(_, chunk)| chunk.device_bytes());
-        // Two more may be uploaded while one is decoded.
-        let sets = runs(sizes, SET_BYTES.min(self.job.room() / 3));
+        let sets = runs(sizes, SET_BYTES.min(self.job.room() / SETS_AT_ONCE));
         Ok(sets.into_iter().map(|run| chunks[run].to_vec()).collect())
     }
 
+    /// How many of the sets may be ahead of the one that is decoded.
+    fn at_once(&self, sets: &[Set]) -> usize {
+        let is_held_on_host =
+            |(group, chunk): &(RowGroup, ColumnChunk)| !group.is_local() || chunk.host_bytes() > 0;
+        if sets.iter().flatten().any(is_held_on_host) {
+            return 1;
+        }
+        let size = |set: &Set| {
+            set.iter().map(|(_, chunk)| chunk.device_bytes()).fold(1, usize::saturating_add)
+        };
+        let fitting = self.job.room() / sets.iter().map(size).max().unwrap_or(1);
+        fitting.saturating_sub(1).clamp(1, SETS_AT_ONCE)
+    }
+
     fn upload(&self, set: Set) -> Result<Pages> {
-        let locations = set.iter().map(|(group, chunk)| group.clone().locate(chunk.range()));
-        let locations = self.stop.in_parallel(locations, self.threads)?;
+        let locations: Vec<_> = match set.iter().map(|(group, _)| group.local_location()).collect()
+        {
+            Some(locations) => locations,
+            None => {
+                let fetches = set.iter().map(|(group, chunk)| group.clone().locate(chunk.range()));
+                self.stop.in_parallel(fetches, self.threads)?
+            }
+        };
         Pages::upload(&self.job, set.into_iter().map(|(_, chunk)| chunk).zip(locations).collect())
     }
 

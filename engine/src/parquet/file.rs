@@ -166,12 +166,16 @@ impl RowGroup {
         ColumnChunk::new(name, file.object_meta.size, self.metadata(), leaf, field.data_type())
     }
 
+    pub(super) fn local_location(&self) -> Option<Location> {
+        self.file.local.clone().map(Location::File)
+    }
+
     /// Where these bytes of its file are, once they have been fetched if they have to be.
     pub(super) async fn locate(self, range: Range<u64>) -> DataFusionResult<Location> {
-        let File { factory, file, name, local, .. } = &*self.file;
-        if let Some(path) = local {
-            return Ok(Location::File(path.clone()));
+        if let Some(location) = self.local_location() {
+            return Ok(location);
         }
+        let File { factory, file, name, .. } = &*self.file;
         let bytes = reader(&**factory, file)?.get_bytes(range).await;
         bytes.map(Location::Memory).map_err(|error| unreadable(name, error))
     }

@@ -7,6 +7,7 @@
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use opencl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 
 use crate::error::invalid;
 use crate::timeline::{self, Span};
+use crate::tuning::QUEUES_ASIDE;
 use crate::{Error, Result};
 
 /// Comes before each call, so that tests can make any one of them fail.
@@ -172,12 +174,23 @@ impl Program {
     }
 }
 
-/// A device's context and its three in-order queues, which run side by side.
+/// Where a kernel runs.
+#[derive(Debug, Clone, Copy)]
+pub enum Lane {
+    /// After all earlier compute commands, and before all later ones.
+    InOrder,
+    /// After the earlier ones, but beside later ones. Its buffers must be kept until it has ended.
+    Aside,
+}
+
+/// A device's context and its in-order queues, which run side by side.
 pub struct Driver {
     context: Context,
     compute: CommandQueue,
     upload: CommandQueue,
     download: CommandQueue,
+    aside: Vec<CommandQueue>,
+    launched_aside: AtomicUsize,
     /// The compute queue's last command. The lock keeps it in step with the queue.
     latest: Mutex<Option<Event>>,
 }
@@ -195,6 +208,8 @@ impl Driver {
             compute: queue()?,
             upload: queue()?,
             download: queue()?,
+            aside: (0..QUEUES_ASIDE).map(|_| queue()).collect::<Result<_>>()?,
+            launched_aside: AtomicUsize::new(0),
             context,
             latest: Mutex::default(),
         })
@@ -275,6 +290,28 @@ impl Driver {
         Ok(event)
     }
 
+    /// Copies a few bytes to the start of `to` once `after` is done, ahead of the uploads that are queued.
+    pub fn write(&self, from: &[u8], to: &Memory, after: Option<&Event>) -> Result<Event> {
+        let (waits, list) = wait_list(after);
+        let (len, source) = (from.len(), from.as_ptr().cast());
+        let label = label("upload", begin("upload")?);
+        // SAFETY: the call blocks, so `from` outlives its use; the driver checks the destination's range.
+        unsafe {
+            queue::enqueue_write_buffer(
+                self.download.get(),
+                to.0,
+                CL_BLOCKING,
+                0,
+                len,
+                source,
+                waits,
+                list,
+            )
+        }
+        .map(|event| Event::new(event, label))
+        .map_err(failed("upload"))
+    }
+
     /// Copies to the host once `after` is done, beside whatever is computed meanwhile.
     pub fn download(
         &self,
@@ -341,6 +378,7 @@ impl Driver {
         args: impl ExactSizeIterator<Item = RawArg<'a>>,
         groups: usize,
         group_size: usize,
+        lane: Lane,
     ) -> Result<Event> {
         let mut kernels = program.kernels.lock();
         let known = kernels.iter().position(|(known, ..)| *known == name);
@@ -368,21 +406,33 @@ impl Driver {
                 .map_err(failed("set a kernel's argument"))?;
         }
         let items = groups * group_size;
-        // SAFETY: this crate's kernels stay within their buffers. A user's OpenCL C is trusted to,
-        // as any native code that a program loads is.
-        self.compute("launch a kernel", name, |queue| unsafe {
-            let none = ptr::null();
-            queue::enqueue_nd_range_kernel(
-                queue.get(),
-                kernel,
-                1,
-                ptr::null(),
-                &items,
-                &group_size,
-                0,
-                none,
-            )
-        })
+        let enqueue = |queue: &CommandQueue, after: Option<&Event>| {
+            let (queue, (waits, list)) = (queue.get(), wait_list(after));
+            // SAFETY: this crate's kernels stay within their buffers. A user's OpenCL C is trusted to,
+            // as any native code that a program loads is.
+            unsafe {
+                queue::enqueue_nd_range_kernel(
+                    queue,
+                    kernel,
+                    1,
+                    ptr::null(),
+                    &items,
+                    &group_size,
+                    waits,
+                    list,
+                )
+            }
+        };
+        let action = "launch a kernel";
+        match lane {
+            Lane::InOrder => self.compute(action, name, |queue| enqueue(queue, None)),
+            Lane::Aside => {
+                let turn = self.launched_aside.fetch_add(1, Ordering::Relaxed) % QUEUES_ASIDE;
+                let (action, label) = (begin(action)?, label("kernels", name));
+                let queued = enqueue(&self.aside[turn], self.latest().as_ref());
+                Ok(Event::new(queued.map_err(failed(action))?, label))
+            }
+        }
     }
 
     fn compute(

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 pub use discover::{DeviceInfo, DeviceKind};
 use driver::{Driver, RawArg};
-pub(crate) use driver::{Event, Program};
+pub(crate) use driver::{Event, Lane, Program};
 pub(crate) use memory::Buffer;
 pub(crate) use programs::{SourceFile, source_file};
 pub use programs::{cache_folder, write_cache_file};
@@ -202,6 +202,7 @@ impl Device {
         kernel: &'static str,
         args: impl Iterator<Item = &'a Arg>,
         groups: usize,
+        lane: Lane,
     ) -> Result<Event> {
         let runtime = self.runtime()?;
         let raw = |arg: &'a Arg| {
@@ -220,6 +221,7 @@ impl Device {
                 args.iter().copied(),
                 groups,
                 self.info().group_size,
+                lane,
             )
         })
     }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::driver::{Driver, Pinned};
 use super::{Buffer, Device, Runtime};
 use crate::Result;
-use crate::tuning::{DIRECT_DOWNLOAD_BYTES, STAGING_BUFFERS, STAGING_BYTES};
+use crate::tuning::{DIRECT_DOWNLOAD_BYTES, DIRECT_UPLOAD_BYTES, STAGING_BUFFERS, STAGING_BYTES};
 
 /// The staging buffers. Waiting for a free one is what holds back a producer that outruns the link.
 #[derive(Default)]
@@ -77,6 +77,15 @@ impl Device {
         write: impl Fn(usize, &mut [u8]) + Sync,
     ) -> Result<Duration> {
         let runtime = self.runtime()?;
+        if let [only] = pieces
+            && (1..=DIRECT_UPLOAD_BYTES).contains(&only.len())
+        {
+            // As aligned as a staging buffer is.
+            let mut words = vec![0_u128; only.len().div_ceil(size_of::<u128>())];
+            let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..only.len()];
+            write(0, bytes);
+            return runtime.driver.write(bytes, to.memory(), to.released())?.duration();
+        }
         let queued: Vec<_> = pieces
             .par_iter()
             .enumerate()

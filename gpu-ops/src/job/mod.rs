@@ -17,7 +17,7 @@ pub use budget::{HostLease, HostMemory};
 pub use report::Report;
 use report::{Ledger, PipelineReport};
 
-use crate::device::{Arg, Buffer, Device, Event, Program, SourceFile};
+use crate::device::{Arg, Buffer, Device, Event, Lane, Program, SourceFile};
 use crate::pipeline::PipelineId;
 use crate::tuning::{GROUPS_PER_UNIT, OPERATIONS_PER_LAUNCH, ROWS_PER_LAUNCH, STAGING_BYTES};
 use crate::{Error, Result};
@@ -288,6 +288,17 @@ impl Kernels<'_> {
         self.launch(kernel, tiles, args.iter())
     }
 
+    /// The same, for a kernel that takes long without filling the device. It holds up no other
+    /// thread's kernels, and this waits for its end.
+    pub fn for_tiles_aside(&self, kernel: &'static str, tiles: usize, args: &[Arg]) -> Result<()> {
+        if tiles == 0 {
+            return Ok(());
+        }
+        let device = self.job.live_device()?;
+        let launched = device.launch(&self.program, kernel, args.iter(), tiles, Lane::Aside)?;
+        launched.wait().map(|()| self.job.charge(launched))
+    }
+
     fn launch<'a>(
         &self,
         kernel: &'static str,
@@ -295,7 +306,7 @@ impl Kernels<'_> {
         args: impl Iterator<Item = &'a Arg>,
     ) -> Result<()> {
         let device = self.job.live_device()?;
-        self.job.charge(device.launch(&self.program, kernel, args, groups)?);
+        self.job.charge(device.launch(&self.program, kernel, args, groups, Lane::InOrder)?);
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! What the kernels have found wrong with a file.
 
-use super::ColumnChunk;
+use super::{ColumnChunk, Pages};
 use crate::device::Buffer;
 use crate::{Job, Result};
 
@@ -21,22 +21,26 @@ pub const CHUNK_BITS: u32 = 24;
 pub struct Damage<'a> {
     job: &'a Job,
     chunks: &'a [ColumnChunk],
-    word: Buffer,
+    word: &'a Buffer,
 }
 
 impl<'a> Damage<'a> {
-    pub fn new(job: &'a Job, chunks: &'a [ColumnChunk]) -> Result<Self> {
-        Ok(Self { job, chunks, word: job.filled(1, 4, -1)? })
+    pub fn empty_report(job: &Job) -> Result<Buffer> {
+        job.filled(1, 4, -1)
+    }
+
+    pub fn of(job: &'a Job, pages: &'a Pages) -> Self {
+        Self { job, chunks: &pages.chunks, word: &pages.report }
     }
 
     /// Where kernels report.
     pub fn word(&self) -> &Buffer {
-        &self.word
+        self.word
     }
 
     /// Waits for the kernels that are queued. What they have written means nothing until this has passed.
     pub fn check(&self) -> Result<()> {
-        let report = self.job.read::<u32>(&self.word)? as usize;
+        let report = self.job.read::<u32>(self.word)? as usize;
         match KINDS.get(report >> CHUNK_BITS).zip(self.chunks.get(report % (1 << CHUNK_BITS))) {
             Some((kind, chunk)) => Err(chunk.damaged(kind)),
             None => Ok(()),

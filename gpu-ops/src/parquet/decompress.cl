@@ -4,7 +4,8 @@
 // both, a window at a time:
 //   1. Each work-item takes a segment of the input and finds, for every byte at which the segment
 //      might be entered, where it would be left and with how much output. That is the byte's hop.
-//   2. One work-item hops through the window, and so learns the true entries.
+//   2. The hops from the first bytes of each leg, which is a run of segments, are joined into leaps.
+//      One work-item leaps through the window, and so learns where each leg is truly entered.
 //   3. Each work-item notes, in a cell for each byte of its segment's output, where that comes from.
 //   4. Cells that point at other cells are followed, twice as far in each round.
 //   5. The bytes are fetched and written, all at once.
@@ -23,7 +24,11 @@ typedef struct {
 } Sequence;
 
 #define SEGMENT 8
+#define LEG_SEGMENTS (GROUP_SIZE < 16 ? GROUP_SIZE : 16)
+#define LEG (SEGMENT * LEG_SEGMENTS)
 #define CELLS_EACH 16
+#define FOR_EACH_CELL(k, i) \
+    _Pragma("unroll") for (uint k = 0, i = get_local_id(0); k < CELLS_EACH; k++, i += GROUP_SIZE)
 #define INPUT_WINDOW (SEGMENT * GROUP_SIZE)
 #define OUTPUT_WINDOW (CELLS_EACH * GROUP_SIZE)
 
@@ -113,14 +118,28 @@ void find_hops(const Block* block, global const uchar* in, const uint at, local 
     }
 }
 
-// Gives each segment that is entered its place in the output and its first position, as a hop does.
-// The result is the same for the window's end.
-uint find_entries(local const uint* cells, local uint* entries) {
+// `reached` is a place in the window's output and a position in its input, as a hop is.
+uint after_hop(const uint reached, const uint hop) { return reached - HOP_EXIT(reached) + hop; }
+
+bool is_before(const uint reached, const uint position) {
+    return HOP_EXIT(reached) < position && !(reached & LAST_HOP);
+}
+
+uint hop_to(local const uint* cells, uint reached, const uint position) {
+    while (is_before(reached, position)) reached = after_hop(reached, HOP_AT(HOP_EXIT(reached)));
+    return reached;
+}
+
+// Notes where each leg is entered, and returns where the window ends.
+uint find_entries(local const uint* cells, local const uint* leaps, local uint* entries) {
     uint reached = 0;
-    while (HOP_EXIT(reached) < INPUT_WINDOW && !(reached & LAST_HOP)) {
-        const uint position = HOP_EXIT(reached), further = reached - position + HOP_AT(position);
+    for (uint last_leg = NOT_ENTERED; is_before(reached, INPUT_WINDOW);) {
+        const uint position = HOP_EXIT(reached), leg = position / LEG;
+        if (leg != last_leg) entries[last_leg = leg] = reached;
+        uint further = NOT_ENTERED;
+        if (position % LEG < LEG_SEGMENTS) further = after_hop(reached, leaps[leg * LEG_SEGMENTS + position % LEG]);
+        if (HOP_OUTPUT(further) > OUTPUT_WINDOW) further = after_hop(reached, HOP_AT(position));
         if (HOP_OUTPUT(further) > OUTPUT_WINDOW) break;
-        entries[position / SEGMENT] = reached;
         reached = further;
     }
     return reached;
@@ -142,19 +161,21 @@ void fill_cells(const Block* block, global const uchar* in, const uint at, const
     }
 }
 
-// Afterwards no cell points into the window, which is the `size` bytes after `done`.
-void follow_cells(local uint* cells, const uint done, const uint size, local uint* rounds) {
+// Gives this work-item's `own` cells, none of which points into the window: the `size` bytes after `done`.
+void follow_cells(local uint* cells, const uint done, const uint size, local uint* rounds, uint* own) {
+    FOR_EACH_CELL(k, i) own[k] = i < size ? cells[i] : LITERAL;
     uint round = 0;
     do {
-        uint followed[CELLS_EACH];
+        uint changed = 0;
         bool is_unfinished = false;
-        for (uint k = 0; k < CELLS_EACH; k++) {
-            const uint i = k * GROUP_SIZE + get_local_id(0), cell = i < size ? cells[i] : LITERAL;
-            followed[k] = cell - done < size ? cells[cell - done] : cell;
-            is_unfinished |= followed[k] - done < size;
+        FOR_EACH_CELL(k, i) {
+            if (own[k] - done < size) own[k] = cells[own[k] - done], changed |= 1 << k;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        for (uint k = 0; k < CELLS_EACH; k++) cells[k * GROUP_SIZE + get_local_id(0)] = followed[k];
+        FOR_EACH_CELL(k, i) {
+            if (changed >> k & 1) cells[i] = own[k];
+            is_unfinished |= own[k] - done < size;
+        }
         if (is_unfinished) atomic_max(rounds, round + 1);
         barrier(CLK_LOCAL_MEM_FENCE);
     } while (round++ < *rounds);
@@ -162,7 +183,8 @@ void follow_cells(local uint* cells, const uint done, const uint size, local uin
 
 KERNEL decompress(global const Block* blocks, global const uchar* restrict in,
                   global uchar* restrict pages, global uint* damage) {
-    local uint cells[OUTPUT_WINDOW], entries[GROUP_SIZE], window_end, rounds;
+    local uint cells[OUTPUT_WINDOW], leaps[GROUP_SIZE], entries[GROUP_SIZE / LEG_SEGMENTS], window_end, rounds;
+    const uint item = get_local_id(0), leg = item / LEG_SEGMENTS;
     const Block block = blocks[get_group_id(0)];
     global uchar* out = pages + block.to;
     const uint end = block.from + block.length;
@@ -183,25 +205,30 @@ KERNEL decompress(global const Block* blocks, global const uchar* restrict in,
         done += first.matched;
         at = sound ? first.next : end;
 
-        entries[get_local_id(0)] = NOT_ENTERED;
+        if (item % LEG_SEGMENTS == 0) entries[leg] = NOT_ENTERED;
         find_hops(&block, in, at, cells);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        if (get_local_id(0) == 0) {
-            window_end = find_entries(cells, entries);
+        leaps[item] = hop_to(cells, leg * LEG + item % LEG_SEGMENTS, (leg + 1) * LEG);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (item == 0) {
+            window_end = find_entries(cells, leaps, entries);
             rounds = 0;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         sound &= HOP_OUTPUT(window_end) <= block.size - done;
         const uint reached = sound ? window_end : 0, made = HOP_OUTPUT(reached);
-        fill_cells(&block, in, at, done, entries[get_local_id(0)], reached, cells, damage);
+        const uint entry = hop_to(cells, entries[leg], item * SEGMENT);
         barrier(CLK_LOCAL_MEM_FENCE);
-        follow_cells(cells, done, made, &rounds);
-        FOR_EACH_IN_GROUP(i, made) {
-            out[done + i] = cells[i] & LITERAL ? in[cells[i] - LITERAL] : out[cells[i]];
-        }
+        fill_cells(&block, in, at, done, entry, reached, cells, damage);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        uint own[CELLS_EACH];
+        follow_cells(cells, done, made, &rounds, own);
+        // All the loads come before the first store, so that they can be in flight together.
+        FOR_EACH_CELL(k, i) if (i < made) own[k] = *(own[k] & LITERAL ? in + (own[k] - LITERAL) : out + own[k]);
+        FOR_EACH_CELL(k, i) if (i < made) out[done + i] = own[k];
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         at += HOP_EXIT(reached);
         done += made;
     }
-    if (get_local_id(0) == 0 && !(sound && done == block.size)) report(damage, BAD_COMPRESSION, block.chunk);
+    if (item == 0 && !(sound && done == block.size)) report(damage, BAD_COMPRESSION, block.chunk);
 }

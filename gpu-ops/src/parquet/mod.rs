@@ -1,8 +1,8 @@
 //! Parquet columns that cross the link as the file has them, and are decoded on the device.
 //!
-//! A [`ColumnChunk`] says whether a column of a row group can be. [`Pages::upload`] reads and sends
-//! some chunks, and [`Encoder::decode`] makes a [`Column`] of them. One thread can upload the next
-//! pages while another decodes the last.
+//! A [`ColumnChunk`] says whether a column of a row group can be. [`Pages::upload`] reads, sends and
+//! decompresses some chunks, and [`Encoder::decode`] makes a [`Column`] of them. Several threads can upload
+//! the next pages while another decodes the last.
 //!
 //! ```
 //! # use arrow::array::record_batch;
@@ -43,7 +43,7 @@ pub use location::Location;
 pub use pages::Pages;
 
 use crate::column::COLUMN_CL;
-use crate::device::{Buffer, SourceFile, args, source_file};
+use crate::device::{Buffer, SourceFile, source_file};
 use crate::error::invalid;
 use crate::job::Kernels;
 use crate::{Column, Encoder, Job, Result};
@@ -97,11 +97,8 @@ struct Decoding<'a> {
 
 impl<'a> Decoding<'a> {
     fn start(job: &'a Job, pages: &'a Pages) -> Result<Self> {
-        let (kernels, damage) = (job.kernels(PROGRAM, "")?, Damage::new(job, &pages.chunks)?);
-        let bytes = job.allocate(pages.decoding_bytes, 1)?;
-        let args = args![&pages.blocks, &pages.stored, &bytes, damage.word()];
-        kernels.for_tiles("decompress", pages.block_count, args)?;
-        Ok(Self { job, kernels, pages, bytes, damage })
+        let (kernels, damage) = (job.kernels(PROGRAM, "")?, Damage::of(job, pages));
+        Ok(Self { job, kernels, pages, bytes: pages.bytes.clone(), damage })
     }
 }
 

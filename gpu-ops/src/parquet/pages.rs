@@ -1,4 +1,4 @@
-//! Reads column chunks into pinned memory, and uploads them as they are.
+//! Reads column chunks into pinned memory, uploads them as they are, and decompresses them there.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -8,12 +8,12 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::chunk::Codec;
-use super::damage::CHUNK_BITS;
+use super::damage::{CHUNK_BITS, Damage};
 use super::headers::{Contents, Header, read_headers};
 use super::on_host::decompress;
-use super::{ColumnChunk, Location, Stretch, upload_fields};
+use super::{ColumnChunk, Location, PROGRAM, Stretch, upload_fields};
 use crate::column::check_rows;
-use crate::device::Buffer;
+use crate::device::{Buffer, args};
 use crate::error::{invalid, unsupported};
 use crate::tuning::{FEWEST_READ_BYTES, STAGING_BYTES};
 use crate::{Job, Result, timeline};
@@ -21,18 +21,16 @@ use crate::{Job, Result, timeline};
 /// Kernels address bytes in 31 bits, and look a little way past the last.
 const MOST_BYTES: usize = (1 << 31) - (1 << 20);
 
-/// Some chunks of one column, on the device but still as their files have them.
+/// Some chunks of one column, on the device and decompressed, but still in their files' encodings.
 #[derive(Debug)]
 pub struct Pages {
     /// Never none.
     pub(super) chunks: Vec<ColumnChunk>,
     pub(super) rows: usize,
     pub(super) list: Vec<Page>,
-    pub(super) stored: Buffer,
-    /// The `Block`s of `decompress.cl`, which lead from `stored` to a buffer of `decoding_bytes`.
-    pub(super) blocks: Buffer,
-    pub(super) block_count: usize,
-    pub(super) decoding_bytes: usize,
+    pub(super) bytes: Buffer,
+    /// Where the kernels report [damage](Damage).
+    pub(super) report: Buffer,
 }
 
 /// A page once it is decompressed.
@@ -60,6 +58,7 @@ struct Part<'a> {
 struct Layout<'a> {
     parts: Vec<Part<'a>>,
     pages: Vec<Page>,
+    /// The `Block`s of `decompress.cl`.
     blocks: Vec<[usize; 6]>,
     stored_bytes: usize,
     decoding_bytes: usize,
@@ -67,8 +66,10 @@ struct Layout<'a> {
 
 impl Pages {
     /// Reads the chunks, which follow each other in one column, on all of the job's threads.
+    ///
+    /// It waits for the longest page, during which the device is far from full. So it pays to call this
+    /// from several threads at once.
     pub fn upload(job: &Job, chunks: Vec<(ColumnChunk, Location)>) -> Result<Self> {
-        let start = Instant::now();
         let (chunks, locations): (Vec<_>, Vec<_>) = chunks.into_iter().unzip();
         let first = chunks.first().ok_or_else(|| invalid!("there is no column chunk to upload"))?;
         if chunks.iter().any(|chunk| chunk.data_type != first.data_type) {
@@ -80,6 +81,8 @@ impl Pages {
         if chunks.len() >> CHUNK_BITS != 0 {
             return Err(unsupported!("{} row groups are too many for one piece", chunks.len()));
         }
+        let kernels = job.kernels(PROGRAM, "")?;
+        let start = Instant::now();
         let (layout, stored) = job.on_its_threads(|| {
             let layout = Layout::read(job, &chunks, locations)?;
             layout.upload(job).map(|stored| (layout, stored))
@@ -88,15 +91,15 @@ impl Pages {
         // The longest start first, or the device would wait for them at the end.
         blocks.sort_by_key(|&[_, _, _, size, ..]| Reverse(size));
         job.note_encoding(timeline::note_since(start, "encode", "read pages"));
-        Ok(Self {
-            rows: check_rows(chunks.iter().map(|chunk| chunk.rows as u64).sum())?,
-            list: pages,
-            stored,
-            block_count: blocks.len(),
-            blocks: upload_fields(job, blocks.into_iter().flatten())?,
-            decoding_bytes,
-            chunks,
-        })
+        let rows = check_rows(chunks.iter().map(|chunk| chunk.rows as u64).sum())?;
+        let (bytes, report) = (job.allocate(decoding_bytes, 1)?, Damage::empty_report(job)?);
+        let listed = upload_fields(job, blocks.iter().flatten().copied())?;
+        kernels.for_tiles_aside(
+            "decompress",
+            blocks.len(),
+            args![&listed, &stored, &bytes, &report],
+        )?;
+        Ok(Self { chunks, rows, list: pages, bytes, report })
     }
 }
 
