@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::ipc::CompressionType;
 use datafusion::common::config::ConfigOptions;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
@@ -65,6 +66,8 @@ impl Attempt {
             lost: Mutex::default(),
             reports: Mutex::default(),
         });
+        // A lone worker's result is one stream, and one thread compresses more slowly than a fast network sends.
+        let compression = (workers.len() > 1).then_some(CompressionType::LZ4_FRAME);
         // A task's number decides its parts of a table, so it also decides its worker.
         let in_order = move |stage: RouteTasksEvent| {
             let urls = workers.iter().take(stage.task_count).cloned().collect();
@@ -72,7 +75,8 @@ impl Attempt {
         };
         let config = SessionConfig::from(options.clone())
             .with_distributed_channel_resolver(attempt.caller(cluster))
-            .with_distributed_route_tasks_handler(in_order);
+            .with_distributed_route_tasks_handler(in_order)
+            .with_distributed_compression(compression)?;
         let context =
             TaskContext::default().with_session_config(config).with_runtime(context.runtime_env());
         let mut batches = Some(DistributedExec::new(stages.head).execute(0, Arc::new(context))?);
