@@ -5,15 +5,23 @@ use lanesql::{Result, Session};
 
 pub(crate) const DAMPING: f32 = 0.85;
 
+/// The ranks of this many pages fit a GPU's cache.
+const BLOCK: u32 = 1 << 22;
+
 /// From a page: where a link leads, and the share of the page's rank that it carries.
 pub(crate) type Links = Dataset<(u32, (u32, f32))>;
 
 /// For each page that has links to it, the sum of what those carry.
 pub(crate) type Received = Dataset<(u32, f32)>;
 
+/// In an order that reads one block of ranks at a time, and adds to one page after another.
 pub(crate) async fn weighted(links: &Dataset<(u32, u32)>) -> Result<Links> {
     let counted = links.join(&links.count_by_key());
-    counted.map_values(|(to, count)| (to, 1.0 / count.cast::<f32>())).cache().await
+    counted
+        .map_values(|(to, count)| (to, 1.0 / count.cast::<f32>()))
+        .sort_by_key(|(from, (to, _))| (from / BLOCK, to))
+        .cache()
+        .await
 }
 
 pub(crate) fn rank(received: Val<f32>) -> Val<f32> {

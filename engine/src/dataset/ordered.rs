@@ -24,6 +24,7 @@ impl Rows {
         let keys = self.record(key)?;
         let (mut rows, keys) = self.compute(&keys)?;
         rows.has_ties |= rows.order.is_empty();
+        rows.awaits_sort = true;
         rows.order.splice(0..0, keys.into_iter().map(Key::ascending).map(direction));
         Ok(rows)
     }

@@ -34,6 +34,8 @@ pub struct Rows {
     pub order: Vec<Key>,
     /// Whether two rows may be equal in all those keys.
     pub has_ties: bool,
+    /// Whether the order is one that was asked for, and the plan has yet to sort by it.
+    pub awaits_sort: bool,
     /// The steps so far. It makes names distinct, and the same each time that a job is built.
     pub steps: usize,
     /// The nodes on the plan's longest path.
@@ -78,6 +80,7 @@ impl Rows {
             values: Vec::new(),
             order: Vec::new(),
             has_ties: false,
+            awaits_sort: false,
             steps: 0,
             depth: 0,
         }
@@ -118,13 +121,14 @@ impl Rows {
     }
 
     pub fn unordered(self) -> Self {
-        Self { order: Vec::new(), ..self }
+        Self { order: Vec::new(), awaits_sort: false, ..self }
     }
 
     /// With the plan's rows in their order, if they have one.
     pub fn sorted(self) -> Result<Self> {
         let keys: Vec<_> = self.order.iter().map(Key::sort).collect();
-        if keys.is_empty() { Ok(self) } else { self.build(|plan| plan.sort(keys)) }
+        let rows = Self { awaits_sort: false, ..self };
+        if keys.is_empty() { Ok(rows) } else { rows.build(|plan| plan.sort(keys)) }
     }
 
     /// A plan of just `outputs`, under new names, and its columns. The caller says which is which.

@@ -92,8 +92,12 @@ impl<T: Data> Dataset<T> {
     /// Rows that the device has computed stay there and never visit the host. If their memory is
     /// needed they are dropped, and computed again when they are next read. Other rows, and those
     /// that would take over a quarter of `gpu.memory_limit`, stay in host memory and are uploaded once.
+    ///
+    /// Rows that have been [sorted](Self::sort_by_key) are kept in that order, which can make later
+    /// joins and reductions faster.
     pub async fn cache(&self) -> Result<Self> {
         let rows = self.rows()?;
+        let rows = if rows.awaits_sort { rows.sorted()? } else { rows };
         // A range is its own order, and one copy of it is enough.
         let mut distinct = Vec::new();
         let mut place_of = |value| match distinct.iter().position(|known| *known == value) {

@@ -64,6 +64,16 @@ async fn show_cache_lists_a_dataset_for_as_long_as_it_lives() {
 }
 
 #[tokio::test]
+async fn sorted_rows_are_kept_in_their_order() {
+    let numbers = requiring_device().range(0..5000_u32).map(|n| n * 7 % 5000);
+    let kept = numbers.sort_by_key(|n| n).cache().await.unwrap();
+    // A union has no order, so nothing sorts its rows again.
+    let as_kept = kept.union(&kept.filter(|n| n.gt(5000)));
+    assert!(!as_kept.explain().await.unwrap().contains("sort"));
+    assert_eq!(as_kept.collect().await.unwrap(), Vec::from_iter(0..5000));
+}
+
+#[tokio::test]
 async fn a_loop_holds_only_its_latest_result() {
     if !is_alone() {
         return;
