@@ -3,6 +3,7 @@
 use super::value::{c_type, stored_type};
 use super::{Class, Generator, Value, WIDE_CL};
 use crate::column::{Domain, Range};
+use crate::device::source_file;
 use crate::error::invalid;
 use crate::pipeline::Binding;
 use crate::{Column, ColumnId, Expr, Result};
@@ -11,7 +12,7 @@ impl Generator<'_> {
     pub(super) fn column(&mut self, expr: &Expr, id: ColumnId) -> Result<Value> {
         let stage = self.stage;
         match stage.binding(id).ok_or_else(|| invalid!("column {expr} is not in scope"))? {
-            Binding::Stored(column) => self.load(column, "row"),
+            Binding::Stored(column) => self.scan(column),
             Binding::Computed(definition) => self.value(definition),
             Binding::Coordinate(axis) => Ok(self.coordinate(axis)),
             Binding::Match(probe) => probe.write_first_match(self),
@@ -55,8 +56,35 @@ impl Generator<'_> {
         row: &str,
         present: Option<&str>,
     ) -> Result<Value> {
+        let stored = self.stored(column, row)?;
+        self.loaded(column, stored, row, present)
+    }
+
+    /// The column's value at the current row.
+    fn scan(&mut self, column: &Column) -> Result<Value> {
+        let is_probe = |(_, binding): &(Expr, Binding)| matches!(binding, Binding::Match(_));
+        if column.width > 8 || !self.stage.bindings.values().any(is_probe) {
+            return self.load(column, "row");
+        }
+        self.include(source_file!("scanned.cl"));
+        let (bits, element) = (stored_type(column.width), self.element_type(column)?);
+        let values = self.input("column", bits, &column.values);
+        let stored = match format!("scanned_{bits}({values} + row)") {
+            stored if element == bits => stored,
+            stored => format!("as_{element}({stored})"),
+        };
+        self.loaded(column, stored, "row", None)
+    }
+
+    /// The value of `stored`, which is the code for what the column has at `row`.
+    fn loaded(
+        &mut self,
+        column: &Column,
+        mut stored: String,
+        row: &str,
+        present: Option<&str>,
+    ) -> Result<Value> {
         let element = self.element_type(column)?;
-        let mut stored = self.stored(column, row)?;
         let mut valid = column
             .validity
             .as_ref()
