@@ -52,7 +52,8 @@ impl fmt::Display for Mode {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ParquetDecoding {
-    /// The one that is estimated to be faster. In `force` and `require` mode, as `Device`.
+    /// The one that is estimated to be faster. In `force` and `require` mode, as `Device`. Under a
+    /// memory limit of less than 1.5 GiB, as `Cpu`.
     #[default]
     Auto,
     /// The device, for every column that its kernels cover.
@@ -180,6 +181,10 @@ impl GpuOptions {
     /// Which side decodes Parquet.
     pub fn parquet(&self) -> ParquetDecoding {
         self.parquet
+    }
+
+    pub(crate) fn memory_limit(&self) -> Option<usize> {
+        self.memory_limit
     }
 
     /// The device that these settings select, or an error that says why there is none.

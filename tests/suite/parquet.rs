@@ -401,6 +401,9 @@ async fn a_file_larger_than_the_device_streams_through_it() {
     table.write("a.parquet", columns, 100_000, snappy()).await;
     table.set("gpu.memory_limit = '2M'").await;
     let sql = "SELECT count(*), sum(id) FROM large WHERE note LIKE '%00%'";
+    let reason = "cpu=[id, note] (that is faster with so little device memory)";
+    assert_eq!(table.check(sql).await, reason);
+    table.set("gpu.parquet = 'device'").await;
     assert_eq!(table.check(sql).await, "row_groups=200 of 200, device=[id, note]");
 
     // A limit stops the reading, and gives its memory back.

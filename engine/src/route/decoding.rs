@@ -14,9 +14,15 @@ const PIPELINES_PER_COLUMN: f64 = 3.0;
 /// The size that a value is taken to have in Arrow.
 const VALUE_BYTES: f64 = 8.0;
 
+/// With less device memory, a row group or two are decoded at a time, and each waits for its longest
+/// page. At 512 MiB, TPC-H on an H100 then takes nearly twice as long as on DataFusion.
+const LEAST_MEMORY: usize = 3 << 29;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Decoding {
     setting: ParquetDecoding,
+    /// Whether the choice is left open, and the device has too little memory to be chosen.
+    is_cramped: bool,
     rates: Rates,
     threads: usize,
 }
@@ -28,7 +34,14 @@ impl Decoding {
             (ParquetDecoding::Auto, Mode::Force | Mode::Require) => ParquetDecoding::Device,
             (setting, _) => setting,
         };
-        Self { setting, rates: Rates::of(&options), threads: config.execution.target_partitions }
+        let is_cramped = options.parquet() == ParquetDecoding::Auto
+            && options.memory_limit().is_some_and(|limit| limit < LEAST_MEMORY);
+        Self {
+            setting,
+            is_cramped,
+            rates: Rates::of(&options),
+            threads: config.execution.target_partitions,
+        }
     }
 
     /// The seconds for which the device decodes one column.
@@ -42,6 +55,7 @@ impl Decoding {
         let on_cpu = rows * (parquet / busy_threads(self.threads, rows) + VALUE_BYTES * encode);
         match self.setting {
             ParquetDecoding::Cpu => Err(decline!("gpu.parquet is 'cpu'")),
+            _ if self.is_cramped => Err(decline!("that is faster with so little device memory")),
             ParquetDecoding::Auto if on_cpu < self.time(rows) => {
                 Err(decline!("that is estimated to be faster"))
             }
@@ -56,7 +70,12 @@ mod tests {
 
     #[test]
     fn the_device_decodes_where_that_is_faster_or_asked_for() {
-        let auto = Decoding { setting: ParquetDecoding::Auto, rates: Rates::ASSUMED, threads: 16 };
+        let auto = Decoding {
+            setting: ParquetDecoding::Auto,
+            is_cramped: false,
+            rates: Rates::ASSUMED,
+            threads: 16,
+        };
         let slow = Decoding { rates: Rates { device_parquet: 1e-8, ..auto.rates }, ..auto };
         for (decoding, rows, is_on_device) in [
             (auto, 1e4, false),
