@@ -11,6 +11,9 @@ use crate::error::{invalid, unsupported};
 use crate::expr::{Literal, Loop, Op};
 use crate::{Expr, Result, TextFunction};
 
+/// In bytes of source.
+const LONGEST_UNNAMED: usize = 200;
+
 impl Generator<'_> {
     /// Computes `expr` here, unless an enclosing block already has.
     pub fn value(&mut self, expr: &Expr) -> Result<Value> {
@@ -50,8 +53,21 @@ impl Generator<'_> {
                 self.apply(expr, &operands)?
             }
         };
+        let value = self.shortened(value);
         self.remember(expr, value.clone());
         Ok(value)
+    }
+
+    /// Gives long code a name. Each use repeats a value's code, which in a chain of operations
+    /// that use their operands several times would grow exponentially.
+    fn shortened(&mut self, mut value: Value) -> Value {
+        if value.code.len() > LONGEST_UNNAMED {
+            value.code = self.define(c_type(&value.domain), "v", &value.code);
+        }
+        if let Some(valid) = value.valid.as_mut().filter(|valid| valid.len() > LONGEST_UNNAMED) {
+            *valid = self.define("bool", "valid", &valid);
+        }
+        value
     }
 
     pub fn values<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Value>> {

@@ -52,3 +52,20 @@ fn constants_and_user_text_stay_out_of_the_source() {
     let hostile = revenue_kernels("\"); #error */ %", 0);
     assert!(!hostile.is_empty() && hostile.iter().all(|source| usual.contains(source)));
 }
+
+#[test]
+fn source_grows_in_step_with_a_chain_of_operations() {
+    let job = Job::new(&Device::best().unwrap());
+    let days = record_batch!(("day", Int32, [Some(0), None])).unwrap();
+    let rows = Pipeline::scan(Table::upload(&job, &days).unwrap()).unwrap();
+    let first = rows.column("day").unwrap().cast(&arrow::datatypes::DataType::Date32).unwrap();
+    let [one, none] = [1_i64, 0].map(Expr::from);
+    let length = |months: usize| {
+        let later = |date: Expr, _| date.add_interval(&one, &none, &none).unwrap();
+        let last = (0..months).fold(first.clone(), later);
+        rows.collect(&job, &[last]).unwrap();
+        GENERATED.take().concat().len()
+    };
+    let (short, long) = (length(1), length(3));
+    assert!(long < 4 * short, "{short} bytes for one step, and {long} for three");
+}

@@ -8,6 +8,7 @@ SELECT id, day + INTERVAL '1 month', day - INTERVAL '13 months 2 days', day + IN
 SELECT id, moment + INTERVAL '1 year 1 second', zoned - INTERVAL '1 month 0.5 seconds', time + INTERVAL '5 hours', long_day + INTERVAL '2 months', moment - TIMESTAMP '1999-12-31', utc + duration, duration - duration FROM kinds;
 SELECT id, CAST(moment AS DATE), CAST(zoned AS DATE), CAST(zoned AS TIME) a, CAST(long_day AS DATE), CAST(long_day AS TIMESTAMP) b, CAST(utc AS BIGINT), arrow_cast(moment, 'Timestamp(Second, Some("-08:00"))') c, to_unixtime(utc), from_unixtime(id) FROM kinds;
 SELECT date_trunc('year', day), count(*), min(day + INTERVAL '1 day') FROM t WHERE day < TIMESTAMP '2020-01-01 12:00:00' GROUP BY 1;
+SELECT id, day + INTERVAL '19 months' - INTERVAL '17 days' - INTERVAL '19 hours 4 months' + INTERVAL '1 month' - INTERVAL '2 months' FROM t;
 -- error: out of range
 SELECT moment + INTERVAL '280 years' FROM kinds;
 -- error: exceeds the representable
