@@ -85,15 +85,13 @@ pub fn evict(device: usize) -> bool {
         Held::Device(rows) => rows.device.index() == device && Arc::strong_count(rows) == 1,
         Held::Host(_) => false,
     };
-    let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
-    slots.iter().any(|slot| slot.lock().take_if(is_idle).is_some())
+    live_slots().iter().any(|slot| slot.lock().take_if(is_idle).is_some())
 }
 
 /// Those of the results that are on a device.
 pub fn columns() -> Vec<CachedColumn> {
-    let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
     let mut columns = Vec::new();
-    for slot in slots {
+    for slot in live_slots() {
         let Some(Held::Device(rows)) = &*slot.lock() else { continue };
         let Some(first) = rows.chunks.first() else { continue };
         for (position, column) in first.columns().iter().enumerate() {
@@ -108,6 +106,10 @@ pub fn columns() -> Vec<CachedColumn> {
         }
     }
     columns
+}
+
+fn live_slots() -> Vec<Arc<Slot>> {
+    SLOTS.lock().iter().filter_map(Weak::upgrade).collect()
 }
 
 fn touch(slot: &Arc<Slot>) {

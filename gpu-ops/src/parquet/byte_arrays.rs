@@ -34,7 +34,8 @@ impl Decoding<'_> {
         let (spans, heap) = (job.allocate(count, 8)?, job.allocate(bytes, 1)?);
         let pages = upload_fields(job, fields.into_iter())?;
         let (fixed, is_utf8) = (fixed_length.unwrap_or(0), encoder.data_type.is_string());
-        let args = args![&pages, &self.bytes, fixed, is_utf8, &spans, &heap, self.damage.word()];
+        let args =
+            args![&pages, &self.pages.bytes, fixed, is_utf8, &spans, &heap, self.damage.word()];
         self.kernels.for_tiles("gather_strings", tables.len(), args)?;
 
         let limit = encoder.dictionary_limit;

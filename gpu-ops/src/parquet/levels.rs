@@ -38,7 +38,7 @@ impl Decoding<'_> {
         let is_valid = job.filled(pages.rows, 1, 1)?;
         let (listed, found) =
             (upload_fields(job, fields.into_iter())?, job.filled(with_levels.len(), 8, 0)?);
-        let args = args![&listed, &self.bytes, &is_valid, &found, self.damage.word()];
+        let args = args![&listed, &self.pages.bytes, &is_valid, &found, self.damage.word()];
         self.kernels.for_tiles("read_levels", with_levels.len(), args)?;
         self.damage.check()?;
 

@@ -91,14 +91,13 @@ struct Decoding<'a> {
     job: &'a Job,
     kernels: Kernels<'a>,
     pages: &'a Pages,
-    bytes: Buffer,
     damage: Damage<'a>,
 }
 
 impl<'a> Decoding<'a> {
     fn start(job: &'a Job, pages: &'a Pages) -> Result<Self> {
         let (kernels, damage) = (job.kernels(PROGRAM, "")?, Damage::of(job, pages));
-        Ok(Self { job, kernels, pages, bytes: pages.bytes.clone(), damage })
+        Ok(Self { job, kernels, pages, damage })
     }
 }
 

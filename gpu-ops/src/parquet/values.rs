@@ -67,7 +67,7 @@ impl Decoding<'_> {
         let data_type = encoder.data_type.clone();
         let width = domain.width(&data_type).max(encoder.min_width);
         let (values, shift) = (job.allocate(len, width)?, domain.base().wrapping_neg());
-        let from = [&args![&pages, &self.bytes, &plain][..], &numbers.args()].concat();
+        let from = [&args![&pages, &self.pages.bytes, &plain][..], &numbers.args()].concat();
         let to = args![Arg::bits(shift, 16), &values, width, self.damage.word()];
         self.kernels.for_tiles("write_values", plan.pages.len(), &[&from[..], to].concat())?;
         Ok(Column { data_type, len, domain, values, width, validity: None })
@@ -122,7 +122,7 @@ impl Decoding<'_> {
         }
         let program = [COLUMN_CL, SELECT_CL, PAGE_CL, source_file!("deltas.cl")];
         let pages = upload_fields(self.job, deltas.iter().flat_map(|&(page, to)| page.and([to])))?;
-        let args = args![&pages, &self.bytes, format.least_bytes(1), self.damage.word()];
+        let args = args![&pages, &self.pages.bytes, format.least_bytes(1), self.damage.word()];
         self.job.kernels(&program, "")?.for_tiles("expand_deltas", deltas.len(), args)
     }
 
@@ -133,14 +133,15 @@ impl Decoding<'_> {
             _ => Domain::Integer(self.range(tables, numbers)?),
         };
         let starts = tables.iter().map(|table| table.at).collect();
-        Ok(Tables { domain, plain: self.bytes.clone(), numbers, starts })
+        Ok(Tables { domain, plain: self.pages.bytes.clone(), numbers, starts })
     }
 
     /// The footer's statistics would be cheaper, but a wrong range would let kernels out of their bounds.
     fn range(&self, tables: &[Stretch], numbers: Numbers) -> Result<Range> {
         let listed = upload_fields(self.job, tables.iter().flat_map(|table| table.and([])))?;
         let ranges = self.job.allocate(tables.len(), size_of::<[i128; 2]>())?;
-        let args = [&args![&listed, &self.bytes][..], &numbers.args(), args![&ranges]].concat();
+        let args =
+            [&args![&listed, &self.pages.bytes][..], &numbers.args(), args![&ranges]].concat();
         self.kernels.for_tiles("find_ranges", tables.len(), &args)?;
         let ranges = self.job.download::<[i128; 2]>(&ranges, tables.len())?.into_iter();
         Ok(ranges

@@ -161,9 +161,9 @@ impl ExecutionPlan for TaskExec {
             }
             Ok(())
         };
+        let runtime = self.runtime.clone();
         // In a task of its own, it can be stopped while no one is reading. And a panic becomes an
         // error, where the library would end the stream as if it were whole.
-        let runtime = self.runtime.clone();
         let batches = stream::once(async move {
             let _inside = runtime.enter();
             let running = SpawnedTask::spawn(async move {
