@@ -90,6 +90,10 @@ pub const LOCAL_COPIES: usize = 32;
 /// Local memory that a group spends on copies. More would leave fewer groups resident.
 pub const LOCAL_BYTES_FOR_COPIES: usize = 16 << 10;
 
+/// The same on the frequent ones of too many slots. With room for fewer than this, it keeps none.
+pub const LOCAL_BYTES_FOR_FREQUENT: usize = 8 << 10;
+pub const FEWEST_FREQUENT_SLOTS: usize = 64;
+
 /// Local memory that a group spends on accumulators at all.
 pub const LOCAL_BYTES: usize = 44 << 10;
 

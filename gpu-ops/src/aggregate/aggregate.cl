@@ -1,25 +1,47 @@
 // Accumulators that many work-items update at once. Follows wide.cl and runs.cl.
 //
-// Each update has three forms. global_* goes straight to the totals. Where the slots are few, and
-// so contended, local_* goes to a copy in local memory and flush_* adds the copies to the totals.
+// Each update has three forms. global_* goes straight to the totals. Where slots are contended,
+// local_* goes to a copy in local memory and flush_* adds the copies to the totals.
 
 // Local cells lie in arrays of `stride` words, one array for each word of each accumulator.
+// Either each slot has its own place, or `owners` says which slot has each.
 typedef struct {
-    local uint* words;
-    uint slots, copies, stride;
+    local uint *words, *owners;
+    uint places, copies, stride;
+    bool has_owners;
 } local_cells;
 
-#define FOR_EACH_LOCAL(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)
+local_cells cells_in(local ulong* memory, const uint places, const uint copies, const uint stride, const bool has_owners) {
+    local uint* owners = (local uint*)memory;
+    if (has_owners) FOR_EACH_IN_GROUP(place, places) owners[place] = NO_ROW;
+    const local_cells cells = {owners + (has_owners ? stride : 0), owners, places, copies, stride, has_owners};
+    return cells;
+}
+
+// A place that is nobody's has been left alone, so nothing is added to the slot that this gives for it.
+uint slot_at(const local_cells cells, const uint place) { return cells.has_owners ? cells.owners[place] : place; }
+
+// Marks the last slot to have asked for a place that is nobody's yet.
+#define CANDIDATE 0x80000000u
+
+// The slot's place, or NO_ROW. A place goes for good to the first slot that asks for it twice in a
+// row, which a rare one is unlikely to do.
+uint place_if_frequent(const local_cells cells, const uint slot) {
+    const uint place = mul_hi(slot * 0x9E3779B9u, cells.places), seen = PEEK_LOCAL(cells.owners + place);
+    if (seen == slot) return place;
+    if (seen & CANDIDATE) atomic_cmpxchg(cells.owners + place, seen, seen == (slot | CANDIDATE) ? slot : slot | CANDIDATE);
+    return NO_ROW;
+}
 
 local uint* local_array(const local_cells cells, const uint word) { return cells.words + word * cells.stride; }
 
 // Neighbouring work-items use neighbouring copies, which are in different memory banks.
-uint own_copy(const local_cells cells, const uint slot) {
-    return slot * cells.copies + (get_local_id(0) & (cells.copies - 1));
+uint own_copy(const local_cells cells, const uint place) {
+    return place * cells.copies + (get_local_id(0) & (cells.copies - 1));
 }
 
 void local_clear(const local_cells cells, const uint word, const uint words, const uint identity) {
-    FOR_EACH_LOCAL(i, words * cells.stride) local_array(cells, word)[i] = identity;
+    FOR_EACH_IN_GROUP(i, words * cells.stride) local_array(cells, word)[i] = identity;
 }
 
 // Adds to an integer of `count` 32-bit words that are `stride` apart. The carry comes from
@@ -33,17 +55,19 @@ void local_clear(const local_cells cells, const uint word, const uint words, con
         if (addend) carry = atomic_add((words) + w * (stride), addend) > ~addend;     \
     }
 
-#define DEFINE_ADD(name, count)                                                                      \
-    void local_##name(const local_cells cells, const uint word, const uint slot, const wide value) { \
-        ADD_WORDS(local_array(cells, word) + own_copy(cells, slot), cells.stride, count, value)      \
-    }                                                                                                \
-    void flush_##name(const local_cells cells, const uint word, global uint* totals) {               \
-        FOR_EACH_LOCAL(slot, cells.slots) global_##name(totals, slot, sum_copies(cells, word, count, slot)); \
+#define DEFINE_ADD(name, count)                                                                       \
+    void local_##name(const local_cells cells, const uint word, const uint place, const wide value) { \
+        ADD_WORDS(local_array(cells, word) + own_copy(cells, place), cells.stride, count, value)      \
+    }                                                                                                 \
+    void flush_##name(const local_cells cells, const uint word, global uint* totals) {                \
+        FOR_EACH_IN_GROUP(place, cells.places) {                                                      \
+            global_##name(totals, slot_at(cells, place), sum_copies(cells, word, count, place));      \
+        }                                                                                             \
     }
 
-wide sum_copies(const local_cells cells, const uint word, const uint words, const uint slot) {
+wide sum_copies(const local_cells cells, const uint word, const uint words, const uint place) {
     wide sum = WIDE(0);
-    for (uint i = slot * cells.copies; i < (slot + 1) * cells.copies; i++) {
+    for (uint i = place * cells.copies; i < (place + 1) * cells.copies; i++) {
         local const uint* low = local_array(cells, word) + i;
         const uint4 parts = (uint4)(low[0], words > 1 ? low[cells.stride] : 0,
                                     words > 2 ? low[2 * cells.stride] : 0,
@@ -85,16 +109,16 @@ DEFINE_ADD(add128, 4)
     void global_name(global uint* totals, const uint slot, const uint value) {                        \
         atomic(totals + slot, value);                                                                 \
     }                                                                                                 \
-    void local_name(const local_cells cells, const uint word, const uint slot, const uint value) {    \
-        atomic(local_array(cells, word) + own_copy(cells, slot), value);                              \
+    void local_name(const local_cells cells, const uint word, const uint place, const uint value) {   \
+        atomic(local_array(cells, word) + own_copy(cells, place), value);                             \
     }                                                                                                 \
     void flush_name(const local_cells cells, const uint word, global uint* totals) {                  \
-        FOR_EACH_LOCAL(slot, cells.slots) {                                                           \
+        FOR_EACH_IN_GROUP(place, cells.places) {                                                      \
             uint total = identity;                                                                    \
             for (uint copy = 0; copy < cells.copies; copy++) {                                        \
-                total = combine(total, local_array(cells, word)[slot * cells.copies + copy]);         \
+                total = combine(total, local_array(cells, word)[place * cells.copies + copy]);        \
             }                                                                                         \
-            if (total != identity) global_name(totals, slot, total);                                  \
+            if (total != identity) global_name(totals, slot_at(cells, place), total);                 \
         }                                                                                             \
     }
 

@@ -3,13 +3,13 @@
 use arrow::datatypes::DataType;
 
 use super::Accumulator;
+use super::placement::{Arrays, Placement, Target};
 use crate::codegen::{Class, Generator, Value, WIDE_CL};
 use crate::column::types::native_range;
 use crate::column::{Domain, Range};
-use crate::device::{Arg, Buffer, source_file};
+use crate::device::{Buffer, source_file};
 use crate::error::unsupported;
 use crate::pipeline::Stage;
-use crate::tuning::{LOCAL_BYTES, LOCAL_BYTES_FOR_COPIES, LOCAL_COPIES};
 use crate::{Arithmetic, Bitwise, Chunk, Column, Comparison, Expr, Job, Result};
 
 #[derive(Debug)]
@@ -54,6 +54,12 @@ impl Cell {
         Self::sum(one, &DataType::Int64, rows.min(i64::MAX as u64))
     }
 
+    /// Whether it is a sum that cannot wrap, and so is not zero after values that are all positive.
+    fn is_exact_sum(&self) -> bool {
+        let native = || Some(native_range(&self.data_type));
+        matches!(self.update, Update::Add) && self.domain.range() != native()
+    }
+
     fn width(&self) -> usize {
         match self.update {
             Update::Add => self.domain.width(&self.data_type).max(4),
@@ -68,29 +74,6 @@ impl Cell {
             Update::Offset("min" | "and") | Update::BestRow(..) | Update::Pivot(..) => -1,
             Update::Add | Update::AddDouble | Update::Offset(_) => 0,
         }
-    }
-}
-
-/// Where rows update the cells.
-#[derive(Debug, Clone, Copy)]
-pub enum Placement {
-    Global,
-    /// In each work-group's own memory, in several copies, which it adds to the global ones at the end.
-    Local {
-        copies: usize,
-    },
-}
-
-impl Placement {
-    pub fn choose(job: &Job, cells: &Cells, slots: usize) -> Self {
-        let bytes = slots.next_multiple_of(2).max(2) * cells.bytes_per_slot();
-        // Drivers keep a little local memory for themselves.
-        let available = LOCAL_BYTES.min(job.device().info().local_memory.saturating_sub(1024));
-        if bytes > available {
-            return Self::Global;
-        }
-        let copies = (LOCAL_BYTES_FOR_COPIES.min(available) / bytes).clamp(1, LOCAL_COPIES);
-        Self::Local { copies: 1 << copies.ilog2() }
     }
 }
 
@@ -226,6 +209,13 @@ impl Cells {
         self.results.iter().any(|&(result, _)| result == Self::ROW_COUNT)
     }
 
+    /// A sum that shows by itself whether rows with positive values have reached a slot. Only the other
+    /// rows then update [`ROW_COUNT`](Self::ROW_COUNT), which saves most rows one access in two.
+    pub fn witness(&self) -> Option<usize> {
+        let is_witness = |&cell: &usize| self.cells[cell].is_exact_sum();
+        (Self::ROW_COUNT + 1..self.cells.len()).find(is_witness).filter(|_| !self.counts_rows())
+    }
+
     pub fn bytes_per_slot(&self) -> usize {
         self.cells.iter().map(Cell::width).sum()
     }
@@ -249,34 +239,40 @@ impl Cells {
         kernel.include(WIDE_CL);
         kernel.include(source_file!("runs.cl"));
         kernel.include(source_file!("aggregate.cl"));
-        let is_local = matches!(placement, Placement::Local { .. });
-        if let Placement::Local { copies } = placement {
-            // An even number of cells keeps every array of doubles aligned.
-            let stride = (slots * copies).next_multiple_of(2).max(2);
-            let memory = kernel.parameter(
-                "local ulong*",
-                "memory",
-                Arg::Local(stride * self.bytes_per_slot()),
-            );
-            let sizes = [slots, copies, stride].map(|size| kernel.count("size", size)).join(", ");
-            kernel.before_rows(format!(
-                "const local_cells cells = {{(local uint*){memory}, {sizes}}};"
-            ));
-            kernel.after_rows("barrier(CLK_LOCAL_MEM_FENCE);");
+        placement.write(kernel, slot, slots, self.bytes_per_slot(), |kernel, target| {
+            let (mut columns, mut word) = (Vec::new(), 0);
+            for cell in &self.cells {
+                columns.push(match columns.len() {
+                    Self::ROW_COUNT => self.write_row_count(kernel, target, slots)?,
+                    _ => cell.write(kernel, target, slots, word)?,
+                });
+                word += cell.width() / 4;
+            }
+            Ok(columns)
+        })
+    }
+
+    fn write_row_count(
+        &self,
+        kernel: &mut Generator,
+        target: &Target,
+        slots: usize,
+    ) -> Result<Column> {
+        let witness = self.witness().map(|cell| &self.cells[cell].argument);
+        if let Some(value) = witness {
+            let zero = Value::integer("0", Range::single(0));
+            let is_positive = kernel.compare(Comparison::Greater, value, &zero)?;
+            kernel.open(format!("if (!{})", value.valid_and(&is_positive)));
         }
-        let (mut columns, mut word) = (Vec::new(), 0);
-        for cell in &self.cells {
-            let only_marks = columns.len() == Self::ROW_COUNT && !is_local && !self.counts_rows();
-            columns.push(match only_marks {
-                true => cell.write_mark(kernel, slot, slots)?,
-                false => cell.write(kernel, slot, slots, is_local.then_some(word))?,
-            });
-            word += cell.width() / 4;
+        let count = &self.cells[Self::ROW_COUNT];
+        let column = match target.is_local() || self.counts_rows() {
+            true => count.write(kernel, target, slots, 0)?,
+            false => count.write_mark(kernel, target.slot, slots)?,
+        };
+        if witness.is_some() {
+            kernel.close();
         }
-        if is_local {
-            kernel.before_rows("barrier(CLK_LOCAL_MEM_FENCE);");
-        }
-        Ok(columns)
+        Ok(column)
     }
 }
 
@@ -290,15 +286,15 @@ impl Cell {
         Ok(Column { data_type, len: slots, domain, values, width: 1, validity: None })
     }
 
-    /// `local_word` is where its words start among a slot's local ones, if those are used.
+    /// `word` is where its words start among a slot's local ones, if those are used.
     fn write(
         &self,
         kernel: &mut Generator,
-        slot: &str,
+        target: &Target,
         slots: usize,
-        local_word: Option<usize>,
+        word: usize,
     ) -> Result<Column> {
-        let (job, width) = (kernel.job, self.width());
+        let (job, width, slot) = (kernel.job, self.width(), target.slot);
         // A sum starts as the offset of zero, so that it ends as an ordinary column of offsets.
         let start = if matches!(self.update, Update::Add) {
             self.domain.base().wrapping_neg()
@@ -340,18 +336,9 @@ impl Cell {
                 return Ok(column);
             }
         };
-        let update = match local_word {
-            None => format!("global_{function}({totals}, {slot}, {operand});"),
-            Some(word) => {
-                kernel.before_rows(format!(
-                    "local_clear(cells, {word}, {}, {});",
-                    width / 4,
-                    self.identity()
-                ));
-                kernel.after_rows(format!("flush_{function}(cells, {word}, {totals});"));
-                format!("local_{function}(cells, {word}, {slot}, {operand});")
-            }
-        };
+        let (words, identity) = (word..word + width / 4, self.identity());
+        let arrays = Arrays { function: &function, totals: &totals, words, identity };
+        let update = target.update(kernel, &arrays, &operand);
         kernel.line(match &self.argument.valid {
             Some(valid) => format!("if ({valid}) {update}"),
             None => update,

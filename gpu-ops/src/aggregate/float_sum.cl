@@ -19,16 +19,16 @@ void global_add_double(global uint* totals, const uint slot, double value) {
 #endif
 }
 
-void local_add_double(const local_cells cells, const uint word, const uint slot, const double value) {
-    ADD_BY_EXCHANGE((local ulong*)local_array(cells, word) + own_copy(cells, slot), value)
+void local_add_double(const local_cells cells, const uint word, const uint place, const double value) {
+    ADD_BY_EXCHANGE((local ulong*)local_array(cells, word) + own_copy(cells, place), value)
 }
 
 void flush_add_double(const local_cells cells, const uint word, global uint* totals) {
     local const ulong* copies = (local const ulong*)local_array(cells, word);
-    FOR_EACH_LOCAL(slot, cells.slots) {
+    FOR_EACH_IN_GROUP(place, cells.places) {
         double sum = 0.0;
-        for (uint copy = 0; copy < cells.copies; copy++) sum += as_double(copies[slot * cells.copies + copy]);
-        if (sum != 0.0) global_add_double(totals, slot, sum);
+        for (uint copy = 0; copy < cells.copies; copy++) sum += as_double(copies[place * cells.copies + copy]);
+        if (sum != 0.0) global_add_double(totals, slot_at(cells, place), sum);
     }
 }
 

@@ -8,6 +8,7 @@ mod distinct;
 mod functions;
 mod general;
 mod merge;
+mod placement;
 mod ranked;
 mod reduce;
 

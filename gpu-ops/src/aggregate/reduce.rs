@@ -2,7 +2,8 @@
 
 use arrow::datatypes::DataType;
 
-use super::cells::{Cells, Placement};
+use super::cells::Cells;
+use super::placement::Placement;
 use super::{Accumulator, Grouping};
 use crate::codegen::{Generator, Grid, RowTable, Sameness};
 use crate::pipeline::{Binding, Stage, Step};
@@ -122,11 +123,11 @@ impl Grouping {
                 (kernel.claim(table, stored, &keys, Sameness::Group)?, stage.rows)
             }
         };
-        let placement = Placement::choose(job, &cells, count);
+        let placement = Placement::choose(job, count, cells.bytes_per_slot());
         job.note_strategy(match (&slots, placement) {
             (Slots::FirstRows(..), _) => "hash",
-            (Slots::Grid(_), Placement::Global) => "direct",
             (Slots::Grid(_), Placement::Local { .. }) => "local",
+            (Slots::Grid(_), _) => "direct",
         });
         let states = cells.write(&mut kernel, &slot, count, placement)?;
         kernel.run("aggregate")?;
@@ -171,18 +172,22 @@ impl Grouping {
             groups.bind(&name, binding);
             names.push(name);
         }
-        let is_positive = |count: usize| names[count].compare(Comparison::Greater, &0_i64.into());
+        let is_not_zero = |cell: usize| {
+            names[cell].compare(Comparison::NotEqual, &Expr::integer(0, names[cell].data_type()))
+        };
+        let has_any = |count: usize| match cells.witness().filter(|_| count == Cells::ROW_COUNT) {
+            Some(witness) => is_not_zero(witness)?.or(&is_not_zero(count)?),
+            None => is_not_zero(count),
+        };
         if !self.keys.is_empty() && groups.steps.is_empty() {
-            groups.push(Step::Filter(is_positive(Cells::ROW_COUNT)?));
+            groups.push(Step::Filter(has_any(Cells::ROW_COUNT)?));
         }
         for ((column, accumulator), &(state, count)) in accumulators.iter().zip(cells.results()) {
             let never_empty = count == Cells::ROW_COUNT && !self.keys.is_empty();
             let result = match accumulator {
                 Accumulator::Count(_) | Accumulator::Total(_) => names[state].clone(),
                 _ if never_empty => names[state].clone(),
-                _ => {
-                    is_positive(count)?.if_else(&names[state], &Expr::null(column.data_type())?)?
-                }
+                _ => has_any(count)?.if_else(&names[state], &Expr::null(column.data_type())?)?,
             };
             groups.bind(column, Binding::Computed(result));
         }

@@ -17,14 +17,21 @@ ulong fold_wide(const wide value) {
     return value.x ^ (value.y - (ulong)((long)value.x >> 63)) * 0x9E3779B97F4A7C15UL;
 }
 
-// The row that holds the entry: `row`, if it was empty. Nobody waits for the hash to be written,
+// The row that holds the entry: `row`, if it was empty. Nobody waits for the tag to be written,
 // since only later kernels read it.
-uint claim_entry(global uint2* entry, const ulong hash, const uint row) {
+uint claim_entry(global uint2* entry, const uint tag, const uint row) {
     volatile global uint* words = (volatile global uint*)entry;
     // Most rows of a frequent key need only read it.
     uint owner = PEEK(words);
     if (owner == NO_ROW) owner = atomic_cmpxchg(words, NO_ROW, row);
     if (owner != NO_ROW) return owner;
-    words[1] = (uint)hash;
+    words[1] = tag;
     return row;
+}
+
+// The same for an entry of (row, value, key), as keyed.rs has.
+uint claim_keyed(global uint4* entry, const ulong key, const uint value, const uint row) {
+    const uint owner = claim_entry((global uint2*)entry, value, row);
+    if (owner == row) ((global ulong*)entry)[1] = key;
+    return owner;
 }

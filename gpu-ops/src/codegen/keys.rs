@@ -48,11 +48,16 @@ impl Grid {
     }
 }
 
-/// An open-addressing table of rows, one for each distinct key. It is at most half full.
+/// An open-addressing table of rows, one for each distinct key.
 #[derive(Debug, Clone)]
 pub struct RowTable {
     entries: Buffer,
-    mask: usize,
+    slots: usize,
+}
+
+/// The slots of a hash table that so many rows leave at most half full.
+pub(super) fn slots_for(rows: usize) -> usize {
+    (2 * rows).next_power_of_two()
 }
 
 impl RowTable {
@@ -61,8 +66,8 @@ impl RowTable {
     }
 
     pub fn new(job: &Job, rows: usize) -> Result<Self> {
-        let slots = (2 * rows).next_power_of_two();
-        Ok(Self { entries: job.filled(slots, 8, -1)?, mask: slots - 1 })
+        let slots = slots_for(rows);
+        Ok(Self { entries: job.filled(slots, 8, -1)?, slots })
     }
 }
 
@@ -127,7 +132,7 @@ impl Generator<'_> {
         let entries = self.output("entries", "uint2", &table.entries);
         let owner = self.variable("uint", "owner", "row");
         let (hash, slot) = self.open_search(table, values, sameness)?;
-        self.line(format!("{owner} = claim_entry({entries} + {slot}, {hash}, row);"));
+        self.line(format!("{owner} = claim_entry({entries} + {slot}, (uint){hash}, row);"));
         self.line(format!("if ({owner} == row) break;"));
         self.close_search(values, keys, &owner)?;
         Ok(owner)
@@ -158,9 +163,14 @@ impl Generator<'_> {
         sameness: Sameness,
     ) -> Result<(String, String)> {
         let hash = self.hash(values, sameness)?;
-        let (mask, slot) = (self.count("mask", table.mask), self.name("slot"));
-        self.open(format!("FOR_EACH_SLOT({slot}, {hash}, {mask})"));
+        let slot = self.open_slots(&hash, table.slots);
         Ok((hash, slot))
+    }
+
+    pub(super) fn open_slots(&mut self, hash: &str, slots: usize) -> String {
+        let (mask, slot) = (self.count("mask", slots - 1), self.name("slot"));
+        self.open(format!("FOR_EACH_SLOT({slot}, {hash}, {mask})"));
+        slot
     }
 
     pub(super) fn bucket(&mut self, keys: &[Value]) -> Result<Value> {
@@ -203,7 +213,12 @@ impl Generator<'_> {
     }
 
     /// Leaves the loop if `row` of `keys` equals `values`.
-    fn close_search(&mut self, values: &[Value], keys: &[Column], row: &str) -> Result<()> {
+    pub(super) fn close_search(
+        &mut self,
+        values: &[Value],
+        keys: &[Column],
+        row: &str,
+    ) -> Result<()> {
         for (value, key) in values.iter().zip(keys) {
             let same = self.is_same_key(value, key, row)?;
             self.line(format!("if (!{same}) continue;"));

@@ -11,6 +11,7 @@ mod entries;
 mod expression;
 mod fault;
 mod functions;
+mod keyed;
 mod keys;
 mod load;
 mod loops;
@@ -23,6 +24,7 @@ use std::cell::Cell;
 use std::fmt::Write;
 
 pub use fault::FAULT_OPERANDS;
+pub use keyed::KeyedTable;
 pub use keys::{Axis, Grid, RowTable, Sameness};
 pub use strings::{CHARACTERS_CL, character_set};
 pub use value::{Class, Value};

@@ -23,9 +23,11 @@
 // the rows of a frequent key. A race detector cannot know that, so for one it is a real atomic.
 #ifdef ATOMIC_PEEKS
 #define PEEK(word) atomic_or(word, 0u)
+#define PEEK_LOCAL(word) atomic_or(word, 0u)
 #define PEEK_LONG(word) atom_add(word, 0UL)
 #else
 #define PEEK(word) (*(volatile global uint*)(word))
+#define PEEK_LOCAL(word) (*(volatile local uint*)(word))
 #define PEEK_LONG(word) (*(volatile global ulong*)(word))
 #endif
 

@@ -3,6 +3,7 @@
 mod build;
 mod execute;
 mod index;
+mod indexer;
 mod probe;
 mod sieve;
 mod table;

@@ -1,7 +1,8 @@
 //! The built side of a join: its rows, and an index from keys to them.
 
 use super::build::Layout;
-use super::index::{Builder, Index};
+use super::index::Index;
+use super::indexer::Indexer;
 use crate::job::TableClaim;
 use crate::{Chunk, Column, Expr, Job, Result};
 
@@ -38,7 +39,7 @@ impl JoinTable {
     pub fn new(job: &Job, request: &Request, chunk: Chunk, scanned: usize) -> Result<Self> {
         let Chunk { rows, columns } = chunk;
         let scanned = scanned.max(rows);
-        let index = Builder { job, request, rows, scanned, columns: &columns }.build()?;
+        let index = Indexer { job, request, rows, scanned, columns: &columns }.build()?;
         let bytes: usize = columns.iter().map(Column::size_in_bytes).sum();
         Ok(Self {
             rows,

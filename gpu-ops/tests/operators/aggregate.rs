@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::DataType;
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Job, Lambda, Pipeline, Reducer};
 use proptest::sample::select;
 
@@ -144,6 +144,39 @@ fn many_rows_contend_for_their_groups() {
     ] {
         let (job, batch) = (job(), keyed(sample, &DataType::Int64, keys));
         assert_strategy(&job, &check(&job, Storage::TEXT, &batch, &["key"], &calls), strategy);
+    }
+}
+
+#[test]
+fn frequent_groups_among_many_have_their_rows_counted_once() {
+    let rows = if is_simulated() { 1200 } else { 200_000 };
+    let others = keyed(Sample { rows, seed: 0 }, &DataType::Int64, Spread::Dense(1));
+    for (spacing, strategy) in [(10, "direct"), (1 << 40, "hash")] {
+        let key = |row: i64| spacing * if row % 4 == 0 { row % 5000 } else { row % 7 };
+        let keys = Arc::new(Int64Array::from_iter_values((0..rows as i64).map(key))) as ArrayRef;
+        let others =
+            ["small", "large", "decimal", "float", "text"].map(|at| (at, others[at].clone()));
+        let batch = batch(others.into_iter().chain([("key", keys)]));
+        for calls in [&CALLS[..], &STATISTICS] {
+            let job = job();
+            assert_strategy(&job, &check(&job, Storage::TEXT, &batch, &["key"], calls), strategy);
+        }
+    }
+}
+
+#[test]
+fn a_group_exists_whatever_its_sum_comes_to() {
+    let groups = [[3, 4], [0, 0], [5, -5], [-1, -2], [0, 1]].map(|pair| pair.map(Some));
+    // The sum of these four wraps to zero.
+    let wrapping = [[Some(1 << 62); 2]; 2];
+    for (spacing, more) in iproduct!([2, 9000, 1 << 40], [&[][..], &[[None; 2]; 2], &wrapping]) {
+        let values = groups.iter().chain(more).flatten().collect::<Int64Array>();
+        let keys = (0..values.len() as i64).map(|row| spacing * (row / 2).min(5));
+        let keys = Arc::new(Int64Array::from_iter_values(keys)) as ArrayRef;
+        let batch = batch([("key", keys), ("value", Arc::new(values))]);
+        let sum: [Call; 1] = [(Aggregate::Sum, "value")];
+        check(&job(), Storage::TEXT, &batch, &["key"], &sum);
+        check(&job(), Storage::TEXT, &batch.slice(4, 2), &[], &sum);
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, Decimal128Array, Int64Array, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
 use itertools::{Itertools, iproduct};
 use lanesql_gpu_ops::{Aggregate, Comparison, Expr, Grouping, Job, Join, JoinKind, Pipeline};
 
 use crate::arrays::{batch, integers};
-use crate::device::{assert_strategy, columns, job, scan};
+use crate::device::{Storage, assert_strategy, columns, job, scan, sorted_lines};
 
 type Value = fn(i64) -> Option<i64>;
 
@@ -82,6 +84,30 @@ fn one_of_several_keys_finds_the_row_if_it_is_unique() {
         });
         assert_eq!(sorted_rows(&job, &joined, &[a, b, value]), expected.sorted().collect_vec());
         assert_strategy(&job, &joined, strategy);
+    }
+}
+
+#[test]
+fn a_hashed_number_finds_its_value_whether_or_not_the_entry_holds_it() {
+    let keys = |keys: Vec<i128>| Arc::new(Decimal128Array::from(keys)) as ArrayRef;
+    let key = |row: i128| (row - 20) * i128::from(WIDE);
+    // Misses among the keys, and misses that have a key's low 64 bits.
+    let probes = (0..50).flat_map(|row| [key(row), key(row) + 1, key(row) + (1 << 64)]);
+    let left = batch([("key", keys(probes.collect()))]);
+    let types = [DataType::Int8, DataType::Float32, DataType::Utf8, DataType::Float64];
+    for (data_type, copies) in iproduct!(types, [1, 2]) {
+        let values = cast(&Int64Array::from_iter_values(0..50 * copies), &data_type).unwrap();
+        let built = keys((0..50 * copies).map(|row| key((row % 50).into())).collect());
+        let (job, right) = (job(), batch([("key", built), ("value", values.clone())]));
+        let (left, right) = (scan(&job, &left), Storage::CODED.scan(&job, &right));
+        let ([id, ours], [theirs, value]) =
+            (columns(&left, ["id", "key"]), columns(&right, ["key", "value"]));
+        let joined = left.join(right, Join::new(JoinKind::Inner).on(&ours, &theirs)).unwrap();
+        let found = joined.collect(&job, &[id, value]).unwrap();
+
+        let ids = Int64Array::from_iter_values((0..50 * copies).map(|row| (row % 50 * 3) << 32));
+        assert_eq!(sorted_lines(found.columns()), sorted_lines(&[Arc::new(ids), values]));
+        assert_strategy(&job, &joined, "keyed hash");
     }
 }
 

@@ -139,7 +139,16 @@ fn every_kind_on_dense_keys() {
 
 #[test]
 fn every_kind_on_sparse_keys() {
-    check_every_kind(Spread::Sparse(200), |_, _| "hash");
+    check_every_kind(Spread::Sparse(200), |_, _| "keyed hash");
+}
+
+#[test]
+fn sparse_keys_whose_nulls_match_are_compared_in_their_column() {
+    for_any(small_samples(), |sample| {
+        let (job, options) = (job(), Options { nulls_match: true, ..Options::default() });
+        let sides = Sides::new(sample, &DataType::Int64, Spread::Sparse(200));
+        assert_strategy(&job, &sides.check(&job, &JoinKind::Full, options), "hash");
+    });
 }
 
 #[test]

@@ -1,0 +1,268 @@
+//! Chooses a kind of index for a join's built rows, and fills it.
+//!
+//! Most joins have a whole-number key whose range is not much larger than its table. So the first
+//! pass sets a bit for each key, which also shows whether any occurs twice. Those bits are a
+//! thirty-second of an array of rows and stay in the device's cache, so they answer for the probes
+//! that miss, and spare the array from being cleared.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::index::{Index, Presence, Rows};
+use super::table::Request;
+use crate::codegen::{Generator, Grid, KeyedTable, RowTable, Sameness, Value};
+use crate::column::Domain;
+use crate::pipeline::Stage;
+use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW, INLINE_BYTES};
+use crate::{Column, Job, Result};
+
+/// The rows that an index is made of.
+pub struct Indexer<'a> {
+    pub job: &'a Job,
+    pub request: &'a Request,
+    pub rows: usize,
+    /// The rows that they were kept of. A filter thins the keys but leaves them in place.
+    pub scanned: usize,
+    /// Those of the request's layout.
+    pub columns: &'a [Column],
+}
+
+/// What a pass over the rows has come across.
+struct Findings {
+    duplicates: bool,
+    null_key: bool,
+}
+
+impl Indexer<'_> {
+    pub fn build(self) -> Result<Index> {
+        let Some(presence) = self.empty_presence()? else { return self.hashed(None) };
+        let has_all_keys = presence.keys.len() == self.request.layout.keys.len();
+        let fits_array = presence.grid.slots as u128 <= self.most_words();
+        let may_be_unique = self.rows <= presence.grid.slots;
+        if has_all_keys && (self.request.existence_only || self.request.columns_read == Some(0)) {
+            let found = self.set_bits(&presence)?;
+            if self.request.existence_only || !found.duplicates {
+                return Ok(self.index("bitmap", presence, Rows::Unneeded, &found));
+            }
+        } else if fits_array && may_be_unique {
+            if let Some(index) = self.unique(&presence)? {
+                return Ok(index);
+            }
+        } else if !(has_all_keys && fits_array) {
+            self.set_bits(&presence)?;
+        } else {
+            // So many rows are likely to leave few slots empty.
+            return Ok(Index { is_cleared: true, ..self.chained(presence, true)? });
+        }
+        match has_all_keys && fits_array {
+            true => self.chained(presence, false),
+            false => self.hashed(Some(presence)),
+        }
+    }
+
+    fn keys(&self) -> Vec<Column> {
+        self.request.layout.keys.iter().map(|&position| self.columns[position].clone()).collect()
+    }
+
+    fn most_words(&self) -> u128 {
+        let words = (DIRECT_SLOTS_PER_ROW * self.scanned as u128).max(DIRECT_SLOTS_ALWAYS);
+        words.min(self.most_bytes() as u128 / 4)
+    }
+
+    fn most_bytes(&self) -> usize {
+        self.job.scratch_bytes().min(self.job.room_for_table() / 2)
+    }
+
+    /// A dictionary's codes mean nothing to the other side, and an offset cannot stand for NULL.
+    fn is_addressable(&self, key: &Column) -> bool {
+        matches!(key.domain, Domain::Integer(_))
+            && !(self.request.nulls_match && key.validity.is_some())
+    }
+
+    /// Over all of the keys if their ranges allow it, or else over the widest that does.
+    fn empty_presence(&self) -> Result<Option<Presence>> {
+        let keys = self.keys();
+        let fit = |positions: Vec<usize>, most_slots| {
+            positions.iter().all(|&position| self.is_addressable(&keys[position])).then_some(())?;
+            let domains = positions.iter().map(|&position| (&keys[position].domain, false));
+            Some((Grid::fit(domains, most_slots)?, positions))
+        };
+        let most_bits = 32 * self.most_words();
+        // Several keys may fit a bitmap but no array, and then one of them is the better choice.
+        let allows_sparse_bits = self.request.existence_only || keys.len() == 1;
+        let all =
+            fit((0..keys.len()).collect(), most_bits / if allows_sparse_bits { 1 } else { 32 });
+        let each = (0..keys.len()).filter_map(|position| fit(vec![position], most_bits));
+        let Some((grid, keys)) = all.or_else(|| each.min_by_key(|(grid, _)| Reverse(grid.slots)))
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Presence { keys, bits: self.job.bitmap(grid.slots, false)?, grid }))
+    }
+
+    /// Runs what `write` makes of each row's keys, unless one is a NULL that matches nothing. That may
+    /// set `duplicates`.
+    fn pass(&self, write: impl FnOnce(&mut Generator, &[Value]) -> Result<()>) -> Result<Findings> {
+        let stage = Stage { rows: self.rows, ..Stage::default() };
+        let mut kernel = Generator::new(self.job, &stage)?;
+        let findings = self.job.filled(2, 4, 0)?;
+        let seen = kernel.output("seen", "uint", &findings);
+        // Stores to one place queue up, so each work-item makes its own at the end.
+        kernel.before_rows("bool duplicates = false, null_key = false;");
+        kernel.after_rows(format!("if (duplicates) {seen}[0] = 1;"));
+        kernel.after_rows(format!("if (null_key) {seen}[1] = 1;"));
+        let keys: Vec<_> = self.keys().iter().map(|key| kernel.load(key, "row")).try_collect()?;
+        if let Some(valid) = Value::all_valid(&keys).filter(|_| !self.request.nulls_match) {
+            kernel.line(format!("if (!{valid}) {{ null_key = true; continue; }}"));
+        }
+        write(&mut kernel, &keys)?;
+        kernel.run("build")?;
+        let [duplicates, null_key] = self.job.read::<[u32; 2]>(&findings)?.map(|flag| flag != 0);
+        Ok(Findings { duplicates, null_key })
+    }
+
+    fn set_bits(&self, presence: &Presence) -> Result<Findings> {
+        self.pass(|kernel, keys| {
+            presence.write_claim(kernel, keys);
+            Ok(())
+        })
+    }
+
+    /// Sets the bits. Gives an index with a row for each, unless two rows have the same.
+    fn unique(&self, presence: &Presence) -> Result<Option<Index>> {
+        let (job, slots, layout) = (self.job, presence.grid.slots, &self.request.layout);
+        let others = (0..layout.keys.len()).filter(|key| !presence.keys.contains(key));
+        let others: Vec<_> = others.map(|key| (key, layout.keys[key])).collect();
+        let read = 0..self.request.columns_read.unwrap_or(0);
+        let moved: Vec<_> = read.chain(others.iter().map(|other| other.1)).unique().collect();
+        let inlines = self.request.columns_read.is_some()
+            && moved.iter().all(|&column| self.columns[column].validity.is_none())
+            && moved.iter().map(|&column| self.columns[column].width).sum::<usize>()
+                <= INLINE_BYTES;
+
+        let (mut columns, mut direct) = (self.columns.to_vec(), None);
+        let is_dense = 2 * self.rows >= slots;
+        let array = |width, empty| match is_dense {
+            true => job.filled(slots, width, empty),
+            false => job.allocate(slots, width),
+        };
+        let found = self.pass(|kernel, keys| {
+            let slot = presence.write_claim(kernel, keys);
+            if !inlines {
+                let rows = kernel.output("rows", "uint", direct.insert(array(4, -1)?));
+                kernel.line(format!("{rows}[{slot}] = row;"));
+                return Ok(());
+            }
+            for &position in &moved {
+                let column = &mut columns[position];
+                let value = kernel.load(column, "row")?;
+                (column.len, column.values) = (slots, array(column.width, 0)?);
+                kernel.store(&value, column, &slot)?;
+            }
+            Ok(())
+        })?;
+        if found.duplicates {
+            return Ok(None);
+        }
+        let compared = others.iter().map(|&(key, column)| (key, columns[column].clone())).collect();
+        columns.truncate(self.request.columns_read.unwrap_or(0));
+        let (strategy, rows) = match direct {
+            Some(rows) => ("direct", Rows::Direct(rows)),
+            None => ("inline", Rows::Inline(columns)),
+        };
+        let index = self.index(strategy, presence.clone(), rows, &found);
+        Ok(Some(Index { compared, is_cleared: is_dense, ..index }))
+    }
+
+    fn chained(&self, presence: Presence, sets_bits: bool) -> Result<Index> {
+        let heads = self.job.filled(presence.grid.slots, 4, -1)?;
+        let chains = self.job.filled(self.rows, 4, -1)?;
+        let found = self.pass(|kernel, keys| {
+            let slot = presence.write_slot(kernel, keys);
+            let (heads, next) =
+                (kernel.output("heads", "uint", &heads), kernel.output("next", "uint", &chains));
+            let other =
+                kernel.define("uint", "other", format!("atomic_xchg(&{heads}[{slot}], row)"));
+            if sets_bits {
+                let bits = kernel.output("bits", "uint", &presence.bits);
+                kernel.line(format!("if ({other} == NO_ROW) SET_BIT({bits}, {slot});"));
+            }
+            kernel.line(format!("if ({other} == NO_ROW) continue;"));
+            kernel.line(format!("{next}[row] = {other};"));
+            kernel.line("duplicates = true;");
+            Ok(())
+        })?;
+        let next = found.duplicates.then_some(chains);
+        Ok(Index { next, ..self.index("direct", presence, Rows::Direct(heads), &found) })
+    }
+
+    fn hashed(&self, presence: Option<Presence>) -> Result<Index> {
+        let keys = self.keys();
+        if let [key] = &keys[..]
+            && self.is_addressable(key)
+            && let Some(table) = KeyedTable::fit(self.job, key, self.most_bytes())?
+        {
+            let held = self.columns.first().filter(|_| self.request.columns_read == Some(1));
+            let held = held.filter(|column| KeyedTable::can_hold(column));
+            let index = self.claimed("keyed hash", presence, |kernel, values| {
+                kernel.claim_keyed(&table, key, &values[0], held)
+            })?;
+            let inline = held.filter(|_| index.next.is_none()).map(|column| table.held(column));
+            return Ok(Index { rows: Rows::Keyed(table, inline), ..index });
+        }
+        let table = RowTable::new(self.job, self.rows)?;
+        let index = self.claimed("hash", presence, |kernel, values| {
+            kernel.claim(&table, &keys, values, Sameness::Join)
+        })?;
+        let compared = keys.into_iter().enumerate().collect();
+        Ok(Index { rows: Rows::Hash(table), compared, ..index })
+    }
+
+    /// Chains each row to the owner of its key, which `claim` names. The index still lacks its rows.
+    fn claimed(
+        &self,
+        strategy: &'static str,
+        presence: Option<Presence>,
+        claim: impl FnOnce(&mut Generator, &[Value]) -> Result<String>,
+    ) -> Result<Index> {
+        let chains = self.job.filled(self.rows, 4, -1)?;
+        let found = self.pass(|kernel, values| {
+            let next = kernel.output("next", "uint", &chains);
+            let owner = claim(kernel, values)?;
+            kernel.line(format!("if ({owner} == row) continue;"));
+            kernel.line(format!("{next}[row] = atomic_xchg(&{next}[{owner}], row);"));
+            kernel.line("duplicates = true;");
+            Ok(())
+        })?;
+        self.job.note_strategy(strategy);
+        Ok(Index {
+            presence,
+            is_full: false,
+            is_cleared: false,
+            rows: Rows::Unneeded,
+            compared: Vec::new(),
+            next: found.duplicates.then_some(chains),
+            has_null_key: found.null_key,
+        })
+    }
+
+    fn index(
+        &self,
+        strategy: &'static str,
+        presence: Presence,
+        rows: Rows,
+        found: &Findings,
+    ) -> Index {
+        self.job.note_strategy(strategy);
+        Index {
+            is_full: self.rows == presence.grid.slots && !found.duplicates && !found.null_key,
+            is_cleared: false,
+            presence: Some(presence),
+            rows,
+            compared: Vec::new(),
+            next: None,
+            has_null_key: found.null_key,
+        }
+    }
+}
