@@ -24,7 +24,7 @@ use datafusion_proto::physical_plan::{
     PhysicalProtoConverterExtension,
 };
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
-use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
+use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode, PhysicalPlanNode};
 use itertools::Itertools;
 use lanesql_engine::shipping::{self, DatasetScan};
 use prost::Message;
@@ -100,6 +100,18 @@ fn compacted(column: &ArrayRef) -> ArrayRef {
     }
 }
 
+/// Each piece of a file repeats the whole file's, which is most of a plan's bytes. The footer tells
+/// a worker as much. Only where files follow each other in a partition do they vouch for its order.
+fn drop_statistics_of_pieces(scan: &mut FileScanExecConf) {
+    for group in &mut scan.file_groups {
+        if let [piece] = &mut group.files[..]
+            && piece.range.is_some()
+        {
+            piece.statistics = None;
+        }
+    }
+}
+
 /// The value of a subquery that the client has run.
 fn subquery_value(expr: &dyn PhysicalExpr) -> Option<ScalarValue> {
     let no_rows = RecordBatch::new_empty(Schema::empty().into());
@@ -168,6 +180,9 @@ impl Writer<'_> {
                 );
             }
             Some(kind) => gaps::fill(kind, &plan, &|expr| self.expr(expr))?,
+        }
+        if let Some(PhysicalPlanType::ParquetScan(scan)) = &mut node.physical_plan_type {
+            scan.base_conf.iter_mut().for_each(drop_statistics_of_pieces);
         }
         Ok(Some(node))
     }

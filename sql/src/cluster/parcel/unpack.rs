@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -118,9 +119,14 @@ impl Reader<'_> {
             _ => return Ok(()),
         };
         let Some(files) = files else { return Ok(()) };
+        // A large file comes as a piece for each partition.
+        let mut checked = HashMap::new();
         for file in files.file_groups.iter_mut().flat_map(|group| &mut group.files) {
-            let modified =
-                self.may.folders.check(&files.object_store_url, &file.path, file.size)?;
+            let (store, path, size) = (&files.object_store_url, &file.path, file.size);
+            let modified = match checked.entry((path.clone(), size)) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert(self.may.folders.check(store, path, size)?),
+            };
             // The caches know a file by its time, which must be that of the worker's own copy.
             file.last_modified_ns = modified.unwrap_or(file.last_modified_ns);
         }
