@@ -9,7 +9,7 @@ use arrow::datatypes::{FieldRef, SchemaRef};
 use rayon::prelude::*;
 
 use crate::column::types::plain_type;
-use crate::column::{check_rows, text};
+use crate::column::{MAX_ROWS, check_rows, text};
 use crate::error::invalid;
 use crate::tuning::PARALLEL_DECODE_ROWS;
 use crate::{Column, Encoder, Expr, Job, Result, timeline};
@@ -22,6 +22,9 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// The most rows that one can have.
+    pub const MAX_ROWS: usize = MAX_ROWS;
+
     /// A chunk of `rows` rows. It may have no columns.
     pub fn new(rows: usize, columns: Vec<Column>) -> Result<Self> {
         if let Some(column) = columns.iter().find(|column| column.len() != rows) {

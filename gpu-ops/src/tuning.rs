@@ -90,8 +90,11 @@ pub const LOCAL_COPIES: usize = 32;
 /// Local memory that a group spends on copies. More would leave fewer groups resident.
 pub const LOCAL_BYTES_FOR_COPIES: usize = 16 << 10;
 
-/// The same on the frequent ones of too many slots. With room for fewer than this, it keeps none.
-pub const LOCAL_BYTES_FOR_FREQUENT: usize = 8 << 10;
+/// Local memory that a group spends on frequent slots. With the 1 KiB that NVIDIA adds to it, eight
+/// groups fill 64 KiB, which is one of the sizes that a unit can take from its cache.
+pub const LOCAL_BYTES_FOR_FREQUENT: usize = 7 << 10;
+
+/// A group with room for fewer frequent slots than this keeps none.
 pub const FEWEST_FREQUENT_SLOTS: usize = 64;
 
 /// Local memory that a group spends on accumulators at all.
@@ -123,7 +126,8 @@ pub const PREFIX_SELECTIONS: usize = 4;
 /// Device memory allowed for each row of a piece: its values, flags, selection and output.
 pub const WORKING_BYTES_PER_ROW: usize = 128;
 
-/// The most that a hash table and its chains, or a sort's keys and orders, take for each row.
+/// The most that a hash table and its chains, or a sort's keys and orders, need for each row. A join
+/// takes a larger and faster index only where there is room for it.
 pub const INDEX_BYTES_PER_ROW: usize = 36;
 
 /// No operator gathers more than this on the device, which keeps its rows below 2^30.

@@ -14,7 +14,7 @@ use datafusion::execution::TaskContext;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::expressions::Column;
 use futures::FutureExt;
-use lanesql_gpu_ops::{Job, Result};
+use lanesql_gpu_ops::{Chunk, Job, Result};
 use object_store::ObjectMeta;
 
 use super::file::{File, RowGroup};
@@ -24,9 +24,6 @@ use crate::fragment::Plan;
 use crate::parts::has_handles;
 use crate::source::parquet_source;
 use crate::worker::Stop;
-
-/// A row group is never divided, and a column on the device has no more rows than this.
-const MOST_ROWS: usize = i32::MAX as usize;
 
 #[derive(Debug)]
 pub struct ParquetTable {
@@ -124,7 +121,8 @@ impl ParquetTable {
         });
         let row_groups = Vec::from_iter(row_groups);
         match row_groups.iter().map(RowGroup::rows).max() {
-            Some(rows) if rows > MOST_ROWS => Err(decline!("a row group claims {rows} rows")),
+            // A row group is never divided.
+            Some(rows) if rows > Chunk::MAX_ROWS => Err(decline!("a row group claims {rows} rows")),
             _ => Ok(row_groups),
         }
     }

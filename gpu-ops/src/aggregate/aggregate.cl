@@ -18,7 +18,8 @@ local_cells cells_in(local ulong* memory, const uint places, const uint copies, 
     return cells;
 }
 
-// A place that is nobody's has been left alone, so nothing is added to the slot that this gives for it.
+// For a place that is nobody's this is no slot. Its cells still hold their identities, for which a
+// flush must not touch the totals.
 uint slot_at(const local_cells cells, const uint place) { return cells.has_owners ? cells.owners[place] : place; }
 
 // Marks the last slot to have asked for a place that is nobody's yet.

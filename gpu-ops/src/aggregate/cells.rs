@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType;
 
 use super::Accumulator;
-use super::placement::{Arrays, Placement, Target};
+use super::placement::{Arrays, Place, Placement, Target};
 use crate::codegen::{Class, Generator, Value, WIDE_CL};
 use crate::column::types::native_range;
 use crate::column::{Domain, Range};
@@ -220,6 +220,19 @@ impl Cells {
         self.cells.iter().map(Cell::width).sum()
     }
 
+    /// Whether a frequent slot has this cell in local memory. A mark does not queue, and local sums of
+    /// doubles have no atomic operation: with one copy, each row of a run would retry in turn.
+    fn is_local_if_frequent(&self, cell: usize) -> bool {
+        matches!(self.cells[cell].update, Update::Add | Update::Offset(_))
+            && (cell != Self::ROW_COUNT || self.counts_rows())
+    }
+
+    pub fn placement(&self, job: &Job, slots: usize) -> Placement {
+        let frequent = (0..self.cells.len()).filter(|&cell| self.is_local_if_frequent(cell));
+        let frequent_bytes = frequent.map(|cell| self.cells[cell].width()).sum();
+        Placement::choose(job, slots, self.bytes_per_slot(), frequent_bytes)
+    }
+
     /// The column that a cell holds row numbers of, if it is such a cell.
     pub fn compared_column(&self, cell: usize) -> Option<&Column> {
         match &self.cells[cell].update {
@@ -239,14 +252,18 @@ impl Cells {
         kernel.include(WIDE_CL);
         kernel.include(source_file!("runs.cl"));
         kernel.include(source_file!("aggregate.cl"));
-        placement.write(kernel, slot, slots, self.bytes_per_slot(), |kernel, target| {
+        placement.write(kernel, slot, slots, |kernel, target| {
+            let global = Target { slot, place: Place::Global };
             let (mut columns, mut word) = (Vec::new(), 0);
-            for cell in &self.cells {
-                columns.push(match columns.len() {
+            for (position, cell) in self.cells.iter().enumerate() {
+                let is_local =
+                    matches!(target.place, Place::Local) || self.is_local_if_frequent(position);
+                let target = if is_local { target } else { &global };
+                columns.push(match position {
                     Self::ROW_COUNT => self.write_row_count(kernel, target, slots)?,
                     _ => cell.write(kernel, target, slots, word)?,
                 });
-                word += cell.width() / 4;
+                word += if is_local { cell.width() / 4 } else { 0 };
             }
             Ok(columns)
         })
@@ -265,7 +282,7 @@ impl Cells {
             kernel.open(format!("if (!{})", value.valid_and(&is_positive)));
         }
         let count = &self.cells[Self::ROW_COUNT];
-        let column = match target.is_local() || self.counts_rows() {
+        let column = match matches!(target.place, Place::Local) || self.counts_rows() {
             true => count.write(kernel, target, slots, 0)?,
             false => count.write_mark(kernel, target.slot, slots)?,
         };

@@ -1,5 +1,7 @@
 //! Where rows update their group's cells: in the totals themselves, or in local memory first.
 
+use std::ops::Range;
+
 use crate::Job;
 use crate::codegen::Generator;
 use crate::device::Arg;
@@ -8,78 +10,37 @@ use crate::tuning::{
     LOCAL_COPIES,
 };
 
+/// What a frequent slot's place takes besides its cells: the number of that slot.
+const OWNER_BYTES: usize = 4;
+
+/// `bytes` is the local memory of one copy of one slot.
 #[derive(Debug, Clone, Copy)]
 pub enum Placement {
     Global,
     /// In each work-group's own memory, in several copies, which it adds to the global ones at the end.
     Local {
         copies: usize,
+        bytes: usize,
     },
-    /// So for the slots that a work-group meets often, as many as it has places for. The rows of one
-    /// slot would otherwise queue up for its atomic operations.
+    /// Like `Local`, but only for the slots that a work-group meets often, whose rows would otherwise
+    /// queue up for their atomic operations.
     Frequent {
         places: usize,
+        bytes: usize,
     },
 }
 
-/// The code for where a row's cells are.
+/// The code for a row's slot, and where its cells are.
 pub struct Target<'a> {
-    /// Among the totals.
     pub slot: &'a str,
-    /// In local memory, if they may be there. Unless it is `slot`, it is `NO_ROW` when they are not.
-    place: Option<String>,
+    pub place: Place,
 }
 
-/// What a place takes besides its cells: the slot that has it.
-const OWNER_BYTES: usize = 4;
-
-impl Placement {
-    pub fn choose(job: &Job, slots: usize, bytes_per_slot: usize) -> Self {
-        let bytes = slots.next_multiple_of(2).max(2) * bytes_per_slot;
-        // Drivers keep a little local memory for themselves.
-        let available = LOCAL_BYTES.min(job.device().info().local_memory.saturating_sub(1024));
-        if bytes <= available {
-            let copies = (LOCAL_BYTES_FOR_COPIES.min(available) / bytes).clamp(1, LOCAL_COPIES);
-            return Self::Local { copies: 1 << copies.ilog2() };
-        }
-        match LOCAL_BYTES_FOR_FREQUENT.min(available) / (bytes_per_slot + OWNER_BYTES) {
-            ..FEWEST_FREQUENT_SLOTS => Self::Global,
-            places => Self::Frequent { places },
-        }
-    }
-
-    /// Has `write` update the cells of `slot`. It is given the local ones, `cells`, where there are any.
-    pub fn write<T>(
-        self,
-        kernel: &mut Generator,
-        slot: &str,
-        slots: usize,
-        bytes_per_slot: usize,
-        write: impl FnOnce(&mut Generator, &Target) -> T,
-    ) -> T {
-        let (places, copies, owner_bytes) = match self {
-            Self::Global => return write(kernel, &Target { slot, place: None }),
-            Self::Local { copies } => (slots, copies, 0),
-            Self::Frequent { places } => (places, 1, OWNER_BYTES),
-        };
-        // An even number of cells keeps every array of doubles aligned.
-        let stride = (places * copies).next_multiple_of(2).max(2);
-        let bytes = Arg::Local(stride * (bytes_per_slot + owner_bytes));
-        let memory = kernel.parameter("local ulong*", "memory", bytes);
-        let sizes = [places, copies, stride].map(|size| kernel.count("size", size)).join(", ");
-        let has_owners = owner_bytes > 0;
-        kernel.before_rows(format!(
-            "const local_cells cells = cells_in({memory}, {sizes}, {has_owners});"
-        ));
-        kernel.after_rows("barrier(CLK_LOCAL_MEM_FENCE);");
-        let place = match has_owners {
-            true => kernel.define("uint", "place", format!("place_if_frequent(cells, {slot})")),
-            false => slot.to_owned(),
-        };
-        let written = write(kernel, &Target { slot, place: Some(place) });
-        kernel.before_rows("barrier(CLK_LOCAL_MEM_FENCE);");
-        written
-    }
+pub enum Place {
+    Global,
+    Local,
+    /// At the local place that this names, unless that is `NO_ROW`.
+    Either(String),
 }
 
 /// One cell's arrays, and the family of functions in `aggregate.cl` that updates them.
@@ -87,28 +48,77 @@ pub struct Arrays<'a> {
     pub function: &'a str,
     pub totals: &'a str,
     /// Its 32-bit words among a slot's local ones.
-    pub words: std::ops::Range<usize>,
+    pub words: Range<usize>,
     pub identity: i128,
 }
 
-impl Target<'_> {
-    /// Whether no row goes straight to the totals.
-    pub fn is_local(&self) -> bool {
-        self.place.as_deref() == Some(self.slot)
+impl Placement {
+    /// A slot's cells take `bytes`, of which `frequent_bytes` would be local for a frequent slot.
+    pub fn choose(job: &Job, slots: usize, bytes: usize, frequent_bytes: usize) -> Self {
+        let all = slots.next_multiple_of(2).max(2) * bytes;
+        // Drivers keep a little local memory for themselves.
+        let available = LOCAL_BYTES.min(job.device().info().local_memory.saturating_sub(1024));
+        if all <= available {
+            let copies = (LOCAL_BYTES_FOR_COPIES.min(available) / all).clamp(1, LOCAL_COPIES);
+            return Self::Local { copies: 1 << copies.ilog2(), bytes };
+        }
+        let bytes = frequent_bytes + OWNER_BYTES;
+        let places = (LOCAL_BYTES_FOR_FREQUENT.min(available) / bytes) & !1;
+        match frequent_bytes > 0 && places >= FEWEST_FREQUENT_SLOTS {
+            true => Self::Frequent { places, bytes },
+            false => Self::Global,
+        }
     }
 
+    /// Has `write` update the cells of `slot`, between setting the local ones up and flushing them.
+    pub fn write<T>(
+        self,
+        kernel: &mut Generator,
+        slot: &str,
+        slots: usize,
+        write: impl FnOnce(&mut Generator, &Target) -> T,
+    ) -> T {
+        let (places, copies, bytes, has_owners) = match self {
+            Self::Global => return write(kernel, &Target { slot, place: Place::Global }),
+            Self::Local { copies, bytes } => (slots, copies, bytes, false),
+            Self::Frequent { places, bytes } => (places, 1, bytes, true),
+        };
+        // An even number of cells keeps every array of doubles aligned.
+        let stride = (places * copies).next_multiple_of(2).max(2);
+        let memory = kernel.parameter("local ulong*", "memory", Arg::Local(stride * bytes));
+        let sizes = [places, copies, stride].map(|size| kernel.count("size", size)).join(", ");
+        kernel.before_rows(format!(
+            "const local_cells cells = cells_in({memory}, {sizes}, {has_owners});"
+        ));
+        kernel.after_rows("barrier(CLK_LOCAL_MEM_FENCE);");
+        let mut place = Place::Local;
+        if has_owners {
+            let asked = format!("place_if_frequent(cells, {slot})");
+            place = Place::Either(kernel.define("uint", "place", asked));
+        }
+        let written = write(kernel, &Target { slot, place });
+        kernel.before_rows("barrier(CLK_LOCAL_MEM_FENCE);");
+        written
+    }
+}
+
+impl Target<'_> {
     /// The statement that brings `operand` into a cell.
     pub fn update(&self, kernel: &mut Generator, cell: &Arrays, operand: &str) -> String {
         let Arrays { function, totals, words, identity } = cell;
         let global = format!("global_{function}({totals}, {}, {operand});", self.slot);
-        let Some(place) = &self.place else { return global };
-        let word = words.start;
-        kernel.before_rows(format!("local_clear(cells, {word}, {}, {identity});", words.len()));
-        kernel.after_rows(format!("flush_{function}(cells, {word}, {totals});"));
-        let local = format!("local_{function}(cells, {word}, {place}, {operand});");
-        match self.is_local() {
-            true => local,
-            false => format!("{{ if ({place} != NO_ROW) {local} else {global} }}"),
+        let mut local = |place: &str| {
+            let word = words.start;
+            kernel.before_rows(format!("local_clear(cells, {word}, {}, {identity});", words.len()));
+            kernel.after_rows(format!("flush_{function}(cells, {word}, {totals});"));
+            format!("local_{function}(cells, {word}, {place}, {operand});")
+        };
+        match &self.place {
+            Place::Global => global,
+            Place::Local => local(self.slot),
+            Place::Either(place) => {
+                format!("{{ if ({place} != NO_ROW) {} else {global} }}", local(place))
+            }
         }
     }
 }

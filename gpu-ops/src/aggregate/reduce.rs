@@ -123,11 +123,13 @@ impl Grouping {
                 (kernel.claim(table, stored, &keys, Sameness::Group)?, stage.rows)
             }
         };
-        let placement = Placement::choose(job, count, cells.bytes_per_slot());
+        let placement = cells.placement(job, count);
         job.note_strategy(match (&slots, placement) {
+            (Slots::FirstRows(..), Placement::Frequent { .. }) => "hash with frequent groups",
             (Slots::FirstRows(..), _) => "hash",
+            (Slots::Grid(_), Placement::Frequent { .. }) => "direct with frequent groups",
+            (Slots::Grid(_), Placement::Global) => "direct",
             (Slots::Grid(_), Placement::Local { .. }) => "local",
-            (Slots::Grid(_), _) => "direct",
         });
         let states = cells.write(&mut kernel, &slot, count, placement)?;
         kernel.run("aggregate")?;

@@ -13,6 +13,7 @@ use super::index::{Index, Presence, Rows};
 use super::table::Request;
 use crate::codegen::{Generator, Grid, KeyedTable, RowTable, Sameness, Value};
 use crate::column::Domain;
+use crate::device::Buffer;
 use crate::pipeline::Stage;
 use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW, INLINE_BYTES};
 use crate::{Column, Job, Result};
@@ -199,33 +200,44 @@ impl Indexer<'_> {
 
     fn hashed(&self, presence: Option<Presence>) -> Result<Index> {
         let keys = self.keys();
+        let bits = presence.as_ref().map_or(0, |presence| presence.bits.len());
+        let (rows, compared, next, has_null_key);
         if let [key] = &keys[..]
             && self.is_addressable(key)
-            && let Some(table) = KeyedTable::fit(self.job, key, self.most_bytes())?
+            && let Some(table) =
+                KeyedTable::fit(self.job, key, self.most_bytes().saturating_sub(bits))?
         {
             let held = self.columns.first().filter(|_| self.request.columns_read == Some(1));
             let held = held.filter(|column| KeyedTable::can_hold(column));
-            let index = self.claimed("keyed hash", presence, |kernel, values| {
-                kernel.claim_keyed(&table, key, &values[0], held)
-            })?;
-            let inline = held.filter(|_| index.next.is_none()).map(|column| table.held(column));
-            return Ok(Index { rows: Rows::Keyed(table, inline), ..index });
+            (next, has_null_key) =
+                self.claim_all(|kernel, values| kernel.claim_keyed(&table, key, &values[0], held))?;
+            let inline = held.filter(|_| next.is_none()).map(|column| table.held(column));
+            self.job.note_strategy("keyed hash");
+            (rows, compared) = (Rows::Keyed(table, inline), Vec::new());
+        } else {
+            let table = RowTable::new(self.job, self.rows)?;
+            (next, has_null_key) = self
+                .claim_all(|kernel, values| kernel.claim(&table, &keys, values, Sameness::Join))?;
+            self.job.note_strategy("hash");
+            (rows, compared) = (Rows::Hash(table), keys.into_iter().enumerate().collect());
         }
-        let table = RowTable::new(self.job, self.rows)?;
-        let index = self.claimed("hash", presence, |kernel, values| {
-            kernel.claim(&table, &keys, values, Sameness::Join)
-        })?;
-        let compared = keys.into_iter().enumerate().collect();
-        Ok(Index { rows: Rows::Hash(table), compared, ..index })
+        Ok(Index {
+            presence,
+            is_full: false,
+            is_cleared: false,
+            rows,
+            compared,
+            next,
+            has_null_key,
+        })
     }
 
-    /// Chains each row to the owner of its key, which `claim` names. The index still lacks its rows.
-    fn claimed(
+    /// Chains each row to the owner of its key, which `claim` names. Gives the chains, if a key occurs
+    /// twice, and whether one is NULL.
+    fn claim_all(
         &self,
-        strategy: &'static str,
-        presence: Option<Presence>,
         claim: impl FnOnce(&mut Generator, &[Value]) -> Result<String>,
-    ) -> Result<Index> {
+    ) -> Result<(Option<Buffer>, bool)> {
         let chains = self.job.filled(self.rows, 4, -1)?;
         let found = self.pass(|kernel, values| {
             let next = kernel.output("next", "uint", &chains);
@@ -235,16 +247,7 @@ impl Indexer<'_> {
             kernel.line("duplicates = true;");
             Ok(())
         })?;
-        self.job.note_strategy(strategy);
-        Ok(Index {
-            presence,
-            is_full: false,
-            is_cleared: false,
-            rows: Rows::Unneeded,
-            compared: Vec::new(),
-            next: found.duplicates.then_some(chains),
-            has_null_key: found.null_key,
-        })
+        Ok((found.duplicates.then_some(chains), found.null_key))
     }
 
     fn index(

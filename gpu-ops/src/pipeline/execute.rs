@@ -7,10 +7,10 @@ use std::time::Instant;
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 
 use super::{
-    Binding, Operation, Pipeline, Source, Stage, Step, in_pieces, materialized, only, passing,
+    Binding, Operation, Pipeline, Source, Stage, Step, in_pieces, left_whole, only, passing,
     stages_over,
 };
 use crate::error::invalid;
@@ -71,14 +71,7 @@ impl Pipeline {
     pub fn chunks<'a>(&'a self, job: &Job, outputs: &[Expr]) -> Result<Chunks<'a>> {
         self.check_in_scope(outputs)?;
         let job = job.charged_to(self.id);
-        let (own, outputs) = (job.clone(), outputs.to_vec());
-        let stages = self.stages(&job, columns_of(&outputs))?;
-        // Columns that are there already need no room, and cutting them up would copy them.
-        let chunks = stages.map_ok(move |stage| match stage.stored(&outputs) {
-            Some(columns) => Either::Left(std::iter::once(Chunk::new(stage.rows, columns))),
-            None => Either::Right(materialized(&own, only(stage), &outputs)),
-        });
-        let chunks = chunks.flatten_ok().map(Result::flatten);
+        let chunks = left_whole(&job, self.stages(&job, columns_of(outputs))?, outputs);
         Ok(Box::new(
             chunks.inspect(move |chunk| job.note_rows_out(chunk.as_ref().map_or(0, Chunk::rows))),
         ))

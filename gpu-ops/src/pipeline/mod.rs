@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use execute::Stages;
 pub(crate) use explain::list;
-pub(crate) use pieces::{chained, in_pieces, materialized, only, passing, stages_over};
+pub(crate) use pieces::{chained, in_pieces, left_whole, materialized, only, passing, stages_over};
 pub(crate) use stage::{Binding, Stage, Step};
 pub use union::Union;
 

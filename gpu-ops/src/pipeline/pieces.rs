@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use itertools::Itertools;
 
 use super::{Stage, Stages};
+use crate::column::MAX_ROWS;
 use crate::{Chunk, Error, Expr, Job, Result};
 
 /// The results of `work` on consecutive slices of `stages`. Every stage gives at least one.
@@ -68,6 +69,23 @@ pub fn materialized<'a>(
 ) -> impl Iterator<Item = Result<Chunk>> + use<'a> {
     let (job, exprs) = (job.clone(), exprs.to_vec());
     in_pieces(job.clone(), stages, job.piece_sizes(), move |stage| stage.materialize(&job, &exprs))
+}
+
+/// As [`materialized`], for chunks that are not worked on further. Columns that are there already
+/// need no room, so those are not cut up, which would copy them.
+pub fn left_whole<'a>(
+    job: &Job,
+    stages: Stages<'a>,
+    exprs: &[Expr],
+) -> impl Iterator<Item = Result<Chunk>> + use<'a> {
+    let (job, exprs) = (job.clone(), exprs.to_vec());
+    let (fewest, most) = job.piece_sizes().into_inner();
+    in_pieces(job.clone(), stages, fewest..=MAX_ROWS, move |stage| {
+        match stage.rows <= most || stage.stored(&exprs).is_some() {
+            true => stage.materialize(&job, &exprs),
+            false => Err(Error::OutOfMemory(format!("{} rows are over a piece", stage.rows))),
+        }
+    })
 }
 
 /// The rows that pass, as stages with no steps left that can still compute the columns `wanted`.

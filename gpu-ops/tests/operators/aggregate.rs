@@ -117,7 +117,7 @@ fn every_strategy_gives_every_aggregate() {
     for_any(small_samples(), |sample| {
         for (keys, strategy) in [
             (Spread::Dense(5), "local"),
-            (Spread::Dense(1000), "direct"),
+            (Spread::Dense(1000), "direct with frequent groups"),
             (Spread::Sparse(40), "hash"),
         ] {
             let batch = keyed(sample, &DataType::Int64, keys);
@@ -139,8 +139,8 @@ fn many_rows_contend_for_their_groups() {
     let calls: [Call; 2] = [(Aggregate::Count, "id"), (Aggregate::Sum, "large")];
     for (keys, strategy) in [
         (Spread::Dense(5), "local"),
-        (Spread::Dense(5000), "direct"),
-        (Spread::Sparse(5000), "hash"),
+        (Spread::Dense(5000), "direct with frequent groups"),
+        (Spread::Sparse(5000), "hash with frequent groups"),
     ] {
         let (job, batch) = (job(), keyed(sample, &DataType::Int64, keys));
         assert_strategy(&job, &check(&job, Storage::TEXT, &batch, &["key"], &calls), strategy);
@@ -151,7 +151,9 @@ fn many_rows_contend_for_their_groups() {
 fn frequent_groups_among_many_have_their_rows_counted_once() {
     let rows = if is_simulated() { 1200 } else { 200_000 };
     let others = keyed(Sample { rows, seed: 0 }, &DataType::Int64, Spread::Dense(1));
-    for (spacing, strategy) in [(10, "direct"), (1 << 40, "hash")] {
+    for (spacing, strategy) in
+        [(10, "direct with frequent groups"), (1 << 40, "hash with frequent groups")]
+    {
         let key = |row: i64| spacing * if row % 4 == 0 { row % 5000 } else { row % 7 };
         let keys = Arc::new(Int64Array::from_iter_values((0..rows as i64).map(key))) as ArrayRef;
         let others =

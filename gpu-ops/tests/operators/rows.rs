@@ -15,6 +15,20 @@ use crate::cases::{Sample, for_all_sizes, for_any, small_samples};
 use crate::device::{Storage, collect, columns, job, scan};
 
 #[test]
+fn only_chunks_that_are_computed_are_cut_into_pieces() {
+    let values = Arc::new(Int64Array::from_iter_values(0..1000)) as ArrayRef;
+    let rows = scan(&job(), &batch([("value", values)]));
+    let (job, [value]) = (job().with_working_memory(100_000), columns(&rows, ["value"]));
+    let sizes = |output: Expr| -> Vec<_> {
+        rows.chunks(&job, &[output]).unwrap().map(|chunk| chunk.unwrap().rows()).collect()
+    };
+    let computed = sizes(value.negate().unwrap());
+    assert_eq!(computed.iter().sum::<usize>(), 1000);
+    assert!(computed.iter().all(|&rows| rows <= job.rows_per_piece()), "{computed:?}");
+    assert_eq!(sizes(value), [1000]);
+}
+
+#[test]
 fn a_filter_keeps_the_order() {
     for_all_sizes(|sample| {
         let (job, mut random) = (job(), sample.random());

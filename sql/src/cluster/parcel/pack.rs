@@ -100,8 +100,8 @@ fn compacted(column: &ArrayRef) -> ArrayRef {
     }
 }
 
-/// Each piece of a file repeats the whole file's, which is most of a plan's bytes. The footer tells
-/// a worker as much. Only where files follow each other in a partition do they vouch for its order.
+/// Each piece repeats its file's statistics, which are then most of a plan's bytes, and which a worker
+/// can read from the footer. They stay where a partition has several files, since they prove its order.
 fn drop_statistics_of_pieces(scan: &mut FileScanExecConf) {
     for group in &mut scan.file_groups {
         if let [piece] = &mut group.files[..]
