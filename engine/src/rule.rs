@@ -143,6 +143,9 @@ fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops
     {
         return Err(decline!("{rows} rows are too few to pay for the device"));
     }
+    if is_auto && plan.children().is_empty() {
+        return Err(decline!("a projection alone stays with the reader of its files"));
+    }
     if !at_root && gives_states(plan) {
         return Err(decline!("a partial aggregate runs where its final phase does"));
     }

@@ -57,6 +57,28 @@ async fn what_has_no_kernel_stays_on_the_cpu_with_its_reason() {
 }
 
 #[tokio::test]
+async fn a_projection_straight_over_a_file_is_routed_too() {
+    let (session, folder) = (session(Mode::Require, 3).await, tempfile::tempdir().unwrap());
+    for format in ["parquet", "csv", "json"] {
+        let path = format!("'{}/t.{format}'", folder.path().display());
+        run(&session, &format!("COPY t TO {path}")).await;
+        for limit in ["", "LIMIT 2"] {
+            let sql = format!("SELECT a * a FROM {path} {limit}");
+            let (rows, placement) = try_run(&session, &sql).await.unwrap();
+            assert_eq!(rows, ["1", "4", "9"][..if limit.is_empty() { 3 } else { 2 }]);
+            assert_eq!(placement.to_string(), "device", "{sql}");
+        }
+        let refused = format!("SELECT gcd(a, 6) FROM {path}");
+        assert_fails(&session, &refused, "stays on the CPU: function gcd has no kernel").await;
+        assert_eq!(run(&session, &format!("SELECT 7, a FROM {path} LIMIT 1")).await, ["7|1"]);
+    }
+    let path = folder.path().join("t.csv");
+    let external = format!("CREATE EXTERNAL TABLE e STORED AS CSV LOCATION '{}'", path.display());
+    prepare(&session, &[&external, "SET datafusion.execution.target_partitions = 1"]).await;
+    assert_fails(&session, "SELECT a * a FROM e", "a projection part of its reader").await;
+}
+
+#[tokio::test]
 async fn explain_shows_the_pipelines_and_analyze_their_costs() {
     let session = session(Mode::Require, 100).await;
     let sql = "SELECT s, sum(a) FROM t WHERE a > 10 GROUP BY s";

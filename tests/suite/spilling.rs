@@ -109,6 +109,10 @@ async fn what_cannot_be_divided_goes_to_the_cpu_before_any_row_has_left() {
     let (rows, placement) = try_run(&session, sql).await.unwrap();
     assert_eq!(rows.len(), 38_000);
     assert_contains(&placement.on_cpu.concat(), "have one key");
+
+    let explained = run(&session, "EXPLAIN ANALYZE SELECT median(id) FROM t").await.concat();
+    assert_contains(&explained, "or group of a median, has over");
+    assert!(!explained.contains("restarts"), "{explained}");
 }
 
 #[tokio::test]

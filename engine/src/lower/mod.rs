@@ -88,6 +88,7 @@ pub fn computes(plan: &Plan) -> bool {
         || is_one_of!(SortExec, PartialSortExec, PartitionedTopKExec)
         || is_one_of!(HashJoinExec, NestedLoopJoinExec, CrossJoinExec, SortMergeJoinExec)
         || is_one_of!(SymmetricHashJoinExec, PiecewiseMergeJoinExec)
+        || scan::computes_in_reader(plan)
 }
 
 /// DataFusion removes what is above an empty input, but stops at an unnest.

@@ -13,7 +13,7 @@ use datafusion::datasource::physical_plan::{
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::physical_expr::ScalarFunctionExpr;
-use datafusion::physical_plan::expressions::Column;
+use datafusion::physical_plan::expressions::{Column, Literal};
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use lanesql_gpu_ops::{Expr, Result, SortKey};
 
@@ -88,7 +88,10 @@ pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
     let Some((config, source, projection)) = parquet_source(plan)
         .and_then(|(config, source)| Some((config, source, source.projection()?)))
     else {
-        return Err(decline!("it has no kernel"));
+        return Err(match computes_in_reader(plan) {
+            true => decline!("DataFusion has made a projection part of its reader"),
+            false => decline!("it has no kernel"),
+        });
     };
     if projection.iter().all(|output| is_stored(&output.expr)) {
         return streamed(plan);
@@ -101,10 +104,17 @@ pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
     }
     let scope = Scope::new(&table, source.table_schema().table_schema(), vec![&input.root]);
     let outputs = scope.lower_all(projection.iter().map(|output| &output.expr))?;
-    let mut fragment = Fragment { outputs, ..input };
+    let mut fragment = Fragment { outputs, computes: computes_in_reader(plan), ..input };
     super::check_types(&mut fragment, plan)?;
     order::follow(&mut fragment, plan);
     Ok(fragment)
+}
+
+/// Whether `plan` is a scan of files into which DataFusion has merged a computed projection.
+pub fn computes_in_reader(plan: &Plan) -> bool {
+    let projection = file_source(plan).and_then(|files| files.file_source().projection());
+    let mut outputs = projection.into_iter().flat_map(|projection| projection.iter());
+    outputs.any(|output| !is_stored(&output.expr) && !output.expr.is::<Literal>())
 }
 
 /// A column, or a field of one, which Parquet can read without the others.

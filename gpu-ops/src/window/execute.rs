@@ -2,10 +2,11 @@
 
 use super::segments::starts;
 use super::{Window, Windowing};
+use crate::error::unsupported;
 use crate::expr::{ColumnSet, among, columns_of};
 use crate::pipeline::{Binding, Stage, Stages, materialized, only, stages_over};
 use crate::spill::{Parked, Pile};
-use crate::{Chunk, Column, Error, Job, Result};
+use crate::{Chunk, Column, Job, Result};
 
 impl Windowing {
     /// If the rows take several turns, every result waits in host memory until the last is done.
@@ -33,10 +34,12 @@ impl Windowing {
                 parked.extend(whole.map(park).transpose()?);
                 room = (2 * pile.footprint()).max(job.room() / 2);
                 if pile.footprint() > job.device().memory_limit() {
-                    return Err(Error::OutOfMemory(format!(
-                        "one partition of a window has over {} rows",
+                    // It is a limit, since smaller pieces would not help.
+                    return Err(unsupported!(
+                        "one partition of a window, or group of a median, has over {} rows, \
+                         which is more than the device's memory holds",
                         pile.rows()
-                    )));
+                    ));
                 }
             }
             let chunk = chunk?;

@@ -143,6 +143,12 @@ impl<'a> Scope<'a> {
         {
             return lowered;
         }
+        if let Some(op) = comparison(op) {
+            return match self.is_interval(binary.left()) {
+                true => self.compare_intervals(expr, binary, op),
+                false => self.lower(binary.left())?.compare(op, &self.lower(binary.right())?),
+            };
+        }
         let (left, right) = (self.lower(binary.left())?, self.lower(binary.right())?);
         match op {
             Operator::Plus => left.arithmetic(Arithmetic::Add, &right),
@@ -158,12 +164,6 @@ impl<'a> Scope<'a> {
             Operator::BitwiseXor => left.bitwise(Bitwise::Xor, &right),
             Operator::BitwiseShiftLeft => left.bitwise(Bitwise::ShiftLeft, &right),
             Operator::BitwiseShiftRight => left.bitwise(Bitwise::ShiftRight, &right),
-            Operator::Eq => left.compare(Comparison::Equal, &right),
-            Operator::NotEq => left.compare(Comparison::NotEqual, &right),
-            Operator::Lt => left.compare(Comparison::Less, &right),
-            Operator::LtEq => left.compare(Comparison::LessOrEqual, &right),
-            Operator::Gt => left.compare(Comparison::Greater, &right),
-            Operator::GtEq => left.compare(Comparison::GreaterOrEqual, &right),
             Operator::IsNotDistinctFrom => left.is_not_distinct_from(&right),
             Operator::IsDistinctFrom => left.is_not_distinct_from(&right)?.not(),
             _ => Err(decline!("operator {op} has no kernel")),
@@ -231,6 +231,18 @@ impl<'a> Scope<'a> {
             _ => Ok(cast),
         }
     }
+}
+
+fn comparison(op: Operator) -> Option<Comparison> {
+    Some(match op {
+        Operator::Eq => Comparison::Equal,
+        Operator::NotEq => Comparison::NotEqual,
+        Operator::Lt => Comparison::Less,
+        Operator::LtEq => Comparison::LessOrEqual,
+        Operator::Gt => Comparison::Greater,
+        Operator::GtEq => Comparison::GreaterOrEqual,
+        _ => return None,
+    })
 }
 
 /// DataFusion runs a scalar subquery before the plan that uses it, but after this has been lowered.

@@ -8,7 +8,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_plan::expressions::{BinaryExpr, CastExpr};
 use lanesql_gpu_ops::Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
-use lanesql_gpu_ops::{DatePart, Expr, Result};
+use lanesql_gpu_ops::{Comparison, DatePart, Expr, Result};
 
 use super::functions::Call;
 use super::{Physical, Scope, constant, text_constant};
@@ -139,17 +139,20 @@ fn interval_constant(expr: &Physical) -> Option<IntervalMonthDayNano> {
 type Interval<'a> = ([Expr; 3], Option<(&'a Physical, Expr)>);
 
 impl Scope<'_> {
+    pub(super) fn is_interval(&self, expr: &Physical) -> bool {
+        matches!(self.type_of(expr), Ok(DataType::Interval(_)))
+    }
+
     /// A date, time or timestamp plus or minus an interval.
     pub(super) fn interval_operator(
         &self,
         expr: &Physical,
         binary: &BinaryExpr,
     ) -> Option<Result<Expr>> {
-        let is_interval = |side| matches!(self.type_of(side), Ok(DataType::Interval(_)));
         let (time, interval, sign) = match (binary.op(), binary.left(), binary.right()) {
-            (Operator::Plus, left, right) if is_interval(right) => (left, right, 1),
-            (Operator::Minus, left, right) if is_interval(right) => (left, right, -1),
-            (Operator::Plus, left, right) if is_interval(left) => (right, left, 1),
+            (Operator::Plus, left, right) if self.is_interval(right) => (left, right, 1),
+            (Operator::Minus, left, right) if self.is_interval(right) => (left, right, -1),
+            (Operator::Plus, left, right) if self.is_interval(left) => (right, left, 1),
             _ => return None,
         };
         Some(self.interval(interval, sign).and_then(|([months, days, nanoseconds], varying)| {
@@ -160,6 +163,25 @@ impl Scope<'_> {
                 .chain(varying.iter().map(|(part, value)| (*part, value)));
             self.failing_if(expr, &Vec::from_iter(operands), &moved, &moved.is_null()?)
         }))
+    }
+
+    /// A comparison of intervals. Arrow's is by months, then days, and only then nanoseconds.
+    pub(super) fn compare_intervals(
+        &self,
+        expr: &Physical,
+        binary: &BinaryExpr,
+        op: Comparison,
+    ) -> Result<Expr> {
+        let (ours, left) = self.interval(binary.left(), 1)?;
+        let (theirs, right) = self.interval(binary.right(), 1)?;
+        let mut holds = ours[2].compare(op, &theirs[2])?;
+        let is_null = holds.is_null()?;
+        for (ours, theirs) in ours.iter().zip(&theirs).take(2).rev() {
+            let differ = ours.compare(Comparison::NotEqual, theirs)?;
+            holds = differ.if_else(&ours.compare(op, theirs)?, &holds)?;
+        }
+        let operands = left.iter().chain(&right).map(|(part, value)| (*part, value));
+        self.failing_if(expr, &Vec::from_iter(operands), &holds.only_if(&is_null.not()?)?, &is_null)
     }
 
     /// `expr` times `sign`.
