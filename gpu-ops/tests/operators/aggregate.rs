@@ -115,12 +115,13 @@ fn groups_at_every_size() {
 #[test]
 fn every_strategy_gives_every_aggregate() {
     for_any(small_samples(), |sample| {
-        for (keys, strategy) in [
-            (Spread::Dense(5), "local"),
-            (Spread::Dense(1000), "direct with frequent groups"),
-            (Spread::Sparse(40), "hash"),
+        for (keys, rows, strategy) in [
+            (Spread::Dense(5), sample.rows, "local"),
+            (Spread::Dense(1000), sample.rows, "direct with frequent groups"),
+            // Each row is a slot, and so many fit the local memory of any device.
+            (Spread::Sparse(40), 260, "hash"),
         ] {
-            let batch = keyed(sample, &DataType::Int64, keys);
+            let batch = keyed(Sample { rows, ..sample }, &DataType::Int64, keys);
             for calls in [&CALLS[..], &STATISTICS] {
                 let job = job();
                 assert_strategy(
