@@ -1,8 +1,9 @@
 //! Whether `auto` is ever regretted.
 //!
 //! Each workload runs in a new process, so that its first query is a process's first. `auto` runs
-//! each query back to back while it gets ready in the background, and is then timed, as `off`
-//! is. `force` comes last, since `auto` would learn from it.
+//! each query back to back while it gets ready in the background, and is then timed.
+//! `force` comes after that, since `auto` would learn from it. `off` comes last: it keeps every core
+//! busy, so that whichever of the other two followed it would not be timed on equal terms.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -208,15 +209,17 @@ async fn measure(workload: &Workload, root: &Path, only_first_off: bool) -> Resu
         }
         let hot = repeat(3, async || time(&session, sql).await).await?;
         point.auto_runs.extend(&hot);
-        set("mode = 'off'").await?;
-        point.off_runs = repeat(3, async || time(&session, sql).await).await?;
-        set("mode = 'auto'").await?;
-        (point.auto, point.off) = (median(hot), median(point.off_runs.clone()));
+        point.auto = median(hot);
     }
     set("mode = 'force'").await?;
     for (sql, point) in queries.iter_mut().filter(|_| !only_first_off) {
         time(&session, sql).await?;
         point.force = median(repeat(3, async || time(&session, sql).await).await?);
+    }
+    set("mode = 'off'").await?;
+    for (sql, point) in queries.iter_mut().filter(|_| !only_first_off) {
+        point.off_runs = repeat(3, async || time(&session, sql).await).await?;
+        point.off = median(point.off_runs.clone());
     }
     Ok(queries.into_iter().map(|(_, point)| point).collect())
 }

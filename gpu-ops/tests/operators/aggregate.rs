@@ -136,7 +136,7 @@ fn every_strategy_gives_every_aggregate() {
 
 #[test]
 fn many_rows_contend_for_their_groups() {
-    let sample = Sample { rows: if is_simulated() { 1500 } else { 100_000 }, seed: 0 };
+    let sample = Sample { rows: if is_simulated() { 2400 } else { 100_000 }, seed: 0 };
     let calls: [Call; 2] = [(Aggregate::Count, "id"), (Aggregate::Sum, "large")];
     for (keys, strategy) in [
         (Spread::Dense(5), "local"),
