@@ -39,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--shuffle", action="store_true", help="give lanesql the rows in a random order")
     add("--compress", action="store_true", help="compress DuckDB's tables")
     add("--no-duckdb", action="store_true", help="only time lanesql")
+    add("--json", type=Path, help="a file for each query's figures, as side_by_side.py reads them")
     add("--tpcds-queries", type=Path, help="the folder of q1.sql to q99.sql")
     add("--lanesql", type=shlex.split, default="cargo run -q --release --", help="the program")
     add("--bench", type=shlex.split, default="cargo bench -q --bench engine --", help="its timer")
@@ -152,8 +153,11 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
             ours = pyarrow.ipc.open_file(folder / f"{name}.arrow").read_all()
             verdict = "same" if is_same_answer(ours, theirs) else "differs"
         is_right &= verdict != "FAILED" and not (verdict == "differs" and workload.has_one_answer)
+        report["answer"] = verdict
         print_row(name.lstrip("0"), [report], verdict)
     print_row("Total", [report for report in reports if "error" not in report], "")
+    if arguments.json:
+        arguments.json.write_text(json.dumps(reports, indent=1))
     return is_right
 
 
