@@ -29,6 +29,8 @@ def read_times(cached_file: Path, streamed_file: Path) -> tuple[list[str], Times
         sys.exit("The two runs are of different workloads.")
     if lacking := [report["name"] for report in cached + streamed if "duckdb_ms" not in report]:
         sys.exit(f"These queries failed, or did not run on DuckDB: {', '.join(lacking)}")
+    if differing := {report["name"] for report in cached + streamed if report["answer"] != "same"}:
+        print(f"These answers differ from DuckDB's: {', '.join(sorted(differing))}\n")
     columns = {
         "Hot": (cached, "hot_ms"),
         "DuckDB, in memory": (cached, "duckdb_ms"),
