@@ -18,6 +18,7 @@ use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
 use opencl3::{event, kernel, memory, program};
 use parking_lot::Mutex;
 
+use super::DeviceKind;
 use crate::error::invalid;
 use crate::timeline::{self, Span};
 use crate::tuning::QUEUES_ASIDE;
@@ -196,7 +197,9 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn open(device: &Device) -> Result<Self> {
+    pub fn open(device: &Device, kind: DeviceKind) -> Result<Self> {
+        // PoCL 3.1 may abort when launches of one kernel overlap.
+        let queues_aside = if kind == DeviceKind::Cpu { 1 } else { QUEUES_ASIDE };
         let context = Context::from_device(device).map_err(refused("create a context"))?;
         // Its replacement needs OpenCL 2.0, which not every driver has.
         #[allow(deprecated)]
@@ -208,7 +211,7 @@ impl Driver {
             compute: queue()?,
             upload: queue()?,
             download: queue()?,
-            aside: (0..QUEUES_ASIDE).map(|_| queue()).collect::<Result<_>>()?,
+            aside: (0..queues_aside).map(|_| queue()).collect::<Result<_>>()?,
             launched_aside: AtomicUsize::new(0),
             context,
             latest: Mutex::default(),
@@ -427,7 +430,7 @@ impl Driver {
         match lane {
             Lane::InOrder => self.compute(action, name, |queue| enqueue(queue, None)),
             Lane::Aside => {
-                let turn = self.launched_aside.fetch_add(1, Ordering::Relaxed) % QUEUES_ASIDE;
+                let turn = self.launched_aside.fetch_add(1, Ordering::Relaxed) % self.aside.len();
                 let (action, label) = (begin(action)?, label("kernels", name));
                 let queued = enqueue(&self.aside[turn], self.latest().as_ref());
                 Ok(Event::new(queued.map_err(failed(action))?, label))

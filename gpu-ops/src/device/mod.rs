@@ -170,7 +170,8 @@ impl Device {
         let runtime = installed.runtime.get_or_init(|| {
             let start = Instant::now();
             Ok(Runtime {
-                driver: Driver::open(&installed.id).map_err(|error| error.to_string())?,
+                driver: Driver::open(&installed.id, installed.info.kind)
+                    .map_err(|error| error.to_string())?,
                 pool: memory::Pool::new(installed.info.memory),
                 ring: transfer::Ring::default(),
                 programs: programs::Programs::default(),

@@ -310,3 +310,31 @@ impl Kernels<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::args;
+
+    const NUMBERING: &str = "
+        KERNEL number(global uint* values) {
+            values[get_global_id(0)] = get_global_size(0) - get_global_id(0);
+        }";
+
+    #[test]
+    fn ever_larger_launches_of_a_kernel_may_be_aside_at_once() {
+        let job = Job::new(&Device::best().unwrap());
+        let (device, kernels) = (job.device(), job.kernels(&[], NUMBERING).unwrap());
+        let launch = |tiles: usize| {
+            let items = tiles * device.info().group_size;
+            let values = job.allocate(items, 4).unwrap();
+            let args = args![&values];
+            let event = device.launch(&kernels.program, "number", args.iter(), tiles, Lane::Aside);
+            (event.unwrap(), values, items)
+        };
+        for (event, values, items) in Vec::from_iter((1..=400).map(launch)) {
+            event.wait().unwrap();
+            assert_eq!(job.read::<u32>(&values).unwrap() as usize, items);
+        }
+    }
+}
