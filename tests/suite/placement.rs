@@ -79,6 +79,20 @@ async fn a_projection_straight_over_a_file_is_routed_too() {
 }
 
 #[tokio::test]
+async fn grouping_sets_are_made_from_the_groups_of_the_one_with_all_keys() {
+    let session = session(Mode::Require, 100).await;
+    for (aggregate, sets, copied) in [
+        ("sum(a)", "ROLLUP (s, a % 2)", "groups of 1"),
+        ("stddev(a)", "CUBE (s, a % 2)", "groups of 1"),
+        ("sum(a)", "GROUPING SETS ((s), (a % 2))", "scan memory"),
+        ("median(a)", "ROLLUP (s, a % 2)", "scan memory"),
+    ] {
+        let sql = format!("EXPLAIN SELECT {aggregate} FROM t GROUP BY {sets}");
+        assert_contains(&run(&session, &sql).await.concat(), &format!("{copied} -> expand"));
+    }
+}
+
+#[tokio::test]
 async fn explain_shows_the_pipelines_and_analyze_their_costs() {
     let session = session(Mode::Require, 100).await;
     let sql = "SELECT s, sum(a) FROM t WHERE a > 10 GROUP BY s";

@@ -1,16 +1,14 @@
 //! Aggregates. DataFusion's partial and final phases become one, where the plan has both.
 
-use datafusion::arrow::array::UInt64Array;
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::sorts::sort::SortExec;
-use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Lookup, Math, Result, Union};
+use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Math, Result};
 
 use super::expr::{Physical, Scope, constant};
+use super::sets::Sets;
 use super::{built_in, exchanged, lower_input, phases};
 use crate::error::{decline, external};
 use crate::fragment::{Fragment, Node, Order, Plan};
@@ -21,18 +19,48 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     let Some(first) = first_phase(aggregate)? else { return lower_final_phase(aggregate) };
     let (input, groups) = (lower_input(first.input())?, first.group_expr());
     let scope = Scope::of(&input);
-    let mut sets = groups.has_grouping_set().then(|| Sets::new(groups.groups())).transpose()?;
-
-    let mut keys = scope.lower_all(groups.expr().iter().map(|(key, _)| key))?;
-    if let Some(sets) = &mut sets {
-        keys = sets.keys(&keys)?;
-    }
-    let (mut grouping, keys) = grouped_by(keys)?;
-    let mut outputs = Vec::from_iter(keys.iter().map(|(column, _)| column.clone()));
-    if let Some((sets, number)) = sets.as_ref().zip(outputs.last_mut()) {
-        *number = sets.id(number, aggregate.schema().field(keys.len() - 1).data_type())?;
-    }
     let is_partial = *aggregate.mode() == AggregateMode::Partial;
+    let values = scope.lower_all(groups.expr().iter().map(|(key, _)| key))?;
+    let (mut finest, keys) = grouped_by(values.clone())?;
+    let mut results = lower_calls(first, is_partial, &scope, &mut finest, Ok)?;
+    if !groups.has_grouping_set() {
+        let outputs = [key_columns(&keys), results].concat();
+        let grouped = input.wrap(|input| Node::Aggregate(input, finest, keys));
+        return Ok(Fragment { outputs, order: Order::Any, ..grouped });
+    }
+
+    // Where one set has all the keys, its groups stand in for the rows, which are often far more.
+    let mut sets = Sets::new(groups.groups())?;
+    let merges = sets.include_all_keys() && finest.can_be_merged();
+    let (mut grouping, set_keys) =
+        grouped_by(sets.keys(&if merges { key_columns(&keys) } else { values })?)?;
+    let rows = if merges {
+        grouping.merge(&finest, |column| sets.argument(column))?;
+        input.wrap(|input| Node::Aggregate(input, finest, keys))
+    } else {
+        let copied = |value: Option<Expr>| sets.argument(&value.unwrap_or(true.into())).map(Some);
+        results = lower_calls(first, is_partial, &scope, &mut grouping, copied)?;
+        input
+    };
+    let mut outputs = key_columns(&set_keys);
+    if let Some(number) = outputs.last_mut() {
+        *number = sets.id(number, aggregate.schema().field(set_keys.len() - 1).data_type())?;
+    }
+    outputs.extend(results);
+    let grouped = rows.wrap(|rows| Node::Aggregate(Box::new(sets.rows(rows)), grouping, set_keys));
+    Ok(Fragment { outputs, order: Order::Any, ..grouped })
+}
+
+/// Adds the calls of a first phase to `grouping`, each on what `passed` makes of its [argument].
+/// Gives their results or, if it `is_partial`, their states.
+fn lower_calls(
+    first: &AggregateExec,
+    is_partial: bool,
+    scope: &Scope,
+    grouping: &mut Grouping,
+    mut passed: impl FnMut(Option<Expr>) -> Result<Option<Expr>>,
+) -> Result<Vec<Expr>> {
+    let mut outputs = Vec::new();
     for (call, filter) in first.aggr_expr().iter().zip(first.filter_expr()) {
         if let Some(reduce) = call.fun().inner().downcast_ref::<Reduce>() {
             let values = scope.lower_all(&call.expressions())?;
@@ -40,12 +68,9 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
             outputs.extend(if is_partial { row } else { vec![Expr::record(&row)?] });
             continue;
         }
-        let mut value = argument(call, filter.as_ref(), &scope)?;
-        if let Some(sets) = &mut sets {
-            value = Some(sets.argument(&value.unwrap_or_else(|| true.into()))?);
-        }
+        let value = passed(argument(call, filter.as_ref(), scope)?)?;
         if is_partial {
-            outputs.extend(phases::state(call, value, &mut grouping)?);
+            outputs.extend(phases::state(call, value, grouping)?);
             continue;
         }
         outputs.push(lower_call(call, value, |aggregate, is_distinct| match is_distinct {
@@ -53,16 +78,7 @@ pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
             false => grouping.aggregate(aggregate),
         })?);
     }
-    let root = match sets {
-        Some(sets) => sets.rows(input.root),
-        None => input.root,
-    };
-    Ok(Fragment {
-        root: Node::Aggregate(Box::new(root), grouping, keys),
-        outputs,
-        order: Order::Any,
-        ..input
-    })
+    Ok(outputs)
 }
 
 /// A final phase whose input is the keys and states that another process has made.
@@ -70,7 +86,7 @@ fn lower_final_phase(aggregate: &AggregateExec) -> Result<Fragment> {
     let input = lower_input(aggregate.input())?;
     let keys = aggregate.group_expr().expr().iter().map(|(key, _)| key);
     let (mut grouping, keys) = grouped_by(Scope::of(&input).lower_all(keys)?)?;
-    let mut outputs = Vec::from_iter(keys.iter().map(|(column, _)| column.clone()));
+    let mut outputs = key_columns(&keys);
     let mut states = input.outputs.get(keys.len()..).unwrap_or_default();
     for call in aggregate.aggr_expr() {
         let width = call.state_fields().map_err(external)?.len();
@@ -91,67 +107,8 @@ fn grouped_by(keys: Vec<Expr>) -> Result<(Grouping, Vec<(Expr, Expr)>)> {
     Ok((grouping, keys))
 }
 
-/// Grouping sets. Each row goes through once for each set, with NULL for the keys that are not in it.
-///
-/// An empty set has its group even if there are no rows, so it gets one more row that has no values.
-struct Sets<'a> {
-    /// For each set, which keys it leaves out.
-    sets: &'a [Vec<bool>],
-    copies: Expr,
-    copy: Expr,
-    empty: Vec<u32>,
-    union: Union,
-}
-
-impl<'a> Sets<'a> {
-    fn new(sets: &'a [Vec<bool>]) -> Result<Self> {
-        let copies = Expr::from(sets.len() as u32).positions()?;
-        let empty =
-            (0..).zip(sets).filter(|(_, set)| !set.contains(&false)).map(|(number, _)| number);
-        Ok(Self {
-            sets,
-            copy: copies.new_element()?,
-            copies,
-            empty: empty.collect(),
-            union: Union::new(),
-        })
-    }
-
-    /// The keys of the copies, and last the number of their set.
-    fn keys(&mut self, keys: &[Expr]) -> Result<Vec<Expr>> {
-        let (number, mut masked) = (self.copy.field(0)?, Vec::new());
-        for (position, key) in keys.iter().enumerate() {
-            let having = (0_u32..).zip(self.sets).filter(|(_, set)| !set[position]);
-            let having = Vec::from_iter(having.map(|(number, _)| Expr::from(number)));
-            masked.push(self.argument(&key.only_if(&number.in_list(&having)?)?)?);
-        }
-        let numbers = [number].into_iter().chain(self.empty.iter().map(|&number| number.into()));
-        masked.push(self.union.value(&Vec::from_iter(numbers))?);
-        Ok(masked)
-    }
-
-    fn argument(&mut self, value: &Expr) -> Result<Expr> {
-        let mut alternatives = vec![Expr::null(value.data_type())?; 1 + self.empty.len()];
-        alternatives[0] = value.clone();
-        self.union.value(&alternatives)
-    }
-
-    /// DataFusion's id of a set: a bit for each key left out, and above those how often the set came before.
-    fn id(&self, number: &Expr, data_type: &DataType) -> Result<Expr> {
-        let ids = self.sets.iter().enumerate().map(|(position, set)| {
-            let repeats = self.sets[..position].iter().filter(|earlier| *earlier == set).count();
-            set.iter().fold(repeats as u64, |id, &is_left_out| id << 1 | u64::from(is_left_out))
-        });
-        Lookup::new(cast(&UInt64Array::from_iter_values(ids), data_type)?)?.at(number)
-    }
-
-    fn rows(self, input: Node) -> Node {
-        let copies = Node::Expand { input: Box::new(input), element: self.copy, list: self.copies };
-        Node::Union(
-            [copies].into_iter().chain(self.empty.iter().map(|_| Node::OneRow)).collect(),
-            self.union,
-        )
-    }
+fn key_columns(keys: &[(Expr, Expr)]) -> Vec<Expr> {
+    keys.iter().map(|(column, _)| column.clone()).collect()
 }
 
 /// The phase that reads the raw rows, if that is `last` itself or comes just before it.

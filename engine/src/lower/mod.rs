@@ -8,6 +8,7 @@ mod join;
 mod order;
 mod phases;
 mod scan;
+mod sets;
 mod window;
 
 use datafusion::physical_plan::aggregates::AggregateExec;

@@ -3,12 +3,40 @@
 
 use super::clustered::{Clustered, Divided};
 use super::{Accumulator, Grouping};
+use crate::error::unsupported;
 use crate::pipeline::{Stage, Stages, chained, in_pieces, only, stages_over};
 use crate::spill::{Partitions, Pile};
 use crate::tuning::{FEWEST_SPILLED_GROUPS, PARTIALS_BEFORE_MERGE};
 use crate::{Expr, Job, Result};
 
 impl Grouping {
+    /// Whether [`merge`](Self::merge) can combine its groups. Those with a median, a distinct
+    /// aggregate or a reducer that sorts need their rows.
+    pub fn can_be_merged(&self) -> bool {
+        !self.sorts() && self.distinct.is_none()
+    }
+
+    /// Takes over the aggregates of `finer`, whose groups are this one's rows. The expressions that
+    /// those were given then stand for these groups. `passed` gives a column of the finer groups as
+    /// these rows have it.
+    ///
+    /// ```text
+    /// a: [x, x, y]   b: [1, 2, 1]   count by a, b: [4, 1, 2]   merged by a   (x, 5), (y, 2)
+    /// ```
+    pub fn merge(
+        &mut self,
+        finer: &Self,
+        mut passed: impl FnMut(&Expr) -> Result<Expr>,
+    ) -> Result<()> {
+        if !finer.can_be_merged() || self.reducer.is_some() {
+            return Err(unsupported!("these aggregates cannot be made from finer groups"));
+        }
+        for (column, accumulator) in &finer.accumulators {
+            self.accumulators.push((column.clone(), accumulator.merging(&passed(column)?)));
+        }
+        Ok(())
+    }
+
     /// The groups of `stages`, whose rows have been partitioned `level` times.
     pub(super) fn groups(
         &self,

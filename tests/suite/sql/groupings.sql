@@ -11,6 +11,11 @@ SELECT median(price), median(real) FILTER (WHERE flag), percentile_cont(real, 0.
 SELECT word, flag, grouping(word), count(*), sum(price), min(text) FROM t GROUP BY ROLLUP (word, flag);
 SELECT word, flag, small / 25, count(DISTINCT day), median(real), avg(real) FROM t GROUP BY CUBE (word, flag, small / 25);
 SELECT text, small, count(*) FILTER (WHERE flag) FROM t GROUP BY GROUPING SETS ((text), (small), (small), (text, small));
+SELECT word, flag, count(day), avg(price), avg(real), max(sparse), max(text), bit_xor(sparse), bool_and(flag), sum(small) FILTER (WHERE real > 0) FROM t GROUP BY CUBE (word, flag);
+SELECT word, small / 10, round(var_pop(real), 3), round(stddev(CASE WHEN small > 40 THEN real END), 3) FROM t GROUP BY ROLLUP (word, small / 10);
+SELECT text, id % 2, count(*), sum(sparse) FROM t GROUP BY ROLLUP (text, id % 2);
+SELECT word, count(*), count(small), avg(price), min(text), var(real) FROM t WHERE id < 0 OR small > 99 GROUP BY ROLLUP (word);
+SELECT word, flag, count(*), min(price) FROM t GROUP BY GROUPING SETS ((word), (flag));
 SELECT word, count(*), sum(small) FROM t WHERE id < 0 OR small > 99 GROUP BY GROUPING SETS ((word), (), ());
 SELECT word, small FROM t INTERSECT SELECT word, small FROM u;
 SELECT word, small FROM t EXCEPT SELECT word, small FROM u;
