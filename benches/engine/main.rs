@@ -1,9 +1,10 @@
-//! Benchmarks of routing, transfers, loading, sizes and map/reduce: `cargo bench --bench engine -- --help`.
+//! Benchmarks of planning, routing, transfers, loading, sizes and map/reduce: `cargo bench --bench engine -- --help`.
 //!
 //! They read the files that `lanesql tpch` leaves in its folder, and print Markdown.
 
 mod jobs;
 mod loading;
+mod planning;
 mod queries;
 mod routing;
 mod sizes;
@@ -38,6 +39,8 @@ struct Program {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Time the stages of planning
+    Planning(planning::Options),
     /// Compare `auto` with the better of `force` and `off`
     Routing(routing::Options),
     /// Compare the encoder with memcpy, and streamed queries with their slowest stage
@@ -68,6 +71,7 @@ enum Command {
 async fn main() -> Result<()> {
     let Program { command, dir, .. } = Program::parse();
     match command {
+        Command::Planning(options) => planning::run(&options, &dir).await,
         Command::Routing(options) => routing::run(&options, &dir).await,
         Command::Transfers { sf } => transfers::run(&dir, sf).await,
         Command::Loading { sf } => loading::run(&dir, sf).await,
