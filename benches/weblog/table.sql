@@ -10,6 +10,9 @@ CREATE OR REPLACE MACRO address(page) AS
     'https://' || word(page // 7, 20) || '.example/' || word(page, 22) || '/' || hex(hash(page))
     || CASE WHEN page % 5 = 0 THEN '?from=' || word(page, 24) ELSE '' END;
 
+-- All the threads share the scan of a table, and only one reads a range.
+CREATE TEMPORARY TABLE numbers AS FROM range($rows) AS numbers(i);
+
 SELECT
     i AS hit_id,
     TIMESTAMP '2025-07-01' + to_seconds(i * 2592000 // $rows) AS at_time,
@@ -31,5 +34,5 @@ SELECT
     draw(i, 31) < 0.07 AS is_refresh
 FROM (
     SELECT i, skewed(i, 0, $rows) AS visitor, skewed(i, 1, $rows) AS page, skewed(i, 32, $rows) AS phrase
-    FROM range($rows) AS numbers(i)
+    FROM numbers
 )
