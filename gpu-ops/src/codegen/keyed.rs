@@ -2,9 +2,9 @@
 //! row, so a probe reads memory in one place where it would otherwise in three.
 
 use super::keys::slots_for;
-use super::{Generator, Value};
+use super::{Generator, HASH_CL, Value};
 use crate::column::{Domain, MAX_ROWS, Range};
-use crate::device::{Buffer, source_file};
+use crate::device::Buffer;
 use crate::{Column, Job, Result};
 
 /// The 32-bit words of an entry: the row, the value, and two of the key's offset.
@@ -15,6 +15,13 @@ pub struct KeyedTable {
     entries: Buffer,
     slots: usize,
     keys: Range,
+}
+
+/// The code for what a column stores at a row, where a lookup has brought that along.
+pub(super) struct Held {
+    pub values: Buffer,
+    pub row: String,
+    pub code: String,
 }
 
 impl KeyedTable {
@@ -37,11 +44,6 @@ impl KeyedTable {
 
     pub fn can_hold(column: &Column) -> bool {
         column.width <= 4 && column.validity.is_none()
-    }
-
-    /// The values that were entered from `column`, at the places that [`Generator::find_keyed`] gives.
-    pub fn held(&self, column: &Column) -> Column {
-        Column { len: self.slots * WORDS, values: self.entries.clone(), width: 4, ..column.clone() }
     }
 }
 
@@ -66,9 +68,18 @@ impl Generator<'_> {
         Ok(owner)
     }
 
-    /// Sets the variable `found` to the row that has `key`, or to the place of its
-    /// [value](KeyedTable::held), or else to `NO_ROW`.
-    pub fn find_keyed(&mut self, table: &KeyedTable, key: &Value, gives_place: bool, found: &str) {
+    /// Declares a variable for the value that `held` has at the row `found`, which [`find_keyed`](Self::find_keyed)
+    /// is to set. Reading it again, even from the same entry, would make a probe half as slow again.
+    pub fn hold(&mut self, held: &Column, found: &str) -> String {
+        let name = self.variable("uint", "held", "0");
+        let is_float = matches!(held.domain, Domain::Float);
+        let code = if is_float { format!("as_float({name})") } else { name.clone() };
+        self.held.push(Held { values: held.values.clone(), row: found.to_owned(), code });
+        name
+    }
+
+    /// Sets the variable `found` to the row that has `key`, or else to `NO_ROW`, and `held` to its entry's value.
+    pub fn find_keyed(&mut self, table: &KeyedTable, key: &Value, found: &str, held: Option<&str>) {
         let entries = self.input("entries", "uint4", &table.entries);
         self.line(format!("{found} = NO_ROW;"));
         let is_inside = self.inside(key, table.keys);
@@ -77,10 +88,10 @@ impl Generator<'_> {
         let entry = self.define("uint4", "entry", format!("{entries}[{slot}]"));
         self.line(format!("if ({entry}.x == NO_ROW) break;"));
         self.line(format!("if (upsample({entry}.w, {entry}.z) != {offset}) continue;"));
-        self.line(match gives_place {
-            true => format!("{found} = {WORDS} * {slot} + 1;"),
-            false => format!("{found} = {entry}.x;"),
-        });
+        self.line(format!("{found} = {entry}.x;"));
+        if let Some(held) = held {
+            self.line(format!("{held} = {entry}.y;"));
+        }
         self.line("break;");
         self.close();
         self.close();
@@ -88,7 +99,7 @@ impl Generator<'_> {
 
     /// Opens the loop over the slots where `key` may be, and names its offset and the slot.
     fn open_keyed_search(&mut self, table: &KeyedTable, key: &Value) -> (String, String) {
-        self.include(source_file!("hash.cl"));
+        self.include(HASH_CL);
         let offset = self.offset(key, table.keys);
         let offset = self.define("ulong", "offset", offset);
         let slot = self.open_slots(&format!("hash_in(0, {offset})"), table.slots);

@@ -1,5 +1,6 @@
 //! Moves values between columns and registers.
 
+use super::keyed::Held;
 use super::value::{c_type, stored_type};
 use super::{Class, Generator, Value, WIDE_CL};
 use crate::column::{Domain, Range};
@@ -42,6 +43,10 @@ impl Generator<'_> {
     /// The code for what the column stores at `row`.
     pub fn stored(&mut self, column: &Column, row: &str) -> Result<String> {
         let element = self.element_type(column)?;
+        let is_it = |held: &&Held| held.row == row && held.values.same_as(&column.values);
+        if let Some(held) = self.held.iter().find(is_it) {
+            return Ok(held.code.clone());
+        }
         Ok(format!("{}[{row}]", self.input("column", element, &column.values)))
     }
 

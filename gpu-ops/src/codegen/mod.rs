@@ -36,6 +36,7 @@ use crate::tuning::{FEWEST_MADE_BYTES, MADE_BYTES_GROWTH, MADE_BYTES_PER_ROW};
 use crate::{Chunk, Expr, Function, Job, Result};
 
 pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
+pub const HASH_CL: &SourceFile = source_file!("hash.cl");
 pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
 
 /// The bytes of arguments that every device takes, less those of a launch's own and of `constants`.
@@ -70,6 +71,7 @@ pub struct Generator<'a> {
     epilogue: Vec<String>,
     /// The values already computed in the open blocks.
     known: Vec<(Expr, Value)>,
+    held: Vec<keyed::Held>,
     /// For each open block, how many values were known outside it.
     blocks: Vec<usize>,
     names: usize,
@@ -129,6 +131,7 @@ impl<'a> Generator<'a> {
             lines: Vec::new(),
             epilogue: Vec::new(),
             known: Vec::new(),
+            held: Vec::new(),
             blocks: Vec::new(),
             names: 0,
             functions: Vec::new(),

@@ -22,7 +22,7 @@ pub(super) enum Rows {
     /// The first row of each slot that is present.
     Direct(Buffer),
     Hash(RowTable),
-    /// With the column that is read, if it is inline.
+    /// With the column that is read, if the entries hold it.
     Keyed(KeyedTable, Option<Column>),
 }
 
@@ -86,7 +86,6 @@ impl Index {
     pub fn inlined(&self) -> Option<&[Column]> {
         match &self.rows {
             Rows::Inline(columns) => Some(columns),
-            Rows::Keyed(_, Some(column)) => Some(std::slice::from_ref(column)),
             _ => None,
         }
     }
@@ -132,13 +131,15 @@ impl Index {
         if columns.is_empty() && !matches!(self.rows, Rows::Keyed(..)) {
             return Ok(found);
         }
+        let held = match &self.rows {
+            Rows::Keyed(_, Some(column)) => Some(kernel.hold(column, &found)),
+            _ => None,
+        };
         kernel.open(format!("if ({found} != NO_ROW)"));
         match &self.rows {
             // Unless NULLs match, none was entered, so a NULL key finds nothing by itself.
             Rows::Hash(table) => kernel.find(table, &columns, &values, &found)?,
-            Rows::Keyed(table, inline) => {
-                kernel.find_keyed(table, &keys[0], inline.is_some(), &found)
-            }
+            Rows::Keyed(table, _) => kernel.find_keyed(table, &keys[0], &found, held.as_deref()),
             _ => {
                 let row = kernel.define("uint", "candidate", &found);
                 for (value, column) in values.iter().zip(&columns) {

@@ -211,9 +211,9 @@ impl Indexer<'_> {
             let held = held.filter(|column| KeyedTable::can_hold(column));
             (next, has_null_key) =
                 self.claim_all(|kernel, values| kernel.claim_keyed(&table, key, &values[0], held))?;
-            let inline = held.filter(|_| next.is_none()).map(|column| table.held(column));
             self.job.note_strategy("keyed hash");
-            (rows, compared) = (Rows::Keyed(table, inline), Vec::new());
+            (rows, compared) =
+                (Rows::Keyed(table, held.filter(|_| next.is_none()).cloned()), Vec::new());
         } else {
             let table = RowTable::new(self.job, self.rows)?;
             (next, has_null_key) = self
