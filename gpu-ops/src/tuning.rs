@@ -113,6 +113,10 @@ pub const RANK_SORT_ROWS: usize = 2048;
 /// large column takes as long as moving some 36 bytes.
 pub const CARRIED_BYTES: usize = 16;
 
+/// A sort goes by the leading bytes of a key alone if a sample says that a row ties on those with no
+/// more than this many. Ranking it among them then costs about as much as one more pass.
+pub const TIED_ROWS: usize = 4;
+
 /// The most tiles of a sort whose digits one group counts.
 pub const MOST_BLOCK_TILES: usize = 16;
 

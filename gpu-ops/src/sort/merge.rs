@@ -35,7 +35,7 @@ impl Sorter {
     /// Sorts `pile`, which fills the device's room, into a run of at most `most_rows` rows.
     pub(super) fn run_of(&self, pile: &mut Pile, most_rows: usize) -> Result<Run> {
         let block_rows = pile.rows().div_ceil(BLOCKS_PER_RUN).max(1);
-        self.park(only(self.at_places(pile.take(&self.job)?, 0..most_rows)?), block_rows)
+        self.park(only(self.at_places(std::mem::take(pile), 0..most_rows)?), block_rows)
     }
 
     /// The rows of `runs` in order. Among equal keys, an earlier run's come first.

@@ -1,5 +1,6 @@
 //! Sorting, top-k, k-th largest and limits.
 
+mod carry;
 mod keys;
 mod merge;
 mod pass;
@@ -171,7 +172,7 @@ impl Ordering {
             pile.push(&job, chunk)?;
         }
         if runs.is_empty() || self.fetch == Some(0) {
-            return sorter.at_places(pile.take(&job)?, self.skip..end).map(only);
+            return sorter.at_places(pile, self.skip..end).map(only);
         }
         runs.push(sorter.run_of(&mut pile, end)?);
         Ok(self.cut(sorter.merged(runs)?))
@@ -207,14 +208,22 @@ struct Sorter {
 }
 
 impl Sorter {
-    /// A stage of the chunk's rows at these places in their order.
-    fn at_places(&self, chunk: Chunk, places: Range<usize>) -> Result<Stage> {
-        let places = places.start..places.end.min(chunk.rows);
-        if places.len() < chunk.rows / 2 || !radix::can_carry(&chunk, &self.keys) {
+    /// A stage of the pile's rows at these places in their order.
+    fn at_places(&self, mut pile: Pile, places: Range<usize>) -> Result<Stage> {
+        let Self { job, names, keys } = self;
+        let places = places.start..places.end.min(pile.rows());
+        if places.len() < pile.rows() / 2 {
+            return self.sorted(pile.take(job)?, places);
+        }
+        let (chunk, passes_made) = match carry::first_pass(job, pile.chunks(), keys)? {
+            Some(joined) => (joined, 1),
+            None => (pile.take(job)?, 0),
+        };
+        drop(pile);
+        if !carry::can_sort(&chunk, keys) {
             return self.sorted(chunk, places);
         }
-        self.job.note_strategy("radix sort of whole rows");
-        let sorted = Stage::over(&self.names, radix::carry(&self.job, chunk, &self.keys)?);
+        let sorted = Stage::over(names, carry::sort(job, chunk, keys, passes_made)?);
         Ok(Stage { skip: places.start, rows: places.len(), ..sorted })
     }
 

@@ -1,62 +1,101 @@
 //! One pass of a radix sort: it puts some columns in the order of one byte of a key.
 
-use crate::device::{Arg, Buffer, args, source_file};
+use crate::device::{Arg, Buffer, SourceFile, args, source_file};
 use crate::select::{SELECT_CL, start_prefix_sum};
 use crate::tuning::{GROUPS_PER_UNIT, MOST_BLOCK_TILES};
-use crate::{Job, Result};
+use crate::{Chunk, Column, Job, Result};
 
 /// As in `radix.cl`.
 const DIGITS: usize = 256;
 const SORT_ITEMS: usize = 16;
+
+pub const CARGO_CL: &SourceFile = source_file!("cargo.cl");
+
+/// As in `cargo.cl`.
 pub const MOST_COLUMNS: usize = 4;
 
 /// Values of 1, 2, 4 or 8 bytes. Without a buffer, they are the rows' numbers.
-#[derive(Clone)]
 pub struct Cargo {
     pub values: Option<Buffer>,
     pub width: usize,
+    /// Added to each as it moves.
+    pub shift: u64,
 }
 
-/// One byte of each of the `keys`, counted from the least significant.
-pub struct Digit<'a> {
-    pub keys: &'a Buffer,
-    pub width: usize,
+/// Rows of up to [`MOST_COLUMNS`].
+pub struct Part {
+    pub rows: usize,
+    pub columns: Vec<Cargo>,
+}
+
+impl Part {
+    pub fn of(chunk: &Chunk) -> Self {
+        let cargo = |Column { values, width, .. }: &Column| Cargo {
+            values: Some(values.clone()),
+            width: *width,
+            shift: 0,
+        };
+        Self { rows: chunk.rows, columns: chunk.columns.iter().map(cargo).collect() }
+    }
+
+    /// Room for `rows` rows of its first `columns`.
+    pub fn allocate(&self, job: &Job, rows: usize, columns: usize) -> Result<Vec<Buffer>> {
+        self.columns[..columns].iter().map(|column| job.allocate(rows, column.width)).collect()
+    }
+
+    /// The `CARGO` of a kernel that moves its first columns to these buffers.
+    pub fn cargo(&self, to: &[Buffer]) -> Vec<Arg> {
+        let mut args = vec![to.len().into()];
+        for number in 0..MOST_COLUMNS {
+            let none = Cargo { values: None, width: 0, shift: 0 };
+            let Cargo { values, width, shift } = self.columns.get(number).unwrap_or(&none);
+            args.extend_from_slice(args![values.as_ref(), to.get(number), *width, *shift]);
+        }
+        args
+    }
+}
+
+/// One byte of each value of a column, counted from the least significant. A column with a shift
+/// has only that first one.
+pub struct Digit {
+    pub column: usize,
     pub byte: usize,
     pub is_float: bool,
     pub descending: bool,
 }
 
-impl Digit<'_> {
-    /// Up to [`MOST_COLUMNS`] of `rows` values each, in this digit's order. Equal digits keep theirs.
-    pub fn sort(&self, job: &Job, rows: usize, columns: &[Cargo]) -> Result<Vec<Buffer>> {
-        let kernels = job.kernels(&[SELECT_CL, source_file!("radix.cl")], "")?;
+impl Digit {
+    /// The first `columns` of all the `parts`, in this digit's order. Equal digits keep theirs.
+    pub fn sort(&self, job: &Job, parts: &[Part], columns: usize) -> Result<Vec<Buffer>> {
+        let kernels = job.kernels(&[SELECT_CL, CARGO_CL, source_file!("radix.cl")], "")?;
         let info = job.device().info();
-        let tiles = rows.div_ceil(SORT_ITEMS * info.group_size);
+        let tiles = |part: &Part| part.rows.div_ceil(SORT_ITEMS * info.group_size);
+        let all_tiles: usize = parts.iter().map(tiles).sum();
         let block_tiles =
-            (tiles / (info.compute_units * GROUPS_PER_UNIT)).clamp(1, MOST_BLOCK_TILES);
-        let blocks = tiles.div_ceil(block_tiles);
-        let (totals, earlier) =
-            (job.allocate(blocks * DIGITS, 4)?, job.allocate(tiles * DIGITS, 4)?);
-        let Self { keys, width, byte, is_float, descending } = *self;
-        let flip = if descending { DIGITS - 1 } else { 0 };
-        let counted =
-            args![keys, width, byte, is_float, flip, rows, block_tiles, &totals, &earlier];
-        kernels.for_tiles("count_digits", blocks, counted)?;
-        start_prefix_sum(job, &totals, blocks * DIGITS)?;
+            (all_tiles / (info.compute_units * GROUPS_PER_UNIT)).clamp(1, MOST_BLOCK_TILES);
+        let blocks = |part: &Part| tiles(part).div_ceil(block_tiles);
+        let all_blocks = parts.iter().map(blocks).sum::<usize>();
 
-        let sorted = columns.iter().map(|column| job.allocate(rows, column.width));
-        let sorted: Vec<_> = sorted.collect::<Result<_>>()?;
-        let moves = (0..MOST_COLUMNS).flat_map(|number| -> [Arg; 3] {
-            let from = columns.get(number);
-            let width = from.map_or(0, |from| from.width);
-            [
-                from.and_then(|from| from.values.as_ref()).into(),
-                sorted.get(number).into(),
-                width.into(),
-            ]
-        });
-        let args = counted.iter().cloned().chain([columns.len().into()]).chain(moves);
-        kernels.for_tiles("scatter_by_digit", tiles, &Vec::from_iter(args))?;
+        let totals = job.allocate(all_blocks * DIGITS, 4)?;
+        let (mut counted, mut first_block) = (Vec::new(), 0);
+        for part in parts {
+            let Cargo { values, width, shift } = &part.columns[self.column];
+            let (addend, flip) = (*shift as usize % DIGITS, usize::from(self.descending) * 0xFF);
+            let digit = args![values.as_ref(), *width, self.byte, addend, self.is_float, flip];
+            let earlier = job.allocate(tiles(part) * DIGITS, 4)?;
+            let place = args![part.rows, block_tiles, first_block, all_blocks, &totals, &earlier];
+            let args = [&digit[..], place].concat();
+            kernels.for_tiles("count_digits", blocks(part), &args)?;
+            counted.push(args);
+            first_block += blocks(part);
+        }
+        start_prefix_sum(job, &totals, all_blocks * DIGITS)?;
+
+        let sorted = parts[0].allocate(job, parts.iter().map(|part| part.rows).sum(), columns)?;
+        for (part, counted) in parts.iter().zip(counted) {
+            let args = [counted, part.cargo(&sorted)].concat();
+            kernels.for_tiles("scatter_by_digit", tiles(part), &args)?;
+        }
         Ok(sorted)
     }
 }

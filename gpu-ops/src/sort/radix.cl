@@ -1,31 +1,36 @@
 // One pass of a stable radix sort, whose digit is a byte of a column: each tile counts its digits, the
-// counts are scanned, and each tile sorts itself in local memory and writes its runs out. Follows select.cl.
+// counts are scanned, and each tile sorts itself in local memory and writes its runs out.
+// Follows select.cl and cargo.cl.
+
+// The rows may be in several parts. Each has its own launches, and its blocks follow `first_block` others.
+#define PART const uint rows, const uint block_tiles, const uint first_block, const uint all_blocks
 
 #define DIGITS 256
 #define SORT_ITEMS 16
 #define SORT_TILE (GROUP_SIZE * SORT_ITEMS)
 #define FOR_EACH_ITEM(item) _Pragma("unroll") for (uint item = 0; item < SORT_ITEMS; item++)
 
-#define DIGIT global const uchar* restrict keys, const uint key_width, const uint byte, const uint is_float, const uint flip
+#define DIGIT global const uchar* restrict keys, const uint key_width, const uint byte, const uint addend, \
+              const uint is_float, const uint flip
 
 // The digits of this work-item's rows of a tile, at the places that `place` gives for each `item`. Past the
 // last row it is the largest, and so stays at the end. Floats order by their bits once those of the
 // negative ones are flipped, and the sign of the others.
-#define LOAD_DIGITS(digits, place)                                                                       \
-    {                                                                                                    \
-        global const uchar* tile_keys = keys + (ulong)first * key_width;                                 \
-        FOR_EACH_ITEM(item) digits[item] = tile_keys[min((uint)(place), size - 1) * key_width + byte];   \
-        if (is_float) FOR_EACH_ITEM(item) {                                                              \
-            const bool is_negative = tile_keys[(min((uint)(place), size - 1) + 1) * key_width - 1] >> 7; \
-            digits[item] ^= is_negative ? 0xFF : byte == key_width - 1 ? 0x80 : 0;                       \
-        }                                                                                                \
-        FOR_EACH_ITEM(item) digits[item] = (place) < size ? digits[item] ^ flip : DIGITS - 1;            \
+#define LOAD_DIGITS(digits, place)                                                                        \
+    {                                                                                                     \
+        global const uchar* tile_keys = keys + (ulong)first * key_width;                                  \
+        FOR_EACH_ITEM(item) digits[item] = tile_keys[min((uint)(place), size - 1) * key_width + byte];    \
+        if (is_float) FOR_EACH_ITEM(item) {                                                               \
+            const bool is_negative = tile_keys[(min((uint)(place), size - 1) + 1) * key_width - 1] >> 7;  \
+            digits[item] ^= is_negative ? 0xFF : byte == key_width - 1 ? 0x80 : 0;                        \
+        }                                                                                                 \
+        FOR_EACH_ITEM(item) digits[item] = (place) < size ? (uchar)(digits[item] + addend) ^ flip : 0xFF; \
     }
 
 // A group counts a block of tiles, which leaves few totals to scan. Those are listed digit by digit and
 // then block by block, so that their prefix sums are the places to write to. `earlier` gets the counts
 // of the block's tiles before each.
-KERNEL count_digits(DIGIT, const uint rows, const uint block_tiles, global uint* totals, global uint* earlier) {
+KERNEL count_digits(DIGIT, PART, global uint* totals, global uint* earlier) {
     local uint histogram[DIGITS];
     const uint first_tile = get_group_id(0) * block_tiles;
     const uint end_tile = min(first_tile + block_tiles, (rows + SORT_TILE - 1) / SORT_TILE);
@@ -36,10 +41,10 @@ KERNEL count_digits(DIGIT, const uint rows, const uint block_tiles, global uint*
         LOAD_DIGITS(digits, item * GROUP_SIZE + get_local_id(0))
         FOR_EACH_IN_GROUP(digit, DIGITS) earlier[(ulong)tile * DIGITS + digit] = histogram[digit];
         barrier(CLK_LOCAL_MEM_FENCE);
-        FOR_EACH_ITEM(item) atomic_inc(&histogram[digits[item]]);
+        FOR_EACH_ITEM(item) if (item * GROUP_SIZE + get_local_id(0) < size) atomic_inc(&histogram[digits[item]]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    FOR_EACH_IN_GROUP(digit, DIGITS) totals[digit * get_num_groups(0) + get_group_id(0)] = histogram[digit];
+    FOR_EACH_IN_GROUP(digit, DIGITS) totals[digit * all_blocks + first_block + get_group_id(0)] = histogram[digit];
 }
 
 // A team is as many work-items as a word has bits, whatever the width of a warp. It takes one stretch
@@ -93,13 +98,10 @@ typedef struct {
     local const uint* offsets;
 } Tile;
 
-#define FOR_WIDTH(width, action) \
-    if (width == 4) action(uint) else if (width == 8) action(ulong) else if (width == 2) action(ushort) else action(uchar)
-
 // Moves a column through `staged`, so that neighbouring work-items write neighbouring values. That holds
 // four bytes for each row, and so wider values pass a half of the tile at a time. No `from` is the rows' numbers.
 void move_column(const Tile tile, const uint* ranks, local ulong* staged,
-                 global const uchar* restrict from, global uchar* restrict to, const uint width) {
+                 global const uchar* restrict from, global uchar* restrict to, const uint width, const ulong shift) {
 #define OWN_ROW(item) (tile.first + min((uint)PLACE_IN_TILE(item), tile.size - 1))
 #define ROOM(type) (sizeof(type) > 4 ? SORT_TILE / 2 : SORT_TILE)
 #define LOAD(type) { FOR_EACH_ITEM(item) own[item] = ((global const type*)from)[OWN_ROW(item)]; }
@@ -109,14 +111,14 @@ void move_column(const Tile tile, const uint* ranks, local ulong* staged,
             if (ranks[item] - start < ROOM(type)) ((local type*)staged)[ranks[item] - start] = own[item]; \
         }                                                                                                \
     }
-#define WRITE(type)                                                                                      \
-    {                                                                                                    \
-        FOR_EACH_ITEM(item) {                                                                            \
-            const uint at = item * GROUP_SIZE + get_local_id(0), i = start + at;                         \
-            if (item * GROUP_SIZE < ROOM(type) && i < tile.size) {                                       \
-                ((global type*)to)[tile.offsets[tile.digits[i]] + i] = ((local const type*)staged)[at];  \
-            }                                                                                            \
-        }                                                                                                \
+#define WRITE(type)                                                                                             \
+    {                                                                                                           \
+        FOR_EACH_ITEM(item) {                                                                                   \
+            const uint at = item * GROUP_SIZE + get_local_id(0), i = start + at;                                \
+            if (item * GROUP_SIZE < ROOM(type) && i < tile.size) {                                              \
+                ((global type*)to)[tile.offsets[tile.digits[i]] + i] = ((local const type*)staged)[at] + shift; \
+            }                                                                                                   \
+        }                                                                                                       \
     }
     ulong own[SORT_ITEMS];
     if (!from) {
@@ -130,12 +132,8 @@ void move_column(const Tile tile, const uint* ranks, local ulong* staged,
     }
 }
 
-#define CARGO(n) global const uchar* from##n, global uchar* to##n, const uint width##n
-#define PICK(name, n) (n == 0 ? name##0 : n == 1 ? name##1 : n == 2 ? name##2 : name##3)
-
-// Writes the first `columns` of the four in the order of their rows' digits.
-KERNEL scatter_by_digit(DIGIT, const uint rows, const uint block_tiles, global const uint* block_starts,
-                        global const uint* earlier, const uint columns, CARGO(0), CARGO(1), CARGO(2), CARGO(3)) {
+// Writes the cargo in the order of its rows' digits.
+KERNEL scatter_by_digit(DIGIT, PART, global const uint* block_starts, global const uint* earlier, CARGO) {
     // It holds the teams' members until it takes the tile in sorted order.
     local ulong staged[(SORT_TILE > TEAMS * DIGITS ? SORT_TILE : TEAMS * DIGITS) / 2];
     local ushort counts[TEAMS * DIGITS];
@@ -144,12 +142,12 @@ KERNEL scatter_by_digit(DIGIT, const uint rows, const uint block_tiles, global c
     local uint offsets[DIGITS];
     local uint* members = (local uint*)staged;
     const uint number = get_group_id(0), first = number * SORT_TILE, size = min((uint)SORT_TILE, rows - first);
-    const uint blocks = (get_num_groups(0) + block_tiles - 1) / block_tiles;
+    const uint block = first_block + number / block_tiles;
 
     uint digits[SORT_ITEMS], ranks[SORT_ITEMS];
     LOAD_DIGITS(digits, PLACE_IN_TILE(item))
     FOR_EACH_IN_GROUP(digit, DIGITS) {
-        offsets[digit] = block_starts[digit * blocks + number / block_tiles] + earlier[(ulong)number * DIGITS + digit];
+        offsets[digit] = block_starts[digit * all_blocks + block] + earlier[(ulong)number * DIGITS + digit];
     }
     FOR_EACH_IN_GROUP(i, TEAMS * DIGITS) members[i] = counts[i] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -168,6 +166,6 @@ KERNEL scatter_by_digit(DIGIT, const uint rows, const uint block_tiles, global c
 
     const Tile tile = {first, size, sorted_digits, offsets};
     for (uint n = 0; n < columns; n++) {
-        move_column(tile, ranks, staged, PICK(from, n), PICK(to, n), PICK(width, n));
+        move_column(tile, ranks, staged, PICK(from, n), PICK(to, n), PICK(width, n), PICK(shift, n));
     }
 }

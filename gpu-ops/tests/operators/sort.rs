@@ -3,14 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow::array::{
+    Array, ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, UInt32Array, UInt64Array,
+};
 use arrow::compute::{SortOptions, take};
 use arrow::datatypes::DataType;
+use itertools::iproduct;
 use lanesql_gpu_ops::{Job, Pipeline, SortKey};
 use proptest::prelude::{Strategy, any};
 use proptest::sample::select;
 use rand::Rng;
 use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
 
 use crate::arrays::{Spread, all_types, array, batch, comparable, drawn, pool, rows_of, text};
 use crate::cases::{Sample, for_all_sizes, for_any, samples};
@@ -55,6 +59,21 @@ impl Sorting {
             "{places:?} {:?}",
             self.options
         );
+    }
+
+    /// Checks every column of a sort, and returns that.
+    #[track_caller]
+    fn check_whole_rows(&self, job: &Job, storage: Storage) -> Pipeline {
+        let scanned = storage.scan(job, &self.batch);
+        let sorted = scanned.clone().sort(self.keys(&scanned)).unwrap();
+        let places = self.order.iter().copied().map(Some);
+        let expected = self.batch.columns().iter().map(|all| rows_of(all, places.clone()));
+        let (schema, options) = (self.batch.schema(), &self.options);
+        assert!(
+            collect(job, &sorted).columns() == Vec::from_iter(expected),
+            "{schema} {options:?}"
+        );
+        sorted
     }
 
     /// Checks a sort, a top-k and a slice from the middle.
@@ -156,13 +175,65 @@ fn narrow_rows_are_moved_whole() {
                 (key, SortOptions::new(descending, false))
             };
             let sorting = Sorting::new(types.iter().zip([flips, !flips, flips]).map(key).collect());
-            let scanned = Storage::CODED.scan(&job, &sorting.batch);
-            let sorted = scanned.clone().sort(sorting.keys(&scanned)).unwrap();
-            let places = sorting.order.iter().copied().map(Some);
-            let expected = sorting.batch.columns().iter().map(|all| rows_of(all, places.clone()));
-            assert_eq!(collect(&job, &sorted).columns(), Vec::from_iter(expected), "{types:?}");
+            let sorted = sorting.check_whole_rows(&job, Storage::CODED);
             assert_strategy(&job, &sorted, "radix sort of whole rows");
             sorting.check(&job, &sorted.limit(7, Some(rows - 9)).unwrap(), 7..rows - 2);
+        }
+    }
+}
+
+#[test]
+fn chunks_with_their_own_ranges_are_joined_by_the_first_pass() {
+    let (job, rows) = (job(), if is_simulated() { 2100 } else { 30_001 });
+    let mut random = Sample { rows: 0, seed: 0 }.random();
+    // Each chunk starts higher or lower than the last, and is as wide as all of them together.
+    let mut drifting = |step: i64, span: i64| {
+        let keys = (0..rows).map(|row| row * step / rows + random.random_range(0..span));
+        Arc::new(Int64Array::from_iter_values(keys)) as ArrayRef
+    };
+    for (step, span, descending) in
+        [(90, 100, true), (-7001, 3000, false), (1 << 30, 1 << 20, true)]
+    {
+        let keys = [drifting(-step, span), drifting(step, span)];
+        let sorting =
+            Sorting::new(keys.map(|key| (key, SortOptions::new(descending, false))).into());
+        let scanned = Storage::CODED.in_chunks(3).scan(&job, &sorting.batch);
+        let sorted = scanned.clone().sort(sorting.keys(&scanned)).unwrap();
+        let found = sorted.collect(&job, &columns(&sorted, ["a", "b"])).unwrap();
+        let places = sorting.order.iter().copied().map(Some);
+        let expected = ["a", "b"].map(|name| rows_of(&sorting.batch[name], places.clone()));
+        assert!(found.columns() == expected, "{step}");
+        assert_strategy(&job, &sorted, "radix sort of whole rows");
+    }
+}
+
+/// Keys of this many bits that tie on their first 12 in runs of these lengths, and some of them wholly.
+fn tied_keys(random: &mut StdRng, bits: u32, runs: &[usize]) -> Vec<u64> {
+    let leads = (0..).zip(runs).flat_map(|(run, &length)| vec![run * 1031 % 4096; length]);
+    let mut rest = || random.random_range(0..20) * ((1 << (bits - 16)) / 20);
+    let mut keys = Vec::from_iter(leads.map(|lead: u64| lead << (bits - 12) | rest()));
+    keys.shuffle(random);
+    keys
+}
+
+#[test]
+fn rows_that_tie_on_the_leading_bytes_are_settled() {
+    type Keys = fn(Vec<u64>) -> ArrayRef;
+    let kinds: [(_, Keys); 3] = [
+        (64, |keys| Arc::new(Float64Array::from_iter_values(keys.into_iter().map(f64::from_bits)))),
+        (64, |keys| Arc::new(UInt64Array::from(keys))),
+        (40, |keys| Arc::new(UInt64Array::from(keys))),
+    ];
+    let (job, short_runs) = (job(), if is_simulated() { 1100 } else { 4000 });
+    let mut random = Sample { rows: 0, seed: 0 }.random();
+    for (bits, array) in &kinds[..if is_simulated() { 1 } else { kinds.len() }] {
+        // A run of over 32 rows is too long to be ranked.
+        for (long_runs, descending) in iproduct!([[31, 32], [33, 70]], [false, true]) {
+            let runs = Vec::from_iter((0..short_runs).map(|run| 1 + run % 3).chain(long_runs));
+            let key = array(tied_keys(&mut random, *bits, &runs));
+            let sorting = Sorting::new(vec![(key, SortOptions::new(descending, false))]);
+            let sorted = sorting.check_whole_rows(&job, Storage::CODED.in_chunks(2));
+            assert_strategy(&job, &sorted, "radix sort of whole rows by leading bytes");
         }
     }
 }

@@ -1,0 +1,9 @@
+// The columns that a sort moves: the first `columns` of four. Each value gains its column's shift.
+
+#define COLUMN(n) global const uchar* from##n, global uchar* to##n, const uint width##n, const ulong shift##n
+#define CARGO const uint columns, COLUMN(0), COLUMN(1), COLUMN(2), COLUMN(3)
+#define PICK(name, n) (n == 0 ? name##0 : n == 1 ? name##1 : n == 2 ? name##2 : name##3)
+
+// Has `action` work with the unsigned type of this many bytes.
+#define FOR_WIDTH(width, action) \
+    if (width == 4) action(uint) else if (width == 8) action(ulong) else if (width == 2) action(ushort) else action(uchar)

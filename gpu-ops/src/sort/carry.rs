@@ -1,0 +1,205 @@
+//! Sorts narrow rows by moving them in every pass, which costs less than fetching them from all over
+//! memory afterwards. Their keys need no packing, since an offset or a code orders as its value does.
+//!
+//! The first few bytes of a wide key often tell nearly all the rows apart. Only those then get a pass,
+//! and one more kernel settles the ties.
+
+use std::ops::Range;
+
+use arrow::compute::SortOptions;
+use itertools::izip;
+
+use super::keys::number_bits;
+use super::pass::{CARGO_CL, Digit, MOST_COLUMNS, Part};
+use crate::codegen::HASH_CL;
+use crate::column::{Domain, check_rows};
+use crate::device::{Arg, Buffer, args, source_file};
+use crate::job::Kernels;
+use crate::select::flagged_rows;
+use crate::tuning::{CARRIED_BYTES, RANK_SORT_ROWS, TIED_ROWS};
+use crate::{Chunk, Column, Job, Result};
+
+/// A key with more bytes than this is sampled, to see whether some can be ignored.
+const NARROW_BYTES: usize = 4;
+
+/// Settling ties costs as much as one pass.
+const FEWEST_IGNORED_BYTES: usize = 2;
+
+/// Whether [`sort`] can sort the chunk by the columns at these positions.
+pub fn can_sort(chunk: &Chunk, keys: &[(usize, SortOptions)]) -> bool {
+    let Chunk { rows, columns } = chunk;
+    *rows > RANK_SORT_ROWS
+        && columns.len() <= MOST_COLUMNS
+        && columns.iter().all(|column| column.validity.is_none() && column.width <= 8)
+        && columns.iter().map(|column| column.width).sum::<usize>() <= CARRIED_BYTES
+        && keys.iter().all(|&(key, _)| number_bits(&columns[key]).is_some())
+}
+
+/// Joins several chunks by making the first pass of their [`sort`], which saves copying them. They must
+/// be of numbers that keep their widths, and the pass must be by a key's least significant byte.
+pub fn first_pass(
+    job: &Job,
+    chunks: &[Chunk],
+    keys: &[(usize, SortOptions)],
+) -> Result<Option<Chunk>> {
+    let ([first, _, ..], Some(&last_key)) = (chunks, keys.last()) else { return Ok(None) };
+    let outline = |(position, column): (usize, &Column)| {
+        let mut parts = chunks.iter().map(|chunk| &chunk.columns[position]);
+        let domain = parts.clone().try_fold(column.domain.clone(), |all, part| {
+            match (all, &part.domain) {
+                (Domain::Integer(all), Domain::Integer(own)) => {
+                    Some(Domain::Integer(all.union(*own)))
+                }
+                (Domain::Float, _) => Some(Domain::Float),
+                _ => None,
+            }
+        })?;
+        let width = domain.width(&column.data_type);
+        let is_alike = parts.all(|part| part.width == width && part.validity.is_none());
+        is_alike.then(|| Column { domain, ..column.clone() })
+    };
+    let Some(columns) = first.columns.iter().enumerate().map(outline).collect() else {
+        return Ok(None);
+    };
+    let rows = check_rows(chunks.iter().map(|chunk| chunk.rows as u64).sum())?;
+    let joined = Chunk { rows, columns };
+    let key = Key::new(job, &joined, last_key);
+    if !can_sort(&joined, keys) || key.bytes > NARROW_BYTES {
+        return Ok(None);
+    }
+    let shifted = |chunk: &Chunk| {
+        let mut part = Part::of(chunk);
+        for (cargo, own, all) in izip!(&mut part.columns, &chunk.columns, &joined.columns) {
+            cargo.shift = own.domain.base().wrapping_sub(all.domain.base()) as u64;
+        }
+        part
+    };
+    let parts = Vec::from_iter(chunks.iter().map(shifted));
+    let sorted = key.digit(0).sort(job, &parts, joined.columns.len())?;
+    Ok(Some(with_values(joined, sorted)))
+}
+
+/// `passes_made` is 1 after [`first_pass`].
+pub fn sort(
+    job: &Job,
+    mut chunk: Chunk,
+    keys: &[(usize, SortOptions)],
+    mut passes_made: usize,
+) -> Result<Chunk> {
+    job.note_strategy("radix sort of whole rows");
+    for &key in keys.iter().rev() {
+        let key = Key::new(job, &chunk, key);
+        let ignored = key.bytes_to_ignore(&chunk)?;
+        chunk = key.sort_by(chunk, ignored + std::mem::take(&mut passes_made)..key.bytes)?;
+        if ignored > 0 {
+            job.note_strategy("radix sort of whole rows by leading bytes");
+            chunk = key.settle_ties(chunk, ignored)?;
+        }
+    }
+    Ok(chunk)
+}
+
+/// The column at `position`, of whose values `bytes` are in use.
+struct Key<'a> {
+    job: &'a Job,
+    position: usize,
+    bytes: usize,
+    is_float: bool,
+    descending: bool,
+}
+
+impl<'a> Key<'a> {
+    fn new(job: &'a Job, chunk: &Chunk, (position, options): (usize, SortOptions)) -> Self {
+        let column = &chunk.columns[position];
+        let bytes = number_bits(column).unwrap_or(0).div_ceil(8);
+        let is_float = matches!(column.domain, Domain::Float);
+        Self { job, position, bytes, is_float, descending: options.descending }
+    }
+
+    fn digit(&self, byte: usize) -> Digit {
+        Digit { column: self.position, byte, is_float: self.is_float, descending: self.descending }
+    }
+
+    /// How many of the least significant bytes leave few rows tied without them.
+    fn bytes_to_ignore(&self, chunk: &Chunk) -> Result<usize> {
+        if self.bytes <= NARROW_BYTES {
+            return Ok(0);
+        }
+        let size = chunk.rows.isqrt();
+        let sample = self.job.allocate(size, 8)?;
+        let args = self.arguments(chunk, args![&sample]);
+        self.kernels()?.for_rows("sample_keys", size, &args)?;
+        let mut sample: Vec<u64> = self.job.download(&sample, size)?;
+        sample.sort_unstable();
+        // The sample has as many ordered pairs as there are rows, so as many of them tie as rows do with one row.
+        let tied_rows = |ignored: usize| {
+            let runs = sample.chunk_by(|a, b| (a ^ b) >> (8 * ignored) == 0);
+            runs.map(|run| run.len() * (run.len() - 1)).sum::<usize>()
+        };
+        let mut choices = (FEWEST_IGNORED_BYTES..self.bytes).rev();
+        Ok(choices.find(|&ignored| tied_rows(ignored) <= TIED_ROWS).unwrap_or(0))
+    }
+
+    fn sort_by(&self, mut chunk: Chunk, bytes: Range<usize>) -> Result<Chunk> {
+        for byte in bytes {
+            let sorted =
+                self.digit(byte).sort(self.job, &[Part::of(&chunk)], chunk.columns.len())?;
+            chunk = with_values(chunk, sorted);
+        }
+        Ok(chunk)
+    }
+
+    /// Finishes the sort of rows that are in order but for the `ignored` bytes.
+    fn settle_ties(&self, chunk: Chunk, ignored: usize) -> Result<Chunk> {
+        let (job, rows) = (self.job, chunk.rows);
+        let (unsettled, any_unsettled) = (job.filled(rows, 1, 0)?, job.filled(1, 4, 0)?);
+        let settled = {
+            let part = Part::of(&chunk);
+            let settled = part.allocate(job, rows, part.columns.len())?;
+            let own = args![8 * ignored, &unsettled, &any_unsettled];
+            let args = self.arguments(&chunk, &[&own[..], &part.cargo(&settled)].concat());
+            self.kernels()?.for_rows("settle_ties", rows, &args)?;
+            settled
+        };
+        let chunk = with_values(chunk, settled);
+        if job.read::<u32>(&any_unsettled)? != 0 {
+            let (listed, count) = flagged_rows(job, &unsettled, rows, None, 0)?;
+            self.sort_among_themselves(&chunk, &listed, count)?;
+        }
+        Ok(chunk)
+    }
+
+    /// Sorts the `listed` rows into the places that they have. Nothing else may be using the chunk's values.
+    fn sort_among_themselves(&self, chunk: &Chunk, listed: &Buffer, count: usize) -> Result<()> {
+        let (kernels, in_order) = (self.kernels()?, None::<&Buffer>);
+        let take = |column: &Column| {
+            let values = self.job.allocate(count, column.width)?;
+            let args = args![column.width, &column.values, listed, &values, in_order];
+            kernels.for_rows("move_rows", count, args)?;
+            Ok(Column { len: count, values, ..column.clone() })
+        };
+        let taken = Chunk::new(count, chunk.columns.iter().map(take).collect::<Result<_>>()?)?;
+        for (from, to) in self.sort_by(taken, 0..self.bytes)?.columns.iter().zip(&chunk.columns) {
+            let args = args![from.width, &from.values, in_order, &to.values, listed];
+            kernels.for_rows("move_rows", count, args)?;
+        }
+        Ok(())
+    }
+
+    /// `KEY`, and then `others`.
+    fn arguments(&self, chunk: &Chunk, others: &[Arg]) -> Vec<Arg> {
+        let keys = &chunk.columns[self.position].values;
+        [&args![keys, self.is_float, self.descending, chunk.rows][..], others].concat()
+    }
+
+    fn kernels(&self) -> Result<Kernels<'_>> {
+        self.job.kernels(&[HASH_CL, CARGO_CL, source_file!("ties.cl")], "")
+    }
+}
+
+fn with_values(mut chunk: Chunk, values: Vec<Buffer>) -> Chunk {
+    for (column, values) in chunk.columns.iter_mut().zip(values) {
+        (column.len, column.values) = (chunk.rows, values);
+    }
+    chunk
+}
