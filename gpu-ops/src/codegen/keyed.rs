@@ -2,9 +2,9 @@
 //! row, so a probe reads memory in one place where it would otherwise in three.
 
 use super::keys::slots_for;
-use super::{Generator, HASH_CL, Value};
+use super::{Generator, Value};
 use crate::column::{Domain, MAX_ROWS, Range};
-use crate::device::Buffer;
+use crate::device::{Buffer, source_file};
 use crate::{Column, Job, Result};
 
 /// The 32-bit words of an entry: the row, the value, and two of the key's offset.
@@ -27,7 +27,7 @@ pub(super) struct Held {
 impl KeyedTable {
     /// An empty table for these keys, unless they are too wide or it would take over `most_bytes`.
     pub fn fit(job: &Job, keys: &Column, most_bytes: usize) -> Result<Option<Self>> {
-        let slots = slots_for(keys.len);
+        let slots = slots_for(keys.len.max(1));
         match keys.domain {
             Domain::Integer(keys)
                 if keys.width() <= 8 && slots * WORDS <= MAX_ROWS.min(most_bytes / 4) =>
@@ -61,48 +61,39 @@ impl Generator<'_> {
         let value = bits.map_or(Ok("0".to_owned()), |bits| self.stored(&bits, "row"))?;
         let entries = self.output("entries", "uint4", &table.entries);
         let owner = self.variable("uint", "owner", "row");
-        let (offset, slot) = self.open_keyed_search(table, key);
+        self.include(source_file!("hash.cl"));
+        let offset = self.offset(key, table.keys);
+        let offset = self.define("ulong", "offset", offset);
+        let slot = self.open_slots(&format!("keyed_hash({offset})"), table.slots);
         self.line(format!("{owner} = claim_keyed({entries} + {slot}, {offset}, {value}, row);"));
         self.line(format!("if ({owner} == row) break;"));
         self.close_search(std::slice::from_ref(key), std::slice::from_ref(keys), &owner)?;
         Ok(owner)
     }
 
-    /// Declares a variable for the value that `held` has at the row `found`, which [`find_keyed`](Self::find_keyed)
-    /// is to set. Reading it again, even from the same entry, would make a probe half as slow again.
-    pub fn hold(&mut self, held: &Column, found: &str) -> String {
-        let name = self.variable("uint", "held", "0");
-        let is_float = matches!(held.domain, Domain::Float);
-        let code = if is_float { format!("as_float({name})") } else { name.clone() };
-        self.held.push(Held { values: held.values.clone(), row: found.to_owned(), code });
-        name
-    }
-
-    /// Sets the variable `found` to the row that has `key`, or else to `NO_ROW`, and `held` to its entry's value.
-    pub fn find_keyed(&mut self, table: &KeyedTable, key: &Value, found: &str, held: Option<&str>) {
-        let entries = self.input("entries", "uint4", &table.entries);
-        self.line(format!("{found} = NO_ROW;"));
-        let is_inside = self.inside(key, table.keys);
-        self.open(format!("if ({})", key.valid_and(&is_inside)));
-        let (offset, slot) = self.open_keyed_search(table, key);
-        let entry = self.define("uint4", "entry", format!("{entries}[{slot}]"));
-        self.line(format!("if ({entry}.x == NO_ROW) break;"));
-        self.line(format!("if (upsample({entry}.w, {entry}.z) != {offset}) continue;"));
-        self.line(format!("{found} = {entry}.x;"));
-        if let Some(held) = held {
-            self.line(format!("{held} = {entry}.y;"));
+    /// Sets the variable `found` to the row that has `key`, or to `NO_ROW` if none has or it is that already.
+    ///
+    /// The row's value of `held` comes with it. Reading that afterwards, even from the same entry,
+    /// would make a probe take half as long again.
+    pub fn find_keyed(
+        &mut self,
+        table: &KeyedTable,
+        key: &Value,
+        held: Option<&Column>,
+        found: &str,
+    ) {
+        self.include(source_file!("hash.cl"));
+        let pairs = self.input("pairs", "uint8", &table.entries);
+        let (mask, value) =
+            (self.count("mask", table.slots - 1), self.variable("uint", "held", "0"));
+        let (is_inside, offset) = (self.inside(key, table.keys), self.offset(key, table.keys));
+        let may_match = format!("{found} != NO_ROW && {}", key.valid_and(&is_inside));
+        let search = format!("find_keyed({pairs}, {mask}, {offset}, &{value})");
+        self.line(format!("{found} = {may_match} ? {search} : NO_ROW;"));
+        if let Some(Column { values, domain, .. }) = held {
+            let code =
+                if let Domain::Float = domain { format!("as_float({value})") } else { value };
+            self.held.push(Held { values: values.clone(), row: found.to_owned(), code });
         }
-        self.line("break;");
-        self.close();
-        self.close();
-    }
-
-    /// Opens the loop over the slots where `key` may be, and names its offset and the slot.
-    fn open_keyed_search(&mut self, table: &KeyedTable, key: &Value) -> (String, String) {
-        self.include(HASH_CL);
-        let offset = self.offset(key, table.keys);
-        let offset = self.define("ulong", "offset", offset);
-        let slot = self.open_slots(&format!("hash_in(0, {offset})"), table.slots);
-        (offset, slot)
     }
 }

@@ -1,8 +1,8 @@
 //! Keys of joins and groups: addressed directly where their ranges are small, hashed otherwise.
 
-use super::{Class, Generator, HASH_CL, Value};
+use super::{Class, Generator, Value};
 use crate::column::{Domain, MAX_ROWS, Range};
-use crate::device::Buffer;
+use crate::device::{Buffer, source_file};
 use crate::tuning::BUCKETS;
 use crate::{Column, Comparison, Job, Result};
 
@@ -180,7 +180,7 @@ impl Generator<'_> {
     }
 
     fn hash(&mut self, values: &[Value], sameness: Sameness) -> Result<String> {
-        self.include(HASH_CL);
+        self.include(source_file!("hash.cl"));
         let mut hash = "0".to_owned();
         for value in values {
             let mut bits = match &value.domain {

@@ -36,7 +36,6 @@ use crate::tuning::{FEWEST_MADE_BYTES, MADE_BYTES_GROWTH, MADE_BYTES_PER_ROW};
 use crate::{Chunk, Expr, Function, Job, Result};
 
 pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
-pub const HASH_CL: &SourceFile = source_file!("hash.cl");
 pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
 
 /// The bytes of arguments that every device takes, less those of a launch's own and of `constants`.

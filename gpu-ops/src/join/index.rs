@@ -128,18 +128,16 @@ impl Index {
         let found = kernel.variable("uint", "match", format!("{is_present} ? {row} : NO_ROW"));
         let (values, columns): (Vec<_>, Vec<_>) =
             self.compared.iter().map(|(key, column)| (keys[*key].clone(), column.clone())).unzip();
-        if columns.is_empty() && !matches!(self.rows, Rows::Keyed(..)) {
+        if let Rows::Keyed(table, held) = &self.rows {
+            kernel.find_keyed(table, &keys[0], held.as_ref(), &found);
+        }
+        if columns.is_empty() {
             return Ok(found);
         }
-        let held = match &self.rows {
-            Rows::Keyed(_, Some(column)) => Some(kernel.hold(column, &found)),
-            _ => None,
-        };
         kernel.open(format!("if ({found} != NO_ROW)"));
         match &self.rows {
             // Unless NULLs match, none was entered, so a NULL key finds nothing by itself.
             Rows::Hash(table) => kernel.find(table, &columns, &values, &found)?,
-            Rows::Keyed(table, _) => kernel.find_keyed(table, &keys[0], &found, held.as_deref()),
             _ => {
                 let row = kernel.define("uint", "candidate", &found);
                 for (value, column) in values.iter().zip(&columns) {

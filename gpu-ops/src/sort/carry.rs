@@ -4,16 +4,17 @@
 //! The first few bytes of a wide key often tell nearly all the rows apart. Only those then get a pass,
 //! and one more kernel settles the ties.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use arrow::compute::SortOptions;
-use itertools::izip;
+use foldhash::quality::FixedState;
+use itertools::{Itertools, izip};
 
 use super::keys::number_bits;
 use super::pass::{CARGO_CL, Digit, MOST_COLUMNS, Part};
-use crate::codegen::HASH_CL;
 use crate::column::{Domain, check_rows};
-use crate::device::{Arg, Buffer, args, source_file};
+use crate::device::{Buffer, args, source_file};
 use crate::job::Kernels;
 use crate::select::flagged_rows;
 use crate::tuning::{CARRIED_BYTES, RANK_SORT_ROWS, TIED_ROWS};
@@ -24,6 +25,9 @@ const NARROW_BYTES: usize = 4;
 
 /// Settling ties costs as much as one pass.
 const FEWEST_IGNORED_BYTES: usize = 2;
+
+/// For `move_rows`, in place of a list.
+const IN_ORDER: Option<&Buffer> = None;
 
 /// Whether [`sort`] can sort the chunk by the columns at these positions.
 pub fn can_sort(chunk: &Chunk, keys: &[(usize, SortOptions)]) -> bool {
@@ -125,11 +129,12 @@ impl<'a> Key<'a> {
         if self.bytes <= NARROW_BYTES {
             return Ok(0);
         }
-        let size = chunk.rows.isqrt();
-        let sample = self.job.allocate(size, 8)?;
-        let args = self.arguments(chunk, args![&sample]);
-        self.kernels()?.for_rows("sample_keys", size, &args)?;
-        let mut sample: Vec<u64> = self.job.download(&sample, size)?;
+        let picks = (0..chunk.rows.isqrt()).map(|pick| FixedState::default().hash_one(pick));
+        let rows = picks.map(|pick| (pick % chunk.rows as u64) as u32).sorted_unstable().dedup();
+        let rows = Vec::from_iter(rows);
+        let sample =
+            self.take(&chunk.columns[self.position], &self.job.upload(&rows)?, rows.len())?;
+        let mut sample: Vec<u64> = self.job.download(&sample.values, rows.len())?;
         sample.sort_unstable();
         // The sample has as many ordered pairs as there are rows, so as many of them tie as rows do with one row.
         let tied_rows = |ignored: usize| {
@@ -156,8 +161,11 @@ impl<'a> Key<'a> {
         let settled = {
             let part = Part::of(&chunk);
             let settled = part.allocate(job, rows, part.columns.len())?;
-            let own = args![8 * ignored, &unsettled, &any_unsettled];
-            let args = self.arguments(&chunk, &[&own[..], &part.cargo(&settled)].concat());
+            let Self { position, is_float, descending, .. } = *self;
+            let key =
+                args![&chunk.columns[position].values, is_float, descending, rows, 8 * ignored];
+            let args =
+                [&key[..], args![&unsettled, &any_unsettled], &part.cargo(&settled)].concat();
             self.kernels()?.for_rows("settle_ties", rows, &args)?;
             settled
         };
@@ -171,29 +179,25 @@ impl<'a> Key<'a> {
 
     /// Sorts the `listed` rows into the places that they have. Nothing else may be using the chunk's values.
     fn sort_among_themselves(&self, chunk: &Chunk, listed: &Buffer, count: usize) -> Result<()> {
-        let (kernels, in_order) = (self.kernels()?, None::<&Buffer>);
-        let take = |column: &Column| {
-            let values = self.job.allocate(count, column.width)?;
-            let args = args![column.width, &column.values, listed, &values, in_order];
-            kernels.for_rows("move_rows", count, args)?;
-            Ok(Column { len: count, values, ..column.clone() })
-        };
+        let take = |column| self.take(column, listed, count);
         let taken = Chunk::new(count, chunk.columns.iter().map(take).collect::<Result<_>>()?)?;
         for (from, to) in self.sort_by(taken, 0..self.bytes)?.columns.iter().zip(&chunk.columns) {
-            let args = args![from.width, &from.values, in_order, &to.values, listed];
-            kernels.for_rows("move_rows", count, args)?;
+            let args = args![from.width, &from.values, IN_ORDER, &to.values, listed];
+            self.kernels()?.for_rows("move_rows", count, args)?;
         }
         Ok(())
     }
 
-    /// `KEY`, and then `others`.
-    fn arguments(&self, chunk: &Chunk, others: &[Arg]) -> Vec<Arg> {
-        let keys = &chunk.columns[self.position].values;
-        [&args![keys, self.is_float, self.descending, chunk.rows][..], others].concat()
+    /// The column's values at the `listed` rows.
+    fn take(&self, column: &Column, listed: &Buffer, count: usize) -> Result<Column> {
+        let values = self.job.allocate(count, column.width)?;
+        let args = args![column.width, &column.values, listed, &values, IN_ORDER];
+        self.kernels()?.for_rows("move_rows", count, args)?;
+        Ok(Column { len: count, values, ..column.clone() })
     }
 
     fn kernels(&self) -> Result<Kernels<'_>> {
-        self.job.kernels(&[HASH_CL, CARGO_CL, source_file!("ties.cl")], "")
+        self.job.kernels(&[CARGO_CL, source_file!("ties.cl")], "")
     }
 }
 

@@ -1,7 +1,5 @@
 // Finishes a sort that has gone by the leading bytes of a 64-bit key alone. The rows that tie on those are
-// a run of neighbours, and each finds its place by counting those that it must pass. Follows hash.cl and cargo.cl.
-
-#define KEY global const ulong* restrict keys, const uint is_float, const uint descending, const uint rows
+// a run of neighbours, and each finds its place by counting those that it must pass. Follows cargo.cl.
 
 // A number that orders as the key does.
 ulong ordered(const ulong key, const uint is_float, const uint descending) {
@@ -9,15 +7,12 @@ ulong ordered(const ulong key, const uint is_float, const uint descending) {
 }
 #define KEY_AT(row) ordered(keys[row], is_float, descending)
 
-KERNEL sample_keys(ROWS, KEY, global ulong* sample) {
-    FOR_EACH_ROW(i) sample[i] = KEY_AT(mul_hi((uint)hash_in(0, i), rows));
-}
-
 #define LONGEST_RUN 32
 
 // Sorts each run by the `low_bits` that were ignored. The rows of one that is too long stay where they
 // are, and are flagged.
-KERNEL settle_ties(ROWS, KEY, const uint low_bits, global uchar* unsettled, global uint* any_unsettled, CARGO) {
+KERNEL settle_ties(ROWS, global const ulong* restrict keys, const uint is_float, const uint descending, const uint rows,
+                   const uint low_bits, global uchar* unsettled, global uint* any_unsettled, CARGO) {
     bool has_flagged = false;
     FOR_EACH_ROW(row) {
         const ulong own = KEY_AT(row);
