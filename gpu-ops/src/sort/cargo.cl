@@ -1,4 +1,4 @@
-// The columns that a sort moves: the first `columns` of four. Each value gains its column's shift.
+// The columns that a sort moves: the first `columns` of four. A radix pass adds each column's shift to its values.
 
 #define COLUMN(n) global const uchar* from##n, global uchar* to##n, const uint width##n, const ulong shift##n
 #define CARGO const uint columns, COLUMN(0), COLUMN(1), COLUMN(2), COLUMN(3)
