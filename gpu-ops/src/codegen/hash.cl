@@ -32,13 +32,15 @@ uint claim_entry(global uint2* entry, const uint tag, const uint row) {
 // The entries of keyed.rs are (row, value, key). A search starts at an even one, so that it can read them in pairs.
 ulong keyed_hash(const ulong key) { return hash_in(0, key) & ~(1UL << 32); }
 
+// As claim_entry, for such an entry.
 uint claim_keyed(global uint4* entry, const ulong key, const uint value, const uint row) {
     const uint owner = claim_entry((global uint2*)entry, value, row);
     if (owner == row) ((global ulong*)entry)[1] = key;
     return owner;
 }
 
-// The row that has the key, or NO_ROW.
+// The row that has the key, with its `value`, or NO_ROW. The first entry of a pair is filled first, so
+// the search ends if the second is empty.
 uint find_keyed(global const uint8* restrict pairs, const uint mask, const ulong key, uint* value) {
     FOR_EACH_SLOT(slot, keyed_hash(key) >> 1, mask >> 1) {
         const uint8 pair = pairs[slot];

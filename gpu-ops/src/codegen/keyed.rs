@@ -27,6 +27,7 @@ pub(super) struct Held {
 impl KeyedTable {
     /// An empty table for these keys, unless they are too wide or it would take over `most_bytes`.
     pub fn fit(job: &Job, keys: &Column, most_bytes: usize) -> Result<Option<Self>> {
+        // Even an empty table has a pair of entries to read.
         let slots = slots_for(keys.len.max(1));
         match keys.domain {
             Domain::Integer(keys)
@@ -71,7 +72,7 @@ impl Generator<'_> {
         Ok(owner)
     }
 
-    /// Sets the variable `found` to the row that has `key`, or to `NO_ROW` if none has or it is that already.
+    /// Unless the variable `found` is `NO_ROW` already, sets it to the row that has `key`, or to `NO_ROW`.
     ///
     /// The row's value of `held` comes with it. Reading that afterwards, even from the same entry,
     /// would make a probe take half as long again.

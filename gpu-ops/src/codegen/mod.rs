@@ -70,6 +70,7 @@ pub struct Generator<'a> {
     epilogue: Vec<String>,
     /// The values already computed in the open blocks.
     known: Vec<(Expr, Value)>,
+    /// The values that lookups have brought along. Each is in scope wherever the name of its row is.
     held: Vec<keyed::Held>,
     /// For each open block, how many values were known outside it.
     blocks: Vec<usize>,

@@ -39,8 +39,9 @@ pub fn can_sort(chunk: &Chunk, keys: &[(usize, SortOptions)]) -> bool {
         && keys.iter().all(|&(key, _)| number_bits(&columns[key]).is_some())
 }
 
-/// Joins several chunks by making the first pass of their [`sort`], which saves copying them. They must
-/// be of numbers that keep their widths, and the pass must be by a key's least significant byte.
+/// Joins several chunks by making the first pass of their [`sort`], which saves copying them.
+/// `None` unless all their columns are numbers that keep their widths, and the last key is too
+/// narrow to have bytes ignored.
 pub fn first_pass(
     job: &Job,
     chunks: &[Chunk],
@@ -90,7 +91,10 @@ pub fn sort(
     keys: &[(usize, SortOptions)],
     mut passes_made: usize,
 ) -> Result<Chunk> {
-    job.note_strategy("radix sort of whole rows");
+    job.note_strategy(match passes_made {
+        0 => "radix sort of whole rows",
+        _ => "radix sort of whole rows from several chunks",
+    });
     for &key in keys.iter().rev() {
         let key = Key::new(job, &chunk, key);
         let ignored = key.bytes_to_ignore(&chunk)?;
@@ -136,7 +140,8 @@ impl<'a> Key<'a> {
             self.take(&chunk.columns[self.position], &self.job.upload(&rows)?, rows.len())?;
         let mut sample: Vec<u64> = self.job.download(&sample.values, rows.len())?;
         sample.sort_unstable();
-        // The sample has as many ordered pairs as there are rows, so as many of them tie as rows do with one row.
+        // It makes about as many ordered pairs as there are rows. So those that tie estimate how many
+        // others a row ties with.
         let tied_rows = |ignored: usize| {
             let runs = sample.chunk_by(|a, b| (a ^ b) >> (8 * ignored) == 0);
             runs.map(|run| run.len() * (run.len() - 1)).sum::<usize>()

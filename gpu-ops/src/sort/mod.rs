@@ -227,7 +227,8 @@ impl Sorter {
         Ok(Stage { skip: places.start, rows: places.len(), ..sorted })
     }
 
-    /// The same, as a stage whose selection is that order. Nothing is moved until something asks for it.
+    /// The chunk's rows at these places, as a stage whose selection is their order. Nothing is moved
+    /// until something asks for it.
     fn sorted(&self, chunk: Chunk, places: Range<usize>) -> Result<Stage> {
         let (order, places) = rows_at(&self.job, &self.keys_of(&chunk), chunk.rows, places)?;
         let (skip, rows) = (places.start, places.len());

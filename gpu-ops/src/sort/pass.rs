@@ -55,8 +55,8 @@ impl Part {
     }
 }
 
-/// One byte of each value of a column, counted from the least significant. A column with a shift
-/// has only that first one.
+/// One byte of each value of a column, counted from the least significant. If the column has a
+/// shift it must be byte 0, since no carry is worked out.
 pub struct Digit {
     pub column: usize,
     pub byte: usize,

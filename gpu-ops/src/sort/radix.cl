@@ -10,6 +10,7 @@
 #define SORT_TILE (GROUP_SIZE * SORT_ITEMS)
 #define FOR_EACH_ITEM(item) _Pragma("unroll") for (uint item = 0; item < SORT_ITEMS; item++)
 
+// `addend` is the low byte of the keys' shift.
 #define DIGIT global const uchar* restrict keys, const uint key_width, const uint byte, const uint addend, \
               const uint is_float, const uint flip
 

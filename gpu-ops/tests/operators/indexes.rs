@@ -112,6 +112,23 @@ fn a_hashed_number_finds_its_value_whether_or_not_the_entry_holds_it() {
 }
 
 #[test]
+fn a_hashed_number_and_its_value_may_have_every_bit_set() {
+    let job = job();
+    let extreme: Value = |row| Some([i64::MAX, i64::MIN, 7, 8][row as usize]);
+    let value: Value = |row| Some([u32::MAX.into(), 0, 1][row as usize]);
+    let left = scan(&job, &table(4, &[("key", extreme)]));
+    let right = scan(&job, &table(3, &[("key", extreme), ("value", value)]));
+    let ([ours], [theirs, value]) = (columns(&left, ["key"]), columns(&right, ["key", "value"]));
+    let is_wanted = value.compare(Comparison::NotEqual, &1_i64.into()).unwrap();
+    let join = Join::new(JoinKind::Left).on(&ours, &theirs).with_filter(&is_wanted);
+    let joined = left.join(right, join).unwrap();
+    let expected = [(i64::MIN, Some(0)), (7, None), (8, None), (i64::MAX, Some(u32::MAX.into()))];
+    let expected = expected.map(|(key, value)| vec![Some(key), value]);
+    assert_eq!(sorted_rows(&job, &joined, &[ours, value]), expected);
+    assert_strategy(&job, &joined, "keyed hash");
+}
+
+#[test]
 fn a_selective_table_sifts_the_rows_of_an_aggregate_that_it_meets() {
     use JoinKind::*;
     let total = |key: i64| (0..300).filter(|row| row % 50 == key).sum::<i64>();

@@ -203,7 +203,7 @@ fn chunks_with_their_own_ranges_are_joined_by_the_first_pass() {
         let places = sorting.order.iter().copied().map(Some);
         let expected = ["a", "b"].map(|name| rows_of(&sorting.batch[name], places.clone()));
         assert!(found.columns() == expected, "{step}");
-        assert_strategy(&job, &sorted, "radix sort of whole rows");
+        assert_strategy(&job, &sorted, "radix sort of whole rows from several chunks");
     }
 }
 
