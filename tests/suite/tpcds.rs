@@ -17,7 +17,8 @@ use arrow::datatypes::SchemaRef;
 use datafusion::datasource::MemTable;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, FetchType, LogicalPlan, LogicalPlanBuilder};
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::prelude::{SessionConfig, SessionContext, ident};
 use futures::{StreamExt, stream};
 use lanesql::{Mode, Placement, Session};
 use rayon::prelude::*;
@@ -98,6 +99,8 @@ async fn expected(sql: &str) -> Result<Expected> {
     let (plan, limit) = without_limit(stock.sql(sql).await?.into_unoptimized_plan())?;
     let width = plan.schema().fields().len();
     let plan = stock.state().create_physical_plan(&with_sort_keys(plan)?).await?;
+    let is_sorted = plan.schema().fields().len() > width;
+    assert!(!is_sorted || plan.output_partitioning().partition_count() == 1, "the order is lost");
     let all = execute(&plan, &stock).await?;
     let part = |columns: Range<usize>| all.project(&Vec::from_iter(columns));
     let rows = part(0..width)?;
@@ -119,10 +122,12 @@ fn with_sort_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
         _ => (plan.schema().columns().into_iter().map(Expr::Column).collect(), &plan),
     };
     let LogicalPlan::Sort(sort) = sorted else { return Ok(plan) };
-    let keys = sort.expr.iter().enumerate();
-    let keys = keys.map(|(index, key)| key.expr.clone().alias(format!("sort key {index}")));
-    let rows = LogicalPlanBuilder::from(sort.input.clone()).sort(sort.expr.clone())?;
-    rows.project(outputs.into_iter().chain(keys))?.build()
+    let named = sort.expr.iter().enumerate().map(|(index, key)| (format!("sort key {index}"), key));
+    let keys = named.clone().map(|(name, key)| key.expr.clone().alias(name));
+    let rows =
+        LogicalPlanBuilder::from(sort.input.clone()).project(outputs.into_iter().chain(keys))?;
+    // The sort comes last: to compute keys after it, DataFusion would deal its batches out to threads.
+    rows.sort(named.map(|(name, key)| key.with_expr(ident(name))))?.build()
 }
 
 /// The runs of rows whose keys leave their order open. Floats that are close may compare either
