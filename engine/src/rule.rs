@@ -7,6 +7,7 @@ use datafusion::common::plan_err;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::analyze::AnalyzeExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
@@ -35,7 +36,11 @@ const MOST_HELD_ROWS: f64 = 1e7;
 pub trait WithGpu: sealed::Sealed {
     /// Adds the physical rule, and the `gpu.*` settings with these initial values.
     ///
-    /// Call it after `with_config` and `with_physical_optimizer_rules`, which replace what it adds.
+    /// It also turns off the runtime's cache of file listings. Columns are cached by the size and
+    /// time of their files, so an old listing would have a rewritten file answered from old columns.
+    ///
+    /// Call it after `with_config`, `with_runtime_env` and `with_physical_optimizer_rules`, which
+    /// replace what it sets.
     fn with_gpu(self, options: GpuOptions) -> Self;
 }
 
@@ -47,6 +52,7 @@ mod sealed {
 impl WithGpu for SessionStateBuilder {
     fn with_gpu(mut self, options: GpuOptions) -> Self {
         self.config().get_or_insert_default().options_mut().extensions.insert(options);
+        *self.runtime_env() = listing_afresh(self.runtime_env().take());
         // The user's own rules go first, so that they see the plan that they were written for.
         let added = self.physical_optimizer_rules().take().unwrap_or_default();
         let rules = &mut self.physical_optimizers().get_or_insert_default().rules;
@@ -58,6 +64,14 @@ impl WithGpu for SessionStateBuilder {
         rules.extend(check);
         self
     }
+}
+
+/// A runtime that shares all that `runtime` has, but for its listings.
+fn listing_afresh(runtime: Option<Arc<RuntimeEnv>>) -> Option<Arc<RuntimeEnv>> {
+    let builder =
+        runtime.as_deref().map_or_else(RuntimeEnvBuilder::new, RuntimeEnvBuilder::from_runtime_env);
+    // Building fails only in making a spill folder that is named in advance, and this names none.
+    builder.with_object_list_cache_limit(0).build_arc().ok().or(runtime)
 }
 
 #[derive(Debug)]

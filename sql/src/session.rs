@@ -9,7 +9,7 @@ use datafusion::common::config::ExtensionOptions;
 use datafusion::common::{TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::MemTable;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use lanesql_engine::Tasks;
@@ -226,8 +226,8 @@ impl SessionBuilder {
         Self { config: Some(config), ..self }
     }
 
-    /// DataFusion's memory pool, object stores and caches. The default is DataFusion's, except
-    /// that a table's files are listed for every query, so that changes to them are seen.
+    /// DataFusion's memory pool, object stores and caches. That of file listings is not used: a
+    /// table's files are listed for every query, so that changes to them are seen.
     pub fn with_runtime(self, runtime: Arc<RuntimeEnv>) -> Self {
         Self { runtime: Some(runtime), ..self }
     }
@@ -252,16 +252,13 @@ impl SessionBuilder {
         let tasks = Arc::new(Tasks::default());
         let mut state = SessionStateBuilder::new()
             .with_config(config.with_extension(tasks.clone()))
-            .with_default_features()
-            .with_gpu(self.gpu);
+            .with_default_features();
+        *state.runtime_env() = self.runtime;
+        state = state.with_gpu(self.gpu);
         #[cfg(feature = "cluster")]
         if let Some(cluster) = self.cluster {
             state = cluster.attach(state, self.notes.clone());
         }
-        // Only a spill folder that is named in advance can make this fail.
-        let listing_afresh =
-            || RuntimeEnvBuilder::new().with_object_list_cache_limit(0).build_arc().ok();
-        *state.runtime_env() = self.runtime.or_else(listing_afresh);
         let context = SessionContext::new_with_state(state.build());
         Session { context, files: Files::new(self.notes), tasks }
     }

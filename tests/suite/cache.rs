@@ -2,9 +2,13 @@
 //!
 //! The process has one cache, so each test has table names of its own.
 
-use lanesql::Session;
+use std::sync::Arc;
 
-use crate::results::{assert_fails, metric, prepare, requiring_device, run};
+use datafusion::execution::SessionStateBuilder;
+use datafusion::prelude::SessionContext;
+use lanesql::{GpuOptions, Mode, Session, WithGpu};
+
+use crate::results::{assert_fails, lines, metric, prepare, requiring_device, run};
 
 /// The rows of SHOW CACHE for a table, as far as the encoding.
 async fn listed(session: &Session, table: &str) -> Vec<String> {
@@ -85,22 +89,37 @@ async fn a_changed_table_in_memory_is_read_again() {
 
 #[tokio::test]
 async fn changed_files_are_read_again() {
-    let (session, folder) = (requiring_device(), tempfile::tempdir().unwrap());
-    let path = folder.path().display();
-    let write = async |file, value| {
-        prepare(&session, &[&format!("COPY (SELECT {value} AS a) TO '{path}/{file}.parquet'")])
-            .await
+    let require = || GpuOptions::default().with_mode(Mode::Require);
+    let own = |state: SessionStateBuilder| {
+        SessionContext::new_with_state(state.with_gpu(require()).build())
     };
-    let sum = async || run(&session, "SELECT sum(a * a) FROM files").await;
-    write("one", 1).await;
-    session.register_parquet("files", format!("{path}/")).await.unwrap();
-    assert_eq!(sum().await, ["1"]);
-    write("one", 2).await;
-    assert_eq!(sum().await, ["4"]);
-    write("two", 3).await;
-    assert_eq!(sum().await, ["13"]);
-    std::fs::remove_file(folder.path().join("one.parquet")).unwrap();
-    assert_eq!(sum().await, ["9"]);
+    let with_runtime = Session::builder().with_mode(Mode::Require).with_runtime(Arc::default());
+    for context in [
+        requiring_device().context().clone(),
+        with_runtime.build().context().clone(),
+        own(SessionStateBuilder::new().with_default_features()),
+        own(SessionStateBuilder::new_from_existing(SessionContext::new().state())),
+    ] {
+        let (writer, folder) = (requiring_device(), tempfile::tempdir().unwrap());
+        let path = folder.path().display();
+        let write = async |file, value| {
+            prepare(&writer, &[&format!("COPY (SELECT {value} AS a) TO '{path}/{file}.parquet'")])
+                .await
+        };
+        let sum = async || {
+            let query = context.sql("SELECT sum(a * a) FROM files").await.unwrap();
+            lines(&query.collect().await.unwrap())
+        };
+        write("one", 1).await;
+        context.register_parquet("files", format!("{path}/"), Default::default()).await.unwrap();
+        assert_eq!(sum().await, ["1"]);
+        write("one", 2).await;
+        assert_eq!(sum().await, ["4"]);
+        write("two", 3).await;
+        assert_eq!(sum().await, ["13"]);
+        std::fs::remove_file(folder.path().join("one.parquet")).unwrap();
+        assert_eq!(sum().await, ["9"]);
+    }
 }
 
 #[tokio::test]
