@@ -44,6 +44,35 @@ async fn assert_all_memory_returns(session: &Session) {
     .await;
 }
 
+/// Fails each device call of a query in turn.
+async fn sweep(session: &Session, sql: &str, answer: &[String]) {
+    for cache in [true, false] {
+        run(session, &format!("SET gpu.cache = {cache}")).await;
+        run(session, sql).await;
+        assert_all_memory_returns(session).await;
+        fail_calls(0..0);
+        assert_eq!(try_run(session, sql).await.unwrap().1.on_cpu, [""; 0]);
+        assert_all_memory_returns(session).await;
+        let (calls, mut fallbacks) = (fail_calls(0..0), 0);
+
+        // With the cache, the device is lost for good; without, it fails once.
+        for call in 0..calls {
+            fail_calls(call..if cache { usize::MAX } else { call + 1 });
+            let (rows, placement) = try_run(session, sql)
+                .await
+                .unwrap_or_else(|error| panic!("call {call} of {sql}: {error}"));
+            assert_eq!(rows, answer, "call {call} of {sql}");
+            fallbacks += usize::from(
+                placement.on_cpu.iter().any(|reason| reason.contains("an injected fault")),
+            );
+            assert_all_memory_returns(session).await;
+        }
+        fail_calls(0..0);
+        // The rest of the calls only ask how long a kernel took.
+        assert!(fallbacks > calls / 2, "{fallbacks} of {calls} faults were seen in {sql}");
+    }
+}
+
 #[tokio::test]
 async fn a_failure_at_any_call_ends_in_the_right_answer() {
     if !is_alone() {
@@ -51,32 +80,27 @@ async fn a_failure_at_any_call_ends_in_the_right_answer() {
     }
     let (session, answers) = session(5000).await;
     for (sql, answer) in QUERIES.into_iter().zip(&answers) {
-        for cache in [true, false] {
-            run(&session, &format!("SET gpu.cache = {cache}")).await;
-            run(&session, sql).await;
-            assert_all_memory_returns(&session).await;
-            fail_calls(0..0);
-            assert_eq!(try_run(&session, sql).await.unwrap().1.on_cpu, [""; 0]);
-            assert_all_memory_returns(&session).await;
-            let (calls, mut fallbacks) = (fail_calls(0..0), 0);
-
-            // With the cache, the device is lost for good; without, it fails once.
-            for call in 0..calls {
-                fail_calls(call..if cache { usize::MAX } else { call + 1 });
-                let (rows, placement) = try_run(&session, sql)
-                    .await
-                    .unwrap_or_else(|error| panic!("call {call} of {sql}: {error}"));
-                assert_eq!(&rows, answer, "call {call} of {sql}");
-                fallbacks += usize::from(
-                    placement.on_cpu.iter().any(|reason| reason.contains("an injected fault")),
-                );
-                assert_all_memory_returns(&session).await;
-            }
-            fail_calls(0..0);
-            // The rest of the calls only ask how long a kernel took.
-            assert!(fallbacks > calls / 2, "{fallbacks} of {calls} faults were seen in {sql}");
-        }
+        sweep(&session, sql, answer).await;
     }
+}
+
+#[tokio::test]
+async fn a_failure_in_decoding_parquet_or_in_a_window_ends_in_the_right_answer() {
+    if !is_alone() {
+        return;
+    }
+    let ((session, answers), folder) = (session(5000).await, tempfile::tempdir().unwrap());
+    let path = folder.path().join("t.parquet").display().to_string();
+    let options = "max_row_group_size 2000, compression snappy";
+    prepare(&session, &[&format!("COPY t TO '{path}' OPTIONS ({options})"), "DROP TABLE t"]).await;
+    session.register_parquet("t", &path).await.unwrap();
+    let explained = run(&session, &format!("EXPLAIN {}", QUERIES[0])).await.concat();
+    assert_contains(&explained, "device=[id, k, s]");
+    sweep(&session, QUERIES[0], &answers[0]).await;
+
+    let steps = "SELECT id - lag(id) OVER (PARTITION BY id % 11 ORDER BY id) AS step FROM t";
+    let sql = format!("SELECT sum(step) FROM ({steps})");
+    sweep(&session, &sql, &[(11 * (5000 - 11)).to_string()]).await;
 }
 
 #[tokio::test]

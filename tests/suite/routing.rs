@@ -80,6 +80,21 @@ async fn a_query_that_pays_goes_to_the_device_at_once() {
 }
 
 #[tokio::test]
+async fn a_large_column_with_no_device_encoding_is_not_held_in_memory() {
+    if !is_alone_with_rates(1.0, 1.0) {
+        return;
+    }
+    let session = session().await;
+    let explain = async |rows: &str| {
+        let sql = format!("EXPLAIN SELECT [a] AS list, a FROM {rows} ORDER BY a % 7");
+        run(&session, &sql).await.concat()
+    };
+    assert_contains(&explain("t").await, "GpuExec");
+    // Its size is unknown, and so taken to be large.
+    assert_contains(&explain("range(100000) AS r(a)").await, "would have to be held in memory");
+}
+
+#[tokio::test]
 async fn repetition_has_columns_cached_and_kernels_compiled_in_the_background() {
     // The model takes the CPU to be free too, so the first run goes there and shows that it is not.
     if !is_alone_with_rates(FREE / 1e3, 1e-9) {
