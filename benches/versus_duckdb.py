@@ -23,7 +23,7 @@ from typing import Any
 
 import duckdb
 import pyarrow  # type: ignore[import-untyped]
-from workloads import WORKLOADS, read_table, shuffled
+from workloads import FAILURES, WORKLOADS, read_table, shuffled
 
 TIMES = ["first_ms", "planning_ms", "kernel_ms", "hot_ms", "duckdb_ms"]
 
@@ -166,7 +166,7 @@ def main() -> None:
     try:
         with tempfile.TemporaryDirectory() as folder:
             is_right = compare(arguments, Path(folder))
-    except (OSError, subprocess.CalledProcessError, duckdb.Error) as error:
+    except FAILURES as error:
         sys.exit(str(error))
     sys.exit(None if is_right else "A query failed, or its answer differs from DuckDB's.")
 

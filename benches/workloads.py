@@ -1,6 +1,7 @@
 """The tables and queries that `versus_duckdb.py` runs. Tables are made once, and kept as Parquet."""
 
 import json
+import multiprocessing
 import subprocess
 import sys
 from argparse import Namespace
@@ -12,6 +13,9 @@ import duckdb
 
 ROOT = Path(__file__).parent.parent
 
+# What ends a run with a message rather than a traceback.
+FAILURES = (OSError, subprocess.CalledProcessError, duckdb.Error)
+
 
 @dataclass
 class Workload:
@@ -22,13 +26,29 @@ class Workload:
     has_one_answer: bool = True
 
 
+def in_own_process(work: Callable[[], object]) -> None:
+    """Linux would count this process's peak memory as that of lanesql, which it starts later."""
+
+    def attempt() -> None:
+        try:
+            work()
+        except FAILURES as error:
+            sys.exit(str(error))
+
+    process = multiprocessing.get_context("fork").Process(target=attempt)
+    process.start()
+    process.join()
+    if process.exitcode != 0:
+        sys.exit("The tables could not be written.")
+
+
 def made_once(folder: Path, make: Callable[[Path], object]) -> Path:
     """The folder gets its name last, so an interrupted run leaves nothing that would be reused."""
     if not folder.exists():
         print(f"Writing {folder}", file=sys.stderr)
         unfinished = folder.with_name(folder.name + ".unfinished")
         unfinished.mkdir(parents=True, exist_ok=True)
-        make(unfinished)
+        in_own_process(lambda: make(unfinished))
         unfinished.rename(folder)
     return folder
 
