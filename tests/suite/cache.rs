@@ -87,8 +87,37 @@ async fn a_changed_table_in_memory_is_read_again() {
     }
 }
 
+/// `register` makes the table `files` of a folder.
+async fn assert_sees_changed_files(context: &SessionContext, register: impl AsyncFnOnce(String)) {
+    let (writer, folder) = (requiring_device(), tempfile::tempdir().unwrap());
+    let path = folder.path().display();
+    let write = async |file, value| {
+        prepare(&writer, &[&format!("COPY (SELECT {value} AS a) TO '{path}/{file}.parquet'")]).await
+    };
+    let sum = async || {
+        let query = context.sql("SELECT sum(a * a) FROM files").await.unwrap();
+        lines(&query.collect().await.unwrap())
+    };
+    write("one", 1).await;
+    register(format!("{path}/")).await;
+    assert_eq!(sum().await, ["1"]);
+    write("one", 2).await;
+    assert_eq!(sum().await, ["4"]);
+    write("two", 3).await;
+    assert_eq!(sum().await, ["13"]);
+    std::fs::remove_file(folder.path().join("one.parquet")).unwrap();
+    assert_eq!(sum().await, ["9"]);
+}
+
 #[tokio::test]
 async fn changed_files_are_read_again() {
+    let session = requiring_device();
+    let register = async |path| session.register_parquet("files", path).await.unwrap();
+    assert_sees_changed_files(session.context(), register).await;
+}
+
+#[tokio::test]
+async fn changed_files_are_read_again_through_datafusions_own_tables() {
     let require = || GpuOptions::default().with_mode(Mode::Require);
     let own = |state: SessionStateBuilder| {
         SessionContext::new_with_state(state.with_gpu(require()).build())
@@ -100,25 +129,9 @@ async fn changed_files_are_read_again() {
         own(SessionStateBuilder::new().with_default_features()),
         own(SessionStateBuilder::new_from_existing(SessionContext::new().state())),
     ] {
-        let (writer, folder) = (requiring_device(), tempfile::tempdir().unwrap());
-        let path = folder.path().display();
-        let write = async |file, value| {
-            prepare(&writer, &[&format!("COPY (SELECT {value} AS a) TO '{path}/{file}.parquet'")])
-                .await
-        };
-        let sum = async || {
-            let query = context.sql("SELECT sum(a * a) FROM files").await.unwrap();
-            lines(&query.collect().await.unwrap())
-        };
-        write("one", 1).await;
-        context.register_parquet("files", format!("{path}/"), Default::default()).await.unwrap();
-        assert_eq!(sum().await, ["1"]);
-        write("one", 2).await;
-        assert_eq!(sum().await, ["4"]);
-        write("two", 3).await;
-        assert_eq!(sum().await, ["13"]);
-        std::fs::remove_file(folder.path().join("one.parquet")).unwrap();
-        assert_eq!(sum().await, ["9"]);
+        let register =
+            async |path| context.register_parquet("files", path, Default::default()).await.unwrap();
+        assert_sees_changed_files(&context, register).await;
     }
 }
 
