@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use lanesql_gpu_ops::{Error, Job, Result};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use crate::error::external;
 
@@ -79,18 +79,21 @@ impl Stop {
     ) -> impl Future<Output = Result<T>> + Send + use<T, W> {
         let runtime = Handle::current();
         let (running, ended) = mpsc::channel::<()>();
+        let (supervised, released) = oneshot::channel::<()>();
         let supervision = Supervision { stop: self.clone(), ended };
         let worker = POOL.as_ref().map(|pool| {
             pool.spawn_blocking(move || {
-                let (_running, _context) = (running, runtime.enter());
+                // These are dropped in this order.
+                let _while_working = (running, supervised, runtime.enter());
                 work()
             })
         });
-        let supervisor = tokio::spawn(async move {
+        // The result does not pass through this task, since that would be one more thread to wake.
+        tokio::spawn(async move {
             let _supervision = supervision;
-            worker.map_err(failed)?.await.map_err(failed)?
+            let _ = released.await;
         });
-        async { supervisor.await.map_err(failed)? }
+        async { worker.map_err(failed)?.await.map_err(failed)? }
     }
 
     /// The same items, from a worker that keeps up to two ahead of the caller.

@@ -12,6 +12,10 @@ pub const ROWS_PER_LAUNCH: usize = 1 << 26;
 /// The same where rows have loops. A launch still has enough rows to fill the device.
 pub const OPERATIONS_PER_LAUNCH: u64 = 1 << 37;
 
+/// A work-item takes this many neighbouring rows at a time, if it reads no more than so many bytes of each.
+pub const STRIP_ROWS: usize = 4;
+pub const STRIP_ROW_BYTES: usize = 16;
+
 /// Rows per chunk of a resident table. Also bounds the host memory that loading a column takes.
 pub const ROWS_PER_CHUNK: usize = 1 << 27;
 
@@ -103,10 +107,14 @@ pub const LOCAL_BYTES: usize = 44 << 10;
 /// Partial results of a streamed aggregate that may pile up before they are merged.
 pub const PARTIALS_BEFORE_MERGE: usize = 16;
 
+/// A partial result with no more slots than this keeps its empty ones until it is merged.
+pub const UNSIFTED_SLOTS: usize = 4096;
+
 /// Partial results that are in the order of a key stay apart, unless they are more than this.
 pub const CLUSTERED_PIECES: usize = 64;
 
-/// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches.
+/// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches. That is on two compute
+/// units: the kernel's work goes with the square of the rows, so they grow with the root of the units.
 pub const RANK_SORT_ROWS: usize = 2048;
 
 /// Rows of up to this many bytes move in each pass of a sort. Fetching one value from anywhere in a

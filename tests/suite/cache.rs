@@ -2,7 +2,9 @@
 //!
 //! The process has one cache, so each test has table names of its own.
 
+use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::SessionContext;
@@ -114,6 +116,32 @@ async fn changed_files_are_read_again() {
     let session = requiring_device();
     let register = async |path| session.register_parquet("files", path).await.unwrap();
     assert_sees_changed_files(session.context(), register).await;
+}
+
+#[tokio::test]
+async fn a_lone_file_is_read_again_if_its_time_size_or_identity_changes() {
+    let (session, folder) = (requiring_device(), tempfile::tempdir().unwrap());
+    let [path, other] = ["rows.csv", "other.csv"].map(|name| folder.path().join(name));
+    let write = |path: &Path, text: &str, seconds| {
+        std::fs::write(path, text).unwrap();
+        let file = std::fs::File::options().write(true).open(path).unwrap();
+        file.set_modified(UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+    };
+    let sum = async || run(&session, "SELECT sum(a), count(*) FROM lone").await;
+    write(&path, "a\n123\n", 1);
+    session.register_file("lone", path.to_string_lossy()).await.unwrap();
+    assert_eq!(sum().await, ["123|1"]);
+    write(&path, "a\n1\n2\n", 2);
+    assert_eq!(sum().await, ["3|2"]);
+    write(&path, "a\n1\n2\n3\n", 2);
+    assert_eq!(sum().await, ["6|3"]);
+    if cfg!(unix) {
+        write(&other, "a\n12345\n", 2);
+        std::fs::rename(&other, &path).unwrap();
+        assert_eq!(sum().await, ["12345|1"]);
+    }
+    std::fs::remove_file(&path).unwrap();
+    assert_fails(&session, "SELECT sum(a) FROM lone", "there is no file").await;
 }
 
 #[tokio::test]

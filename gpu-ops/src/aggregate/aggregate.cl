@@ -56,13 +56,13 @@ void local_clear(const local_cells cells, const uint word, const uint words, con
         if (addend) carry = atomic_add((words) + w * (stride), addend) > ~addend;     \
     }
 
-#define DEFINE_ADD(name, count)                                                                       \
+#define DEFINE_ADD(name, count, global_name)                                                          \
     void local_##name(const local_cells cells, const uint word, const uint place, const wide value) { \
         ADD_WORDS(local_array(cells, word) + own_copy(cells, place), cells.stride, count, value)      \
     }                                                                                                 \
     void flush_##name(const local_cells cells, const uint word, global uint* totals) {                \
         FOR_EACH_IN_GROUP(place, cells.places) {                                                      \
-            global_##name(totals, slot_at(cells, place), sum_copies(cells, word, count, place));      \
+            global_name(totals, slot_at(cells, place), sum_copies(cells, word, count, place));        \
         }                                                                                             \
     }
 
@@ -100,9 +100,11 @@ void global_add128(global uint* totals, const uint slot, const wide value) {
     ADD_WORDS(totals + (ulong)slot * 4, 1, 4, value)
 }
 
-DEFINE_ADD(add32, 1)
-DEFINE_ADD(add64, 2)
-DEFINE_ADD(add128, 4)
+DEFINE_ADD(add32, 1, global_add32)
+DEFINE_ADD(add64, 2, global_add64)
+DEFINE_ADD(add128, 4, global_add128)
+// For 64-bit totals to which no work-group adds 2^32 or more, or anything negative.
+DEFINE_ADD(add_short, 1, global_add64)
 
 // An update of one word that has an atomic function of its own. The names are spelt out, since
 // drivers define `min` and `max` as macros.

@@ -15,7 +15,10 @@ use crate::{Arithmetic, Bitwise, Chunk, Column, Comparison, Expr, Job, Result};
 #[derive(Debug)]
 enum Update {
     /// An integer sum, in 32-bit words with carries, which in local memory is much faster than 64-bit atomics.
-    Add,
+    /// It is short if one work-group's share of it fits one word, and so has no carry to wait for.
+    Add {
+        is_short: bool,
+    },
     AddDouble,
     /// The double that is there already, or else the first to arrive. The name is for how far above
     /// that a row's own is.
@@ -24,6 +27,13 @@ enum Update {
     Offset(&'static str),
     /// The number of the row whose value in this column is before all others by the comparison.
     BestRow(Comparison, Column),
+}
+
+/// The most rows that can reach a cell.
+#[derive(Clone, Copy)]
+struct MostRows {
+    in_all: u64,
+    in_work_group: u64,
 }
 
 /// One value per slot.
@@ -36,35 +46,48 @@ struct Cell {
 }
 
 impl Cell {
-    /// A count or an integer sum over at most `rows` rows. It wraps where `data_type` does.
-    fn sum(argument: Value, data_type: &DataType, rows: u64) -> Self {
+    /// A count or an integer sum. It wraps where `data_type` does.
+    fn sum(argument: Value, data_type: &DataType, rows: MostRows) -> Self {
+        let sum_within = |rows: u64, bounds: Range| {
+            let exact = argument.range().combine(Range::new(0, rows.into()), i128::checked_mul);
+            exact.filter(|range| range.within(bounds))
+        };
         let native = native_range(data_type);
-        let exact = argument.range().combine(Range::new(0, rows.into()), i128::checked_mul);
-        let range = exact.filter(|range| range.within(native)).unwrap_or(native);
+        let range = sum_within(rows.in_all, native).unwrap_or(native);
+        let is_short = sum_within(rows.in_work_group, Range::unsigned(32)).is_some();
         Self {
-            update: Update::Add,
+            update: Update::Add { is_short },
             argument,
             data_type: data_type.clone(),
             domain: Domain::Integer(range),
         }
     }
 
-    fn count(valid: Option<String>, rows: u64) -> Self {
+    fn count(valid: Option<String>, rows: MostRows) -> Self {
         let one = Value::integer("1", Range::single(1)).with_valid(valid);
-        Self::sum(one, &DataType::Int64, rows.min(i64::MAX as u64))
+        let in_all = rows.in_all.min(i64::MAX as u64);
+        Self::sum(one, &DataType::Int64, MostRows { in_all, ..rows })
     }
 
     /// Whether it is a sum that cannot wrap, and so is not zero after values that are all positive.
     fn is_exact_sum(&self) -> bool {
         let native = || Some(native_range(&self.data_type));
-        matches!(self.update, Update::Add) && self.domain.range() != native()
+        matches!(self.update, Update::Add { .. }) && self.domain.range() != native()
     }
 
     fn width(&self) -> usize {
         match self.update {
-            Update::Add => self.domain.width(&self.data_type).max(4),
+            Update::Add { .. } => self.domain.width(&self.data_type).max(4),
             Update::AddDouble | Update::Pivot(..) => 8,
             Update::Offset(_) | Update::BestRow(..) => 4,
+        }
+    }
+
+    /// Its width in local memory.
+    fn local_width(&self) -> usize {
+        match (&self.update, self.width()) {
+            (Update::Add { is_short: true }, 8) => 4,
+            (_, width) => width,
         }
     }
 
@@ -72,7 +95,7 @@ impl Cell {
     fn identity(&self) -> i128 {
         match self.update {
             Update::Offset("min" | "and") | Update::BestRow(..) | Update::Pivot(..) => -1,
-            Update::Add | Update::AddDouble | Update::Offset(_) => 0,
+            Update::Add { .. } | Update::AddDouble | Update::Offset(_) => 0,
         }
     }
 }
@@ -96,7 +119,10 @@ impl Cells {
         accumulators: &[(Expr, Accumulator)],
         pivots: &[Column],
     ) -> Result<Option<Self>> {
-        let rows = stage.row_bound();
+        let rows = MostRows {
+            in_all: stage.row_bound(stage.rows),
+            in_work_group: stage.row_bound(kernel.job.most_rows_of_work_group(stage.rows)),
+        };
         let mut this = Self { cells: vec![Cell::count(None, rows)], results: Vec::new() };
         let (mut shift, mut pivots) = (String::new(), pivots.iter());
         for (position, (column, accumulator)) in accumulators.iter().enumerate() {
@@ -171,7 +197,7 @@ impl Cells {
     }
 
     /// Arguments that are NULL in the same rows share their count.
-    fn count_of(&mut self, argument: &Value, rows: u64) -> usize {
+    fn count_of(&mut self, argument: &Value, rows: MostRows) -> usize {
         let counts =
             [Self::ROW_COUNT].into_iter().chain(self.results.iter().map(|&(_, count)| count));
         let known = { counts }.find(|&count| self.cells[count].argument.valid == argument.valid);
@@ -223,14 +249,15 @@ impl Cells {
     /// Whether a frequent slot has this cell in local memory. A mark does not queue, and local sums of
     /// doubles have no atomic operation: with one copy, each row of a run would retry in turn.
     fn is_local_if_frequent(&self, cell: usize) -> bool {
-        matches!(self.cells[cell].update, Update::Add | Update::Offset(_))
+        matches!(self.cells[cell].update, Update::Add { .. } | Update::Offset(_))
             && (cell != Self::ROW_COUNT || self.counts_rows())
     }
 
     pub fn placement(&self, job: &Job, slots: usize) -> Placement {
         let frequent = (0..self.cells.len()).filter(|&cell| self.is_local_if_frequent(cell));
-        let frequent_bytes = frequent.map(|cell| self.cells[cell].width()).sum();
-        Placement::choose(job, slots, self.bytes_per_slot(), frequent_bytes)
+        let frequent_bytes = frequent.map(|cell| self.cells[cell].local_width()).sum();
+        let bytes = self.cells.iter().map(Cell::local_width).sum();
+        Placement::choose(job, slots, bytes, frequent_bytes)
     }
 
     /// The column that a cell holds row numbers of, if it is such a cell.
@@ -263,7 +290,7 @@ impl Cells {
                     Self::ROW_COUNT => self.write_row_count(kernel, target, slots)?,
                     _ => cell.write(kernel, target, slots, word)?,
                 });
-                word += if is_local { cell.width() / 4 } else { 0 };
+                word += if is_local { cell.local_width() / 4 } else { 0 };
             }
             Ok(columns)
         })
@@ -313,7 +340,7 @@ impl Cell {
     ) -> Result<Column> {
         let (job, width, slot) = (kernel.job, self.width(), target.slot);
         // A sum starts as the offset of zero, so that it ends as an ordinary column of offsets.
-        let start = if matches!(self.update, Update::Add) {
+        let start = if matches!(self.update, Update::Add { .. }) {
             self.domain.base().wrapping_neg()
         } else {
             self.identity()
@@ -333,7 +360,7 @@ impl Cell {
         };
 
         let (function, operand) = match &self.update {
-            Update::Add => (format!("add{}", width * 8), self.argument.as_class(Class::Wide)),
+            Update::Add { .. } => (format!("add{}", width * 8), addend(&self.argument)),
             Update::Offset(name) => (
                 (*name).to_owned(),
                 kernel.offset(&self.argument, self.domain.range().unwrap_or(Range::FULL)),
@@ -353,8 +380,10 @@ impl Cell {
                 return Ok(column);
             }
         };
-        let (words, identity) = (word..word + width / 4, self.identity());
-        let arrays = Arrays { function: &function, totals: &totals, words, identity };
+        let (words, identity) = (word..word + self.local_width() / 4, self.identity());
+        let local_function = if self.local_width() < width { "add_short" } else { &function };
+        let arrays =
+            Arrays { function: &function, local_function, totals: &totals, words, identity };
         let update = target.update(kernel, &arrays, &operand);
         kernel.line(match &self.argument.valid {
             Some(valid) => format!("if ({valid}) {update}"),
@@ -381,6 +410,14 @@ impl Cell {
         kernel.line(format!("if (replace_row({cell}, &{best}, row)) break;"));
         kernel.close();
         Ok(())
+    }
+}
+
+/// `value` as a `wide`. Words that the compiler can see are zero cost nothing to add.
+fn addend(value: &Value) -> String {
+    match value.range() {
+        range if range.within(Range::unsigned(32)) => format!("WIDE((uint){})", value.code),
+        _ => value.as_class(Class::Wide),
     }
 }
 

@@ -1,12 +1,14 @@
 //! Merges the groups of one piece with those of the others: on the device while they fit, and
 //! after that partition by partition.
 
+use arrow::datatypes::DataType;
+
 use super::clustered::{Clustered, Divided};
 use super::{Accumulator, Grouping};
 use crate::error::unsupported;
-use crate::pipeline::{Stage, Stages, chained, in_pieces, only, stages_over};
+use crate::pipeline::{Stage, Stages, Step, chained, in_pieces, only, stages_over};
 use crate::spill::{Partitions, Pile};
-use crate::tuning::{FEWEST_SPILLED_GROUPS, PARTIALS_BEFORE_MERGE};
+use crate::tuning::{FEWEST_SPILLED_GROUPS, PARTIALS_BEFORE_MERGE, UNSIFTED_SLOTS};
 use crate::{Expr, Job, Result};
 
 impl Grouping {
@@ -49,6 +51,7 @@ impl Grouping {
             merging: self.merging(),
             level,
             pile: Pile::default(),
+            unsifted: Pile::default(),
             spilled: None,
             latest: None,
         };
@@ -88,6 +91,9 @@ struct Partials {
     merging: Grouping,
     level: usize,
     pile: Pile,
+    /// Pieces with few slots, [as they are](Stage::materialize_in_place). To leave the empty ones out
+    /// would mean waiting for the device.
+    unsifted: Pile,
     spilled: Option<Partitions>,
     /// These are written out only when more follow, so a lone piece's never are.
     latest: Option<Stage>,
@@ -96,7 +102,7 @@ struct Partials {
 impl Partials {
     fn add(&mut self, groups: Stage) -> Result<()> {
         let Some(earlier) = self.latest.replace(groups) else { return Ok(()) };
-        self.push(earlier)?;
+        self.gather(earlier)?;
         let is_full = self.pile.footprint() > self.job.room();
         // Merging waits until it could at least halve the rows, so it stays linear.
         let chunks = self.pile.chunks();
@@ -121,10 +127,18 @@ impl Partials {
 
     fn finish(mut self) -> Result<Stages<'static>> {
         let Some(last) = self.latest.take() else { return Ok(Box::new(std::iter::empty())) };
-        if self.spilled.is_none() && self.pile.chunks().is_empty() {
+        let is_all_unsifted = |this: &Self| this.spilled.is_none() && this.pile.chunks().is_empty();
+        if is_all_unsifted(&self) && self.unsifted.chunks().is_empty() {
             return Ok(only(last));
         }
-        self.push(last)?;
+        self.gather(last)?;
+        match self.take_unsifted()? {
+            Some(all) if is_all_unsifted(&self) => {
+                return self.merging.reduce(&self.job, all).map(only);
+            }
+            Some(rest) => self.push(rest)?,
+            None => {}
+        }
         let Some(mut partitions) = self.spilled.take() else {
             return self.merged().map(only);
         };
@@ -134,6 +148,32 @@ impl Partials {
             let part = partitions.part(buckets);
             merging.groups(&job, stages_over(&merging.columns(), part.chunks(&job)), level + 1)
         })))
+    }
+
+    fn gather(&mut self, groups: Stage) -> Result<()> {
+        if groups.rows > UNSIFTED_SLOTS || groups.steps.is_empty() {
+            return self.push(groups);
+        }
+        let slots = groups.materialize_in_place(&self.job, &self.merging.columns())?;
+        self.unsifted.push(&self.job, slots)?;
+        let is_many = self.unsifted.chunks().len() >= PARTIALS_BEFORE_MERGE
+            || self.unsifted.footprint() > self.job.room() / 8;
+        if is_many && let Some(groups) = self.take_unsifted()? {
+            self.push(groups)?;
+        }
+        Ok(())
+    }
+
+    /// All of the unsifted pieces as one stage, whose filter drops their empty slots.
+    fn take_unsifted(&mut self) -> Result<Option<Stage>> {
+        if self.unsifted.chunks().is_empty() {
+            return Ok(None);
+        }
+        let is_group = Expr::new_column("is_group", &DataType::Boolean)?;
+        let columns = [self.merging.columns(), vec![is_group.clone()]].concat();
+        let mut groups = Stage::over(&columns, self.unsifted.take(&self.job)?);
+        groups.push(Step::Filter(is_group));
+        Ok(Some(groups))
     }
 
     fn push(&mut self, groups: Stage) -> Result<()> {

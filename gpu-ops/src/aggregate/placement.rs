@@ -43,9 +43,10 @@ pub enum Place {
     Either(String),
 }
 
-/// One cell's arrays, and the family of functions in `aggregate.cl` that updates them.
+/// One cell's arrays, and the families of functions in `aggregate.cl` that update them.
 pub struct Arrays<'a> {
     pub function: &'a str,
+    pub local_function: &'a str,
     pub totals: &'a str,
     /// Its 32-bit words among a slot's local ones.
     pub words: Range<usize>,
@@ -105,13 +106,13 @@ impl Placement {
 impl Target<'_> {
     /// The statement that brings `operand` into a cell.
     pub fn update(&self, kernel: &mut Generator, cell: &Arrays, operand: &str) -> String {
-        let Arrays { function, totals, words, identity } = cell;
+        let Arrays { function, local_function, totals, words, identity } = cell;
         let global = format!("global_{function}({totals}, {}, {operand});", self.slot);
         let mut local = |place: &str| {
             let word = words.start;
             kernel.before_rows(format!("local_clear(cells, {word}, {}, {identity});", words.len()));
-            kernel.after_rows(format!("flush_{function}(cells, {word}, {totals});"));
-            format!("local_{function}(cells, {word}, {place}, {operand});")
+            kernel.after_rows(format!("flush_{local_function}(cells, {word}, {totals});"));
+            format!("local_{local_function}(cells, {word}, {place}, {operand});")
         };
         match &self.place {
             Place::Global => global,

@@ -5,7 +5,7 @@ use arrow::datatypes::DataType;
 use super::cells::Cells;
 use super::placement::Placement;
 use super::{Accumulator, Grouping};
-use crate::codegen::{Generator, Grid, RowTable, Sameness};
+use crate::codegen::{Generator, Grid, RowTable, Sameness, Strips};
 use crate::pipeline::{Binding, Stage, Step};
 use crate::tuning::{ACCUMULATORS_PER_KERNEL, DIRECT_SLOTS_ALWAYS, GROUP_SLOTS_PER_ROW};
 use crate::{Column, Comparison, Expr, Job, Result};
@@ -132,6 +132,10 @@ impl Grouping {
             (Slots::Grid(_), Placement::Local { .. }) => "local",
         });
         let states = cells.write(&mut kernel, &slot, count, placement)?;
+        // In global memory, neighbouring work-items gain by having rows of the same group.
+        if let (Placement::Local { .. }, rows @ 2..) = (placement, kernel.strip_rows()) {
+            kernel.take_strips(Strips { rows, before: None, after: None });
+        }
         kernel.run("aggregate")?;
         Ok(Some((slots, cells, states)))
     }

@@ -67,8 +67,10 @@ impl Generator<'_> {
 
     /// The column's value at the current row.
     fn scan(&mut self, column: &Column) -> Result<Value> {
-        let is_probe = |(_, binding): &(Expr, Binding)| matches!(binding, Binding::Match(_));
-        if column.width > 8 || !self.stage.bindings.values().any(is_probe) {
+        let bytes =
+            if matches!(column.domain, Domain::Text(_)) { usize::MAX } else { column.width };
+        self.scanned_bytes = self.scanned_bytes.saturating_add(bytes);
+        if column.width > 8 || !self.probes() {
             return self.load(column, "row");
         }
         self.include(source_file!("scanned.cl"));
@@ -79,6 +81,10 @@ impl Generator<'_> {
             stored => format!("as_{element}({stored})"),
         };
         self.loaded(column, stored, "row", None)
+    }
+
+    pub(super) fn probes(&self) -> bool {
+        self.stage.bindings.values().any(|(_, binding)| matches!(binding, Binding::Match(_)))
     }
 
     /// The value of `stored`, which is the code for what the column has at `row`.

@@ -18,6 +18,7 @@ mod loops;
 mod native;
 mod sets;
 mod strings;
+mod strips;
 mod value;
 
 use std::cell::Cell;
@@ -27,7 +28,8 @@ pub use fault::FAULT_OPERANDS;
 pub use keyed::KeyedTable;
 pub use keys::{Axis, Grid, RowTable, Sameness};
 pub use strings::{CHARACTERS_CL, character_set};
-pub use value::{Class, Value};
+pub use strips::Strips;
+pub use value::{Class, Value, stored_type};
 
 use crate::device::{Arg, Buffer, SourceFile, source_file};
 use crate::error::unsupported;
@@ -79,6 +81,9 @@ pub struct Generator<'a> {
     functions: Vec<Function>,
     /// The cost of its longest loop.
     heaviest: u64,
+    /// The most bytes that it reads of the stage's own columns for one row.
+    scanned_bytes: usize,
+    strips: Option<Strips>,
 }
 
 /// The lengths of what a generator has written: its lines, parameters, constants and fault sites.
@@ -136,6 +141,8 @@ impl<'a> Generator<'a> {
             names: 0,
             functions: Vec::new(),
             heaviest: 1,
+            scanned_bytes: 0,
+            strips: None,
         };
         this.open("FOR_EACH_ROW(i)");
         let mut row = format!("{} + i", this.count("skip", stage.skip));
@@ -378,12 +385,9 @@ impl<'a> Generator<'a> {
         tests::GENERATED.with_borrow_mut(|sources| sources.push(source.clone()));
         let args: Vec<_> = self.parameters.drain(..).map(|(_, arg)| arg).collect();
         let kernels = job.kernels_after(&self.preamble(), &self.files, &source);
-        kernels.map_err(|error| self.blame(error))?.for_costly_rows(
-            "pipeline",
-            rows,
-            self.heaviest,
-            &args,
-        )?;
+        let kernels = kernels.map_err(|error| self.blame(error))?;
+        let strip_rows = self.strips.as_ref().map_or(1, |strips| strips.rows);
+        kernels.for_strips("pipeline", rows, strip_rows, self.heaviest, &args)?;
         made.map_or(Ok(()), |made| self.check_made(&made))?;
         fault.map_or(Ok(()), |fault| self.check_fault(&fault))
     }
@@ -391,6 +395,9 @@ impl<'a> Generator<'a> {
     fn source(&mut self, sink: &str) -> String {
         while !self.blocks.is_empty() {
             self.close();
+        }
+        if let Some(strips) = &self.strips {
+            self.lines = strips.around(&self.lines);
         }
         let mut source = "// scan".to_owned();
         for step in &self.stage.steps {

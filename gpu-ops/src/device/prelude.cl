@@ -7,6 +7,12 @@
 #define FOR_EACH_ROW(row) \
     for (uint row = first_row + get_global_id(0); row < end_row; row += get_global_size(0))
 
+// The same in two loops, where a work-item takes `rows` neighbouring rows at a time.
+#define FOR_EACH_STRIP(strip, rows) \
+    for (uint strip = first_row + get_global_id(0) * rows; strip < end_row; strip += get_global_size(0) * rows)
+#define FOR_EACH_IN_STRIP(row, strip, rows) \
+    _Pragma("unroll 1") for (uint row = strip; row < min(strip + rows, end_row); row++)
+
 // Shares a loop among the work-items of a group.
 #define FOR_EACH_IN_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)
 

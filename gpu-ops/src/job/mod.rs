@@ -19,7 +19,9 @@ use report::{Ledger, PipelineReport};
 
 use crate::device::{Arg, Buffer, Device, Event, Lane, Program, SourceFile};
 use crate::pipeline::PipelineId;
-use crate::tuning::{GROUPS_PER_UNIT, OPERATIONS_PER_LAUNCH, ROWS_PER_LAUNCH, STAGING_BYTES};
+use crate::tuning::{
+    GROUPS_PER_UNIT, OPERATIONS_PER_LAUNCH, ROWS_PER_LAUNCH, STAGING_BYTES, STRIP_ROWS,
+};
 use crate::{Error, Result};
 
 /// The threads that background jobs encode on: a quarter of the machine's.
@@ -219,6 +221,13 @@ impl Job {
         Ok(self.download(buffer, 1)?[0])
     }
 
+    /// The most of `rows` rows that one work-group of [`Kernels::for_strips`] takes.
+    pub(crate) fn most_rows_of_work_group(&self, rows: usize) -> usize {
+        let info = self.device.info();
+        let share = rows.min(ROWS_PER_LAUNCH).div_ceil(info.compute_units * GROUPS_PER_UNIT);
+        rows.min(share.next_multiple_of(info.group_size * STRIP_ROWS))
+    }
+
     /// The kernels of the program made of `files` and then `generated`.
     pub(crate) fn kernels(&self, files: &[&SourceFile], generated: &str) -> Result<Kernels<'_>> {
         self.kernels_after("", files, generated)
@@ -255,24 +264,25 @@ pub(crate) struct Kernels<'a> {
 impl Kernels<'_> {
     /// Runs a kernel that starts with `ROWS` and loops with `FOR_EACH_ROW`.
     pub fn for_rows(&self, kernel: &'static str, rows: usize, args: &[Arg]) -> Result<()> {
-        self.for_costly_rows(kernel, rows, 1, args)
+        self.for_strips(kernel, rows, 1, 1, args)
     }
 
-    /// The same, for rows that take `cost` operations each.
-    pub fn for_costly_rows(
+    /// The same, for one that takes `strip_rows` rows at a time, each of which takes `cost` operations.
+    pub fn for_strips(
         &self,
         kernel: &'static str,
         rows: usize,
+        strip_rows: usize,
         cost: u64,
         args: &[Arg],
     ) -> Result<()> {
         let info = self.job.device.info();
         let filling = info.compute_units * GROUPS_PER_UNIT * info.group_size;
         let step = (OPERATIONS_PER_LAUNCH / cost).min(ROWS_PER_LAUNCH as u64) as usize;
-        let step = step.max(filling);
+        let step = step.max(filling).next_multiple_of(strip_rows);
         for first in (0..rows).step_by(step) {
             let end = rows.min(first + step);
-            let groups = (end - first).div_ceil(info.group_size);
+            let groups = (end - first).div_ceil(info.group_size * strip_rows);
             let groups = groups.min(info.compute_units * GROUPS_PER_UNIT);
             let bounds = [first.into(), end.into()];
             self.launch(kernel, groups, bounds.iter().chain(args))?;

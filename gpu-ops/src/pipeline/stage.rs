@@ -151,9 +151,9 @@ impl Stage {
         Ok(Self { steps, bindings, ..written })
     }
 
-    /// The most rows that can come out of the steps.
-    pub fn row_bound(&self) -> u64 {
-        self.steps.iter().map(Step::most_rows).fold(self.rows as u64, u64::saturating_mul)
+    /// The most rows that the steps can make of so many.
+    pub fn row_bound(&self, rows: usize) -> u64 {
+        self.steps.iter().map(Step::most_rows).fold(rows as u64, u64::saturating_mul)
     }
 
     /// Adds a step, ahead of the probes that it does not depend on and that keep more rows.

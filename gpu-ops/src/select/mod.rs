@@ -5,14 +5,27 @@
 
 mod scan;
 
+use arrow::datatypes::DataType;
+
 pub use scan::{SELECT_CL, flagged_rows, prefix_sum, start_prefix_sum};
 
-use crate::codegen::{Generator, Value};
-use crate::column::check_rows;
+use crate::codegen::{Generator, Strips, Value, stored_type};
+use crate::column::{Domain, Range, check_rows};
 use crate::device::Buffer;
 use crate::pipeline::Stage;
 use crate::tuning::COLUMNS_PER_KERNEL;
 use crate::{Chunk, Column, Error, Expr, Job, Result};
+
+/// Where the values of a stage's rows go.
+#[derive(Clone, Copy)]
+enum Places<'a> {
+    /// There are no steps, and each row has the place of its number.
+    All,
+    /// Those that pass have those places, and set their bytes in this buffer.
+    Own(&'a Buffer),
+    /// A row's matches follow each other, from its entry in this buffer on.
+    From(&'a Buffer),
+}
 
 impl Stage {
     /// The rows that pass, as a stage with no steps left. The steps must not multiply rows.
@@ -20,10 +33,9 @@ impl Stage {
         if self.steps.is_empty() {
             return Ok(self);
         }
-        let flags = job.filled(self.rows, 1, 0)?;
+        let flags = job.allocate(self.rows, 1)?;
         Generator::fitting(job, &self, |mut kernel| {
-            let passed = kernel.output("passed", "uchar", &flags);
-            kernel.line(format!("{passed}[i] = 1;"));
+            write_flags(&mut kernel, &flags);
             kernel.run("select")
         })?;
         let (selection, rows) =
@@ -44,12 +56,34 @@ impl Stage {
             let rows = selected.rows;
             (selected, None, rows)
         };
+        let places = starts.as_ref().map_or(Places::All, Places::From);
         let mut columns = Vec::new();
         for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
-            let write = |kernel: Generator| write(kernel, exprs, starts.as_ref(), rows);
+            let write = |kernel: Generator| write(kernel, exprs, places, rows);
             columns.extend(Generator::fitting(job, &stage, write)?);
         }
         Chunk::new(rows, columns)
+    }
+
+    /// The values of `exprs` in the places of their rows, and last a column that says which rows pass.
+    /// Nothing is counted, so nothing is waited for. The steps must not multiply rows.
+    pub fn materialize_in_place(&self, job: &Job, exprs: &[Expr]) -> Result<Chunk> {
+        let passed = Column {
+            data_type: DataType::Boolean,
+            len: self.rows,
+            domain: Domain::Integer(Range::BOOLEAN),
+            values: job.filled(self.rows, 1, 0)?,
+            width: 1,
+            validity: None,
+        };
+        let mut columns = Vec::new();
+        for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
+            columns.extend(Generator::fitting(job, self, |kernel| {
+                write(kernel, exprs, Places::Own(&passed.values), self.rows)
+            })?);
+        }
+        columns.push(passed);
+        Chunk::new(self.rows, columns)
     }
 
     /// Where each row's output starts, and the size of all of it.
@@ -69,14 +103,29 @@ impl Stage {
     }
 }
 
+/// Gives each row a byte of `flags`, which is one if it passes. A strip's bytes are stored as one.
+fn write_flags(kernel: &mut Generator, flags: &Buffer) {
+    let rows = kernel.strip_rows();
+    let word = stored_type(rows);
+    let flags = kernel.output("flags", word, flags);
+    kernel.line(format!("passed |= ({word})1 << 8 * (i - strip);"));
+    let before = Some(format!("{word} passed = 0;"));
+    let after = Some(format!("{flags}[strip / {rows}] = passed;"));
+    kernel.take_strips(Strips { rows, before, after });
+}
+
 fn write(
     mut kernel: Generator,
     exprs: &[Expr],
-    starts: Option<&Buffer>,
+    places: Places,
     rows: usize,
 ) -> Result<Vec<Column>> {
     let mut out = "i".to_owned();
-    if let Some(starts) = starts {
+    if let Places::Own(passed) = places {
+        let passed = kernel.output("passed", "uchar", passed);
+        kernel.line(format!("{passed}[i] = 1;"));
+    }
+    if let Places::From(starts) = places {
         // A row's matches are all found by one work-item, one after another.
         let starts = kernel.input("starts", "uint", starts);
         kernel.before_rows("uint current = NO_ROW, written = 0;");
@@ -88,7 +137,7 @@ fn write(
     let values = kernel.values(exprs)?;
     let mut columns = Vec::new();
     for (expr, value) in exprs.iter().zip(&values) {
-        let column = column_for(kernel.job, expr, value, rows)?;
+        let column = column_for(kernel.job, expr, value, places, rows)?;
         kernel.store(value, &column, &out)?;
         columns.push(column);
     }
@@ -96,13 +145,18 @@ fn write(
     Ok(columns)
 }
 
-fn column_for(job: &Job, expr: &Expr, value: &Value, len: usize) -> Result<Column> {
+fn column_for(job: &Job, expr: &Expr, value: &Value, places: Places, len: usize) -> Result<Column> {
     let width = value.domain.width(expr.data_type());
+    let values = match places {
+        // Zero is a value of every domain.
+        Places::Own(_) => job.filled(len, width, 0)?,
+        Places::All | Places::From(_) => job.allocate(len, width)?,
+    };
     Ok(Column {
         data_type: expr.data_type().clone(),
         len,
         domain: value.domain.clone(),
-        values: job.allocate(len, width)?,
+        values,
         width,
         validity: value.valid.as_ref().map(|_| job.bitmap(len, true)).transpose()?,
     })

@@ -13,7 +13,8 @@ const TILE_ITEMS: usize = 16;
 struct Tiles<'a> {
     kernels: Kernels<'a>,
     count: usize,
-    starts: Buffer,
+    /// A lone tile needs none, and its last kernel finds the total.
+    starts: Option<Buffer>,
     total: Buffer,
 }
 
@@ -26,10 +27,14 @@ impl<'a> Tiles<'a> {
     ) -> Result<Self> {
         let kernels = job.kernels(&[SELECT_CL], "")?;
         let count = len.div_ceil(TILE_ITEMS * job.device().info().group_size);
-        let (starts, total) = (job.allocate(count, 8)?, job.allocate(1, 8)?);
+        let total = job.allocate(1, 8)?;
+        if count <= 1 {
+            return Ok(Self { kernels, count: 1, starts: None, total });
+        }
+        let starts = job.allocate(count, 8)?;
         kernels.for_tiles(totalling_kernel, count, args![items, len, &starts])?;
         kernels.for_tiles("scan_totals", 1, args![&starts, count, &total])?;
-        Ok(Self { kernels, count, starts, total })
+        Ok(Self { kernels, count, starts: Some(starts), total })
     }
 }
 
@@ -41,14 +46,14 @@ pub fn prefix_sum(job: &Job, values: &Buffer, len: usize) -> Result<u64> {
 /// As [`prefix_sum`], but does not wait: the sum of all is left on the device.
 pub fn start_prefix_sum(job: &Job, values: &Buffer, len: usize) -> Result<Buffer> {
     let tiles = Tiles::scan(job, "total_values", values, len)?;
-    tiles.kernels.for_tiles("scan_values", tiles.count, args![values, len, &tiles.starts])?;
+    let args = args![values, len, tiles.starts.as_ref(), &tiles.total];
+    tiles.kernels.for_tiles("scan_values", tiles.count, args)?;
     Ok(tiles.total)
 }
 
 /// The rows whose byte in `flags` is odd, in order, and how many they are.
 ///
-/// The flags must have been [filled](Job::filled) with zeros first, which clears those past the end.
-/// They stand for the entries of `selection`, or for plain row numbers, from `skip` on.
+/// The flags stand for the entries of `selection`, or for plain row numbers, from `skip` on.
 pub fn flagged_rows(
     job: &Job,
     flags: &Buffer,
@@ -56,13 +61,11 @@ pub fn flagged_rows(
     selection: Option<&Buffer>,
     skip: usize,
 ) -> Result<(Buffer, usize)> {
-    let tiles = Tiles::scan(job, "total_flags", flags, len)?;
-    let count = job.read::<u64>(&tiles.total)? as usize;
-    let rows = job.allocate(count, 4)?;
-    tiles.kernels.for_tiles(
-        "list_rows",
-        tiles.count,
-        args![flags, len, &tiles.starts, selection, skip, &rows],
-    )?;
-    Ok((rows, count))
+    let Tiles { kernels, count, starts, total } = Tiles::scan(job, "total_flags", flags, len)?;
+    let read_total = || job.read::<u64>(&total).map(|total| total as usize);
+    let known = starts.is_some().then(read_total).transpose()?;
+    let rows = job.allocate(known.unwrap_or(len), 4)?;
+    let args = args![flags, len, starts.as_ref(), &total, selection, skip, &rows];
+    kernels.for_tiles("list_rows", count, args)?;
+    Ok((rows, known.map_or_else(read_total, Ok)?))
 }

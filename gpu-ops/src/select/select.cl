@@ -39,6 +39,13 @@ KERNEL scan_totals(global ulong* totals, const uint tiles, global ulong* grand_t
     if (get_local_id(0) == GROUP_SIZE - 1) *grand_total = sum;
 }
 
+// Follows the tile's own prefix sum. A lone tile has no `starts`, and gives the total itself.
+ulong tile_start(local const ulong* scratch, global const ulong* starts, global ulong* grand_total) {
+    if (starts) return starts[get_group_id(0)];
+    if (get_local_id(0) == 0) *grand_total = scratch[GROUP_SIZE - 1];
+    return 0;
+}
+
 ulong own_sum(global const uint* values, const uint count) {
     ulong sum = 0;
     for (uint i = FIRST_ITEM; i < FIRST_ITEM + TILE_ITEMS && i < count; i++) sum += values[i];
@@ -50,9 +57,10 @@ KERNEL total_values(global const uint* values, const uint count, global ulong* t
     write_tile_total(scratch, own_sum(values, count), totals);
 }
 
-KERNEL scan_values(global uint* values, const uint count, global const ulong* starts) {
+KERNEL scan_values(global uint* values, const uint count, global const ulong* starts, global ulong* grand_total) {
     local ulong scratch[GROUP_SIZE];
-    uint sum = starts[get_group_id(0)] + group_prefix_sum(scratch, own_sum(values, count));
+    uint sum = group_prefix_sum(scratch, own_sum(values, count));
+    sum += tile_start(scratch, starts, grand_total);
     for (uint i = FIRST_ITEM; i < FIRST_ITEM + TILE_ITEMS && i < count; i++) {
         const uint value = values[i];
         values[i] = sum;
@@ -60,12 +68,13 @@ KERNEL scan_values(global uint* values, const uint count, global const ulong* st
     }
 }
 
-// A bit for each of this work-item's 16 flags whose lowest bit is set. Flags past the end are zero.
+// A bit for each of this work-item's 16 flags whose lowest bit is set.
 uint own_flags(global const uint4* flags, const uint count) {
     if (FIRST_ITEM >= count) return 0;
     // The multiplication gathers the low bits of a word's four bytes in its top four bits.
     const uint4 nibbles = (flags[get_global_id(0)] & 0x01010101u) * 0x10204080u >> 28;
-    return nibbles.x | nibbles.y << 4 | nibbles.z << 8 | nibbles.w << 12;
+    const uint within = (1u << min(count - (uint)FIRST_ITEM, (uint)TILE_ITEMS)) - 1;
+    return (nibbles.x | nibbles.y << 4 | nibbles.z << 8 | nibbles.w << 12) & within;
 }
 
 KERNEL total_flags(global const uint4* flags, const uint count, global ulong* totals) {
@@ -74,7 +83,7 @@ KERNEL total_flags(global const uint4* flags, const uint count, global ulong* to
 }
 
 // Flag i stands for row skip + i, or for that entry of `selection` if there is one.
-KERNEL list_rows(global const uint4* flags, const uint count, global const ulong* starts,
+KERNEL list_rows(global const uint4* flags, const uint count, global const ulong* starts, global ulong* grand_total,
                  global const uint* selection, const uint skip, global uint* rows) {
     local ulong scratch[GROUP_SIZE];
     // The list is put together here first, so that neighbouring work-items write neighbouring entries.
@@ -85,6 +94,6 @@ KERNEL list_rows(global const uint4* flags, const uint count, global const ulong
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     const uint first = skip + get_group_id(0) * GROUP_SIZE * TILE_ITEMS, total = scratch[GROUP_SIZE - 1];
-    rows += starts[get_group_id(0)];
+    rows += tile_start(scratch, starts, grand_total);
     FOR_EACH_IN_GROUP(i, total) rows[i] = selection ? selection[first + listed[i]] : first + listed[i];
 }

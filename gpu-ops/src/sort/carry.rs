@@ -13,11 +13,12 @@ use itertools::{Itertools, izip};
 
 use super::keys::number_bits;
 use super::pass::{CARGO_CL, Digit, MOST_COLUMNS, Part};
+use super::radix;
 use crate::column::{Domain, check_rows};
 use crate::device::{Buffer, args, source_file};
 use crate::job::Kernels;
 use crate::select::flagged_rows;
-use crate::tuning::{CARRIED_BYTES, RANK_SORT_ROWS, TIED_ROWS};
+use crate::tuning::{CARRIED_BYTES, TIED_ROWS};
 use crate::{Chunk, Column, Job, Result};
 
 /// A key with more bytes than this is sampled, to see whether some can be ignored.
@@ -30,9 +31,9 @@ const FEWEST_IGNORED_BYTES: usize = 2;
 const IN_ORDER: Option<&Buffer> = None;
 
 /// Whether [`sort`] can sort the chunk by the columns at these positions.
-pub fn can_sort(chunk: &Chunk, keys: &[(usize, SortOptions)]) -> bool {
+pub fn can_sort(job: &Job, chunk: &Chunk, keys: &[(usize, SortOptions)]) -> bool {
     let Chunk { rows, columns } = chunk;
-    *rows > RANK_SORT_ROWS
+    !radix::are_few(job, *rows)
         && columns.len() <= MOST_COLUMNS
         && columns.iter().all(|column| column.validity.is_none() && column.width <= 8)
         && columns.iter().map(|column| column.width).sum::<usize>() <= CARRIED_BYTES
@@ -69,7 +70,7 @@ pub fn first_pass(
     let rows = check_rows(chunks.iter().map(|chunk| chunk.rows as u64).sum())?;
     let joined = Chunk { rows, columns };
     let key = Key::new(job, &joined, last_key);
-    if !can_sort(&joined, keys) || key.bytes > NARROW_BYTES {
+    if !can_sort(job, &joined, keys) || key.bytes > NARROW_BYTES {
         return Ok(None);
     }
     let shifted = |chunk: &Chunk| {

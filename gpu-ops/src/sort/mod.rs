@@ -220,7 +220,7 @@ impl Sorter {
             None => (pile.take(job)?, 0),
         };
         drop(pile);
-        if !carry::can_sort(&chunk, keys) {
+        if !carry::can_sort(job, &chunk, keys) {
             return self.sorted(chunk, places);
         }
         let sorted = Stage::over(names, carry::sort(job, chunk, keys, passes_made)?);
@@ -297,8 +297,8 @@ fn rows_at(
     let candidates = Candidates::select(job, keys, rows, places)?;
     job.note_strategy(match candidates.rows {
         Some(_) => "radix select",
-        None if rows > RANK_SORT_ROWS => "radix sort",
-        None => "rank sort",
+        None if radix::are_few(job, rows) => "rank sort",
+        None => "radix sort",
     });
     Ok((radix::sort(job, &candidates.keys, candidates.rows.as_ref())?, candidates.wanted))
 }

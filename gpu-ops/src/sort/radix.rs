@@ -9,10 +9,15 @@ use crate::device::{Buffer, args};
 use crate::tuning::RANK_SORT_ROWS;
 use crate::{Column, Job, Result};
 
+/// Whether so many rows are sorted by ranking each among all.
+pub fn are_few(job: &Job, rows: usize) -> bool {
+    rows <= RANK_SORT_ROWS * (job.device().info().compute_units / 2).isqrt().max(1)
+}
+
 /// The rows in sorted order, each given as its entry in `labels`, or as its own number.
 pub fn sort(job: &Job, keys: &PackedKeys, labels: Option<&Buffer>) -> Result<Buffer> {
     let (kernels, rows) = (sort_kernels(job)?, keys.rows);
-    if rows <= RANK_SORT_ROWS {
+    if are_few(job, rows) {
         let order = job.allocate(rows, 4)?;
         let args = args![&keys.words, rows, keys.word_count(), labels, &order];
         kernels.for_tiles("rank_sort", rows, args)?;

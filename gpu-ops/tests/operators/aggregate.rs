@@ -184,6 +184,19 @@ fn a_group_exists_whatever_its_sum_comes_to() {
 }
 
 #[test]
+fn a_sum_carries_once_a_work_groups_share_outgrows_a_word() {
+    let job = job();
+    // Eight groups on each unit, of which each takes one turn of rows, and the first a second.
+    let rows = job.device().info().compute_units * 8 * if is_simulated() { 256 } else { 1024 } + 5;
+    let sum: [Call; 1] = [(Aggregate::Sum, "value")];
+    for (bits, first) in iproduct!(20..=25, [0, -1]) {
+        let values = [first].into_iter().chain(vec![(1 << bits) - 1; rows - 1]);
+        let batch = batch([("value", Arc::new(Int64Array::from_iter_values(values)) as ArrayRef)]);
+        check(&job, Storage::TEXT, &batch, &[], &sum);
+    }
+}
+
+#[test]
 fn any_type_is_a_key_and_has_extremes() {
     for_any((small_samples(), select(all_types())), |(sample, data_type)| {
         let (job, batch) = (job(), keyed(sample, &data_type, Spread::Sparse(14)));
@@ -201,6 +214,21 @@ fn the_groups_of_chunks_are_merged() {
             check(&job(), Storage::CODED.in_chunks(3), &batch, &["key"], calls);
         }
     });
+}
+
+#[test]
+fn empty_slots_of_chunks_become_no_groups() {
+    let rows = keyed(Sample { rows: 360, seed: 0 }, &DataType::Int64, Spread::Dense(1));
+    // Few slots in every chunk, and too many in one to keep the empty ones.
+    let keys: [fn(i64) -> i64; 2] =
+        [|row| row * 7 % 11 * 3, |row| if row == 200 { 9000 } else { row * 7 % 11 * 3 }];
+    for (key, chunks) in iproduct!(keys, [3, 36]) {
+        let keys = Arc::new(Int64Array::from_iter_values((0..360).map(key))) as ArrayRef;
+        let others = ["small", "text"].map(|name| (name, rows[name].clone()));
+        let batch = batch(others.into_iter().chain([("key", keys)]));
+        let calls: [Call; 2] = [(Aggregate::Sum, "small"), (Aggregate::Min, "text")];
+        check(&job(), Storage::CODED.in_chunks(chunks), &batch, &["key"], &calls);
+    }
 }
 
 #[test]

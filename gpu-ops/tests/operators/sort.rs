@@ -86,9 +86,14 @@ impl Sorting {
     }
 }
 
+/// The rows that are to this device's sort of few rows what `rows` are to the smallest device's.
+fn scaled(rows: usize) -> usize {
+    rows * (job().device().info().compute_units / 2).isqrt().max(1)
+}
+
 /// Past the sort of few rows, and so in several tiles.
 fn many_rows() -> impl Strategy<Value = Sample> {
-    samples(if is_simulated() { 2100..2200 } else { 2100..9000 })
+    samples(scaled(2100)..scaled(if is_simulated() { 2200 } else { 9000 }))
 }
 
 #[test]
@@ -143,6 +148,20 @@ fn many_rows_take_the_radix_sort() {
     assert_strategy(&job, &sorted, "radix sort");
 }
 
+#[test]
+fn a_larger_device_ranks_more_rows() {
+    let most = scaled(2048);
+    for (rows, strategy) in [(most, "rank sort"), (most + 1, "radix sort")] {
+        let (job, mut random) = (job(), Sample { rows, seed: 0 }.random());
+        let key = array(&mut random, &DataType::Int16, rows, Spread::Dense(400));
+        let sorting = Sorting::in_any_direction(&mut random, [key]);
+        let scanned = Storage::CODED.scan(&job, &sorting.batch);
+        let sorted = scanned.clone().sort(sorting.keys(&scanned)).unwrap();
+        sorting.check(&job, &sorted, 0..rows);
+        assert_strategy(&job, &sorted, strategy);
+    }
+}
+
 /// As [`array`], but with no NULL.
 fn without_nulls(
     random: &mut StdRng,
@@ -159,7 +178,7 @@ fn without_nulls(
 #[test]
 fn narrow_rows_are_moved_whole() {
     use DataType::*;
-    let (job, rows) = (job(), if is_simulated() { 2100 } else { 9001 });
+    let (job, rows) = (job(), scaled(if is_simulated() { 2100 } else { 9001 }));
     let mut random = Sample { rows, seed: 0 }.random();
     let all: &[&[_]] = &[
         &[Int8, Float32, UInt16],
@@ -207,11 +226,11 @@ fn chunks_with_their_own_ranges_are_joined_by_the_first_pass() {
     }
 }
 
-/// Keys of this many bits that tie on their first 12 in runs of these lengths, and some of them wholly.
+/// Keys of this many bits that tie on their first 16 in runs of these lengths, and some of them wholly.
 fn tied_keys(random: &mut StdRng, bits: u32, runs: &[usize]) -> Vec<u64> {
-    let leads = (0..).zip(runs).flat_map(|(run, &length)| vec![run * 1031 % 4096; length]);
-    let mut rest = || random.random_range(0..20) * ((1 << (bits - 16)) / 20);
-    let mut keys = Vec::from_iter(leads.map(|lead: u64| lead << (bits - 12) | rest()));
+    let leads = (0..).zip(runs).flat_map(|(run, &length)| vec![run * 16_411 % 65_536; length]);
+    let mut rest = || random.random_range(0..20) * ((1 << (bits - 20)) / 20);
+    let mut keys = Vec::from_iter(leads.map(|lead: u64| lead << (bits - 16) | rest()));
     keys.shuffle(random);
     keys
 }
@@ -224,7 +243,7 @@ fn rows_that_tie_on_the_leading_bytes_are_settled() {
         (64, |keys| Arc::new(UInt64Array::from(keys))),
         (40, |keys| Arc::new(UInt64Array::from(keys))),
     ];
-    let (job, short_runs) = (job(), if is_simulated() { 1100 } else { 4000 });
+    let (job, short_runs) = (job(), if is_simulated() { 1100 } else { scaled(4000) });
     let mut random = Sample { rows: 0, seed: 0 }.random();
     for (bits, array) in &kinds[..if is_simulated() { 1 } else { kinds.len() }] {
         // A run of over 32 rows is too long to be ranked.
@@ -376,7 +395,7 @@ fn long_strings_sort_at_every_size() {
 
 #[test]
 fn long_strings_sort_among_other_keys() {
-    let rows = if is_simulated() { 60..70 } else { 2100..6000 };
+    let rows = if is_simulated() { 60..70 } else { scaled(2100)..scaled(6000) };
     for_any(samples(rows), |sample| {
         let mut random = sample.random();
         for long in Long::ALL {

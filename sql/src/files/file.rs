@@ -15,6 +15,7 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore};
 use tempfile::TempPath;
 use tokio::runtime::Handle;
 
+use super::local::Stamp;
 use crate::{Error, Result};
 
 /// Requests start small, for those who want only a file's head, and double up to the largest.
@@ -27,6 +28,8 @@ pub struct File {
     pub meta: ObjectMeta,
     pub store: Arc<dyn ObjectStore>,
     pub store_url: ObjectStoreUrl,
+    /// How a file of this machine was when it was listed.
+    pub stamp: Option<Stamp>,
     /// Set if this is a copy of what can be read only once, or only whole. It goes with its last user.
     pub copy: Option<Arc<TempPath>>,
 }

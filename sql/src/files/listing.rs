@@ -1,35 +1,30 @@
 //! Finds the files at a path: a file, a folder or a pattern, here or in an object store.
 
-use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::common::{plan_datafusion_err, plan_err};
 use datafusion::execution::object_store::ObjectStoreUrl;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use glob::{MatchOptions, Pattern};
 use itertools::Itertools;
 use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use url::{Position, Url};
 
-use super::{File, Kind, blocking, remote};
-use crate::planning::nearest;
+use super::{File, Kind, local, remote};
 use crate::{Error, Result};
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 
-const MATCHING: MatchOptions = MatchOptions {
+pub const MATCHING: MatchOptions = MatchOptions {
     case_sensitive: true,
     require_literal_separator: true,
     require_literal_leading_dot: true,
 };
-
-/// Requests for files' sizes that are under way at once.
-const REQUESTS: usize = 32;
 
 /// A path, taken apart.
 pub enum Place {
@@ -75,12 +70,18 @@ impl Place {
     }
 }
 
-/// The files at `paths`: at least one for each, in order of their names.
-pub async fn list(state: &dyn Session, paths: &[String], kind: Option<Kind>) -> Result<Vec<File>> {
+/// The files at `paths`: at least one for each, in order of their names. Those that are as they were
+/// in an `earlier` list may be taken from there.
+pub async fn list(
+    state: &dyn Session,
+    paths: &[String],
+    kind: Option<Kind>,
+    earlier: &[File],
+) -> Result<Vec<File>> {
     let mut all: Vec<File> = Vec::new();
     for path in paths {
         let mut files = match Place::of(state, path)? {
-            Place::Local(local) => list_local(state, local, kind).await?,
+            Place::Local(path) => local::list(state, path, kind, earlier).await?,
             Place::Stored { url, store, key } => {
                 let file = |meta: ObjectMeta| File {
                     name: format!("{url}{}", meta.location),
@@ -88,6 +89,7 @@ pub async fn list(state: &dyn Session, paths: &[String], kind: Option<Kind>) -> 
                     store: store.clone(),
                     store_url: url.clone(),
                     copy: None,
+                    stamp: None,
                 };
                 let files = list_stored(&url, &*store, &key, kind).await;
                 let files = files.map_err(|error| cannot_read(path, error.message()))?;
@@ -113,7 +115,7 @@ pub async fn list(state: &dyn Session, paths: &[String], kind: Option<Kind>) -> 
     }
 }
 
-fn cannot_read(path: impl std::fmt::Display, why: impl std::fmt::Display) -> Error {
+pub fn cannot_read(path: impl std::fmt::Display, why: impl std::fmt::Display) -> Error {
     plan_datafusion_err!("cannot read {path}: {why}")
 }
 
@@ -149,7 +151,7 @@ async fn list_stored(
 }
 
 /// Those of a folder's files that hold its data. Each comes with its path inside the folder.
-fn data_files<T>(mut files: Vec<(String, T)>, kind: Option<Kind>) -> Result<Vec<T>> {
+pub fn data_files<T>(mut files: Vec<(String, T)>, kind: Option<Kind>) -> Result<Vec<T>> {
     if files.iter().any(|(path, _)| path.split('/').any(|part| part == "_delta_log")) {
         return plan_err!("it is a Delta Lake table, whose files include rows that were deleted");
     }
@@ -161,104 +163,6 @@ fn data_files<T>(mut files: Vec<(String, T)>, kind: Option<Kind>) -> Result<Vec<
         files.retain(|(path, _)| is_data(path));
     }
     Ok(files.into_iter().map(|(_, file)| file).collect())
-}
-
-async fn list_local(state: &dyn Session, path: PathBuf, kind: Option<Kind>) -> Result<Vec<File>> {
-    let found = blocking(move || {
-        let with_copy = |path: PathBuf| {
-            let copy = copy_if_pipe(&path).map_err(|error| cannot_read(path.display(), error))?;
-            Ok((path, copy))
-        };
-        local_paths(&path, kind)?.into_iter().map(with_copy).collect::<Result<Vec<_>>>()
-    });
-    let files = found.await?.into_iter().map(|(path, copy)| local_file(state, path, copy));
-    stream::iter(files.collect_vec()).buffered(REQUESTS).try_collect().await
-}
-
-async fn local_file(state: &dyn Session, path: PathBuf, copy: Option<TempPath>) -> Result<File> {
-    let (name, store_url) = (path.display().to_string(), ObjectStoreUrl::local_filesystem());
-    let store = state.runtime_env().object_store(&store_url)?;
-    let meta = async {
-        let path = std::path::absolute(copy.as_deref().unwrap_or(&path))?;
-        let key = match path.components().contains(&Component::ParentDir) {
-            true => Key::from_filesystem_path(path)?,
-            false => Key::from_absolute_path(path)?,
-        };
-        Ok::<_, Error>(store.head(&key).await?)
-    };
-    let meta = meta.await.map_err(|error| cannot_read(&name, error.message()))?;
-    Ok(File { name, meta, store, store_url, copy: copy.map(Arc::new) })
-}
-
-fn local_paths(path: &Path, kind: Option<Kind>) -> Result<Vec<PathBuf>> {
-    let text = path.to_string_lossy();
-    // A name that looks like a pattern may be a file's very own.
-    match path.metadata() {
-        Ok(found) if found.is_dir() => {
-            let mut files = Vec::new();
-            walk(path, "", &mut Vec::new(), &mut files)
-                .map_err(|error| cannot_read(&text, error))?;
-            data_files(files, kind).map_err(|error| cannot_read(&text, error.message()))
-        }
-        Ok(_) => Ok(vec![path.to_owned()]),
-        Err(_) if text.contains(WILDCARDS) => {
-            // The folders that exist under their own names are no part of the pattern.
-            let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
-            let rest = path.strip_prefix(folder).unwrap_or(path);
-            let pattern = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(rest);
-            let found = glob::glob_with(&pattern.to_string_lossy(), MATCHING);
-            let found = found.map_err(|error| cannot_read(&text, error))?;
-            let files: Result<_, _> = found.filter_ok(|path| !path.is_dir()).collect();
-            files.map_err(|error| cannot_read(&text, error))
-        }
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let hint = similar(path).map(|near| format!("; did you mean {}?", near.display()));
-            plan_err!("there is no file {text}{}", hint.unwrap_or_default())
-        }
-        Err(error) => Err(cannot_read(&text, error)),
-    }
-}
-
-/// Adds the files under `folder`. `above` are the folders it is in, which a link must not lead back to.
-fn walk(
-    folder: &Path,
-    inside: &str,
-    above: &mut Vec<PathBuf>,
-    files: &mut Vec<(String, PathBuf)>,
-) -> io::Result<()> {
-    let real = folder.canonicalize()?;
-    if above.contains(&real) {
-        return Ok(());
-    }
-    above.push(real);
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-        match path.is_dir() {
-            true if name.starts_with('.') => {}
-            true => walk(&path, &format!("{inside}{name}/"), above, files)?,
-            false => files.push((format!("{inside}{name}"), path)),
-        }
-    }
-    above.pop();
-    Ok(())
-}
-
-/// A file beside `missing` whose name is nearly the same.
-fn similar(missing: &Path) -> Option<PathBuf> {
-    let entries = Path::new(".").join(missing.parent()?).read_dir().ok()?;
-    let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    Some(missing.with_file_name(nearest(missing.file_name()?.to_str()?, names)?))
-}
-
-/// Files are read twice, which a pipe cannot be.
-fn copy_if_pipe(path: &Path) -> io::Result<Option<TempPath>> {
-    if path.metadata()?.is_file() {
-        return Ok(None);
-    }
-    let mut copy = NamedTempFile::new()?;
-    io::copy(&mut std::fs::File::open(path)?, &mut copy)?;
-    Ok(Some(copy.into_temp_path()))
 }
 
 /// A local copy of a file whose server does not send parts of files.
@@ -274,5 +178,5 @@ async fn download(state: &dyn Session, file: &File) -> Result<File> {
         Ok::<_, Error>(path)
     };
     let copy = copy.await.map_err(|error| cannot_read(&file.name, error.message()))?;
-    local_file(state, file.name.clone().into(), Some(copy)).await
+    local::copied(state, file.name.clone().into(), copy).await
 }

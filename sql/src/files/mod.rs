@@ -10,6 +10,7 @@ mod ipc;
 mod json;
 mod kind;
 mod listing;
+mod local;
 mod mentions;
 mod options;
 mod parquet;

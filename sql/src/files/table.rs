@@ -19,6 +19,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown};
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::{ExecutionPlan, project_schema};
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::source::DecodedSource;
 use super::{Access, Contents, File, Files, Options, describe, hive, listing, schemas};
@@ -33,8 +34,8 @@ pub struct FileTable {
     name: TableReference,
     known: Arc<Files>,
     paths: Vec<String>,
-    /// The files, if they cannot be listed again.
-    fixed: Option<Vec<File>>,
+    /// The files as they were last listed.
+    latest: Mutex<Arc<[File]>>,
     options: Options,
     parquet: TableParquetOptions,
     /// The stored columns, and then those from the files' paths.
@@ -49,7 +50,7 @@ impl FileTable {
         paths: Vec<String>,
         options: Options,
     ) -> Result<Arc<Self>> {
-        let files = listing::list(state, &paths, options.kind).await?;
+        let files = listing::list(state, &paths, options.kind, &[]).await?;
         let parquet = state.default_table_options().parquet;
         let stored = known.inspect(state, &files, &options, &parquet).await?.schema.clone();
 
@@ -67,11 +68,23 @@ impl FileTable {
             name,
             known: known.clone(),
             paths,
-            fixed: files.iter().any(|file| file.copy.is_some()).then_some(files),
+            latest: Mutex::new(files.into()),
             options,
             parquet,
             schema: TableSchema::builder(stored).with_table_partition_cols(from_paths).build(),
         }))
+    }
+
+    /// Its files as they are now, unless one is a copy of what cannot be read again.
+    async fn files(&self, state: &dyn Session) -> Result<Arc<[File]>> {
+        let earlier = self.latest.lock().clone();
+        if earlier.iter().any(|file| file.copy.is_some()) {
+            return Ok(earlier);
+        }
+        let files: Arc<[File]> =
+            listing::list(state, &self.paths, self.options.kind, &earlier).await?.into();
+        self.latest.lock().clone_from(&files);
+        Ok(files)
     }
 
     fn only_needs_paths(&self, filter: &Expr) -> bool {
@@ -160,10 +173,7 @@ impl TableProvider for FileTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let files = match &self.fixed {
-            Some(files) => files.clone(),
-            None => listing::list(state, &self.paths, self.options.kind).await?,
-        };
+        let files = self.files(state).await?;
         let contents = self.known.inspect(state, &files, &self.options, &self.parquet).await?;
         self.check_fit(&files, &contents.schema)?;
 
