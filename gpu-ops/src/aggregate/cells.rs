@@ -415,9 +415,9 @@ impl Cell {
 
 /// `value` as a `wide`. Words that the compiler can see are zero cost nothing to add.
 fn addend(value: &Value) -> String {
-    match value.range() {
-        range if range.within(Range::unsigned(32)) => format!("WIDE((uint){})", value.code),
-        _ => value.as_class(Class::Wide),
+    match value.range().span() > 0 && value.range().within(Range::unsigned(32)) {
+        true => format!("WIDE((uint){})", value.code),
+        false => value.as_class(Class::Wide),
     }
 }
 
