@@ -81,11 +81,12 @@ impl Stop {
         let (running, ended) = mpsc::channel::<()>();
         let (supervised, released) = oneshot::channel::<()>();
         let supervision = Supervision { stop: self.clone(), ended };
+        let (sender, result) = oneshot::channel();
         let worker = POOL.as_ref().map(|pool| {
             pool.spawn_blocking(move || {
-                // These are dropped in this order.
+                // These are dropped in this order, and after a result that nobody wants.
                 let _while_working = (running, supervised, runtime.enter());
-                work()
+                drop(sender.send(work()));
             })
         });
         // The result does not pass through this task, since that would be one more thread to wake.
@@ -93,7 +94,13 @@ impl Stop {
             let _supervision = supervision;
             let _ = released.await;
         });
-        async { worker.map_err(failed)?.await.map_err(failed)? }
+        async {
+            let worker = worker.map_err(failed)?;
+            match result.await {
+                Ok(result) => result,
+                Err(closed) => Err(worker.await.map_or_else(failed, |()| failed(closed))),
+            }
+        }
     }
 
     /// The same items, from a worker that keeps up to two ahead of the caller.

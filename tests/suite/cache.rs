@@ -144,6 +144,21 @@ async fn a_lone_file_is_read_again_if_its_time_size_or_identity_changes() {
     assert_fails(&session, "SELECT sum(a) FROM lone", "there is no file").await;
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_folder_is_still_followed_after_a_pipe_was_read_in_it() {
+    let (session, folder) = (requiring_device(), tempfile::tempdir().unwrap());
+    let [file, pipe] = ["file.csv", "pipe.csv"].map(|name| folder.path().join(name));
+    let sum = async || run(&session, "SELECT sum(a) FROM piped").await;
+    std::fs::write(&file, "a\n1\n").unwrap();
+    session.register_file("piped", folder.path().to_string_lossy()).await.unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let writer = std::thread::spawn(move || std::fs::write(&pipe, "a\n2\n").map(|()| pipe));
+    assert_eq!(sum().await, ["3"]);
+    std::fs::remove_file(writer.join().unwrap().unwrap()).unwrap();
+    assert_eq!(sum().await, ["1"]);
+}
+
 #[tokio::test]
 async fn changed_files_are_read_again_through_datafusions_own_tables() {
     let require = || GpuOptions::default().with_mode(Mode::Require);

@@ -62,8 +62,7 @@ impl Grouping {
         reducer: &Reducer,
     ) -> Result<Stage> {
         let (names, key_count) = (self.columns(), self.keys.len());
-        let chunk = stage.materialize(job, &Vec::from_iter(self.inputs().cloned()))?;
-        job.note_rows_out(chunk.rows);
+        let chunk = self.written_inputs(job, stage)?;
         let keys = chunk.columns[..key_count].iter().map(|key| (key, SortOptions::default()));
         let (order, _) = sorted_rows(job, &Vec::from_iter(keys), chunk.rows, None)?;
         let sorted = Stage { selection: Some(order), ..Stage::over(&names, chunk) };

@@ -80,6 +80,7 @@ impl Grouping {
             keys: self.keys.iter().map(|(column, _)| (column.clone(), column.clone())).collect(),
             accumulators: self.accumulators.iter().map(merge).collect(),
             reducer: self.reducer.clone(),
+            is_merging: true,
             ..Self::default()
         }
     }
@@ -155,6 +156,7 @@ impl Partials {
             return self.push(groups);
         }
         let slots = groups.materialize_in_place(&self.job, &self.merging.columns())?;
+        drop(groups);
         self.unsifted.push(&self.job, slots)?;
         let is_many = self.unsifted.chunks().len() >= PARTIALS_BEFORE_MERGE
             || self.unsifted.footprint() > self.job.room() / 8;

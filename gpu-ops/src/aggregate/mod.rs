@@ -24,7 +24,7 @@ use ranked::Ranking;
 use crate::error::unsupported;
 use crate::expr::columns_of;
 use crate::join::Sieve;
-use crate::pipeline::{Source, Stages, list, materialized, stages_over};
+use crate::pipeline::{Source, Stage, Stages, list, materialized, stages_over};
 use crate::spill::Pile;
 use crate::{Chunk, Chunks, Comparison, Expr, Job, Pipeline, Reducer, Result};
 
@@ -39,6 +39,8 @@ pub struct Grouping {
     /// The orders that its rows must be numbered in first.
     rankings: Vec<Ranking>,
     distinct: Option<Box<Distinct>>,
+    /// Whether its rows are partial results, rather than a pipeline's.
+    is_merging: bool,
 }
 
 impl Grouping {
@@ -115,6 +117,15 @@ impl Grouping {
             }
         }
         Ok(std::array::from_fn(|offset| self.accumulators[first + offset].0.clone()))
+    }
+
+    /// Writes out the [inputs](Self::inputs) of the rows of `stage`.
+    fn written_inputs(&self, job: &Job, stage: Stage) -> Result<Chunk> {
+        let chunk = stage.materialize(job, &Vec::from_iter(self.inputs().cloned()))?;
+        if !self.is_merging {
+            job.note_rows_out(chunk.rows);
+        }
+        Ok(chunk)
     }
 
     fn columns(&self) -> Vec<Expr> {

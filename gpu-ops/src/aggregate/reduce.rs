@@ -29,9 +29,7 @@ impl Grouping {
             return Ok(groups);
         }
         // Hashing, and the extremes of wide values, refer to rows by number: write the rows out.
-        let inputs: Vec<_> = self.inputs().cloned().collect();
-        let chunk = stage.materialize(job, &inputs)?;
-        job.note_rows_out(chunk.rows);
+        let chunk = self.written_inputs(job, stage)?;
         let columns = chunk.new_names()?;
         let groups = self.reading(&columns).reduce_in_place(job, &Stage::over(&columns, chunk))?;
         groups.ok_or_else(|| crate::error::invalid!("stored columns were not recognised"))

@@ -232,6 +232,15 @@ fn empty_slots_of_chunks_become_no_groups() {
 }
 
 #[test]
+fn partial_groups_are_not_reported_as_rows() {
+    let batch = keyed(Sample { rows: 300, seed: 0 }, &DataType::Int64, Spread::Sparse(40));
+    let job = job();
+    let groups = check(&job, Storage::TEXT.in_chunks(3), &batch, &["key"], &CALLS[..2]);
+    let scan = &groups.explain(&[], Some(&job.report()))[0];
+    assert!(scan.contains("rows_in=300") && !scan.contains("rows_out"), "{scan}");
+}
+
+#[test]
 fn chunks_in_the_order_of_a_key_share_only_the_groups_on_their_borders() {
     let rows = keyed(Sample { rows: 300, seed: 0 }, &DataType::Int64, Spread::Dense(1));
     // One group, no shared one, some, one that spans a whole chunk, hashed ones, and an order that breaks.

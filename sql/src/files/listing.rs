@@ -78,10 +78,11 @@ pub async fn list(
     kind: Option<Kind>,
     earlier: &[File],
 ) -> Result<Vec<File>> {
+    let earlier = earlier.iter().map(|file| (&file.meta.location, file)).collect();
     let mut all: Vec<File> = Vec::new();
     for path in paths {
         let mut files = match Place::of(state, path)? {
-            Place::Local(path) => local::list(state, path, kind, earlier).await?,
+            Place::Local(path) => local::list(state, path, kind, &earlier).await?,
             Place::Stored { url, store, key } => {
                 let file = |meta: ObjectMeta| File {
                     name: format!("{url}{}", meta.location),

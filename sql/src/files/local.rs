@@ -6,6 +6,8 @@
 use std::collections::HashMap;
 use std::fs::Metadata;
 use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -28,19 +30,23 @@ use crate::{Error, Result};
 /// Requests for files' sizes that are under way at once.
 const REQUESTS: usize = 32;
 
-/// What changes when a file is written to or replaced.
+/// The files of the list before.
+type Earlier<'a> = HashMap<&'a Key, &'a File>;
+
+/// What changes when a file is written to, is replaced or gets other permissions.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Stamp {
     size: u64,
     modified: SystemTime,
-    inode: u64,
+    /// Its inode, and when that last changed.
+    inode: Option<(u64, i64, i64)>,
 }
 
 impl Stamp {
     fn of(file: &Metadata) -> Option<Self> {
         let inode = cfg_select! {
-            unix => std::os::unix::fs::MetadataExt::ino(file),
-            _ => 0,
+            unix => Some((file.ino(), file.ctime(), file.ctime_nsec())),
+            _ => None,
         };
         Some(Self { size: file.len(), modified: file.modified().ok()?, inode })
     }
@@ -57,20 +63,19 @@ pub async fn list(
     state: &dyn Session,
     path: PathBuf,
     kind: Option<Kind>,
-    earlier: &[File],
+    earlier: &Earlier<'_>,
 ) -> Result<Vec<File>> {
     let found = match path.metadata() {
         Ok(file) if file.is_file() => vec![Found { path, stamp: Stamp::of(&file), copy: None }],
         _ => blocking(move || paths(&path, kind)?.into_iter().map(Found::at).collect()).await?,
     };
-    let earlier = earlier.iter().map(|file| (&file.meta.location, file)).collect();
-    let files = found.into_iter().map(|found| found.into_file(state, &earlier));
+    let files = found.into_iter().map(|found| found.into_file(state, earlier));
     stream::iter(files.collect_vec()).buffered(REQUESTS).try_collect().await
 }
 
 /// The file that `copy` is, under the name of its original.
 pub async fn copied(state: &dyn Session, original: PathBuf, copy: TempPath) -> Result<File> {
-    Found { path: original, stamp: None, copy: Some(copy) }.into_file(state, &HashMap::new()).await
+    Found { path: original, stamp: None, copy: Some(copy) }.into_file(state, &Earlier::new()).await
 }
 
 impl Found {
@@ -89,7 +94,7 @@ impl Found {
         Ok(Self { path, stamp, copy })
     }
 
-    async fn into_file(self, state: &dyn Session, earlier: &HashMap<&Key, &File>) -> Result<File> {
+    async fn into_file(self, state: &dyn Session, earlier: &Earlier<'_>) -> Result<File> {
         let Self { path, stamp, copy } = self;
         let (name, store_url) = (path.display().to_string(), ObjectStoreUrl::local_filesystem());
         let store = state.runtime_env().object_store(&store_url)?;
@@ -105,6 +110,8 @@ impl Found {
             })
         };
         let meta = meta.await.map_err(|error| cannot_read(&name, error.message()))?;
+        // The store may have seen another file, if this one was replaced just now.
+        let stamp = stamp.filter(|stamp| stamp.modified == SystemTime::from(meta.last_modified));
         Ok(File { name, meta, store, store_url, stamp, copy: copy.map(Arc::new) })
     }
 }

@@ -75,15 +75,18 @@ impl FileTable {
         }))
     }
 
-    /// Its files as they are now, unless one is a copy of what cannot be read again.
+    /// Its files as they are now, unless it was made with a copy of what cannot be read again.
     async fn files(&self, state: &dyn Session) -> Result<Arc<[File]>> {
+        let has_copy = |files: &[File]| files.iter().any(|file| file.copy.is_some());
         let earlier = self.latest.lock().clone();
-        if earlier.iter().any(|file| file.copy.is_some()) {
+        if has_copy(&earlier) {
             return Ok(earlier);
         }
         let files: Arc<[File]> =
             listing::list(state, &self.paths, self.options.kind, &earlier).await?.into();
-        self.latest.lock().clone_from(&files);
+        if !has_copy(&files) {
+            self.latest.lock().clone_from(&files);
+        }
         Ok(files)
     }
 
