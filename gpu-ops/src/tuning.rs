@@ -95,8 +95,8 @@ pub const LOCAL_COPIES: usize = 32;
 pub const LOCAL_BYTES_FOR_COPIES: usize = 16 << 10;
 
 /// Local memory that a group spends on frequent slots. With the 1 KiB that NVIDIA adds to it, eight
-/// groups fill 64 KiB, which is one of the sizes that a unit can take from its cache.
-pub const LOCAL_BYTES_FOR_FREQUENT: usize = 7 << 10;
+/// groups fill 100 KiB, which is one of the sizes that a unit can take from its cache.
+pub const LOCAL_BYTES_FOR_FREQUENT: usize = (11 << 10) + 512;
 
 /// A group with room for fewer frequent slots than this keeps none.
 pub const FEWEST_FREQUENT_SLOTS: usize = 64;
