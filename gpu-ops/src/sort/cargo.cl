@@ -4,6 +4,7 @@
 #define CARGO const uint columns, COLUMN(0), COLUMN(1), COLUMN(2), COLUMN(3)
 #define PICK(name, n) (n == 0 ? name##0 : n == 1 ? name##1 : n == 2 ? name##2 : name##3)
 
-// Has `action` work with the unsigned type of this many bytes.
+// Has `action` work with the unsigned type of this many bytes. There is no `else`, since PoCL 5 crashes
+// on such a chain between the barriers of a loop.
 #define FOR_WIDTH(width, action) \
-    if (width == 4) action(uint) else if (width == 8) action(ulong) else if (width == 2) action(ushort) else action(uchar)
+    { if (width == 4) action(uint) if (width == 8) action(ulong) if (width == 2) action(ushort) if (width == 1) action(uchar) }

@@ -32,7 +32,7 @@ KERNEL settle_ties(ROWS, global const ulong* restrict keys, const uint is_float,
             target = row;
         }
 #define SETTLE(type) { ((global type*)PICK(to, n))[target] = ((global const type*)PICK(from, n))[row]; }
-        _Pragma("unroll") for (uint n = 0; n < 4; n++) if (n < columns) { FOR_WIDTH(PICK(width, n), SETTLE) }
+        _Pragma("unroll") for (uint n = 0; n < 4; n++) if (n < columns) FOR_WIDTH(PICK(width, n), SETTLE)
     }
     if (has_flagged) atomic_xchg(any_unsettled, 1);
 }
