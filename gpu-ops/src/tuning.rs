@@ -6,10 +6,10 @@ pub const GROUP_SIZE: usize = 256;
 /// Groups launched per compute unit: 8 x 256 work-items fill a unit of a current GPU.
 pub const GROUPS_PER_UNIT: usize = 8;
 
-/// Rows per launch. A card that drives a display kills kernels that run for seconds.
-pub const ROWS_PER_LAUNCH: usize = 1 << 26;
+/// Rows per launch and compute unit. A card that drives a display kills kernels that run for seconds.
+pub const LAUNCH_ROWS_PER_UNIT: usize = 1 << 20;
 
-/// The same where rows have loops. A launch still has enough rows to fill the device.
+/// A launch's limit where rows have loops. It still has enough rows to fill the device.
 pub const OPERATIONS_PER_LAUNCH: u64 = 1 << 37;
 
 /// A work-item takes this many neighbouring rows at a time, if it reads no more than so many bytes of each.

@@ -20,7 +20,7 @@ use report::{Ledger, PipelineReport};
 use crate::device::{Arg, Buffer, Device, Event, Lane, Program, SourceFile};
 use crate::pipeline::PipelineId;
 use crate::tuning::{
-    GROUPS_PER_UNIT, OPERATIONS_PER_LAUNCH, ROWS_PER_LAUNCH, STAGING_BYTES, STRIP_ROWS,
+    GROUPS_PER_UNIT, LAUNCH_ROWS_PER_UNIT, OPERATIONS_PER_LAUNCH, STAGING_BYTES, STRIP_ROWS,
 };
 use crate::{Error, Result};
 
@@ -224,7 +224,8 @@ impl Job {
     /// The most of `rows` rows that one work-group of [`Kernels::for_strips`] takes.
     pub(crate) fn most_rows_of_work_group(&self, rows: usize) -> usize {
         let info = self.device.info();
-        let share = rows.min(ROWS_PER_LAUNCH).div_ceil(info.compute_units * GROUPS_PER_UNIT);
+        let of_unit = rows.div_ceil(info.compute_units).min(LAUNCH_ROWS_PER_UNIT);
+        let share = of_unit.div_ceil(GROUPS_PER_UNIT);
         rows.min(share.next_multiple_of(info.group_size * STRIP_ROWS))
     }
 
@@ -278,7 +279,8 @@ impl Kernels<'_> {
     ) -> Result<()> {
         let info = self.job.device.info();
         let filling = info.compute_units * GROUPS_PER_UNIT * info.group_size;
-        let step = (OPERATIONS_PER_LAUNCH / cost).min(ROWS_PER_LAUNCH as u64) as usize;
+        let most_rows = info.compute_units * LAUNCH_ROWS_PER_UNIT;
+        let step = (OPERATIONS_PER_LAUNCH / cost).min(most_rows as u64) as usize;
         let step = step.max(filling).next_multiple_of(strip_rows);
         for first in (0..rows).step_by(step) {
             let end = rows.min(first + step);

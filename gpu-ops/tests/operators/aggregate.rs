@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt16Array};
 use arrow::datatypes::DataType;
 use itertools::{Itertools, iproduct};
 use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Job, Lambda, Pipeline, Reducer};
@@ -193,6 +193,22 @@ fn a_sum_carries_once_a_work_groups_share_outgrows_a_word() {
         let values = [first].into_iter().chain(vec![(1 << bits) - 1; rows - 1]);
         let batch = batch([("value", Arc::new(Int64Array::from_iter_values(values)) as ArrayRef)]);
         check(&job, Storage::TEXT, &batch, &[], &sum);
+    }
+}
+
+#[test]
+fn a_sum_counts_each_row_of_several_launches_once() {
+    let job = job();
+    // One launch takes 2^20 rows for each unit, and so a work-group 2^17: the larger value fills a word.
+    let rows = (job.device().info().compute_units << 20) + 5;
+    for value in [(1 << 15) - 1, 1 << 15] {
+        let values =
+            UInt16Array::from_iter_values((1..=rows).map(|row| value * u16::from(row < rows)));
+        let scan = Storage::TEXT.scan(&job, &batch([("value", Arc::new(values) as ArrayRef)]));
+        let mut grouping = Grouping::new();
+        let sum = grouping.aggregate(Aggregate::Sum(scan.column("value").unwrap())).unwrap();
+        let found = scan.aggregate(grouping).unwrap().collect(&job, &[sum]).unwrap();
+        assert_eq!(sorted_lines(found.columns()), [(usize::from(value) * (rows - 1)).to_string()]);
     }
 }
 
