@@ -144,7 +144,8 @@ impl Generator<'_> {
     }
 
     /// Writes `value` to `row` of a column in the same domain, whose validity starts out all set.
-    pub fn store(&mut self, value: &Value, column: &Column, row: &str) -> Result<()> {
+    /// Gives the name of the column's values.
+    pub fn store(&mut self, value: &Value, column: &Column, row: &str) -> Result<String> {
         let element = self.element_type(column)?;
         let stored = match column.domain {
             Domain::Integer(range) => self.offset(value, range),
@@ -156,7 +157,7 @@ impl Generator<'_> {
             let bits = self.output("out_validity", "uint", bits);
             self.line(format!("if (!{valid}) CLEAR_BIT({bits}, {row});"));
         }
-        Ok(())
+        Ok(values)
     }
 
     fn element_type(&mut self, column: &Column) -> Result<&'static str> {

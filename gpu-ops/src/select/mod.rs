@@ -6,6 +6,7 @@
 mod scan;
 
 use arrow::datatypes::DataType;
+use itertools::Itertools;
 
 pub use scan::{SELECT_CL, flagged_rows, prefix_sum, start_prefix_sum};
 
@@ -21,7 +22,7 @@ use crate::{Chunk, Column, Error, Expr, Job, Result};
 enum Places<'a> {
     /// There are no steps, and each row has the place of its number.
     All,
-    /// Those that pass have those places, and set their bytes in this buffer.
+    /// Those that pass have those places, and ones in this buffer of bytes. The others have zeros.
     Own(&'a Buffer),
     /// A row's matches follow each other, from its entry in this buffer on.
     From(&'a Buffer),
@@ -66,13 +67,14 @@ impl Stage {
     }
 
     /// The values of `exprs` in the places of their rows, and last a column that says which rows pass.
-    /// Nothing is counted, so nothing is waited for. The steps must not multiply rows.
+    /// Nothing is counted, so nothing is waited for. The steps must not multiply rows, and there must be
+    /// at least one expression.
     pub fn materialize_in_place(&self, job: &Job, exprs: &[Expr]) -> Result<Chunk> {
         let passed = Column {
             data_type: DataType::Boolean,
             len: self.rows,
             domain: Domain::Integer(Range::BOOLEAN),
-            values: job.filled(self.rows, 1, 0)?,
+            values: job.allocate(self.rows, 1)?,
             width: 1,
             validity: None,
         };
@@ -121,10 +123,6 @@ fn write(
     rows: usize,
 ) -> Result<Vec<Column>> {
     let mut out = "i".to_owned();
-    if let Places::Own(passed) = places {
-        let passed = kernel.output("passed", "uchar", passed);
-        kernel.line(format!("{passed}[i] = 1;"));
-    }
     if let Places::From(starts) = places {
         // A row's matches are all found by one work-item, one after another.
         let starts = kernel.input("starts", "uint", starts);
@@ -135,28 +133,30 @@ fn write(
     }
     // All the loads come before the first store, so that they can be in flight together.
     let values = kernel.values(exprs)?;
-    let mut columns = Vec::new();
+    let (mut columns, mut arrays) = (Vec::new(), Vec::new());
     for (expr, value) in exprs.iter().zip(&values) {
-        let column = column_for(kernel.job, expr, value, places, rows)?;
-        kernel.store(value, &column, &out)?;
+        let column = column_for(kernel.job, expr, value, rows)?;
+        arrays.push(kernel.store(value, &column, &out)?);
         columns.push(column);
+    }
+    if let Places::Own(passed) = places {
+        let passed = arrays.push_mut(kernel.output("passed", "uchar", passed));
+        kernel.line(format!("{passed}[i] = 1;"));
+        // Zero is a value of every domain. To fill each buffer first would take longer than this kernel does.
+        let zeros = arrays.iter().map(|array| format!("{array}[strip] = 0;")).join(" ");
+        kernel.take_strips(Strips { rows: 1, before: Some(zeros), after: None });
     }
     kernel.run("write")?;
     Ok(columns)
 }
 
-fn column_for(job: &Job, expr: &Expr, value: &Value, places: Places, len: usize) -> Result<Column> {
+fn column_for(job: &Job, expr: &Expr, value: &Value, len: usize) -> Result<Column> {
     let width = value.domain.width(expr.data_type());
-    let values = match places {
-        // Zero is a value of every domain.
-        Places::Own(_) => job.filled(len, width, 0)?,
-        Places::All | Places::From(_) => job.allocate(len, width)?,
-    };
     Ok(Column {
         data_type: expr.data_type().clone(),
         len,
         domain: value.domain.clone(),
-        values,
+        values: job.allocate(len, width)?,
         width,
         validity: value.valid.as_ref().map(|_| job.bitmap(len, true)).transpose()?,
     })
