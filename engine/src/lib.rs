@@ -22,6 +22,7 @@
 
 mod cache;
 pub mod dataset;
+mod draft;
 mod error;
 mod exec;
 mod fragment;

@@ -18,11 +18,12 @@ use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use lanesql_gpu_ops::Device;
 
+use crate::draft::DraftRule;
 use crate::error::decline;
-use crate::exec::{GpuExec, OnCpuExec, UndecidedExec, has_unknown_size, replace_nodes};
+use crate::exec::{GpuExec, OnCpuExec, RoutedExec, UndecidedExec, has_unknown_size, replace_nodes};
 use crate::fragment::{Plan, Scan};
 use crate::lower::{computes, gives_states, has_partition_constants, lower, source_rows};
-use crate::route::{Choice, Route, note_activity};
+use crate::route::{Choice, Replaced, Route, note_activity};
 use crate::{GpuOptions, Mode};
 
 /// In `auto` mode, work over fewer rows is not even estimated: that would take about as long as
@@ -34,7 +35,7 @@ const MOST_HELD_ROWS: f64 = 1e7;
 
 /// Adds the GPU to a DataFusion session.
 pub trait WithGpu: sealed::Sealed {
-    /// Adds the physical rule, and the `gpu.*` settings with these initial values.
+    /// Adds the physical rules, and the `gpu.*` settings with these initial values.
     ///
     /// It also turns off the runtime's cache of file listings. Columns are cached by the size and
     /// time of their files, so an old listing would have a rewritten file answered from old columns.
@@ -57,7 +58,10 @@ impl WithGpu for SessionStateBuilder {
         let added = self.physical_optimizer_rules().take().unwrap_or_default();
         let rules = &mut self.physical_optimizers().get_or_insert_default().rules;
         rules.extend(added);
-        rules.retain(|rule| rule.name() != GpuRule.name());
+        rules.retain(|rule| ![DraftRule.name(), GpuRule.name()].contains(&rule.name()));
+        if DraftRule::may_precede(rules) {
+            rules.insert(0, Arc::new(DraftRule));
+        }
         let check = rules.iter().rfind(|rule| rule.name() == "SanityCheckPlan").cloned();
         rules.pop_if(|rule| rule.name() == "SanityCheckPlan");
         rules.push(Arc::new(GpuRule));
@@ -80,11 +84,7 @@ pub struct GpuRule;
 impl PhysicalOptimizerRule for GpuRule {
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
         note_activity();
-        let options = GpuOptions::of(config);
-        match options.mode() == Mode::Off || options.is_for_workers() {
-            true => Ok(plan),
-            false => rewrite(&plan, config, true),
-        }
+        if routes_here(config) { rewrite(&plan, config, true) } else { Ok(plan) }
     }
 
     fn name(&self) -> &str {
@@ -96,16 +96,25 @@ impl PhysicalOptimizerRule for GpuRule {
     }
 }
 
+/// Whether this process may send work to a device.
+pub fn routes_here(config: &ConfigOptions) -> bool {
+    let options = GpuOptions::of(config);
+    options.mode() != Mode::Off && !options.is_for_workers()
+}
+
 /// `at_root` says that nothing above relies on how the plan's rows are partitioned.
 pub fn rewrite(plan: &Plan, config: &ConfigOptions, at_root: bool) -> Result<Plan> {
     if plan.is::<GpuExec>() || plan.is::<OnCpuExec>() || plan.is::<UndecidedExec>() {
         return Ok(plan.clone());
     }
+    if let Some(routed) = plan.downcast_ref::<RoutedExec>() {
+        return Ok(routed.plan.clone());
+    }
     let rewritten = |inputs: &[Plan]| {
         inputs.iter().map(|input| rewrite(input, config, false)).collect::<Result<Vec<_>>>()
     };
     let fitted = |node: Plan| if at_root { Ok(node) } else { partitioned_like(plan, node) };
-    let reason = match decide(plan, config, at_root) {
+    let reason = match decide(Replaced::Finished(plan.clone()), config, at_root) {
         Ok(Decision::Device { route, device, may_compile }) => {
             let inputs = rewritten(&route.fragment.inputs())?;
             return fitted(Arc::new(GpuExec::new(route, inputs, device, may_compile)));
@@ -113,9 +122,7 @@ pub fn rewrite(plan: &Plan, config: &ConfigOptions, at_root: bool) -> Result<Pla
         Ok(Decision::Cpu(route)) => {
             let inputs = route.fragment.inputs();
             let node = replace_nodes(plan.clone(), &inputs, &rewritten(&inputs)?)?;
-            let reason = format!("the device does not pay: {}", route.times);
-            let timing = route.timing_cpu(node.output_partitioning().partition_count());
-            return Ok(Arc::new(OnCpuExec::new(node, reason, Some(timing))));
+            return Ok(left_to_cpu(node, route));
         }
         Ok(Decision::Later) => return fitted(Arc::new(UndecidedExec::new(plan.clone()))),
         Err(reason) => computes(plan).then_some(reason),
@@ -135,7 +142,14 @@ pub fn rewrite(plan: &Plan, config: &ConfigOptions, at_root: bool) -> Result<Pla
     })
 }
 
-enum Decision {
+/// `plan`, which does the work of `route` on the CPU, with the reason and a timer.
+pub fn left_to_cpu(plan: Plan, route: Arc<Route>) -> Plan {
+    let reason = format!("the device does not pay: {}", route.times);
+    let timing = route.timing_cpu(plan.output_partitioning().partition_count());
+    Arc::new(OnCpuExec::new(plan, reason, Some(timing)))
+}
+
+pub enum Decision {
     Device {
         route: Arc<Route>,
         device: Device,
@@ -146,9 +160,13 @@ enum Decision {
     Later,
 }
 
-/// Where the fragment at `plan` runs, or the reason why there is none.
-fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops::Result<Decision> {
-    let options = GpuOptions::of(config);
+/// Where the fragment at the root of `replaced` runs, or the reason why there is none.
+pub fn decide(
+    replaced: Replaced,
+    config: &ConfigOptions,
+    at_root: bool,
+) -> lanesql_gpu_ops::Result<Decision> {
+    let (plan, options) = (replaced.plan(), GpuOptions::of(config));
     let is_auto = options.mode() == Mode::Auto;
     let has_unknowns = is_auto && has_unknown_size(plan);
     if is_auto
@@ -185,7 +203,7 @@ fn decide(plan: &Plan, config: &ConfigOptions, at_root: bool) -> lanesql_gpu_ops
     if has_unknowns {
         return Ok(Decision::Later);
     }
-    let route = Arc::new(Route::new(plan, fragment, config, device.as_ref())?);
+    let route = Arc::new(Route::new(replaced, fragment, config, device.as_ref())?);
     match if is_auto { route.times.choice() } else { Choice::Device } {
         Choice::Cpu => Ok(Decision::Cpu(route)),
         choice => {

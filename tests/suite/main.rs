@@ -9,6 +9,7 @@ mod cluster;
 mod compatibility;
 mod datasets;
 mod differential;
+mod drafts;
 mod embedding;
 mod exactness;
 mod examples;

@@ -1,5 +1,5 @@
 //! The queries in `sql/` give stock DataFusion's answers in `require` mode, over cached tables and
-//! over streamed ones.
+//! over streamed ones, and whether or not they are routed as drafts.
 //!
 //! A query's rows are compared in order if its last line has ORDER BY outside parentheses. After a line
 //! `-- error: text`, both engines must fail with that text.
@@ -7,6 +7,7 @@
 use datafusion::prelude::{SessionConfig, SessionContext};
 use lanesql::{Mode, Session};
 
+use crate::drafts::without_drafts;
 use crate::results::{lines, try_run};
 
 pub fn statements(script: &str) -> impl Iterator<Item = &str> {
@@ -24,13 +25,18 @@ async fn check(script: &str) {
         stock.sql(statement).await.unwrap();
     }
     let session = |config| Session::builder().with_mode(Mode::Require).with_config(config);
-    let cached = session(SessionConfig::new().with_target_partitions(3)).build();
+    let cached = || session(SessionConfig::new().with_target_partitions(3)).build();
     // Small batches make small chunks, and one partition makes other plans.
-    let streamed = session(SessionConfig::new().with_target_partitions(1).with_batch_size(1))
-        .with_cache(false)
-        .build();
+    let small = SessionConfig::new().with_target_partitions(1).with_batch_size(1);
+    let streamed = || session(small.clone()).with_cache(false).build();
+    let sessions = [
+        ("cached", cached()),
+        ("streamed", streamed()),
+        ("cached, finished", without_drafts(cached())),
+        ("streamed, finished", without_drafts(streamed())),
+    ];
     for name in ["t", "u", "extremes", "nothing", "kinds", "phrases", "numerals"] {
-        for session in [&cached, &streamed] {
+        for (_, session) in &sessions {
             session
                 .context()
                 .register_table(name, stock.table_provider(name).await.unwrap())
@@ -42,12 +48,11 @@ async fn check(script: &str) {
     for sql in statements(script) {
         let expected = async { stock.sql(sql).await?.collect().await }.await;
         if let Some(message) = sql.lines().find_map(|line| line.strip_prefix("-- error: ")) {
-            let outcomes = [
-                expected.map(drop),
-                try_run(&cached, sql).await.map(drop),
-                try_run(&streamed, sql).await.map(drop),
-            ];
-            for (engine, outcome) in ["stock", "cached", "streamed"].into_iter().zip(outcomes) {
+            let mut outcomes = vec![("stock", expected.map(drop))];
+            for (layout, session) in &sessions {
+                outcomes.push((layout, try_run(session, sql).await.map(drop)));
+            }
+            for (engine, outcome) in outcomes {
                 if !outcome.as_ref().is_err_and(|error| error.to_string().contains(message)) {
                     differences.push(format!("{sql}\n  {engine}: {outcome:?}"));
                 }
@@ -67,7 +72,7 @@ async fn check(script: &str) {
                 continue;
             }
         };
-        for (layout, session) in [("cached", &cached), ("streamed", &streamed)] {
+        for (layout, session) in &sessions {
             let difference = match try_run(session, sql).await {
                 Err(error) => Some(error.to_string()),
                 Ok((_, placement)) if placement.fragments == 0 => {

@@ -54,12 +54,15 @@ async fn a_query_that_does_not_pay_never_starts_the_driver() {
         assert_eq!(ran_on(&session, SUM, "4999950000").await, "CPU");
         assert_eq!(ran_on(&session, "SELECT sum(value) FROM range(10)", "45").await, "CPU");
     }
+    run(&session, "SET datafusion.execution.target_partitions = 2").await;
     let explained = run(&session, &format!("EXPLAIN {SUM}")).await.concat();
     assert_contains(&explained, "on CPU: ");
     assert_contains(
         &explained,
         "the device does not pay: estimate=0.0 ms + 1000000000 ms start-up + 0 ms compiling unless cached (CPU ",
     );
+    // The CPU gets the plan that DataFusion's rules make.
+    assert_contains(&explained, "CoalescePartitionsExec");
     background_work_done().await;
     assert!(!Device::are_listed());
 }

@@ -7,6 +7,7 @@ mod input;
 mod on_cpu;
 mod peeked;
 mod riders;
+mod routed;
 mod run;
 mod stream;
 mod undecided;
@@ -31,6 +32,7 @@ pub use fallback::can_replay;
 pub use input::{PlanInput, Reading};
 pub use on_cpu::OnCpuExec;
 pub use peeked::PeekedExec;
+pub use routed::RoutedExec;
 pub use run::Run;
 pub use undecided::{UndecidedExec, has_unknown_size};
 
@@ -95,7 +97,7 @@ impl GpuExec {
     ) -> Self {
         let (metrics, last_run) = Default::default();
         Self {
-            properties: as_one_partition(&route.plan),
+            properties: as_one_partition(route.replaced.plan()),
             route,
             inputs,
             device,

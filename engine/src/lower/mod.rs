@@ -38,7 +38,7 @@ use datafusion::physical_plan::{ExecutionPlanProperties, InputOrderMode};
 use lanesql_gpu_ops::{Result, Union, is_supported};
 
 use expr::Scope;
-pub use order::has_partition_constants;
+pub use order::{has_order, has_partition_constants};
 pub use phases::gives_states;
 pub use scan::{source_rows, statistics};
 

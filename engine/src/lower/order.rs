@@ -85,13 +85,15 @@ pub fn in_owed_order(fragment: Fragment) -> Result<Fragment> {
 
 /// Whether `plan` gives one stream whose order may mean something, by keys that it may not give.
 pub fn is_sequence(plan: &Plan) -> bool {
-    let orders = |node: &Plan| {
-        Ok(node.output_ordering().is_some()
-            || file_source(node).is_some_and(|files| !files.output_ordering.is_empty())
-            || memory_source(node).is_some_and(|memory| !memory.sort_information().is_empty()))
-    };
     // What the device makes by itself comes in order, however the CPU would divide it.
     let is_whole = plan.output_partitioning().partition_count() == 1
         || provided_source(plan).is_some_and(|source| source.rows.is_on(None));
-    is_whole && plan.exists(orders).unwrap_or(true)
+    is_whole && plan.exists(|node| Ok(has_order(node))).unwrap_or(true)
+}
+
+/// Whether the node's rows are in an order, be it by columns that a scan leaves out.
+pub fn has_order(node: &Plan) -> bool {
+    node.output_ordering().is_some()
+        || file_source(node).is_some_and(|files| !files.output_ordering.is_empty())
+        || memory_source(node).is_some_and(|memory| !memory.sort_information().is_empty())
 }

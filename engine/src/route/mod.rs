@@ -51,11 +51,25 @@ const MOST_LOST_RUNS: f64 = 8.0;
 /// Whether this process has seen to the rates.
 static CALIBRATED: AtomicBool = AtomicBool::new(false);
 
+/// The plan that a fragment stands for.
+#[derive(Debug)]
+pub enum Replaced {
+    Finished(Plan),
+    /// It needs [DataFusion's rules](crate::draft::finished) before the CPU can run it.
+    Draft(Plan),
+}
+
+impl Replaced {
+    pub fn plan(&self) -> &Plan {
+        let (Self::Finished(plan) | Self::Draft(plan)) = self;
+        plan
+    }
+}
+
 /// A fragment, with what routing knows of it.
 #[derive(Debug)]
 pub struct Route {
-    /// The plan that the fragment stands for.
-    pub plan: Plan,
+    pub replaced: Replaced,
     pub fragment: Fragment,
     pub options: GpuOptions,
     pub times: Times,
@@ -69,7 +83,7 @@ pub struct Route {
 impl Route {
     /// `device` is None until the drivers have been listed. Nothing here starts them.
     pub fn new(
-        plan: &Plan,
+        replaced: Replaced,
         fragment: Fragment,
         config: &ConfigOptions,
         device: Option<&Device>,
@@ -113,7 +127,7 @@ impl Route {
             compiled: record.compiled,
             can_restart: inputs.iter().all(can_replay),
         };
-        Ok(Self { plan: plan.clone(), fragment, options, times, parquet, shape, model, threads })
+        Ok(Self { replaced, fragment, options, times, parquet, shape, model, threads })
     }
 
     pub fn ran_on_device(&self, time: Duration, report: &Report) {

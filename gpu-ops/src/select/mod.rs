@@ -22,7 +22,7 @@ use crate::{Chunk, Column, Error, Expr, Job, Result};
 enum Places<'a> {
     /// There are no steps, and each row has the place of its number.
     All,
-    /// Those that pass have those places, and ones in this buffer of bytes. The others have zeros.
+    /// Those that pass have those places, and a 1 in this buffer of bytes. The others are all zeros.
     Own(&'a Buffer),
     /// A row's matches follow each other, from its entry in this buffer on.
     From(&'a Buffer),

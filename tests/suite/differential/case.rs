@@ -16,6 +16,7 @@ use super::relations::Generator;
 use super::selects::Select;
 use super::tables::{Tables, without_dictionaries};
 use crate::answers::{Expected, execute, setting};
+use crate::drafts::without_drafts;
 
 #[derive(Serialize, Deserialize)]
 pub enum Outcome {
@@ -44,6 +45,8 @@ pub struct Case {
     uses_dictionaries: bool,
     /// The settings for cached tables, and those for streamed ones.
     configs: [SessionConfig; 2],
+    /// Whether it is over the cached tables that the query may be routed as a draft.
+    drafts_cached: bool,
 }
 
 impl Case {
@@ -68,7 +71,15 @@ impl Case {
             };
             draws += 1;
             if proves_something || draws == MOST_DRAWS {
-                return Self { tables, query, reference, uses_dictionaries, configs };
+                let drafts_cached = dice.percent(50);
+                return Self {
+                    tables,
+                    query,
+                    reference,
+                    uses_dictionaries,
+                    configs,
+                    drafts_cached,
+                };
             }
         }
     }
@@ -110,6 +121,8 @@ impl Case {
     ) -> Result<Option<Placement>, String> {
         let session = Session::builder().with_mode(Mode::Force).with_cache(is_cached);
         let session = session.with_config(config.clone()).build();
+        let session =
+            if is_cached == self.drafts_cached { session } else { without_drafts(session) };
         self.tables.register(session.context());
         let plan = async { session.sql(&self.query.sql).await?.create_physical_plan().await };
         let (result, placement) = match plan.await {
