@@ -38,13 +38,10 @@ async fn session(mode: Mode) -> Session {
 }
 
 async fn is_routed_as_a_draft(session: &Session, sql: &str) -> bool {
-    let state = session.context().state();
-    let logical = state.optimize(&state.create_logical_plan(sql).await.unwrap()).unwrap();
-    let bare = SessionStateBuilder::new_from_existing(state.clone())
-        .with_physical_optimizer_rules(state.physical_optimizers()[..1].to_vec())
-        .build();
-    let plan = bare.query_planner().create_physical_plan(&logical, &bare).await.unwrap();
-    plan.name() == "RoutedExec"
+    let (state, logical) = session.sql(sql).await.unwrap().into_parts();
+    let first = state.physical_optimizers()[..1].to_vec();
+    let state = SessionStateBuilder::new_from_existing(state).with_physical_optimizer_rules(first);
+    state.build().create_physical_plan(&logical).await.unwrap().name() == "RoutedExec"
 }
 
 #[tokio::test]
