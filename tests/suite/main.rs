@@ -15,6 +15,7 @@ mod exactness;
 mod examples;
 mod faults;
 mod files;
+mod http;
 mod limits;
 mod names;
 mod order;

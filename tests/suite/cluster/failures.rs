@@ -15,6 +15,7 @@ use tokio::task::JoinHandle;
 
 use super::{Process, builder, folder, local, session, urls, worker, write_parquet};
 use crate::alone::{eventually, is_alone};
+use crate::http::respond;
 use crate::program::{lanesql, output};
 use crate::results::{assert_contains, assert_fails, lines, run};
 
@@ -55,9 +56,8 @@ impl Tap {
                 let place = format!("bytes {first}-{last}/{}", bytes.len());
                 let response = Response::from_data(&bytes[first..=last])
                     .with_status_code(if part.is_some() { 206 } else { 200 })
-                    .with_header(Header::from_bytes("Content-Range", place).unwrap())
-                    .with_chunked_threshold(usize::MAX);
-                drop(request.respond(response));
+                    .with_header(Header::from_bytes("Content-Range", place).unwrap());
+                respond(request, response);
             }
         });
         tap

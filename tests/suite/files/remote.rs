@@ -8,6 +8,7 @@ use std::thread;
 use tiny_http::{Header, Method, Request, Response};
 
 use super::Desk;
+use crate::http::respond;
 use crate::program::{lanesql, output};
 use crate::results::assert_contains;
 
@@ -22,10 +23,9 @@ impl Server {
         let (listener, mut objects) = (server.clone(), Objects::new());
         thread::spawn(move || {
             for mut request in listener.incoming_requests() {
-                let response =
-                    answer(&mut request, &mut objects).with_chunked_threshold(usize::MAX);
+                let response = answer(&mut request, &mut objects);
                 let response = with(response, "Last-Modified", "Mon, 01 Jan 2024 00:00:00 GMT");
-                drop(request.respond(with(response, "ETag", "\"1\"")));
+                respond(request, with(response, "ETag", "\"1\""));
             }
         });
         Self(server)
