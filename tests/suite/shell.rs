@@ -193,17 +193,26 @@ fn ctrl_c_ends_a_script_and_its_copy_leaves_nothing() {
 #[test]
 fn a_long_load_or_scan_shows_how_far_it_is() {
     let folder = folder();
-    fs::write(folder.path().join("long.csv"), "1,31/12/2024\n".repeat(20_000_000)).unwrap();
     let mut terminal = Terminal::shell(folder.path(), "");
     terminal.enter("COPY (SELECT * FROM range(1000000)) TO 'a.parquet';");
-    let slow = "SELECT max(md5(repeat(value::TEXT, 2000))) FROM 'a.parquet'";
-    for (sql, what) in [("FROM 'long.csv'", "inspecting long.csv"), (slow, "running")] {
-        terminal
-            .clear()
-            .press(&format!("{sql};\r"))
-            .until(|text| text.ends_with(what) && text.contains("% "));
-        terminal.press(CTRL_C).prompt();
-    }
+    let mut shows = |sql: &str, what: &str| {
+        let is_shown = |text: &str| text.trim_end().ends_with(what) && text.contains("% ");
+        let has_ended = |text: &str| text.ends_with(&format!("\n{PROMPT}"));
+        terminal.clear().press(&format!("{sql};\r"));
+        let was_shown = is_shown(&terminal.until(|text| is_shown(text) || has_ended(text)));
+        if was_shown {
+            terminal.press(CTRL_C).prompt();
+        }
+        was_shown
+    };
+    assert!(shows("SELECT max(md5(repeat(value::TEXT, 2000))) FROM 'a.parquet'", "running"));
+    // The more threads there are, the larger a file must be to take long.
+    assert!([20, 80, 240].into_iter().any(|millions| {
+        let mut file = fs::File::create(folder.path().join("long.csv")).unwrap();
+        let lines = "1,31/12/2024\n".repeat(1_000_000);
+        (0..millions).for_each(|_| file.write_all(lines.as_bytes()).unwrap());
+        shows("FROM 'long.csv' LIMIT 1", "inspecting long.csv")
+    }));
 }
 
 #[test]
