@@ -31,6 +31,10 @@ struct Terminal {
     _master: Box<dyn MasterPty + Send>,
 }
 
+fn ends_at_prompt(screen: &str) -> bool {
+    screen.ends_with(&format!("\n{PROMPT}"))
+}
+
 impl Terminal {
     fn start(folder: &Path, no_color: &str, args: &[&str]) -> Self {
         let size = PtySize { rows: SIZE.0, cols: SIZE.1, ..PtySize::default() };
@@ -92,7 +96,7 @@ impl Terminal {
     /// Waits for a fresh prompt, and gives what is above it.
     #[track_caller]
     fn prompt(&mut self) -> String {
-        self.until(|text| text.ends_with(&format!("\n{PROMPT}")))
+        self.until(ends_at_prompt)
     }
 
     /// Starts from a clear screen, so that what is seen is an answer to these keys.
@@ -197,9 +201,8 @@ fn a_long_load_or_scan_shows_how_far_it_is() {
     terminal.enter("COPY (SELECT * FROM range(1000000)) TO 'a.parquet';");
     let mut shows = |sql: &str, what: &str| {
         let is_shown = |text: &str| text.trim_end().ends_with(what) && text.contains("% ");
-        let has_ended = |text: &str| text.ends_with(&format!("\n{PROMPT}"));
         terminal.clear().press(&format!("{sql};\r"));
-        let was_shown = is_shown(&terminal.until(|text| is_shown(text) || has_ended(text)));
+        let was_shown = is_shown(&terminal.until(|text| is_shown(text) || ends_at_prompt(text)));
         if was_shown {
             terminal.press(CTRL_C).prompt();
         }
