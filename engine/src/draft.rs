@@ -4,7 +4,7 @@
 //! planning, and a fragment keeps none of their work. So where a query is one fragment, they wait until
 //! the CPU is to run it.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -31,15 +31,25 @@ use crate::source::{memory_source, parquet_source};
 
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
-static STOCK_RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| PhysicalOptimizer::new().rules);
-
-#[derive(Debug)]
-pub struct DraftRule;
+/// It has the rules that it spares a query, for when the CPU needs them after all.
+#[derive(Debug, Clone)]
+pub struct DraftRule(Arc<[Rule]>);
 
 impl DraftRule {
-    /// Whether `rules` are DataFusion's own. What any other does cannot be known to be needless.
-    pub fn may_precede(rules: &[Rule]) -> bool {
-        rules.iter().map(|rule| rule.name()).eq(STOCK_RULES.iter().map(|rule| rule.name()))
+    pub const NAME: &str = "lanesql_gpu_draft";
+
+    /// None unless `rules` are DataFusion's, or stand in for those under their names. What any other
+    /// does cannot be known to be needless.
+    pub fn before(rules: &[Rule]) -> Option<Self> {
+        let stock = PhysicalOptimizer::new().rules;
+        let are_stock =
+            rules.iter().map(|rule| rule.name()).eq(stock.iter().map(|rule| rule.name()));
+        are_stock.then(|| Self(rules.into()))
+    }
+
+    /// The plan that the rules make of a draft.
+    pub fn finished(&self, draft: &Plan, config: &ConfigOptions) -> Result<Plan> {
+        self.0.iter().try_fold(draft.clone(), |plan, rule| rule.optimize(plan, config))
     }
 }
 
@@ -49,21 +59,16 @@ impl PhysicalOptimizerRule for DraftRule {
         if !routes_here(config) || config.optimizer.use_statistics_registry || !is_plain(&draft) {
             return Ok(draft);
         }
-        Ok(routed(&draft, config)?.map_or(draft, |routed| Arc::new(RoutedExec::new(routed))))
+        Ok(routed(&draft, self, config)?.map_or(draft, |routed| Arc::new(RoutedExec::new(routed))))
     }
 
     fn name(&self) -> &str {
-        "lanesql_gpu_draft"
+        Self::NAME
     }
 
     fn schema_check(&self) -> bool {
         true
     }
-}
-
-/// The plan that DataFusion makes of a draft.
-pub fn finished(draft: &Plan, config: &ConfigOptions) -> Result<Plan> {
-    STOCK_RULES.iter().try_fold(draft.clone(), |plan, rule| rule.optimize(plan, config))
 }
 
 /// Whether the rules have no order or limit to make use of: at most, the result is sorted and cut short.
@@ -100,9 +105,9 @@ fn is_plain_table(plan: &Plan) -> bool {
 }
 
 /// None unless the query is one fragment over tables, and so is each of its scalar subqueries.
-fn routed(draft: &Plan, config: &ConfigOptions) -> Result<Option<Plan>> {
+fn routed(draft: &Plan, rules: &DraftRule, config: &ConfigOptions) -> Result<Option<Plan>> {
     if draft.is::<ScalarSubqueryExec>() {
-        let queries = draft.children().into_iter().map(|query| routed(query, config));
+        let queries = draft.children().into_iter().map(|query| routed(query, rules, config));
         let Some(queries) = queries.collect::<Result<_>>()? else { return Ok(None) };
         return replace_children_if_necessary(draft.clone(), queries).map(Some);
     }
@@ -110,7 +115,9 @@ fn routed(draft: &Plan, config: &ConfigOptions) -> Result<Option<Plan>> {
     let plan = AggregateStatistics::new().optimize(draft.clone(), config)?;
     let plan = FilterPushdown::new().optimize(plan, config)?;
     let plan = plan.transform_up(|node| divided(node, config))?.data;
-    let Ok(decision) = decide(Replaced::Draft(plan), config, true) else { return Ok(None) };
+    let Ok(decision) = decide(Replaced::Draft(plan, rules.clone()), config, true) else {
+        return Ok(None);
+    };
     // Where rows only stream through, the rules move the limit and the projection into the scan.
     let is_whole = |route: &Route| {
         route.fragment.root.gathers() && route.fragment.inputs().iter().all(is_plain_table)
@@ -121,7 +128,7 @@ fn routed(draft: &Plan, config: &ConfigOptions) -> Result<Option<Plan>> {
             Some(Arc::new(GpuExec::new(route, inputs, device, may_compile)))
         }
         Decision::Cpu(route) if is_whole(&route) => {
-            Some(left_to_cpu(finished(draft, config)?, route))
+            Some(left_to_cpu(rules.finished(draft, config)?, route))
         }
         _ => None,
     })

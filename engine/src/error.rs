@@ -14,9 +14,11 @@ pub fn external(error: impl Into<DataFusionError>) -> Error {
     Error::External(Box::new(error.into()))
 }
 
-/// Whether the CPU could succeed where the device has failed.
+/// Whether the CPU may take over where the device has failed. An ill-formed request is a bug in lanesql,
+/// which falling back would hide.
 pub fn is_device_fault(error: &Error) -> bool {
-    !matches!(error, Error::Arrow(_) | Error::External(_) | Error::Source(_) | Error::Cancelled)
+    use Error::{Driver, NoDevice, NotCompiled, OutOfMemory, Unsupported};
+    matches!(error, NoDevice(_) | Unsupported(_) | OutOfMemory(_) | Driver(_) | NotCompiled)
 }
 
 pub fn into_datafusion(error: Error) -> DataFusionError {
@@ -28,4 +30,10 @@ pub fn into_datafusion(error: Error) -> DataFusionError {
         Error::OutOfMemory(_) => DataFusionError::ResourcesExhausted(error.to_string()),
         _ => DataFusionError::Execution(error.to_string()),
     }
+}
+
+#[test]
+fn a_bug_is_not_a_device_fault() {
+    assert!(is_device_fault(&Error::Driver("the device is lost".to_owned())));
+    assert!(!is_device_fault(&Error::Invalid("a column is out of scope".to_owned())));
 }

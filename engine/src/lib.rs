@@ -26,6 +26,8 @@ mod draft;
 mod error;
 mod exec;
 mod fragment;
+#[doc(hidden)]
+pub mod identity;
 mod lower;
 mod options;
 mod parquet;
@@ -45,6 +47,8 @@ mod symbolic;
 mod udf;
 mod worker;
 
+#[doc(hidden)]
+pub use cache::Versions;
 pub use cache::{CachedColumn, cache_scan, cached_columns, uncache_scan};
 pub use exec::GpuExec;
 pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind, Span, Timeline};
@@ -55,3 +59,5 @@ pub use progress::Progress;
 pub use progress::{Task, Tasks};
 pub use route::{Calibration, background_work_done};
 pub use rule::WithGpu;
+#[doc(hidden)]
+pub use udf::own;

@@ -28,6 +28,7 @@ use datafusion::physical_plan::{
 };
 use futures::stream::{self, BoxStream, TryStreamExt};
 use lanesql_gpu_ops::{Chunks, Device, Job};
+use object_store::ObjectMeta;
 
 use crate::dataset::Origin;
 use crate::fragment::Plan;
@@ -54,6 +55,11 @@ pub trait Provided: fmt::Debug + Send + Sync {
     /// Whether its rows can be divided among partitions.
     fn is_divisible(&self) -> bool {
         true
+    }
+
+    /// The files that it reads.
+    fn files(&self) -> &[ObjectMeta] {
+        &[]
     }
 
     /// How another process can make the same rows, if it can.

@@ -7,7 +7,6 @@ use datafusion::common::plan_err;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::analyze::AnalyzeExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
@@ -22,6 +21,7 @@ use crate::draft::DraftRule;
 use crate::error::decline;
 use crate::exec::{GpuExec, OnCpuExec, RoutedExec, UndecidedExec, has_unknown_size, replace_nodes};
 use crate::fragment::{Plan, Scan};
+use crate::identity::identifying;
 use crate::lower::{computes, gives_states, has_partition_constants, lower, source_rows};
 use crate::route::{Choice, Replaced, Route, note_activity};
 use crate::{GpuOptions, Mode};
@@ -37,8 +37,9 @@ const MOST_HELD_ROWS: f64 = 1e7;
 pub trait WithGpu: sealed::Sealed {
     /// Adds the physical rules, and the `gpu.*` settings with these initial values.
     ///
-    /// It also turns off the runtime's cache of file listings. Columns are cached by the size and
-    /// time of their files, so an old listing would have a rewritten file answered from old columns.
+    /// It also turns off the runtime's cache of file listings, and has its stores tell a local file's
+    /// versions apart. Columns are cached by the identity of their files, so a rewritten file would
+    /// otherwise be answered from old columns.
     ///
     /// Call it after `with_config`, `with_runtime_env` and `with_physical_optimizer_rules`, which
     /// replace what it sets.
@@ -53,14 +54,14 @@ mod sealed {
 impl WithGpu for SessionStateBuilder {
     fn with_gpu(mut self, options: GpuOptions) -> Self {
         self.config().get_or_insert_default().options_mut().extensions.insert(options);
-        *self.runtime_env() = listing_afresh(self.runtime_env().take());
+        *self.runtime_env() = identifying(self.runtime_env().take());
         // The user's own rules go first, so that they see the plan that they were written for.
         let added = self.physical_optimizer_rules().take().unwrap_or_default();
         let rules = &mut self.physical_optimizers().get_or_insert_default().rules;
         rules.extend(added);
-        rules.retain(|rule| ![DraftRule.name(), GpuRule.name()].contains(&rule.name()));
-        if DraftRule::may_precede(rules) {
-            rules.insert(0, Arc::new(DraftRule));
+        rules.retain(|rule| ![DraftRule::NAME, GpuRule.name()].contains(&rule.name()));
+        if let Some(draft) = DraftRule::before(rules) {
+            rules.insert(0, Arc::new(draft));
         }
         let check = rules.iter().rfind(|rule| rule.name() == "SanityCheckPlan").cloned();
         rules.pop_if(|rule| rule.name() == "SanityCheckPlan");
@@ -68,14 +69,6 @@ impl WithGpu for SessionStateBuilder {
         rules.extend(check);
         self
     }
-}
-
-/// A runtime that shares all that `runtime` has, but for its listings.
-fn listing_afresh(runtime: Option<Arc<RuntimeEnv>>) -> Option<Arc<RuntimeEnv>> {
-    let builder =
-        runtime.as_deref().map_or_else(RuntimeEnvBuilder::new, RuntimeEnvBuilder::from_runtime_env);
-    // Building fails only in making a spill folder that is named in advance, and this names none.
-    builder.with_object_list_cache_limit(0).build_arc().ok().or(runtime)
 }
 
 #[derive(Debug)]

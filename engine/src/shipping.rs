@@ -12,6 +12,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use lanesql_gpu_ops::{Lambda, Reducer};
+use object_store::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Origin;
@@ -22,7 +23,9 @@ pub use crate::lower::{computes, source_rows};
 use crate::provided::{ProvidedExec, Share};
 use crate::rule::GpuRule;
 pub use crate::rule::{can_be_partitioned_again, partitioned_like};
+pub use crate::source::files_of;
 use crate::source::provided_source;
+use crate::udf::own::{OwnAggregate, OwnScalar};
 use crate::udf::{Plain, Recorded, Reduce, Running};
 
 /// Routes the fragments of a finished plan. Its rows may then come in fewer partitions.
@@ -41,8 +44,14 @@ pub fn estimated_rows(plan: &Plan) -> Option<usize> {
     statistics(plan).num_rows.get_value().copied()
 }
 
+/// The bytes of a function of [lanesql's own](crate::own), which is known by its name.
+pub const OWN_FUNCTION: &[u8] = b"own";
+
 /// The bytes of a function, or none if it is DataFusion's own and known by its name.
 pub fn pack_scalar(function: &ScalarUDF) -> Result<Vec<u8>> {
+    if function.inner().is::<OwnScalar>() {
+        return Ok(OWN_FUNCTION.to_vec());
+    }
     if function.inner().is::<Plain>() {
         return plan_err!(
             "a Rust closure of an _on_cpu method cannot be sent to a worker; \
@@ -59,6 +68,9 @@ pub fn pack_scalar(function: &ScalarUDF) -> Result<Vec<u8>> {
 
 /// As [`pack_scalar`].
 pub fn pack_aggregate(function: &AggregateUDF) -> Result<Vec<u8>> {
+    if function.inner().is::<OwnAggregate>() {
+        return Ok(OWN_FUNCTION.to_vec());
+    }
     match function.inner().downcast_ref::<Reduce>() {
         Some(reduce) => reduce.reducer.function().to_bytes().map_err(into_datafusion),
         None => by_name(built_in::aggregate(function).is_ok(), function.name()),
@@ -143,18 +155,14 @@ impl DatasetScan {
         Some(Self { origin: scan.rows.origin()?, columns: scan.columns.clone(), partitions })
     }
 
-    /// The URL of the store, the path and the size of each file that it reads.
-    pub fn files(&self) -> impl Iterator<Item = (&str, &str, u64)> {
-        let (store, files) = match &self.origin {
-            Origin::Lines { store, files, .. } => (&store[..], &files[..]),
-            Origin::Range { .. } => Default::default(),
-        };
-        files.iter().map(move |(path, size)| (store, &path[..], *size))
-    }
-
-    /// Its plan, which reads through the object stores of `context`.
-    pub fn into_plan(self, context: &TaskContext) -> Result<Plan> {
-        let rows = self.origin.open(context)?;
+    /// Its plan, which reads through the object stores of `context`. `find` gives the identity of each of
+    /// its files, from the URL of the store, the path and the size.
+    pub fn into_plan(
+        self,
+        context: &TaskContext,
+        find: impl Fn(&str, &str, u64) -> Result<ObjectMeta>,
+    ) -> Result<Plan> {
+        let rows = self.origin.open(context, find)?;
         Ok(Arc::new(ProvidedExec::new(rows, self.columns, self.partitions)?))
     }
 }

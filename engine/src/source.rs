@@ -3,6 +3,7 @@
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::physical_plan::{FileScanConfig, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
+use object_store::ObjectMeta;
 
 use crate::fragment::Plan;
 use crate::provided::ProvidedExec;
@@ -22,4 +23,11 @@ pub fn file_source(plan: &Plan) -> Option<&FileScanConfig> {
 
 pub fn parquet_source(plan: &Plan) -> Option<(&FileScanConfig, &ParquetSource)> {
     plan.downcast_ref::<DataSourceExec>()?.downcast_to_file_source()
+}
+
+/// The files that the node itself reads. A file that is divided comes once for each piece.
+pub fn files_of(plan: &Plan) -> impl Iterator<Item = &ObjectMeta> {
+    let groups = file_source(plan).into_iter().flat_map(|scan| &scan.file_groups);
+    let scanned = groups.flat_map(|group| group.iter()).map(|part| &part.object_meta);
+    scanned.chain(provided_source(plan).into_iter().flat_map(|source| source.rows.files()))
 }

@@ -35,8 +35,8 @@ async fn find(
     Ok((name, table))
 }
 
-/// Loads `columns`, or all of them. A table that the cache cannot follow as it changes, such as a
-/// CSV file or a view, is first replaced by a snapshot of its rows.
+/// Loads `columns`, or all of them. A table that the cache cannot read by itself, such as a CSV file or
+/// a view, is first replaced by a snapshot of its rows.
 pub async fn cache_table(
     session: &Session,
     name: ObjectName,
@@ -58,7 +58,7 @@ pub async fn cache_table(
     };
 
     if let Some(snapshot) = table.downcast_ref::<Snapshot>() {
-        snapshot.take(context).await?;
+        snapshot.take(&context.state()).await?;
         return load(snapshot).await.map(drop);
     }
     // A view of a whole table plans as that table's scan, and is followed just as well.
@@ -66,7 +66,7 @@ pub async fn cache_table(
         return Ok(());
     }
     let snapshot = Arc::new(Snapshot::new(name.clone(), table, context.table_exist(name.clone())?));
-    snapshot.take(context).await?;
+    snapshot.take(&context.state()).await?;
     load(&*snapshot).await?;
     context.deregister_table(name.clone())?;
     context.register_table(name, snapshot).map(drop)

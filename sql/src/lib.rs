@@ -1,4 +1,4 @@
-//! An embedded SQL engine that runs on the GPU, with DataFusion's answers.
+//! An embedded SQL engine that runs on the GPU.
 //!
 //! ```
 //! # #[tokio::main]
@@ -25,13 +25,16 @@
 //! | `SHOW CACHE` | Lists the columns in device memory |
 //! | `SHOW DEVICES` | Lists the OpenCL devices |
 //!
-//! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own instead, see [`WithGpu`].
+//! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own instead, see [`WithGpu`] and [`WithCorrections`].
 //! With the feature `cluster`, a `Cluster` sends a session's queries to `Worker`s in other processes.
 
+mod ast;
 mod cache;
+mod catalog;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod copy;
+mod corrections;
 mod datasets;
 mod files;
 mod from_first;
@@ -47,6 +50,7 @@ pub use cluster::{Cluster, Worker, WorkerBuilder};
 pub use copy::guard_formulas;
 #[doc(hidden)]
 pub use copy::with_distinct_names;
+pub use corrections::WithCorrections;
 pub use datafusion;
 pub use datafusion::arrow;
 pub use datafusion::error::{DataFusionError as Error, Result};

@@ -11,7 +11,7 @@ use sqlparser::ast::{Expr, Query, Select, TableFactor, Visitor};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::statement::visit;
+use crate::ast::visit;
 use crate::{Error, Result};
 
 const BYTES: usize = 8 << 20;

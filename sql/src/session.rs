@@ -1,23 +1,28 @@
-//! The front door: a DataFusion session with the GPU and the extra statements.
+//! The front door: a DataFusion session with the corrections, the GPU and the extra statements.
 
 use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::catalog::TableProvider;
 use datafusion::common::config::ExtensionOptions;
 use datafusion::common::{TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::MemTable;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::RuntimeEnv;
-use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use datafusion::sql::planner::object_name_to_table_reference;
 use lanesql_engine::Tasks;
 
+use crate::corrections::prepared::Prepared;
+use crate::corrections::times;
 use crate::files::{FileTable, Files, Kind, Notes, Options};
 use crate::planning::Planner;
 use crate::statement::Statement;
-use crate::{GpuOptions, Mode, ParquetDecoding, Progress, Result, WithGpu, cache, copy, show};
+use crate::{
+    GpuOptions, Mode, ParquetDecoding, Progress, Result, WithCorrections, WithGpu, cache, catalog,
+    copy, show,
+};
 
 /// Tables, settings, and the means to query them. Clones share all of it.
 ///
@@ -27,6 +32,7 @@ use crate::{GpuOptions, Mode, ParquetDecoding, Progress, Result, WithGpu, cache,
 pub struct Session {
     context: SessionContext,
     files: Arc<Files>,
+    prepared: Prepared,
     tasks: Arc<Tasks>,
 }
 
@@ -53,10 +59,10 @@ impl Session {
     /// An error's [`diagnostic`](crate::Error::diagnostic), where it has one, gives the place in `sql`
     /// and what may have been meant.
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
-        let state = self.context.state();
+        let state = times::with_a_zone(self.context.state())?;
         let nothing = || LogicalPlanBuilder::empty(false).build();
         let has_workers = GpuOptions::of(state.config_options()).is_for_workers();
-        let mut plan = match Statement::read(sql, &state.config_options().sql_parser)? {
+        let plan = match Statement::read(sql, &state.config_options().sql_parser)? {
             Statement::CacheTable { .. }
             | Statement::UncacheTable { .. }
             | Statement::ShowCache
@@ -70,6 +76,9 @@ impl Session {
                 Planner::new(&self.files, &state).plan(sql, *statement).await?
             }
             Statement::CacheTable { table, columns } => {
+                if let Ok(name) = object_name_to_table_reference(table.clone(), true) {
+                    Planner::new(&self.files, &state).update_views(&[name]).await?;
+                }
                 cache::cache_table(self, table, columns.as_deref()).await?;
                 nothing()?
             }
@@ -95,11 +104,11 @@ impl Session {
                 return self.context.read_batch(show::devices(&options)?);
             }
         };
+        let mut plan = self.prepared.resolve(plan).await?;
         if let Some(copied) = copy::run(&self.context, &mut plan).await? {
             return Ok(copied);
         }
-        let _replaced = Replaced::by(&plan, &self.context).await;
-        self.context.execute_logical_plan(plan).await
+        catalog::execute(&self.context, plan).await
     }
 
     /// Makes a table of a file, a folder or a glob, as `FROM 'path'` reads it: Parquet, CSV, JSON
@@ -144,30 +153,6 @@ impl Session {
 
     pub(crate) fn files(&self) -> &Arc<Files> {
         &self.files
-    }
-}
-
-/// Puts back the table that `CREATE OR REPLACE TABLE` has dropped, if the new one never comes.
-struct Replaced<'a> {
-    context: &'a SessionContext,
-    name: TableReference,
-    table: Arc<dyn TableProvider>,
-}
-
-impl<'a> Replaced<'a> {
-    async fn by(plan: &LogicalPlan, context: &'a SessionContext) -> Option<Self> {
-        let LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create)) = plan else { return None };
-        let table = context.table_provider(create.name.clone()).await.ok()?;
-        Some(Self { context, name: create.name.clone(), table })
-    }
-}
-
-impl Drop for Replaced<'_> {
-    fn drop(&mut self) {
-        if let Ok(false) = self.context.table_exist(self.name.clone()) {
-            // This fails only if another has just taken the name.
-            let _ = self.context.register_table(self.name.clone(), self.table.clone());
-        }
     }
 }
 
@@ -254,12 +239,12 @@ impl SessionBuilder {
             .with_config(config.with_extension(tasks.clone()))
             .with_default_features();
         *state.runtime_env() = self.runtime;
-        state = state.with_gpu(self.gpu);
+        state = state.with_corrections().with_gpu(self.gpu);
         #[cfg(feature = "cluster")]
         if let Some(cluster) = self.cluster {
             state = cluster.attach(state, self.notes.clone());
         }
         let context = SessionContext::new_with_state(state.build());
-        Session { context, files: Files::new(self.notes), tasks }
+        Session { context, files: Files::new(self.notes), prepared: Prepared::default(), tasks }
     }
 }

@@ -1,4 +1,5 @@
-//! A table's rows as they were at `CACHE TABLE`, for sources whose changes cannot be detected.
+//! The rows of a table that the device's cache cannot read column by column, kept in memory since
+//! `CACHE TABLE`. They are read again whenever a file or a table in memory under them has changed.
 
 use std::sync::Arc;
 
@@ -6,14 +7,17 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{TableReference, plan_err};
-use datafusion::datasource::{MemTable, TableType};
-use datafusion::logical_expr::Expr;
+use datafusion::datasource::listing::ListingTable;
+use datafusion::datasource::{MemTable, TableType, provider_as_source};
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::prelude::SessionContext;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_plan::{ExecutionPlan, collect_partitioned};
+use lanesql_engine::Versions;
 use parking_lot::Mutex;
 
 use crate::Result;
+use crate::corrections::keys::KeyedTable;
+use crate::files::FileTable;
 
 /// Stands in the catalog for `source`, and is read-only.
 #[derive(Debug)]
@@ -22,8 +26,25 @@ pub struct Snapshot {
     source: Arc<dyn TableProvider>,
     /// False for a file that was only named by its path.
     source_was_registered: bool,
-    /// What scans read. A view may hold the snapshot after its release, and then reads the source.
-    rows: Mutex<Arc<dyn TableProvider>>,
+    /// None once it is released. A plan may still hold the snapshot, and then reads the source.
+    taken: Mutex<Option<Arc<Taken>>>,
+}
+
+#[derive(Debug)]
+struct Taken {
+    rows: MemTable,
+    /// How the rows were read, and of what.
+    plan: LogicalPlan,
+    sources: Versions,
+}
+
+/// Whether its changes show in its scans. Those of a table of the user's own need not.
+fn is_followed(table: &dyn TableProvider) -> bool {
+    table.is::<FileTable>()
+        || table.is::<ListingTable>()
+        || table.is::<MemTable>()
+        || table.is::<KeyedTable>()
+        || table.is::<Snapshot>()
 }
 
 impl Snapshot {
@@ -32,20 +53,33 @@ impl Snapshot {
         source: Arc<dyn TableProvider>,
         source_was_registered: bool,
     ) -> Self {
-        Self { name, rows: Mutex::new(source.clone()), source, source_was_registered }
+        Self { name, source, source_was_registered, taken: Mutex::default() }
+    }
+
+    pub fn source(&self) -> Arc<dyn TableProvider> {
+        self.source.clone()
+    }
+
+    fn plan(&self) -> Result<LogicalPlan> {
+        LogicalPlanBuilder::scan(self.name.clone(), provider_as_source(self.source()), None)?
+            .build()
     }
 
     /// Reads the source's present rows into memory.
-    pub async fn take(&self, context: &SessionContext) -> Result<()> {
-        let partitions = context.read_table(self.source.clone())?.collect_partitioned().await?;
-        *self.rows.lock() = Arc::new(MemTable::try_new(self.schema(), partitions)?);
+    pub async fn take(&self, state: &dyn Session) -> Result<()> {
+        let plan = self.plan()?;
+        let sources = Versions::of(&plan, state, is_followed).await?;
+        let scan = state.create_physical_plan(&plan).await?;
+        let rows =
+            MemTable::try_new(scan.schema(), collect_partitioned(scan, state.task_ctx()).await?)?;
+        *self.taken.lock() = Some(Arc::new(Taken { rows, plan, sources }));
         Ok(())
     }
 
     /// Lets the rows go, and returns the table that belongs in the catalog again, if any does.
     pub fn release(&self) -> Option<Arc<dyn TableProvider>> {
-        *self.rows.lock() = self.source.clone();
-        self.source_was_registered.then(|| self.source.clone())
+        *self.taken.lock() = None;
+        self.source_was_registered.then(|| self.source())
     }
 }
 
@@ -70,8 +104,18 @@ impl TableProvider for Snapshot {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let rows = self.rows.lock().clone();
-        rows.scan(state, projection, filters, limit).await
+        let taken = self.taken.lock().clone();
+        if let Some(Taken { plan, sources, .. }) = taken.as_deref()
+            && !(*plan == self.plan()?
+                && Versions::of(plan, state, is_followed).await?.are(sources))
+        {
+            self.take(state).await?;
+        }
+        let taken = self.taken.lock().clone();
+        match taken {
+            Some(taken) => taken.rows.scan(state, projection, filters, limit).await,
+            None => self.source.scan(state, projection, filters, limit).await,
+        }
     }
 
     async fn insert_into(

@@ -1,19 +1,16 @@
 //! Parses one statement: one of lanesql's own, or else one of DataFusion's.
 
-use std::ops::ControlFlow;
-
 use datafusion::common::config::SqlParserOptions;
 use datafusion::common::{plan_datafusion_err, plan_err};
-use datafusion::sql::parser::{
-    CopyToSource, DFParserBuilder, ResetStatement, Statement as DataFusionStatement,
-};
+use datafusion::sql::parser::{DFParserBuilder, ResetStatement, Statement as DataFusionStatement};
 use datafusion::sql::planner::IdentNormalizer;
-use sqlparser::ast::{ObjectName, Visit, Visitor};
+use sqlparser::ast::ObjectName;
 use sqlparser::dialect::{Dialect, dialect_from_str};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{IsOptional, Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
+use crate::corrections::syntax;
 use crate::planning::mistakes;
 use crate::{Error, Result, copy, from_first, limits};
 
@@ -48,22 +45,8 @@ pub fn tokenize(sql: &str, options: &SqlParserOptions) -> Result<Vec<TokenWithSp
         tokens.map_err(|error| mistakes::in_syntax(ParserError::from(error).into(), &[]))?;
     limits::check_tokens(&tokens)?;
     from_first::select_all(&mut tokens);
+    syntax::correct_tokens(&mut tokens)?;
     Ok(tokens)
-}
-
-/// Shows `visitor` the queries in `statement`.
-pub fn visit<V: Visitor>(
-    statement: &DataFusionStatement,
-    visitor: &mut V,
-) -> ControlFlow<V::Break> {
-    match statement {
-        DataFusionStatement::Statement(statement) => statement.visit(visitor),
-        DataFusionStatement::Explain(explain) => visit(&explain.statement, visitor),
-        DataFusionStatement::CopyTo(copy) if let CopyToSource::Query(query) = &copy.source => {
-            query.visit(visitor)
-        }
-        _ => ControlFlow::Continue(()),
-    }
 }
 
 impl Statement {

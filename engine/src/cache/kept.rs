@@ -1,7 +1,7 @@
 //! Cached datasets: the result of a plan, left on the device that computed it.
 //!
 //! Its columns line up only with those of the same run, so it is evicted whole. It keeps its plan,
-//! and is computed again when it is next scanned.
+//! and is computed again when it is next scanned, provided that its sources have not changed.
 
 use std::sync::{Arc, Weak};
 
@@ -20,6 +20,7 @@ use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 use parking_lot::Mutex;
 
+use super::resident::Recipe;
 use super::resident::{Resident, ResidentScan};
 use super::{CachedColumn, cache_scan, direct};
 use crate::fragment::Plan;
@@ -53,7 +54,7 @@ enum Held {
 
 #[derive(Debug)]
 struct Kept {
-    plan: Arc<LogicalPlan>,
+    recipe: Arc<Recipe>,
     /// The runs that computing it from nothing would take.
     runs: usize,
     slot: Weak<Slot>,
@@ -63,14 +64,18 @@ struct Kept {
 
 /// Runs `plan`, and returns a table of its rows.
 pub async fn keep(state: &Arc<SessionState>, plan: LogicalPlan) -> Result<Arc<dyn TableProvider>> {
-    let (recipe, runs) = without_rows(plan.clone())?;
-    Ok(match compute(state, &plan, runs <= LONGEST_CHAIN).await? {
+    let (without_rows, runs) = without_rows(plan.clone())?;
+    // A cached dataset never changes.
+    let recipe = Recipe::new(without_rows, state, |table| !table.is::<Kept>()).await?;
+    // Rows that could not be computed again with certainty wait on the host, where nothing evicts them.
+    let may_stay = runs <= LONGEST_CHAIN && recipe.check_sources(state).await.is_ok();
+    Ok(match compute(state, &plan, may_stay).await? {
         Held::Host(table) => table,
         on_device => {
             let slot = Arc::new(Slot::new(Some(on_device)));
             touch(&slot);
             Arc::new(Kept {
-                plan: recipe.into(),
+                recipe: recipe.into(),
                 runs,
                 slot: Arc::downgrade(&slot),
                 _owner: Some(slot),
@@ -127,9 +132,9 @@ fn without_rows(plan: LogicalPlan) -> Result<(LogicalPlan, usize)> {
             && let Some(kept) = table.downcast_ref::<Kept>()
         {
             runs += kept.runs;
-            let (plan, slot) = (kept.plan.clone(), kept.slot.clone());
+            let (recipe, slot) = (kept.recipe.clone(), kept.slot.clone());
             scan.source =
-                provider_as_source(Arc::new(Kept { plan, runs: kept.runs, slot, _owner: None }));
+                provider_as_source(Arc::new(Kept { recipe, runs: kept.runs, slot, _owner: None }));
             return Ok(Transformed::yes(node));
         }
         Ok(Transformed::no(node))
@@ -151,7 +156,7 @@ impl Kept {
         ProvidedTable(Arc::new(ResidentScan {
             rows,
             schema: self.schema(),
-            plan: self.plan.clone(),
+            recipe: self.recipe.clone(),
             state: state.clone(),
         }))
     }
@@ -204,7 +209,7 @@ async fn compute(state: &Arc<SessionState>, plan: &LogicalPlan, may_stay: bool) 
 #[async_trait]
 impl TableProvider for Kept {
     fn schema(&self) -> SchemaRef {
-        self.plan.schema().inner().clone()
+        self.recipe.plan.schema().inner().clone()
     }
 
     fn table_type(&self) -> TableType {
@@ -227,8 +232,11 @@ impl TableProvider for Kept {
             Some(held) => held,
             None => {
                 // A task of its own, since a chain of these would otherwise nest planning deeply.
-                let (state, plan) = (state.clone(), self.plan.clone());
-                let task = SpawnedTask::spawn(async move { compute(&state, &plan, true).await });
+                let (state, recipe) = (state.clone(), self.recipe.clone());
+                let task = SpawnedTask::spawn(async move {
+                    let held = compute(&state, &recipe.plan, true).await;
+                    recipe.check_sources(&state).await.and(held)
+                });
                 let held = task
                     .join_unwind()
                     .await

@@ -118,6 +118,7 @@ impl Loader<'_> {
                 room = left;
                 task.advance(1);
             }
+            self.job.finish()?;
             let (chunks, table) = (Arc::new(chunks), table.unwrap_or(source.name()).to_owned());
             STORE.lock().insert(Entry {
                 device,

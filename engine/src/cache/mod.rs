@@ -10,6 +10,7 @@ mod memory;
 mod parquet;
 mod resident;
 mod store;
+mod versions;
 
 use std::sync::Arc;
 
@@ -23,9 +24,11 @@ pub use kept::keep;
 pub use load::Loader;
 use memory::MemoryTable;
 use store::{Entry, Identity, STORE};
+pub use versions::Versions;
 
 use crate::error::into_datafusion;
 use crate::fragment::Plan;
+use crate::identity::has_validator;
 use crate::parquet::{Accounts, ParquetTable};
 use crate::parts::has_handles;
 use crate::source::{file_source, memory_source, provided_source};
@@ -59,6 +62,7 @@ impl Source {
     fn of_any_types(plan: &Plan) -> Option<Self> {
         ParquetTable::of(plan)
             .ok()
+            .filter(|table| table.files.iter().all(|file| has_validator(&file.meta)))
             .map(Self::Parquet)
             .or_else(|| MemoryTable::of(plan).map(Self::Memory))
     }
@@ -185,8 +189,6 @@ pub async fn cache_scan(
             };
             Loader { job: &job, context: &context, stop: &stop, accounts: &Accounts::default() }
                 .load(&source, &positions, Some(&table), usize::MAX)?;
-            // This waits for the last kernels, so that they are not left for the next query.
-            job.report();
             Ok(true)
         };
     guard.0.spawn(load).await.map_err(into_datafusion)

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
+use datafusion::common::exec_err;
 use datafusion::error::Result;
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
@@ -10,6 +12,7 @@ use datafusion::physical_plan::execute_stream;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use lanesql_gpu_ops::{Chunk, Chunks, Device, Job};
 
+use super::Versions;
 use crate::error::{into_datafusion, is_device_fault};
 use crate::provided::{Batches, Provided, Share, projected};
 use crate::worker::StopOnDrop;
@@ -21,13 +24,44 @@ pub struct Resident {
     pub chunks: Vec<Chunk>,
 }
 
+/// The means to compute a dataset's rows again.
+#[derive(Debug)]
+pub struct Recipe {
+    pub plan: LogicalPlan,
+    /// As they were for the first run.
+    sources: Versions,
+    follows: fn(&dyn TableProvider) -> bool,
+}
+
+impl Recipe {
+    /// It `follows` those of the plan's tables that can change.
+    pub async fn new(
+        plan: LogicalPlan,
+        state: &SessionState,
+        follows: fn(&dyn TableProvider) -> bool,
+    ) -> Result<Self> {
+        Ok(Self { sources: Versions::of(&plan, state, follows).await?, plan, follows })
+    }
+
+    /// Fails unless the plan still gives the rows that it first gave.
+    pub async fn check_sources(&self, state: &SessionState) -> Result<()> {
+        if Versions::of(&self.plan, state, self.follows).await?.are(&self.sources) {
+            return Ok(());
+        }
+        exec_err!(
+            "a cached dataset is no longer on the device, and its source has changed since; \
+             call cache() again"
+        )
+    }
+}
+
 /// While one of these lasts, the rows cannot be evicted.
 #[derive(Debug)]
 pub struct ResidentScan {
     pub rows: Arc<Resident>,
     pub schema: SchemaRef,
-    /// The means to compute the rows again, if the device is lost.
-    pub plan: Arc<LogicalPlan>,
+    /// For when the device is lost.
+    pub recipe: Arc<Recipe>,
     pub state: Arc<SessionState>,
 }
 
@@ -65,8 +99,9 @@ impl ResidentScan {
                 let mut state = SessionState::clone(&self.state);
                 let off = GpuOptions::of(state.config_options()).with_mode(Mode::Off);
                 state.config_mut().options_mut().extensions.insert(off);
-                let batches =
-                    execute_stream(state.create_physical_plan(&self.plan).await?, context)?;
+                let plan = state.create_physical_plan(&self.recipe.plan).await?;
+                self.recipe.check_sources(&state).await?;
+                let batches = execute_stream(plan, context)?;
                 Ok(batches
                     .and_then(move |batch| future::ready(projected(&batch, &columns)))
                     .boxed())

@@ -15,7 +15,7 @@ pub static STORE: Mutex<Store> = Mutex::new(Store { entries: Vec::new(), too_lar
 /// The data that a column was made from.
 #[derive(Debug, Clone)]
 pub enum Identity {
-    /// A field of these parts of files, each file with its size, time and e-tag.
+    /// A field of these parts of files, each file with its [identity](crate::identity).
     Files { url: ObjectStoreUrl, files: Arc<[FilePart]>, field: FieldRef },
     /// These very arrays. A weak reference keeps an array's address from being used again, but
     /// lets its buffers go when the table does.

@@ -6,7 +6,7 @@ use datafusion::arrow::compute::{concat_batches, partition};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Column, JoinType, NullEquality};
 use datafusion::error::Result;
-use datafusion::functions_aggregate::expr_fn::{count, max, min, sum};
+use datafusion::functions_aggregate::expr_fn::{count, max, min};
 use datafusion::logical_expr::{AggregateUDF, Expr as Logical, cast, lit};
 use futures::TryStreamExt;
 use lanesql_gpu_ops::{Expr, Fold, Lambda, Reducer};
@@ -15,6 +15,7 @@ use super::rows::{Rows, column, planning};
 use super::{Data, Dataset, Maybe, Symbolic, Val};
 use crate::symbolic::{exprs_of, fields_of, from_exprs, read_row, trace};
 use crate::udf::Reduce;
+use crate::udf::own::WRAPPING_SUM;
 
 /// Records what `combine` makes of two values.
 pub(super) fn reducer<T: Data>(combine: impl FnOnce(T::Sym, T::Sym) -> T::Sym) -> Result<Reducer> {
@@ -55,7 +56,9 @@ impl Rows {
         let values = self.values[key_count..].to_vec();
         // DataFusion's own min and max of floats treat NaN and infinity otherwise.
         let call = |(fold, value): (Fold, &Expr)| match fold {
-            Fold::Sum => Some(sum(cast(column(value), sum_type(value.data_type())))),
+            Fold::Sum => {
+                Some(WRAPPING_SUM.call(vec![cast(column(value), sum_type(value.data_type()))]))
+            }
             _ if value.data_type().is_floating() => None,
             Fold::Least => Some(min(column(value))),
             Fold::Greatest => Some(max(column(value))),

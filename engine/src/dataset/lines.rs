@@ -4,6 +4,7 @@
 //! starts in.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -18,12 +19,13 @@ use datafusion::execution::TaskContext;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::Expr;
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::ObjectMeta;
+use object_store::ObjectStore;
 use url::Url;
 
 use super::Origin;
 use crate::fragment::Plan;
+use crate::identity::pinned;
 use crate::provided::{Batches, Provided, ProvidedTable, Share, projected};
 
 const STRETCH_BYTES: u64 = 4 << 20;
@@ -71,10 +73,9 @@ impl TextFiles {
         if files.is_empty() {
             return plan_err!("there is no file at {}", self.path);
         }
-        let mut files = Vec::from_iter(files.into_iter().map(|file| (file.location, file.size)));
-        files.sort();
-        let count = files.iter().map(|(_, size)| i128::from(size.div_ceil(STRETCH_BYTES))).sum();
-        Ok(Lines { url: self.url.object_store(), store, files, stretches: 0..count })
+        files.sort_by(|a, b| a.location.cmp(&b.location));
+        let count = files.iter().map(|file| i128::from(file.size.div_ceil(STRETCH_BYTES))).sum();
+        Ok(Lines::new(self.url.object_store(), store, files, 0..count))
     }
 }
 
@@ -101,19 +102,27 @@ impl TableProvider for TextFiles {
 
 #[derive(Debug, Clone)]
 pub struct Lines {
-    pub url: ObjectStoreUrl,
-    pub store: Arc<dyn ObjectStore>,
-    /// Each one's path and size.
-    pub files: Vec<(Path, u64)>,
+    url: ObjectStoreUrl,
+    store: Arc<dyn ObjectStore>,
+    files: Vec<ObjectMeta>,
     /// Those that it reads, counted over all the files.
-    pub stretches: Range<i128>,
+    stretches: Range<i128>,
 }
 
 impl Lines {
+    pub fn new(
+        url: ObjectStoreUrl,
+        store: Arc<dyn ObjectStore>,
+        files: Vec<ObjectMeta>,
+        stretches: Range<i128>,
+    ) -> Self {
+        Self { store: pinned(store, &url, &files), url, files, stretches }
+    }
+
     /// For each of its stretches: the file, where that starts, and where the stretch starts in it.
     fn places(&self) -> Vec<(usize, u64, u64)> {
         let (mut all, mut base) = (Vec::new(), 0);
-        for (index, &(_, size)) in self.files.iter().enumerate() {
+        for (index, &ObjectMeta { size, .. }) in self.files.iter().enumerate() {
             all.extend((0..size).step_by(STRETCH_BYTES as usize).map(|start| (index, base, start)));
             base += size;
         }
@@ -123,7 +132,7 @@ impl Lines {
 
     /// The lines that start in the stretch from `start` of a file, which itself starts at `base`.
     async fn read(&self, file: usize, base: u64, start: u64) -> Result<RecordBatch> {
-        let (path, size) = (&self.files[file].0, self.files[file].1);
+        let (path, size) = (&self.files[file].location, self.files[file].size);
         // The byte before the stretch says whether a line starts with it.
         let (from, end) = (start.saturating_sub(1), size.min(start + STRETCH_BYTES));
         let last = (end - 1 - from) as usize;
@@ -133,10 +142,8 @@ impl Lines {
         let mut overrun = OVERRUN_BYTES;
         let (bytes, first, past) = loop {
             let until = size.min(end + overrun);
-            let bytes = self.store.get_range(path, from..until).await?;
-            if bytes.len() as u64 != until - from {
-                return Err(exec_datafusion_err!("{path} changed while it was read"));
-            }
+            let bytes =
+                self.store.get_ranges(path, slice::from_ref(&(from..until))).await?.remove(0);
             let first = if start == 0 { Some(0) } else { after_newline(&bytes[..last], 0) };
             let past = after_newline(&bytes, last).or((until == size).then_some(bytes.len()));
             match (first, past) {
@@ -175,7 +182,7 @@ impl Provided for Lines {
 
     fn rows(&self) -> usize {
         let bytes =
-            |(file, _, start): (usize, _, u64)| STRETCH_BYTES.min(self.files[file].1 - start);
+            |(file, _, start): (usize, _, u64)| STRETCH_BYTES.min(self.files[file].size - start);
         let lines =
             self.places().into_iter().map(|place| bytes(place).div_ceil(GUESSED_LINE_BYTES));
         lines.sum::<u64>() as usize
@@ -185,10 +192,14 @@ impl Provided for Lines {
         Some(1)
     }
 
+    fn files(&self) -> &[ObjectMeta] {
+        &self.files
+    }
+
     fn origin(&self) -> Option<Origin> {
         Some(Origin::Lines {
             store: self.url.to_string(),
-            files: self.files.iter().map(|(path, size)| (path.to_string(), *size)).collect(),
+            files: self.files.iter().map(|file| (file.location.to_string(), file.size)).collect(),
             stretches: self.stretches.clone(),
         })
     }

@@ -8,7 +8,7 @@ use datafusion::common::plan_err;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use object_store::path::Path;
+use object_store::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
 use super::lines::Lines;
@@ -31,7 +31,12 @@ pub enum Origin {
 }
 
 impl Origin {
-    pub fn open(self, context: &TaskContext) -> Result<Arc<dyn Provided>> {
+    /// `find` gives a file's identity, from the URL of its store, its path and its size.
+    pub fn open(
+        self,
+        context: &TaskContext,
+        find: impl Fn(&str, &str, u64) -> Result<ObjectMeta>,
+    ) -> Result<Arc<dyn Provided>> {
         match self {
             Self::Range { data_type, range } => {
                 let data_type: DataType = data_type.parse()?;
@@ -44,11 +49,10 @@ impl Origin {
                 }
             }
             Self::Lines { store, files, stretches } => {
-                let url = ObjectStoreUrl::parse(store)?;
-                let files = files.into_iter().map(|(path, size)| Ok((Path::parse(path)?, size)));
-                let (store, files) =
-                    (context.runtime_env().object_store(&url)?, files.collect::<Result<_>>()?);
-                Ok(Arc::new(Lines { url, store, files, stretches }))
+                let files = files.iter().map(|(path, size)| find(&store, path, *size));
+                let (files, url) = (files.collect::<Result<_>>()?, ObjectStoreUrl::parse(&store)?);
+                let store = context.runtime_env().object_store(&url)?;
+                Ok(Arc::new(Lines::new(url, store, files, stretches)))
             }
         }
     }

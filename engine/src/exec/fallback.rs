@@ -13,7 +13,6 @@ use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMerge
 use datafusion::physical_plan::{ExecutionPlanProperties, execute_stream};
 
 use super::{GpuExec, PeekedExec, replace_nodes};
-use crate::draft::finished;
 use crate::fragment::Plan;
 use crate::route::{Replaced, Route};
 use crate::source::{file_source, memory_source, provided_source};
@@ -50,7 +49,7 @@ pub fn execute(exec: &GpuExec, context: Arc<TaskContext>) -> Result<SendableReco
     // The inputs may have been rewritten since: a recursive query, for one, swaps its work table in.
     let plan = replace_nodes(replaced.plan().clone(), &fragment.inputs(), &exec.inputs)?;
     let plan = match replaced {
-        Replaced::Draft(_) => finished(&plan, context.session_config().options())?,
+        Replaced::Draft(_, rules) => rules.finished(&plan, context.session_config().options())?,
         Replaced::Finished(_) => plan,
     };
     execute_as_one(reset_plan_states(plan)?, context)

@@ -13,6 +13,7 @@ use super::{built_in, exchanged, lower_input, phases};
 use crate::error::{decline, external};
 use crate::fragment::{Fragment, Node, Order, Plan};
 use crate::udf::Reduce;
+use crate::udf::own::OwnAggregate;
 
 pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
     // An aggregate's own limit is only a hint: the sort or limit that it came from is still above.
@@ -162,7 +163,10 @@ pub fn lower_call(
     let Some(value) = value else { return add(Aggregate::CountRows, false) };
     let aggregate = match name {
         "count" => Aggregate::Count(value),
-        "sum" => Aggregate::Sum(value),
+        "sum" if is_checked_sum(call) => {
+            Aggregate::CheckedSum(value, call.field().data_type().clone())
+        }
+        "sum" | "wrapping_sum" => Aggregate::Sum(value),
         "avg" => Aggregate::Average(value),
         "min" | "bool_and" => Aggregate::Min(value),
         "max" | "bool_or" => Aggregate::Max(value),
@@ -181,6 +185,13 @@ pub fn lower_call(
     );
     let result = add(aggregate, call.is_distinct() && !ignores_repeats)?;
     if name.starts_with("stddev") { result.math(Math::Sqrt, None) } else { Ok(result) }
+}
+
+/// Whether it is lanesql's own sum of exact numbers, which fails where DataFusion's wraps.
+pub fn is_checked_sum(call: &AggregateFunctionExpr) -> bool {
+    call.fun().inner().is::<OwnAggregate>()
+        && call.fun().name() == "sum"
+        && !call.field().data_type().is_floating()
 }
 
 fn fraction(call: &AggregateFunctionExpr) -> Result<f64> {

@@ -9,10 +9,11 @@ use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use lanesql_gpu_ops::Result;
 
 use crate::error::decline;
+use crate::udf::own::{OwnAggregate, OwnScalar};
 
 macro_rules! kind {
     ($name:ident, $udf:ty, $defaults:ident, $word:literal) => {
-        /// The function's name, if it is DataFusion's own.
+        /// The function's name, if it is DataFusion's own or [lanesql's](crate::own).
         pub fn $name(function: &$udf) -> Result<&str> {
             fn identity(function: &$udf) -> (String, std::any::TypeId) {
                 (function.name().to_owned(), (&**function.inner() as &dyn Any).type_id())
@@ -23,10 +24,14 @@ macro_rules! kind {
                     .map(|function| identity(function))
                     .collect()
             });
-            match BUILT_IN.contains(&identity(function)) {
-                true => Ok(function.name()),
-                false => Err(decline!("{} {} has no kernel", $word, function.name())),
+            let inner: &dyn Any = &**function.inner();
+            if inner.is::<OwnScalar>()
+                || inner.is::<OwnAggregate>()
+                || BUILT_IN.contains(&identity(function))
+            {
+                return Ok(function.name());
             }
+            Err(decline!("{} {} has no kernel", $word, function.name()))
         }
     };
 }

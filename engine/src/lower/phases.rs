@@ -5,6 +5,7 @@ use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use lanesql_gpu_ops::{Aggregate, Arithmetic, Expr, Grouping, Result};
 
+use super::aggregate::is_checked_sum;
 use super::aggregate::lower_call;
 use super::{built_in, exchanged};
 use crate::error::{decline, external};
@@ -31,6 +32,9 @@ pub fn state(
             let count = grouping.aggregate(Aggregate::Count(value))?.convert(&DataType::UInt64)?;
             // DataFusion would divide by a count of zero.
             Ok(vec![count.only_if(&sum.is_null()?.not()?)?, sum.cast(total.data_type())?])
+        }
+        (Kind::Repeated, Some(value), [total]) if is_checked_sum(call) => {
+            Ok(vec![grouping.aggregate(Aggregate::CheckedSum(value, total.data_type().clone()))?])
         }
         (Kind::Count | Kind::Repeated, value, [_]) => {
             Ok(vec![lower_call(call, value, |aggregate, _| grouping.aggregate(aggregate))?])
@@ -70,7 +74,7 @@ fn kind(call: &AggregateFunctionExpr) -> Result<Kind> {
     Ok(match (built_in::aggregate(call.fun())?, call.is_distinct()) {
         ("count", false) => Kind::Count,
         ("avg", false) => Kind::Mean,
-        ("sum" | "bit_xor", false)
+        ("sum" | "wrapping_sum" | "bit_xor", false)
         | ("min" | "max" | "bool_and" | "bool_or" | "bit_and" | "bit_or", _) => Kind::Repeated,
         _ => return Err(decline!("{} has a kernel only with both its phases", call.name())),
     })

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::exec_datafusion_err;
@@ -97,7 +98,12 @@ impl Decoder {
             let column = match decoded {
                 Err(error) if is_for_cpu(&error) => self.on_cpu(&wanted, encoder),
                 decoded => decoded,
-            }?;
+            };
+            // A file that has changed may well look damaged, so this comes first.
+            for of_file in wanted.row_groups.chunk_by(|a, b| Arc::ptr_eq(&a.file, &b.file)) {
+                of_file[0].file.check_unchanged().map_err(external)?;
+            }
+            let column = column?;
             match column.may_have_nulls() && !wanted.field.is_nullable() {
                 true => Err(external(exec_datafusion_err!(
                     "column {} of {} is declared as non-nullable but contains null values",

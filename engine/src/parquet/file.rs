@@ -10,9 +10,12 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, new_null_array};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::FieldRef;
+use datafusion::arrow::datatypes::{Schema, TimeUnit};
+use datafusion::common::config::ParquetOptions;
 use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
+use datafusion::datasource::physical_plan::parquet::Int96Coercer;
 use datafusion::datasource::physical_plan::parquet::apply_file_schema_type_coercions;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::{DataFusionError, Result as DataFusionResult};
@@ -21,6 +24,7 @@ use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderO
 use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use datafusion::parquet::file::metadata::RowGroupMetaData;
+use datafusion::parquet::schema::types::SchemaDescriptor;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::{FutureExt, TryStreamExt};
 use lanesql_gpu_ops::Result;
@@ -28,11 +32,38 @@ use lanesql_gpu_ops::parquet::{ColumnChunk, Location};
 use object_store::{GetOptions, GetRange, GetResultPayload, ObjectMeta, ObjectStore};
 
 use crate::error::decline;
+use crate::identity::{CHANGED, has_validator, local_e_tag};
 
 /// Rows decoded at a time: large enough that the encoder's work per array is negligible.
 const BATCH_ROWS: usize = 1 << 16;
 
 const MAGIC: [u8; 4] = *b"PAR1";
+
+/// How a scan reads `INT96` timestamps. Without a unit they are nanoseconds.
+#[derive(Debug, Clone)]
+pub struct Int96 {
+    unit: Option<TimeUnit>,
+    zone: Option<Arc<str>>,
+}
+
+impl Int96 {
+    pub fn of(options: &ParquetOptions) -> Result<Self> {
+        let unit = match options.coerce_int96.as_deref().map(str::to_lowercase).as_deref() {
+            None => None,
+            Some("ns") => Some(TimeUnit::Nanosecond),
+            Some("us") => Some(TimeUnit::Microsecond),
+            Some("ms") => Some(TimeUnit::Millisecond),
+            Some("s") => Some(TimeUnit::Second),
+            Some(other) => return Err(decline!("{other} is not a unit of time")),
+        };
+        Ok(Self { unit, zone: options.coerce_int96_tz.as_deref().map(Arc::from) })
+    }
+
+    /// `stored`, with those of its columns in the unit, if that changes any.
+    fn coerce(self, leaves: &SchemaDescriptor, stored: &Schema) -> Option<Schema> {
+        Int96Coercer::new(leaves, stored, &self.unit?).with_timezone(self.zone).coerce()
+    }
+}
 
 pub struct File {
     factory: Arc<dyn ParquetFileReaderFactory>,
@@ -51,6 +82,7 @@ impl File {
         (url, store): (ObjectStoreUrl, Option<Arc<dyn ObjectStore>>),
         file: PartitionedFile,
         table: TableSchema,
+        int96: Int96,
     ) -> DataFusionResult<Arc<Self>> {
         let name = format!("{url}{}", file.object_meta.location);
         let name = name.trim_start_matches("file://").to_owned();
@@ -59,9 +91,9 @@ impl File {
         let footer = ArrowReaderMetadata::load_async(&mut reader, ArrowReaderOptions::new());
         let mut footer = footer.await.map_err(failed)?;
         // The reader then decodes strings straight into the table's kind of array.
-        if let Some(coerced) =
-            apply_file_schema_type_coercions(table.file_schema(), footer.schema())
-        {
+        let strings = apply_file_schema_type_coercions(table.file_schema(), footer.schema());
+        let stored = strings.as_ref().unwrap_or(footer.schema());
+        if let Some(coerced) = int96.coerce(footer.parquet_schema(), stored).or(strings) {
             let options = ArrowReaderOptions::new().with_schema(Arc::new(coerced));
             footer =
                 ArrowReaderMetadata::try_new(footer.metadata().clone(), options).map_err(failed)?;
@@ -79,6 +111,16 @@ impl File {
         let all = 0..self.footer.metadata().num_row_groups();
         let all = all.map(move |index| RowGroup { file: self.clone(), index });
         all.filter(move |group| !is_empty && group.metadata().num_rows() != 0)
+    }
+
+    /// Fails if what has been read of a local file may be of another version than the scan's.
+    pub fn check_unchanged(&self) -> DataFusionResult<()> {
+        let Some(path) = &self.local else { return Ok(()) };
+        let now = path.metadata().map_err(|error| unreadable(&self.name, error))?;
+        if self.file.object_meta.e_tag == Some(local_e_tag(&now)) {
+            return Ok(());
+        }
+        Err(unreadable(&self.name, CHANGED))
     }
 
     /// The value of the column with this name, if the file's path gives it.
@@ -106,7 +148,7 @@ async fn local_path(store: &dyn ObjectStore, meta: &ObjectMeta) -> Option<Arc<Pa
     let GetResultPayload::File(mut file, path) = got.payload else { return None };
     let mut last = [0; MAGIC.len()];
     file.seek(SeekFrom::Start(got.range.start)).and_then(|_| file.read_exact(&mut last)).ok()?;
-    (last == MAGIC && got.meta.size == meta.size).then(|| path.into())
+    (last == MAGIC && got.meta.size == meta.size && has_validator(meta)).then(|| path.into())
 }
 
 #[derive(Clone)]

@@ -17,6 +17,7 @@ use futures::FutureExt;
 use lanesql_gpu_ops::{Chunk, Job, Result};
 use object_store::ObjectMeta;
 
+use super::file::Int96;
 use super::file::{File, RowGroup};
 use crate::cache::source_name;
 use crate::error::{decline, external};
@@ -31,11 +32,10 @@ pub struct ParquetTable {
     pub url: ObjectStoreUrl,
     /// In the order of their paths.
     pub files: Arc<[FilePart]>,
-    /// For each file, the values that its path gives the partition columns.
-    partition_values: Vec<Vec<ScalarValue>>,
     /// The table's schema, and the scan's fields of it.
     pub schema: TableSchema,
     pub fields: Vec<FieldRef>,
+    int96: Int96,
     factory: Option<Arc<dyn ParquetFileReaderFactory>>,
 }
 
@@ -43,6 +43,8 @@ pub struct ParquetTable {
 #[derive(Debug, PartialEq)]
 pub struct FilePart {
     pub meta: ObjectMeta,
+    /// The values that its path gives the partition columns.
+    partition_values: Vec<ScalarValue>,
     /// In order, with gaps between them. That of a whole file has no end.
     ranges: Vec<Range<u64>>,
 }
@@ -59,10 +61,11 @@ impl ParquetTable {
         if options.crypto.file_decryption.is_some() || options.crypto.factory_id.is_some() {
             return Err(decline!("the files are encrypted"));
         }
-        if config.expr_adapter_factory.is_some() || options.global.coerce_int96.is_some() {
+        if config.expr_adapter_factory.is_some() {
             return Err(decline!("the scan converts what it reads"));
         }
         let schema = source.table_schema().clone();
+        let int96 = Int96::of(&options.global)?;
         let fields = source.projection().and_then(|projection| {
             let stored = projection.iter().map(|output| {
                 let index = output.expr.downcast_ref::<Column>()?.index();
@@ -79,14 +82,13 @@ impl ParquetTable {
             return Err(decline!("the scan has its own order of files"));
         }
         let files = by_file(parts()).ok_or_else(|| decline!("the scan picks rows of its files"))?;
-        let (files, partition_values): (Vec<_>, _) = files.into_iter().unzip();
         Ok(Self {
             name: source_name(plan),
             url: config.object_store_url.clone(),
             files: files.into(),
-            partition_values,
             fields: fields.ok_or_else(|| decline!("the scan takes parts of nested columns"))?,
             schema,
+            int96,
             factory: source.parquet_file_reader_factory().cloned(),
         })
     }
@@ -111,7 +113,13 @@ impl ParquetTable {
         };
         let opened = (0..self.files.len()).map(|index| {
             let store = (self.url.clone(), store.clone());
-            File::open(factory.clone(), store, self.file(index), self.schema.clone())
+            File::open(
+                factory.clone(),
+                store,
+                self.file(index),
+                self.schema.clone(),
+                self.int96.clone(),
+            )
         });
         let threads = context.session_config().target_partitions().min(job.threads());
         let files = stop.in_parallel(opened, threads)?.into_iter().zip(&*self.files);
@@ -133,20 +141,24 @@ impl ParquetTable {
         tokio::runtime::Handle::try_current().ok()?;
         self.files.first()?;
         let store = (self.url.clone(), None);
-        let file = File::open(self.factory.clone()?, store, self.file(0), self.schema.clone());
+        let file = File::open(
+            self.factory.clone()?,
+            store,
+            self.file(0),
+            self.schema.clone(),
+            self.int96.clone(),
+        );
         file.now_or_never()?.ok()?.row_groups().next()
     }
 
     fn file(&self, index: usize) -> PartitionedFile {
         PartitionedFile::new_from_meta(self.files[index].meta.clone())
-            .with_partition_values(self.partition_values[index].clone())
+            .with_partition_values(self.files[index].partition_values.clone())
     }
 }
 
-/// What `parts` take of each file, with its partition values, if they take each row group whole and once.
-fn by_file<'a>(
-    parts: impl Iterator<Item = &'a PartitionedFile>,
-) -> Option<Vec<(FilePart, Vec<ScalarValue>)>> {
+/// What `parts` take of each file, if they take each row group whole and once.
+fn by_file<'a>(parts: impl Iterator<Item = &'a PartitionedFile>) -> Option<Vec<FilePart>> {
     let mut files = BTreeMap::new();
     for part in parts {
         // An extension may select some of the rows.
@@ -154,8 +166,8 @@ fn by_file<'a>(
         files.entry(&part.object_meta.location).or_insert((part, Vec::new())).1.push(part.range());
     }
     let part = |(file, ranges): (&PartitionedFile, _)| {
-        let meta = file.object_meta.clone();
-        Some((FilePart { ranges: joined(ranges, meta.size)?, meta }, file.partition_values.clone()))
+        let (meta, partition_values) = (file.object_meta.clone(), file.partition_values.clone());
+        Some(FilePart { ranges: joined(ranges, meta.size)?, meta, partition_values })
     };
     files.into_values().map(part).collect()
 }

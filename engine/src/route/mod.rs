@@ -30,6 +30,7 @@ pub use rates::Calibration;
 use rates::Rates;
 pub use timing::CpuTiming;
 
+use crate::draft::DraftRule;
 use crate::exec::{GpuExec, PeekedExec, PlanInput, Run, can_replay};
 use crate::fragment::{Fragment, Plan};
 use crate::parquet::Accounts;
@@ -55,13 +56,13 @@ static CALIBRATED: AtomicBool = AtomicBool::new(false);
 #[derive(Debug)]
 pub enum Replaced {
     Finished(Plan),
-    /// It needs [DataFusion's rules](crate::draft::finished) before the CPU can run it.
-    Draft(Plan),
+    /// It needs these rules before the CPU can run it.
+    Draft(Plan, DraftRule),
 }
 
 impl Replaced {
     pub fn plan(&self) -> &Plan {
-        let (Self::Finished(plan) | Self::Draft(plan)) = self;
+        let (Self::Finished(plan) | Self::Draft(plan, _)) = self;
         plan
     }
 }

@@ -41,7 +41,7 @@ impl Val<String> {
         self.then(|text| text.substring(i64::from(skip) + 1, Some(take.into())))
     }
 
-    /// As [`str::to_lowercase`], except that `Σ` becomes `σ` even at the end of a word.
+    /// As [`str::to_lowercase`].
     pub fn to_lowercase(self) -> Self {
         self.then(|text| text.recase(Case::Lower))
     }

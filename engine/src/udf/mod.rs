@@ -1,8 +1,9 @@
-//! Recorded closures as DataFusion's user-defined functions.
+//! Recorded closures, and functions of lanesql's [`own`], as DataFusion's user-defined functions.
 //!
-//! Each holds an expression of the operators. Lowering takes that out again for the device, and on
+//! A closure's holds an expression of the operators. Lowering takes that out again for the device, and on
 //! the CPU the function evaluates it with Arrow's kernels.
 
+pub mod own;
 mod plain;
 mod recorded;
 mod reduce;

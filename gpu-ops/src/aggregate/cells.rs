@@ -19,6 +19,8 @@ enum Update {
     Add {
         is_short: bool,
     },
+    /// A sum of values that are all known to be zero, which takes no update.
+    Zero,
     AddDouble,
     /// The double that is there already, or else the first to arrive. The name is for how far above
     /// that a row's own is.
@@ -54,9 +56,10 @@ impl Cell {
         };
         let native = native_range(data_type);
         let range = sum_within(rows.in_all, native).unwrap_or(native);
+        let is_zero = argument.range() == Range::single(0);
         let is_short = sum_within(rows.in_work_group, Range::unsigned(32)).is_some();
         Self {
-            update: Update::Add { is_short },
+            update: if is_zero { Update::Zero } else { Update::Add { is_short } },
             argument,
             data_type: data_type.clone(),
             domain: Domain::Integer(range),
@@ -78,6 +81,7 @@ impl Cell {
     fn width(&self) -> usize {
         match self.update {
             Update::Add { .. } => self.domain.width(&self.data_type).max(4),
+            Update::Zero => 1,
             Update::AddDouble | Update::Pivot(..) => 8,
             Update::Offset(_) | Update::BestRow(..) => 4,
         }
@@ -86,6 +90,7 @@ impl Cell {
     /// Its width in local memory.
     fn local_width(&self) -> usize {
         match (&self.update, self.width()) {
+            (Update::Zero, _) => 0,
             (Update::Add { is_short: true }, 8) => 4,
             (_, width) => width,
         }
@@ -95,7 +100,7 @@ impl Cell {
     fn identity(&self) -> i128 {
         match self.update {
             Update::Offset("min" | "and") | Update::BestRow(..) | Update::Pivot(..) => -1,
-            Update::Add { .. } | Update::AddDouble | Update::Offset(_) => 0,
+            Update::Add { .. } | Update::Zero | Update::AddDouble | Update::Offset(_) => 0,
         }
     }
 }
@@ -360,6 +365,7 @@ impl Cell {
         };
 
         let (function, operand) = match &self.update {
+            Update::Zero => return Ok(column),
             Update::Add { .. } => (format!("add{}", width * 8), addend(&self.argument)),
             Update::Offset(name) => (
                 (*name).to_owned(),

@@ -5,8 +5,10 @@ use arrow::error::ArrowError;
 
 use super::{Accumulator, Grouping};
 use crate::column::Range;
+use crate::column::types::native_range;
 use crate::column::types::{decimal_digits, decimal_like, exact_number};
 use crate::error::unsupported;
+use crate::expr::WHOLE;
 use crate::{Arithmetic, Bitwise, Comparison, Expr, HostFunction, Result};
 
 /// Decimals of up to this many digits leave room in 128 bits for a sum of 10^12, with four digits more.
@@ -14,6 +16,9 @@ const SUMMED_DIGITS: u8 = 22;
 
 /// Longer ones are summed as their multiples of this and their remainders.
 const LOW_PART: i128 = 1 << 62;
+
+/// A checked sum of longer ones also counts their multiples of this, which shows whether it has wrapped.
+const HIGH_PART: i128 = 1 << 87;
 
 /// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
 /// are NULL where there are no values.
@@ -26,6 +31,9 @@ pub enum Aggregate {
     Count(Expr),
     /// The sum, which wraps: an `Int64`, `UInt64`, `Float64`, duration, or decimal of ten more digits.
     Sum(Expr),
+    /// The exact sum of integers, decimals or durations, as this type of the same scale. It is an error
+    /// if the type cannot hold it, whatever the order of the rows.
+    CheckedSum(Expr, DataType),
     /// The mean: a `Float64`, or a duration or a decimal of four more digits of scale, truncated.
     Average(Expr),
     /// The least value. Of Booleans, whether all are true.
@@ -50,6 +58,7 @@ impl Aggregate {
             Self::CountRows => None,
             Self::Count(value)
             | Self::Sum(value)
+            | Self::CheckedSum(value, _)
             | Self::Average(value)
             | Self::Min(value)
             | Self::Max(value)
@@ -74,6 +83,7 @@ impl Grouping {
             Aggregate::Sum(value) => {
                 self.accumulate(Accumulator::Sum(value.clone()), &sum_type(value.data_type())?)
             }
+            Aggregate::CheckedSum(value, to) => self.checked_sum(&value, &to),
             Aggregate::Min(value) => {
                 self.accumulate(Accumulator::Min(value.clone()), value.data_type())
             }
@@ -87,6 +97,20 @@ impl Grouping {
             Aggregate::Median(value) => self.median(&value),
             Aggregate::Percentile(value, fraction) => self.percentile(&value, fraction),
         }
+    }
+
+    fn checked_sum(&mut self, value: &Expr, to: &DataType) -> Result<Expr> {
+        let bounds = exact_number(to).map_or_else(|| native_range(to), |(bounds, _)| bounds);
+        let message = format!("a sum does not fit {to}");
+        let mut sum = |part: Expr| self.accumulate(Accumulator::Sum(part), &WHOLE);
+        let total = sum(value.wrapped(&WHOLE)?)?;
+        if decimal_digits(value.data_type()).is_none_or(|(digits, _)| digits <= SUMMED_DIGITS) {
+            return total.confined(bounds, to, &message);
+        }
+        // Each row takes less than one from the count of multiples, and each wrap moves it by 2^41.
+        let drift = sum(value.over(HIGH_PART)?)?.minus(total.over(HIGH_PART)?)?;
+        let wraps = drift.over(1_i64 << 40)?.confined(Range::single(0), &WHOLE, &message)?;
+        total.plus(wraps)?.confined(bounds, to, &message)
     }
 
     fn average(&mut self, value: Expr) -> Result<Expr> {

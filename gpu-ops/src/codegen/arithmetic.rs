@@ -8,6 +8,7 @@ use super::{Class, Generator, Value, WIDE_CL};
 use crate::column::Range;
 use crate::column::types::{exact_number, native_range};
 use crate::error::unsupported;
+use crate::expr::Op;
 use crate::{Arithmetic, Comparison, Expr, Result};
 
 /// A result, with the condition under which it is not the true one, if there is such a condition.
@@ -43,7 +44,7 @@ impl Generator<'_> {
             ));
         }
         let divides = matches!(op, Arithmetic::Divide | Arithmetic::Remainder);
-        if data_type.is_integer() && !divides {
+        if data_type.is_integer() && !divides && !matches!(expr.op(), Op::Checked(_)) {
             let (result, _) = self.exact(op, left, right, false);
             return Ok(self.wrap(&result, data_type));
         }
@@ -69,7 +70,12 @@ impl Generator<'_> {
 
     /// `op` on whole numbers. A divisor is positive.
     pub(super) fn whole(&mut self, op: Arithmetic, a: &Value, b: &Value) -> Value {
+        let zero = Range::single(0);
+        let is_below_divisor = || a.range().combine(b.range(), i128::checked_div) == Some(zero);
         match op {
+            Arithmetic::Divide if b.range().lo > 0 && is_below_divisor() => {
+                Value::integer("0", zero)
+            }
             Arithmetic::Divide | Arithmetic::Remainder => self.divide(op, a, b, Range::FULL).0,
             _ => self.exact(op, a, b, false).0,
         }

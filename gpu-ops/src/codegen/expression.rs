@@ -108,6 +108,11 @@ impl Generator<'_> {
             (Op::Whole(op), [a, b]) => self.whole(*op, a, b),
             (Op::Floored(op), [a, b]) => self.floored(*op, a, b),
             (Op::Within(bounds), [value]) => null_where(self.confine(value, *bounds)),
+            (Op::Confined(bounds, _), [value]) => {
+                let (confined, outside) = self.confine(value, *bounds);
+                self.fail_if(outside, expr, &[value]);
+                confined
+            }
             (Op::FirstOfMonth, [month]) => self.first_of_month(month),
             (Op::CompareTotally(op), [a, b]) => Value::boolean(self.compare_totally(*op, a, b)?),
             (Op::Bitwise(op), [a, b]) => self.bitwise(*op, a, b, expr.data_type()),
@@ -121,7 +126,9 @@ impl Generator<'_> {
             (Op::Recase(case), [value]) => self.recase(value, *case)?,
             (Op::Call(function), _) => self.call(expr, function, operands)?,
             (Op::Not, [value]) => Value::boolean(format!("(!{})", value.code)),
-            (Op::Arithmetic(op), [left, right]) => self.arithmetic(expr, *op, left, right)?,
+            (Op::Arithmetic(op) | Op::Checked(op), [left, right]) => {
+                self.arithmetic(expr, *op, left, right)?
+            }
             (Op::Negate, [value]) => self.negate(value, expr.data_type()),
             (Op::Compare(op), [left, right]) => Value::boolean(self.compare(*op, left, right)?),
             (Op::Cast { null_on_failure }, [value]) => self.cast(expr, value, *null_on_failure)?,

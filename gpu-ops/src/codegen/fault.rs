@@ -134,7 +134,11 @@ fn replay(expr: &Expr, operands: &[ArrayRef]) -> Result<Error> {
         Op::Required(message) => {
             return Ok(ArrowError::InvalidArgumentError(message.clone()).into());
         }
+        Op::Confined(_, message) => {
+            return Ok(ArrowError::ArithmeticOverflow(message.clone()).into());
+        }
         Op::Arithmetic(op) => op.on_host(&operands[0], &operands[1])?,
+        Op::Checked(op) => op.checked_on_host(&operands[0], &operands[1])?,
         _ => cast_with_options(&operands[0], expr.data_type(), &strict)?,
     };
     // Arrow trusts a decimal's declared precision, and so misses what the device found.

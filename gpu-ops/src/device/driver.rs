@@ -99,6 +99,16 @@ impl Event {
         ended.map_err(failed(begin("finish a command")?))
     }
 
+    /// Whether the command has ended, or the error in which it has.
+    pub fn has_ended(&self) -> Result<bool> {
+        let failed = failed(begin("run a command")?);
+        let status = event::get_event_info(self.0.0, event::CL_EVENT_COMMAND_EXECUTION_STATUS);
+        match cl_int::from(status.map_err(&failed)?) {
+            error @ ..0 => Err(failed(error)),
+            status => Ok(status == event::CL_COMPLETE),
+        }
+    }
+
     /// How long the command ran on the device, once it has.
     pub fn duration(&self) -> Result<Duration> {
         self.wait()?;

@@ -32,6 +32,20 @@ impl Expr {
         Self::node(Op::Arithmetic(op), &[self, right], result.data_type(), can_fail)
     }
 
+    /// As [`arithmetic`](Self::arithmetic), except that integers overflow with an error and never
+    /// wrap. A kernel has the check only where the operands' ranges allow an overflow.
+    ///
+    /// ```text
+    /// a: Int8 [100, 127]   a + 1   error
+    /// ```
+    pub fn checked(&self, op: Arithmetic, right: &Self) -> Result<Self> {
+        let wrapping = self.arithmetic(op, right)?;
+        if !wrapping.data_type().is_integer() {
+            return Ok(wrapping);
+        }
+        Self::node(Op::Checked(op), &[self, right], wrapping.data_type(), true)
+    }
+
     /// `-self`, which wraps on integers.
     pub fn negate(&self) -> Result<Self> {
         let data_type = self.data_type();

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Expr, Op};
 use crate::Result;
 use crate::column::Range;
+use crate::column::types::native_range;
 use crate::error::unsupported;
 
 /// The days that Arrow's calendar covers, the years -262143 to 262142.
@@ -220,7 +221,7 @@ impl Expr {
     }
 
     /// A timestamp or a time, cut down to the start of its `unit`. Where that takes a calendar or
-    /// a time zone, both must be within the years that nanoseconds can count, 1677 to 2262.
+    /// a time zone, it is NULL unless both are within the calendar and the type can hold them.
     pub fn date_trunc(&self, unit: DatePart) -> Result<Self> {
         let (data_type, clock) = (self.data_type(), Clock::of(self.data_type())?);
         let length = match (data_type, unit.nanoseconds()) {
@@ -231,7 +232,9 @@ impl Expr {
                 return Err(unsupported!("cutting {data_type} down to its {unit:?} has no kernel"));
             }
         };
-        let years = Range::new((i64::MIN / clock.tick).into(), (i64::MAX / clock.tick).into());
+        let per_day = i128::from(DAY / clock.tick);
+        let years = Range::new(CALENDAR.lo * per_day, (CALENDAR.hi + 1) * per_day - 1)
+            .clamp(native_range(data_type));
         let countable = self.within(years, data_type)?;
         let start = match length.map(|length| (length, (length / clock.tick).max(1))) {
             Some((HOUR, ticks)) if matches!(data_type, DataType::Timestamp(_, Some(_))) => {
@@ -241,6 +244,14 @@ impl Expr {
             None => clock.midnight(&first_of(unit, &clock.date(&countable)?)?)?,
         };
         start.within(years, data_type)
+    }
+
+    /// What a clock in a timestamp's zone shows, as a timestamp with no zone. NULL if that does not fit.
+    pub fn wall_time(&self) -> Result<Self> {
+        let DataType::Timestamp(unit, _) = *self.data_type() else {
+            return Err(unsupported!("{} has no time zone", self.data_type()));
+        };
+        self.plus(Clock::of(self.data_type())?.offset)?.fitted(&DataType::Timestamp(unit, None))
     }
 
     /// The start of a timestamp's bin. Bins last `stride`, which is either months or a fixed time,

@@ -14,6 +14,7 @@ impl Display for Operand<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.op() {
             Op::Arithmetic(_)
+            | Op::Checked(_)
             | Op::Compare(_)
             | Op::And
             | Op::Or
@@ -60,7 +61,7 @@ impl Display for Expr {
                 f.write_str(&text.unwrap_or_else(|| value.to_string()))
             }
             Op::Deferred(_) => f.write_str("?"),
-            Op::Arithmetic(op) | Op::Whole(op) | Op::Floored(op) => {
+            Op::Arithmetic(op) | Op::Checked(op) | Op::Whole(op) | Op::Floored(op) => {
                 write!(f, "{} {} {}", operand(0), op.symbol(), operand(1))
             }
             Op::Negate => write!(f, "-{}", operand(0)),
@@ -99,7 +100,9 @@ impl Display for Expr {
             Op::Extreme(Comparison::Less) => call(f, "least"),
             Op::Extreme(_) => call(f, "greatest"),
             Op::Convert => call(f, &self.data_type().to_string()),
-            Op::Required(_) | Op::Guard(_) | Op::Within(_) | Op::Opaque => plain(0).fmt(f),
+            Op::Required(_) | Op::Guard(_) | Op::Within(_) | Op::Confined(..) | Op::Opaque => {
+                plain(0).fmt(f)
+            }
             Op::PerEntry(_) if self.operands().len() > 1 => plain(1).fmt(f),
             Op::PerEntry(function) => {
                 write!(f, "{} for each entry of {}", function.name(), plain(0))

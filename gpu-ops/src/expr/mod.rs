@@ -40,6 +40,7 @@ pub(crate) use regex::Automaton;
 pub use text::TextFunction;
 pub(crate) use text::Yields;
 pub use whole::Rounding;
+pub(crate) use whole::WHOLE;
 
 use crate::Result;
 use crate::column::Range;
@@ -87,6 +88,16 @@ impl Arithmetic {
             Self::Divide => numeric::div(left, right),
             Self::Remainder => numeric::rem(left, right),
         }?)
+    }
+
+    /// The same, but an error where that would wrap.
+    pub(crate) fn checked_on_host(self, left: &dyn Datum, right: &dyn Datum) -> Result<ArrayRef> {
+        match self {
+            Self::Add => Ok(numeric::add(left, right)?),
+            Self::Subtract => Ok(numeric::sub(left, right)?),
+            Self::Multiply => Ok(numeric::mul(left, right)?),
+            Self::Divide | Self::Remainder => self.on_host(left, right),
+        }
     }
 
     /// The same in SQL and in C.
@@ -158,6 +169,8 @@ pub(crate) enum Op {
     Literal(Literal),
     Deferred(Deferred),
     Arithmetic(Arithmetic),
+    /// The same on integers, but an error where that would wrap.
+    Checked(Arithmetic),
     Negate,
     Compare(Comparison),
     And,
@@ -191,6 +204,8 @@ pub(crate) enum Op {
     Floored(Arithmetic),
     /// The operand's whole number as another type, or NULL outside these bounds.
     Within(Range),
+    /// The same, but an overflow with this message outside the bounds.
+    Confined(Range, String),
     /// The first operand, unless the second holds: then the function's error on the others.
     Guard(HostFunction),
     /// Of the first operand. If there is a second, it computes the same on the device.

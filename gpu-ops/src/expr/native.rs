@@ -112,19 +112,16 @@ math! {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Case {
-    /// As [`char::to_lowercase`].
+    /// As [`str::to_lowercase`].
     Lower,
-    /// As [`str::to_lowercase`]: the same, but for a Σ that ends a word.
-    LowerInContext,
-    /// As [`char::to_uppercase`].
+    /// As [`str::to_uppercase`].
     Upper,
 }
 
 impl Case {
     pub(crate) fn apply(self, text: &str) -> String {
         match self {
-            Self::Lower => text.chars().flat_map(char::to_lowercase).collect(),
-            Self::LowerInContext => text.to_lowercase(),
+            Self::Lower => text.to_lowercase(),
             Self::Upper => text.to_uppercase(),
         }
     }

@@ -1,7 +1,7 @@
 //! Whole numbers of any size, in which dates and rounding are worked out.
 //!
 //! Any exact value can be an operand: a decimal is its unscaled digits, and a time its ticks.
-//! Nothing here fails, and a kernel takes only as many bits as the values' ranges need.
+//! Nothing here fails but `confined`, and a kernel takes only as many bits as the values' ranges need.
 
 use arrow::datatypes::DataType;
 
@@ -11,7 +11,7 @@ use crate::column::Range;
 use crate::column::types::{exact_number, native_range};
 use crate::error::unsupported;
 
-const WHOLE: DataType = DataType::Decimal128(38, 0);
+pub(crate) const WHOLE: DataType = DataType::Decimal128(38, 0);
 
 /// Where [`Expr::round`] takes a number that lies between two others.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -115,6 +115,11 @@ impl Expr {
     /// The same, or NULL if the type has no such value.
     pub(crate) fn fitted(&self, to: &DataType) -> Result<Self> {
         self.within(native_range(to), to)
+    }
+
+    /// The value of this type that has its number. Outside `bounds` it is an overflow with `message`.
+    pub(crate) fn confined(&self, bounds: Range, to: &DataType, message: &str) -> Result<Self> {
+        Self::node(Op::Confined(bounds, message.to_owned()), &[self], to, true)
     }
 
     /// The value of this type that has its number's low bits.

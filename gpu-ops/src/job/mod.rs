@@ -85,9 +85,10 @@ impl Job {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
-    /// Waits for the kernels that are queued.
+    /// Waits for the kernels that are queued, and fails if any of the job's has.
     pub fn finish(&self) -> Result<()> {
-        self.device.finish()
+        self.device.finish()?;
+        self.ledger.lock().check()
     }
 
     /// The costs so far. It waits for the kernels that are queued.
@@ -211,10 +212,10 @@ impl Job {
     pub(crate) fn download<T: Pod>(&self, buffer: &Buffer, count: usize) -> Result<Vec<T>> {
         let mut values = vec![T::zeroed(); count];
         let time = self.device.download(buffer, bytemuck::cast_slice_mut(&mut values))?;
-        let report = &mut self.ledger.lock().report;
-        report.downloaded_bytes += count * size_of::<T>();
-        report.download_time += time;
-        Ok(values)
+        let mut ledger = self.ledger.lock();
+        ledger.report.downloaded_bytes += count * size_of::<T>();
+        ledger.report.download_time += time;
+        ledger.check().map(|()| values)
     }
 
     pub(crate) fn read<T: Pod>(&self, buffer: &Buffer) -> Result<T> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::device::Event;
 use crate::pipeline::PipelineId;
+use crate::{Error, Result};
 
 /// Commands whose timing may be outstanding. It bounds memory on an endless stream.
 const UNTIMED_COMMANDS: usize = 4096;
@@ -51,19 +52,45 @@ pub(crate) struct PipelineReport {
 pub(super) struct Ledger {
     pub report: Report,
     untimed: Vec<(Option<PipelineId>, Event)>,
+    /// The commands that have not been seen to end well.
+    unchecked: Vec<Event>,
+    /// The error of the first command that has failed.
+    failure: Option<String>,
 }
 
 impl Ledger {
     pub fn charge(&mut self, pipeline: Option<PipelineId>, command: Event) {
+        self.unchecked.push(command.clone());
         self.untimed.push((pipeline, command));
         if self.untimed.len() >= UNTIMED_COMMANDS {
             self.time_commands();
+            self.note_ended();
         }
+    }
+
+    /// Fails if any command has. OpenCL does not promise that the commands after a failed one fail too,
+    /// so this is asked before anything that the kernels wrote is believed.
+    pub fn check(&mut self) -> Result<()> {
+        self.note_ended();
+        self.failure.clone().map_or(Ok(()), |failure| Err(Error::Driver(failure)))
+    }
+
+    fn note_ended(&mut self) {
+        self.unchecked.retain(|command| match command.has_ended() {
+            Ok(has_ended) => !has_ended,
+            Err(error) => {
+                self.failure.get_or_insert(match error {
+                    Error::Driver(message) => message,
+                    other => other.to_string(),
+                });
+                false
+            }
+        });
     }
 
     pub fn time_commands(&mut self) {
         for (pipeline, command) in self.untimed.drain(..) {
-            // A command that failed has no time; its error surfaces at the next download.
+            // A command that failed has no time; `check` gives its error.
             let time = command.duration().unwrap_or_default();
             self.report.kernel_time += time;
             if let Some(pipeline) = pipeline {

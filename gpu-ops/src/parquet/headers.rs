@@ -1,4 +1,4 @@
-//! Lists a column chunk's pages, through the `parquet` crate but without reading what is in them.
+//! Lists a column chunk's pages, through the `parquet` crate, reading them only to verify their checksums.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
@@ -54,22 +54,13 @@ pub struct Header {
 
 /// The chunk's pages, whose sizes are possible and whose rows are those of its footer.
 pub fn read_headers(chunk: &ColumnChunk, source: &Opened) -> Result<Vec<Header>> {
-    let skimmer = Arc::new(Skimmer { source, len: chunk.len(), seen: Mutex::default() });
-    let damaged = |error: ParquetError| match error.to_string().contains("CRC") {
-        // A program may build the crate to verify checksums, which takes the pages themselves.
-        true => unsupported!("its checksums are to be verified"),
-        false => chunk.damaged(error),
-    };
-    let mut pages = page_reader(chunk, skimmer.clone()).map_err(damaged)?;
-    // Where overflows are checked, the crate panics at some sizes.
-    let mut next_page = || match catch_unwind(AssertUnwindSafe(|| pages.get_next_page())) {
-        Ok(page) => page.map_err(damaged),
-        Err(_) => Err(chunk.damaged(IMPOSSIBLE_SIZE)),
-    };
-    let mut headers = Vec::new();
-    while let Some(page) = next_page()? {
-        headers.push(Header::new(chunk, &page, skimmer.seen.lock().clone())?);
-    }
+    // The crate verifies any checksum that a header has, which fails without the page itself.
+    let headers = match list_pages(chunk, source, Reading::Headers) {
+        Err(error) if error.to_string().contains("CRC") => {
+            list_pages(chunk, source, Reading::Pages)
+        }
+        listed => listed,
+    }?;
     let is_dictionary = |header: &&Header| header.contents == Contents::Dictionary;
     let rows = headers.iter().filter(|header| !is_dictionary(header)).map(|page| page.count as u64);
     if rows.sum::<u64>() != chunk.rows as u64 {
@@ -82,6 +73,27 @@ pub fn read_headers(chunk: &ColumnChunk, source: &Opened) -> Result<Vec<Header>>
     let size = headers.iter().map(|header| header.size).fold(0, usize::saturating_add);
     if chunk.codec().is_none() && size.saturating_sub(chunk.host_bytes()) > UNCOUNTED_BYTES {
         return Err(chunk.damaged("its pages are far larger than the footer says"));
+    }
+    Ok(headers)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Headers,
+    Pages,
+}
+
+fn list_pages(chunk: &ColumnChunk, source: &Opened, reading: Reading) -> Result<Vec<Header>> {
+    let skimmer = Arc::new(Skimmer { source, len: chunk.len(), reading, seen: Mutex::default() });
+    let mut pages = page_reader(chunk, skimmer.clone()).map_err(|error| chunk.damaged(error))?;
+    // Where overflows are checked, the crate panics at some sizes.
+    let mut next_page = || match catch_unwind(AssertUnwindSafe(|| pages.get_next_page())) {
+        Ok(page) => page.map_err(|error| chunk.damaged(error)),
+        Err(_) => Err(chunk.damaged(IMPOSSIBLE_SIZE)),
+    };
+    let mut headers = Vec::new();
+    while let Some(page) = next_page()? {
+        headers.push(Header::new(chunk, &page, skimmer.seen.lock().clone())?);
     }
     Ok(headers)
 }
@@ -147,10 +159,11 @@ fn contents(chunk: &ColumnChunk, page: &Page) -> Result<Contents> {
     })
 }
 
-/// Gives the crate's page reader the headers that it asks for, and in place of each page nothing.
+/// Gives the crate's page reader the headers that it asks for, and the pages only if it is reading those.
 struct Skimmer<'a> {
     source: &'a Opened,
     len: usize,
+    reading: Reading,
     seen: Mutex<Seen>,
 }
 
@@ -179,7 +192,12 @@ impl<'a> ChunkReader for Skimmer<'a> {
 
     fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
         self.seen.lock().stored = start as usize..start as usize + length;
-        Ok(Bytes::new())
+        let mut page = Vec::new();
+        if self.reading == Reading::Pages {
+            page.resize(length, 0);
+            self.source.read(start as usize, &mut page)?;
+        }
+        Ok(page.into())
     }
 }
 

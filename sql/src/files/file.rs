@@ -11,11 +11,11 @@ use datafusion::datasource::file_format::file_compression_type::FileCompressionT
 use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use lanesql_engine::Task;
-use object_store::{GetOptions, ObjectMeta, ObjectStore};
+use lanesql_engine::identity::pinned;
+use object_store::{ObjectMeta, ObjectStore};
 use tempfile::TempPath;
 use tokio::runtime::Handle;
 
-use super::local::Stamp;
 use crate::{Error, Result};
 
 /// Requests start small, for those who want only a file's head, and double up to the largest.
@@ -28,8 +28,6 @@ pub struct File {
     pub meta: ObjectMeta,
     pub store: Arc<dyn ObjectStore>,
     pub store_url: ObjectStoreUrl,
-    /// How a file of this machine was when it was listed.
-    pub stamp: Option<Stamp>,
     /// Set if this is a copy of what can be read only once, or only whole. It goes with its last user.
     pub copy: Option<Arc<TempPath>>,
 }
@@ -81,14 +79,10 @@ pub struct Stored {
 
 impl Stored {
     async fn fetch(&self) -> io::Result<Bytes> {
-        let File { store, meta, .. } = &self.file;
+        let File { store, store_url, meta, .. } = &self.file;
         let range = self.position..meta.size.min(self.position + self.request);
-        let options = GetOptions::new().with_range(Some(range));
-        let found = store.get_opts(&meta.location, options).await?;
-        if found.meta.size != meta.size || found.meta.e_tag != meta.e_tag && meta.e_tag.is_some() {
-            return Err(io::Error::other("it changed while it was being read"));
-        }
-        Ok(found.bytes().await?)
+        let store = pinned(store.clone(), store_url, [meta]);
+        Ok(store.get_ranges(&meta.location, &[range]).await?.remove(0))
     }
 }
 

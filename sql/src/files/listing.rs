@@ -90,7 +90,6 @@ pub async fn list(
                     store: store.clone(),
                     store_url: url.clone(),
                     copy: None,
-                    stamp: None,
                 };
                 let files = list_stored(&url, &*store, &key, kind).await;
                 let files = files.map_err(|error| cannot_read(path, error.message()))?;

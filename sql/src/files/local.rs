@@ -4,13 +4,9 @@
 //! request does. So a file is looked at once, and its store is asked only if it has changed.
 
 use std::collections::HashMap;
-use std::fs::Metadata;
 use std::io;
-#[cfg(unix)]
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use datafusion::catalog::Session;
 use datafusion::common::plan_err;
@@ -18,6 +14,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::{StreamExt, TryStreamExt, stream};
 use glob::Pattern;
 use itertools::Itertools;
+use lanesql_engine::identity::local_e_tag;
 use object_store::ObjectStoreExt;
 use object_store::path::Path as Key;
 use tempfile::{NamedTempFile, TempPath};
@@ -33,29 +30,10 @@ const REQUESTS: usize = 32;
 /// The files of the list before.
 type Earlier<'a> = HashMap<&'a Key, &'a File>;
 
-/// What changes when a file is written to, is replaced or gets other permissions.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Stamp {
-    size: u64,
-    modified: SystemTime,
-    /// Its inode, and when that last changed.
-    inode: Option<(u64, i64, i64)>,
-}
-
-impl Stamp {
-    fn of(file: &Metadata) -> Option<Self> {
-        let inode = cfg_select! {
-            unix => Some((file.ino(), file.ctime(), file.ctime_nsec())),
-            _ => None,
-        };
-        Some(Self { size: file.len(), modified: file.modified().ok()?, inode })
-    }
-}
-
 /// A file of which its store has not been asked yet.
 struct Found {
     path: PathBuf,
-    stamp: Option<Stamp>,
+    e_tag: Option<String>,
     copy: Option<TempPath>,
 }
 
@@ -66,7 +44,9 @@ pub async fn list(
     earlier: &Earlier<'_>,
 ) -> Result<Vec<File>> {
     let found = match path.metadata() {
-        Ok(file) if file.is_file() => vec![Found { path, stamp: Stamp::of(&file), copy: None }],
+        Ok(file) if file.is_file() => {
+            vec![Found { path, e_tag: Some(local_e_tag(&file)), copy: None }]
+        }
         _ => blocking(move || paths(&path, kind)?.into_iter().map(Found::at).collect()).await?,
     };
     let files = found.into_iter().map(|found| found.into_file(state, earlier));
@@ -75,7 +55,7 @@ pub async fn list(
 
 /// The file that `copy` is, under the name of its original.
 pub async fn copied(state: &dyn Session, original: PathBuf, copy: TempPath) -> Result<File> {
-    Found { path: original, stamp: None, copy: Some(copy) }.into_file(state, &Earlier::new()).await
+    Found { path: original, e_tag: None, copy: Some(copy) }.into_file(state, &Earlier::new()).await
 }
 
 impl Found {
@@ -84,18 +64,18 @@ impl Found {
         let look = || {
             let file = path.metadata()?;
             if file.is_file() {
-                return Ok::<_, io::Error>((Stamp::of(&file), None));
+                return Ok::<_, io::Error>((Some(local_e_tag(&file)), None));
             }
             let mut copy = NamedTempFile::new()?;
             io::copy(&mut std::fs::File::open(&path)?, &mut copy)?;
             Ok((None, Some(copy.into_temp_path())))
         };
-        let (stamp, copy) = look().map_err(|error| cannot_read(path.display(), error))?;
-        Ok(Self { path, stamp, copy })
+        let (e_tag, copy) = look().map_err(|error| cannot_read(path.display(), error))?;
+        Ok(Self { path, e_tag, copy })
     }
 
     async fn into_file(self, state: &dyn Session, earlier: &Earlier<'_>) -> Result<File> {
-        let Self { path, stamp, copy } = self;
+        let Self { path, e_tag, copy } = self;
         let (name, store_url) = (path.display().to_string(), ObjectStoreUrl::local_filesystem());
         let store = state.runtime_env().object_store(&store_url)?;
         let meta = async {
@@ -105,14 +85,12 @@ impl Found {
                 false => Key::from_absolute_path(path)?,
             };
             Ok::<_, Error>(match earlier.get(&key) {
-                Some(file) if stamp.is_some() && file.stamp == stamp => file.meta.clone(),
+                Some(file) if e_tag.is_some() && file.meta.e_tag == e_tag => file.meta.clone(),
                 _ => store.head(&key).await?,
             })
         };
         let meta = meta.await.map_err(|error| cannot_read(&name, error.message()))?;
-        // The store may have seen another file, if this one was replaced just now.
-        let stamp = stamp.filter(|stamp| stamp.modified == SystemTime::from(meta.last_modified));
-        Ok(File { name, meta, store, store_url, stamp, copy: copy.map(Arc::new) })
+        Ok(File { name, meta, store, store_url, copy: copy.map(Arc::new) })
     }
 }
 

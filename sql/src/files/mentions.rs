@@ -18,6 +18,7 @@ use sqlparser::ast::{
 
 use super::options::texts;
 use super::{FileTable, Files, Kind, Options, split_compression};
+use crate::ast::{flow, outcome};
 use crate::{Error, Result};
 
 /// The files of one statement. Each is opened once, however often the statement is planned.
@@ -235,8 +236,8 @@ where
             let TableFactor::Table { name, alias, args, .. } = factor else {
                 return ControlFlow::Continue(());
             };
-            self.0(name, alias, args).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+            flow(self.0(name, alias, args))
         }
     }
-    node.visit(&mut Tables(visit)).break_value().map_or(Ok(()), Err)
+    outcome(node.visit(&mut Tables(visit)))
 }

@@ -1,7 +1,6 @@
 //! Parquet files, which DataFusion's own reader scans.
 
 use std::slice;
-use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::common::config::TableParquetOptions;
@@ -12,6 +11,7 @@ use itertools::Itertools;
 
 use super::{Access, Contents, File, Inspection, schemas};
 use crate::Result;
+use crate::corrections::parquet::facts;
 
 #[derive(Debug)]
 pub struct Footers {
@@ -40,9 +40,7 @@ pub(super) async fn inspect(
 
     let counted = if state.config().collect_statistics() { files } else { &[] };
     let facts = counted.iter().map(async |file| {
-        let facts =
-            format.infer_stats_and_ordering(state, &file.store, Arc::clone(&schema), &file.meta);
-        facts.await.map_err(|error| damaged(file, error))
+        facts(state, &*file.store, &file.meta, &schema).await.map_err(|error| damaged(file, error))
     });
     let facts = stream::iter(facts.collect_vec()).buffered(at_once).try_collect().await?;
     Ok(Contents { schema, access: Access::Parquet(Box::new(Footers { format, facts })) })

@@ -94,7 +94,7 @@ fn expected(
     let (location, last_modified) = (Key::parse(key)?, Default::default());
     let meta = ObjectMeta { location, size, last_modified, e_tag: None, version: None };
     let store = state.runtime_env().object_store(url)?;
-    Ok(File { name, meta, store, store_url: url.clone(), stamp: None, copy: None })
+    Ok(File { name, meta, store, store_url: url.clone(), copy: None })
 }
 
 /// The same files and columns, read by `source`.

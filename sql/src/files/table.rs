@@ -24,6 +24,7 @@ use parking_lot::Mutex;
 use super::source::DecodedSource;
 use super::{Access, Contents, File, Files, Options, describe, hive, listing, schemas};
 use crate::Result;
+use crate::corrections::parquet::with_checked_reader;
 
 /// The column that the option of this name adds.
 const FILENAME: &str = "filename";
@@ -38,6 +39,7 @@ pub struct FileTable {
     latest: Mutex<Arc<[File]>>,
     options: Options,
     parquet: TableParquetOptions,
+    is_parquet: bool,
     /// The stored columns, and then those from the files' paths.
     schema: TableSchema,
 }
@@ -52,7 +54,8 @@ impl FileTable {
     ) -> Result<Arc<Self>> {
         let files = listing::list(state, &paths, options.kind, &[]).await?;
         let parquet = state.default_table_options().parquet;
-        let stored = known.inspect(state, &files, &options, &parquet).await?.schema.clone();
+        let contents = known.inspect(state, &files, &options, &parquet).await?;
+        let stored = contents.schema.clone();
 
         let is_stored = |name: &str| stored.column_with_name(name).is_some();
         let mut from_paths = if options.ignores_hive { Vec::new() } else { hive::fields(&files) };
@@ -71,8 +74,13 @@ impl FileTable {
             latest: Mutex::new(files.into()),
             options,
             parquet,
+            is_parquet: matches!(contents.access, Access::Parquet(_)),
             schema: TableSchema::builder(stored).with_table_partition_cols(from_paths).build(),
         }))
+    }
+
+    pub fn is_parquet(&self) -> bool {
+        self.is_parquet
     }
 
     /// Its files as they are now, unless it was made with a copy of what cannot be read again.
@@ -211,7 +219,11 @@ impl TableProvider for FileTable {
             .with_limit(limit)
             .build();
         match &contents.access {
-            Access::Parquet(footers) => footers.format.create_physical_plan(state, config).await,
+            Access::Parquet(_) => Ok(DataSourceExec::from_data_source(with_checked_reader(
+                config,
+                state.runtime_env(),
+                filters,
+            )?)),
             Access::Decoded(_) => Ok(DataSourceExec::from_data_source(config)),
         }
     }

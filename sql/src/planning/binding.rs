@@ -6,22 +6,18 @@ use std::ops::ControlFlow;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::utils::quote_identifier;
 use datafusion::common::{Column, SchemaError, plan_err, schema_err};
-use datafusion::logical_expr::{Expr, Join, LogicalPlan};
-use datafusion::sql::parser::{CopyToSource, CopyToStatement, Statement};
-use itertools::Itertools;
-use sqlparser::ast::{
-    self, JoinConstraint, JoinOperator, Select, SelectItem, VisitMut, Visitor, VisitorMut,
-};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::sql::parser::Statement;
+use sqlparser::ast::{self, Select, SelectItem, Visitor, VisitorMut};
 
 use crate::Result;
-use crate::statement::visit;
+use crate::ast::{visit, visit_mut};
 
 /// What a statement has that lets letter case change its meaning without an error.
 #[derive(Default)]
 pub struct Risks {
     /// The unqualified, unquoted names in its expressions' subqueries, in lower case.
     inner_names: HashSet<String>,
-    has_natural_join: bool,
     /// The subqueries that the visit is inside.
     depth: usize,
 }
@@ -33,18 +29,6 @@ fn has_subquery(expression: &ast::Expr) -> bool {
 
 impl Visitor for Risks {
     type Break = ();
-
-    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<()> {
-        use JoinOperator::*;
-        self.has_natural_join |= select.from.iter().flat_map(|from| &from.joins).any(|join| {
-            matches!(
-                &join.join_operator,
-                Join(how) | Inner(how) | Left(how) | LeftOuter(how) | Right(how) | RightOuter(how) | FullOuter(how)
-                    if *how == JoinConstraint::Natural
-            )
-        });
-        ControlFlow::Continue(())
-    }
 
     fn pre_visit_expr(&mut self, expression: &ast::Expr) -> ControlFlow<()> {
         self.depth += usize::from(has_subquery(expression));
@@ -82,14 +66,6 @@ impl Risks {
     }
 
     fn check_node(&self, node: &LogicalPlan) -> Result<TreeNodeRecursion> {
-        if let LogicalPlan::Join(Join { left, right, filter: None, .. }) = node
-            && self.has_natural_join
-            && let Some((one, other)) = (left.schema().columns().into_iter())
-                .cartesian_product(right.schema().columns())
-                .find(|(one, other)| are_twins(&one.name, &other.name))
-        {
-            return plan_err!("NATURAL JOIN does not match {one} with {other}; join them with ON");
-        }
         let is_condition = matches!(node, LogicalPlan::Filter(_) | LogicalPlan::Join(_));
         if !is_condition && self.inner_names.is_empty() {
             return Ok(TreeNodeRecursion::Continue);
@@ -161,13 +137,6 @@ pub fn reading_replaced_columns(statement: &Statement) -> Option<Statement> {
 
     visit(statement, &mut Stars).break_value()?;
     let mut trial = statement.clone();
-    let _ = match &mut trial {
-        Statement::Explain(explain) => return reading_replaced_columns(&explain.statement),
-        Statement::Statement(statement) => statement.visit(&mut Stars),
-        Statement::CopyTo(CopyToStatement { source: CopyToSource::Query(query), .. }) => {
-            query.visit(&mut Stars)
-        }
-        _ => return None,
-    };
+    let _ = visit_mut(&mut trial, &mut Stars);
     Some(trial)
 }

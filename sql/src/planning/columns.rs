@@ -24,11 +24,7 @@ const PROBE: &str = "\0probe";
 type Missing<'a> = (&'a Column, &'a [Column]);
 
 pub fn missing(error: &Error) -> impl Iterator<Item = Missing<'_>> {
-    let errors = match error {
-        Error::Collection(errors) => errors.as_slice(),
-        _ => std::slice::from_ref(error),
-    };
-    errors.iter().filter_map(|error| match error.find_root() {
+    error.iter().filter_map(|error| match error.find_root() {
         Error::SchemaError(error, _) => match &**error {
             SchemaError::FieldNotFound { field, valid_fields } => {
                 Some((&**field, &valid_fields[..]))
@@ -137,7 +133,7 @@ impl Planner<'_> {
         self.attempt(self.parse(tokens)?).await
     }
 
-    fn parse(&self, tokens: Vec<TokenWithSpan>) -> Result<DataFusionStatement> {
+    pub(super) fn parse(&self, tokens: Vec<TokenWithSpan>) -> Result<DataFusionStatement> {
         match Statement::parse(tokens, &self.state.config_options().sql_parser)? {
             Statement::DataFusion(statement) => Ok(*statement),
             _ => plan_err!("the statement is not DataFusion's"),

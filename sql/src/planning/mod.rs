@@ -8,12 +8,16 @@ mod similar;
 
 use std::sync::Arc;
 
+use datafusion::common::{TableReference, internal_err, plan_datafusion_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::sql::parser::Statement as DataFusionStatement;
+use futures::future::BoxFuture;
 
 pub use similar::{did_you_mean, nearest};
 
+use crate::corrections::using::Probes;
+use crate::corrections::{set_operations, syntax, times, views};
 use crate::files::{Files, Mentions};
 use crate::statement::tokenize;
 use crate::{Result, copy, limits};
@@ -31,6 +35,7 @@ impl<'a> Planner<'a> {
     /// The plan of `statement`, whose text is `sql`.
     pub async fn plan(&self, sql: &str, statement: DataFusionStatement) -> Result<LogicalPlan> {
         limits::check_tables(&statement)?;
+        self.update_views(&self.state.resolve_table_references(&statement)?).await?;
         let planned = match self.attempt(statement).await {
             Ok(plan) => Ok(plan),
             Err(error) => {
@@ -45,9 +50,42 @@ impl<'a> Planner<'a> {
         Ok(plan)
     }
 
+    /// Plans those of the views among `names` again whose tables have been replaced.
+    pub fn update_views<'s>(&'s self, names: &'s [TableReference]) -> BoxFuture<'s, Result<()>> {
+        Box::pin(async move {
+            for name in names {
+                let Some(view) = views::find(self.state, name).await else { continue };
+                self.update_views(&view.names).await?;
+                if view.is_outdated(self.state).await {
+                    let plan = self.plan_view(&view.sql).await.map_err(|error| {
+                        plan_datafusion_err!(
+                            "the view {name} no longer fits its tables: {}",
+                            error.find_root().message()
+                        )
+                    })?;
+                    view.replace_plan(self.state, plan).await;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    async fn plan_view(&self, sql: &str) -> Result<LogicalPlan> {
+        let statement = self.parse(tokenize(sql, &self.state.config_options().sql_parser)?)?;
+        match self.plan(sql, statement).await? {
+            LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
+                Ok(Arc::unwrap_or_clone(view.input))
+            }
+            _ => internal_err!("a view's statement makes no view"),
+        }
+    }
+
     async fn attempt(&self, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
         copy::settle_options(self.state, &mut statement)?;
+        syntax::correct(&mut statement, self.state)?;
         let state = self.mentions.lend(&mut statement)?;
+        times::choose_types(&mut statement);
+        merge_join_keys(&state, &mut statement).await?;
         if let Some(trial) = binding::reading_replaced_columns(&statement)
             && let Err(error) = state.statement_to_plan(trial).await
             && columns::missing(&error).next().is_some()
@@ -58,6 +96,23 @@ impl<'a> Planner<'a> {
         let plan = state.statement_to_plan(statement).await?;
         limits::check_plan(&plan)?;
         risks.check(&plan)?;
-        Ok(plan)
+        set_operations::count_copies(plan)
     }
+}
+
+/// Has DataFusion say which columns each `USING` or `NATURAL` join has, and writes its keys out.
+async fn merge_join_keys(state: &SessionState, statement: &mut DataFusionStatement) -> Result<()> {
+    let mut probes =
+        Probes::put_into(statement, state.config_options().sql_parser.enable_ident_normalization);
+    while probes.are_left()
+        && let Err(error) = state.statement_to_plan(statement.clone()).await
+    {
+        let Some((probe, columns)) =
+            columns::missing(&error).find(|(column, _)| Probes::is_probe(column))
+        else {
+            return Err(error);
+        };
+        probes.answer(statement, probe, columns)?;
+    }
+    Ok(())
 }

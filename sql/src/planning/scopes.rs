@@ -8,7 +8,7 @@ use datafusion::sql::parser::Statement;
 use sqlparser::ast::{Expr, Ident, Query, Select, SetExpr, Visit, Visitor};
 use sqlparser::tokenizer::Location;
 
-use crate::statement::visit;
+use crate::ast::visit;
 
 /// Groups of places. Those of a group have one name, which is looked up in the input of one `SELECT`.
 pub fn namesakes(statement: &Statement, state: &SessionState) -> Vec<Vec<Location>> {

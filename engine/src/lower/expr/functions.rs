@@ -2,6 +2,7 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::physical_expr::ScalarFunctionExpr;
+use lanesql_gpu_ops::Arithmetic;
 use lanesql_gpu_ops::{Comparison, Expr, Result};
 
 use super::{Physical, Scope, as_type, text_constant};
@@ -49,6 +50,9 @@ impl Scope<'_> {
         if let ("date_bin", [stride, value, origin @ ..]) = (name, arguments) {
             return super::temporal::date_bin(stride, &self.lower(value)?, origin.first());
         }
+        if let ("checked_cast" | "checked_try_cast", [value, _]) = (name, arguments) {
+            return self.cast(expr, value, data_type, name == "checked_try_cast");
+        }
         let call = Call {
             scope: self,
             expr,
@@ -83,6 +87,12 @@ fn of_any_type(call: &Call) -> Option<Result<Expr>> {
         "nullif" => fold(&|a, b| {
             a.compare_totally(Comparison::Equal, b)?.if_else(&Expr::null(a.data_type())?, a)
         }),
+        "checked_add" => fold(&|a, b| a.checked(Arithmetic::Add, b)),
+        "checked_subtract" => fold(&|a, b| a.checked(Arithmetic::Subtract, b)),
+        "checked_multiply" => fold(&|a, b| a.checked(Arithmetic::Multiply, b)),
+        "opaque" => Ok(first.clone()),
+        "single_row" => (first.compare(Comparison::Greater, &1_i64.into()))
+            .and_then(|has_more| call.failing_if(first, &has_more)),
         "get_field" => call.arguments[1..].iter().try_fold(first.clone(), field),
         _ => return None,
     })

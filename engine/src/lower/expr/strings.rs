@@ -29,7 +29,7 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
             |_, text, _| text.byte_length()?.arithmetic(Arithmetic::Multiply, &8_u32.into())
         }
         "upper" => |_, text, _| text.recase(Case::Upper),
-        "lower" => |_, text, _| text.recase(Case::LowerInContext),
+        "lower" => |_, text, _| text.recase(Case::Lower),
         "ltrim" => |_, text, set| trim(text, TextFunction::TrimStart, set),
         "rtrim" => |_, text, set| trim(text, TextFunction::TrimEnd, set),
         "btrim" => |_, text, set| {

@@ -20,6 +20,7 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
         ("date_part", Some("epoch"), [_, value]) => epoch(value),
         ("date_part", Some(part), [_, value]) => date_part(part, value),
         ("date_trunc", Some(unit), [_, value]) => date_trunc(call, unit, value),
+        ("to_local_time", _, [value]) => value.wall_time().and_then(|time| call.strictly(&time)),
         ("from_unixtime", _, [seconds, ..]) => seconds.cast(call.data_type),
         ("to_unixtime", _, [value]) if value.data_type().is_temporal() => {
             let zone = if let DataType::Timestamp(_, zone) = value.data_type() {

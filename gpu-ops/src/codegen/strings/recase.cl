@@ -68,11 +68,18 @@ ulong recased_span(const recasing job, global const uint* starts, const ulong sp
 
 #define RECASING global const uchar* heap, const ulong bytes, global const uint* changes, const uint change_count
 
-KERNEL measure_recased(ROWS, RECASING, global uint* lengths) {
+KERNEL measure_recased(ROWS, RECASING, global uint* lengths, global uint* has_sigma) {
     const recasing job = {heap, changes, change_count};
     FOR_EACH_ROW(block) {
         const ulong first = (ulong)block * BLOCK_BYTES, end = min(first + BLOCK_BYTES, bytes);
-        lengths[block] = is_ascii_block(heap, block) ? end - first : recase_bytes(job, first, end, 0, 0);
+        if (is_ascii_block(heap, block)) {
+            lengths[block] = end - first;
+            continue;
+        }
+        lengths[block] = recase_bytes(job, first, end, 0, 0);
+        for (ulong at = first; at < end; at++) {
+            if (heap[at] == 0xCE && heap[at + 1] == 0xA3) atomic_or(has_sigma, 1);
+        }
     }
 }
 

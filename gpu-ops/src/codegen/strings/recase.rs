@@ -6,7 +6,6 @@ use super::{CHARACTERS_CL, character_set};
 use crate::codegen::{Generator, Value};
 use crate::column::Domain;
 use crate::device::{Buffer, SourceFile, args, source_file};
-use crate::error::unsupported;
 use crate::select::prefix_sum;
 use crate::{Case, Result};
 
@@ -51,16 +50,20 @@ impl Generator<'_> {
             return self.for_each_entry(value, |entry| case.apply(entry));
         };
         let (table, first_letter) = match case {
-            Case::Lower | Case::LowerInContext => (&*TO_LOWER, b'A'),
+            Case::Lower => (&*TO_LOWER, b'A'),
             Case::Upper => (&*TO_UPPER, b'a'),
         };
         self.include(CHARACTERS_CL);
         self.include(RECASE_CL);
-        if case == Case::LowerInContext || self.is_made(&value.domain) {
+        if self.is_made(&value.domain) {
             return self.recase_string(value, case, table, first_letter);
         }
         let changes = self.job.upload(table)?;
-        let (starts, new_heap) = self.recase_heap(heap, &changes, table.len(), first_letter)?;
+        let Some((starts, new_heap)) =
+            self.recase_heap(heap, &changes, table.len(), first_letter)?
+        else {
+            return self.recase_string(value, case, table, first_letter);
+        };
         let (heap, changes) =
             (self.input("heap", "uchar", heap), self.input("changes", "uint", &changes));
         let (count, starts) =
@@ -86,7 +89,7 @@ impl Generator<'_> {
         let result = self.make(value.valid.clone(), |out| {
             format!("recase_bytes({arguments}, {out}, {first_letter})")
         })?;
-        if case == Case::LowerInContext {
+        if case == Case::Lower {
             let sets = [&IGNORED, &CASED].map(|set| self.table("uint", set)).join(", ");
             let (valid, out) = (value.is_valid(), format!("made + SPAN_START({})", result.code));
             self.line(format!("if ({valid}) end_sigmas({job}, {string}.length, {sets}, {out});"));
@@ -94,25 +97,30 @@ impl Generator<'_> {
         Ok(result)
     }
 
-    /// Where each block starts in the new heap, and that heap.
+    /// Where each block starts in the new heap, and that heap. None if the strings must be changed one by
+    /// one: positions in the new heap have 32 bits, and what a Σ becomes depends on where its string ends.
     fn recase_heap(
         &self,
         heap: &Buffer,
         changes: &Buffer,
         change_count: usize,
         first_letter: u8,
-    ) -> Result<(Buffer, Buffer)> {
+    ) -> Result<Option<(Buffer, Buffer)>> {
         // A string may end where a block would start.
         let (job, blocks) = (self.job, heap.len() / BLOCK_BYTES + 1);
         let kernels = job.kernels(&[CHARACTERS_CL, RECASE_CL], "")?;
         let (old, starts) =
             (args![heap, heap.len() as u64, changes, change_count], job.allocate(blocks, 4)?);
-        kernels.for_rows("measure_recased", blocks, &[&old[..], args![&starts]].concat())?;
-        let bytes = u32::try_from(prefix_sum(job, &starts, blocks)?)
-            .map_err(|_| unsupported!("changing the case of over 4 GiB at once has no kernel"))?;
+        let has_sigma = job.filled(1, 4, 0)?;
+        let measures = args![&starts, &has_sigma];
+        kernels.for_rows("measure_recased", blocks, &[&old[..], measures].concat())?;
+        let Ok(bytes) = u32::try_from(prefix_sum(job, &starts, blocks)?) else { return Ok(None) };
+        if first_letter == b'A' && job.read::<u32>(&has_sigma)? != 0 {
+            return Ok(None);
+        }
         let new_heap = job.allocate(bytes as usize, 1)?;
         let new = args![&starts, usize::from(first_letter), &new_heap];
         kernels.for_rows("write_recased", blocks, &[&old[..], new].concat())?;
-        Ok((starts, new_heap))
+        Ok(Some((starts, new_heap)))
     }
 }

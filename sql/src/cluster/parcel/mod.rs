@@ -10,6 +10,7 @@ mod leaves;
 mod pack;
 mod unpack;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::common::plan_datafusion_err;
@@ -62,6 +63,9 @@ struct Node {
     decoded: Option<String>,
     #[prost(message, optional, tag = 6)]
     limit: Option<gaps::Limit>,
+    /// Those of a scan's files, by their paths.
+    #[prost(map = "string, string", tag = 7)]
+    e_tags: HashMap<String, String>,
 }
 
 /// How DataFusion's composed codec says which of its codecs some bytes are for.

@@ -26,7 +26,9 @@ use datafusion_proto::physical_plan::{
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
 use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode, PhysicalPlanNode};
 use itertools::Itertools;
+use lanesql_engine::shipping::files_of;
 use lanesql_engine::shipping::{self, DatasetScan};
+use object_store::ObjectMeta;
 use prost::Message;
 use serde::Serialize;
 
@@ -142,6 +144,8 @@ impl Writer<'_> {
         let mut node = Node { limit: gaps::Limit::of(plan), ..Node::default() };
         let encode = |expr: &_| self.expr(expr);
         let scan = plan.downcast_ref::<DataSourceExec>();
+        let e_tag = |file: &ObjectMeta| Some((file.location.to_string(), file.e_tag.clone()?));
+        node.e_tags = files_of(plan).filter_map(e_tag).collect();
         if let Some(boundary) = plan.as_network_boundary() {
             DistributedCodec.try_encode(plan.clone(), node.boundary.insert(Vec::new()), self)?;
             let rows = self.packer.rows.get(boundary.input_stage().num()).copied().flatten();

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::{internal_err, plan_err};
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_plan::PhysicalExpr;
@@ -19,12 +21,14 @@ use datafusion_proto::protobuf::physical_expr_node::ExprType;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Kind;
 use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
 use lanesql_engine::shipping::{self, DatasetScan, Unpacked};
+use object_store::ObjectMeta;
 use prost::Message;
 
 use super::{Node, Parcel, damaged, leaves};
 use crate::Result;
 use crate::cluster::Plan;
 use crate::cluster::worker::Folders;
+use crate::corrections::{self, parquet::with_checked_reader};
 use crate::files::{DecodedScan, Files};
 
 /// Reading a plan recurses, and so does running it.
@@ -91,46 +95,67 @@ impl Reader<'_> {
         if let Some(bytes) = node.boundary {
             return DistributedCodec.try_decode(&bytes, &[], context.task_ctx(), self);
         }
-        if let Some(json) = node.dataset {
-            let scan: DatasetScan = serde_json::from_str(&json).map_err(damaged)?;
-            for (store, path, size) in scan.files() {
-                self.may.folders.check(store, path, size)?;
-            }
-            return scan.into_plan(context.task_ctx());
+        let identify = |store: &str, path: &str, size| {
+            self.may.folders.check(store, path, size, node.e_tags.get(path))
+        };
+        if let Some(json) = &node.dataset {
+            let scan: DatasetScan = serde_json::from_str(json).map_err(damaged)?;
+            return scan.into_plan(context.task_ctx(), identify);
         }
-        let mut stock = node.stock.ok_or_else(|| damaged("a node is empty"))?;
-        self.admit(stock.physical_plan_type.as_mut())?;
-        let plan = self.default_proto_to_execution_plan(&stock, context)?;
+        let stock = node.stock.as_ref().ok_or_else(|| damaged("a node is empty"))?;
+        admit(stock.physical_plan_type.as_ref())?;
+        let plan = self.default_proto_to_execution_plan(stock, context)?;
+        let plan = self.with_own_files(plan, identify)?;
         let Some(json) = node.decoded else { return Ok(plan) };
         let scan: DecodedScan = serde_json::from_str(&json).map_err(damaged)?;
         scan.into_plan(&plan, &self.may.files, &self.may.state)
     }
 
-    fn admit(&self, node: Option<&mut Kind>) -> Result<()> {
-        let files = match node {
-            Some(Kind::ParquetScan(scan)) => &mut scan.base_conf,
-            Some(Kind::CsvScan(scan)) => &mut scan.base_conf,
-            Some(Kind::JsonScan(scan)) => &mut scan.base_conf,
-            Some(Kind::ArrowScan(scan)) => &mut scan.base_conf,
-            Some(Kind::AvroScan(_)) => return plan_err!("a worker reads no Avro"),
-            Some(Kind::ParquetSink(_) | Kind::CsvSink(_) | Kind::JsonSink(_)) => {
-                return plan_err!("a worker writes no files");
-            }
-            _ => return Ok(()),
+    /// If `plan` scans files, a scan of them as they are known here. Each must be one that may be read.
+    fn with_own_files(
+        &self,
+        plan: Plan,
+        identify: impl Fn(&str, &str, u64) -> Result<ObjectMeta>,
+    ) -> Result<Plan> {
+        let scan = plan.downcast_ref::<DataSourceExec>();
+        let Some(mut config) =
+            scan.and_then(|scan| scan.data_source().downcast_ref::<FileScanConfig>()).cloned()
+        else {
+            return Ok(plan);
         };
-        let Some(files) = files else { return Ok(()) };
         // A large file comes as a piece for each partition.
         let mut checked = HashMap::new();
-        for file in files.file_groups.iter_mut().flat_map(|group| &mut group.files) {
-            let (store, path, size) = (&files.object_store_url, &file.path, file.size);
-            let modified = match checked.entry((path.clone(), size)) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(new) => *new.insert(self.may.folders.check(store, path, size)?),
-            };
-            // The caches know a file by its time, which must be that of the worker's own copy.
-            file.last_modified_ns = modified.unwrap_or(file.last_modified_ns);
+        for group in &mut config.file_groups {
+            let mut files = group.files().to_vec();
+            for file in files.iter_mut().map(|file| &mut file.object_meta) {
+                *file = match checked.entry((file.location.clone(), file.size)) {
+                    Entry::Occupied(known) => ObjectMeta::clone(known.get()),
+                    Entry::Vacant(new) => new
+                        .insert(identify(
+                            config.object_store_url.as_str(),
+                            file.location.as_ref(),
+                            file.size,
+                        )?)
+                        .clone(),
+                };
+            }
+            *group = FileGroup::new(files);
         }
-        Ok(())
+        Ok(DataSourceExec::from_data_source(with_checked_reader(
+            config,
+            self.may.state.runtime_env(),
+            &[],
+        )?))
+    }
+}
+
+fn admit(node: Option<&Kind>) -> Result<()> {
+    match node {
+        Some(Kind::AvroScan(_)) => plan_err!("a worker reads no Avro"),
+        Some(Kind::ParquetSink(_) | Kind::CsvSink(_) | Kind::JsonSink(_)) => {
+            plan_err!("a worker writes no files")
+        }
+        _ => Ok(()),
     }
 }
 
@@ -203,10 +228,18 @@ impl Functions {
 
 impl PhysicalExtensionCodec for Functions {
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+        if bytes == shipping::OWN_FUNCTION {
+            return corrections::scalar_function(name)
+                .ok_or_else(|| damaged(format!("there is no function {name}")));
+        }
         self.accept(shipping::unpack_scalar(name, bytes)?)
     }
 
-    fn try_decode_udaf(&self, _: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+        if bytes == shipping::OWN_FUNCTION {
+            return corrections::aggregates::function(name)
+                .ok_or_else(|| damaged(format!("there is no aggregate {name}")));
+        }
         self.accept(shipping::unpack_aggregate(bytes)?)
     }
 

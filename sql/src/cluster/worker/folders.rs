@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -12,6 +11,7 @@ use datafusion::common::{config_datafusion_err, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::stream::{self, BoxStream, StreamExt};
+use lanesql_engine::identity::{local_e_tag, stamped};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use object_store::{
@@ -52,21 +52,37 @@ impl Folders {
         Ok(Self(stores))
     }
 
-    /// Checks a file that a plan names, before anything is read or found in a cache. For one on
-    /// this machine it gives the time of its last change, in nanoseconds.
-    pub fn check(&self, store: &str, path: &str, size: u64) -> Result<Option<u64>> {
+    /// Checks a file that a plan names, before anything is read or found in a cache, and gives its
+    /// identity. That of a file on this machine is the worker's own copy's, and any other has the
+    /// client's `e_tag`.
+    pub fn check(
+        &self,
+        store: &str,
+        path: &str,
+        size: u64,
+        e_tag: Option<&String>,
+    ) -> Result<ObjectMeta> {
         let (url, key) = (ObjectStoreUrl::parse(store)?, Key::parse(path)?);
         let store = self.0.get(&url);
         let found = store.and_then(|store| store.resolve(&key));
         let found = found.ok_or_else(|| plan_datafusion_err!("{}", refusal(&url, &key)))?;
+        let identity = |e_tag| {
+            stamped(ObjectMeta {
+                location: key.clone(),
+                last_modified: Default::default(),
+                size,
+                e_tag,
+                version: None,
+            })
+        };
         if !is_local(&url) {
-            return Ok(None);
+            return Ok(identity(e_tag.cloned()));
         }
         let own = LocalFileSystem::new().path_to_filesystem(&found)?.metadata()?;
         if own.len() != size {
             return plan_err!("/{key} has {} bytes there, and {size} for the client", own.len());
         }
-        Ok(own.modified()?.duration_since(UNIX_EPOCH).ok().map(|age| age.as_nanos() as u64))
+        Ok(identity(Some(local_e_tag(&own))))
     }
 }
 

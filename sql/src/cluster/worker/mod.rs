@@ -23,6 +23,7 @@ use task::Host;
 use super::link::{self, CONNECTION_WINDOW, Connections, PATIENCE, STREAM_WINDOW};
 use super::parcel::Permissions;
 use super::transport;
+use crate::WithCorrections;
 use crate::files::{Files, Notes};
 use crate::{Device, GpuOptions, Mode, Result};
 
@@ -169,7 +170,7 @@ impl WorkerBuilder {
                 config_datafusion_err!("the certificate or its key is bad: {}", link::cause(&error))
             })?;
         }
-        let state = Arc::new(SessionStateBuilder::new().build());
+        let state = Arc::new(SessionStateBuilder::new().with_corrections().build());
         let permissions = Permissions {
             folders: Folders::confining(&state, &self.folders)?,
             allows_opencl_c: self.allows_opencl_c,

@@ -1,0 +1,71 @@
+//! DataFusion's aggregates with other accumulators, where its own are wrong.
+
+mod extremes;
+mod sliding;
+mod sum;
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::{AggregateUDF, Expr, WindowFunctionDefinition};
+use lanesql_engine::own::{Accumulators, OwnAggregate, aggregate_name};
+
+use super::expressions::Scope;
+use crate::Result;
+
+/// The accumulators of lanesql's own version of the function with this name.
+fn accumulators(name: &str) -> &'static dyn Accumulators {
+    match name {
+        "sum" => &sum::Sum,
+        "min" | "max" => &extremes::Extremes,
+        "bit_xor" => &sliding::BitXor,
+        _ => &sliding::Floats,
+    }
+}
+
+/// lanesql's own version of the function with this name, for a worker that is sent a call of it.
+#[cfg(feature = "cluster")]
+pub fn function(name: &str) -> Option<Arc<AggregateUDF>> {
+    let stock = datafusion::functions_aggregate::all_default_aggregate_functions();
+    let own = stock
+        .into_iter()
+        .find(|stock| stock.name() == name)
+        .map(|stock| OwnAggregate::udf(stock, accumulators(name)));
+    own.or_else(|| {
+        Some(Arc::clone(&lanesql_engine::own::WRAPPING_SUM)).filter(|sum| sum.name() == name)
+    })
+}
+
+pub fn corrected(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    let (function, argument, slides) = match expr {
+        Expr::AggregateFunction(call) => (&call.func, call.params.args.first(), false),
+        Expr::WindowFunction(call)
+            if let WindowFunctionDefinition::AggregateUDF(function) = &call.fun =>
+        {
+            (function, call.params.args.first(), !call.params.window_frame.is_ever_expanding())
+        }
+        _ => return Ok(None),
+    };
+    let (Ok(name), Some(argument)) = (aggregate_name(function), argument) else { return Ok(None) };
+    if function.inner().is::<OwnAggregate>() || !is_wrong(name, &scope.type_of(argument)?, slides) {
+        return Ok(None);
+    }
+    let (own, mut corrected) =
+        (OwnAggregate::udf(Arc::clone(function), accumulators(name)), expr.clone());
+    match &mut corrected {
+        Expr::AggregateFunction(call) => call.func = own,
+        Expr::WindowFunction(call) => call.fun = WindowFunctionDefinition::AggregateUDF(own),
+        _ => {}
+    }
+    Ok(Some(corrected))
+}
+
+/// Whether DataFusion's function is wrong for this type. If it `slides`, it is over a frame that rows leave.
+fn is_wrong(name: &str, argument: &DataType, slides: bool) -> bool {
+    match name {
+        "bit_xor" => true,
+        "min" | "max" => argument.is_floating(),
+        "sum" if sum::can_overflow(argument) => true,
+        _ => slides && *argument == DataType::Float64 && sliding::formula(name).is_some(),
+    }
+}

@@ -1,0 +1,155 @@
+//! Where DataFusion's answer is not SQL's, as PostgreSQL and DuckDB give it. Each module mends one kind
+//! of fault, and `tests/suite/corrections/` shows for each that stock DataFusion still has it.
+//!
+//! Corrections come before routing, so the CPU, the device and workers agree. Most are rules and
+//! settings, which [`WithCorrections`] adds to any session. Those that need the statement itself are
+//! called by [`Session::sql`](crate::Session::sql): `syntax`, `using`, `set_operations`, `keys`,
+//! `views` and `prepared`, and the literals of `times`.
+
+pub mod aggregates;
+mod casts;
+mod dictionaries;
+mod edits;
+mod expressions;
+mod floats;
+mod grouping_sets;
+pub mod keys;
+mod opaque;
+mod overflow;
+pub mod parquet;
+pub mod prepared;
+mod projections;
+mod sample;
+pub mod set_operations;
+mod similar_to;
+mod simplify;
+mod sink;
+mod structs;
+mod subqueries;
+pub mod syntax;
+pub mod times;
+pub mod using;
+pub mod views;
+
+use std::sync::Arc;
+
+use datafusion::execution::SessionStateBuilder;
+use datafusion::optimizer::AnalyzerRule;
+use lanesql_engine::identity::identifying;
+
+use expressions::Expressions;
+
+/// Gives a DataFusion session of your own SQL's answers where DataFusion's differ: checked integer
+/// arithmetic, three-valued subqueries, `DELETE` and `UPDATE` of just the rows that are selected, and
+/// the rest of `docs/answers.md`. A [`Session`](crate::Session) has them already.
+///
+/// ```
+/// use lanesql::datafusion::{execution::SessionStateBuilder, prelude::SessionContext};
+/// use lanesql::{GpuOptions, WithCorrections, WithGpu};
+///
+/// # #[tokio::main]
+/// # async fn main() -> lanesql::Result<()> {
+/// let state = SessionStateBuilder::new().with_default_features();
+/// let context = SessionContext::from(state.with_corrections().with_gpu(GpuOptions::default()).build());
+/// let sum = context.sql("SELECT 9223372036854775807 + 1").await?.collect().await;
+/// assert!(sum.unwrap_err().to_string().contains("overflow"));
+/// # Ok(()) }
+/// ```
+pub trait WithCorrections: sealed::Sealed {
+    /// Adds the rules and settings. Call it once: after `with_config`, `with_runtime_env` and whatever
+    /// replaces DataFusion's rules, and before `with_gpu`.
+    fn with_corrections(self) -> Self;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for super::SessionStateBuilder {}
+}
+
+/// DataFusion's own rules for subqueries, which find none left.
+const SUPERSEDED: [&str; 3] =
+    ["rewrite_set_comparison", "decorrelate_predicate_subquery", "decorrelate_lateral_join"];
+
+impl WithCorrections for SessionStateBuilder {
+    fn with_corrections(mut self) -> Self {
+        let options = self.config().get_or_insert_default().options_mut();
+        // `SELECT * FROM (SELECT ... ORDER BY x) LIMIT 3` must keep its sort.
+        options.sql_parser.enable_subquery_sort_elimination = false;
+        parquet::set_defaults(&mut options.execution.parquet);
+        if let Some(tables) = self.table_options() {
+            parquet::set_defaults(&mut tables.parquet.global);
+        }
+        *self.runtime_env() = identifying(self.runtime_env().take());
+        self.expr_planners().get_or_insert_default().push(Arc::new(times::Operators));
+        self.relation_planners().get_or_insert_default().push(Arc::new(sample::Sampler));
+
+        let analyzer = &mut self.analyzer().get_or_insert_default().rules;
+        analyzer.splice(..0, before_coercion());
+        analyzer.extend(after_coercion());
+
+        let optimizer = &mut self.optimizer().get_or_insert_default().rules;
+        optimizer.retain(|rule| !SUPERSEDED.contains(&rule.name()));
+        for rule in optimizer.iter_mut().filter(|rule| rule.name() == "simplify_expressions") {
+            *rule = Arc::new(simplify::Guarded(rule.clone()));
+        }
+        let physical = &mut self.physical_optimizers().get_or_insert_default().rules;
+        for rule in physical.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
+            *rule = Arc::new(projections::Guarded(rule.clone()));
+        }
+        self
+    }
+}
+
+type Rule = Arc<dyn AnalyzerRule + Send + Sync>;
+
+/// These may change a value's type, or whether it can be NULL.
+fn before_coercion() -> [Rule; 3] {
+    let types = Expressions {
+        name: "correct_types",
+        corrections: &[
+            casts::expand_arrow_cast,
+            dictionaries::unpack,
+            structs::null_fields,
+            subqueries::nullable_scalar,
+            times::common_type,
+        ],
+    };
+    [Arc::new(edits::Edits), Arc::new(parquet::ListedTables), Arc::new(types)]
+}
+
+fn after_coercion() -> [Rule; 3] {
+    let operations = Expressions {
+        name: "correct_operations",
+        corrections: &[
+            times::operations,
+            casts::checked,
+            overflow::checked,
+            floats::operations,
+            similar_to::as_regex,
+            simplify::lazy_case,
+            aggregates::corrected,
+        ],
+    };
+    [Arc::new(subqueries::Subqueries), Arc::new(grouping_sets::Keys), Arc::new(operations)]
+}
+
+/// The scalar function of lanesql's own that has this name, for a worker that is sent a call of it.
+#[cfg(feature = "cluster")]
+pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::ScalarUDF>> {
+    let functions = [
+        &casts::CAST,
+        &casts::TRY_CAST,
+        &floats::ACOSH,
+        &opaque::OPAQUE,
+        &overflow::ADD,
+        &overflow::SUBTRACT,
+        &overflow::MULTIPLY,
+        &similar_to::TO_REGEX,
+        &subqueries::SINGLE_ROW,
+        &times::DATE_TRUNC,
+    ];
+    functions
+        .into_iter()
+        .find(|function| function.name() == name)
+        .map(|function| Arc::clone(function))
+}

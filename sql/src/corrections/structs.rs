@@ -1,0 +1,80 @@
+//! A field of a NULL struct is NULL. DataFusion gives whatever lies in the field's own array.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::Column;
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, when};
+
+use super::expressions::{Scope, stock_call};
+use super::parquet::Listed;
+use crate::Result;
+use crate::files::FileTable;
+
+pub fn null_fields(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    // The guard of an earlier analysis has just been given a second one.
+    if let Expr::Case(Case { expr: None, when_then_expr, else_expr: None }) = expr
+        && let [(guard, then)] = &when_then_expr[..]
+        && let Expr::Case(inner @ Case { expr: None, else_expr: None, .. }) = &**then
+        && matches!(&inner.when_then_expr[..], [(same, _)] if same == guard)
+    {
+        return Ok(Some(Expr::clone(then)));
+    }
+    let Some(("get_field", [whole, names @ ..])) = stock_call(expr) else { return Ok(None) };
+    let Expr::ScalarFunction(call) = expr else { return Ok(None) };
+    let (mut value, mut is_guarded) = (whole.clone(), false);
+    for name in names {
+        let field = call.func.call(vec![value.clone(), name.clone()]);
+        value = if hides_values(&value, name, scope)? {
+            is_guarded = true;
+            when(value.is_not_null(), field).end()?
+        } else {
+            field
+        };
+    }
+    Ok(is_guarded.then_some(value))
+}
+
+/// Whether the field may have values where `whole` is NULL.
+///
+/// Parquet's reader leaves none in a field that can be NULL itself. Such a field gets no guard, which
+/// would have the whole struct read.
+fn hides_values(whole: &Expr, name: &Expr, scope: &Scope) -> Result<bool> {
+    let DataType::Struct(fields) = scope.type_of(whole)? else { return Ok(false) };
+    let field = name.as_literal().and_then(|name| fields.find(name.try_as_str()??));
+    let is_nullable = field.is_some_and(|(_, field)| field.is_nullable());
+    let is_clean = is_nullable && scope.inputs.iter().any(|input| is_from_parquet(whole, input));
+    Ok(whole.nullable(&*scope.schema)? && !is_clean)
+}
+
+/// Whether `expr`, over the rows of `plan`, is a column of a Parquet table or a field of one.
+fn is_from_parquet(expr: &Expr, plan: &LogicalPlan) -> bool {
+    match (expr, stock_call(expr)) {
+        (Expr::Column(column), _) => is_parquet_column(column, plan),
+        (Expr::Alias(alias), _) => is_from_parquet(&alias.expr, plan),
+        (_, Some(("get_field", [whole, ..]))) => is_from_parquet(whole, plan),
+        _ => false,
+    }
+}
+
+fn is_parquet_column(column: &Column, plan: &LogicalPlan) -> bool {
+    let Some(position) = plan.schema().maybe_index_of_column(column) else { return false };
+    match plan {
+        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).is_ok_and(|table| {
+            table.is::<Listed>() || table.downcast_ref().is_some_and(FileTable::is_parquet)
+        }),
+        LogicalPlan::Projection(projection) => {
+            is_from_parquet(&projection.expr[position], &projection.input)
+        }
+        LogicalPlan::SubqueryAlias(alias) => {
+            is_parquet_column(&alias.input.schema().qualified_field(position).into(), &alias.input)
+        }
+        LogicalPlan::Filter(_)
+        | LogicalPlan::Join(_)
+        | LogicalPlan::Sort(_)
+        | LogicalPlan::Limit(_)
+        | LogicalPlan::Window(_) => {
+            plan.inputs().into_iter().any(|input| is_parquet_column(column, input))
+        }
+        _ => false,
+    }
+}

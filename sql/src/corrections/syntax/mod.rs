@@ -1,0 +1,52 @@
+//! SQL that sqlparser misreads, or that DataFusion parses and then ignores. Each form is given its
+//! meaning, or refused by name.
+
+mod precedence;
+mod refusals;
+mod rows;
+mod tokens;
+mod windows;
+
+use std::ops::ControlFlow;
+
+use datafusion::execution::SessionState;
+use datafusion::sql::parser::Statement;
+use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier, Select, VisitorMut};
+
+pub use tokens::correct_tokens;
+
+use crate::ast::{flow, outcome, visit_mut};
+use crate::{Error, Result};
+
+pub fn correct(statement: &mut Statement, state: &SessionState) -> Result<()> {
+    outcome(visit_mut(statement, &mut Corrector))?;
+    refusals::check(statement, state)
+}
+
+struct Corrector;
+
+impl VisitorMut for Corrector {
+    type Break = Error;
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        precedence::correct(expr);
+        flow(rows::compare_by_columns(expr))
+    }
+
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        apply_modifier(&mut select.group_by);
+        flow(windows::inherit(select))
+    }
+}
+
+/// `GROUP BY a, b WITH ROLLUP` is `GROUP BY ROLLUP (a, b)`.
+fn apply_modifier(group_by: &mut GroupByExpr) {
+    let GroupByExpr::Expressions(keys, modifiers) = group_by else { return };
+    let sets = match modifiers[..] {
+        [GroupByWithModifier::Rollup] => Expr::Rollup,
+        [GroupByWithModifier::Cube] => Expr::Cube,
+        _ => return,
+    };
+    *keys = vec![sets(keys.drain(..).map(|key| vec![key]).collect())];
+    modifiers.clear();
+}

@@ -1,0 +1,201 @@
+//! The types that `TIMESTAMP`, `TIMESTAMPTZ` and `AT TIME ZONE` stand for in a statement.
+//!
+//! | Where | Unit |
+//! |---|---|
+//! | A column's definition | Microseconds |
+//! | A cast of a date, or of a timestamp in a coarser unit | Microseconds |
+//! | A literal or a cast of text | Nanoseconds, unless the statement names a day that those cannot reach |
+
+use std::ops::{ControlFlow, RangeInclusive};
+use std::sync::Arc;
+
+use chrono::{Datelike, NaiveDate};
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::{DFSchema, not_impl_err};
+use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::functions::datetime::to_local_time;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use datafusion::logical_expr::{Expr, ExprSchemable, cast, try_cast};
+use datafusion::sql::parser::Statement;
+use sqlparser::ast::{self, BinaryOperator, ColumnDef, Value, Visitor, VisitorMut};
+
+use super::zones::UTC;
+use crate::Result;
+use crate::ast::{visit, visit_mut};
+
+/// The years that lie wholly within the range of nanoseconds.
+const NANOSECOND_YEARS: RangeInclusive<i32> = 1678..=2261;
+
+const MICROSECOND_DIGITS: u64 = 6;
+
+/// Operators that no one can type. They bring these forms to [`Operators`], which knows the operand's type.
+const CAST: &str = "AS TIMESTAMP";
+const AT_TIME_ZONE: &str = "AT TIME ZONE";
+
+/// Gives a state that only plans statements the zone UTC, if it has none. `TIMESTAMPTZ` and `now()` would
+/// otherwise be times with no zone, and be taken for local ones.
+pub fn with_a_zone(mut state: SessionState) -> Result<SessionState> {
+    if state.config_options().execution.time_zone.is_none() {
+        state.config_mut().options_mut().execution.time_zone = Some(UTC.to_owned());
+        let now = state
+            .udf("now")
+            .ok()
+            .and_then(|now| now.inner().with_updated_config(state.config_options()));
+        now.map(|now| state.register_udf(Arc::new(now))).transpose()?;
+    }
+    Ok(state)
+}
+
+pub fn choose_types(statement: &mut Statement) {
+    if let Statement::CreateExternalTable(table) = statement {
+        in_microseconds(&mut table.columns);
+    }
+    let names_a_far_day = visit(statement, &mut FarDays).is_break();
+    let _ = visit_mut(statement, &mut Chooser { names_a_far_day });
+}
+
+fn in_microseconds(columns: &mut [ColumnDef]) {
+    for digits in columns.iter_mut().filter_map(|column| unstated_digits(&mut column.data_type)) {
+        *digits = Some(MICROSECOND_DIGITS);
+    }
+}
+
+fn unstated_digits(data_type: &mut ast::DataType) -> Option<&mut Option<u64>> {
+    match data_type {
+        ast::DataType::Timestamp(digits @ None, _) => Some(digits),
+        _ => None,
+    }
+}
+
+fn text_of(expr: &ast::Expr) -> Option<&str> {
+    let (ast::Expr::Value(value) | ast::Expr::TypedString(ast::TypedString { value, .. })) = expr
+    else {
+        return None;
+    };
+    match &value.value {
+        Value::SingleQuotedString(text) => Some(text),
+        _ => None,
+    }
+}
+
+struct FarDays;
+
+impl Visitor for FarDays {
+    type Break = ();
+
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<()> {
+        let day = text_of(expr).and_then(|text| text.get(..10)?.parse::<NaiveDate>().ok());
+        match day {
+            Some(day) if !NANOSECOND_YEARS.contains(&day.year()) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}
+
+struct Chooser {
+    names_a_far_day: bool,
+}
+
+impl VisitorMut for Chooser {
+    type Break = ();
+
+    fn pre_visit_statement(&mut self, statement: &mut ast::Statement) -> ControlFlow<()> {
+        if let ast::Statement::CreateTable(table) = statement {
+            in_microseconds(&mut table.columns);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<()> {
+        let null = || Box::new(ast::Expr::value(Value::Null));
+        let operation = |left, name: &str, right| ast::Expr::BinaryOp {
+            left,
+            op: BinaryOperator::Custom(name.to_owned()),
+            right,
+        };
+        let literal = text_of(if let ast::Expr::Cast { expr, .. } = &*expr { expr } else { expr });
+        let fraction = literal.and_then(|text| text.split_once('.')).map_or("", |(_, rest)| rest);
+        let is_fine =
+            fraction.bytes().take_while(u8::is_ascii_digit).count() as u64 > MICROSECOND_DIGITS;
+        let (is_literal, digits) =
+            (literal.is_some(), (self.names_a_far_day && !is_fine).then_some(MICROSECOND_DIGITS));
+        match expr {
+            ast::Expr::TypedString(ast::TypedString { data_type, .. })
+            | ast::Expr::Cast { data_type, .. }
+                if is_literal =>
+            {
+                unstated_digits(data_type).into_iter().for_each(|unstated| *unstated = digits);
+            }
+            ast::Expr::Cast {
+                expr: value,
+                data_type: ast::DataType::Timestamp(unstated @ None, _),
+                ..
+            } => {
+                *unstated = digits;
+                let value = std::mem::replace(value, null());
+                *expr = operation(value, CAST, Box::new(expr.clone()));
+            }
+            ast::Expr::AtTimeZone { timestamp, time_zone } => {
+                *expr = operation(
+                    std::mem::replace(timestamp, null()),
+                    AT_TIME_ZONE,
+                    time_zone.clone(),
+                );
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// Plans the operators that [`choose_types`] has put into a statement.
+#[derive(Debug)]
+pub struct Operators;
+
+impl ExprPlanner for Operators {
+    fn plan_binary_op(
+        &self,
+        raw: RawBinaryExpr,
+        schema: &DFSchema,
+    ) -> Result<PlannerResult<RawBinaryExpr>> {
+        let name = match &raw.op {
+            BinaryOperator::Custom(name) if [CAST, AT_TIME_ZONE].contains(&name.as_str()) => {
+                name.as_str()
+            }
+            _ => return Ok(PlannerResult::Original(raw)),
+        };
+        let (from, mut value) = (raw.left.get_type(schema)?, raw.left);
+        let unit = |usual| match from {
+            DataType::Timestamp(unit, _) => unit.max(TimeUnit::Microsecond),
+            DataType::Date32 | DataType::Date64 => TimeUnit::Microsecond,
+            _ if from.is_string() => usual,
+            _ => TimeUnit::Nanosecond,
+        };
+        let zone = raw.right.as_literal().and_then(|zone| zone.try_as_str().flatten());
+        Ok(PlannerResult::Planned(match (name, raw.right.get_type(schema)?, zone) {
+            (CAST, DataType::Timestamp(usual, zone), _)
+                if matches!(raw.right, Expr::TryCast(_)) =>
+            {
+                try_cast(value, DataType::Timestamp(unit(usual), zone))
+            }
+            (CAST, DataType::Timestamp(usual, zone), _) => {
+                // As in DataFusion, a number counts seconds.
+                if from == DataType::Int64 {
+                    value = cast(value, DataType::Timestamp(TimeUnit::Second, zone.clone()));
+                }
+                cast(value, DataType::Timestamp(unit(usual), zone))
+            }
+            (_, _, Some(zone)) => {
+                let zoned =
+                    cast(value, DataType::Timestamp(unit(TimeUnit::Nanosecond), Some(zone.into())));
+                // An instant becomes what the zone's clocks show, and such a time becomes an instant.
+                if matches!(from, DataType::Timestamp(_, Some(_))) {
+                    to_local_time().call(vec![zoned])
+                } else {
+                    zoned
+                }
+            }
+            _ => return not_impl_err!("AT TIME ZONE takes the name of a zone in quotes"),
+        }))
+    }
+}
