@@ -1,5 +1,5 @@
-//! The 99 TPC-DS queries give stock DataFusion's answers in `force` mode, and most of them run
-//! wholly on the device.
+//! The 99 TPC-DS queries give stock DataFusion's answers in `force` mode, and run wholly
+//! on the device.
 //!
 //! | Variable | Chooses | Default |
 //! |---|---|---|
@@ -28,7 +28,6 @@ use crate::answers::{Expected, Tolerance, execute, floats, setting, texts};
 use crate::tpcds_tables::{Part, parts};
 
 const QUERIES: Range<usize> = 1..100;
-const FEWEST_ON_DEVICE: usize = 80;
 
 /// Between them: a star join, a rollup, windows, set operations, subqueries and a full join.
 const USUALLY_EXECUTED: [usize; 6] = [3, 27, 38, 69, 97, 98];
@@ -144,21 +143,20 @@ fn ties(keys: &RecordBatch) -> Vec<Range<usize>> {
     rows.chunk_by(are_tied).map(|run| run[0]..run[0] + run.len()).collect()
 }
 
-/// Where the query ran, or what was wrong with it.
-async fn check(query: usize) -> Result<Placement, String> {
+/// What is wrong with the query, if anything.
+async fn check(query: usize) -> Result<(), String> {
     let sql = text(query);
     let expected = expected(&sql).await.map_err(|error| format!("stock DataFusion: {error}"))?;
     let session = session(Mode::Force);
     let plan = async { session.sql(&sql).await?.create_physical_plan().await };
     let plan = plan.await.map_err(|error| error.to_string())?;
-    let planned = Placement::of(&*plan);
     let answer = execute(&plan, session.context()).await.map_err(|error| error.to_string())?;
     let placement = Placement::of(&*plan);
-    if placement != planned {
-        return Err(format!("a fragment fell back: {:?}", placement.on_cpu));
+    if placement.fragments == 0 || !placement.on_cpu.is_empty() {
+        return Err(format!("it ran on {placement}: {:?}", placement.on_cpu));
     }
-    println!("q{query}: {} rows, on {placement} {:?}", answer.num_rows(), placement.on_cpu);
-    expected.first_difference(&answer).map_or(Ok(placement), Err)
+    println!("q{query}: {} rows", answer.num_rows());
+    expected.first_difference(&answer).map_or(Ok(()), Err)
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -169,33 +167,24 @@ async fn answers_are_those_of_stock_datafusion() {
         Some(list) => list.split(',').map(|query| query.parse().expect(list)).collect(),
     };
     let at_once = std::thread::available_parallelism().unwrap().get().div_ceil(2);
-    let checks = stream::iter(queries.clone()).map(|query| async move {
+    let checks = stream::iter(queries).map(|query| async move {
         let checked = tokio::spawn(check(query)).await;
         checked
             .unwrap_or_else(|panic| Err(panic.to_string()))
             .map_err(|why| format!("q{query}: {why}"))
     });
-    let (mut on_device, mut failures) = (0, Vec::new());
-    for checked in checks.buffer_unordered(at_once).collect::<Vec<_>>().await {
-        match checked {
-            Ok(placement) => on_device += usize::from(placement.on_cpu.is_empty()),
-            Err(failure) => failures.push(failure),
-        }
-    }
-    println!("{on_device} of {} queries were right and ran wholly on the device", queries.len());
+    let checked = checks.buffer_unordered(at_once).collect::<Vec<_>>().await;
+    let failures = Vec::from_iter(checked.into_iter().filter_map(Result::err));
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-    assert!(queries.len() - on_device <= QUERIES.len() - FEWEST_ON_DEVICE);
 }
 
 #[tokio::test]
-async fn most_queries_are_planned_wholly_for_the_device() {
+async fn every_query_is_planned_wholly_for_the_device() {
     let session = session(Mode::Require);
     let mut refusals = Vec::new();
     for query in QUERIES {
         let plan = async { session.sql(&text(query)).await?.create_physical_plan().await };
         refusals.extend(plan.await.err().map(|error| format!("q{query}: {error}\n")));
     }
-    let planned = QUERIES.len() - refusals.len();
-    println!("{planned} queries are planned in require mode\n{}", refusals.concat());
-    assert!(planned >= FEWEST_ON_DEVICE);
+    assert!(refusals.is_empty(), "{}", refusals.concat());
 }

@@ -9,13 +9,14 @@
 pub mod aggregates;
 mod casts;
 mod dictionaries;
-mod edits;
+pub mod edits;
 mod expressions;
 mod floats;
-mod grouping_sets;
 pub mod keys;
+mod null_keys;
 mod opaque;
 mod overflow;
+mod padding;
 pub mod parquet;
 pub mod prepared;
 mod projections;
@@ -92,7 +93,10 @@ impl WithCorrections for SessionStateBuilder {
         for rule in optimizer.iter_mut().filter(|rule| rule.name() == "simplify_expressions") {
             *rule = Arc::new(simplify::Guarded(rule.clone()));
         }
+        null_keys::install(optimizer);
+
         let physical = &mut self.physical_optimizers().get_or_insert_default().rules;
+        physical.insert(0, Arc::new(padding::Padding));
         for rule in physical.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
             *rule = Arc::new(projections::Guarded(rule.clone()));
         }
@@ -117,7 +121,7 @@ fn before_coercion() -> [Rule; 3] {
     [Arc::new(edits::Edits), Arc::new(parquet::ListedTables), Arc::new(types)]
 }
 
-fn after_coercion() -> [Rule; 3] {
+fn after_coercion() -> [Rule; 2] {
     let operations = Expressions {
         name: "correct_operations",
         corrections: &[
@@ -130,7 +134,7 @@ fn after_coercion() -> [Rule; 3] {
             aggregates::corrected,
         ],
     };
-    [Arc::new(subqueries::Subqueries), Arc::new(grouping_sets::Keys), Arc::new(operations)]
+    [Arc::new(subqueries::Subqueries), Arc::new(operations)]
 }
 
 /// The scalar function of lanesql's own that has this name, for a worker that is sent a call of it.

@@ -2,21 +2,43 @@
 
 use std::sync::{Arc, LazyLock};
 
-use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility,
 };
+use datafusion::physical_expr::expressions::{Column, lit};
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use lanesql_engine::own::{Nulls, OwnScalar};
 
 use super::expressions::Function;
 use crate::Result;
 
 pub static OPAQUE: Function = LazyLock::new(|| {
-    OwnScalar::udf("opaque", 0, Nulls::Unknown, |call| Ok(ColumnarValue::clone(&call.args[0])))
+    OwnScalar::udf("opaque", 0, Nulls::Unknown, |call| {
+        Ok(call.args.into_iter().next().unwrap_or(ColumnarValue::Scalar(ScalarValue::Null)))
+    })
 });
 
 pub fn opaque(value: Expr) -> Expr {
     OPAQUE.call(vec![value])
+}
+
+/// The same in a physical plan, where a function of constants counts as constant and a function of equal
+/// values as equal. So it is also given its position, and a call that has no arguments.
+pub fn unrelated(column: Column, field: &FieldRef) -> Arc<dyn PhysicalExpr> {
+    let call = |arguments, field| -> Arc<dyn PhysicalExpr> {
+        Arc::new(ScalarFunctionExpr::new(
+            OPAQUE.name(),
+            OPAQUE.clone(),
+            arguments,
+            field,
+            Arc::default(),
+        ))
+    };
+    let position = lit(column.index() as u64);
+    let unknown = call(Vec::new(), Arc::new(Field::new("", DataType::Null, true)));
+    call(vec![Arc::new(column), position, unknown], field.clone())
 }
 
 /// The same for the length of one rule, which takes it away again. No name or field shows it.

@@ -16,6 +16,7 @@ use futures::future::BoxFuture;
 
 pub use similar::{did_you_mean, nearest};
 
+use crate::corrections::edits::alias;
 use crate::corrections::using::Probes;
 use crate::corrections::{set_operations, syntax, times, views};
 use crate::files::{Files, Mentions};
@@ -93,7 +94,11 @@ impl<'a> Planner<'a> {
             return Err(error);
         }
         let risks = binding::Risks::of(&statement);
-        let plan = state.statement_to_plan(statement).await?;
+        let is_aliased_delete = alias::as_update(&mut statement)?;
+        let mut plan = state.statement_to_plan(statement).await?;
+        if is_aliased_delete {
+            plan = alias::as_delete(plan)?;
+        }
         limits::check_plan(&plan)?;
         risks.check(&plan)?;
         set_operations::count_copies(plan)

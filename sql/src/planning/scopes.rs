@@ -24,7 +24,7 @@ struct Selects<'a> {
 }
 
 impl Selects<'_> {
-    /// In a clause that `sees_aliases`, only an aggregate's argument is sure to be of the input.
+    /// In a clause that `sees_aliases`, only a qualified name or an aggregate's argument is sure to be of the input.
     fn add(&mut self, select: &Select, clause: &impl Visit, sees_aliases: bool) {
         let aggregates = usize::from(!sees_aliases);
         let mut names = Names { state: self.state, scopes: 0, aggregates, found: Vec::new() };
@@ -98,7 +98,8 @@ impl Visitor for Names<'_> {
             Expr::CompoundIdentifier(words) => words,
             _ => &[][..],
         };
-        if let Some(last) = words.last().filter(|_| self.scopes == 0 && self.aggregates > 0) {
+        let is_of_input = self.aggregates > 0 || words.len() > 1;
+        if let Some(last) = words.last().filter(|_| self.scopes == 0 && is_of_input) {
             let normalizes = self.state.config_options().sql_parser.enable_ident_normalization;
             let spelling = |word: &Ident| match word.quote_style {
                 None if normalizes => word.value.to_lowercase(),

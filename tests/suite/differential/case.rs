@@ -11,11 +11,11 @@ use lanesql::{Mode, Placement, Session};
 use lanesql_gpu_ops::use_dictionaries;
 use serde::{Deserialize, Serialize};
 
-use super::dice::Dice;
 use super::relations::Generator;
 use super::selects::Select;
 use super::tables::{Tables, without_dictionaries};
 use crate::answers::{Expected, execute, setting};
+use crate::dice::Dice;
 use crate::drafts::without_drafts;
 
 #[derive(Serialize, Deserialize)]

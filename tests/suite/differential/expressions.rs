@@ -5,10 +5,10 @@
 
 use arrow::datatypes::DataType::{self, *};
 
-use super::dice::Dice;
 use super::tables::{Column, Tables};
 use super::values::{self, FLOATS, INTEGERS, any_decimal, any_timestamp};
 use crate::answers::Tolerance;
+use crate::dice::Dice;
 
 /// An entry of a select list.
 #[derive(Clone)]

@@ -11,7 +11,6 @@
 
 mod aggregates;
 mod case;
-mod dice;
 mod expressions;
 mod numbers;
 mod predicates;

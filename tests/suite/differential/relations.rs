@@ -4,9 +4,9 @@ use std::cell::Cell;
 
 use arrow::datatypes::DataType::Int64;
 
-use super::dice::Dice;
 use super::expressions::{Kind, Scope};
 use super::tables::{Column, MOST_ROWS, Table, Tables};
+use crate::dice::Dice;
 
 pub struct Generator<'a> {
     pub dice: &'a Dice,

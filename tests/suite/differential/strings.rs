@@ -2,9 +2,9 @@
 
 use arrow::datatypes::DataType::{Int64, Utf8};
 
-use super::dice::Dice;
 use super::expressions::Scope;
 use super::values::{fragment, quoted};
+use crate::dice::Dice;
 
 impl Scope<'_> {
     pub fn string(self) -> String {

@@ -16,8 +16,8 @@ use arrow::ipc::writer::FileWriter;
 use datafusion::datasource::{MemTable, TableProvider};
 use datafusion::prelude::{SessionContext, col};
 
-use super::dice::Dice;
 use super::values::{INTEGERS, any_type, pool};
+use crate::dice::Dice;
 
 /// The most rows that a query's joins may give, were all keys equal.
 pub const MOST_ROWS: usize = 60_000;

@@ -10,8 +10,8 @@ use arrow::buffer::Buffer;
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::{self, *};
 
-use super::dice::Dice;
 use crate::answers::texts;
+use crate::dice::Dice;
 
 pub const INTEGERS: [DataType; 8] = [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64];
 pub const FLOATS: [DataType; 2] = [Float32, Float64];

@@ -53,6 +53,9 @@ impl Scope<'_> {
         if let ("checked_cast" | "checked_try_cast", [value, _]) = (name, arguments) {
             return self.cast(expr, value, data_type, name == "checked_try_cast");
         }
+        if let ("opaque", [value, ..]) = (name, arguments) {
+            return self.lower(value);
+        }
         let call = Call {
             scope: self,
             expr,
@@ -90,7 +93,6 @@ fn of_any_type(call: &Call) -> Option<Result<Expr>> {
         "checked_add" => fold(&|a, b| a.checked(Arithmetic::Add, b)),
         "checked_subtract" => fold(&|a, b| a.checked(Arithmetic::Subtract, b)),
         "checked_multiply" => fold(&|a, b| a.checked(Arithmetic::Multiply, b)),
-        "opaque" => Ok(first.clone()),
         "single_row" => (first.compare(Comparison::Greater, &1_i64.into()))
             .and_then(|has_more| call.failing_if(first, &has_more)),
         "get_field" => call.arguments[1..].iter().try_fold(first.clone(), field),

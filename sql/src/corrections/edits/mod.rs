@@ -6,6 +6,7 @@
 //! Here the statement's query runs as any other does, over the table with a column of row numbers, and
 //! its result says which rows to change. The table is then changed in one step, or not at all.
 
+pub mod alias;
 mod memory;
 
 use std::sync::Arc;

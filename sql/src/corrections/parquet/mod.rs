@@ -124,8 +124,10 @@ async fn corrected_scan(
         .downcast_ref::<DataSourceExec>()
         .and_then(DataSourceExec::downcast_to_file_source::<ParquetSource>);
     let Some((config, _)) = scan else { return Ok(plan) };
-    let (schema, store) =
-        (config.file_source().table_schema(), state.runtime_env().object_store(&config.object_store_url)?);
+    let (schema, store) = (
+        config.file_source().table_schema(),
+        state.runtime_env().object_store(&config.object_store_url)?,
+    );
     let mut groups = Vec::new();
     for group in &config.file_groups {
         let mut files = group.files().to_vec();

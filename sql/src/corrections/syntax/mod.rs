@@ -11,7 +11,7 @@ use std::ops::ControlFlow;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
-use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier, Select, VisitorMut};
+use sqlparser::ast::{self, Expr, GroupByExpr, GroupByWithModifier, Ident, Select, Set, VisitorMut};
 
 pub use tokens::correct_tokens;
 
@@ -27,6 +27,16 @@ struct Corrector;
 
 impl VisitorMut for Corrector {
     type Break = Error;
+
+    fn pre_visit_statement(&mut self, statement: &mut ast::Statement) -> ControlFlow<Error> {
+        if let ast::Statement::Set(set) = statement
+            && let Set::SetTimeZone { local: false, value } = set
+        {
+            let (variable, values) = (Ident::new("timezone").into(), vec![value.clone()]);
+            *set = Set::SingleAssignment { scope: None, hivevar: false, variable, values };
+        }
+        ControlFlow::Continue(())
+    }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         precedence::correct(expr);

@@ -26,7 +26,9 @@ pub fn inherit(select: &mut Select) -> Result<()> {
         return Ok(());
     }
     let complete_call = |expr: &mut Expr| match expr {
-        Expr::Function(Function { over: Some(WindowType::WindowSpec(window)), .. }) => flow(complete(window, &named)),
+        Expr::Function(Function { over: Some(WindowType::WindowSpec(window)), .. }) => {
+            flow(complete(window, &named))
+        }
         _ => ControlFlow::Continue(()),
     };
     outcome(visit_expressions_mut(&mut select.projection, complete_call))?;
