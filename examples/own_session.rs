@@ -7,12 +7,14 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::functions_aggregate::expr_fn::sum;
 use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionContext, col, lit};
-use lanesql::{GpuOptions, Mode, Placement, WithGpu};
+use lanesql::{GpuOptions, Mode, Placement, WithCorrections, WithGpu};
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let gpu = GpuOptions::default().with_mode(Mode::Force);
-    let state = SessionStateBuilder::new().with_default_features().with_gpu(gpu).build();
+    // Without the corrections, the session keeps DataFusion's own answers.
+    let state = SessionStateBuilder::new().with_default_features().with_corrections();
+    let state = state.with_gpu(gpu).build();
     let context = SessionContext::new_with_state(state);
 
     let numbers = context.sql("SELECT value FROM range(1000000)").await?;

@@ -25,7 +25,7 @@ pub enum Mode {
     /// As `Force`, but a filter, computation, aggregate, join, sort, window or unnest that stays on
     /// the CPU is an error that gives the reason.
     Require,
-    /// Never: this is stock DataFusion.
+    /// Never: all work stays on the CPU.
     Off,
 }
 

@@ -15,7 +15,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A [`Session`] understands DataFusion's SQL. It matches columns in any letter case, reads files as
+//! A [`Session`] understands DataFusion's SQL, and gives the answers that PostgreSQL and DuckDB do.
+//! It matches columns in any letter case, reads files as
 //! in `FROM 'sales/*.csv'` or `FROM read_csv('sales.txt', delim = ';')`, and has these statements too:
 //!
 //! | Statement | Effect |
@@ -25,7 +26,8 @@
 //! | `SHOW CACHE` | Lists the columns in device memory |
 //! | `SHOW DEVICES` | Lists the OpenCL devices |
 //!
-//! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own instead, see [`WithGpu`] and [`WithCorrections`].
+//! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own
+//! instead, see [`WithGpu`] and [`WithCorrections`].
 //! With the feature `cluster`, a `Cluster` sends a session's queries to `Worker`s in other processes.
 
 mod ast;
@@ -66,6 +68,10 @@ pub use tokio;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/answers.md")]
+struct AnswersGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/map-reduce.md")]

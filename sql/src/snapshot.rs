@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 
 use crate::Result;
 use crate::corrections::keys::KeyedTable;
+use crate::corrections::parquet::Listed;
 use crate::files::FileTable;
 
 /// Stands in the catalog for `source`, and is read-only.
@@ -42,6 +43,7 @@ struct Taken {
 fn is_followed(table: &dyn TableProvider) -> bool {
     table.is::<FileTable>()
         || table.is::<ListingTable>()
+        || table.is::<Listed>()
         || table.is::<MemTable>()
         || table.is::<KeyedTable>()
         || table.is::<Snapshot>()

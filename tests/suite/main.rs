@@ -7,6 +7,7 @@ mod answers;
 mod cache;
 mod cluster;
 mod compatibility;
+mod corrections;
 mod datasets;
 mod dice;
 mod differential;

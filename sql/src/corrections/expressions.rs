@@ -48,7 +48,7 @@ impl<'a> Scope<'a> {
 #[derive(Debug)]
 pub struct Expressions {
     pub name: &'static str,
-    /// Of those that apply to an expression, the first is taken.
+    /// Those that apply to an expression are taken in turn.
     pub corrections: &'static [Correction],
 }
 
@@ -57,7 +57,9 @@ impl Expressions {
         if matches!(expr, Expr::Column(_) | Expr::Literal(..) | Expr::Alias(_)) {
             return Ok(None);
         }
-        self.corrections.iter().find_map(|correct| correct(expr, scope).transpose()).transpose()
+        self.corrections.iter().try_fold(None, |so_far: Option<Expr>, correct| {
+            Ok(correct(so_far.as_ref().unwrap_or(expr), scope)?.or(so_far))
+        })
     }
 
     /// None if all is right with `node`, as it mostly is.

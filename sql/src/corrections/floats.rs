@@ -1,7 +1,9 @@
-//! `-0.0` equals `0.0` in every kind of comparison, and `acosh` takes the largest floats.
+//! The two zeros are one value, a NaN that is computed lies above every number, and `acosh` takes the
+//! largest floats.
 //!
-//! DataFusion's `=` has the two zeros equal, but its `IN`, `CASE x WHEN` and `nullif` compare bits.
-//! The floats' aggregates are in [`aggregates`](super::aggregates).
+//! DataFusion's `=` has the zeros equal, but its `IN`, `CASE x WHEN`, `nullif`, windows and `DISTINCT`
+//! aggregates compare bits. It puts a NaN with a sign below every number, and the sign that `0.0 / 0.0`
+//! has depends on the processor. The floats' aggregates are in [`aggregates`](super::aggregates).
 
 use std::f64::consts::LN_2;
 use std::sync::LazyLock;
@@ -10,6 +12,7 @@ use datafusion::arrow::array::AsArray;
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::ScalarValue;
+use datafusion::functions::math::expr_fn::nanvl;
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{BinaryExpr, Case, ColumnarValue, Expr, Operator, lit, when};
 use lanesql_engine::own::{Nulls, OwnScalar};
@@ -34,9 +37,16 @@ pub fn operations(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
         |value: &Expr| matches!(scope.type_of(value), Ok(data_type) if data_type.is_floating());
     // Adding zero takes the sign off a zero, and changes no other value.
     let unsigned = |value: Expr| Ok(lit(ScalarValue::new_zero(&scope.type_of(&value)?)?) + value);
+    let is_signed = |value: &Expr| is_float(value) && !is_unsigned(value);
+    let drop_sign = |value: &mut Expr| -> Result<()> {
+        if is_signed(value) {
+            *value = unsigned(std::mem::take(value))?;
+        }
+        Ok(())
+    };
     Ok(Some(match (expr, stock_call(expr)) {
         (Expr::InList(InList { expr: value, list, .. }), _)
-            if is_float(value) && !is_unsigned(value) && list.iter().any(may_be_zero) =>
+            if is_signed(value) && list.iter().any(may_be_zero) =>
         {
             map_operands(expr, unsigned)?
         }
@@ -49,9 +59,58 @@ pub fn operations(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
             let null = lit(ScalarValue::try_new_null(&scope.type_of(value)?)?);
             when(value.clone().eq(other.clone()), null).otherwise(value.clone())?
         }
-        (_, Some(("acosh", [value]))) if is_float(value) => ACOSH.call(vec![value.clone()]),
+        (Expr::AggregateFunction(call), _)
+            if call.params.distinct
+                && call.params.order_by.is_empty()
+                && call.params.args.iter().any(is_signed) =>
+        {
+            let mut call = call.clone();
+            call.params.args.iter_mut().try_for_each(drop_sign)?;
+            Expr::AggregateFunction(call)
+        }
+        (Expr::WindowFunction(call), _)
+            if call
+                .params
+                .partition_by
+                .iter()
+                .chain(call.params.order_by.iter().map(|key| &key.expr))
+                .any(is_signed) =>
+        {
+            let mut call = call.clone();
+            call.params.partition_by.iter_mut().try_for_each(drop_sign)?;
+            call.params.order_by.iter_mut().try_for_each(|key| drop_sign(&mut key.expr))?;
+            Expr::WindowFunction(call)
+        }
+        (_, Some(("acosh", [value]))) if is_float(value) => {
+            with_positive_nan(ACOSH.call(vec![value.clone()]), scope)?
+        }
+        _ if may_make_nan(expr) && is_float(expr) => with_positive_nan(expr.clone(), scope)?,
+        // The plan has been analyzed before.
+        (_, Some(("nanvl", [value, nan]))) if matches!(stock_call(value), Some(("nanvl", [_, own])) if own == nan) => {
+            value.clone()
+        }
         _ => return Ok(None),
     }))
+}
+
+/// Whether it can give a NaN with a sign for numbers that are finite, or for a NaN that has none.
+fn may_make_nan(expr: &Expr) -> bool {
+    match (expr, stock_call(expr)) {
+        (
+            Expr::BinaryExpr(BinaryExpr { op: Operator::Divide | Operator::Modulo, right, .. }),
+            _,
+        ) => may_be_zero(right),
+        (Expr::Negative(_), _) => true,
+        (_, Some((name, _))) => {
+            matches!(name, "ln" | "log" | "log2" | "log10" | "power" | "asin" | "acos" | "atanh")
+        }
+        _ => false,
+    }
+}
+
+fn with_positive_nan(value: Expr, scope: &Scope) -> Result<Expr> {
+    let nan = ScalarValue::from(f64::NAN).cast_to(&scope.type_of(&value)?)?;
+    Ok(nanvl(value, lit(nan)))
 }
 
 fn may_be_zero(item: &Expr) -> bool {

@@ -12,6 +12,7 @@ mod dictionaries;
 pub mod edits;
 mod expressions;
 mod floats;
+mod having;
 pub mod keys;
 mod null_keys;
 mod opaque;
@@ -19,7 +20,7 @@ mod overflow;
 mod padding;
 pub mod parquet;
 pub mod prepared;
-mod projections;
+mod pushdown;
 mod sample;
 pub mod set_operations;
 mod similar_to;
@@ -28,6 +29,7 @@ mod sink;
 mod structs;
 mod subqueries;
 pub mod syntax;
+pub mod text_scans;
 pub mod times;
 pub mod using;
 pub mod views;
@@ -81,7 +83,9 @@ impl WithCorrections for SessionStateBuilder {
             parquet::set_defaults(&mut tables.parquet.global);
         }
         *self.runtime_env() = identifying(self.runtime_env().take());
-        self.expr_planners().get_or_insert_default().push(Arc::new(times::Operators));
+        let planners = self.expr_planners().get_or_insert_default();
+        planners.push(Arc::new(times::Operators));
+        planners.push(Arc::new(syntax::NamedCasts));
         self.relation_planners().get_or_insert_default().push(Arc::new(sample::Sampler));
 
         let analyzer = &mut self.analyzer().get_or_insert_default().rules;
@@ -90,16 +94,19 @@ impl WithCorrections for SessionStateBuilder {
 
         let optimizer = &mut self.optimizer().get_or_insert_default().rules;
         optimizer.retain(|rule| !SUPERSEDED.contains(&rule.name()));
-        for rule in optimizer.iter_mut().filter(|rule| rule.name() == "simplify_expressions") {
-            *rule = Arc::new(simplify::Guarded(rule.clone()));
+        for rule in optimizer.iter_mut() {
+            match rule.name() {
+                "simplify_expressions" => *rule = Arc::new(simplify::Guarded(rule.clone())),
+                "push_down_filter" => *rule = Arc::new(having::Guarded(rule.clone())),
+                _ => {}
+            }
         }
         null_keys::install(optimizer);
 
         let physical = &mut self.physical_optimizers().get_or_insert_default().rules;
         physical.insert(0, Arc::new(padding::Padding));
-        for rule in physical.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
-            *rule = Arc::new(projections::Guarded(rule.clone()));
-        }
+        pushdown::guard(physical);
+        physical.push(Arc::new(text_scans::PinFiles));
         self
     }
 }

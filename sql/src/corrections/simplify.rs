@@ -21,7 +21,7 @@ use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, LogicalPlan, Operator, lit};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
-use super::expressions::{Scope, has_expr, has_part, is_constant, stock_call};
+use super::expressions::{Scope, has_expr, has_part, is_constant, map_keeping_names, stock_call};
 use super::opaque::{SHIELD, shield};
 use super::times;
 use crate::Result;
@@ -51,7 +51,7 @@ impl OptimizerRule for Guarded {
             );
             // The rule may put a projection over an aggregate, and so move its expressions down.
             let is_aggregate = matches!(node, LogicalPlan::Aggregate(_));
-            let shielded = node.map_expressions(|expr| shielded(expr, is_condition))?.data;
+            let shielded = map_keeping_names(node, |expr| shielded(expr, is_condition))?;
             self.0.rewrite(shielded, config)?.map_data(|node| {
                 let node = unshielded(node)?;
                 Ok(if is_aggregate { node.data.map_children(unshielded)?.data } else { node.data })

@@ -84,6 +84,7 @@ impl<'a> Planner<'a> {
     async fn attempt(&self, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
         copy::settle_options(self.state, &mut statement)?;
         syntax::correct(&mut statement, self.state)?;
+        let is_aliased_delete = alias::as_update(&mut statement)?;
         let state = self.mentions.lend(&mut statement)?;
         times::choose_types(&mut statement);
         merge_join_keys(&state, &mut statement).await?;
@@ -94,7 +95,6 @@ impl<'a> Planner<'a> {
             return Err(error);
         }
         let risks = binding::Risks::of(&statement);
-        let is_aliased_delete = alias::as_update(&mut statement)?;
         let mut plan = state.statement_to_plan(statement).await?;
         if is_aliased_delete {
             plan = alias::as_delete(plan)?;

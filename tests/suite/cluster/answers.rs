@@ -7,6 +7,7 @@ use lanesql::{Device, Mode, Session};
 
 use super::{Process, SMALL_SHARES, folder, local, session, tasks_of, urls, write_parquet};
 use crate::answers::setting;
+use crate::corrections;
 use crate::differential::Case;
 use crate::program::{lanesql, output, without_drivers};
 use crate::queries::{first_difference, is_ordered, statements};
@@ -190,6 +191,28 @@ async fn every_kind_of_plan_can_be_cut_into_stages() {
 }
 
 #[tokio::test]
+async fn corrections_hold_on_workers() {
+    let (_folder, path) = folder();
+    let workers = Process::reading::<2>(&path);
+    for script in corrections::SCRIPTS {
+        corrections::assert_is_right(script, &session(&workers, Mode::Off)).await;
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_worker_forgets_a_file_that_is_overwritten_with_the_same_size_and_time() {
+    let (folder, path) = folder();
+    let (workers, file) = (Process::reading::<1>(&path), folder.path().join("rows.parquet"));
+    let session = session(&workers, Mode::Force);
+    for value in 1..4 {
+        corrections::identity::overwrite(&file, value).await;
+        let sql = format!("SELECT sum(n) FROM '{}' WHERE n > 0", file.display());
+        assert_eq!(run(&session, &sql).await, [value.to_string()]);
+    }
+}
+
+#[tokio::test]
 async fn a_stage_keeps_what_its_plan_relies_on() {
     check::<3>(&[include_str!("stages.sql")], Mode::Off, true).await;
     check::<2>(&[include_str!("stages.sql")], Mode::Force, true).await;
@@ -208,7 +231,7 @@ async fn the_two_phases_of_an_aggregate_may_be_on_different_devices() {
 
 /// It takes the variables of the [differential test](crate::differential), and `LANESQL_TEST_MODE`.
 #[tokio::test(flavor = "multi_thread")]
-async fn random_queries_give_the_answers_of_stock_datafusion() {
+async fn random_queries_give_the_answers_of_one_machine() {
     let (_folder, path) = folder();
     let (workers, mode) = (Process::reading::<3>(&path), setting("LANESQL_TEST_MODE"));
     let (first, mut differences) = (setting("LANESQL_TEST_SEED").unwrap_or(0), Vec::new());

@@ -1,11 +1,8 @@
-//! One seed's tables and query, run by stock DataFusion and by lanesql.
+//! One seed's tables and query, run on the CPU and on the device.
 
 use arrow::array::RecordBatch;
-use arrow::compute::cast;
 use datafusion::error::Result;
-use datafusion::execution::SessionStateBuilder;
-use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::SessionConfig;
 use futures::FutureExt;
 use lanesql::{Mode, Placement, Session};
 use lanesql_gpu_ops::use_dictionaries;
@@ -13,10 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::relations::Generator;
 use super::selects::Select;
-use super::tables::{Tables, without_dictionaries};
+use super::tables::Tables;
 use crate::answers::{Expected, execute, setting};
 use crate::dice::Dice;
 use crate::drafts::without_drafts;
+use crate::failures::Failure;
 
 #[derive(Serialize, Deserialize)]
 pub enum Outcome {
@@ -25,14 +23,12 @@ pub enum Outcome {
         on_cpu: Vec<String>,
     },
     BothFailed(String),
-    /// The answer is the one that DataFusion gives only [over plain tables](Case::is_plain_answer).
-    SameAsPlain,
-    /// Stock DataFusion cannot plan the query, or breaks on it.
+    /// It cannot be planned, or breaks, even on the CPU.
     NoReference(String),
     Different(String),
 }
 
-/// How many queries are drawn in search of one that DataFusion can run and that has rows.
+/// How many queries are drawn in search of one that the CPU can run and that has rows.
 const MOST_DRAWS: usize = 5;
 
 /// The rows or the error that are owed, or why neither is.
@@ -64,7 +60,7 @@ impl Case {
             if let Some(sql) = setting("LANESQL_TEST_SQL") {
                 query = Select::given(sql);
             }
-            let reference = on_stock(&tables, &query.sql, plain_config()).await;
+            let reference = on_cpu(&tables, &query.sql, plain_config()).await;
             let proves_something = match &reference {
                 Ok(Ok(rows)) => may_be_empty || rows.num_rows() > 0,
                 other => other.is_ok(),
@@ -91,14 +87,13 @@ impl Case {
             Ok(reference) => reference,
             Err(why) => return Outcome::NoReference(why.clone()),
         };
-        let (mut on_cpu, mut is_plain) = (Vec::new(), false);
+        let mut on_cpu = Vec::new();
         for (config, is_cached) in self.configs.iter().zip([true, false]) {
             match self.on_device(config, is_cached, reference).await {
-                Ok(None) => is_plain = true,
-                Ok(Some(placement)) if placement == Placement::default() => {
+                Ok(placement) if placement == Placement::default() => {
                     on_cpu.push("nothing is left to compute".to_owned());
                 }
-                Ok(Some(placement)) => on_cpu.extend(placement.on_cpu),
+                Ok(placement) => on_cpu.extend(placement.on_cpu),
                 Err(difference) => {
                     let layout = if is_cached { "cached" } else { "streamed" };
                     return Outcome::Different(format!("{layout}: {difference}"));
@@ -106,19 +101,18 @@ impl Case {
             }
         }
         match reference {
-            _ if is_plain => Outcome::SameAsPlain,
             Ok(_) => Outcome::Same { on_cpu },
             Err(error) => Outcome::BothFailed(error.to_string()),
         }
     }
 
-    /// Where it ran, unless its answer is only [the plain one](Self::is_plain_answer).
+    /// Where it ran, or how it differs.
     async fn on_device(
         &self,
         config: &SessionConfig,
         is_cached: bool,
         reference: &Result<RecordBatch>,
-    ) -> Result<Option<Placement>, String> {
+    ) -> Result<Placement, String> {
         let session = Session::builder().with_mode(Mode::Force).with_cache(is_cached);
         let session = session.with_config(config.clone()).build();
         let session =
@@ -137,14 +131,11 @@ impl Case {
                 (result, placement)
             }
         };
-        let Some(difference) = self.difference(&result, reference) else {
-            return Ok(Some(placement));
-        };
-        // DataFusion's own answer may depend on its settings, and then either will do.
-        match on_stock(&self.tables, &self.query.sql, config.clone()).await {
-            Ok(other) if self.difference(&result, &other).is_none() => Ok(Some(placement)),
-            Err(_) if result.is_err() => Ok(Some(placement)),
-            _ if self.is_plain_answer(&result).await => Ok(None),
+        let Some(difference) = self.difference(&result, reference) else { return Ok(placement) };
+        // Which error comes first, and the sign of a zero that stands for both, depend on the settings.
+        match on_cpu(&self.tables, &self.query.sql, config.clone()).await {
+            Ok(other) if self.difference(&result, &other).is_none() => Ok(placement),
+            Err(_) if result.is_err() => Ok(placement),
             _ => Err(difference),
         }
     }
@@ -152,8 +143,8 @@ impl Case {
     /// How a session with workers differs. It reads the tables from files in `folder`, if there is one.
     pub async fn difference_on(&self, session: &Session, folder: Option<&str>) -> Option<String> {
         let reference = self.reference.as_ref().ok()?;
-        let stock = SessionContext::new_with_config(session.context().copied_config());
-        for context in [session.context(), &stock] {
+        let local = without_device(session.context().copied_config());
+        for context in [session.context(), local.context()] {
             match folder {
                 Some(folder) => self.tables.register_files(context, folder).await,
                 None => self.tables.register(context),
@@ -162,31 +153,11 @@ impl Case {
         let plan = async { session.sql(&self.query.sql).await?.create_physical_plan().await };
         let result = async { execute(&plan.await?, session.context()).await }.await;
         let difference = self.difference(&result, reference)?;
-        match answer_of(&stock, &self.query.sql).await {
+        match answer_of(&local, &self.query.sql).await {
             Ok(other) if self.difference(&result, &other).is_none() => None,
             Err(_) if result.is_err() => None,
-            _ if self.is_plain_answer(&result).await => None,
             _ => Some(difference),
         }
-    }
-
-    /// Whether DataFusion gives `result` once it is kept from computing what no row asks for, and
-    /// from its faults with dictionaries. The compatibility page lists both.
-    async fn is_plain_answer(&self, result: &Result<RecordBatch>) -> bool {
-        let Ok(rows) = result else { return false };
-        let mut rules = PhysicalOptimizer::new().rules;
-        rules.retain(|rule| rule.name() != "ProjectionPushdown");
-        let state = SessionStateBuilder::new().with_config(plain_config()).with_default_features();
-        let stock = SessionContext::from(state.with_physical_optimizer_rules(rules).build());
-        self.tables.register_plainly(&stock);
-        let Ok(Ok(owed)) = answer_of(&stock, &self.query.sql).await else { return false };
-        // Functions give a dictionary's values another kind of string or float than a plain column's.
-        let rows = without_dictionaries(rows);
-        let columns = rows.columns().iter().zip(owed.columns());
-        let columns =
-            columns.map(|(ours, owed)| cast(ours, owed.data_type()).map(|ours| ("", ours)));
-        let rows = columns.collect::<Result<Vec<_>, _>>().and_then(RecordBatch::try_from_iter);
-        rows.is_ok_and(|rows| self.expected(&owed).first_difference(&rows).is_none())
     }
 
     fn difference(
@@ -197,7 +168,7 @@ impl Case {
         match (result, owed) {
             (Ok(rows), Ok(owed)) => self.expected(owed).first_difference(rows),
             (Ok(_), Err(error)) => Some(format!("it should fail: {error}")),
-            (Err(error), Err(_)) if !is_a_fault(&error.to_string()) => None,
+            (Err(error), Err(owed)) if kind(error) == kind(owed) => None,
             (Err(error), _) => Some(format!("it fails: {error}")),
         }
     }
@@ -218,18 +189,22 @@ fn plain_config() -> SessionConfig {
         .set_bool("datafusion.optimizer.enable_dynamic_filter_pushdown", false)
 }
 
-async fn on_stock(tables: &Tables, sql: &str, config: SessionConfig) -> Reference {
-    let stock = SessionContext::new_with_config(config);
-    tables.register(&stock);
-    answer_of(&stock, sql).await
+fn without_device(config: SessionConfig) -> Session {
+    Session::builder().with_config(config).with_mode(Mode::Off).build()
 }
 
-async fn answer_of(stock: &SessionContext, sql: &str) -> Reference {
+async fn on_cpu(tables: &Tables, sql: &str, config: SessionConfig) -> Reference {
+    let session = without_device(config);
+    tables.register(session.context());
+    answer_of(&session, sql).await
+}
+
+async fn answer_of(session: &Session, sql: &str) -> Reference {
     let run = async {
-        let plan = async { stock.sql(sql).await?.create_physical_plan().await };
+        let plan = async { session.sql(sql).await?.create_physical_plan().await };
         let plan = plan.await.map_err(|error| error.to_string())?;
-        match execute(&plan, stock).await {
-            Err(error) if is_a_fault(&error.to_string()) => Err(error.to_string()),
+        match execute(&plan, session.context()).await {
+            Err(error) if kind(&error).is_none() => Err(error.to_string()),
             result => Ok(result),
         }
     };
@@ -237,11 +212,8 @@ async fn answer_of(stock: &SessionContext, sql: &str) -> Reference {
     run.await.unwrap_or_else(|_| Err("it panics".to_owned()))
 }
 
-/// Whether an error is the engine's own, rather than one that the query's values call for.
-fn is_a_fault(message: &str) -> bool {
-    ["Internal error", "not implemented", "panic", "cannot take over", "key bigger than"]
-        .iter()
-        .any(|sign| message.contains(sign))
+fn kind(error: &lanesql::Error) -> Option<Failure> {
+    Failure::of(&error.to_string())
 }
 
 impl std::fmt::Display for Case {

@@ -1,4 +1,5 @@
-//! Random queries over random tables give stock DataFusion's answers, cached and streamed.
+//! Random queries over random tables give the same answers and kinds of error on the device, cached and
+//! streamed, as on the CPU. The CPU's are compared with DuckDB's in [`oracle`](crate::oracle).
 //!
 //! A seed decides the tables, the query and the settings. Where no match is owed, the generator
 //! avoids the case or gives that column a tolerance, and says why at that place.
@@ -56,8 +57,7 @@ impl Tally {
                 ("partly on the CPU", on_cpu)
             }
             Outcome::BothFailed(error) => ("both failed", vec![error]),
-            Outcome::SameAsPlain => ("the same as over plain tables", vec![String::new()]),
-            Outcome::NoReference(why) => ("DataFusion cannot run it", vec![why]),
+            Outcome::NoReference(why) => ("the CPU cannot run it", vec![why]),
             Outcome::Different(difference) => {
                 let case = workers::runtime().block_on(Case::new(seed));
                 println!("seed {seed}: {case}\n{difference}\n");
@@ -96,7 +96,7 @@ fn gist(message: &str) -> String {
 }
 
 #[test]
-fn random_queries_give_the_answers_of_stock_datafusion() {
+fn random_queries_give_the_answers_of_the_cpu() {
     if workers::served() {
         return;
     }

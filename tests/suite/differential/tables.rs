@@ -11,7 +11,7 @@ use arrow::array::{
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, nullif, take};
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::{Field, Int32Type, Schema};
+use arrow::datatypes::{Field, Int32Type};
 use arrow::ipc::writer::FileWriter;
 use datafusion::datasource::{MemTable, TableProvider};
 use datafusion::prelude::{SessionContext, col};
@@ -83,16 +83,6 @@ impl Tables {
         }
     }
 
-    /// The same values with no dictionary, and no empty batch.
-    pub fn register_plainly(&self, context: &SessionContext) {
-        for Table { name, whole, rows, .. } in &self.all {
-            let whole = without_dictionaries(whole);
-            let batches = Vec::from_iter((*rows > 0).then(|| whole.clone()));
-            let table = MemTable::try_new(whole.schema(), vec![batches]).unwrap();
-            context.register_table(*name, Arc::new(table)).unwrap();
-        }
-    }
-
     fn table(&mut self, dice: &Dice, name: &'static str, rows: usize, types: &[DataType]) -> Table {
         // Rows that are sliced off leave the bitmaps at odd offsets.
         let skipped = dice.pick(&[0, 0, 1, 3, 13]);
@@ -136,22 +126,6 @@ impl Tables {
         });
         encoded(dice, &values, &choices(dice, values.len(), len))
     }
-}
-
-pub fn without_dictionaries(batch: &RecordBatch) -> RecordBatch {
-    fn plain(field: &Field) -> Field {
-        match field.data_type() {
-            Dictionary(_, values) => Field::new(field.name(), (**values).clone(), true),
-            Struct(fields) => field
-                .clone()
-                .with_data_type(Struct(fields.iter().map(|field| plain(field)).collect())),
-            _ => field.clone(),
-        }
-    }
-    let fields = Vec::from_iter(batch.schema().fields().iter().map(|field| plain(field)));
-    let columns = batch.columns().iter().zip(&fields);
-    let columns = columns.map(|(column, field)| cast(column, field.data_type()).unwrap()).collect();
-    RecordBatch::try_new(Arc::new(Schema::new(fields)), columns).unwrap()
 }
 
 /// Positions in a pool: even, skewed, or in runs.

@@ -68,24 +68,39 @@ impl Case {
         }
     }
 
+    /// A statement, which is seldom one with an empty result.
+    pub fn draw(&self, dice: &Dice, duckdb: &mut DuckDb) -> (Statement, Answer) {
+        loop {
+            let statement = Statement::random(dice);
+            let owed = self.answer_of(duckdb, &statement);
+            if !owed.as_ref().is_ok_and(|rows| rows.num_rows() == 0) || dice.percent(30) {
+                return (statement, owed);
+            }
+        }
+    }
+
+    fn answer_of(&self, duckdb: &mut DuckDb, statement: &Statement) -> Answer {
+        let changed = statement.changes.iter().try_for_each(|change| duckdb.execute(change));
+        let answer = changed.and_then(|()| duckdb.query(&statement.query));
+        if answer.as_ref().is_err_and(|error| Failure::of(error).is_none()) {
+            // It may have lost its tables in breaking.
+            self.setup.iter().for_each(|sql| duckdb.execute(sql).unwrap());
+        }
+        answer
+    }
+
     /// How the engines agree, or else how they differ.
     pub async fn compare(
         &self,
         statement: &Statement,
+        owed: &Answer,
         duckdb: &mut DuckDb,
     ) -> Result<Agreement, String> {
-        let owed = answer_of(duckdb, statement);
-        let mut agreement = match &owed {
+        let mut agreement = match owed {
             Ok(rows) if rows.num_rows() == 0 => Agreement::NoRows,
             Ok(_) => Agreement::Rows,
-            Err(error) => match Failure::of(error) {
-                Some(kind) => Agreement::Error(kind),
-                None => {
-                    // It may have lost its tables in breaking.
-                    self.setup.iter().for_each(|sql| duckdb.execute(sql).unwrap());
-                    return Ok(Agreement::DuckDbCannot);
-                }
-            },
+            Err(error) if let Some(kind) = Failure::of(error) => Agreement::Error(kind),
+            Err(_) => return Ok(Agreement::DuckDbCannot),
         };
         for (layout, session) in &self.sessions {
             let answer = async {
@@ -95,11 +110,10 @@ impl Case {
                 rows_of(session, &statement.query).await
             };
             let answer = answer.await;
-            let Some(found) = difference(&answer, &owed, statement.is_ordered) else { continue };
+            let Some(found) = difference(&answer, owed, statement.is_ordered) else { continue };
             duckdb.execute("PRAGMA disable_optimizer").unwrap();
-            let unoptimized = answer_of(duckdb, statement);
+            let unoptimized = self.answer_of(duckdb, statement);
             duckdb.execute("PRAGMA enable_optimizer").unwrap();
-            self.setup.iter().for_each(|sql| duckdb.execute(sql).unwrap());
             if difference(&answer, &unoptimized, statement.is_ordered).is_some() {
                 return Err(format!("{layout}: {found}"));
             }
@@ -119,11 +133,6 @@ fn write_parquet(dice: &Dice, rows: &RecordBatch, file: File) {
     let mut writer = ArrowWriter::try_new(file, rows.schema(), Some(properties.build())).unwrap();
     writer.write(rows).unwrap();
     writer.close().unwrap();
-}
-
-fn answer_of(duckdb: &mut DuckDb, statement: &Statement) -> Answer {
-    statement.changes.iter().try_for_each(|change| duckdb.execute(change))?;
-    duckdb.query(&statement.query)
 }
 
 async fn rows_of(session: &Session, sql: &str) -> Answer {

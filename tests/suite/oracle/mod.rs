@@ -27,7 +27,6 @@ use rayon::prelude::*;
 
 use self::case::{Agreement, Case};
 use self::duckdb::DuckDb;
-use self::statements::Statement;
 use crate::answers::setting;
 use crate::dice::Dice;
 
@@ -35,7 +34,7 @@ const USUAL_QUERIES: u64 = 400;
 const QUERIES_PER_SEED: u64 = 20;
 
 /// Of all statements, so that neither invalid ones nor empty results can make the test pass.
-const LEAST_PERCENT_WITH_ROWS: u64 = 55;
+const LEAST_PERCENT_WITH_ROWS: u64 = 70;
 
 #[test]
 fn random_statements_give_the_answers_of_duckdb() {
@@ -69,8 +68,8 @@ async fn run(seed: u64, mode: Mode, duckdb: &mut DuckDb) -> Vec<Option<Agreement
     let case = Case::new(&dice, mode, duckdb).await;
     let mut outcomes = Vec::new();
     for _ in 0..QUERIES_PER_SEED {
-        let statement = Statement::random(&dice);
-        let outcome = case.compare(&statement, duckdb).await;
+        let (statement, owed) = case.draw(&dice, duckdb);
+        let outcome = case.compare(&statement, &owed, duckdb).await;
         if let Err(difference) = &outcome {
             println!(
                 "-- seed {seed}\n{};\n-- differs:\n{statement}\n/* {difference} */\n",

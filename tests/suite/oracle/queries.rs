@@ -54,8 +54,11 @@ impl<'a> Scope<'a> {
 
         let candidates =
             scope.own.iter().filter(|column| types.contains(&column.of) || dice.percent(10));
-        let keys =
-            dice.shuffled(candidates.cloned()).into_iter().take(dice.roll(0..3)).collect_vec();
+        let keys = dice
+            .shuffled(candidates.unique_by(|key| &key.sql).cloned())
+            .into_iter()
+            .take(dice.roll(0..3))
+            .collect_vec();
         let names = keys.iter().map(|key| &key.sql).join(", ");
         let group_by = match dice.roll(0..8) {
             _ if keys.is_empty() => String::new(),

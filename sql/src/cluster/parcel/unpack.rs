@@ -28,7 +28,7 @@ use super::{Node, Parcel, damaged, leaves};
 use crate::Result;
 use crate::cluster::Plan;
 use crate::cluster::worker::Folders;
-use crate::corrections::{self, parquet::with_checked_reader};
+use crate::corrections::{self, parquet::with_checked_reader, text_scans::with_pinned_files};
 use crate::files::{DecodedScan, Files};
 
 /// Reading a plan recurses, and so does running it.
@@ -141,6 +141,7 @@ impl Reader<'_> {
             }
             *group = FileGroup::new(files);
         }
+        let config = with_pinned_files(&config).unwrap_or(config);
         Ok(DataSourceExec::from_data_source(with_checked_reader(
             config,
             self.may.state.runtime_env(),

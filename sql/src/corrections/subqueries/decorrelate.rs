@@ -137,10 +137,7 @@ impl<'a> Decorrelator<'a> {
             LogicalPlan::Window(_) => self.partitioned(plan),
             LogicalPlan::Limit(limit) => self.limited(limit, &limit.input),
             LogicalPlan::Join(join) => self.joined(plan, join),
-            LogicalPlan::Union(union) => {
-                let inputs = union.inputs.iter().map(|input| self.keyed(input).map(Arc::new));
-                Ok(LogicalPlan::Union(Union::try_new_with_loose_types(inputs.try_collect()?)?))
-            }
+            LogicalPlan::Union(union) => self.united(union),
             LogicalPlan::Distinct(_) => refuse("DISTINCT ON"),
             LogicalPlan::Values(_) => refuse("VALUES"),
             LogicalPlan::RecursiveQuery(_) => refuse("WITH RECURSIVE"),
@@ -271,6 +268,19 @@ impl<'a> Decorrelator<'a> {
             filtered(numbered, [ident(&name).gt(lit(skip as u64))].into_iter().chain(last))?,
             keys,
         )
+    }
+
+    /// DataFusion's rules expect all inputs to have the same names.
+    fn united(&self, union: &Union) -> Result<LogicalPlan> {
+        let own = union.schema.fields().iter().map(|field| field.name().clone());
+        let names = own.chain(self.outer_keys.iter().map(|_| self.names.next("key"))).collect_vec();
+        let inputs = union.inputs.iter().map(|input| {
+            let keyed = self.keyed(input)?;
+            let columns = columns_of(&keyed).into_iter().zip(&names);
+            let named = columns.map(|(column, name)| column.alias(name));
+            LogicalPlanBuilder::from(keyed).project(named)?.build().map(Arc::new)
+        });
+        Ok(LogicalPlan::Union(Union::try_new_with_loose_types(inputs.try_collect()?)?))
     }
 
     fn joined(&self, plan: &LogicalPlan, join: &Join) -> Result<LogicalPlan> {

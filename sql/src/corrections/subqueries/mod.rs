@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{JoinType, not_impl_err};
+use datafusion::common::{Column, JoinType, not_impl_err};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, Join, LogicalPlan, LogicalPlanBuilder, Subquery};
 use datafusion::optimizer::AnalyzerRule;
@@ -42,19 +42,41 @@ impl AnalyzerRule for Subqueries {
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         let (names, mut has_unnested) = (Names::default(), false);
-        let plan = rewrite_nodes(plan, |node| {
+        let mut plan = rewrite_nodes(plan, |node| {
             unnested(node, &names).inspect(|new| has_unnested |= new.is_some())
         })?;
-        if has_unnested {
-            plan.apply_with_subqueries(|node| match node.all_out_ref_exprs().first() {
-                Some(Expr::OuterReferenceColumn(_, column)) => {
-                    not_impl_err!("a subquery cannot use {column} here; after GROUP BY it must be one of the keys")
+        if has_unnested && unbound_column(&plan).is_some() {
+            // DataFusion does not mark a `LATERAL` table whose own subqueries alone use the left side.
+            plan = rewrite_nodes(plan, |node| match node {
+                LogicalPlan::Join(join) if has_outer_references(&join.right) => {
+                    let outer = Outer::new(LogicalPlan::clone(&join.left), &names);
+                    with_columns_of(node, outer.join_lateral(join.clone())?).map(Some)
                 }
-                _ => Ok(TreeNodeRecursion::Continue),
+                _ => Ok(None),
             })?;
+            if let Some(column) = unbound_column(&plan) {
+                return not_impl_err!(
+                    "a subquery cannot use {column} here; after GROUP BY it must be one of the keys"
+                );
+            }
         }
         Ok(plan)
     }
+}
+
+fn unbound_column(plan: &LogicalPlan) -> Option<Column> {
+    let mut found = None;
+    let _ = plan.apply_with_subqueries(|node| {
+        node.apply_expressions(|expr| {
+            expr.apply(|part| {
+                if let Expr::OuterReferenceColumn(_, column) = part {
+                    found = Some(column.clone());
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+        })
+    });
+    found
 }
 
 /// The same rows without the node's own subqueries, if it has any. Those within them are gone already.
@@ -169,7 +191,10 @@ pub fn nullable_scalar(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
     let Expr::ScalarSubquery(query) = expr else { return Ok(None) };
     let (plan, columns) = (&*query.subquery, query.subquery.schema().columns());
     let [column] = &columns[..] else { return Ok(None) };
-    if plan.schema().field(0).is_nullable() || has_a_row(plan) || has_outer_references(plan) {
+    if plan.schema().field(0).is_nullable()
+        || has_a_row(plan)
+        || !query.outer_ref_columns.is_empty()
+    {
         return Ok(None);
     }
     let value = opaque(column.clone().into()).alias(&column.name);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, JoinType, NullEquality, not_impl_err};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
@@ -131,7 +132,7 @@ impl<'a> Outer<'a> {
         } else {
             decorrelator.keyed(plan)?
         };
-        let named = LogicalPlanBuilder::from(keyed).alias(self.names.next("subquery"))?.build()?;
+        let named = self.named_apart(keyed)?;
         let conditions = decorrelator.conditions(&named)?;
         Ok((named, conditions))
     }
@@ -145,10 +146,21 @@ impl<'a> Outer<'a> {
         if self.correlation.in_plan(core) {
             return self.keyed(core, skips_empty_groups);
         }
-        Ok((
-            LogicalPlanBuilder::from(core.clone()).alias(self.names.next("subquery"))?.build()?,
-            Vec::new(),
-        ))
+        Ok((self.named_apart(core.clone())?, Vec::new()))
+    }
+
+    /// `plan` under names that these rows do not have. A name with no table is like that of any table.
+    fn named_apart(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let is_taken = |(table, field): (Option<_>, &FieldRef)| {
+            table.is_none() && plan.schema().has_column_with_unqualified_name(field.name())
+        };
+        let renamed = self.plan.schema().iter().any(is_taken).then(|| columns_of(&plan));
+        let mut plan = LogicalPlanBuilder::from(plan);
+        if let Some(columns) = renamed {
+            plan =
+                plan.project(columns.into_iter().map(|own| own.alias(self.names.next("column"))))?;
+        }
+        plan.alias(self.names.next("subquery"))?.build()
     }
 
     fn join(

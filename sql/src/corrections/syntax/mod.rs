@@ -1,6 +1,7 @@
 //! SQL that sqlparser misreads, or that DataFusion parses and then ignores. Each form is given its
 //! meaning, or refused by name.
 
+mod namesakes;
 mod precedence;
 mod refusals;
 mod rows;
@@ -11,21 +12,24 @@ use std::ops::ControlFlow;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
-use sqlparser::ast::{self, Expr, GroupByExpr, GroupByWithModifier, Ident, Select, Set, VisitorMut};
+use sqlparser::ast::{
+    self, Expr, GroupByExpr, GroupByWithModifier, Ident, Select, Set, VisitorMut,
+};
 
+pub use namesakes::NamedCasts;
 pub use tokens::correct_tokens;
 
 use crate::ast::{flow, outcome, visit_mut};
 use crate::{Error, Result};
 
 pub fn correct(statement: &mut Statement, state: &SessionState) -> Result<()> {
-    outcome(visit_mut(statement, &mut Corrector))?;
+    outcome(visit_mut(statement, &mut Corrector(state)))?;
     refusals::check(statement, state)
 }
 
-struct Corrector;
+struct Corrector<'a>(&'a SessionState);
 
-impl VisitorMut for Corrector {
+impl VisitorMut for Corrector<'_> {
     type Break = Error;
 
     fn pre_visit_statement(&mut self, statement: &mut ast::Statement) -> ControlFlow<Error> {
@@ -45,6 +49,7 @@ impl VisitorMut for Corrector {
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
         apply_modifier(&mut select.group_by);
+        namesakes::tell_apart(select, |name| self.0.aggregate_functions().contains_key(name));
         flow(windows::inherit(select))
     }
 }

@@ -1,4 +1,5 @@
-//! Words that sqlparser takes for an alias, though they belong to a number or a join.
+//! Words that sqlparser takes for an alias, though they belong to a number or a join, and a query that it
+//! takes for a value.
 
 use datafusion::common::{not_impl_err, plan_err};
 use itertools::Itertools;
@@ -7,7 +8,8 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace};
 
 use crate::Result;
 
-pub fn correct_tokens(tokens: &mut [TokenWithSpan]) -> Result<()> {
+pub fn correct_tokens(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
+    select_from_set_operations(tokens);
     for start in 1..tokens.len() {
         if let [number, word, ..] = &tokens[start - 1..]
             && let (Token::Number(..), Token::Word(word)) = (&number.token, &word.token)
@@ -53,4 +55,46 @@ fn join_number(tokens: &mut [TokenWithSpan]) -> Result<()> {
     tokens[0].token = Token::Number(digits, false);
     tokens[1..parts].iter_mut().for_each(|part| part.token = Token::Whitespace(Whitespace::Space));
     Ok(())
+}
+
+/// `ANY ((query) UNION (query))` becomes `ANY (SELECT * FROM ((query) UNION (query)))`.
+fn select_from_set_operations(tokens: &mut Vec<TokenWithSpan>) {
+    let is = |token: &TokenWithSpan, keywords: &[Keyword]| matches!(&token.token, Token::Word(word) if keywords.contains(&word.keyword));
+    let next = |tokens: &[TokenWithSpan], after: usize| {
+        (after + 1..tokens.len()).find(|at| !matches!(tokens[*at].token, Token::Whitespace(_)))
+    };
+    // The brackets around the operation.
+    let operation = |tokens: &[TokenWithSpan], quantifier: usize| {
+        let start = next(tokens, quantifier)?;
+        let operator = next(tokens, closing(tokens, next(tokens, start)?)?)?;
+        let is_one = is(&tokens[operator], &[Keyword::UNION, Keyword::INTERSECT, Keyword::EXCEPT]);
+        closing(tokens, start).filter(|_| is_one).map(|end| (start, end))
+    };
+    // From the end, so that what is inserted moves nothing that is still to come.
+    for at in (0..tokens.len()).rev() {
+        if is(&tokens[at], &[Keyword::ANY, Keyword::SOME, Keyword::ALL])
+            && let Some((start, end)) = operation(tokens, at)
+        {
+            let span = tokens[start].span;
+            let words = [
+                Token::LParen,
+                Token::make_keyword("SELECT"),
+                Token::Mul,
+                Token::make_keyword("FROM"),
+            ];
+            tokens.insert(end, tokens[end].clone());
+            tokens.splice(start..start, words.map(|token| TokenWithSpan { token, span }));
+        }
+    }
+}
+
+/// The bracket that closes the token at `start`, if that is an opening one.
+fn closing(tokens: &[TokenWithSpan], start: usize) -> Option<usize> {
+    let mut depth = 0;
+    let end = (start..tokens.len()).find(|at| {
+        depth += i32::from(tokens[*at].token == Token::LParen)
+            - i32::from(tokens[*at].token == Token::RParen);
+        depth <= 0
+    });
+    end.filter(|end| *end > start)
 }

@@ -1,15 +1,10 @@
 //! The types that `TIMESTAMP`, `TIMESTAMPTZ` and `AT TIME ZONE` stand for in a statement.
 //!
-//! | Where | Unit |
-//! |---|---|
-//! | A column's definition | Microseconds |
-//! | A cast of a date, or of a timestamp in a coarser unit | Microseconds |
-//! | A literal or a cast of text | Nanoseconds, unless the statement names a day that those cannot reach |
+//! Their unit is the microsecond, but for a literal with finer digits and a cast of nanoseconds.
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use chrono::{Datelike, NaiveDate};
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{DFSchema, not_impl_err};
 use datafusion::execution::{FunctionRegistry, SessionState};
@@ -17,14 +12,11 @@ use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, try_cast};
 use datafusion::sql::parser::Statement;
-use sqlparser::ast::{self, BinaryOperator, ColumnDef, Value, Visitor, VisitorMut};
+use sqlparser::ast::{self, BinaryOperator, ColumnDef, Value, VisitorMut};
 
 use super::zones::UTC;
 use crate::Result;
-use crate::ast::{visit, visit_mut};
-
-/// The years that lie wholly within the range of nanoseconds.
-const NANOSECOND_YEARS: RangeInclusive<i32> = 1678..=2261;
+use crate::ast::visit_mut;
 
 const MICROSECOND_DIGITS: u64 = 6;
 
@@ -50,8 +42,7 @@ pub fn choose_types(statement: &mut Statement) {
     if let Statement::CreateExternalTable(table) = statement {
         in_microseconds(&mut table.columns);
     }
-    let names_a_far_day = visit(statement, &mut FarDays).is_break();
-    let _ = visit_mut(statement, &mut Chooser { names_a_far_day });
+    let _ = visit_mut(statement, &mut Chooser);
 }
 
 fn in_microseconds(columns: &mut [ColumnDef]) {
@@ -78,23 +69,7 @@ fn text_of(expr: &ast::Expr) -> Option<&str> {
     }
 }
 
-struct FarDays;
-
-impl Visitor for FarDays {
-    type Break = ();
-
-    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<()> {
-        let day = text_of(expr).and_then(|text| text.get(..10)?.parse::<NaiveDate>().ok());
-        match day {
-            Some(day) if !NANOSECOND_YEARS.contains(&day.year()) => ControlFlow::Break(()),
-            _ => ControlFlow::Continue(()),
-        }
-    }
-}
-
-struct Chooser {
-    names_a_far_day: bool,
-}
+struct Chooser;
 
 impl VisitorMut for Chooser {
     type Break = ();
@@ -117,8 +92,7 @@ impl VisitorMut for Chooser {
         let fraction = literal.and_then(|text| text.split_once('.')).map_or("", |(_, rest)| rest);
         let is_fine =
             fraction.bytes().take_while(u8::is_ascii_digit).count() as u64 > MICROSECOND_DIGITS;
-        let (is_literal, digits) =
-            (literal.is_some(), (self.names_a_far_day && !is_fine).then_some(MICROSECOND_DIGITS));
+        let (is_literal, digits) = (literal.is_some(), (!is_fine).then_some(MICROSECOND_DIGITS));
         match expr {
             ast::Expr::TypedString(ast::TypedString { data_type, .. })
             | ast::Expr::Cast { data_type, .. }
@@ -165,29 +139,23 @@ impl ExprPlanner for Operators {
             _ => return Ok(PlannerResult::Original(raw)),
         };
         let (from, mut value) = (raw.left.get_type(schema)?, raw.left);
-        let unit = |usual| match from {
-            DataType::Timestamp(unit, _) => unit.max(TimeUnit::Microsecond),
-            DataType::Date32 | DataType::Date64 => TimeUnit::Microsecond,
-            _ if from.is_string() => usual,
-            _ => TimeUnit::Nanosecond,
-        };
+        let is_fine = matches!(from, DataType::Timestamp(TimeUnit::Nanosecond, _))
+            || from.is_numeric() && from != DataType::Int64;
+        let unit = if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         let zone = raw.right.as_literal().and_then(|zone| zone.try_as_str().flatten());
         Ok(PlannerResult::Planned(match (name, raw.right.get_type(schema)?, zone) {
-            (CAST, DataType::Timestamp(usual, zone), _)
-                if matches!(raw.right, Expr::TryCast(_)) =>
-            {
-                try_cast(value, DataType::Timestamp(unit(usual), zone))
+            (CAST, DataType::Timestamp(_, zone), _) if matches!(raw.right, Expr::TryCast(_)) => {
+                try_cast(value, DataType::Timestamp(unit, zone))
             }
-            (CAST, DataType::Timestamp(usual, zone), _) => {
+            (CAST, DataType::Timestamp(_, zone), _) => {
                 // As in DataFusion, a number counts seconds.
                 if from == DataType::Int64 {
                     value = cast(value, DataType::Timestamp(TimeUnit::Second, zone.clone()));
                 }
-                cast(value, DataType::Timestamp(unit(usual), zone))
+                cast(value, DataType::Timestamp(unit, zone))
             }
             (_, _, Some(zone)) => {
-                let zoned =
-                    cast(value, DataType::Timestamp(unit(TimeUnit::Nanosecond), Some(zone.into())));
+                let zoned = cast(value, DataType::Timestamp(unit, Some(zone.into())));
                 // An instant becomes what the zone's clocks show, and such a time becomes an instant.
                 if matches!(from, DataType::Timestamp(_, Some(_))) {
                     to_local_time().call(vec![zoned])

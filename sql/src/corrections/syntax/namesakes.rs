@@ -1,0 +1,96 @@
+//! DataFusion leaves casts out of a call's name, and so cannot have both `min(x)` and
+//! `min(CAST(x AS VARCHAR))` in one `SELECT`. There each cast is given its own text for a name.
+
+use std::ops::ControlFlow;
+
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use itertools::Itertools;
+use sqlparser::ast::{
+    BinaryOperator, Expr, Select, Value, Visit, visit_expressions, visit_expressions_mut,
+};
+
+use crate::Result;
+use crate::ast::binary;
+
+/// An operator that no one can type. Its right side is the name of its left.
+const NAMED: &str = "NAMED";
+
+pub fn tell_apart(select: &mut Select, is_aggregate: impl Fn(&str) -> bool) {
+    if !has_cast(&select.projection) && !has_cast(&select.having) {
+        return;
+    }
+    let mut calls = Vec::new();
+    let mut collect = |expr: &Expr| {
+        if let Expr::Function(call) = expr
+            && (call.over.is_some() || is_aggregate(&call.name.to_string().to_lowercase()))
+        {
+            calls.push(expr.clone());
+        }
+        ControlFlow::<()>::Continue(())
+    };
+    let _ = visit_expressions(&select.projection, &mut collect);
+    let _ = visit_expressions(&select.having, &mut collect);
+    let namesakes = calls.into_iter().unique().into_group_map_by(name).into_values();
+    let namesakes =
+        namesakes.filter(|calls| calls.len() > 1).flatten().filter(has_cast).collect_vec();
+    let _ = visit_expressions_mut(select, |expr| {
+        if namesakes.contains(expr) {
+            name_casts(expr);
+        }
+        ControlFlow::<()>::Continue(())
+    });
+}
+
+fn has_cast(node: &impl Visit) -> bool {
+    let stop_at_cast = |expr: &Expr| match expr {
+        Expr::Cast { .. } => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    visit_expressions(node, stop_at_cast).is_break()
+}
+
+/// Calls with the same name in DataFusion have the same one here.
+fn name(call: &Expr) -> String {
+    let mut call = call.clone();
+    let _ = visit_expressions_mut(&mut call, |part| {
+        match part {
+            Expr::Cast { expr, .. } | Expr::Nested(expr) => *part = *expr.clone(),
+            Expr::CompoundIdentifier(words) => {
+                *part = Expr::Identifier(words[words.len() - 1].clone())
+            }
+            _ => {}
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    call.to_string().to_lowercase()
+}
+
+fn name_casts(call: &mut Expr) {
+    let _ = visit_expressions_mut(call, |part| {
+        if matches!(part, Expr::Cast { .. }) {
+            let text = Expr::value(Value::SingleQuotedString(part.to_string()));
+            *part = binary(part.clone(), &BinaryOperator::Custom(NAMED.to_owned()), text);
+        }
+        ControlFlow::<()>::Continue(())
+    });
+}
+
+/// Plans the operator that [`tell_apart`] has put into a statement.
+#[derive(Debug)]
+pub struct NamedCasts;
+
+impl ExprPlanner for NamedCasts {
+    fn plan_binary_op(
+        &self,
+        raw: RawBinaryExpr,
+        _: &DFSchema,
+    ) -> Result<PlannerResult<RawBinaryExpr>> {
+        Ok(match (&raw.op, raw.right.as_literal()) {
+            (BinaryOperator::Custom(op), Some(name)) if op == NAMED => {
+                PlannerResult::Planned(raw.left.alias(name.to_string()))
+            }
+            _ => PlannerResult::Original(raw),
+        })
+    }
+}

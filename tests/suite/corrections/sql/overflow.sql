@@ -1,0 +1,47 @@
+CREATE TABLE n (k INT, t TINYINT, i INT, b BIGINT)
+AS VALUES (1, 127, 2147483647, 9223372036854775807), (1, -128, 1, 1), (2, 1, -2147483648, -5);
+
+-- error: overflow
+SELECT t + t FROM n;
+
+-- error: overflow
+SELECT i * i FROM n;
+
+-- error: overflow
+SELECT -i FROM n;
+
+-- error: overflow
+SELECT b + 1 FROM n;
+
+-- error: overflow
+SELECT count(*) FROM n WHERE -2 - b < 0;
+
+-- error: overflow
+SELECT 9223372036854775807 + 1;
+
+-- error: overflow
+SELECT k, sum(b) FROM n GROUP BY k;
+
+-- error: overflow
+SELECT sum(DISTINCT b) FROM n WHERE k = 1;
+
+-- error: overflow
+SELECT sum(b) OVER (PARTITION BY k) FROM n;
+
+-- A sum may pass the limit on its way.
+-- rows: 9223372036854775803
+SELECT sum(b) FROM n;
+
+-- rows: -4, 2
+SELECT b + 1 FROM n WHERE b < 9;
+
+-- rows: -10, 2, NULL
+SELECT CASE WHEN b < 9 THEN b * 2 END FROM n;
+
+-- rows: Int8|Int64
+SELECT arrow_typeof(t + t), arrow_typeof(sum(i)) FROM n WHERE k = 2 GROUP BY t;
+
+PREPARE next(BIGINT) AS SELECT b + $1 FROM n;
+
+-- error: overflow
+EXECUTE next(1);

@@ -1,0 +1,42 @@
+CREATE TABLE a (x INT, y INT) AS VALUES (1, 1), (2, 2), (2, 3), (4, NULL), (NULL, 5);
+CREATE TABLE b (x INT, z INT) AS VALUES (1, 10), (2, NULL), (3, 30), (NULL, 40);
+CREATE TABLE m (d DECIMAL(5, 2), s VARCHAR, n BIGINT)
+AS VALUES (1.04, '10', 300), (1.26, '9', 2), (NULL, NULL, NULL);
+
+-- rows: 1.04
+SELECT d FROM m WHERE CAST(d AS DECIMAL(5, 1)) = 1.0;
+
+-- rows: 2
+SELECT n FROM m WHERE TRY_CAST(n AS TINYINT) > 1;
+
+-- rows: 10, 10, 5
+SELECT CAST(n AS VARCHAR) AS text
+FROM (SELECT x * 5 AS n FROM a ORDER BY n LIMIT 3) AS f ORDER BY text;
+
+-- rows: NULL|NULL|true, false|true|false, false|true|false
+SELECT n IN (1, 2, 3, 4) AND n IN (5, 6, 7, 8), s ~ '.*', power(n, 0) IS NULL FROM m;
+
+-- rows: 0.04, 0.26, NULL
+SELECT d % 1 FROM m;
+
+-- rows: 2, 4, NULL
+SELECT n & -n FROM m;
+
+-- rows: false, false, false, false, true
+SELECT CASE WHEN x <> 2 THEN 10 / (x - 2) > 0 ELSE false END FROM a;
+
+-- rows: 5|10
+SELECT min(x * 5), min(CAST(x * 5 AS VARCHAR)) FROM a;
+
+-- rows: 3
+SELECT count(*) FILTER (WHERE x IN (1, 2, 7, 8)) FROM a;
+
+-- rows: none
+SELECT count(*) FROM a HAVING (SELECT max(x) FROM b) > 9;
+
+-- rows: 3
+SELECT count(*) FROM a JOIN a AS c ON a.x IS NOT DISTINCT FROM c.x
+WHERE nullif(a.y, 5) = nullif(c.y, 5);
+
+-- rows: 3
+SELECT a.y FROM a RIGHT JOIN b ON a.y = b.x WHERE (SELECT 2) > 1 AND least(a.x, a.y) = b.x - 1;

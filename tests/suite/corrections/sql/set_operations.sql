@@ -1,0 +1,14 @@
+CREATE TABLE a (x INT, y INT) AS VALUES (1, 1), (2, 2), (2, 3), (4, NULL), (NULL, 5);
+CREATE TABLE b (x INT, z INT) AS VALUES (1, 10), (2, NULL), (3, 30), (NULL, 40);
+
+-- rows: 2, 4
+SELECT x FROM a EXCEPT ALL SELECT x FROM b;
+
+-- rows: 1, 2, NULL
+SELECT x FROM a INTERSECT ALL SELECT x FROM b;
+
+-- rows: 1, 2, 2, 4, NULL
+SELECT x FROM a INTERSECT ALL SELECT x FROM a;
+
+-- rows: 4
+SELECT x FROM a EXCEPT SELECT x FROM b;

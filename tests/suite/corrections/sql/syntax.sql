@@ -1,0 +1,43 @@
+CREATE TABLE a (x INT, y INT) AS VALUES (1, 1), (2, 2), (2, 3), (4, NULL), (NULL, 5);
+
+-- rows: 1000001
+SELECT 1_000_000 + 1;
+
+-- rows: 1
+SELECT y FROM a WHERE x IS DISTINCT FROM 2 AND y < 5;
+
+-- rows: true|false|true
+SELECT 'abc' SIMILAR TO 'a%', 'abc' SIMILAR TO 'b', 'a.c' SIMILAR TO '(a|b)._';
+
+-- rows: 2
+SELECT count(*) FROM a TABLESAMPLE (2 ROWS);
+
+-- rows: 0
+SELECT count(*) FROM a TABLESAMPLE (0 PERCENT);
+
+-- rows: 5
+SELECT count(*) FROM a TABLESAMPLE BERNOULLI (100);
+
+-- rows: 1|true, 2|false, 3|false, 5|NULL, NULL|false
+SELECT y, (x, y < 9) = (1, true) FROM a;
+
+-- rows: 1|1, 2|2, 2|5
+SELECT x, sum(y) OVER (w ORDER BY y) FROM a WHERE x < 3 WINDOW w AS (PARTITION BY x);
+
+-- rows: 1|1, 2|2, NULL|3
+SELECT x, count(*) FROM a WHERE x < 3 GROUP BY x WITH ROLLUP;
+
+-- error: POSITIONAL JOIN is not supported
+SELECT * FROM a POSITIONAL JOIN a AS b;
+
+-- error: FOR UPDATE is not supported
+SELECT * FROM a FOR UPDATE;
+
+-- error: WITH ORDINALITY is not supported
+SELECT * FROM range(3) WITH ORDINALITY;
+
+-- error: CHECK (n > 0) is not supported
+CREATE TABLE c (n INT CHECK (n > 0));
+
+-- error: is not a number
+SELECT 1__0;

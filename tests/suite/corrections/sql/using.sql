@@ -1,0 +1,27 @@
+CREATE TABLE a (x INT, y INT) AS VALUES (1, 1), (2, 2), (2, 3), (4, NULL), (NULL, 5);
+CREATE TABLE b (x INT, z INT) AS VALUES (1, 10), (2, NULL), (3, 30), (NULL, 40);
+CREATE TABLE c (w INT, x BIGINT) AS VALUES (300, 3), (400, 4), (500, 5);
+
+-- rows: 1|1|10, 2|2|NULL, 2|3|NULL, 3|NULL|30, NULL|NULL|40
+SELECT x, y, z FROM b LEFT JOIN a USING (x);
+
+-- rows: 1|1|10, 2|2|NULL, 2|3|NULL, 3|NULL|30, NULL|NULL|40
+SELECT * FROM a RIGHT JOIN b USING (x);
+
+-- rows: 1|1|10, 2|2|NULL, 2|3|NULL, 3|NULL|30, 4|NULL|NULL, NULL|5|NULL, NULL|NULL|40
+SELECT * FROM a NATURAL FULL JOIN b;
+
+-- rows: 3|NULL|30|300, 4|NULL|NULL|400, 5|NULL|NULL|500
+SELECT * FROM a FULL JOIN b USING (x) FULL JOIN c USING (x) WHERE x > 2;
+
+-- rows: 3|NULL|3, 4|4|NULL
+SELECT x, a.x, b.x FROM a FULL JOIN b USING (x) WHERE x > 2 ORDER BY x;
+
+-- rows: 1|1, 2|2, 3|1, 4|1, NULL|2
+SELECT x, count(*) FROM a FULL JOIN b USING (x) GROUP BY x;
+
+-- rows: 3|300|30
+SELECT * FROM c JOIN b USING (x);
+
+-- error: has no column w
+SELECT * FROM a JOIN c USING (w);
