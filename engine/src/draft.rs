@@ -38,13 +38,25 @@ pub struct DraftRule(Arc<[Rule]>);
 impl DraftRule {
     pub const NAME: &str = "lanesql_gpu_draft";
 
-    /// None unless `rules` are DataFusion's, or stand in for those under their names. What any other
-    /// does cannot be known to be needless.
+    /// None unless `rules` are DataFusion's, stand in for those under their names, or are corrections,
+    /// which only the CPU's operators need. What any other does cannot be known to be needless.
     pub fn before(rules: &[Rule]) -> Option<Self> {
         let stock = PhysicalOptimizer::new().rules;
-        let are_stock =
-            rules.iter().map(|rule| rule.name()).eq(stock.iter().map(|rule| rule.name()));
+        let names =
+            rules.iter().map(|rule| rule.name()).filter(|name| !name.starts_with("correct_"));
+        let are_stock = names.eq(stock.iter().map(|rule| rule.name()));
         are_stock.then(|| Self(rules.into()))
+    }
+
+    /// Runs the session's own version of `stock`.
+    fn run(
+        &self,
+        stock: &dyn PhysicalOptimizerRule,
+        plan: Plan,
+        config: &ConfigOptions,
+    ) -> Result<Plan> {
+        let own = self.0.iter().find(|rule| rule.name() == stock.name());
+        own.map_or(stock, |own| &**own).optimize(plan, config)
     }
 
     /// The plan that the rules make of a draft.
@@ -112,8 +124,8 @@ fn routed(draft: &Plan, rules: &DraftRule, config: &ConfigOptions) -> Result<Opt
         return replace_children_if_necessary(draft.clone(), queries).map(Some);
     }
     // These two spare the device work: one answers from statistics, and one has scans skip row groups.
-    let plan = AggregateStatistics::new().optimize(draft.clone(), config)?;
-    let plan = FilterPushdown::new().optimize(plan, config)?;
+    let plan = rules.run(&AggregateStatistics::new(), draft.clone(), config)?;
+    let plan = rules.run(&FilterPushdown::new(), plan, config)?;
     let plan = plan.transform_up(|node| divided(node, config))?.data;
     let Ok(decision) = decide(Replaced::Draft(plan, rules.clone()), config, true) else {
         return Ok(None);

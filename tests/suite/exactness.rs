@@ -1,5 +1,6 @@
 //! The sqllogictest files in `slt/`. Each has cases of one kind of wrong answer, crash or hang that
-//! GPU engines have shipped, with stock DataFusion's answers.
+//! GPU engines have shipped, with stock DataFusion's answers. So they run with `with_gpu` alone, in
+//! which integers wrap.
 //!
 //! Tables are created with the device off, and queries run in `require` mode. A result starts with
 //! a line of its Arrow types. Values are as `CAST(x AS VARCHAR)` gives them, and strings are quoted.
@@ -12,14 +13,15 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::physical_plan::collect;
-use lanesql::{Placement, Session};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use lanesql::Placement;
 use lanesql_gpu_ops::{Device, Encoder, Job, use_dictionaries};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner, strict_column_validator};
 
 use crate::alone::is_alone;
-use crate::results::{prepare, requiring_device};
+use crate::results::uncorrected;
 
-struct Database(Session);
+struct Database(SessionContext);
 
 #[async_trait]
 impl AsyncDB for Database {
@@ -28,11 +30,13 @@ impl AsyncDB for Database {
 
     async fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>> {
         if sql.starts_with("CREATE") {
-            prepare(&self.0, &[sql]).await;
+            for statement in ["SET gpu.mode = 'off'", sql, "SET gpu.mode = 'require'"] {
+                self.0.sql(statement).await?;
+            }
             return Ok(DBOutput::StatementComplete(0));
         }
         let plan = self.0.sql(sql).await?.create_physical_plan().await?;
-        let batches = collect(plan.clone(), self.0.context().task_ctx()).await?;
+        let batches = collect(plan.clone(), self.0.task_ctx()).await?;
         assert_eq!(Placement::of(&*plan).on_cpu, [""; 0], "{sql}");
         output(&concat_batches(&plan.schema(), &batches)?)
     }
@@ -71,7 +75,7 @@ fn texts(column: &ArrayRef) -> Result<Vec<String>> {
 }
 
 async fn check(name: &str, script: &str) {
-    let mut runner = Runner::new(|| async { Ok(Database(requiring_device())) });
+    let mut runner = Runner::new(|| async { Ok(Database(uncorrected(SessionConfig::new()))) });
     runner.with_column_validator(strict_column_validator);
     // The default would overlook spaces within strings.
     runner.with_validator(|_, rows, expected| {

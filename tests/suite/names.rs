@@ -94,9 +94,11 @@ async fn letter_case_never_silently_changes_a_meaning() {
     let (desk, sql) =
         (desk().await, "SELECT * FROM low WHERE EXISTS (SELECT 1 FROM caps WHERE id = 3)");
     desk.fails(sql, "write \"ID\" or low.id").await;
-    desk.fails("FROM low NATURAL JOIN caps", "does not match low.id with caps.ID").await;
-    let error = desk.session.sql("FROM low JOIN caps USING (id)").await.unwrap_err();
-    assert_eq!(error.diagnostic().unwrap().message, "one table has ID where another has id");
+    for join in ["NATURAL JOIN caps", "JOIN caps USING (id)"] {
+        let rows =
+            crate::results::run(&desk.session, &format!("SELECT id, city FROM low {join}")).await;
+        assert_eq!(rows, ["1|Oslo"]);
+    }
 }
 
 #[tokio::test]

@@ -317,7 +317,7 @@ async fn a_damaged_file_is_named_on_either_side() {
 }
 
 #[tokio::test]
-async fn a_footer_that_counts_no_rows_is_believed() {
+async fn row_groups_are_read_though_the_footer_counts_no_rows() {
     let table = Table::new("miscounted");
     table.write("a.parquet", "value AS id", 7, snappy()).await;
     table.write("b.parquet", "value AS id", 7, snappy()).await;
@@ -326,7 +326,8 @@ async fn a_footer_that_counts_no_rows_is_believed() {
     let at = bytes.windows(4).position(|fields| fields == [0x16, 14, 0x19, 0x1C]).unwrap();
     bytes[at + 1] = 0;
     fs::write(table.path("b.parquet"), bytes).unwrap();
-    assert_contains(&table.check("SELECT sum(id * id) FROM miscounted").await, "1 of 1");
+    assert_contains(&table.check("SELECT sum(id * id) FROM miscounted").await, "2 of 2");
+    assert_eq!(run(&table.session, "SELECT count(*), sum(id) FROM miscounted").await, ["14|42"]);
 }
 
 #[tokio::test]

@@ -1,14 +1,14 @@
-//! The queries in `sql/` give stock DataFusion's answers in `require` mode, over cached tables and
-//! over streamed ones, and whether or not they are routed as drafts.
+//! The queries in `sql/` give the CPU's answers in `require` mode, over cached tables and over streamed
+//! ones, and whether or not they are routed as drafts. With `with_gpu` alone they give stock DataFusion's.
 //!
 //! A query's rows are compared in order if its last line has ORDER BY outside parentheses. After a line
-//! `-- error: text`, both engines must fail with that text.
+//! `-- error: text`, it must fail with that text everywhere.
 
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use lanesql::{Mode, Session};
 
 use crate::drafts::without_drafts;
-use crate::results::{lines, try_run};
+use crate::results::{rows_and_placement, uncorrected};
 
 pub fn statements(script: &str) -> impl Iterator<Item = &str> {
     script.split(";\n").map(str::trim).filter(|statement| !statement.is_empty())
@@ -19,72 +19,78 @@ pub fn is_ordered(sql: &str) -> bool {
     keys.is_some_and(|(_, keys)| keys.matches('(').count() == keys.matches(')').count())
 }
 
+/// A query's rows, in an order that can be compared, or its error.
+type Answer = Result<Vec<String>, String>;
+
+async fn answer(sql: &str, query: lanesql::Result<DataFrame>, needs_device: bool) -> Answer {
+    let outcome = async { rows_and_placement(query?).await }.await;
+    let (mut rows, placement) = outcome.map_err(|error| error.to_string())?;
+    if needs_device && placement.fragments == 0 {
+        return Err("nothing ran on the device".to_owned());
+    }
+    if !is_ordered(sql) {
+        rows.sort();
+    }
+    Ok(rows)
+}
+
 async fn check(script: &str) {
-    let stock = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(1));
+    let config = |partitions| SessionConfig::new().with_target_partitions(partitions);
+    let stock = SessionContext::new_with_config(config(1));
     for statement in statements(include_str!("sql/tables.sql")) {
         stock.sql(statement).await.unwrap();
     }
-    let session = |config| Session::builder().with_mode(Mode::Require).with_config(config);
-    let cached = || session(SessionConfig::new().with_target_partitions(3)).build();
+    let session = |mode, config| Session::builder().with_mode(mode).with_config(config);
+    let cpu = session(Mode::Off, config(1)).build();
+    let cached = || session(Mode::Require, config(3)).build();
     // Small batches make small chunks, and one partition makes other plans.
-    let small = SessionConfig::new().with_target_partitions(1).with_batch_size(1);
-    let streamed = || session(small.clone()).with_cache(false).build();
+    let streamed =
+        || session(Mode::Require, config(1).with_batch_size(1)).with_cache(false).build();
     let sessions = [
         ("cached", cached()),
         ("streamed", streamed()),
         ("cached, finished", without_drafts(cached())),
         ("streamed, finished", without_drafts(streamed())),
     ];
-    for name in ["t", "u", "extremes", "nothing", "kinds", "phrases", "numerals"] {
-        for (_, session) in &sessions {
-            session
-                .context()
-                .register_table(name, stock.table_provider(name).await.unwrap())
-                .unwrap();
+    let with_gpu = uncorrected(config(3));
+    let contexts = sessions.iter().map(|(_, session)| session.context());
+    for context in contexts.chain([cpu.context(), &with_gpu]) {
+        for name in ["t", "u", "extremes", "nothing", "kinds", "phrases", "numerals"] {
+            context.register_table(name, stock.table_provider(name).await.unwrap()).unwrap();
         }
     }
 
     let mut differences = Vec::new();
     for sql in statements(script) {
-        let expected = async { stock.sql(sql).await?.collect().await }.await;
-        if let Some(message) = sql.lines().find_map(|line| line.strip_prefix("-- error: ")) {
-            let mut outcomes = vec![("stock", expected.map(drop))];
-            for (layout, session) in &sessions {
-                outcomes.push((layout, try_run(session, sql).await.map(drop)));
-            }
-            for (engine, outcome) in outcomes {
-                if !outcome.as_ref().is_err_and(|error| error.to_string().contains(message)) {
-                    differences.push(format!("{sql}\n  {engine}: {outcome:?}"));
-                }
-            }
-            continue;
-        }
-        let comparable = |mut rows: Vec<String>| {
-            if !is_ordered(sql) {
-                rows.sort();
-            }
-            rows
-        };
-        let expected = match expected {
-            Ok(batches) => comparable(lines(&batches)),
-            Err(error) => {
-                differences.push(format!("{sql}\n  stock: {error}"));
-                continue;
-            }
-        };
-        for (layout, session) in &sessions {
-            let difference = match try_run(session, sql).await {
-                Err(error) => Some(error.to_string()),
-                Ok((_, placement)) if placement.fragments == 0 => {
-                    Some("nothing ran on the device".to_owned())
-                }
-                Ok((rows, _)) => first_difference(&comparable(rows), &expected),
+        let mut compare = |layout: &str, answer: Answer, owed: &Answer| {
+            let difference = match sql.lines().find_map(|line| line.strip_prefix("-- error: ")) {
+                Some(message) => [&answer, owed]
+                    .into_iter()
+                    .find(|outcome| !outcome.as_ref().is_err_and(|error| error.contains(message)))
+                    .map(|outcome| format!("{outcome:?}")),
+                None => difference(answer, owed),
             };
-            differences
-                .extend(difference.map(|difference| format!("{sql}\n  {layout}: {difference}")));
+            differences.extend(difference.map(|how| format!("{sql}\n  {layout}: {how}")));
+        };
+        let owed = answer(sql, stock.sql(sql).await, false).await;
+        compare("with_gpu", answer(sql, with_gpu.sql(sql).await, true).await, &owed);
+        let owed = answer(sql, cpu.sql(sql).await, false).await;
+        for (layout, session) in &sessions {
+            compare(layout, answer(sql, session.sql(sql).await, true).await, &owed);
         }
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+/// Some of the queries overflow, which wraps in DataFusion and is an error in a session.
+pub fn difference(answer: Answer, owed: &Answer) -> Option<String> {
+    let overflows = |error: &str| error.contains("Arithmetic overflow");
+    match (answer, owed) {
+        (Ok(rows), Ok(owed)) => first_difference(&rows, owed),
+        (Err(error), Err(owed)) if overflows(&error) && overflows(owed) => None,
+        (Err(error), _) => Some(error),
+        (_, Err(error)) => Some(format!("the reference fails: {error}")),
+    }
 }
 
 pub fn first_difference(rows: &[String], expected: &[String]) -> Option<String> {

@@ -1,12 +1,23 @@
 //! Runs SQL, and gives its results in forms that are easy to compare.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_plan::collect;
-use lanesql::{Mode, Placement, Session};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use lanesql::{GpuOptions, Mode, Placement, Session, WithGpu};
 
 pub fn requiring_device() -> Session {
     Session::builder().with_mode(Mode::Require).build()
+}
+
+/// A DataFusion session that must use the device, and keeps DataFusion's own answers.
+pub fn uncorrected(config: SessionConfig) -> SessionContext {
+    let gpu = GpuOptions::default().with_mode(Mode::Require);
+    let state = SessionStateBuilder::new().with_config(config).with_default_features();
+    SessionContext::from(state.with_gpu(gpu).build())
 }
 
 /// A session that must use the device, and one that may not.
@@ -32,8 +43,13 @@ pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
 }
 
 pub async fn try_run(session: &Session, sql: &str) -> lanesql::Result<(Vec<String>, Placement)> {
-    let plan = session.sql(sql).await?.create_physical_plan().await?;
-    let batches = collect(plan.clone(), session.context().task_ctx()).await?;
+    rows_and_placement(session.sql(sql).await?).await
+}
+
+pub async fn rows_and_placement(query: DataFrame) -> lanesql::Result<(Vec<String>, Placement)> {
+    let context = Arc::new(query.task_ctx());
+    let plan = query.create_physical_plan().await?;
+    let batches = collect(plan.clone(), context).await?;
     Ok((lines(&batches), Placement::of(&*plan)))
 }
 
@@ -43,7 +59,7 @@ pub async fn run(session: &Session, sql: &str) -> Vec<String> {
 
 /// Runs statements that prepare a test, with the device off.
 pub async fn prepare(session: &Session, statements: &[&str]) {
-    let mode = lanesql::GpuOptions::of(session.context().copied_config().options()).mode();
+    let mode = GpuOptions::of(session.context().copied_config().options()).mode();
     run(session, "SET gpu.mode = 'off'").await;
     for statement in statements {
         run(session, statement).await;

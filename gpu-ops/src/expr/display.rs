@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use arrow::util::display::array_value_to_string;
 
 use super::{Comparison, Expr, Literal, Loop, Op, SMALL_TREE, Split};
+use crate::expr::WHOLE;
 use crate::pipeline::list;
 
 /// An operand, in parentheses unless it is plain where it ends.
@@ -64,6 +65,8 @@ impl Display for Expr {
             Op::Arithmetic(op) | Op::Checked(op) | Op::Whole(op) | Op::Floored(op) => {
                 write!(f, "{} {} {}", operand(0), op.symbol(), operand(1))
             }
+            // Widening for exact arithmetic is not of the query.
+            Op::Convert if *self.data_type() == WHOLE => plain(0).fmt(f),
             Op::Negate => write!(f, "-{}", operand(0)),
             Op::Compare(Comparison::Equal) | Op::CompareFloats(Comparison::Equal) => {
                 write!(f, "{} = {}", operand(0), operand(1))

@@ -30,7 +30,7 @@ pub struct PinFiles;
 
 impl PhysicalOptimizerRule for PinFiles {
     fn name(&self) -> &str {
-        "pin_files"
+        "correct_text_scans"
     }
 
     fn schema_check(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::answers::setting;
 use crate::corrections;
 use crate::differential::Case;
 use crate::program::{lanesql, output, without_drivers};
-use crate::queries::{first_difference, is_ordered, statements};
+use crate::queries::{difference, is_ordered, statements};
 use crate::results::{lines, metric, run, try_run};
 use crate::tpch::{reported, tpch};
 
@@ -142,8 +142,6 @@ async fn check<const N: usize>(scripts: &[&str], mode: Mode, are_in_files: bool)
     let (_folder, path) = folder();
     let workers = Process::reading::<N>(&path);
     let (source, local, remote) = (local(), local(), session(&workers, mode));
-    // DataFusion may push a join's filter to a column of the same name in another file.
-    run(&local, "SET datafusion.optimizer.enable_dynamic_filter_pushdown = false").await;
     for statement in statements(include_str!("../sql/tables.sql")) {
         run(&source, statement).await;
     }
@@ -171,13 +169,9 @@ async fn check<const N: usize>(scripts: &[&str], mode: Mode, are_in_files: bool)
         };
         let message = sql.lines().find_map(|line| line.strip_prefix("-- error: "));
         let difference = match (answer(&remote).await, message) {
-            (Err(error), Some(message)) if error.contains(message) => None,
-            (Err(error), _) => Some(error),
+            (Err(error), Some(message)) => (!error.contains(message)).then_some(error),
             (Ok(_), Some(_)) => Some("it does not fail".to_owned()),
-            (Ok(rows), None) => match answer(&local).await {
-                Ok(expected) => first_difference(&rows, &expected),
-                Err(error) => Some(format!("without workers: {error}")),
-            },
+            (answer_of_workers, None) => difference(answer_of_workers, &answer(&local).await),
         };
         differences.extend(difference.map(|difference| format!("{sql}\n  {difference}")));
     }

@@ -5,17 +5,19 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use lanesql::{Mode, Session};
+use lanesql_gpu_ops::fail_calls;
 use tempfile::TempDir;
 
+use crate::alone::is_alone;
 use crate::answers::execute;
 use crate::results::{assert_contains, both_ways, prepare, run};
 
-/// Overwrites the file in place, as `cp -p` does. Its one value is `value`.
+/// Overwrites the file in place, as `cp -p` does. Its rows are `value` and 0.
 pub async fn overwrite(path: &Path, value: u8) {
     let (writer, folder) =
         (Session::builder().with_mode(Mode::Off).build(), TempDir::new().unwrap());
     let new = folder.path().join(path.file_name().unwrap());
-    run(&writer, &format!("COPY (SELECT {value} AS n) TO '{}'", new.display())).await;
+    run(&writer, &format!("COPY (SELECT unnest([{value}, 0]) AS n) TO '{}'", new.display())).await;
     let bytes = fs::read(new).unwrap();
     assert!(path.metadata().ok().is_none_or(|old| old.len() == bytes.len() as u64));
     fs::write(path, bytes).unwrap();
@@ -81,6 +83,9 @@ async fn a_file_that_is_replaced_after_planning_is_an_error() {
 
 #[tokio::test]
 async fn a_cached_dataset_never_becomes_the_rows_of_a_changed_file() {
+    if !is_alone() {
+        return;
+    }
     let (session, folder) =
         (Session::builder().with_mode(Mode::Force).build(), TempDir::new().unwrap());
     let path = folder.path().join("source.parquet");
@@ -88,8 +93,8 @@ async fn a_cached_dataset_never_becomes_the_rows_of_a_changed_file() {
     let source = session.read_parquet::<i64>(path.to_str().unwrap()).await.unwrap();
     let cached = source.map(|n| n * 10).cache().await.unwrap();
     overwrite(&path, 2).await;
-    assert_eq!(cached.collect().await.unwrap(), [10]);
-    // The CPU has to compute the rows again.
-    run(&session, "SET gpu.mode = 'off'").await;
+    assert_eq!(cached.collect().await.unwrap(), [10, 0]);
+    // Once the device is lost, the rows have to be computed again.
+    fail_calls(0..usize::MAX);
     assert_contains(&cached.collect().await.unwrap_err().to_string(), "has changed");
 }

@@ -20,7 +20,9 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, JoinType, not_impl_err};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
-use datafusion::logical_expr::{Expr, Filter, Join, LogicalPlan, LogicalPlanBuilder, Subquery};
+use datafusion::logical_expr::{
+    Expr, Filter, Join, LogicalPlan, LogicalPlanBuilder, Projection, Sort, Subquery,
+};
 use datafusion::optimizer::AnalyzerRule;
 
 pub use predicates::SINGLE_ROW;
@@ -95,6 +97,7 @@ fn unnested(node: &LogicalPlan, names: &Names) -> Result<Option<LogicalPlan>> {
             let pairs = LogicalPlan::Join(Join { filter: None, ..join.clone() });
             unnest_filter(&Filter::try_new(condition.clone(), Arc::new(pairs))?, names)?
         }
+        LogicalPlan::Sort(sort) => unnest_expressions(&with_unselected_columns(sort)?, names)?,
         _ => unnest_expressions(node, names)?,
     };
     with_columns_of(node, plan).map(Some)
@@ -125,6 +128,32 @@ fn unnest_filter(filter: &Filter, names: &Names) -> Result<LogicalPlan> {
         rest.extend(outer.keep_where(condition)?);
     }
     filtered(outer.into_plan(), rest)
+}
+
+/// `ORDER BY` may use columns that are not selected. DataFusion adds those, but not for a subquery.
+fn with_unselected_columns(sort: &Sort) -> Result<LogicalPlan> {
+    let mut sort = sort.clone();
+    if let LogicalPlan::Projection(list) = &*sort.input {
+        // A name with no table is like that of any table.
+        let is_selected = |column: &Column| {
+            list.schema.has_column(column)
+                || list
+                    .schema
+                    .index_of_column_by_name(None, &column.name)
+                    .is_some_and(|at| list.schema.qualified_field(at).0.is_none())
+        };
+        let others = list
+            .input
+            .schema()
+            .columns()
+            .into_iter()
+            .filter(|column| !is_selected(column))
+            .map(Expr::Column);
+        let values = list.expr.iter().cloned().chain(others).collect();
+        sort.input =
+            Arc::new(LogicalPlan::Projection(Projection::try_new(values, list.input.clone())?));
+    }
+    Ok(LogicalPlan::Sort(sort))
 }
 
 /// Joins each subquery to that input of `node` whose columns it uses.

@@ -33,4 +33,4 @@ SET TIME ZONE 'America/New_York';
 CREATE TABLE z AS SELECT TIMESTAMPTZ '2024-03-10 02:00:00+00' AS t;
 
 -- rows: false|false
-SELECT t >= DATE '2024-03-10', t >= '2024-03-10' FROM z;
+SELECT t >= DATE '2024-03-10' AS by_date, t >= '2024-03-10' FROM z;
