@@ -15,6 +15,7 @@ use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
@@ -46,17 +47,6 @@ impl DraftRule {
             rules.iter().map(|rule| rule.name()).filter(|name| !name.starts_with("correct_"));
         let are_stock = names.eq(stock.iter().map(|rule| rule.name()));
         are_stock.then(|| Self(rules.into()))
-    }
-
-    /// Runs the session's own version of `stock`.
-    fn run(
-        &self,
-        stock: &dyn PhysicalOptimizerRule,
-        plan: Plan,
-        config: &ConfigOptions,
-    ) -> Result<Plan> {
-        let own = self.0.iter().find(|rule| rule.name() == stock.name());
-        own.map_or(stock, |own| &**own).optimize(plan, config)
     }
 
     /// The plan that the rules make of a draft.
@@ -123,10 +113,11 @@ fn routed(draft: &Plan, rules: &DraftRule, config: &ConfigOptions) -> Result<Opt
         let Some(queries) = queries.collect::<Result<_>>()? else { return Ok(None) };
         return replace_children_if_necessary(draft.clone(), queries).map(Some);
     }
-    // These two spare the device work: one answers from statistics, and one has scans skip row groups.
-    let plan = rules.run(&AggregateStatistics::new(), draft.clone(), config)?;
-    let plan = rules.run(&FilterPushdown::new(), plan, config)?;
-    let plan = plan.transform_up(|node| divided(node, config))?.data;
+    // Answering from statistics spares the device work, and so does skipping row groups.
+    let plan = AggregateStatistics::new().optimize(draft.clone(), config)?;
+    let plan = plan
+        .transform_up(|node| divided(node, config)?.transform_data(|node| pruned(node, config)))?
+        .data;
     let Ok(decision) = decide(Replaced::Draft(plan, rules.clone()), config, true) else {
         return Ok(None);
     };
@@ -144,6 +135,16 @@ fn routed(draft: &Plan, rules: &DraftRule, config: &ConfigOptions) -> Result<Opt
         }
         _ => None,
     })
+}
+
+/// Tells a scan of the filter above it. Logical rules have brought each filter as far down as it goes.
+fn pruned(node: Plan, config: &ConfigOptions) -> Result<Transformed<Plan>> {
+    match node.downcast_ref::<FilterExec>() {
+        Some(filter) if parquet_source(filter.input()).is_some() => {
+            FilterPushdown::new().optimize(node, config).map(Transformed::yes)
+        }
+        _ => Ok(Transformed::no(node)),
+    }
 }
 
 /// Divides a scan among threads as the rules would. The CPU may have to read it, and the cache keeps

@@ -201,6 +201,7 @@ async fn another_source_is_cached_as_a_snapshot() {
 
     std::fs::write(&path, "a\n10\n20\n").unwrap();
     assert_eq!(sum("text").await, ["30"]);
+    run(&session, "CACHE TABLE text").await;
     assert_eq!(listed(&session, "text").await, ["a|Int64|1-byte offsets"]);
 
     std::fs::write(&path, "a\n100\n200\n").unwrap();

@@ -32,6 +32,17 @@ const SIGNS: [(Failure, &[&str]); 5] = [
 ];
 
 impl Failure {
+    /// Whether `sql` has an operation that can fail so.
+    pub fn has_a_cause_in(self, sql: &str) -> bool {
+        let causes: &[&str] = match self {
+            Self::DivisionByZero => &[" / ", " % "],
+            Self::OutOfRange => &[" + ", " - ", " * ", "sum(", "abs(", " CAST(", "(CAST("],
+            Self::Argument => &["sqrt(", "substr(", "split_part("],
+            Self::Cardinality | Self::Constraint => &[],
+        };
+        causes.iter().any(|cause| sql.contains(cause))
+    }
+
     /// None if no value calls for the error: the engine has refused the query, or broken on it.
     pub fn of(message: &str) -> Option<Self> {
         let message = message.to_lowercase();

@@ -50,12 +50,12 @@ async fn later_chunks_bring_wider_numbers_new_strings_and_the_first_nulls() {
     });
     for sql in [
         "SELECT n + 1, s FROM t WHERE s >= 'm1' OR n IS NULL",
-        "SELECT count(n), count(s), sum(n), min(n), max(n), min(s), max(s) FROM t",
-        "SELECT s, count(*), sum(n), max(n) FROM t GROUP BY s ORDER BY s",
+        "SELECT count(n), count(s), sum(CAST(n AS DECIMAL(20))), min(n), max(n), min(s), max(s) FROM t",
+        "SELECT s, count(*), sum(CAST(n AS DECIMAL(20))), max(n) FROM t GROUP BY s ORDER BY s",
         "SELECT n, count(*), min(s) FROM t GROUP BY n ORDER BY n",
         "SELECT n, s FROM t ORDER BY s DESC, n",
         "SELECT n, s FROM t ORDER BY n NULLS FIRST, s LIMIT 1000",
-        "SELECT t.s, count(*), sum(g.total) FROM t JOIN (SELECT s, sum(n) AS total FROM t GROUP BY s) g ON t.s = g.s GROUP BY 1 ORDER BY 1",
+        "SELECT t.s, count(*), sum(g.total) FROM t JOIN (SELECT s, sum(CAST(n AS DECIMAL(20))) AS total FROM t GROUP BY s) g ON t.s = g.s GROUP BY 1 ORDER BY 1",
     ] {
         assert!(run(&device, sql).await == run(&cpu, sql).await, "{sql}");
     }

@@ -111,7 +111,9 @@ pub fn rewrite_nodes(
             return Ok(Transformed::new_transformed(node, has_changed_a_schema));
         };
         let new = with_true_schema(new)?;
-        has_changed_a_schema |= new.schema().fields() != node.schema().fields();
+        let (old, schema) = (node.schema(), new.schema());
+        has_changed_a_schema |= schema.fields() != old.fields()
+            || schema.functional_dependencies() != old.functional_dependencies();
         Ok(Transformed::yes(new))
     });
     Ok(rewritten?.data)
@@ -170,6 +172,15 @@ pub fn is_constant(expr: &Expr) -> bool {
             || matches!(part, ScalarSubquery(_) | Exists(_) | InSubquery(_) | SetComparison(_))
             || matches!(part, AggregateFunction(_) | WindowFunction(_) | ScalarVariable(..))
             || part.is_volatile_node()
+    })
+}
+
+/// Whether it may be an error for some rows.
+pub fn may_fail(expr: &Expr) -> bool {
+    has_part(expr, |part| match part {
+        Expr::BinaryExpr(binary) => binary.op.is_numerical_operators(),
+        Expr::Cast(cast) => !is_constant(&cast.expr),
+        other => matches!(other, Expr::ScalarFunction(_)),
     })
 }
 

@@ -8,6 +8,7 @@
 
 pub mod aggregates;
 mod casts;
+mod dependencies;
 mod dictionaries;
 pub mod edits;
 mod expressions;
@@ -78,6 +79,10 @@ impl WithCorrections for SessionStateBuilder {
         let options = self.config().get_or_insert_default().options_mut();
         // `SELECT * FROM (SELECT ... ORDER BY x) LIMIT 3` must keep its sort.
         options.sql_parser.enable_subquery_sort_elimination = false;
+        // The filter that is made for `min(a)` would also skip the rows that `max(b * 2)` needs.
+        options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        // The two planners disagree on whether such a value as `p IS NOT FALSE` can be NULL.
+        options.execution.skip_physical_aggregate_schema_check = true;
         parquet::set_defaults(&mut options.execution.parquet);
         if let Some(tables) = self.table_options() {
             parquet::set_defaults(&mut tables.parquet.global);
@@ -101,6 +106,7 @@ impl WithCorrections for SessionStateBuilder {
                 _ => {}
             }
         }
+        dependencies::install(optimizer);
         null_keys::install(optimizer);
 
         let physical = &mut self.physical_optimizers().get_or_insert_default().rules;
@@ -138,6 +144,7 @@ fn after_coercion() -> [Rule; 2] {
             floats::operations,
             similar_to::as_regex,
             simplify::lazy_case,
+            aggregates::lazy_arguments,
             aggregates::corrected,
         ],
     };

@@ -21,7 +21,7 @@ use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, LogicalPlan, Operator, lit};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
-use super::expressions::{Scope, has_expr, has_part, is_constant, map_keeping_names, stock_call};
+use super::expressions::{Scope, has_expr, is_constant, map_keeping_names, may_fail, stock_call};
 use super::opaque::{SHIELD, shield};
 use super::times;
 use crate::Result;
@@ -151,13 +151,8 @@ pub fn lazy_case(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
         return Ok(None);
     };
     let arms = when_then_expr.iter().flat_map(|(when, then)| [when, then]);
-    let can_fail = |part: &Expr| match part {
-        Expr::BinaryExpr(binary) => binary.op.is_numerical_operators(),
-        Expr::Cast(cast) => !is_constant(&cast.expr),
-        other => matches!(other, Expr::ScalarFunction(_)),
-    };
     // The first condition is computed for every row anyway.
-    let guards = arms.skip(1).chain(else_expr).any(|lazy| has_part(lazy, can_fail));
+    let guards = arms.skip(1).chain(else_expr).any(|lazy| may_fail(lazy));
     let applies = guards && scope.type_of(expr)? == DataType::Boolean;
     Ok(applies.then(|| Expr::Case(Case { expr: Some(Box::new(lit(true))), ..case.clone() })))
 }

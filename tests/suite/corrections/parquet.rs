@@ -177,6 +177,13 @@ async fn a_filter_stays_with_its_own_table() {
 }
 
 #[tokio::test]
+async fn the_least_value_so_far_rules_out_no_rows_of_other_aggregates() {
+    let rows = record_batch!(("a", Int32, [1, 2, 3, 4]), ("b", Int32, [1, 2, 3, 4])).unwrap();
+    let table = Table::of(rows, in_groups_of(1));
+    table.check(&[("SELECT min(a), max(b * 2) FROM t", "1|8")]).await;
+}
+
+#[tokio::test]
 async fn safe_bounds_still_rule_row_groups_out() {
     let rows =
         record_batch!(("n", Int32, [1, 2, 3, 4]), ("v", Float64, [1.0, 2.0, 3.0, 4.0])).unwrap();

@@ -168,9 +168,15 @@ impl Case {
         match (result, owed) {
             (Ok(rows), Ok(owed)) => self.expected(owed).first_difference(rows),
             (Ok(_), Err(error)) => Some(format!("it should fail: {error}")),
-            (Err(error), Err(owed)) if kind(error) == kind(owed) => None,
+            (Err(error), Err(owed)) if self.fails_alike(error, owed) => None,
             (Err(error), _) => Some(format!("it fails: {error}")),
         }
+    }
+
+    /// If a query can fail in two ways, either may come first.
+    fn fails_alike(&self, error: &lanesql::Error, owed: &lanesql::Error) -> bool {
+        kind(error)
+            .is_some_and(|own| Some(own) == kind(owed) || own.has_a_cause_in(&self.query.sql))
     }
 
     fn expected(&self, rows: &RecordBatch) -> Expected {

@@ -169,7 +169,8 @@ impl Scope<'_> {
         let call = match (of, dice.roll(0..5)) {
             (Small, 0) => "count(*)".to_owned(),
             (Small, 1) => format!("count({distinct}{})", scope.value(self.any_type(), 1)),
-            (Small | Float | Decimal, 2) => format!("sum({distinct}{value})"),
+            (Decimal, 2) => return format!("CAST(sum({distinct}{value}) AS DECIMAL(14, 2))"),
+            (Small | Float, 2) => format!("sum({distinct}{value})"),
             (Boolean, _) => format!("{}({value})", dice.word("bool_and bool_or")),
             _ => format!("{}({value})", dice.word("min max")),
         };

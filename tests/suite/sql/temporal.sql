@@ -15,4 +15,4 @@ SELECT arrow_cast(sparse, 'Duration(Second)') > INTERVAL '1 hour' FROM t;
 -- error: out of range
 SELECT moment + INTERVAL '280 years' FROM kinds;
 -- error: exceeds the representable
-SELECT CAST(day AS TIMESTAMP) FROM extremes;
+SELECT CAST(day AS TIMESTAMP(9)) FROM extremes;

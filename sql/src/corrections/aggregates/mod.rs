@@ -7,10 +7,12 @@ mod sum;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::when;
 use datafusion::logical_expr::{AggregateUDF, Expr, WindowFunctionDefinition};
 use lanesql_engine::own::{Accumulators, OwnAggregate, aggregate_name};
 
 use super::expressions::Scope;
+use super::expressions::{is_constant, may_fail};
 use crate::Result;
 
 /// The accumulators of lanesql's own version of the function with this name.
@@ -34,6 +36,23 @@ pub fn function(name: &str) -> Option<Arc<AggregateUDF>> {
     own.or_else(|| {
         Some(Arc::clone(&lanesql_engine::own::WRAPPING_SUM)).filter(|sum| sum.name() == name)
     })
+}
+
+/// `sum(a / b) FILTER (WHERE b <> 0)` divides only in the rows that pass. DataFusion's groups do in all.
+pub fn lazy_arguments(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
+    let Expr::AggregateFunction(call) = expr else { return Ok(None) };
+    let Some(filter) = &call.params.filter else { return Ok(None) };
+    let is_guarded = |argument: &Expr| matches!(argument, Expr::Case(case) if case.when_then_expr.first().is_some_and(|(when, _)| when == filter));
+    let is_eager =
+        |argument: &Expr| may_fail(argument) && !is_constant(argument) && !is_guarded(argument);
+    if filter.is_volatile() || !call.params.args.iter().any(is_eager) {
+        return Ok(None);
+    }
+    let mut lazy = call.clone();
+    for argument in lazy.params.args.iter_mut().filter(|argument| is_eager(argument)) {
+        *argument = when(Expr::clone(filter), std::mem::take(argument)).end()?;
+    }
+    Ok(Some(Expr::AggregateFunction(lazy)))
 }
 
 pub fn corrected(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {

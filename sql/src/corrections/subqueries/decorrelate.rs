@@ -25,6 +25,7 @@ use super::correlation::{Correlation, Names};
 use super::filtered;
 use crate::Result;
 use crate::corrections::expressions::{columns_of, has_expr, map_keeping_names};
+use crate::corrections::opaque::opaque;
 
 pub struct Decorrelator<'a> {
     correlation: &'a Correlation,
@@ -253,9 +254,15 @@ impl<'a> Decorrelator<'a> {
             return refuse("a LIMIT or OFFSET that is not a plain number");
         };
         let (keys, name) = (self.keys(&input), self.names.next("number"));
-        let order = order
-            .iter()
-            .map(|key| Result::<_>::Ok(key.with_expr(self.bound(key.expr.clone(), &keys)?.data)));
+        // DataFusion fails on an order that equals a key of the partitions.
+        let order = order.iter().map(|key| {
+            let value = self.bound(key.expr.clone(), &keys)?.data;
+            Result::<_>::Ok(key.with_expr(if self.domain.is_some() {
+                opaque(value)
+            } else {
+                value
+            }))
+        });
         let number = row_number()
             .partition_by(keys.clone())
             .order_by(order.try_collect()?)

@@ -28,7 +28,7 @@ use datafusion::optimizer::AnalyzerRule;
 pub use predicates::SINGLE_ROW;
 
 use super::expressions::{Scope, columns_of, has_expr, has_part, map_keeping_names, rewrite_nodes};
-use super::opaque::opaque;
+use super::opaque::{OPAQUE, opaque};
 use crate::Result;
 use correlation::{Names, has_outer_references};
 use outer::Outer;
@@ -215,15 +215,18 @@ fn without_laterals(node: &LogicalPlan, names: &Names) -> Result<Option<LogicalP
     with_columns_of(node, unnested(&plan, names)?.unwrap_or(plan)).map(Some)
 }
 
-/// A scalar subquery is NULL if it has no row, though DataFusion goes by whether its column can be.
-pub fn nullable_scalar(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
+/// A scalar subquery is NULL if it has no row, though DataFusion goes by whether its column can be,
+/// once it is optimized.
+pub fn nullable_scalar(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     let Expr::ScalarSubquery(query) = expr else { return Ok(None) };
     let (plan, columns) = (&*query.subquery, query.subquery.schema().columns());
     let [column] = &columns[..] else { return Ok(None) };
-    if plan.schema().field(0).is_nullable()
-        || has_a_row(plan)
-        || !query.outer_ref_columns.is_empty()
-    {
+    let is_joined = query.outer_ref_columns.iter().any(|outer| {
+        matches!(outer, Expr::OuterReferenceColumn(_, column) if scope.schema.has_column(column))
+    });
+    let is_opaque =
+        |value: &Expr| matches!(value, Expr::ScalarFunction(call) if call.func == *OPAQUE);
+    if is_joined || has_a_row(plan) || has_expr(plan, is_opaque) {
         return Ok(None);
     }
     let value = opaque(column.clone().into()).alias(&column.name);

@@ -12,7 +12,7 @@ use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, try_cast};
 use datafusion::sql::parser::Statement;
-use sqlparser::ast::{self, BinaryOperator, ColumnDef, Value, VisitorMut};
+use sqlparser::ast::{self, BinaryOperator, ColumnDef, TimezoneInfo, Value, VisitorMut};
 
 use super::zones::UTC;
 use crate::Result;
@@ -23,6 +23,8 @@ const MICROSECOND_DIGITS: u64 = 6;
 /// Operators that no one can type. They bring these forms to [`Operators`], which knows the operand's type.
 const CAST: &str = "AS TIMESTAMP";
 const AT_TIME_ZONE: &str = "AT TIME ZONE";
+/// Its right side has the type of `TIMESTAMPTZ`, whose zone an instant on its left is given.
+const IN_SESSION_ZONE: &str = "IN SESSION ZONE";
 
 /// Gives a state that only plans statements the zone UTC, if it has none. `TIMESTAMPTZ` and `now()` would
 /// otherwise be times with no zone, and be taken for local ones.
@@ -110,11 +112,17 @@ impl VisitorMut for Chooser {
                 *expr = operation(value, CAST, Box::new(expr.clone()));
             }
             ast::Expr::AtTimeZone { timestamp, time_zone } => {
-                *expr = operation(
+                let moved = operation(
                     std::mem::replace(timestamp, null()),
                     AT_TIME_ZONE,
                     time_zone.clone(),
                 );
+                let zoned = ast::Expr::TypedString(ast::TypedString {
+                    data_type: ast::DataType::Timestamp(None, TimezoneInfo::Tz),
+                    value: Value::SingleQuotedString("1970-01-01".to_owned()).into(),
+                    uses_odbc_syntax: false,
+                });
+                *expr = operation(Box::new(moved), IN_SESSION_ZONE, Box::new(zoned));
             }
             _ => {}
         }
@@ -133,7 +141,9 @@ impl ExprPlanner for Operators {
         schema: &DFSchema,
     ) -> Result<PlannerResult<RawBinaryExpr>> {
         let name = match &raw.op {
-            BinaryOperator::Custom(name) if [CAST, AT_TIME_ZONE].contains(&name.as_str()) => {
+            BinaryOperator::Custom(name)
+                if [CAST, AT_TIME_ZONE, IN_SESSION_ZONE].contains(&name.as_str()) =>
+            {
                 name.as_str()
             }
             _ => return Ok(PlannerResult::Original(raw)),
@@ -154,6 +164,10 @@ impl ExprPlanner for Operators {
                 }
                 cast(value, DataType::Timestamp(unit, zone))
             }
+            (IN_SESSION_ZONE, DataType::Timestamp(_, zone), _) => match from {
+                DataType::Timestamp(_, Some(_)) => cast(value, DataType::Timestamp(unit, zone)),
+                _ => value,
+            },
             (_, _, Some(zone)) => {
                 let zoned = cast(value, DataType::Timestamp(unit, Some(zone.into())));
                 // An instant becomes what the zone's clocks show, and such a time becomes an instant.

@@ -25,6 +25,15 @@ SELECT n & -n FROM m;
 -- rows: false, false, false, false, true
 SELECT CASE WHEN x <> 2 THEN 10 / (x - 2) > 0 ELSE false END FROM a;
 
+-- rows: 1|0, 2|NULL, 4|0, NULL|NULL
+SELECT x, sum(10 % (x - 2)) FILTER (WHERE x <> 2) FROM a GROUP BY x;
+
+-- rows: 1, 1, 1, 2, 2, 2, 3, 3, 3, 5, NULL
+SELECT a.y FROM a LEFT JOIN (SELECT d.x FROM (SELECT x FROM b GROUP BY x) AS d, m GROUP BY d.x, s) AS g ON a.x = g.x;
+
+-- rows: false
+SELECT min(p) FROM (SELECT (x = 2) IS NOT FALSE AS p FROM b) AS f;
+
 -- rows: 5|10
 SELECT min(x * 5), min(CAST(x * 5 AS VARCHAR)) FROM a;
 

@@ -49,6 +49,9 @@ SELECT y FROM a WHERE x = ANY ((SELECT x FROM b WHERE b.x = a.y) UNION (SELECT 4
 -- rows: 1|10, 2|NULL, 3|30
 SELECT y, z FROM a, LATERAL (SELECT z FROM b WHERE b.x IN (SELECT c.x FROM b AS c WHERE c.x = a.y)) AS l;
 
+-- rows: 1|1, 2|2, 3|3, 5|5, NULL|NULL
+SELECT y, (SELECT a.y AS v FROM (SELECT a.x FROM b) AS f ORDER BY v LIMIT 1) FROM a;
+
 -- rows: 7
 SELECT coalesce((SELECT 1 FROM b WHERE x > 9), 7);
 
