@@ -12,12 +12,21 @@ use datafusion::arrow::array::AsArray;
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::ScalarValue;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::functions::math::expr_fn::nanvl;
 use datafusion::logical_expr::expr::InList;
-use datafusion::logical_expr::{BinaryExpr, Case, ColumnarValue, Expr, Operator, lit, when};
+use datafusion::logical_expr::{
+    BinaryExpr, Case, ColumnarValue, Expr, LogicalPlan, LogicalPlanBuilder, Operator, ident, lit,
+    when,
+};
+use datafusion::optimizer::AnalyzerRule;
+use itertools::Itertools;
 use lanesql_engine::own::{Nulls, OwnScalar};
 
-use super::expressions::{Function, Scope, map_operands, stock_call};
+use super::expressions::{
+    Function, Scope, columns_of, map_keeping_names, map_operands, rewrite_nodes, stock_call,
+};
 use crate::Result;
 
 /// From here on, `acosh(x)` is `ln(2x)` to the last bit.
@@ -35,8 +44,7 @@ pub static ACOSH: Function = LazyLock::new(|| {
 pub fn operations(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     let is_float =
         |value: &Expr| matches!(scope.type_of(value), Ok(data_type) if data_type.is_floating());
-    // Adding zero takes the sign off a zero, and changes no other value.
-    let unsigned = |value: Expr| Ok(lit(ScalarValue::new_zero(&scope.type_of(&value)?)?) + value);
+    let unsigned = |value: Expr| unsigned(value, scope);
     let is_signed = |value: &Expr| is_float(value) && !is_unsigned(value);
     let drop_sign = |value: &mut Expr| -> Result<()> {
         if is_signed(value) {
@@ -68,19 +76,6 @@ pub fn operations(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
             call.params.args.iter_mut().try_for_each(drop_sign)?;
             Expr::AggregateFunction(call)
         }
-        (Expr::WindowFunction(call), _)
-            if call
-                .params
-                .partition_by
-                .iter()
-                .chain(call.params.order_by.iter().map(|key| &key.expr))
-                .any(is_signed) =>
-        {
-            let mut call = call.clone();
-            call.params.partition_by.iter_mut().try_for_each(drop_sign)?;
-            call.params.order_by.iter_mut().try_for_each(|key| drop_sign(&mut key.expr))?;
-            Expr::WindowFunction(call)
-        }
         (_, Some(("acosh", [value]))) if is_float(value) => {
             with_positive_nan(ACOSH.call(vec![value.clone()]), scope)?
         }
@@ -91,6 +86,53 @@ pub fn operations(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
         }
         _ => return Ok(None),
     }))
+}
+
+/// Adding zero takes the sign off a zero, and changes no other value.
+fn unsigned(value: Expr, scope: &Scope) -> Result<Expr> {
+    Ok(lit(ScalarValue::new_zero(&scope.type_of(&value)?)?) + value)
+}
+
+/// Takes the sign off the zeros in the keys of windows. The keys are computed in a projection, since
+/// DataFusion can lose track of the order of a key that is not a column.
+#[derive(Debug)]
+pub struct WindowKeys;
+
+impl AnalyzerRule for WindowKeys {
+    fn name(&self) -> &str {
+        "correct_window_keys"
+    }
+
+    fn analyze(&self, plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
+        rewrite_nodes(plan, |node| match node {
+            LogicalPlan::Window(_) => with_unsigned_keys(node, &Scope::of(node, options)),
+            _ => Ok(None),
+        })
+    }
+}
+
+fn with_unsigned_keys(window: &LogicalPlan, scope: &Scope) -> Result<Option<LogicalPlan>> {
+    const PREFIX: &str = "__unsigned_";
+    let mut keys = Vec::new();
+    let mut replace_keys = |expr: Expr| {
+        let Expr::WindowFunction(mut call) = expr else { return Ok(Transformed::no(expr)) };
+        let order = call.params.order_by.iter_mut().map(|key| &mut key.expr);
+        for key in call.params.partition_by.iter_mut().chain(order) {
+            let is_done = key.try_as_col().is_some_and(|column| column.name.starts_with(PREFIX));
+            if scope.type_of(key)?.is_floating() && !is_done {
+                let name = format!("{PREFIX}{key}");
+                keys.push(unsigned(std::mem::replace(key, ident(&name)), scope)?.alias(name));
+            }
+        }
+        Ok(Transformed::yes(Expr::WindowFunction(call)))
+    };
+    let keyed = map_keeping_names(window.clone(), |expr| expr.transform_up(&mut replace_keys))?;
+    if keys.is_empty() {
+        return Ok(None);
+    }
+    let columns = columns_of(scope.inputs[0]).into_iter().chain(keys.into_iter().unique());
+    let input = LogicalPlanBuilder::from(scope.inputs[0].clone()).project(columns)?;
+    input.window(keyed.expressions())?.project(columns_of(window))?.build().map(Some)
 }
 
 /// Whether it can give a NaN with a sign for numbers that are finite, or for a NaN that has none.

@@ -134,7 +134,7 @@ fn before_coercion() -> [Rule; 3] {
     [Arc::new(edits::Edits), Arc::new(parquet::ListedTables), Arc::new(types)]
 }
 
-fn after_coercion() -> [Rule; 2] {
+fn after_coercion() -> [Rule; 3] {
     let operations = Expressions {
         name: "correct_operations",
         corrections: &[
@@ -148,7 +148,7 @@ fn after_coercion() -> [Rule; 2] {
             aggregates::corrected,
         ],
     };
-    [Arc::new(subqueries::Subqueries), Arc::new(operations)]
+    [Arc::new(subqueries::Subqueries), Arc::new(floats::WindowKeys), Arc::new(operations)]
 }
 
 /// The scalar function of lanesql's own that has this name, for a worker that is sent a call of it.

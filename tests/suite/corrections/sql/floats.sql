@@ -16,5 +16,8 @@ SELECT count(*) OVER (PARTITION BY v) FROM f WHERE v = 0;
 -- rows: true|true|true
 SELECT v / v > 1, ln(v - 1) > 1, -(v / v) > 1 FROM f WHERE k = 3;
 
+-- rows: 1|inf
+SELECT k, (SELECT f.v AS c FROM f AS g WHERE g.k > f.k ORDER BY c LIMIT 1) FROM f WHERE k = 1;
+
 -- rows: 3.0
 SELECT s FROM (SELECT k, sum(v) OVER (ORDER BY k ROWS 1 PRECEDING) AS s FROM f WHERE k > 3) AS w WHERE k = 6;
