@@ -71,7 +71,9 @@ pub use aggregate::{Aggregate, Grouping};
 pub use column::types::{is_supported, plain_type};
 pub use column::{Column, Encoder};
 #[cfg(feature = "fault-injection")]
-pub use device::faults::{fail_calls, hide_extensions, shrink_staging, use_dictionaries};
+pub use device::faults::{
+    fail_calls, hide_extensions, run_short_once, shrink_groups, shrink_staging, use_dictionaries,
+};
 pub use device::{Device, DeviceInfo, DeviceKind, cache_folder, write_cache_file};
 pub use error::{Error, Result};
 pub use expr::{

@@ -7,7 +7,7 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::prelude::SessionConfig;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use lanesql::{Device, Mode, Session};
-use lanesql_gpu_ops::{fail_calls, hide_extensions};
+use lanesql_gpu_ops::{fail_calls, hide_extensions, run_short_once, shrink_groups};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -132,8 +132,51 @@ async fn a_missing_capability_falls_back() {
         try_run(&session, "SELECT sum(value * 0.5) FROM range(5)").await.unwrap();
     assert_eq!(rows, ["5.0"]);
     assert_contains(&placement.on_cpu.concat(), "the device has no 64-bit floats");
+    let explained =
+        run(&session, "EXPLAIN SELECT count(*) FROM range(5) WHERE sqrt(value) > 1").await;
+    assert_contains(&explained.concat(), "on CPU: FilterExec: the device has no 64-bit floats");
     let (_, placement) = try_run(&session, "SELECT sum(value) FROM range(5)").await.unwrap();
     assert_eq!(placement.to_string(), "device");
+
+    shrink_groups(1);
+    let (rows, placement) = try_run(&session, "SELECT max(value % 3) FROM range(5)").await.unwrap();
+    assert_eq!(rows, ["2"]);
+    assert_contains(&placement.on_cpu.concat(), "in groups of at most 1");
+}
+
+#[tokio::test]
+async fn any_call_that_runs_short_evicts_from_the_cache() {
+    if !is_alone() {
+        return;
+    }
+    let (session, answers) = session(100).await;
+    prepare(&session, &["CREATE TABLE idle AS FROM range(10)"]).await;
+    run(&session, "SET gpu.mode = 'require'").await;
+    for action in ["upload", "launch a kernel", "download"] {
+        run(&session, "UNCACHE TABLE t").await;
+        run(&session, "CACHE TABLE idle").await;
+        run_short_once(action);
+        let explained = run(&session, &format!("EXPLAIN ANALYZE {}", QUERIES[0])).await.concat();
+        assert!(!explained.contains("restarts"), "{explained}");
+        assert!(!run(&session, "SHOW CACHE").await.concat().contains("idle"), "{action}");
+        assert_eq!(run(&session, QUERIES[0]).await, answers[0]);
+    }
+}
+
+#[tokio::test]
+async fn a_kernel_that_ends_in_an_error_fails_its_job_and_caches_nothing() {
+    if !is_alone() {
+        return;
+    }
+    let (session, _) = session(100).await;
+    let file = tempfile::NamedTempFile::with_suffix(".parquet").unwrap();
+    let table = format!("'{}'", file.path().display());
+    prepare(&session, &[&format!("COPY t TO {table}")]).await;
+    run(&session, "SET gpu.mode = 'require'").await;
+    run_short_once("run a command");
+    assert_fails(&session, &format!("CACHE TABLE {table} (id)"), "cannot run a command").await;
+    assert!(run(&session, "SHOW CACHE").await.is_empty());
+    assert_eq!(run(&session, &format!("SELECT sum(id) FROM {table}")).await, ["4950"]);
 }
 
 #[tokio::test]

@@ -11,8 +11,8 @@
 void global_add_double(global uint* totals, const uint slot, double value) {
     SUM_RUN(double, slot, value)
     global ulong* cell = (global ulong*)totals + slot;
-#ifdef __NV_CL_C_VERSION
-    // One instruction that never retries, where a contended exchange retries many times.
+#if NVIDIA_GENERATION >= 6
+    // From sm_60 on, one instruction that never retries, where a contended exchange retries many times.
     asm volatile("red.global.add.f64 [%0], %1;" : : "l"(cell), "d"(value) : "memory");
 #else
     ADD_BY_EXCHANGE(cell, value)

@@ -48,6 +48,10 @@ pub struct DeviceInfo {
     pub doubles: bool,
     /// Whether it has 64-bit atomic operations.
     pub long_atomics: bool,
+    /// Whether it shares the host's memory, and so reports much of that as its own.
+    pub(crate) is_integrated: bool,
+    /// The major number of its compute capability, or 0 if it is not NVIDIA's.
+    pub(crate) nvidia_generation: u32,
     pub(crate) largest_allocation: usize,
     pub(crate) local_memory: usize,
     pub(crate) argument_bytes: usize,
@@ -55,8 +59,11 @@ pub struct DeviceInfo {
     pub(crate) group_size: usize,
 }
 
-/// The usable devices in the drivers' order, or why there are none.
-pub(super) fn discover() -> Result<Vec<(Device, DeviceInfo)>, String> {
+/// The oldest OpenCL C that the kernels compile in.
+const OLDEST_LANGUAGE: (u32, u32) = (1, 2);
+
+/// The usable devices in the drivers' order, or why there are none. `skipped` gets the reason for each other.
+pub(super) fn discover(skipped: &mut Vec<String>) -> Result<Vec<(Device, DeviceInfo)>, String> {
     let platforms = get_platforms().or_else(|error| match error.0 {
         DLOPEN_RUNTIME_LOAD_FAILED => Err("the OpenCL loader is not installed".to_owned()),
         _ => Ok(Vec::new()),
@@ -66,23 +73,48 @@ pub(super) fn discover() -> Result<Vec<(Device, DeviceInfo)>, String> {
     for platform in platforms {
         for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
             let device = Device::new(id);
-            match describe(&platform, &device) {
-                Ok(Some(info)) => found.push((device, info)),
-                Ok(None) => {}
-                Err(error) => tracing::warn!(%error, "an OpenCL device cannot be queried"),
+            let described = obstacle(&device).and_then(|obstacle| match obstacle {
+                None => describe(&platform, &device).map(Ok),
+                Some(obstacle) => Ok(Err(obstacle)),
+            });
+            match described.unwrap_or_else(|error| Err(format!("cannot be queried ({error})"))) {
+                Ok(info) => found.push((device, info)),
+                Err(why) => {
+                    let name = device.name().unwrap_or_else(|_| "a device".to_owned());
+                    tracing::warn!("{}", skipped.push_mut(format!("{} {why}", name.trim())));
+                }
             }
         }
     }
-    if found.is_empty() {
-        return Err("no OpenCL driver reports a device".to_owned());
+    match (&found[..], &skipped[..]) {
+        ([], []) => Err("no OpenCL driver reports a device".to_owned()),
+        ([], _) => Err(skipped.join(", and ")),
+        _ => Ok(found),
     }
-    Ok(found)
 }
 
-fn describe(platform: &Platform, device: &Device) -> Result<Option<DeviceInfo>, ClError> {
-    if !(device.available()? && device.compiler_available()? && device.endian_little()?) {
-        return Ok(None);
-    }
+/// Why it cannot be used, if it cannot.
+fn obstacle(device: &Device) -> Result<Option<String>, ClError> {
+    let needs = [
+        (device.available()?, "is not available"),
+        (device.compiler_available()?, "has no compiler"),
+        (device.endian_little()?, "is big-endian"),
+    ];
+    let unmet = needs.into_iter().find_map(|(is_met, why)| (!is_met).then(|| why.to_owned()));
+    Ok(unmet.or(too_old(&device.opencl_c_version()?)))
+}
+
+/// The version is `OpenCL C 1.2`, and then whatever the vendor likes.
+fn too_old(language: &str) -> Option<String> {
+    let (major, minor) = language.split_whitespace().nth(2)?.split_once('.')?;
+    let (version, (needed_major, needed_minor)) =
+        ((major.parse().ok()?, minor.parse().ok()?), OLDEST_LANGUAGE);
+    (version < OLDEST_LANGUAGE).then(|| {
+        format!("has OpenCL C {major}.{minor}, and {needed_major}.{needed_minor} is needed")
+    })
+}
+
+fn describe(platform: &Platform, device: &Device) -> Result<DeviceInfo, ClError> {
     let kind = match device.dev_type()? {
         bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
         bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
@@ -94,7 +126,7 @@ fn describe(platform: &Platform, device: &Device) -> Result<Option<DeviceInfo>, 
     let has = |name| extensions.split_whitespace().any(|found| found == name);
     let bytes = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
     let group_size = device.max_work_group_size()?;
-    Ok(Some(DeviceInfo {
+    Ok(DeviceInfo {
         name: device.name()?.trim().to_owned(),
         kind,
         platform: platform.name()?,
@@ -103,18 +135,24 @@ fn describe(platform: &Platform, device: &Device) -> Result<Option<DeviceInfo>, 
         compute_units: device.max_compute_units()?.max(1) as usize,
         doubles: has("cl_khr_fp64"),
         long_atomics: has("cl_khr_int64_base_atomics"),
+        is_integrated: device.host_unified_memory().unwrap_or(false),
+        nvidia_generation: has("cl_nv_device_attribute_query")
+            .then(|| device.compute_capability_major_nv())
+            .transpose()?
+            .unwrap_or(0),
         largest_allocation: bytes(device.max_mem_alloc_size()?),
         local_memory: bytes(device.local_mem_size()?),
         argument_bytes: device.max_parameter_size()?,
         group_size: 1 << group_size.clamp(1, crate::tuning::GROUP_SIZE).ilog2(),
-    }))
+    })
 }
 
-/// The position of the device to use when none is named: a GPU first, then the most memory.
+/// The position of the device to use when none is named: a GPU first, one with its own memory before
+/// one that shares the host's, and then the most memory.
 pub(super) fn preferred<'a>(devices: impl Iterator<Item = &'a DeviceInfo>) -> Option<usize> {
     devices
         .enumerate()
-        .min_by_key(|(_, info)| (info.kind, std::cmp::Reverse(info.memory)))
+        .min_by_key(|(_, info)| (info.kind, info.is_integrated, std::cmp::Reverse(info.memory)))
         .map(|(index, _)| index)
 }
 
@@ -125,11 +163,24 @@ mod tests {
     #[test]
     fn a_gpu_is_preferred_to_a_larger_cpu_listed_before_it() {
         let real = crate::Device::best().unwrap();
-        let device = |kind, memory| DeviceInfo { kind, memory, ..real.info().clone() };
+        let device =
+            |kind, memory| DeviceInfo { kind, memory, is_integrated: false, ..real.info().clone() };
         let devices =
             [device(DeviceKind::Cpu, 128), device(DeviceKind::Gpu, 2), device(DeviceKind::Gpu, 80)];
         assert_eq!(preferred(devices.iter()), Some(2));
         assert_eq!(preferred(devices[..2].iter()), Some(1));
         assert_eq!(preferred(devices[..1].iter()), Some(0));
+        let integrated = DeviceInfo { is_integrated: true, ..device(DeviceKind::Gpu, 64) };
+        assert_eq!(preferred([&devices[0], &integrated, &devices[1]].into_iter()), Some(2));
+        assert_eq!(preferred([&devices[0], &integrated].into_iter()), Some(1));
+    }
+
+    #[test]
+    fn a_language_before_1_2_is_too_old() {
+        assert_eq!(
+            too_old("OpenCL C 1.1 Mesa").as_deref(),
+            Some("has OpenCL C 1.1, and 1.2 is needed")
+        );
+        assert_eq!(["OpenCL C 1.2 ", "OpenCL C 3.0", ""].map(too_old), [None, None, None]);
     }
 }

@@ -13,13 +13,15 @@ use std::time::{Duration, Instant};
 use opencl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use opencl3::device::Device;
-use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, ClError, error_text};
+use opencl3::error_codes::{
+    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_RESOURCES, ClError, error_text,
+};
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
 use opencl3::{event, kernel, memory, program};
 use parking_lot::Mutex;
 
 use super::DeviceKind;
-use crate::error::invalid;
+use crate::error::{invalid, unsupported};
 use crate::timeline::{self, Span};
 use crate::tuning::QUEUES_ASIDE;
 use crate::{Error, Result};
@@ -28,6 +30,10 @@ use crate::{Error, Result};
 fn begin(action: &'static str) -> Result<&'static str> {
     #[cfg(feature = "fault-injection")]
     super::faults::check(action)?;
+    #[cfg(feature = "fault-injection")]
+    if super::faults::runs_short(action) {
+        return Err(failed(action)(CL_OUT_OF_RESOURCES));
+    }
     Ok(action)
 }
 
@@ -35,7 +41,8 @@ fn failed(action: &'static str) -> impl Fn(cl_int) -> Error {
     move |code| {
         let message = format!("cannot {action}: {}", error_text(code));
         match code {
-            CL_MEM_OBJECT_ALLOCATION_FAILURE => Error::OutOfMemory(message),
+            // NVIDIA gives the second when a buffer finds no room at its first use.
+            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES => Error::OutOfMemory(message),
             _ => Error::Driver(message),
         }
     }
@@ -400,6 +407,16 @@ impl Driver {
             let created = kernel::Kernel::create(&program.program, name);
             let created = created.map_err(refused("create a kernel"))?;
             let parameters = created.num_args().map_err(refused("create a kernel"))?;
+            // A kernel that needs many registers may allow smaller groups than its device does.
+            let largest = created.get_work_group_size(self.context.default_device());
+            let largest = largest.map_err(refused("create a kernel"))?;
+            #[cfg(feature = "fault-injection")]
+            let largest = super::faults::largest_group(largest);
+            if largest < group_size {
+                return Err(unsupported!(
+                    "the device runs kernel {name} in groups of at most {largest}, not {group_size}"
+                ));
+            }
             kernels.push((name, created, parameters as usize));
         }
         let (kernel, parameters) = (kernels[index].1.get(), kernels[index].2);

@@ -57,3 +57,25 @@ pub fn shrink_staging(bytes: usize) {
 pub(super) fn staging_bytes(usual: usize) -> usize {
     usual.min(STAGING_BYTES.load(Ordering::Relaxed))
 }
+
+static SHORTAGE: Mutex<Option<&str>> = Mutex::new(None);
+
+/// Makes the next call that is to do `action`, such as "upload", fail for want of resources.
+pub fn run_short_once(action: &'static str) {
+    *SHORTAGE.lock() = Some(action);
+}
+
+pub(super) fn runs_short(action: &str) -> bool {
+    SHORTAGE.lock().take_if(|short| *short == action).is_some()
+}
+
+static LARGEST_GROUP: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// Makes the kernels that are created from now on seem to allow no larger work-groups.
+pub fn shrink_groups(items: usize) {
+    LARGEST_GROUP.store(items, Ordering::Relaxed);
+}
+
+pub(super) fn largest_group(usual: usize) -> usize {
+    usual.min(LARGEST_GROUP.load(Ordering::Relaxed))
+}

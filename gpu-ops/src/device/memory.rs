@@ -177,7 +177,7 @@ impl Device {
 
     /// Repeats `call` for as long as it lacks memory and something can be evicted. Some drivers
     /// allocate lazily, so that a buffer's first use may be what fails.
-    pub(super) fn evicting<T>(&self, call: impl Fn() -> Result<T>) -> Result<T> {
+    pub(super) fn evicting<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
         loop {
             match call() {
                 Err(Error::OutOfMemory(_))

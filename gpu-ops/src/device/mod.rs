@@ -1,6 +1,7 @@
 //! The device layer: discovery, memory, transfers and compiled programs.
 
 mod discover;
+mod disk_cache;
 mod driver;
 #[cfg(feature = "fault-injection")]
 pub mod faults;
@@ -15,20 +16,26 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use discover::{DeviceInfo, DeviceKind};
+pub use disk_cache::{cache_folder, write_cache_file};
 use driver::{Driver, RawArg};
 pub(crate) use driver::{Event, Lane, Program};
 pub(crate) use memory::Buffer;
 pub(crate) use programs::{SourceFile, source_file};
-pub use programs::{cache_folder, write_cache_file};
 
 use crate::{Error, Result, tuning};
 
 /// Drivers are enumerated once per process: doing so from two threads has crashed them.
 static DEVICES: OnceLock<Result<Vec<Installed>, String>> = OnceLock::new();
 
+/// Why each device that is not among those was skipped.
+static SKIPPED: OnceLock<Vec<String>> = OnceLock::new();
+
 fn list_devices() -> Result<Vec<Installed>, String> {
     let start = Instant::now();
-    let found = discover::discover()?;
+    let mut skipped = Vec::new();
+    let found = discover::discover(&mut skipped);
+    SKIPPED.get_or_init(|| skipped);
+    let found = found?;
     let listing_time = start.elapsed();
     let installed =
         |(index, (id, info))| Installed { index, id, info, listing_time, runtime: OnceLock::new() };
@@ -85,12 +92,18 @@ impl Device {
         Ok(installed.iter().map(handle).collect())
     }
 
+    /// The name of each device that cannot be used, with the reason.
+    pub fn skipped() -> &'static [String] {
+        DEVICES.get_or_init(list_devices);
+        SKIPPED.get().map_or(&[], Vec::as_slice)
+    }
+
     /// Whether the drivers have been loaded, which [`Device::all`] otherwise takes a while to do.
     pub fn are_listed() -> bool {
         DEVICES.get().is_some()
     }
 
-    /// The GPU with the most memory or, without a GPU, any other device.
+    /// The GPU with the most memory of its own or, without a GPU, any other device.
     pub fn best() -> Result<Self> {
         let mut devices = Self::all()?;
         discover::preferred(devices.iter().map(Self::info))
@@ -194,7 +207,9 @@ impl Device {
 
     pub(crate) fn copy(&self, from: &Buffer, to: &Buffer, offset: usize) -> Result<Event> {
         let runtime = self.runtime()?;
-        runtime.driver.copy(from.memory_on(runtime)?, from.len(), (to.memory(), offset))
+        self.evicting(|| {
+            runtime.driver.copy(from.memory_on(runtime)?, from.len(), (to.memory(), offset))
+        })
     }
 
     pub(crate) fn launch<'a>(

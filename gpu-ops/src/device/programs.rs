@@ -1,22 +1,17 @@
 //! Compiled programs, cached in memory and on disk.
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
 
-use super::Device;
+use super::disk_cache::{self, read_binary, write_binary};
 use super::driver::Program;
 use super::turn::Turn;
+use super::{Device, DeviceInfo};
 use crate::{Error, Result, timeline};
-
-/// Names the layout of a cache file: a SHA-256 digest, then the driver's binary that it covers.
-const FOLDER: &str = "kernels-v1";
-const DIGEST_BYTES: usize = 32;
 
 /// Longer than loading a program takes, and much shorter than compiling one.
 const LOADING_TIME: Duration = Duration::from_millis(5);
@@ -81,7 +76,10 @@ impl Device {
         let texts = [first].into_iter().chain(files.iter().map(|file| file.text));
         let source = preamble.to_owned() + &texts.chain([generated]).collect::<Vec<_>>().join("\n");
         // Without -w some drivers print warnings on the host program's stderr.
-        let options = format!("-cl-std=CL1.2 -w -DGROUP_SIZE={}", self.info().group_size);
+        let DeviceInfo { group_size, nvidia_generation, .. } = self.info();
+        let options = format!(
+            "-cl-std=CL1.2 -w -DGROUP_SIZE={group_size} -DNVIDIA_GENERATION={nvidia_generation}"
+        );
         let path = self.cache_path(&source, &options);
         let load = || runtime.driver.load(&read_binary(path.as_deref()?)?, &options).ok();
         let (mut loaded, mut _turn) = (load(), None);
@@ -110,10 +108,7 @@ impl Device {
 
     fn cache_path(&self, source: &str, options: &str) -> Option<PathBuf> {
         let info = self.info();
-        let identity = [&info.platform, &info.name, &info.driver, options, source].join("\0");
-        let digest = Sha256::digest(identity);
-        let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        Some(cache_folder()?.join(FOLDER).join(name))
+        disk_cache::path_of(&[&info.platform, &info.name, &info.driver, options, source].join("\0"))
     }
 }
 
@@ -129,35 +124,6 @@ fn until_conclusive<T>(mut build: impl FnMut() -> Result<T>) -> Result<T> {
         }
     }
     build()
-}
-
-/// Where compiled kernels are kept: `$LANESQL_CACHE_DIR`, or `lanesql` in the user's cache folder.
-pub fn cache_folder() -> Option<PathBuf> {
-    match std::env::var_os("LANESQL_CACHE_DIR") {
-        Some(folder) if !folder.is_empty() => Some(folder.into()),
-        _ => Some(dirs::cache_dir()?.join("lanesql")),
-    }
-}
-
-/// Drivers crash on a damaged binary, so only one that matches its digest is handed over.
-fn read_binary(path: &Path) -> Option<Vec<u8>> {
-    let contents = std::fs::read(path).ok()?;
-    let (digest, binary) = contents.split_at_checked(DIGEST_BYTES)?;
-    (Sha256::digest(binary)[..] == *digest).then(|| binary.to_vec())
-}
-
-fn write_binary(path: &Path, binary: &[u8]) -> std::io::Result<()> {
-    write_cache_file(path, &[&Sha256::digest(binary), binary].concat())
-}
-
-/// Writes a file of the [cache](cache_folder) so that other processes see all of it or none.
-pub fn write_cache_file(path: &Path, contents: &[u8]) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(contents)?;
-    file.persist(path)?;
-    Ok(())
 }
 
 #[cfg(test)]

@@ -57,7 +57,7 @@ impl Device {
     pub fn prepare_transfers(&self) -> Result<()> {
         let Runtime { ring, driver, .. } = self.runtime()?;
         while ring.state.lock().created < STAGING_BUFFERS {
-            let pinned = driver.pin(STAGING_BYTES)?;
+            let pinned = self.evicting(|| driver.pin(STAGING_BYTES))?;
             let mut state = ring.state.lock();
             state.free.push_front(pinned);
             state.created += 1;
@@ -75,6 +75,15 @@ impl Device {
         to: &Buffer,
         pieces: &[Range<usize>],
         write: impl Fn(usize, &mut [u8]) + Sync,
+    ) -> Result<Duration> {
+        self.evicting(|| self.try_upload(to, pieces, &write))
+    }
+
+    fn try_upload(
+        &self,
+        to: &Buffer,
+        pieces: &[Range<usize>],
+        write: &(impl Fn(usize, &mut [u8]) + Sync),
     ) -> Result<Duration> {
         let runtime = self.runtime()?;
         if let [only] = pieces
@@ -105,6 +114,10 @@ impl Device {
 
     /// Fills `to` from the start of `from`, and returns the time spent on the link.
     pub(crate) fn download(&self, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
+        self.evicting(|| self.try_download(from, to))
+    }
+
+    fn try_download(&self, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
         let runtime = self.runtime()?;
         let memory = from.memory_on(runtime)?;
         if to.is_empty() {

@@ -330,7 +330,16 @@ impl Expr {
         columns_of([self])
     }
 
-    /// The same, each as the expression that it is.
+    /// Whether all of those are among `columns`.
+    pub fn reads_only(&self, columns: &BTreeSet<ColumnId>) -> bool {
+        if self.0.tree_size > SMALL_TREE {
+            return self.columns().is_subset(columns);
+        }
+        self.as_column().is_none_or(|column| columns.contains(&column))
+            && self.operands().iter().all(|operand| operand.reads_only(columns))
+    }
+
+    /// The columns that it reads, each as the expression that it is.
     pub fn column_exprs(&self) -> Vec<Self> {
         let columns = distinct_nodes([self]).filter(|node| node.as_column().is_some());
         columns.sorted_by_key(|column| column.as_column()).cloned().collect()
