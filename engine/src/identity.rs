@@ -38,6 +38,11 @@ const TICK: Duration = Duration::from_millis(10);
 /// Local files that are looked at side by side, for a listing.
 const REQUESTS: usize = 32;
 
+/// Says of a file in a scan that the cache may keep its decoded columns. Scans with equal readings
+/// decode a file alike: the number is a hash of the options and of all else that the decoder has seen.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Reading(pub u64);
+
 /// Whether a change to the file would show in `meta`.
 pub fn has_validator(meta: &ObjectMeta) -> bool {
     meta.e_tag.is_some()

@@ -21,6 +21,7 @@
 //! ```
 
 mod cache;
+mod chunks;
 pub mod dataset;
 mod draft;
 mod error;
@@ -50,7 +51,11 @@ mod worker;
 #[doc(hidden)]
 pub use cache::Versions;
 pub use cache::{CachedColumn, cache_scan, cached_columns, uncache_scan};
+#[doc(hidden)]
+pub use chunks::chunks;
 pub use exec::GpuExec;
+#[doc(hidden)]
+pub use exec::guard;
 pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind, Span, Timeline};
 pub use options::{GpuOptions, Mode, ParquetDecoding};
 pub use placement::Placement;

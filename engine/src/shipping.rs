@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataset::Origin;
 use crate::error::into_datafusion;
+use crate::exec::guard::guarded;
 use crate::fragment::Plan;
 use crate::lower::{built_in, statistics};
 pub use crate::lower::{computes, source_rows};
@@ -28,8 +29,9 @@ use crate::source::provided_source;
 use crate::udf::own::{OwnAggregate, OwnScalar};
 use crate::udf::{Plain, Recorded, Reduce, Running};
 
-/// Routes the fragments of a finished plan. Its rows may then come in fewer partitions.
+/// Guards a finished plan, and routes its fragments. Its rows may then come in fewer partitions.
 pub fn route(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    let plan = guarded(plan)?;
     match plan.downcast_ref::<CoalescePartitionsExec>() {
         Some(all) if plan.fetch().is_none() => {
             let input = GpuRule.optimize(all.input().clone(), config)?;

@@ -31,3 +31,9 @@ pub fn files_of(plan: &Plan) -> impl Iterator<Item = &ObjectMeta> {
     let scanned = groups.flat_map(|group| group.iter()).map(|part| &part.object_meta);
     scanned.chain(provided_source(plan).into_iter().flat_map(|source| source.rows.files()))
 }
+
+/// The size of what the node itself reads of files.
+pub fn file_bytes(plan: &Plan) -> u64 {
+    let groups = file_source(plan).into_iter().flat_map(|scan| &scan.file_groups);
+    groups.flat_map(|group| group.iter()).map(|part| part.effective_size()).sum()
+}

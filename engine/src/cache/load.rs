@@ -1,5 +1,6 @@
 //! Fills the cache, and reads from it. Both block, so they are for a worker.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -14,7 +15,7 @@ use crate::worker::Stop;
 
 pub struct Loader<'a> {
     pub job: &'a Job,
-    pub context: &'a TaskContext,
+    pub context: &'a Arc<TaskContext>,
     pub stop: &'a Stop,
     pub accounts: &'a Accounts,
 }
@@ -106,32 +107,46 @@ impl Loader<'_> {
         let missing = positions.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
         let missing = Vec::from_iter(missing.map(|(&position, _)| position));
         let steps = missing.len() * chunk_rows.len();
-        let mut read = reader.read(missing);
-        let what = format!("loading {}", table.unwrap_or(source.name()));
-        let task = Task::start(self.context.session_config(), what, steps as u64);
-        let mut load = |position| {
-            let (field, identity) = source.column(position);
-            let mut chunks = Vec::new();
-            for chunk in read.by_ref().take(chunk_rows.len()) {
-                let bytes = chunks.push_mut(chunk?).size_in_bytes();
-                let Some(left) = room.checked_sub(bytes) else { return Ok(None) };
-                room = left;
-                task.advance(1);
-            }
+        let name = table.unwrap_or(source.name());
+        let task =
+            Task::start(self.context.session_config(), format!("loading {name}"), steps as u64);
+        let mut loaded: HashMap<_, Vec<_>> = HashMap::new();
+        let mut columns: HashMap<_, _> = positions
+            .iter()
+            .copied()
+            .zip(cached)
+            .filter_map(|(position, cached)| Some((position, cached?)))
+            .collect();
+        let mut keep = |position: usize, chunks: Vec<Column>| {
             self.job.finish()?;
-            let (chunks, table) = (Arc::new(chunks), table.unwrap_or(source.name()).to_owned());
-            STORE.lock().insert(Entry {
+            let ((field, identity), chunks) = (source.column(position), Arc::new(chunks));
+            let entry = Entry {
                 device,
                 identity,
-                table,
+                table: name.to_owned(),
                 field: field.clone(),
                 chunks: chunks.clone(),
-            });
-            Ok(Some(chunks))
+            };
+            STORE.lock().insert(entry);
+            columns.insert(position, chunks);
+            Ok::<_, Error>(())
         };
-        let columns = positions.iter().zip(cached).map(|(&position, cached)| {
-            cached.map_or_else(|| load(position), |cached| Ok(Some(cached)))
-        });
-        Ok(columns.collect::<Result<Option<_>>>()?.map(|columns| Loaded { chunk_rows, columns }))
+        if steps == 0 {
+            missing.into_iter().try_for_each(|position| keep(position, Vec::new()))?;
+        } else {
+            for next in reader.read(missing)? {
+                let (position, chunk) = next?;
+                let Some(left) = room.checked_sub(chunk.size_in_bytes()) else { return Ok(None) };
+                room = left;
+                task.advance(1);
+                let chunks = loaded.entry(position).or_default();
+                chunks.push(chunk);
+                if chunks.len() == chunk_rows.len() {
+                    keep(position, std::mem::take(chunks))?;
+                }
+            }
+        }
+        let columns = positions.iter().map(|position| columns.get(position).cloned());
+        Ok(columns.collect::<Option<_>>().map(|columns| Loaded { chunk_rows, columns }))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::datasource::source::DataSource;
-use lanesql_gpu_ops::{Encoder, Job};
+use lanesql_gpu_ops::{Encoder, Job, Result};
 
 use super::store::{Identity, STORE};
 use super::{Columns, Reader, runs};
@@ -110,8 +110,8 @@ impl Reader for MemoryReader<'_> {
         self.chunks.iter().map(|batches| batches.iter().map(RecordBatch::num_rows).sum()).collect()
     }
 
-    fn read(&self, positions: Vec<usize>) -> Columns<'_> {
-        Box::new(positions.into_iter().flat_map(move |position| -> Columns {
+    fn read(&self, positions: Vec<usize>) -> Result<Columns<'_>> {
+        Ok(Box::new(positions.into_iter().flat_map(move |position| -> Columns {
             let mut encoder = match Encoder::new(self.table.schema.field(position).data_type()) {
                 Ok(encoder) => encoder,
                 Err(error) => return Box::new(std::iter::once(Err(error))),
@@ -120,8 +120,8 @@ impl Reader for MemoryReader<'_> {
             Box::new(self.chunks.iter().map(move |batches| {
                 let arrays: Vec<ArrayRef> =
                     batches.iter().map(|batch| batch.column(stored).clone()).collect();
-                encoder.encode(&self.job, &arrays)
+                Ok((position, encoder.encode(&self.job, &arrays)?))
             }))
-        }))
+        })))
     }
 }

@@ -1,8 +1,9 @@
-//! The column cache: base columns of Parquet files and in-memory tables, kept on the device.
+//! The column cache: base columns of files and in-memory tables, kept on the device.
 //!
 //! There is one for the whole process. A column is found by the identity of its data, never by a
 //! table's name, so a table that has changed cannot be answered from what it was.
 
+mod decoded;
 mod direct;
 mod kept;
 mod load;
@@ -20,6 +21,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use lanesql_gpu_ops::{Column, Device, Job, Lookup, Result, is_supported};
 
+use decoded::DecodedTable;
 pub use kept::keep;
 pub use load::Loader;
 use memory::MemoryTable;
@@ -39,6 +41,7 @@ use crate::{GpuOptions, Mode};
 #[derive(Debug)]
 pub enum Source {
     Parquet(ParquetTable),
+    Decoded(Box<DecodedTable>),
     Memory(MemoryTable),
 }
 
@@ -47,11 +50,12 @@ trait Reader {
     /// The rows in each chunk.
     fn chunk_rows(&self) -> Vec<usize>;
 
-    /// All chunks of the scan's column at the first of `positions`, then those of the next.
-    fn read(&self, positions: Vec<usize>) -> Columns<'_>;
+    /// The chunks of the scan's columns at `positions`. Those of each column come in order.
+    fn read(&self, positions: Vec<usize>) -> Result<Columns<'_>>;
 }
 
-type Columns<'a> = Box<dyn Iterator<Item = Result<Column>> + 'a>;
+/// Chunks, each with the position of its column.
+type Columns<'a> = Box<dyn Iterator<Item = Result<(usize, Column)>> + 'a>;
 
 impl Source {
     /// A scan that the cache can answer: one with no column that has to stay on the host.
@@ -64,12 +68,14 @@ impl Source {
             .ok()
             .filter(|table| table.files.iter().all(|file| has_validator(&file.meta)))
             .map(Self::Parquet)
+            .or_else(|| DecodedTable::of(plan).map(Box::new).map(Self::Decoded))
             .or_else(|| MemoryTable::of(plan).map(Self::Memory))
     }
 
     fn column(&self, position: usize) -> (&FieldRef, Identity) {
         match self {
             Self::Parquet(table) => parquet::column(table, position),
+            Self::Decoded(table) => table.column(position),
             Self::Memory(table) => table.column(position),
         }
     }
@@ -77,6 +83,7 @@ impl Source {
     fn name(&self) -> &str {
         match self {
             Self::Parquet(table) => &table.name,
+            Self::Decoded(table) => &table.name,
             Self::Memory(_) => MEMORY,
         }
     }
@@ -85,6 +92,7 @@ impl Source {
     fn width(&self) -> usize {
         match self {
             Self::Parquet(table) => table.fields.len(),
+            Self::Decoded(table) => table.fields.len(),
             Self::Memory(table) => table.projection.len(),
         }
     }
@@ -100,6 +108,7 @@ impl Source {
     fn open<'a>(&'a self, loader: &Loader) -> Result<Box<dyn Reader + 'a>> {
         Ok(match self {
             Self::Parquet(table) => Box::new(parquet::open(table, loader)?),
+            Self::Decoded(table) => Box::new(table.open(loader)),
             Self::Memory(table) => Box::new(table.open(loader.job)),
         })
     }
@@ -162,7 +171,8 @@ pub fn evict(device: usize) -> bool {
 
 /// Loads the columns of a table's scan into the cache, listed under the name `table`.
 ///
-/// It returns false if the cache cannot hold such a scan: it holds Parquet and in-memory tables.
+/// It returns false unless the scan is of Parquet or of memory. Any other is slow on the CPU too, and
+/// so is better kept in memory first.
 /// Columns of a type that the device does not support are left out. Where the settings select no
 /// device, nothing is loaded, which is an error only in `require` mode.
 pub async fn cache_scan(
@@ -170,7 +180,8 @@ pub async fn cache_scan(
     scan: Arc<dyn ExecutionPlan>,
     context: Arc<TaskContext>,
 ) -> datafusion::error::Result<bool> {
-    let Some(source) = Source::of_any_types(&scan) else {
+    let Some(source @ (Source::Parquet(_) | Source::Memory(_))) = Source::of_any_types(&scan)
+    else {
         // A table without files has nothing to load, now, and nothing to take a snapshot of.
         return Ok(scan.is::<EmptyExec>());
     };

@@ -9,7 +9,7 @@ use crate::parquet::{Decoder, ParquetTable, RowGroup, Wanted};
 
 pub fn column(table: &ParquetTable, position: usize) -> (&FieldRef, Identity) {
     let (url, files, field) = (table.url.clone(), table.files.clone(), &table.fields[position]);
-    (field, Identity::Files { url, files, field: field.clone() })
+    (field, Identity::Files { url, files, field: field.clone(), reading: None })
 }
 
 pub fn open<'a>(table: &'a ParquetTable, loader: &Loader) -> Result<impl Reader + use<'a>> {
@@ -34,13 +34,17 @@ impl Reader for ParquetReader<'_> {
         self.chunks.iter().map(|groups| groups.iter().map(RowGroup::rows).sum()).collect()
     }
 
-    fn read(&self, positions: Vec<usize>) -> Columns<'_> {
-        let wanted = positions.into_iter().flat_map(|position| {
+    fn read(&self, positions: Vec<usize>) -> Result<Columns<'_>> {
+        let wanted = positions.iter().flat_map(|&position| {
             let field = &self.fields[position];
             (self.chunks.iter().cloned())
                 .map(|row_groups| Wanted { field: field.clone(), row_groups })
         });
         let rows = self.chunk_rows().into_iter().fold(0, usize::saturating_add);
-        Box::new(self.decoder.clone().columns(wanted.collect(), rows))
+        let columns = self.decoder.clone().columns(wanted.collect(), rows);
+        let positions = positions
+            .into_iter()
+            .flat_map(|position| std::iter::repeat_n(position, self.chunks.len()));
+        Ok(Box::new(positions.zip(columns).map(|(position, column)| Ok((position, column?)))))
     }
 }

@@ -8,6 +8,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use lanesql_gpu_ops::Column;
 use parking_lot::Mutex;
 
+use crate::identity::Reading;
 use crate::parquet::FilePart;
 
 pub static STORE: Mutex<Store> = Mutex::new(Store { entries: Vec::new(), too_large: Vec::new() });
@@ -15,8 +16,9 @@ pub static STORE: Mutex<Store> = Mutex::new(Store { entries: Vec::new(), too_lar
 /// The data that a column was made from.
 #[derive(Debug, Clone)]
 pub enum Identity {
-    /// A field of these parts of files, each file with its [identity](crate::identity).
-    Files { url: ObjectStoreUrl, files: Arc<[FilePart]>, field: FieldRef },
+    /// A field of these parts of files, each file with its [identity](crate::identity). Parquet
+    /// has only one reading.
+    Files { url: ObjectStoreUrl, files: Arc<[FilePart]>, field: FieldRef, reading: Option<Reading> },
     /// These very arrays. A weak reference keeps an array's address from being used again, but
     /// lets its buffers go when the table does.
     Arrays {
@@ -30,9 +32,19 @@ impl Identity {
     fn is(&self, other: &Self) -> bool {
         match (self, other) {
             (
-                Self::Files { url, files, field },
-                Self::Files { url: other_url, files: other_files, field: other_field },
-            ) => field == other_field && url == other_url && files == other_files,
+                Self::Files { url, files, field, reading },
+                Self::Files {
+                    url: other_url,
+                    files: other_files,
+                    field: other_field,
+                    reading: other_reading,
+                },
+            ) => {
+                field == other_field
+                    && reading == other_reading
+                    && url == other_url
+                    && files == other_files
+            }
             (
                 Self::Arrays { arrays, batches },
                 Self::Arrays { arrays: others, batches: other_batches },

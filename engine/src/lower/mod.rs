@@ -4,6 +4,7 @@ mod aggregate;
 pub mod built_in;
 mod dataset;
 mod expr;
+mod floats;
 mod join;
 mod order;
 mod phases;
@@ -11,6 +12,7 @@ mod scan;
 mod sets;
 mod window;
 
+use crate::exec::guard::GuardExec;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::buffer::BufferExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -38,6 +40,7 @@ use datafusion::physical_plan::{ExecutionPlanProperties, InputOrderMode};
 use lanesql_gpu_ops::{Result, Union, is_supported};
 
 use expr::Scope;
+pub use floats::has_floats;
 pub use order::{has_order, has_partition_constants};
 pub use phases::gives_states;
 pub use scan::{source_rows, statistics};
@@ -105,6 +108,7 @@ fn exchanged(plan: &Plan) -> Option<&Plan> {
         || plan.is::<CoalescePartitionsExec>()
         || plan.is::<SortPreservingMergeExec>()
         || plan.is::<CooperativeExec>()
+        || plan.is::<GuardExec>()
         || plan.is::<BufferExec>();
     plan.children().pop().filter(|_| exchanges)
 }

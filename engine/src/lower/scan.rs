@@ -22,7 +22,7 @@ use super::order;
 use crate::error::{decline, external};
 use crate::exec::PeekedExec;
 use crate::fragment::{Fragment, Node, Order, Plan, Scan};
-use crate::source::{file_source, memory_source, parquet_source};
+use crate::source::{file_bytes, file_source, memory_source, parquet_source};
 use crate::{cache, parts};
 
 /// Rows of an in-memory table that are looked at to estimate its columns' ranges.
@@ -172,16 +172,11 @@ pub fn source_rows(plan: &Plan) -> Option<usize> {
     if let Some(memory) = memory_source(plan) {
         return Some(rows_in(memory.partitions()));
     }
-    statistics(plan).num_rows.get_value().copied().or_else(|| {
-        let config = file_source(plan)?;
-        let bytes: u64 = config
-            .file_groups
-            .iter()
-            .flat_map(|group| group.iter())
-            .map(|file| file.effective_size())
-            .sum();
-        Some((bytes / GUESSED_ROW_BYTES) as usize)
-    })
+    statistics(plan)
+        .num_rows
+        .get_value()
+        .copied()
+        .or_else(|| file_source(plan).map(|_| (file_bytes(plan) / GUESSED_ROW_BYTES) as usize))
 }
 
 pub fn statistics(plan: &Plan) -> Arc<Statistics> {

@@ -49,6 +49,13 @@ pub struct FilePart {
     ranges: Vec<Range<u64>>,
 }
 
+impl FilePart {
+    pub fn whole(file: &PartitionedFile) -> Self {
+        let (meta, partition_values) = (file.object_meta.clone(), file.partition_values.clone());
+        Self { meta, partition_values, ranges: std::iter::once(0..u64::MAX).collect() }
+    }
+}
+
 impl ParquetTable {
     /// The table under a scan that gives every row of its row groups, with columns as they are stored.
     pub fn of(plan: &Plan) -> Result<Self> {

@@ -14,7 +14,7 @@ use crate::cache::{self, Source};
 use crate::fragment::{Plan, Scan};
 use crate::parquet::{Accounts, forecast};
 use crate::shape::Work;
-use crate::source::{parquet_source, provided_source};
+use crate::source::{file_bytes, parquet_source, provided_source};
 
 /// The share of their single-thread rate that DataFusion's operators keep with all threads busy.
 const PARALLEL_EFFICIENCY: f64 = 0.7;
@@ -22,9 +22,13 @@ const PARALLEL_EFFICIENCY: f64 = 0.7;
 /// A CPU thread takes at least about this many rows.
 const ROWS_PER_THREAD: f64 = 32_768.0;
 
+/// Parsing so many bytes of CSV or JSON takes about as long as decoding one value of Parquet.
+const TEXT_BYTES_PER_VALUE: f64 = 4.0;
+
 /// What a fragment's inputs cost to get to the device.
 #[derive(Debug, Clone, Copy, Default)]
 struct Uploads {
+    /// The values that the CPU decodes from Parquet, or as much work on other files.
     parquet_values: f64,
     arrow_bytes: f64,
     encoded_bytes: f64,
@@ -36,7 +40,10 @@ impl Uploads {
     /// The device decodes `decoded` of the scan's columns, and the others go through Arrow.
     fn add(&mut self, scan: &Scan, decoded: usize, decoding: Decoding) {
         let others = scan.columns.len().saturating_sub(decoded) as f64;
-        self.parquet_values += parquet_source(&scan.plan).map_or(0.0, |_| scan.rows * others);
+        self.parquet_values += match parquet_source(&scan.plan) {
+            Some(_) => scan.rows * others,
+            None => file_bytes(&scan.plan) as f64 / TEXT_BYTES_PER_VALUE,
+        };
         self.arrow_bytes += scan.arrow_bytes() * others / scan.columns.len().max(1) as f64;
         self.encoded_bytes += scan.encoded_bytes();
         self.decoding += decoded as f64 * decoding.time(scan.rows);

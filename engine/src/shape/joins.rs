@@ -144,8 +144,7 @@ fn scope(part: &Shaped) -> BTreeSet<ColumnId> {
 /// Applies, and takes out of `conditions`, those that read only this part's columns.
 fn filter_where_possible(part: Shaped, conditions: &mut Vec<Expr>) -> Result<Shaped> {
     let scope = scope(&part);
-    let own: Vec<_> =
-        conditions.extract_if(.., |condition| condition.columns().is_subset(&scope)).collect();
+    let own: Vec<_> = conditions.extract_if(.., |condition| condition.reads_only(&scope)).collect();
     own.iter().try_fold(part, Shaped::filter)
 }
 
@@ -158,7 +157,6 @@ fn key_between(
     let (Comparison::Equal, a, b) = condition.as_comparison()? else {
         return None;
     };
-    let fits =
-        |(a, b): &(&Expr, &Expr)| a.columns().is_subset(left) && b.columns().is_subset(right);
+    let fits = |(a, b): &(&Expr, &Expr)| a.reads_only(left) && b.reads_only(right);
     [(a, b), (b, a)].into_iter().find(fits).map(|(a, b)| (a.clone(), b.clone()))
 }

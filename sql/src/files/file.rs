@@ -2,17 +2,16 @@
 
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use datafusion::common::exec_datafusion_err;
-use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use futures::{Stream, StreamExt, TryStreamExt, stream};
 use lanesql_engine::Task;
-use lanesql_engine::identity::pinned;
-use object_store::{ObjectMeta, ObjectStore};
+use lanesql_engine::identity::{CHANGED, local_e_tag, pinned};
+use object_store::{GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt};
 use tempfile::TempPath;
 use tokio::runtime::Handle;
 
@@ -46,14 +45,41 @@ impl File {
         }
     }
 
-    /// Its bytes as they are stored. This and the reads are for [`blocking`] code.
+    /// Some of its bytes as they are stored, unless it has changed since it was listed.
+    pub async fn fetch(&self, range: Range<u64>) -> io::Result<Bytes> {
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        let store = pinned(self.store.clone(), &self.store_url, [&self.meta]);
+        Ok(store.get_ranges(&self.meta.location, &[range]).await?.remove(0))
+    }
+
+    /// The means to read parts of it side by side, for code that may block.
+    pub fn ranges(&self) -> Result<Ranges> {
+        let store = pinned(self.store.clone(), &self.store_url, [&self.meta]);
+        let is_local = cfg!(unix) && self.store_url == ObjectStoreUrl::local_filesystem();
+        let opened = is_local
+            .then(|| Handle::current().block_on(store.get(&self.meta.location)))
+            .transpose();
+        let local = match opened.map_err(|error| self.damaged(error))?.map(|opened| opened.payload)
+        {
+            Some(GetResultPayload::File(local, _)) => Some(local),
+            _ => None,
+        };
+        Ok(Ranges { file: self.clone(), local })
+    }
+
+    /// All of its bytes as they are stored. This and the reads are for code that may block.
     pub fn stored(&self, task: Option<Arc<Task>>) -> Stored {
         let request = *REQUEST_BYTES.start();
         Stored { file: self.clone(), task, position: 0, ahead: Bytes::new(), request }
     }
 
     /// Its bytes, decompressed if they start as those of a compressed file do.
-    pub fn contents(&self, task: Option<Arc<Task>>) -> Result<Box<dyn Read + Send>> {
+    pub fn contents(
+        &self,
+        task: Option<Arc<Task>>,
+    ) -> Result<(Box<dyn Read + Send>, FileCompressionType)> {
         let mut stored = BufReader::new(self.stored(task));
         let compression = match stored.fill_buf().map_err(|error| self.fault(error))? {
             [0x1f, 0x8b, ..] => FileCompressionType::GZIP,
@@ -64,7 +90,32 @@ impl File {
             [0xfd, b'7', b'z', b'X', b'Z', ..] => FileCompressionType::XZ,
             _ => FileCompressionType::UNCOMPRESSED,
         };
-        compression.convert_read(stored)
+        Ok((compression.convert_read(stored)?, compression))
+    }
+}
+
+pub struct Ranges {
+    file: File,
+    /// A store would read a local file on another thread, and so into another core's cache.
+    local: Option<std::fs::File>,
+}
+
+impl Ranges {
+    pub fn size(&self) -> u64 {
+        self.file.meta.size
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        #[cfg(unix)]
+        if let Some(local) = &self.local {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            let read = std::os::unix::fs::FileExt::read_exact_at(local, &mut bytes, range.start);
+            if local.metadata().ok().map(|now| local_e_tag(&now)) != self.file.meta.e_tag {
+                return Err(self.file.fault(CHANGED));
+            }
+            return read.map(|()| bytes.into()).map_err(|error| self.file.damaged(error));
+        }
+        Handle::current().block_on(self.file.fetch(range)).map_err(|error| self.file.damaged(error))
     }
 }
 
@@ -77,19 +128,11 @@ pub struct Stored {
     request: u64,
 }
 
-impl Stored {
-    async fn fetch(&self) -> io::Result<Bytes> {
-        let File { store, store_url, meta, .. } = &self.file;
-        let range = self.position..meta.size.min(self.position + self.request);
-        let store = pinned(store.clone(), store_url, [meta]);
-        Ok(store.get_ranges(&meta.location, &[range]).await?.remove(0))
-    }
-}
-
 impl Read for Stored {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.ahead.is_empty() && self.position < self.file.meta.size {
-            self.ahead = Handle::current().block_on(self.fetch())?;
+            let range = self.position..self.file.meta.size.min(self.position + self.request);
+            self.ahead = Handle::current().block_on(self.file.fetch(range))?;
             self.request = (self.request * 2).min(*REQUEST_BYTES.end());
         }
         let count = into.len().min(self.ahead.len());
@@ -117,35 +160,4 @@ impl Seek for Stored {
         self.position = position;
         Ok(position)
     }
-}
-
-/// Runs `work` where it may block.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let joined = SpawnedTask::spawn_blocking(work).join().await;
-    joined.map_err(|error| exec_datafusion_err!("reading or writing a file failed: {error}"))?
-}
-
-/// The items of an iterator that blocks. No thread is held between one and the next.
-pub fn blocking_items<T: Send + 'static>(
-    items: impl Iterator<Item = Result<T>> + Send + 'static,
-) -> impl Stream<Item = Result<T>> + Send {
-    stream::try_unfold(items, |mut items| {
-        blocking(move || Ok(items.next().transpose()?.map(|item| (item, items))))
-    })
-}
-
-/// The results of `work` on each of `items`, in order, `threads` at a time.
-pub fn in_parallel<T: Send + 'static, U: Send + 'static>(
-    items: impl Stream<Item = Result<T>> + Send + 'static,
-    threads: usize,
-    work: impl Fn(T) -> Result<U> + Send + Sync + 'static,
-) -> stream::BoxStream<'static, Result<U>> {
-    let work = Arc::new(work);
-    let start = move |item: Result<T>| {
-        let work = work.clone();
-        blocking(move || work(item?))
-    };
-    items.into_stream().map(start).buffered(threads.max(1)).boxed()
 }

@@ -8,23 +8,30 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::ipc::reader::{FileReader, StreamReader};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::file::{blocking_items, in_parallel};
-use super::{Access, Batches, Contents, Decoder, File, Inspection, Kind, blocking, schemas};
+use super::schemas::Union;
+use super::{Access, Batches, Contents, Decoder, File, Inspection, Kind, schemas};
 use crate::Result;
+use crate::threads::{blocking, blocking_items, in_parallel};
 
 #[derive(Debug)]
-struct IpcFiles(Vec<File>);
+struct IpcFiles {
+    files: Vec<File>,
+    union: Union,
+}
 
 pub(super) async fn inspect(inspection: &Inspection<'_>) -> Result<Contents> {
     let files = inspection.files.to_vec();
     let each = stream::iter(files.clone()).map(Ok);
     let schemas = in_parallel(each, inspection.threads, |file| Ok(open(&file)?.schema()));
-    let schema = schemas::union(&files, &schemas.try_collect::<Vec<_>>().await?)?;
-    Ok(Contents { schema, access: Access::Decoded(Arc::new(IpcFiles(files))) })
+    let union = schemas::union(&files, &schemas.try_collect::<Vec<_>>().await?)?;
+    Ok(Contents {
+        schema: union.schema.clone(),
+        access: Access::Decoded(Arc::new(IpcFiles { files, union })),
+    })
 }
 
 fn open(file: &File) -> Result<Box<dyn RecordBatchReader + Send>> {
-    let mut contents = BufReader::new(file.contents(None)?);
+    let mut contents = BufReader::new(file.contents(None)?.0);
     let head = contents.fill_buf().map_err(|error| file.damaged(error))?;
     if Kind::of_magic(head) != Some(Kind::Arrow) {
         return Err(file.damaged("it does not start as Arrow IPC does"));
@@ -47,9 +54,11 @@ impl Decoder for IpcFiles {
     }
 
     fn batches(self: Arc<Self>, file: usize, _: SchemaRef, _: usize) -> Batches {
-        let file = self.0[file].clone();
+        let file = self.files[file].clone();
         let batches = blocking(move || {
-            Ok(open(&file)?.map(move |batch| batch.map_err(|error| file.damaged(error))))
+            Ok(open(&file)?.map(move |batch| {
+                self.union.respell_rows(&batch.map_err(|error| file.damaged(error))?)
+            }))
         });
         stream::once(batches).map_ok(blocking_items).try_flatten().boxed()
     }

@@ -4,8 +4,9 @@ use std::io::Read;
 
 use itertools::Itertools;
 
-use super::{File, blocking};
+use super::File;
 use crate::Result;
+use crate::threads::blocking;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
@@ -56,7 +57,8 @@ impl Kind {
     /// The binary format whose files start like this.
     pub(super) fn of_magic(head: &[u8]) -> Option<Self> {
         match head {
-            [b'P', b'A', b'R', b'1', 0..0x20, ..] => Some(Self::Parquet),
+            [b'P', b'A', b'R', b'1', 0..0x20, ..]
+            | [b'P', b'A', b'R', b'E', _, _, 0..0x09, 0, ..] => Some(Self::Parquet),
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => {
                 Some(Self::Arrow)
             }
@@ -80,7 +82,7 @@ impl Kind {
         let file = files[0].clone();
         blocking(move || {
             let mut head = Vec::new();
-            let read = file.contents(None)?.take(256).read_to_end(&mut head);
+            let read = file.contents(None)?.0.take(256).read_to_end(&mut head);
             read.map_err(|error| file.damaged(error))?;
             let text = String::from_utf8_lossy(&head);
             let is_json =

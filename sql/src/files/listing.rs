@@ -70,6 +70,18 @@ impl Place {
     }
 }
 
+/// The files of a table, and the names of those in its folders that were not taken for data.
+pub struct Listing<T = File> {
+    pub files: Vec<T>,
+    pub left_out: Vec<String>,
+}
+
+impl<T> From<Vec<T>> for Listing<T> {
+    fn from(files: Vec<T>) -> Self {
+        Self { files, left_out: Vec::new() }
+    }
+}
+
 /// The files at `paths`: at least one for each, in order of their names. Those that are as they were
 /// in an `earlier` list may be taken from there.
 pub async fn list(
@@ -77,11 +89,11 @@ pub async fn list(
     paths: &[String],
     kind: Option<Kind>,
     earlier: &[File],
-) -> Result<Vec<File>> {
+) -> Result<Listing> {
     let earlier = earlier.iter().map(|file| (&file.meta.location, file)).collect();
-    let mut all: Vec<File> = Vec::new();
+    let mut all = Listing::<File>::from(Vec::new());
     for path in paths {
-        let mut files = match Place::of(state, path)? {
+        let Listing { mut files, left_out } = match Place::of(state, path)? {
             Place::Local(path) => local::list(state, path, kind, &earlier).await?,
             Place::Stored { url, store, key } => {
                 let file = |meta: ObjectMeta| File {
@@ -92,7 +104,8 @@ pub async fn list(
                     copy: None,
                 };
                 let files = list_stored(&url, &*store, &key, kind).await;
-                let files = files.map_err(|error| cannot_read(path, error.message()))?;
+                let Listing { files, left_out } =
+                    files.map_err(|error| cannot_read(path, error.message()))?;
                 let mut files = files.into_iter().map(file).collect_vec();
                 if let [file] = &mut files[..]
                     && remote::is_http(url.as_str())
@@ -100,16 +113,19 @@ pub async fn list(
                 {
                     *file = download(state, file).await?;
                 }
-                files
+                Listing { files, left_out }
             }
         };
         if files.is_empty() {
             return plan_err!("there is no file to read at {path}");
         }
         files.sort_by(|a, b| a.meta.location.cmp(&b.meta.location));
-        all.extend(files);
+        all.files.extend(files);
+        all.left_out.extend(
+            left_out.iter().map(|inside| format!("{}/{inside}", path.trim_end_matches('/'))),
+        );
     }
-    match all.iter().map(|file| &file.store_url).all_equal() {
+    match all.files.iter().map(|file| &file.store_url).all_equal() {
         true => Ok(all),
         false => plan_err!("one table's files must be in one place; join places with UNION ALL"),
     }
@@ -124,7 +140,7 @@ async fn list_stored(
     store: &dyn ObjectStore,
     key: &str,
     kind: Option<Kind>,
-) -> Result<Vec<ObjectMeta>> {
+) -> Result<Listing<ObjectMeta>> {
     let is_http = remote::is_http(url.as_str());
     let folder = match key.find(WILDCARDS) {
         Some(first) if !is_http => {
@@ -134,35 +150,73 @@ async fn list_stored(
             let matches =
                 |meta: &ObjectMeta| pattern.matches_with(meta.location.as_ref(), MATCHING);
             let found: Vec<_> = store.list(Some(&folder)).try_collect().await?;
-            return Ok(found.into_iter().filter(matches).collect());
+            return Ok(found
+                .into_iter()
+                .filter(|meta| matches(meta) && !is_marker(meta))
+                .collect_vec()
+                .into());
         }
         _ => Key::parse(key)?,
     };
     if is_http || !(key.is_empty() || key.ends_with('/')) {
         match store.head(&folder).await {
-            Err(object_store::Error::NotFound { .. }) if is_http => return Ok(Vec::new()),
+            Err(object_store::Error::NotFound { .. }) if is_http => return Ok(Vec::new().into()),
             Err(object_store::Error::NotFound { .. }) => {}
-            found => return Ok(vec![found?]),
+            Ok(found) if !is_http && is_marker(&found) => {}
+            found => return Ok(vec![found?].into()),
         }
     }
     let found: Vec<_> = store.list(Some(&folder)).try_collect().await?;
-    let inside = |meta: &ObjectMeta| meta.location.as_ref()[folder.as_ref().len()..].to_owned();
-    data_files(found.into_iter().map(|meta| (inside(&meta), meta)).collect(), kind)
+    let inside = |meta: &ObjectMeta| {
+        meta.location.as_ref()[folder.as_ref().len()..].trim_start_matches('/').to_owned()
+    };
+    data_files(
+        found
+            .into_iter()
+            .filter(|meta| !is_marker(meta))
+            .map(|meta| (inside(&meta), meta))
+            .collect(),
+        kind,
+    )
+}
+
+/// Whether a path inside a folder is no part of its data, as `_SUCCESS` and `.a.crc` are not.
+pub fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with(['.', '_']) && !part.contains('='))
+}
+
+/// Consoles and Hadoop make an empty object for each folder.
+fn is_marker(object: &ObjectMeta) -> bool {
+    object.size == 0 && Kind::of_name(object.location.as_ref()).is_none()
 }
 
 /// Those of a folder's files that hold its data. Each comes with its path inside the folder.
-pub fn data_files<T>(mut files: Vec<(String, T)>, kind: Option<Kind>) -> Result<Vec<T>> {
+pub fn data_files<T>(files: Vec<(String, T)>, kind: Option<Kind>) -> Result<Listing<T>> {
     if files.iter().any(|(path, _)| path.split('/').any(|part| part == "_delta_log")) {
         return plan_err!("it is a Delta Lake table, whose files include rows that were deleted");
     }
-    let is_hidden = |part: &str| part.starts_with(['.', '_']) && !part.contains('=');
-    files.retain(|(path, _)| !path.split('/').any(is_hidden));
-    let is_data =
-        |path: &str| Kind::of_name(path).is_some_and(|found| kind.is_none_or(|kind| kind == found));
-    if files.iter().any(|(path, _)| Kind::of_name(path).is_some()) {
-        files.retain(|(path, _)| is_data(path));
+    let are_named = files.iter().any(|(path, _)| !is_hidden(path) && Kind::of_name(path).is_some());
+    let mut listing = Listing::from(Vec::new());
+    for (path, file) in files {
+        let (name, named) = (path.rsplit('/').next().unwrap_or_default(), Kind::of_name(&path));
+        let is_wanted = |found| kind.is_none_or(|kind| kind == found);
+        if is_hidden(&path) {
+            // Other programs hide what they have not finished, but a person may name a file `_old.csv`.
+            let is_own = name.starts_with('_') && !is_hidden(&path[..path.len() - name.len()]);
+            listing.left_out.extend((is_own && named.is_some()).then_some(path));
+        } else if !are_named || named.is_some_and(is_wanted) {
+            listing.files.push(file);
+        } else if named.is_none()
+            && name.split('.').skip(1).filter_map(Kind::of_extension).any(is_wanted)
+        {
+            return plan_err!(
+                "{path} may be one of its data files or a copy of one; choose the files with a pattern"
+            );
+        } else {
+            listing.left_out.push(path);
+        }
     }
-    Ok(files.into_iter().map(|(_, file)| file).collect())
+    Ok(listing)
 }
 
 /// A local copy of a file whose server does not send parts of files.

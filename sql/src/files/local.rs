@@ -19,9 +19,10 @@ use object_store::ObjectStoreExt;
 use object_store::path::Path as Key;
 use tempfile::{NamedTempFile, TempPath};
 
-use super::listing::{MATCHING, WILDCARDS, cannot_read, data_files};
-use super::{File, Kind, blocking};
+use super::listing::{Listing, MATCHING, WILDCARDS, cannot_read, data_files};
+use super::{File, Kind};
 use crate::planning::nearest;
+use crate::threads::blocking;
 use crate::{Error, Result};
 
 /// Requests for files' sizes that are under way at once.
@@ -42,15 +43,24 @@ pub async fn list(
     path: PathBuf,
     kind: Option<Kind>,
     earlier: &Earlier<'_>,
-) -> Result<Vec<File>> {
-    let found = match path.metadata() {
+) -> Result<Listing> {
+    let Listing { files: found, left_out } = match path.metadata() {
         Ok(file) if file.is_file() => {
-            vec![Found { path, e_tag: Some(local_e_tag(&file)), copy: None }]
+            vec![Found { path, e_tag: Some(local_e_tag(&file)), copy: None }].into()
         }
-        _ => blocking(move || paths(&path, kind)?.into_iter().map(Found::at).collect()).await?,
+        _ => {
+            blocking(move || {
+                let Listing { files, left_out } = paths(&path, kind)?;
+                Ok(Listing { files: files.into_iter().map(Found::at).try_collect()?, left_out })
+            })
+            .await?
+        }
     };
     let files = found.into_iter().map(|found| found.into_file(state, earlier));
-    stream::iter(files.collect_vec()).buffered(REQUESTS).try_collect().await
+    Ok(Listing {
+        files: stream::iter(files.collect_vec()).buffered(REQUESTS).try_collect().await?,
+        left_out,
+    })
 }
 
 /// The file that `copy` is, under the name of its original.
@@ -94,7 +104,7 @@ impl Found {
     }
 }
 
-fn paths(path: &Path, kind: Option<Kind>) -> Result<Vec<PathBuf>> {
+fn paths(path: &Path, kind: Option<Kind>) -> Result<Listing<PathBuf>> {
     let text = path.to_string_lossy();
     // A name that looks like a pattern may be a file's very own.
     match path.metadata() {
@@ -104,7 +114,7 @@ fn paths(path: &Path, kind: Option<Kind>) -> Result<Vec<PathBuf>> {
                 .map_err(|error| cannot_read(&text, error))?;
             data_files(files, kind).map_err(|error| cannot_read(&text, error.message()))
         }
-        Ok(_) => Ok(vec![path.to_owned()]),
+        Ok(_) => Ok(vec![path.to_owned()].into()),
         Err(_) if text.contains(WILDCARDS) => {
             // The folders that exist under their own names are no part of the pattern.
             let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
@@ -112,8 +122,8 @@ fn paths(path: &Path, kind: Option<Kind>) -> Result<Vec<PathBuf>> {
             let pattern = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(rest);
             let found = glob::glob_with(&pattern.to_string_lossy(), MATCHING);
             let found = found.map_err(|error| cannot_read(&text, error))?;
-            let files: Result<_, _> = found.filter_ok(|path| !path.is_dir()).collect();
-            files.map_err(|error| cannot_read(&text, error))
+            let files: Result<Vec<_>, _> = found.filter_ok(|path| !path.is_dir()).collect();
+            files.map(Listing::from).map_err(|error| cannot_read(&text, error))
         }
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             let hint = similar(path).map(|near| format!("; did you mean {}?", near.display()));

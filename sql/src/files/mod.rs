@@ -3,15 +3,16 @@
 //! A table's files are listed for every scan, and inspected whenever the list is not one that has
 //! been seen before. Inspecting reads a Parquet file's footer, and the whole of a text file.
 
-mod csv;
+pub mod csv;
 mod file;
-mod hive;
+pub mod hive;
 mod ipc;
 mod json;
 mod kind;
 mod listing;
 mod local;
 mod mentions;
+mod numbers;
 mod options;
 mod parquet;
 mod remote;
@@ -19,11 +20,15 @@ mod schemas;
 #[cfg(feature = "cluster")]
 mod shipped;
 mod source;
+mod spellings;
 mod table;
 mod text;
+mod widening;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -33,14 +38,14 @@ use datafusion::common::config::TableParquetOptions;
 use futures::stream::BoxStream;
 use itertools::Itertools;
 use lanesql_engine::Task;
+use lanesql_engine::identity::Reading;
 use object_store::ObjectMeta;
 use parking_lot::Mutex;
 
 use file::File;
-pub use file::blocking;
-pub use hive::HIVE_NULL;
 pub use kind::{Kind, split_compression};
-pub use listing::Place;
+use listing::Listing;
+pub use listing::{Place, is_hidden};
 pub use mentions::{Mentions, path_in};
 pub use options::Options;
 pub use schemas::distinct_names;
@@ -55,6 +60,9 @@ const REMEMBERED: usize = 64;
 
 /// The most notes on one table.
 const NOTES: usize = 20;
+
+/// The years that a timestamp of nanoseconds holds whole.
+const NANOSECOND_YEARS: Range<i32> = 1678..2262;
 
 /// Where to say what was guessed.
 #[derive(Clone)]
@@ -76,8 +84,10 @@ impl fmt::Debug for Notes {
 #[derive(Debug)]
 pub struct Files {
     notes: Notes,
+    /// The files that a note has said were left out of their folders' tables.
+    left_out: Mutex<HashSet<String>>,
     /// The most recently used comes first.
-    inspected: Mutex<VecDeque<(Subject, Arc<Contents>)>>,
+    inspected: Mutex<VecDeque<(Subject, Arc<Inspected>)>>,
 }
 
 /// All that an inspection depends on.
@@ -96,13 +106,20 @@ struct Contents {
     access: Access,
 }
 
+/// The contents, and what tells this reading of the files from others.
+#[derive(Debug)]
+struct Inspected {
+    contents: Contents,
+    reading: Reading,
+}
+
 #[derive(Debug)]
 enum Access {
     Parquet(Box<parquet::Footers>),
     Decoded(Arc<dyn Decoder>),
 }
 
-type Batches = BoxStream<'static, Result<RecordBatch>>;
+pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// Reads files from start to end. A file is known by its position among those inspected.
 trait Decoder: fmt::Debug + Send + Sync {
@@ -151,7 +168,27 @@ fn grouped<T>(notes: Vec<(String, T)>) -> Vec<(String, Vec<T>)> {
 
 impl Files {
     pub fn new(notes: Notes) -> Arc<Self> {
-        Arc::new(Self { notes, inspected: Mutex::default() })
+        Arc::new(Self { notes, left_out: Mutex::default(), inspected: Mutex::default() })
+    }
+
+    /// The files at `paths`. Those that are left out are noted, once.
+    async fn list(
+        &self,
+        state: &dyn Session,
+        paths: &[String],
+        options: &Options,
+        earlier: &[File],
+    ) -> Result<Vec<File>> {
+        let Listing { files, mut left_out } =
+            listing::list(state, paths, options.kind, earlier).await?;
+        left_out.retain(|name| self.left_out.lock().insert(name.clone()));
+        if !left_out.is_empty() {
+            let names = describe_names(left_out.iter().map(String::as_str));
+            self.notes.0(&format!(
+                "{names}: left out of the folder's table, not being named as its data files are"
+            ));
+        }
+        Ok(files)
     }
 
     /// The contents of `files`, of which there is at least one.
@@ -161,7 +198,7 @@ impl Files {
         files: &[File],
         options: &Options,
         parquet: &TableParquetOptions,
-    ) -> Result<Arc<Contents>> {
+    ) -> Result<Arc<Inspected>> {
         let subject = Subject {
             store: files[0].store_url.to_string(),
             files: files.iter().map(|file| file.meta.clone()).collect(),
@@ -183,12 +220,12 @@ impl Files {
             Some(kind) => kind,
             None => Kind::of_files(files).await?,
         };
-        let contents = Arc::new(match kind {
+        let contents = match kind {
             Kind::Parquet => parquet::inspect(&inspection, state, parquet).await?,
             Kind::Csv => csv::inspect(&mut inspection).await?,
             Kind::Json => json::inspect(&inspection).await?,
             Kind::Arrow => ipc::inspect(&inspection).await?,
-        });
+        };
         let names = || contents.schema.fields().iter().map(|field| field.name());
         if let Some(name) = names().duplicates().next() {
             return Err(files[0].fault(format_args!("it has two columns called {name}")));
@@ -199,13 +236,15 @@ impl Files {
             files.iter().for_each(|file| inspection.note(file, note.clone()));
         }
         inspection.report(&self.notes);
+        let reading = reading_of(format!("{:?}", (&subject.files, &subject.options)));
+        let contents = Arc::new(Inspected { contents, reading });
         let mut inspected = self.inspected.lock();
         inspected.push_front((subject, contents.clone()));
         inspected.truncate(REMEMBERED);
         Ok(contents)
     }
 
-    fn recall(&self, subject: &Subject) -> Option<Arc<Contents>> {
+    fn recall(&self, subject: &Subject) -> Option<Arc<Inspected>> {
         let mut inspected = self.inspected.lock();
         let position = inspected.iter().position(|(known, _)| known == subject)?;
         let entry = inspected.remove(position)?;
@@ -215,11 +254,18 @@ impl Files {
     }
 }
 
+fn reading_of(description: impl Hash) -> Reading {
+    Reading(BuildHasherDefault::<DefaultHasher>::new().hash_one(description))
+}
+
 /// Some files, in a few words.
 fn describe<'a>(files: impl IntoIterator<Item = &'a File>) -> String {
-    let mut files = files.into_iter();
-    let first = files.next().map_or("", |file| &file.name);
-    match files.count() {
+    describe_names(files.into_iter().map(|file| file.name.as_str()))
+}
+
+fn describe_names<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+    let first = names.next().unwrap_or_default();
+    match names.count() {
         0 => first.to_owned(),
         others => format!("{first} and {others} more"),
     }

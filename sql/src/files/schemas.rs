@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
-use datafusion::arrow::compute::CastOptions;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::nested_struct::cast_column;
-use datafusion::logical_expr::binary::type_union_resolution;
+use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use datafusion::common::exec_datafusion_err;
 
 use super::File;
+use super::spellings::Spellings;
+use super::widening::{widen, wider};
 use crate::Result;
 
 /// Gives each name that an earlier one has a number: a second `id` becomes `id_1`.
@@ -27,34 +27,48 @@ pub fn distinct_names(names: &[String]) -> Vec<String> {
     names.iter().map(distinct).collect()
 }
 
-/// A type that holds the values of both, if they are of one family.
-pub fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
-    let both = |is: fn(&DataType) -> bool| is(a) && is(b);
-    if a == b || b.is_null() {
-        Some(a.clone())
-    } else if a.is_null() {
-        Some(b.clone())
-    } else if both(DataType::is_numeric) || both(DataType::is_string) || both(DataType::is_temporal)
-    {
-        type_union_resolution(&[a.clone(), b.clone()])
-    } else {
-        let mut merged = Field::new("", a.clone(), true);
-        merged.try_merge(&Field::new("", b.clone(), true)).ok()?;
-        Some(merged.data_type().clone())
+/// The columns of some files as one table.
+#[derive(Debug)]
+pub struct Union {
+    pub schema: SchemaRef,
+    pub spellings: Spellings,
+}
+
+impl Union {
+    /// A file's columns under the table's names.
+    pub fn respell(&self, stored: &Schema) -> SchemaRef {
+        let field = |field: &FieldRef| {
+            field.as_ref().clone().with_name(self.spellings.of_table(field.name()))
+        };
+        Arc::new(Schema::new(stored.fields().iter().map(field).collect::<Vec<_>>()))
+    }
+
+    /// A file's rows under the table's names.
+    pub fn respell_rows(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let count = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
+        Ok(RecordBatch::try_new_with_options(
+            self.respell(rows.schema_ref()),
+            rows.columns().to_vec(),
+            &count,
+        )?)
     }
 }
 
 /// Every column of any of the files, in order of first appearance.
-pub fn union(files: &[File], schemas: &[SchemaRef]) -> Result<SchemaRef> {
+pub fn union(files: &[File], schemas: &[SchemaRef]) -> Result<Union> {
     if schemas.iter().all(|schema| *schema == schemas[0]) {
-        return Ok(schemas[0].clone());
+        return Ok(Union { schema: schemas[0].clone(), spellings: Spellings::default() });
     }
+    let spellings = Spellings::of(
+        schemas.iter().map(|schema| schema.fields().iter().map(|field| field.name())),
+    );
     // Each with the first file that has it, and the number that do.
     let mut columns: Vec<(Field, &File, usize)> = Vec::new();
     let mut positions = HashMap::new();
     for (file, schema) in files.iter().zip(schemas) {
         for field in schema.fields() {
-            let position = *positions.entry(field.name()).or_insert(columns.len());
+            let position =
+                *positions.entry(spellings.of_table(field.name())).or_insert(columns.len());
             if position == columns.len() {
                 columns.push((Field::clone(field), file, 0));
             }
@@ -77,15 +91,18 @@ pub fn union(files: &[File], schemas: &[SchemaRef]) -> Result<SchemaRef> {
         let is_nullable = field.is_nullable() || count < files.len();
         field.with_nullable(is_nullable)
     };
-    Ok(Arc::new(Schema::new(columns.into_iter().map(field).collect::<Vec<_>>())))
+    Ok(Union {
+        schema: Arc::new(Schema::new(columns.into_iter().map(field).collect::<Vec<_>>())),
+        spellings,
+    })
 }
 
 /// `batch` with just the columns of `schema`. One that it lacks is NULL.
 pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let strict = CastOptions { safe: false, ..Default::default() };
     let columns = schema.fields().iter().map(|field| match batch.column_by_name(field.name()) {
         Some(column) if column.data_type() == field.data_type() => Ok(column.clone()),
-        Some(column) => cast_column(column, field.data_type(), &strict),
+        Some(column) => widen(column, field.data_type())
+            .map_err(|error| exec_datafusion_err!("column {}: {}", field.name(), error.message())),
         None => Ok(new_null_array(field.data_type(), batch.num_rows())),
     });
     let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{internal_datafusion_err, plan_err};
+use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{
-    FileScanConfig, FileScanConfigBuilder, FileSource, ParquetSource,
+    FileGroup, FileScanConfig, FileScanConfigBuilder, FileSource, ParquetSource,
 };
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::SessionState;
@@ -15,13 +16,14 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use lanesql_engine::identity::Reading;
 use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
 use super::source::DecodedSource;
-use super::{Access, Batches, Decoder, File, Files, Kind, Options};
+use super::{Access, Batches, Decoder, File, Files, Kind, Options, reading_of};
 use crate::Result;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -33,6 +35,8 @@ pub struct DecodedScan {
     /// The name, key and size of each of the table's files, including those that the scan skips.
     files: Vec<(String, String, u64)>,
     options: Options,
+    /// The client's [`Reading`], which changes with any of the files.
+    reading: Option<u64>,
 }
 
 impl DecodedScan {
@@ -51,8 +55,12 @@ impl DecodedScan {
         };
         let (kind, files, options) = source.subject();
         let files = files.map(describe).try_collect()?;
-        let stand_in = with_source(config, ParquetSource::new(source.table_schema().clone()))?;
-        Ok(Some((Self { kind, files, options: options.clone() }, stand_in)))
+        let mut plain = config.clone();
+        for_each_part(&mut plain, |part| part.extensions = Default::default());
+        let stand_in = with_source(&plain, ParquetSource::new(source.table_schema().clone()))?;
+        let first = config.file_groups.iter().flat_map(FileGroup::iter).next();
+        let reading = first.and_then(|part| part.extension::<Reading>()).map(|reading| reading.0);
+        Ok(Some((Self { kind, files, options: options.clone(), reading }, stand_in)))
     }
 
     /// Puts the two parts together. The files are inspected when they are first read.
@@ -65,6 +73,8 @@ impl DecodedScan {
         let scan = stand_in.downcast_ref::<DataSourceExec>();
         let config = scan.and_then(|scan| scan.data_source().downcast_ref::<FileScanConfig>());
         let config = config.ok_or_else(|| internal_datafusion_err!("a scan has no files"))?;
+        let (mut config, reading) = (config.clone(), reading_of(format!("{self:?}")));
+        for_each_part(&mut config, |part| drop(part.extensions.insert(reading)));
         let file = |(name, key, size)| expected(state, &config.object_store_url, name, key, size);
         let files: Vec<_> = self.files.into_iter().map(file).try_collect()?;
         let options = Options { kind: Some(self.kind), ..self.options };
@@ -76,10 +86,9 @@ impl DecodedScan {
             state: state.clone(),
             decoder: OnceCell::new(),
         });
-        let parts = config.file_groups.iter().map(|group| group.len()).sum::<usize>();
-        let threads = state.config().target_partitions().div_ceil(parts.max(1));
+        let threads = state.config().target_partitions();
         let schema = config.file_source().table_schema().clone();
-        with_source(config, DecodedSource::new(decoder, &files, options, schema, threads))
+        with_source(&config, DecodedSource::new(decoder, &files, options, schema, threads))
     }
 }
 
@@ -95,6 +104,14 @@ fn expected(
     let meta = ObjectMeta { location, size, last_modified, e_tag: None, version: None };
     let store = state.runtime_env().object_store(url)?;
     Ok(File { name, meta, store, store_url: url.clone(), copy: None })
+}
+
+fn for_each_part(config: &mut FileScanConfig, change: impl Fn(&mut PartitionedFile)) {
+    for group in &mut config.file_groups {
+        let mut parts = group.files().to_vec();
+        parts.iter_mut().for_each(&change);
+        *group = FileGroup::new(parts);
+    }
 }
 
 /// The same files and columns, read by `source`.
@@ -132,7 +149,13 @@ impl Uninspected {
             return plan_err!("a table has no files");
         }
         let parquet = self.state.default_table_options().parquet;
-        match &self.known.inspect(&*self.state, &files, &self.options, &parquet).await?.access {
+        match &self
+            .known
+            .inspect(&*self.state, &files, &self.options, &parquet)
+            .await?
+            .contents
+            .access
+        {
             Access::Decoded(decoder) => Ok(decoder.clone()),
             Access::Parquet(_) => plan_err!("Parquet is not decoded by lanesql's own readers"),
         }

@@ -40,7 +40,7 @@ struct Opener {
     /// Each file, and its position as the decoder counts.
     files: Arc<HashMap<Key, (usize, File)>>,
     columns: SchemaRef,
-    /// For each file.
+    /// For the whole scan, until that is opened, and then for each file.
     threads: usize,
 }
 
@@ -78,12 +78,13 @@ impl FileSource for DecodedSource {
     fn create_file_opener(
         &self,
         _: Arc<dyn ObjectStore>,
-        _: &FileScanConfig,
+        scan: &FileScanConfig,
         _: usize,
     ) -> Result<Arc<dyn FileOpener>> {
         let stored = self.schema.file_schema();
         let columns = Arc::new(stored.project(&self.projection.file_indices)?);
-        let opener = Arc::new(Opener { columns, ..self.opener.clone() });
+        let threads = self.opener.threads.div_ceil(scan.file_groups.len().max(1));
+        let opener = Arc::new(Opener { columns, threads, ..self.opener.clone() });
         ProjectionOpener::try_new(self.projection.clone(), opener, stored)
     }
 
@@ -124,7 +125,7 @@ impl FileSource for DecodedSource {
         self.opener.decoder.kind().name()
     }
 
-    /// A record's start cannot be told from the middle of a file, since values may hold line ends.
+    /// A decoder divides a file among threads itself, and keeps its rows in order.
     fn supports_repartitioning(&self) -> bool {
         false
     }

@@ -22,9 +22,9 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::source::DecodedSource;
-use super::{Access, Contents, File, Files, Options, describe, hive, listing, schemas};
+use super::{Access, Contents, File, Files, Inspected, Options, describe, hive, widening};
 use crate::Result;
-use crate::corrections::parquet::with_checked_reader;
+use crate::corrections::parquet::{merged, with_checked_reader};
 
 /// The column that the option of this name adds.
 const FILENAME: &str = "filename";
@@ -52,9 +52,9 @@ impl FileTable {
         paths: Vec<String>,
         options: Options,
     ) -> Result<Arc<Self>> {
-        let files = listing::list(state, &paths, options.kind, &[]).await?;
+        let files = known.list(state, &paths, &options, &[]).await?;
         let parquet = state.default_table_options().parquet;
-        let contents = known.inspect(state, &files, &options, &parquet).await?;
+        let contents = &known.inspect(state, &files, &options, &parquet).await?.contents;
         let stored = contents.schema.clone();
 
         let is_stored = |name: &str| stored.column_with_name(name).is_some();
@@ -91,7 +91,7 @@ impl FileTable {
             return Ok(earlier);
         }
         let files: Arc<[File]> =
-            listing::list(state, &self.paths, self.options.kind, &earlier).await?.into();
+            self.known.list(state, &self.paths, &self.options, &earlier).await?.into();
         if !has_copy(&files) {
             self.latest.lock().clone_from(&files);
         }
@@ -109,9 +109,13 @@ impl FileTable {
         for field in self.schema.file_schema().fields() {
             let (name, was) = (field.name(), field.data_type());
             let change = match now.field_with_name(name).map(Field::data_type) {
-                Ok(is) if was.is_string() || schemas::wider(was, is).as_ref() == Some(was) => {
+                Ok(is)
+                    if was.is_string()
+                        || widening::wider(was, is).as_ref() == Some(was) && !is.is_decimal() =>
+                {
                     continue;
                 }
+                Ok(is) if is == was => continue,
                 Ok(is) => format!("has changed from {was} to {is}"),
                 Err(_) => "is gone".to_owned(),
             };
@@ -151,8 +155,10 @@ impl FileTable {
     }
 
     fn statistics_of(&self, parts: &[PartitionedFile]) -> Result<Statistics> {
-        let each = parts.iter().filter_map(|part| part.statistics.as_deref());
-        Statistics::try_merge_iter(each, self.schema.table_schema())
+        merged(
+            parts.iter().filter_map(|part| part.statistics.as_deref()),
+            self.schema.table_schema(),
+        )
     }
 }
 
@@ -185,7 +191,8 @@ impl TableProvider for FileTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let files = self.files(state).await?;
-        let contents = self.known.inspect(state, &files, &self.options, &self.parquet).await?;
+        let Inspected { contents, reading } =
+            &*self.known.inspect(state, &files, &self.options, &self.parquet).await?;
         self.check_fit(&files, &contents.schema)?;
 
         let on_paths = filters.iter().filter(|filter| self.only_needs_paths(filter));
@@ -194,7 +201,10 @@ impl TableProvider for FileTable {
             DFSchema::try_from(Schema::new(self.schema.table_partition_cols().clone()))?;
         let mut parts = Vec::new();
         for (position, file) in files.iter().enumerate() {
-            let part = self.part(&contents, position, file)?;
+            let mut part = self.part(contents, position, file)?;
+            if let Access::Decoded(_) = contents.access {
+                part = part.with_extension(*reading);
+            }
             parts.extend(filter_partitioned_file(part, &on_paths, &from_paths)?);
         }
         if parts.is_empty() {
@@ -205,9 +215,8 @@ impl TableProvider for FileTable {
         let source: Arc<dyn FileSource> = match &contents.access {
             Access::Parquet(footers) => footers.format.file_source(self.schema.clone()),
             Access::Decoded(decoder) => {
-                let threads = partitions.div_ceil(parts.len());
                 let (options, schema) = (self.options.clone(), self.schema.clone());
-                Arc::new(DecodedSource::new(decoder.clone(), &files, options, schema, threads))
+                Arc::new(DecodedSource::new(decoder.clone(), &files, options, schema, partitions))
             }
         };
         let order = parts.iter().map(|part| part.ordering.clone()).all_equal_value();

@@ -45,6 +45,31 @@ fn spellings<'a>((column, present): Missing<'a>) -> Vec<&'a str> {
     names.filter(|other| are_twins(other, &column.name)).unique().collect()
 }
 
+/// For `who.name`, which is missed as a column of a table `who`, the one column such as `Who`.
+fn struct_column<'a>((column, present): Missing<'a>) -> Option<&'a str> {
+    let parts = column.relation.as_ref()?.to_vec();
+    let is_table = |part: &str| {
+        present
+            .iter()
+            .any(|other| other.relation.as_ref().is_some_and(|table| table.table() == part))
+    };
+    let names = present.iter().map(|other| other.name.as_str());
+    names
+        .filter(|name| parts.iter().any(|part| are_twins(name, part) && !is_table(part)))
+        .unique()
+        .exactly_one()
+        .ok()
+}
+
+/// The positions of the unquoted words that name the column, and have a point after them.
+fn uses_of_struct(tokens: &[TokenWithSpan], column: &str) -> Vec<usize> {
+    let is_use = |(word, next): (&TokenWithSpan, &TokenWithSpan)| {
+        matches!(&word.token, Token::Word(word) if word.quote_style.is_none() && word.value.to_lowercase() == column.to_lowercase())
+            && next.token == Token::Period
+    };
+    tokens.iter().tuple_windows().positions(is_use).collect()
+}
+
 impl Planner<'_> {
     /// The plan of a statement that has failed with `error`, if letter case is all that is wrong.
     pub(super) async fn respell(
@@ -60,6 +85,15 @@ impl Planner<'_> {
         loop {
             let (before, mut mistake) = (respelt.len(), None);
             for missing in missing(&error).unique_by(|(column, _)| *column) {
+                if let Some(spelling) = struct_column(missing) {
+                    for position in uses_of_struct(&tokens, spelling) {
+                        tokens[position].token = Token::make_word(spelling, Some('"'));
+                        respelt.insert(position);
+                    }
+                    if respelt.len() > before {
+                        break;
+                    }
+                }
                 let position = self.locate(&tokens, &respelt, missing).await;
                 match (position, &spellings(missing)[..]) {
                     (Some(position), [spelling]) => {

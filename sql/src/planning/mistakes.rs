@@ -68,6 +68,15 @@ fn split_location(text: &str) -> (&str, Option<Location>) {
     split().unwrap_or((text, None))
 }
 
+/// DataFusion calls it a bug of its own when a function has several signatures and none fits.
+pub fn in_arguments(error: Error) -> Error {
+    const CAUSE: &str = "No function matches the given name and argument types";
+    match error.find_root().message().split_once(CAUSE) {
+        Some((_, call)) => Error::Plan(format!("{CAUSE}{}", call.replace("\t", "  "))),
+        None => error,
+    }
+}
+
 /// `error`, with a hint if it is about a table that is not there.
 pub fn in_tables(error: Error, state: &SessionState) -> Error {
     let Some(Diagnostic { message, span, .. }) = error.diagnostic() else { return error };

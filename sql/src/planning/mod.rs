@@ -2,6 +2,7 @@
 
 mod binding;
 mod columns;
+mod fields;
 pub mod mistakes;
 mod scopes;
 mod similar;
@@ -14,6 +15,7 @@ use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use futures::future::BoxFuture;
 
+pub use fields::FieldsInAnyCase;
 pub use similar::{did_you_mean, nearest};
 
 use crate::corrections::edits::alias;
@@ -24,13 +26,14 @@ use crate::statement::tokenize;
 use crate::{Result, copy, limits};
 
 pub struct Planner<'a> {
+    files: &'a Arc<Files>,
     state: &'a SessionState,
     mentions: Mentions<'a>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(files: &'a Arc<Files>, state: &'a SessionState) -> Self {
-        Self { state, mentions: Mentions::new(files, state) }
+        Self { files, state, mentions: Mentions::new(files, state) }
     }
 
     /// The plan of `statement`, whose text is `sql`.
@@ -44,7 +47,8 @@ impl<'a> Planner<'a> {
                 Box::pin(self.respell(tokens, error)).await
             }
         };
-        let mut plan = planned.map_err(|error| mistakes::in_tables(error, self.state))?;
+        let mut plan = planned
+            .map_err(|error| mistakes::in_tables(mistakes::in_arguments(error), self.state))?;
         if let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = &mut plan {
             view.definition = Some(sql.trim().trim_end_matches(';').to_owned());
         }
@@ -58,7 +62,7 @@ impl<'a> Planner<'a> {
                 let Some(view) = views::find(self.state, name).await else { continue };
                 self.update_views(&view.names).await?;
                 if view.is_outdated(self.state).await {
-                    let plan = self.plan_view(&view.sql).await.map_err(|error| {
+                    let plan = self.plan_view(&view).await.map_err(|error| {
                         plan_datafusion_err!(
                             "the view {name} no longer fits its tables: {}",
                             error.find_root().message()
@@ -71,9 +75,17 @@ impl<'a> Planner<'a> {
         })
     }
 
-    async fn plan_view(&self, sql: &str) -> Result<LogicalPlan> {
-        let statement = self.parse(tokenize(sql, &self.state.config_options().sql_parser)?)?;
-        match self.plan(sql, statement).await? {
+    /// The plan of a statement that is DataFusion's.
+    pub async fn plan_text(&self, sql: &str) -> Result<LogicalPlan> {
+        self.plan(sql, self.parse(tokenize(sql, &self.state.config_options().sql_parser)?)?).await
+    }
+
+    /// Its names mean what they would in the schema that was the default when it was made.
+    async fn plan_view(&self, view: &views::View) -> Result<LogicalPlan> {
+        let mut state = self.state.clone();
+        let defaults = &mut state.config_mut().options_mut().catalog;
+        (defaults.default_catalog, defaults.default_schema) = view.default_schema.clone();
+        match Planner::new(self.files, &state).plan_text(&view.sql).await? {
             LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
                 Ok(Arc::unwrap_or_clone(view.input))
             }

@@ -63,12 +63,24 @@ async fn encodings() {
     let wide =
         |text: &str, order: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(order));
     check_bytes(marked.as_bytes(), rows, "").await;
-    check_bytes(&wide(&marked, u16::to_le_bytes), rows, "UTF-16LE").await;
-    check_bytes(&wide(&marked, u16::to_be_bytes), rows, "UTF-16BE").await;
-    check_bytes(&wide(text, u16::to_le_bytes), rows, "UTF-16LE").await;
-    check_bytes(&encoding_rs::WINDOWS_1252.encode(text).0, rows, "windows-1252").await;
-    let russian = encoding_rs::WINDOWS_1251.encode("город,n\nМосква,1\nНовосибирск,2\n").0;
-    check_bytes(&russian, "город|n;Москва|1;Новосибирск|2", "windows-1251").await;
+    check_bytes(&wide(&marked, u16::to_le_bytes), rows, "").await;
+    check_bytes(&wide(&marked, u16::to_be_bytes), rows, "").await;
+
+    let desk = Desk::new();
+    let western = encoding_rs::WINDOWS_1252.encode(text).0.to_vec();
+    for (bytes, line, encoding) in
+        [(western, 2, "windows-1252"), (wide(text, u16::to_le_bytes), 1, "utf-16")]
+    {
+        desk.write("t.csv", bytes);
+        desk.fails("FROM '@t.csv'", &format!("@t.csv: line {line} is not UTF-8 text")).await;
+        desk.fails("FROM '@t.csv'", "encoding = ").await;
+        assert_eq!(
+            desk.run(&format!("FROM read_csv('@t.csv', encoding = '{encoding}')")).await.join(";"),
+            rows
+        );
+    }
+    desk.write("t.csv", b"a\nb\n\x81 \n");
+    desk.fails("FROM read_csv('@t.csv', encoding = 'shift_jis')", "line 3 is not Shift_JIS").await;
 }
 
 #[tokio::test]
@@ -87,18 +99,31 @@ async fn titles_headers_and_empty_rows() {
         (",a,a\n1,2,3\n", "column0|a|a_1;1|2|3", "renamed another column a to a_1"),
         ("id,name\n", "id|name", ""),
         ("# one, two\n# three\nid,name\n1,a\n2,b\n", rows, "start on line 3"),
-        ("Report,,\na,b,c\nx,y,z\n", "a|b|c;x|y|z", "start on line 2"),
+        ("Staff list,,\na,b,c\nx,y,z\n", "a|b|c;x|y|z", "start on line 2"),
         (
-            "By,Ann\nOn,Monday\n\ns,n\na,1\nb,2\nc,3\nd,4\n",
+            "By:,Ann\nOn:,Monday\n\ns,n\na,1\nb,2\nc,3\nd,4\n",
             "s|n;a|1;b|2;c|3;d|4",
             "start on line 4",
         ),
         ("s,n\na,1\n\nb,?!\nc,3\nd,4\ne,5\nf,6\n", "s|n;a|1;b|?!;c|3;d|4;e|5;f|6", "on line 4"),
         ("s,n\r\r\nb,?!\r\r\nc,3\r\r\nd,4\r\r\n", "s|n;b|?!;c|3;d|4", "read as text"),
         ("a@example.org\nb@example.org\n", "a@example.org;b@example.org", "option header"),
+        ("state,2018\nAlpha,R+15\n", "state|2018;Alpha|R+15", "the columns' names"),
+        ("team,0,1,2\nReds,0.5,0.1,0.2\n", "team|0|1|2;Reds|0.5|0.1|0.2", "the columns' names"),
+        ("Ann,1990\nBo,1985\n", "column0|column1;Ann|1990;Bo|1985", "a row, not a header"),
+        ("genres\nAction|Drama\nCrime|War\n", "genres;Action|Drama;Crime|War", ""),
         ("a,A\n1,2\n", "a|A;1|2", "differs only in letter case"),
     ])
     .await;
+}
+
+#[tokio::test]
+async fn rows_above_an_empty_row_are_no_title() {
+    let (desk, below) = (Desk::new(), String::from_iter((0..20).map(|n| format!("p{n},{n}\n"))));
+    for above in ["a,1\nb,tbd\n,\nx,soon\n", "a,tbd\nb,tbd\n\nx,tbd\n"] {
+        desk.write("t.csv", format!("name,n\n{above}{below}"));
+        assert_eq!(desk.run("SELECT count(*), min(name) FROM '@t.csv'").await[1], "23|a");
+    }
 }
 
 #[tokio::test]
@@ -112,6 +137,15 @@ async fn numbers() {
         ("id,v\n1,\"1234,5\"\n2,\"3,75\"\n", rows, "written as 1.234,5 is"),
         ("id,v\n1,$5.50\n2,($1.25)\n", "id|v;1|5.5;2|-1.25", "left out the $"),
         ("zip,n\n01234,1\n12345,2\n", "zip|n;01234|1;12345|2", ""),
+        ("m\n90071992547409.93\n1\n", "m;90071992547409.93;1.00", ""),
+        ("m\n9007199254740993\n0.5\n", "m;9007199254740993.0;0.5", ""),
+        ("m\n0.30000000000000004\n0.10000000000000001\n", "m;0.30000000000000004;0.1", ""),
+        (
+            "id\n1234567890123456789\nNaN\n",
+            "id;1234567890123456789;NaN",
+            "no type holds all the digits",
+        ),
+        ("a;b\n1.234,5;1.234\n", "a|b;1234.5|1234", "written as 1.234,5 is"),
         ("id\n12345678901234567890123\n", "id;12345678901234567890123", ""),
     ])
     .await;
@@ -126,6 +160,7 @@ async fn dates() {
         ("id,d\n1,12/31/2024\n2,2/1/2024\n", rows, "month first"),
         ("id,d\n1,31.12.24\n2,01.02.24\n", rows, "years of two digits"),
         ("id,d\n1,31-Dec-2024\n2,\"February 1, 2024\"\n", rows, ""),
+        ("t\n9:05\n23:10\n", "t;09:05:00;23:10:00", ""),
         ("t\n12/31/2024 5:30 PM\n", "t;2024-12-31T17:30:00", "month first"),
         ("t\n2024-12-31T17:30:00+01:00\n", "t;2024-12-31T16:30:00Z", ""),
     ])
@@ -150,10 +185,7 @@ async fn words_for_null() {
 async fn the_last_line_of_a_long_file_counts() {
     let desk = Desk::new();
     let rows = "7,01/02/2024,\"a\nb\"\n".repeat(300_000);
-    desk.write(
-        "t.csv",
-        [format!("v,d,s\n{rows}0.5,01/31/2024,").as_bytes(), b"M\xfcller\n"].concat(),
-    );
+    desk.write("t.csv", format!("v,d,s\n{rows}0.5,01/31/2024,Müller\n"));
     assert_eq!(
         desk.run("SELECT count(*), sum(v), min(d), min(s) FROM '@t.csv'").await[1],
         "300001|2100000.5|2024-01-02|Müller"
@@ -172,6 +204,24 @@ async fn a_doubt_is_an_error_that_names_its_remedy() {
             "d;2024-04-03",
         ),
         ("a\tv\nx\t1,234\n", "column v has \"1,234\"", "decimal_separator = ','", "a|v;x|1.234"),
+        (
+            "p;lat\n1,5;59.913\n",
+            "column lat has \"59.913\"",
+            "decimal_separator = '.'",
+            "p|lat;1,5|59.913",
+        ),
+        (
+            "state,2018\nAlpha,15\n",
+            "line 1 may be the columns' names",
+            "header = true",
+            "state|2018;Alpha|15",
+        ),
+        (
+            "tbd,1,5\n2,3,4\n",
+            "line 1 may be the columns' names",
+            "header = false",
+            "column0|column1|column2;tbd|1|5;2|3|4",
+        ),
         ("a,b\n1,2\n3,4\nMade today\n", "line 4 has 1 value", "skip_footer = 1", "a|b;1|2;3|4"),
         ("a,b\nx,2\ny,4\nTotal,6\n", "line 4 starts with", "skip_footer = 1", "a|b;x|2;y|4"),
         ("a,b\nx,2\nTotal (1),2\nBy Ann,\n", "line 3 starts with", "skip_footer = 2", "a|b;x|2"),
@@ -224,4 +274,20 @@ async fn files_of_two_dialects_are_judged_apart() {
         desk.run("SELECT v, w + 1 FROM '@*.csv' ORDER BY k").await[1..],
         ["1.5|NULL", "1.234|8"]
     );
+    desk.write("us.csv", "k,v,w\nb,9007199254740993,7\n");
+    assert_eq!(desk.run("SELECT max(v) FROM '@*.csv'").await[1], "9007199254740993.0");
+}
+
+#[tokio::test]
+async fn first_lines_that_may_be_rows_are_never_dropped() {
+    let desk = Desk::new();
+    let scores = "P1,1\n".repeat(20);
+    for (text, option) in [
+        (&*format!("name,score\nAnn,absent\n\nBob,sick\n{scores}"), "skip = 3 or skip = 0"),
+        ("Ann,,\nBob,Oslo,x\nCy,Rome,y\nDi,Bern,z\n", "skip = 1 or skip = 0"),
+        ("country,2019,2020\nNO,2001,1999\nSE,1950,2100\n", "header = true"),
+    ] {
+        desk.write("t.csv", text);
+        desk.fails("FROM '@t.csv'", option).await;
+    }
 }

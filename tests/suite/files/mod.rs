@@ -1,9 +1,13 @@
 //! Files as tables, and tables as files.
 
+mod blocks;
 mod copy;
 mod csv;
+mod folders;
 mod formats;
+mod json;
 mod remote;
+mod round_trip;
 
 use std::fs;
 use std::path::PathBuf;
@@ -34,7 +38,7 @@ impl Desk {
         Self { session, folder: TempDir::new().unwrap(), notes }
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
@@ -48,7 +52,7 @@ impl Desk {
     }
 
     /// What is in a folder, hidden or not.
-    fn names(&self, folder: &str) -> Vec<String> {
+    pub fn names(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();
         let mut names =
             Vec::from_iter(entries.map(|it| it.unwrap().file_name().into_string().unwrap()));

@@ -20,7 +20,10 @@ struct Server(Arc<tiny_http::Server>);
 impl Server {
     fn start() -> Self {
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let (listener, mut objects) = (server.clone(), Objects::new());
+        // A console makes such markers of folders.
+        let markers =
+            ["/public/d/", "/public/d/p=1/", "/public/d"].map(|key| (key.to_owned(), Vec::new()));
+        let (listener, mut objects) = (server.clone(), Objects::from(markers));
         thread::spawn(move || {
             for mut request in listener.incoming_requests() {
                 let response = answer(&mut request, &mut objects);
@@ -63,6 +66,18 @@ fn answer(request: &mut Request, objects: &mut Objects) -> Answer {
         request.as_reader().read_to_end(objects.entry(url).or_default()).unwrap();
         return Response::from_string("");
     }
+    if let Some((bucket, "delete" | "delete=")) = url.split_once('?') {
+        let body = std::io::read_to_string(request.as_reader()).unwrap();
+        let keys = body.split("<Key>").skip(1).map(|rest| rest.split_once('<').unwrap().0);
+        let deleted = keys.map(|key| {
+            objects.remove(&format!("{bucket}/{key}"));
+            format!("<Deleted><Key>{key}</Key></Deleted>")
+        });
+        return Response::from_string(format!(
+            "<DeleteResult>{}</DeleteResult>",
+            String::from_iter(deleted)
+        ));
+    }
     if let Some((bucket, query)) = url.split_once('?') {
         let prefix = query.split('&').find_map(|pair| pair.strip_prefix("prefix=")).unwrap_or("");
         let entries = objects.iter().filter_map(|(path, bytes)| {
@@ -71,7 +86,7 @@ fn answer(request: &mut Request, objects: &mut Objects) -> Answer {
                 .strip_prefix('/')
                 .filter(|key| key.starts_with(prefix))?;
             Some(format!(
-                "<Contents><Key>{key}</Key><Size>{}</Size><ETag>\"1\"</ETag>\
+                "<Contents><Key>{key}</Key><Size>{}</Size><ETag>1</ETag>\
                  <LastModified>2024-01-01T00:00:00Z</LastModified></Contents>",
                 bytes.len()
             ))
@@ -124,10 +139,18 @@ fn s3() {
     for (key, bucket) in [(None, "s3://public"), (Some("KEY"), "s3://private")] {
         run(key, &format!("COPY ({rows}) TO '{bucket}/d' (FORMAT parquet, PARTITION_BY p)"), 0);
         run(key, &format!("COPY ({rows}) TO '{bucket}/t.csv'"), 0);
-        for path in ["d", "d/*/*.parquet", "t.csv"] {
+        for path in ["d", "d/**", "d/*/*.parquet", "t.csv"] {
             let sql = format!("SELECT sum(n) AS n FROM '{bucket}/{path}' WHERE p = 1");
             assert_eq!(run(key, &sql, 0).0, "n\n25\n");
         }
     }
+    let again = |option| {
+        format!(
+            "COPY (SELECT 3 AS n, 5 AS p) TO 's3://public/d' (FORMAT parquet, PARTITION_BY p{option})"
+        )
+    };
+    assert_contains(&run(None, &again(""), 1).1, "the folder is not empty");
+    run(None, &again(", OVERWRITE"), 0);
+    assert_eq!(run(None, "FROM 's3://public/d'", 0).0, "n,p\n3,5\n");
     assert_contains(&run(None, "FROM 's3://private/t.csv'", 1).1, "cannot read s3://private/t.csv");
 }

@@ -84,7 +84,10 @@ fn of_any_type(call: &Call) -> Option<Result<Expr>> {
     let extreme =
         |order| fold(&|a, b| b.compare_totally(order, a)?.or(&a.is_null()?)?.if_else(b, a));
     Some(match call.name {
-        "coalesce" | "nvl" => fold(&Expr::or_else),
+        "coalesce" | "nvl" | "or_else" => fold(&Expr::or_else),
+        "checked_decimal" => between(first, rest.first()?, rest.get(1)?)
+            .and_then(|fits| call.failing_if(first, &fits.not()?)),
+        "between" => between(first, rest.first()?, rest.get(1)?),
         "greatest" => extreme(Comparison::Greater),
         "least" => extreme(Comparison::Less),
         "nullif" => fold(&|a, b| {
@@ -98,6 +101,12 @@ fn of_any_type(call: &Call) -> Option<Result<Expr>> {
         "get_field" => call.arguments[1..].iter().try_fold(first.clone(), field),
         _ => return None,
     })
+}
+
+fn between(value: &Expr, low: &Expr, high: &Expr) -> Result<Expr> {
+    value
+        .compare(Comparison::GreaterOrEqual, low)?
+        .and(&value.compare(Comparison::LessOrEqual, high)?)
 }
 
 fn field(whole: Expr, name: &Physical) -> Result<Expr> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::Timelike;
 use datafusion::arrow::array::{
-    Array, ArrayRef, Date32Array, Float64Array, Int64Array, StringViewArray, Time64NanosecondArray,
+    Array, ArrayRef, Date32Array, StringViewArray, Time64NanosecondArray,
     TimestampMicrosecondArray, TimestampNanosecondArray,
 };
 use datafusion::arrow::compute::cast;
@@ -15,7 +15,7 @@ use super::records::Cell;
 use super::times::{Clock, DateOrder};
 use super::values::moment;
 use crate::Result;
-use crate::files::Options;
+use crate::files::{Options, numbers};
 
 /// How a column's text becomes values.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,16 +51,7 @@ impl Reading {
                 Arc::new(Time64NanosecondArray::from_iter(times))
             }
             Self::Number(mark) => {
-                let plain = values.map(|text| Some(mark.read(text?)?.plain));
-                match data_type {
-                    DataType::Int64 => {
-                        Arc::new(Int64Array::from_iter(plain.map(|n| n?.parse().ok())))
-                    }
-                    DataType::Float64 => {
-                        Arc::new(Float64Array::from_iter(plain.map(|n| n?.parse().ok())))
-                    }
-                    _ => Arc::new(StringViewArray::from_iter(plain)),
-                }
+                numbers::array(values.map(|text| Some(mark.read(text?)?.plain)), data_type)
             }
             Self::Moment(order) => {
                 let moments = values.map(|text| moment(text?, options));
@@ -85,6 +76,32 @@ impl Reading {
             }
         };
         Ok(cast(&array, data_type)?)
+    }
+
+    /// The position of the first cell whose value is finer than the type, as one after a sample may be.
+    pub fn first_rounded(
+        self,
+        cells: &[Cell],
+        data_type: &DataType,
+        options: &Options,
+    ) -> Option<usize> {
+        let is_rounded =
+            |text| match self {
+                Self::Number(mark) => mark
+                    .read(text)
+                    .is_some_and(|number| numbers::is_rounded(&number.plain, data_type)),
+                Self::Moment(_) => moment(text, options)
+                    .and_then(|moment| moment.clock)
+                    .is_some_and(|clock| match data_type {
+                        DataType::Timestamp(unit, zone) => {
+                            *unit != TimeUnit::Nanosecond && clock.time.nanosecond() % 1000 != 0
+                                || zone.is_none() && clock.offset.is_some()
+                        }
+                        _ => true,
+                    }),
+                _ => false,
+            };
+        cells.iter().position(|cell| cell.as_typed(options).is_some_and(is_rounded))
     }
 
     /// The position of the first cell whose value `array` lacks.

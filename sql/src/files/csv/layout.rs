@@ -2,16 +2,17 @@
 
 use itertools::Itertools;
 
+use super::header::Header;
 use super::records::{Dialect, Records};
 use super::sample::{Row, Sample, usual};
 use super::values::{Class, quoted};
-use crate::files::text::line_ends;
+use crate::files::text::{Block, line_ends};
 use crate::files::{Options, distinct_names, split_compression};
 
 /// Of two that fit as well, the earlier is less likely to be part of a value.
-const DELIMITERS: [u8; 4] = *b"\t|;,";
+pub const DELIMITERS: [u8; 4] = *b"\t|;,";
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Layout {
     pub dialect: Dialect,
     pub names: Vec<String>,
@@ -21,16 +22,20 @@ pub struct Layout {
     pub cells: usize,
     /// The offset of the first row in the file's text.
     pub start: usize,
+    /// Whether its header [says](super::header::is_literal) that every record below it is a row.
+    pub is_literal: bool,
+    /// Whether a column that has a value with quotes is text.
+    pub quotes_mean_text: bool,
 }
 
 impl Layout {
-    /// None if the file has nothing in it. `is_whole` says that it ends where `head` does.
+    /// None if the file has nothing in it. The error is why it could be read in two ways.
     pub fn of(
         file_name: &str,
-        (head, is_whole): (&str, bool),
+        &Block { text: head, is_last: is_whole, .. }: &Block,
         options: &Options,
         notes: &mut Vec<String>,
-    ) -> Option<Self> {
+    ) -> Result<Option<Self>, String> {
         let (declared, after_declaration) = declared_delimiter(head).unzip();
         let skipped =
             after_lines(head, options.skip.unwrap_or(0)).max(after_declaration.unwrap_or(0));
@@ -43,7 +48,12 @@ impl Layout {
                     comment: options.comment,
                     trims: options.trim.unwrap_or(true),
                 };
-                Sample::of(&head[skipped..], is_whole, dialect, 1 + line_ends(&head[..skipped]))
+                Sample::of(
+                    &head[skipped..],
+                    is_whole,
+                    dialect,
+                    1 + line_ends(&head.as_bytes()[..skipped]),
+                )
             };
             let plain = cut(None);
             let escaped = (plain.bad_quotes() > 0).then(|| cut(Some(b'\\')));
@@ -57,15 +67,27 @@ impl Layout {
             notes.push("took \\ to escape quotes (option escape)".to_owned());
         }
 
-        let start = if options.skip.is_some() { 0 } else { sample.start() };
-        let first = sample.rows.get(start)?;
+        let is_quoted_text = options.header != Some(false) && sample.is_quoted_text();
+        let is_literal = is_quoted_text || options.header != Some(false) && sample.is_literal();
+        let start = if options.skip.is_some() || is_literal { 0 } else { sample.start() };
+        let Some(first) = sample.rows.get(start) else { return Ok(None) };
+        if sample.may_start_above(start) {
+            let lines = first.record.line - 1;
+            return Err(format!(
+                "what is above line {} may be a title or a part of the table. Use read_csv with skip = {lines} or skip = 0",
+                first.record.line
+            ));
+        }
         if start > 0 {
             let (line, title) = (first.record.line, quoted(&sample.rows[0].cells[0].text));
             notes.push(format!(
                 "took the table to start on line {line}, under {title} (option skip)"
             ));
         }
-        let has_header = options.header.unwrap_or_else(|| guess_header(&sample, start, notes));
+        let has_header = match options.header {
+            Some(has_header) => has_header,
+            None => is_literal || guess_header(&sample, start, notes)?,
+        };
         let rows = &sample.rows[start..];
         let cells = usual(rows.iter().map(|row| row.cells.len()));
         let reach = rows.iter().map(Row::reach).max().unwrap_or(0);
@@ -75,13 +97,17 @@ impl Layout {
         };
         let header = first.cells.iter().take(width).map(|cell| cell.text.to_string()).collect_vec();
         let given = if has_header { &header[..] } else { &[] };
-        Some(Self {
+        Ok(Some(Self {
             dialect: sample.dialect,
             names: names(width.max(options.names.len()), &options.names, given, notes),
-            header: (has_header && (width > 1 || sample.names_columns(start))).then_some(header),
+            header: (has_header && !is_literal && (width > 1 || sample.names_columns(start)))
+                .then_some(header),
             cells,
             start: skipped + if has_header { first.end } else { first.record.start },
-        })
+            is_literal,
+            // A lone column and its name may both have the quotes of a program that quotes everything.
+            quotes_mean_text: is_quoted_text || is_literal && width > 1,
+        }))
     }
 }
 
@@ -137,12 +163,15 @@ fn best_sample<'a>(
     best
 }
 
-fn guess_header(sample: &Sample, at: usize, notes: &mut Vec<String>) -> bool {
-    let (row, is_header) = (&sample.rows[at], sample.is_header(at));
-    let recurs = |below: &Row| {
-        below.cells != row.cells
-            && below.cells.iter().zip(&row.cells).any(|(a, b)| a == b && !a.is_blank())
-    };
+fn guess_header(sample: &Sample, at: usize, notes: &mut Vec<String>) -> Result<bool, String> {
+    let (row, header) = (&sample.rows[at], Header::of(sample, at));
+    if header == Header::Ambiguous {
+        return Err(format!(
+            "line {} may be the columns' names or a row. Use read_csv with header = true or header = false",
+            row.record.line
+        ));
+    }
+    let is_header = header != Header::Values;
     // Such as an address, or `A1` above `A2`.
     let is_like_values = |column: usize| {
         let is_code = |row: &Row| {
@@ -156,12 +185,12 @@ fn guess_header(sample: &Sample, at: usize, notes: &mut Vec<String>) -> bool {
     };
     let is_in_doubt = row.has_typed_value()
         || (0..row.cells.len()).any(is_like_values)
-        || !sample.names_columns(at) && sample.rows[at + 1..].iter().any(recurs);
+        || header != Header::Sure && sample.recurs(at);
     if !is_header || is_in_doubt {
         let what = if is_header { "the columns' names" } else { "a row, not a header" };
         notes.push(format!("took line {} for {what} (option header)", row.record.line));
     }
-    is_header
+    Ok(is_header)
 }
 
 /// Each column's name is the option's, or else the header's, or else made from its position.

@@ -6,6 +6,7 @@
 
 mod columns;
 mod evidence;
+mod header;
 mod layout;
 mod numbers;
 mod records;
@@ -14,6 +15,7 @@ mod sample;
 mod times;
 mod values;
 mod verdict;
+pub mod written;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -21,8 +23,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::plan_err;
-use encoding_rs::{Encoding, UTF_8};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use itertools::Itertools;
 use lanesql_engine::Task;
 
@@ -30,16 +31,19 @@ use columns::Reading;
 use evidence::Evidence;
 use layout::Layout;
 pub use numbers::Mark;
+use records::Cell;
 use rows::{Repairs, Rows};
-pub use times::DateOrder;
+pub use times::{DateOrder, iso_date};
 use verdict::Judge;
 
-use super::text::{Block, Text};
+use super::numbers::Digits;
+use super::spellings::Spellings;
+use super::text::{Block, Parsed, Placed, Text};
 use super::{
-    Access, Batches, Contents, Decoder, File, Inspection, Kind, Options, blocking, describe,
-    schemas,
+    Access, Batches, Contents, Decoder, File, Inspection, Kind, Options, describe, widening,
 };
 use crate::Result;
+use crate::threads::blocking;
 
 #[derive(Debug)]
 struct CsvFiles {
@@ -54,9 +58,10 @@ struct CsvFiles {
 #[derive(Debug, Clone)]
 struct Sheet {
     file: File,
-    encoding: &'static Encoding,
     layout: Arc<Layout>,
     rows: Option<usize>,
+    /// Whether each line is a row, in all blocks but the last.
+    are_rows_lines: bool,
 }
 
 /// What the inspection of a file finds besides.
@@ -73,7 +78,14 @@ pub(super) async fn inspect(inspection: &mut Inspection<'_>) -> Result<Contents>
         .iter()
         .map(|file| inspect_file(file.clone(), options.clone(), inspection.task.clone(), threads));
     let found = stream::iter(each.collect_vec()).buffered(inspection.threads);
-    let (sheets, findings): (Vec<_>, Vec<_>) = found.try_collect().await?;
+    let (mut sheets, findings): (Vec<_>, Vec<_>) = found.try_collect().await?;
+    let spellings = Spellings::of(sheets.iter().flatten().map(|sheet| sheet.layout.names.iter()));
+    for sheet in sheets.iter_mut().flatten() {
+        Arc::make_mut(&mut sheet.layout)
+            .names
+            .iter_mut()
+            .for_each(|name| *name = spellings.of_table(name).to_owned());
+    }
     let Some(first) = sheets.iter().flatten().next() else {
         let after = options.skip.map(|lines| format!(" after {lines} lines")).unwrap_or_default();
         return Err(files[0].fault(format_args!("the file is empty{after}")));
@@ -99,6 +111,7 @@ pub(super) async fn inspect(inspection: &mut Inspection<'_>) -> Result<Contents>
     options.check_types(&names)?;
 
     let (mut types, mut readings) = (HashMap::<_, DataType>::new(), HashMap::new());
+    let mut digits = HashMap::<_, Digits>::new();
     for (delimiter, found) in dialects {
         let alike = found.iter().map(|(file, ..)| *file).collect_vec();
         let columns = pooled(found, &options);
@@ -109,7 +122,16 @@ pub(super) async fn inspect(inspection: &mut Inspection<'_>) -> Result<Contents>
                 Err(doubt) => return plan_err!("{}: {doubt}", describe(alike)),
             };
             if let Some(known) = types.get(name) {
-                data_type = schemas::wider(known, &data_type).unwrap_or(DataType::Utf8View);
+                data_type = widening::wider(known, &data_type).unwrap_or(DataType::Utf8View);
+            }
+            if let Reading::Number(mark) = reading
+                && let (Some(numbers), None) =
+                    (evidence.numbers[mark as usize], options.type_of(name))
+                && data_type.is_numeric()
+            {
+                let all = digits.entry(name.clone()).or_default();
+                all.absorb(numbers.digits);
+                data_type = all.data_type().unwrap_or(DataType::Utf8View);
             }
             if evidence.values > 0 || options.type_of(name).is_some() {
                 types.insert(name.clone(), data_type);
@@ -175,11 +197,9 @@ async fn inspect_file(
     let (text, layout, mut notes) = blocking({
         let (file, options) = (file.clone(), options.clone());
         move || {
-            let (mut text, mut notes) =
-                (Text::open(&file, options.encoding, Some(task))?, Vec::new());
-            let layout = Layout::of(&file.name, text.peek()?, &options, &mut notes);
-            text.take(layout.as_ref().map_or(0, |layout| layout.start))?;
-            Ok((text, layout.map(Arc::new), notes))
+            let (text, mut notes) = (Text::open(&file, options.encoding, Some(task))?, Vec::new());
+            let layout = Layout::of(&file.name, &text.head()?, &options, &mut notes);
+            Ok((text, layout.map_err(|doubt| file.fault(doubt))?.map(Arc::new), notes))
         }
     })
     .await?;
@@ -189,54 +209,88 @@ async fn inspect_file(
     };
 
     let mut columns = vec![Evidence::new(&options); layout.names.len()];
-    let (mut encoding, dialect) = (text.encoding(), layout.dialect);
-    let mut blocks = text.map_blocks(move |text| dialect.whole_records(text), threads, {
-        let (file, layout, options, fresh) =
-            (file.clone(), layout.clone(), options.clone(), columns.clone());
-        move |block| {
+    let mut sheet = Sheet { file, layout, rows: None, are_rows_lines: true };
+    let mut blocks = sheet.parse(text, threads, {
+        let (options, fresh) = (options.clone(), columns.clone());
+        move |Sheet { file, layout, .. }, block| {
             let (mut columns, mut rows) = (fresh.clone(), 0);
-            let of_file = Rows { file: &file, layout: &layout, options: &options };
-            let repairs = of_file.visit(&block, |line, cells| {
-                rows += 1;
-                columns
-                    .iter_mut()
-                    .zip(cells)
-                    .for_each(|(column, cell)| column.observe(cell, line, &options));
-            })?;
-            Ok((rows, columns, repairs, block.encoding, block.is_last))
+            let Parsed { output: repairs, length } = Rows { file, layout, options: &options }
+                .visit(block, |line, cells| {
+                    rows += 1;
+                    columns
+                        .iter_mut()
+                        .zip(cells)
+                        .for_each(|(column, cell)| column.observe(cell, line, &options));
+                })?;
+            Ok(Parsed { output: (rows, columns, repairs), length })
         }
     });
-    let (mut rows, mut repairs, mut is_whole) = (0, Repairs::default(), true);
-    while let Some((more_rows, evidence, more_repairs, so_far, is_last)) = blocks.try_next().await?
-    {
-        (rows, encoding, is_whole) = (rows + more_rows, so_far, is_last);
-        columns.iter_mut().zip(evidence).for_each(|(column, later)| column.absorb(later));
-        repairs.absorb(more_repairs);
+    let (mut rows, mut repairs) = (0, Repairs::default());
+    while let Some(Placed { output, first_line, lines, is_last }) = blocks.try_next().await? {
+        let (more_rows, evidence, more_repairs) = output;
+        rows += more_rows;
+        sheet.are_rows_lines &= is_last || more_rows == lines;
+        sheet.rows = is_last.then_some(rows);
+        columns
+            .iter_mut()
+            .zip(evidence)
+            .for_each(|(column, later)| column.absorb(later.on_lines_from(first_line)));
+        repairs.absorb(more_repairs, first_line);
         if options.sample_rows.is_some_and(|enough| rows >= enough) {
             break;
         }
     }
-    if options.encoding.is_none() && encoding != UTF_8 {
-        notes.insert(0, format!("took the text to be {} (option encoding)", encoding.name()));
+    if sheet.layout.quotes_mean_text {
+        let is_text =
+            |column: &Evidence, name| column.has_quotes && options.type_of(name).is_none();
+        let named = columns.into_iter().zip(&sheet.layout.names);
+        columns = named
+            .map(|(column, name)| if is_text(&column, name) { column.into_text() } else { column })
+            .collect();
     }
     notes.extend(repairs.notes());
-    let sheet = Sheet { file, encoding, layout, rows: is_whole.then_some(rows) };
     Ok((Some(sheet), Findings { columns, notes }))
+}
+
+impl Sheet {
+    /// What `parse` makes of each block of its rows.
+    fn parse<T: Send + 'static>(
+        &self,
+        text: Text,
+        threads: usize,
+        parse: impl Fn(&Self, &Block) -> Result<Parsed<T>> + Send + Sync + 'static,
+    ) -> BoxStream<'static, Result<Placed<T>>> {
+        let (sheet, layout) = (self.clone(), self.layout.clone());
+        let likely_start = move |text: &str| rows::likely_start(&layout, text);
+        text.parse(self.layout.start, threads, likely_start, move |block| parse(&sheet, block))
+    }
 }
 
 impl CsvFiles {
     /// The block's rows, with those of `columns` that the file has.
-    fn batch(&self, sheet: &Sheet, block: &Block, columns: &Schema) -> Result<RecordBatch> {
+    fn batch<'b>(
+        &self,
+        sheet: &Sheet,
+        block: &Block<'b>,
+        columns: &Schema,
+    ) -> Result<Parsed<RecordBatch>> {
         let (file, layout, options) = (&sheet.file, &*sheet.layout, &*self.options);
         let positions: HashMap<_, _> = layout.names.iter().zip(0..).collect();
         let wanted =
             |field: &FieldRef| Some((field.clone(), *positions.get(field.name())?, Vec::new()));
         let mut wanted: Vec<(_, usize, _)> = columns.fields().iter().filter_map(wanted).collect();
         let mut lines = Vec::new();
-        Rows { file, layout, options }.visit(block, |line, row| {
+        let reach = wanted.iter().map(|(_, at, _)| at + 1).max().unwrap_or(0);
+        let gather = |line, row: &mut [Cell<'b>]| {
             lines.push(line);
             wanted.iter_mut().for_each(|(_, at, cells)| cells.push(std::mem::take(&mut row[*at])));
-        })?;
+        };
+        let rows = Rows { file, layout, options };
+        let length = if sheet.are_rows_lines && sheet.rows.is_some() && !block.is_last {
+            rows.visit_lines(block, reach, gather)
+        } else {
+            rows.visit(block, gather)?.length
+        };
 
         let arrays = wanted.iter().map(|(field, _, cells)| {
             let (name, data_type) = (field.name(), field.data_type());
@@ -246,7 +300,11 @@ impl CsvFiles {
                 self.readings[&(layout.dialect.delimiter, name.clone())]
             };
             let array = reading.array(cells, data_type, options)?;
-            match reading.first_lost(cells, &array, options).filter(|_| !options.ignore_errors) {
+            let mut misfit = reading.first_lost(cells, &array, options);
+            if sheet.rows.is_none() && options.type_of(name).is_none() {
+                misfit = misfit.or_else(|| reading.first_rounded(cells, data_type, options));
+            }
+            match misfit.filter(|_| !options.ignore_errors) {
                 None => Ok(array),
                 Some(row) => Err(file.fault(format_args!(
                     "column {name} has {} on line {}, which is no {data_type}. Use read_csv with \
@@ -259,7 +317,10 @@ impl CsvFiles {
         let arrays = arrays.collect::<Result<_>>()?;
         let schema = Schema::new(wanted.into_iter().map(|(field, ..)| field).collect_vec());
         let rows = RecordBatchOptions::new().with_row_count(Some(lines.len()));
-        Ok(RecordBatch::try_new_with_options(Arc::new(schema), arrays, &rows)?)
+        Ok(Parsed {
+            output: RecordBatch::try_new_with_options(Arc::new(schema), arrays, &rows)?,
+            length,
+        })
     }
 }
 
@@ -274,13 +335,10 @@ impl Decoder for CsvFiles {
 
     fn batches(self: Arc<Self>, file: usize, columns: SchemaRef, threads: usize) -> Batches {
         let opened = blocking(move || {
-            let Some(sheet) = &self.sheets[file] else { return Ok(stream::empty().boxed()) };
-            let mut text = Text::open(&sheet.file, Some(sheet.encoding), None)?;
-            text.take(sheet.layout.start)?;
-            let (dialect, sheet) = (sheet.layout.dialect, sheet.clone());
-            let batch = move |block| self.batch(&sheet, &block, &columns);
-            Ok(text.map_blocks(move |text| dialect.whole_records(text), threads, batch))
+            let Some(sheet) = self.sheets[file].clone() else { return Ok(stream::empty().boxed()) };
+            let text = Text::open(&sheet.file, self.options.encoding, None)?;
+            Ok(sheet.parse(text, threads, move |sheet, block| self.batch(sheet, block, &columns)))
         });
-        stream::once(opened).try_flatten().boxed()
+        stream::once(opened).try_flatten().map_ok(|block| block.output).boxed()
     }
 }

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
+use crate::files::numbers::{Digits, Plain};
+
 const CURRENCIES: [char; 8] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺'];
 const MINUSES: [char; 2] = ['-', '\u{2212}'];
 const SPACES: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
-
-/// The most digits of a `Decimal128`.
-const DIGITS: usize = 38;
 
 /// What comes between a number's whole part and its fraction.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,26 +26,40 @@ pub struct Number<'a> {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Style {
     pub has_digits: bool,
-    pub has_fraction: bool,
     pub has_mark: bool,
     pub is_grouped: bool,
-    /// Whole, and beyond an `i64`.
-    pub is_wide: bool,
     /// A postcode, a telephone number or the like, which would lose something as a number.
     pub is_code: bool,
     pub currency: Option<char>,
 }
 
-impl Style {
+/// What is so of all of a column's numbers, as one [`Mark`] reads them.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Numbers {
+    pub style: Style,
+    pub digits: Digits,
+}
+
+impl Numbers {
     /// None if they are amounts in two currencies.
-    pub fn with(self, other: Self) -> Option<Self> {
+    pub fn with(mut self, other: Self) -> Option<Self> {
+        self.digits.absorb(other.digits);
+        Some(Self { style: self.style.with(other.style)?, ..self })
+    }
+
+    pub fn and(mut self, number: &Number) -> Option<Self> {
+        self.digits.add(&number.plain);
+        Some(Self { style: self.style.with(number.style)?, ..self })
+    }
+}
+
+impl Style {
+    fn with(self, other: Self) -> Option<Self> {
         let agree = self.currency.zip(other.currency).is_none_or(|(ours, theirs)| ours == theirs);
         agree.then_some(Self {
             has_digits: self.has_digits | other.has_digits,
-            has_fraction: self.has_fraction | other.has_fraction,
             has_mark: self.has_mark | other.has_mark,
             is_grouped: self.is_grouped | other.is_grouped,
-            is_wide: self.is_wide | other.is_wide,
             is_code: self.is_code | other.is_code,
             currency: self.currency.or(other.currency),
         })
@@ -68,36 +81,22 @@ impl Mark {
         [Self::Comma, Self::Point][self as usize]
     }
 
+    #[inline]
     pub fn read(self, text: &str) -> Option<Number<'_>> {
-        self.read_plain(text).or_else(|| self.read_adorned(text))
-    }
-
-    /// The commonest kind, which needs no rewriting.
-    fn read_plain(self, text: &str) -> Option<Number<'_>> {
-        let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-        let whole = digits.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let has_mark = match &digits[whole..] {
-            [] => false,
-            [b'.', rest @ ..] if self == Self::Point && rest.iter().all(u8::is_ascii_digit) => true,
-            _ => return None,
-        };
-        let is_code = whole > 1 && digits[0] == b'0';
-        let style = Style {
-            has_digits: true,
-            has_fraction: has_mark,
-            has_mark,
-            is_code,
-            ..Style::default()
-        };
-        (1..19).contains(&whole).then_some(Number { plain: text.into(), style })
+        match Plain::of(text) {
+            Some(Plain { scale, .. }) if scale == 0 || self == Self::Point => {
+                let style = Style { has_digits: true, has_mark: scale > 0, ..Style::default() };
+                Some(Number { plain: text.into(), style })
+            }
+            _ => self.read_adorned(text),
+        }
     }
 
     fn read_adorned(self, text: &str) -> Option<Number<'_>> {
         let (is_negative, currency, body) = sign_and_currency(text)?;
         let mut plain = String::from(if is_negative { "-" } else { "" });
         if ["nan", "inf", "infinity"].iter().any(|word| body.eq_ignore_ascii_case(word)) {
-            let style = Style { has_fraction: true, ..Style::default() };
-            return Some(Number { plain: (plain + body).into(), style });
+            return Some(Number { plain: (plain + body).into(), style: Style::default() });
         }
         if !body.starts_with(|first: char| first.is_ascii_digit() || first == self.symbol()) {
             return None;
@@ -121,12 +120,10 @@ impl Mark {
         let is_address = body.parse::<std::net::Ipv4Addr>().is_ok();
         let style = Style {
             has_digits: true,
-            has_fraction,
             has_mark,
             is_grouped,
-            is_wide: !has_fraction && plain.parse::<i64>().is_err(),
             is_code: digits > 1 && whole.starts_with('0')
-                || !has_fraction && (is_telephone || is_address || digits > DIGITS),
+                || !has_fraction && (is_telephone || is_address),
             currency,
         };
         Some(Number { plain: plain.into(), style })

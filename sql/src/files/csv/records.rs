@@ -5,7 +5,9 @@
 
 use std::borrow::Cow;
 
-use super::super::text::line_ends;
+use wide::u8x16;
+
+use crate::files::text::line_ends;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Dialect {
@@ -54,27 +56,63 @@ pub struct Records<'a> {
     dialect: Dialect,
     at: usize,
     line: usize,
+    separators: Separators,
+    /// The cells that are cut of each record.
+    wanted: usize,
 }
 
-impl Dialect {
-    /// The length of the whole records at the start of `text`.
-    pub fn whole_records(self, text: &str) -> usize {
-        // A `\n` may be about to follow.
-        let text = text.strip_suffix('\r').unwrap_or(text);
-        if self.quote.and_then(|quote| memchr::memchr(quote, text.as_bytes())).is_none() {
-            return memchr::memrchr2(b'\n', b'\r', text.as_bytes()).map_or(0, |last| last + 1);
+/// Finds the delimiters and line ends, 64 bytes at a time.
+#[derive(Clone, Copy)]
+struct Separators {
+    delimiter: u8x16,
+    /// A bit for each of the bytes from the offset `base` on.
+    mask: u64,
+    base: usize,
+}
+
+impl Separators {
+    const WINDOW: usize = u64::BITS as usize;
+
+    fn new(bytes: &[u8], delimiter: u8) -> Self {
+        let mut separators = Self { delimiter: u8x16::splat(delimiter), mask: 0, base: 0 };
+        separators.load(bytes, 0);
+        separators
+    }
+
+    /// The offset of the first from `at` on, or else of the end.
+    #[inline]
+    fn find(&mut self, bytes: &[u8], mut at: usize) -> usize {
+        loop {
+            if at.wrapping_sub(self.base) >= Self::WINDOW {
+                self.load(bytes, at);
+            }
+            match self.mask >> (at - self.base) {
+                0 => at = self.base + Self::WINDOW,
+                ahead => return at + ahead.trailing_zeros() as usize,
+            }
         }
-        let (mut records, mut cells, mut whole) = (Records::new(text, self, 1), Vec::new(), 0);
-        while records.next(&mut cells).is_some_and(|record| record.ending == Ending::Line) {
-            whole = records.at;
-        }
-        whole
+    }
+
+    #[inline]
+    fn load(&mut self, bytes: &[u8], at: usize) {
+        let window = bytes[at..].first_chunk().copied().unwrap_or_else(|| {
+            let mut padded = [b'\n'; Self::WINDOW];
+            padded[..bytes.len() - at].copy_from_slice(&bytes[at..]);
+            padded
+        });
+        let mask = window.as_chunks::<16>().0.iter().rev().fold(0, |mask, lanes| {
+            let is = |byte| u8x16::new(*lanes).simd_eq(byte);
+            let found = is(self.delimiter) | is(u8x16::splat(b'\n')) | is(u8x16::splat(b'\r'));
+            mask << 16 | u64::from(found.to_bitmask())
+        });
+        (self.mask, self.base) = (mask, at);
     }
 }
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a str, dialect: Dialect, line: usize) -> Self {
-        Self { text, dialect, at: 0, line }
+        let separators = Separators::new(text.as_bytes(), dialect.delimiter.unwrap_or(b'\n'));
+        Self { text, dialect, at: 0, line, separators, wanted: usize::MAX }
     }
 
     /// The offset of the next record.
@@ -94,15 +132,10 @@ impl<'a> Records<'a> {
         };
         cells.clear();
         if Some(first) == self.dialect.comment {
-            self.at = self.end_of_plain(b'\n');
+            let rest = &self.text.as_bytes()[self.at..];
+            self.at += memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
         } else {
-            loop {
-                cells.push(self.cell(&mut record));
-                if self.byte(self.at).is_none_or(|next| Some(next) != self.dialect.delimiter) {
-                    break;
-                }
-                self.at += 1;
-            }
+            self.cells(cells, &mut record);
         }
         match &self.text.as_bytes()[self.at..] {
             [] if record.ending == Ending::Line => record.ending = Ending::Text,
@@ -112,6 +145,43 @@ impl<'a> Records<'a> {
         }
         self.line += 1;
         Some(record)
+    }
+
+    /// Cuts only the first `count` cells of each record. Each record must then be one line.
+    pub fn first_cells(self, count: usize) -> Self {
+        Self { wanted: count, ..self }
+    }
+
+    #[inline]
+    fn cells(&mut self, cells: &mut Vec<Cell<'a>>, record: &mut Record) {
+        // No UTF-8 has this byte.
+        let [delimiter, quote] =
+            [self.dialect.delimiter, self.dialect.quote].map(|byte| byte.unwrap_or(0xff));
+        let (text, bytes, mut at) = (self.text, self.text.as_bytes(), self.at);
+        // A copy can stay in registers.
+        let mut separators = self.separators;
+        loop {
+            let end = separators.find(bytes, at);
+            let is_edge = |byte: &u8| *byte == b' ' || *byte == quote;
+            if end > at && (is_edge(&bytes[at]) || is_edge(&bytes[end - 1])) {
+                self.at = at;
+                cells.push(self.cell(record));
+                at = self.at;
+            } else {
+                cells.push(Cell { text: text[at..end].into(), is_quoted: false });
+                at = end;
+            }
+            if bytes.get(at) != Some(&delimiter) {
+                break;
+            }
+            if cells.len() == self.wanted {
+                at = memchr::memchr2(b'\n', b'\r', &bytes[at..])
+                    .map_or(bytes.len(), |rest| at + rest);
+                break;
+            }
+            at += 1;
+        }
+        (self.at, self.separators) = (at, separators);
     }
 
     fn byte(&self, at: usize) -> Option<u8> {
@@ -128,34 +198,43 @@ impl<'a> Records<'a> {
         at
     }
 
-    fn end_of_plain(&self, delimiter: u8) -> usize {
-        let rest = &self.text.as_bytes()[self.at..];
-        let ends = |&byte: &u8| byte == delimiter || byte == b'\n' || byte == b'\r';
-        self.at + rest.iter().position(ends).unwrap_or(rest.len())
-    }
-
+    /// A cell that may have quotes or spaces around it.
     fn cell(&mut self, record: &mut Record) -> Cell<'a> {
-        let (first, delimiter) =
-            (self.after_spaces(self.at), self.dialect.delimiter.unwrap_or(b'\n'));
-        if let Some(quote) = self.dialect.quote.filter(|&quote| self.byte(first) == Some(quote)) {
-            let Some((text, closed)) = self.quoted(first + 1, quote) else {
-                (record.ending, self.at) = (Ending::InQuotes, self.text.len());
-                return Cell::default();
-            };
-            let end = self.after_spaces(closed);
-            if self.byte(end).is_none_or(|next| [delimiter, b'\n', b'\r'].contains(&next)) {
-                self.line += line_ends(&self.text[first..closed]);
-                self.at = end;
-                return Cell { text, is_quoted: true };
-            }
-            record.has_stray_quote = true;
+        let first = self.after_spaces(self.at);
+        if let Some(quote) = self.dialect.quote.filter(|&quote| self.byte(first) == Some(quote))
+            && let Some(cell) = self.quoted_cell(first, quote, record)
+        {
+            return cell;
         }
-        let end = self.end_of_plain(delimiter);
-        let text = &self.text[first..end];
-        let text = if self.dialect.trims { text.trim_end_matches(' ') } else { text };
+        let end = self.separators.find(self.text.as_bytes(), first);
+        let mut text = &self.text[first..end];
+        if self.dialect.trims && text.ends_with(' ') {
+            text = text.trim_end_matches(' ');
+        }
         record.is_trimmed |= text.len() < end - self.at;
         self.at = end;
         Cell { text: text.into(), is_quoted: false }
+    }
+
+    /// None if the quote at `first` is a stray one.
+    fn quoted_cell(&mut self, first: usize, quote: u8, record: &mut Record) -> Option<Cell<'a>> {
+        let Some((text, closed)) = self.quoted(first + 1, quote) else {
+            (record.ending, self.at) = (Ending::InQuotes, self.text.len());
+            return Some(Cell::default());
+        };
+        let end = self.after_spaces(closed);
+        let ends_cell =
+            |next| matches!(next, b'\n' | b'\r') || Some(next) == self.dialect.delimiter;
+        if !self.byte(end).is_none_or(ends_cell) {
+            record.has_stray_quote = true;
+            return None;
+        }
+        // Without an early exit, this loop is vectorised.
+        if text.bytes().fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r')) {
+            self.line += line_ends(text.as_bytes());
+        }
+        self.at = end;
+        Some(Cell { text, is_quoted: true })
     }
 
     /// The value that starts at `from`, and the offset after its closing quote if it has one.
@@ -169,7 +248,8 @@ impl<'a> Records<'a> {
                 value += &self.text[from..at];
                 (from, at) = (at + 1, at + 2);
             } else if this == Some(quote) {
-                return Some((value + &self.text[from..at], at + 1));
+                let rest = &self.text[from..at];
+                return Some((if value.is_empty() { rest.into() } else { value + rest }, at + 1));
             } else {
                 at += 1;
             }
@@ -208,9 +288,13 @@ mod tests {
     }
 
     #[test]
-    fn a_cut_never_falls_inside_a_record() {
-        let text = "a,\"b\nc\"\r\n\"\"\"\",e\r\nf";
-        let cuts = (0..=text.len()).map(|length| COMMAS.whole_records(&text[..length]));
-        assert_eq!(Vec::from_iter(itertools::Itertools::dedup(cuts)), [0, 9, 17]);
+    fn a_cell_of_any_length_is_found() {
+        for length in 0..200 {
+            let long = "é".repeat(length / 2) + &"x".repeat(length % 2);
+            assert_eq!(
+                cut(&format!("a,{long},b\n,{long}"), COMMAS),
+                [format!("1:a|{long}|b"), format!("2:|{long}")]
+            );
+        }
     }
 }

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
+use super::header::{self, Header};
+use super::layout::DELIMITERS;
 use super::records::{Cell, Dialect, Ending, Record, Records};
 use super::values::Class;
 
 /// Enough to outnumber any title, and few enough to cut in several ways.
 const ROWS: usize = 200;
-
-const YEARS: std::ops::RangeInclusive<u32> = 1800..=2200;
 
 pub struct Sample<'a> {
     pub dialect: Dialect,
@@ -39,10 +39,6 @@ impl Row<'_> {
 
     pub fn has_typed_value(&self) -> bool {
         self.classes.iter().any(|class| class.is_typed())
-    }
-
-    fn year(&self, column: usize) -> Option<u32> {
-        self.cells.get(column)?.text.parse().ok().filter(|year| YEARS.contains(year))
     }
 }
 
@@ -80,6 +76,27 @@ impl<'a> Sample<'a> {
         usual(self.rows.iter().map(|row| row.cells.len()).filter(|&cells| cells > 1)).max(1)
     }
 
+    /// Whether its first row is a header that [says](header::is_literal) to take the file as it stands.
+    pub fn is_literal(&self) -> bool {
+        self.rows.first().is_some_and(|first| {
+            let is_name = |(cell, class): (&Cell, &Class)| cell.is_quoted || !class.is_typed();
+            first.cells.len() == self.width()
+                && header::is_literal(&first.cells)
+                && first.cells.iter().zip(&first.classes).all(is_name)
+        })
+    }
+
+    /// Whether it is one column whose values all have quotes, needed or not, that its name lacks.
+    pub fn is_quoted_text(&self) -> bool {
+        let [name, values @ ..] = &self.rows[..] else { return false };
+        let is_bare = |row: &Row| !row.cells[0].text.bytes().any(|byte| DELIMITERS.contains(&byte));
+        self.rows.iter().all(|row| row.cells.len() == 1)
+            && !name.cells[0].is_quoted
+            && !name.has_typed_value()
+            && values.iter().all(|row| row.cells[0].is_quoted)
+            && values.iter().any(|row| is_bare(row) && row.classes[0] != Class::Empty)
+    }
+
     pub fn bad_quotes(&self) -> usize {
         let is_bad = |record: Record| record.has_stray_quote || record.ending == Ending::InQuotes;
         self.rows.iter().filter(|row| is_bad(row.record)).count()
@@ -105,7 +122,9 @@ impl<'a> Sample<'a> {
         };
         let (rest, width) = (&self.rows[first..], self.width());
         let regular = rest.iter().filter(|row| row.cells.len() == width).count();
-        let is_prose = rest.iter().all(|row| row.record.is_trimmed) || first > 1;
+        // One word above lists such as `Action|Drama` is their name rather than a title.
+        let is_named = first == 1 && !self.rows[0].cells[0].text.contains(' ');
+        let is_prose = rest.iter().all(|row| row.record.is_trimmed) || first > 1 || is_named;
         let is_typed = rest.iter().all(|row| row.has_typed_value());
         first == 0
             || self.names_columns(self.start())
@@ -134,6 +153,7 @@ impl<'a> Sample<'a> {
                 && is_full(row)
                 && !row.has_typed_value()
                 && self.names_columns(at)
+                && !self.recurs(at)
                 && !self.continues(full + 1..at)
         };
         if let Some(start) = (full + 1..=rows.len() / 3).find(is_second_start) {
@@ -145,25 +165,51 @@ impl<'a> Sample<'a> {
             (title.cells.len() == 1 || is_padded(title)) && width > 1 && !title.has_typed_value()
         };
         let is_set_apart = row.follows_gap && !row.has_typed_value();
-        match self.names_columns(full) || is_set_apart {
-            true => full,
-            false => rows[..full].iter().take_while(|row| is_title(row)).count(),
+        let has_data_above =
+            (0..full).any(|at| rows[at].has_typed_value() && self.continues(at..at + 1));
+        if is_set_apart || self.names_columns(full) && !has_data_above {
+            return full;
         }
+        rows[..full].iter().take_while(|row| is_title(row)).count()
     }
 
-    /// Whether there are `rows`, and they have the kinds of value that the rows below them have.
+    /// Whether the lines above `start` could as well be the first rows of the table.
+    pub fn may_start_above(&self, start: usize) -> bool {
+        let (above, width) = (&self.rows[..start], self.width());
+        let is_words = |row: &Row| {
+            row.cells.len() == width
+                && !row.has_typed_value()
+                && !row.cells.iter().any(|cell| cell.text.contains([':', '#']))
+        };
+        let is_table = above.len() > 1 && above.iter().all(|row| row.filled() == width);
+        let is_row = !self.rows[start].follows_gap
+            && !self.names_columns(start)
+            && above.iter().all(|row| !row.cells[0].text.contains(' '));
+        start > 0 && above.iter().all(is_words) && (is_table || is_row)
+    }
+
+    /// Whether one of `rows` has values of just the kinds that the rows below them have.
     fn continues(&self, rows: std::ops::Range<usize>) -> bool {
         let fits = |(column, class): (usize, &Class)| {
             matches!(class, Class::Empty | Class::NullWord)
                 || self.class_below(rows.end, column).is_none_or(|below| below == *class)
         };
-        let fitting =
-            self.rows[rows.clone()].iter().filter(|row| row.classes.iter().enumerate().all(fits));
-        fitting.count() * 2 > rows.len()
+        self.rows[rows.clone()]
+            .iter()
+            .any(|row| row.cells.len() == self.width() && row.classes.iter().enumerate().all(fits))
+    }
+
+    /// Whether a value of the row at `at` is met again in its column, as a name seldom is.
+    pub fn recurs(&self, at: usize) -> bool {
+        let row = &self.rows[at];
+        self.rows.iter().any(|other| {
+            other.cells != row.cells
+                && other.cells.iter().zip(&row.cells).any(|(a, b)| a == b && !a.is_blank())
+        })
     }
 
     /// The class of most of a column's values below the row at `at`, unless that is text.
-    fn class_below(&self, at: usize, column: usize) -> Option<Class> {
+    pub fn class_below(&self, at: usize, column: usize) -> Option<Class> {
         let classes = self.rows.get(at + 1..)?.iter().filter_map(|row| row.classes.get(column));
         let counts =
             classes.filter(|class| !matches!(class, Class::Empty | Class::NullWord)).counts();
@@ -176,28 +222,6 @@ impl<'a> Sample<'a> {
 
     /// Whether the row at `at` is surely a header, being unlike the values below it.
     pub fn names_columns(&self, at: usize) -> bool {
-        let Some(row) = self.rows.get(at) else { return false };
-        let is_unlike = |(column, &class): (usize, &Class)| {
-            !matches!(class, Class::Empty | Class::NullWord)
-                && self.class_below(at, column).is_some_and(|below| below != class)
-        };
-        let typed = row.classes.iter().positions(|class| class.is_typed());
-        let year = |column| {
-            let has_years = self.rows[at + 1..].iter().all(|below| below.year(column).is_some());
-            row.year(column).filter(|_| !has_years)
-        };
-        let years: Option<Vec<_>> = typed.map(year).collect();
-        let is_of_years = years.is_some_and(|years| {
-            years.len() > 1 && years.windows(2).all(|pair| pair[0].abs_diff(pair[1]) <= 10)
-        });
-        is_of_years || row.classes.iter().enumerate().any(is_unlike)
-    }
-
-    /// Whether the row at `at` is best taken for a header.
-    pub fn is_header(&self, at: usize) -> bool {
-        let is_value = |(column, &class): (usize, &Class)| {
-            class.is_typed() || class == Class::NullWord && self.class_below(at, column).is_some()
-        };
-        self.names_columns(at) || !self.rows[at].classes.iter().enumerate().any(is_value)
+        at < self.rows.len() && Header::of(self, at) == Header::Sure
     }
 }

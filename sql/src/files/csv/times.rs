@@ -63,7 +63,29 @@ impl Moment {
         Self { dates: [date; 3], clock, separator: None, has_short_year: false }
     }
 
+    #[inline]
     pub fn read(text: &str) -> Option<Self> {
+        Self::read_iso(text).or_else(|| Self::read_any(text))
+    }
+
+    /// The commonest spellings, `2024-12-31` and `2024-12-31 17:30:00`, whose parts need no looking for.
+    #[inline]
+    fn read_iso(text: &str) -> Option<Self> {
+        let (day, rest) = text.split_at_checked(10)?;
+        let (day, part) = (iso_date(day)?, |at: usize| number(rest.get(at..at + 2)?, &[2]));
+        let clock = match rest.as_bytes() {
+            [] => None,
+            [b'T' | b' ', _, _, b':', _, _, b':', _, _] => {
+                let time = NaiveTime::from_hms_opt(part(1)?, part(4)?, part(7)?)?;
+                Some(Clock { time, offset: None })
+            }
+            [b'T' | b' ', ..] => Some(Clock::read(&rest[1..])?),
+            _ => return None,
+        };
+        Some(Self::on(Some(day), clock))
+    }
+
+    fn read_any(text: &str) -> Option<Self> {
         if !(6..64).contains(&text.len()) {
             return None;
         }
@@ -101,6 +123,18 @@ impl Moment {
         let ahead = TimeDelta::seconds(offset.unwrap_or(0).into());
         self.dates[order as usize]?.and_time(time).checked_sub_signed(ahead)
     }
+}
+
+/// `2024-12-31`.
+#[inline]
+pub fn iso_date(text: &str) -> Option<NaiveDate> {
+    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text.as_bytes() else { return None };
+    let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|digit| u32::from(digit.wrapping_sub(b'0')));
+    let pair = |at: usize| digits[at] * 10 + digits[at + 1];
+    digits
+        .iter()
+        .all(|digit| *digit < 10)
+        .then(|| NaiveDate::from_ymd_opt((pair(0) * 100 + pair(2)) as i32, pair(4), pair(6)))?
 }
 
 /// Its value, if it is all digits and has one of these lengths.
@@ -186,11 +220,9 @@ impl Clock {
         })
     }
 
-    /// A time with no date. `3:16` is not taken for one.
+    /// A time with no date.
     pub fn read_alone(text: &str) -> Option<NaiveTime> {
-        Self::read(text)
-            .filter(|clock| clock.offset.is_none() && text.len() > 4)
-            .map(|clock| clock.time)
+        Self::read(text).filter(|clock| clock.offset.is_none()).map(|clock| clock.time)
     }
 }
 

@@ -45,13 +45,15 @@ pub fn is_boolean(text: &str) -> bool {
     text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
 }
 
+#[inline]
 fn is_null_word(text: &str) -> bool {
-    !text.ends_with(|last: char| last.is_ascii_digit())
+    !text.as_bytes().last().is_some_and(u8::is_ascii_digit)
         && NULL_WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 impl Cell<'_> {
     /// Its value in a column of text, where `NA` may well be Namibia.
+    #[inline]
     pub fn as_text(&self, options: &Options) -> Option<&str> {
         let is_null = match &options.null_words {
             Some(words) => words.iter().any(|word| *word == self.text),
@@ -61,6 +63,7 @@ impl Cell<'_> {
     }
 
     /// Its value in a column of any other type.
+    #[inline]
     pub fn as_typed(&self, options: &Options) -> Option<&str> {
         let text = self.as_text(options)?.trim_ascii();
         let is_null = text.is_empty() || options.null_words.is_none() && is_null_word(text);
@@ -69,6 +72,7 @@ impl Cell<'_> {
 }
 
 /// A date or a timestamp, in a format that the options give or else in any usual one.
+#[inline]
 pub fn moment(text: &str, options: &Options) -> Option<Moment> {
     let mut formats = [&options.timestamp_format, &options.date_format].into_iter().flatten();
     formats.find_map(|format| Moment::read_as(text, format)).or_else(|| Moment::read(text))

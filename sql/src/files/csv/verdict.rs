@@ -19,6 +19,8 @@ pub struct Judge<'a> {
     /// What the columns that leave no doubt agree on.
     mark: Option<Mark>,
     order: Option<DateOrder>,
+    /// Whether one of those also shows that thousands are marked.
+    has_groups: bool,
     /// Each with the column that it is about.
     pub notes: Vec<(String, &'a str)>,
 }
@@ -37,6 +39,9 @@ impl<'a> Judge<'a> {
             delimiter,
             mark: all().filter_map(Evidence::proven_mark).all_equal_value().ok(),
             order: all().filter_map(proven_order).all_equal_value().ok(),
+            has_groups: all()
+                .filter_map(|evidence| evidence.style(evidence.proven_mark()?))
+                .any(|style| style.is_grouped),
             notes: Vec::new(),
         }
     }
@@ -94,22 +99,32 @@ impl<'a> Judge<'a> {
         if evidence.are_clocks {
             return Ok((DataType::Time64(TimeUnit::Nanosecond), Reading::Clock));
         }
-        if evidence.orders.contains(&true) && !(moments.has_zone && moments.lacks_zone) {
-            let is_fine = moments.has_nanoseconds && !moments.is_beyond_nanoseconds;
-            let unit = if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+        let fit_no_type = moments.has_zone && moments.lacks_zone
+            || moments.has_nanoseconds && moments.is_beyond_nanoseconds;
+        if evidence.orders.contains(&true) && !fit_no_type {
+            let unit =
+                if moments.has_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
             let timestamp = DataType::Timestamp(unit, moments.has_zone.then(|| "+00:00".into()));
             let data_type = if moments.has_clock { timestamp } else { DataType::Date32 };
             return Ok((data_type, Reading::Moment(self.order(evidence, notes)?)));
         }
         if evidence.are_numbers() {
-            if evidence.numbers.iter().flatten().any(|style| style.is_code || !style.has_digits) {
+            if evidence
+                .numbers
+                .iter()
+                .flatten()
+                .any(|numbers| numbers.style.is_code || !numbers.style.has_digits)
+            {
                 return Ok(text);
             }
             let mark = self.mark(evidence, notes)?;
-            let data_type = match evidence.numbers[mark as usize].unwrap_or_default() {
-                style if style.has_fraction => DataType::Float64,
-                style if style.is_wide => DataType::Decimal128(38, 0),
-                _ => DataType::Int64,
+            let Some(data_type) =
+                evidence.numbers[mark as usize].unwrap_or_default().digits.data_type()
+            else {
+                *notes = vec![
+                    "read as text, since no type holds all the digits (option types)".to_owned(),
+                ];
+                return Ok(text);
             };
             return Ok((data_type, Reading::Number(mark)));
         }
@@ -125,13 +140,16 @@ impl<'a> Judge<'a> {
         let Some(mut mark) = fitting else {
             return Ok(self.options.decimal_mark.or(self.mark).unwrap_or(Mark::Point));
         };
-        let doubt = evidence.first_doubt.as_deref().unwrap_or_default();
         if evidence.mark_matters() {
-            let has_commas =
-                evidence.numbers[Mark::Comma as usize].is_some_and(|style| style.has_mark);
+            let doubt = evidence.doubt();
+            let has_commas = evidence.style(Mark::Comma).is_some_and(|style| style.has_mark);
+            let (written, symbol) =
+                if has_commas { (Mark::Comma, "comma") } else { (Mark::Point, "point") };
             mark = match (self.mark, self.delimiter) {
                 (_, Some(b',')) if !has_commas => Mark::Point,
-                (Some(mark), _) => mark,
+                (Some(mark), _) if mark == written || self.has_groups => mark,
+                // Between semicolons, columns from two sources often differ in their marks.
+                (Some(Mark::Point), delimiter) if delimiter != Some(b';') => Mark::Point,
                 (None, Some(b',')) => Mark::Point,
                 (None, Some(b';')) if has_commas => Mark::Comma,
                 (None, Some(b';')) => {
@@ -139,15 +157,15 @@ impl<'a> Judge<'a> {
                     Mark::Point
                 }
                 (None, _) if !has_commas => Mark::Point,
-                (None, _) => {
+                _ => {
                     return Err(format!(
-                        "{doubt}, whose comma may mark thousands or a fraction. Use read_csv with \
+                        "{doubt}, whose {symbol} may mark thousands or a fraction. Use read_csv with \
                          decimal_separator = '.' or decimal_separator = ','"
                     ));
                 }
             };
         }
-        let style = evidence.numbers[mark as usize].unwrap_or_default();
+        let style = evidence.style(mark).unwrap_or_default();
         let is_unusual = style.is_grouped || style.has_mark && mark == Mark::Comma;
         if is_unusual && self.options.decimal_mark.is_none() {
             let example = ["1,234.5", "1.234,5"][mark as usize];
@@ -179,7 +197,7 @@ impl<'a> Judge<'a> {
                             orders.iter().map(|order| ["'dmy'", "'mdy'", "'ymd'"][*order as usize]);
                         format!(
                             "{}, which may be {}. Use read_csv with date_order = {}",
-                            evidence.first_doubt.as_deref().unwrap_or_default(),
+                            evidence.doubt(),
                             orders.iter().map(|order| order.description()).join(" or "),
                             settings.format(" or date_order = ")
                         )

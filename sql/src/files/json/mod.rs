@@ -1,36 +1,47 @@
 //! JSON objects as rows: one to a line, one after another, or in an array.
+//!
+//! Every value is looked at once, to find the [shape] of its key. A scan then gathers the [columns]
+//! that it needs, and passes over the other keys.
 
+mod columns;
+mod cursor;
+mod keys;
+mod rows;
 mod shape;
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use datafusion::arrow::json::ReaderBuilder;
-use encoding_rs::Encoding;
-use futures::{StreamExt, TryStreamExt, stream};
+use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use itertools::Itertools;
+use jiter::Peek;
 use lanesql_engine::Task;
-use serde::de::DeserializeSeed;
 
-use shape::Object;
+use columns::Columns;
+use rows::Separator;
+use shape::{KEYS, Object};
 
-use super::text::{Block, Text};
-use super::{Access, Batches, Contents, Decoder, File, Inspection, Kind, Options, blocking};
+use super::spellings::Spellings;
+use super::text::{Block, Parsed, Placed, Text};
+use super::{Access, Batches, Contents, Decoder, File, Inspection, Kind, Options};
 use crate::Result;
+use crate::threads::blocking;
 
 #[derive(Debug)]
 struct JsonFiles {
-    documents: Vec<Document>,
+    files: Vec<(File, Extent)>,
+    found: Object,
+    spellings: Spellings,
     options: Options,
 }
 
-/// One file, inspected.
-#[derive(Debug, Clone)]
-struct Document {
-    file: File,
-    encoding: &'static Encoding,
+/// What is known of a file's rows. That is nothing, unless all of them have been read.
+#[derive(Debug, Clone, Copy, Default)]
+struct Extent {
     rows: Option<usize>,
+    /// Whether each is a line, in all blocks but the last, and has been seen to have its keys once.
+    are_lines: bool,
 }
 
 pub(super) async fn inspect(inspection: &Inspection<'_>) -> Result<Contents> {
@@ -38,123 +49,134 @@ pub(super) async fn inspect(inspection: &Inspection<'_>) -> Result<Contents> {
     let threads = inspection.threads.div_ceil(files.len());
     let each =
         files.iter().map(|file| inspect_file(file, options, inspection.task.clone(), threads));
-    let mut found = stream::iter(each.collect_vec()).buffered(inspection.threads);
-    let (mut documents, mut keys) = (Vec::new(), Object::default());
-    while let Some((document, more)) = found.try_next().await? {
-        keys.absorb(more).map_err(|why| document.file.fault(why))?;
-        documents.push(document);
+    let each = stream::iter(each.collect_vec()).buffered(inspection.threads);
+    let (counts, each): (Vec<_>, Vec<Object>) = each.try_collect().await?;
+    let spellings =
+        Spellings::of(each.iter().map(|found| found.keys.entries.iter().map(|(key, _)| key)));
+    let mut found = Object::default();
+    each.into_iter().for_each(|more| found.absorb(respelt(more, &spellings)));
+    if found.is_overfull {
+        return Err(files[0].fault(format_args!(
+            "it has more than {KEYS} keys (the option columns chooses the keys to read)"
+        )));
     }
 
-    let fields = match options.names.is_empty() {
-        true => {
-            let fields = keys.fields();
-            options.check_types(&fields.iter().map(|field| field.name().as_str()).collect_vec())?;
-            let typed = |field: &FieldRef| {
-                let data_type = options.type_of(field.name()).unwrap_or(field.data_type());
-                Field::new(field.name(), data_type.clone(), true)
-            };
-            fields.iter().map(typed).collect_vec()
-        }
-        false => {
-            options.types.iter().map(|(name, to)| Field::new(name, to.clone(), true)).collect()
-        }
+    let fields = if options.names.is_empty() {
+        let fields = found.fields();
+        options.check_types(&fields.iter().map(|field| field.name().as_str()).collect_vec())?;
+        let typed = |field: &FieldRef| {
+            let data_type = options.type_of(field.name()).unwrap_or(field.data_type());
+            Field::new(field.name(), data_type.clone(), true)
+        };
+        fields.iter().map(typed).collect_vec()
+    } else {
+        options.types.iter().map(|(name, to)| Field::new(name, to.clone(), true)).collect()
     };
     if fields.is_empty() {
         return Err(files[0].fault("the file is empty, or has no keys to make columns of"));
     }
-    let access = Access::Decoded(Arc::new(JsonFiles { documents, options: options.clone() }));
+    let files = files.iter().cloned().zip(counts).collect();
+    let access =
+        Access::Decoded(Arc::new(JsonFiles { files, found, spellings, options: options.clone() }));
     Ok(Contents { schema: Arc::new(Schema::new(fields)), access })
 }
 
+/// Its rows, and their keys, unless the options name the columns.
 async fn inspect_file(
     file: &File,
     options: &Options,
     task: Arc<Task>,
     threads: usize,
-) -> Result<(Document, Object)> {
-    let fresh = if options.names.is_empty() { Object::default() } else { Object::closed() };
-    let (owned, encoding) = (file.clone(), options.encoding);
-    let text = blocking(move || Text::open(&owned, encoding, Some(task))).await?;
-    let mut document = Document { file: file.clone(), encoding: text.encoding(), rows: Some(0) };
-    let mut blocks = text.map_blocks(whole_objects, threads, {
-        let file = file.clone();
-        move |block| {
-            let (text, brackets) = without_array(&block.text);
-            let (mut keys, mut rows) = (fresh.clone(), 0);
-            let mut values = serde_json::Deserializer::from_slice(&text);
-            while values.end().is_err() {
-                keys.deserialize(&mut values).map_err(|error| malformed(&file, &block, &error))?;
-                rows += 1;
+) -> Result<(Extent, Object)> {
+    let finds_keys = options.names.is_empty();
+    let mut blocks = parse(file.clone(), options, Some(task), threads, move |file, block| {
+        let observe = |text| {
+            let mut found = Object::default();
+            let Parsed { output: count, length } =
+                rows::visit(file, &Block { text, ..*block }, |cursor| {
+                    if finds_keys {
+                        found.observe(cursor, 0)
+                    } else {
+                        cursor.source(Peek::Object).map(drop)
+                    }
+                })?;
+            Ok(Parsed { output: (found, count), length })
+        };
+        match observe(block.text) {
+            // A number that the block has only a part of must not count.
+            Ok(Parsed { length, .. }) if length < block.text.len() => {
+                observe(&block.text[..length])
             }
-            Ok((keys, rows, brackets, block.encoding, block.is_last))
+            whole => whole,
         }
     });
-    let (mut keys, mut rows, mut open_brackets) = (Object::default(), 0, 0);
-    while let Some((more_keys, more_rows, brackets, encoding, is_last)) = blocks.try_next().await? {
-        keys.absorb(more_keys).map_err(|why| file.fault(why))?;
-        (rows, open_brackets) = (rows + more_rows, open_brackets + brackets);
-        (document.encoding, document.rows) = (encoding, is_last.then_some(rows));
-        if is_last && open_brackets != 0 {
-            return Err(file.fault("its array is never closed; the file may be cut short"));
-        }
-        if options.sample_rows.is_some_and(|enough| rows >= enough) {
-            break;
+    let (mut found, mut rows, mut open_arrays) = (Object::default(), 0, 0);
+    let mut are_lines = finds_keys;
+    while let Some(Placed { output: (more, count), lines, is_last, .. }) = blocks.try_next().await?
+    {
+        found.absorb(more);
+        are_lines &= is_last || [count.rows, count.ending_lines] == [lines; 2];
+        (rows, open_arrays) = (rows + count.rows, open_arrays + count.open_arrays);
+        if !is_last
+            && (found.is_overfull || options.sample_rows.is_some_and(|enough| rows >= enough))
+        {
+            return Ok((Extent::default(), found));
         }
     }
-    Ok((document, keys))
+    if open_arrays != 0 {
+        return Err(file.fault("its array is never closed; the file may be cut short"));
+    }
+    Ok((Extent { rows: Some(rows), are_lines }, found))
 }
 
-fn malformed(file: &File, block: &Block, error: &serde_json::Error) -> crate::Error {
-    let (line, message) = (block.first_line + error.line().saturating_sub(1), error.to_string());
-    let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
-    match error.is_eof() {
-        true => {
-            file.fault(format_args!("it ends inside a row, on line {line}; it may be cut short"))
+/// What `parse` makes of each block of the file.
+fn parse<T: Send + 'static>(
+    file: File,
+    options: &Options,
+    task: Option<Arc<Task>>,
+    threads: usize,
+    parse: impl Fn(&File, &Block) -> Result<Parsed<T>> + Send + Sync + 'static,
+) -> BoxStream<'static, Result<Placed<T>>> {
+    let encoding = options.encoding;
+    let opened = blocking(move || {
+        let text = Text::open(&file, encoding, task)?;
+        let separator = Separator::of(text.head()?.text);
+        Ok(text.parse(
+            0,
+            threads,
+            move |text| separator.likely_start(text),
+            move |block| parse(&file, block),
+        ))
+    });
+    stream::once(opened).try_flatten().boxed()
+}
+
+impl JsonFiles {
+    /// Fails if rows that come after a file's sample need another column or type.
+    fn check_fit(&self, file: &File, block: &Block) -> Result<()> {
+        let (mut all, mut more) = (self.found.clone(), Object::default());
+        rows::visit(file, block, |cursor| more.observe(cursor, 0))?;
+        all.absorb(respelt(more, &self.spellings));
+        let known = self.found.fields();
+        let fits = |field: &FieldRef| {
+            self.options.type_of(field.name()).is_some()
+                || known
+                    .find(field.name())
+                    .is_some_and(|(_, known)| known == field || known.data_type().is_string())
+        };
+        match all.fields().iter().find(|field| !fits(field)) {
+            None => Ok(()),
+            Some(field) => Err(file.fault(format_args!(
+                "key {} has a value that the sample does not allow for. Use a larger sample_size, or none",
+                field.name()
+            ))),
         }
-        false if error.is_syntax() => {
-            file.fault(format_args!("line {line} is not JSON, at byte {}: {what}", error.column()))
-        }
-        false => file.fault(format_args!("line {line}: {what}")),
     }
 }
 
-/// The offsets and values of the bytes that are in no object, with each brace that ends one.
-fn outermost(text: &str) -> impl Iterator<Item = (usize, u8)> {
-    let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
-    text.bytes().enumerate().filter(move |&(_, byte)| {
-        match (in_string, byte) {
-            _ if std::mem::take(&mut is_escaped) => {}
-            (true, b'\\') => is_escaped = true,
-            // No string holds a line end, so this is where a parser will find a fault.
-            (true, b'\n') => (depth, in_string) = (0, false),
-            (_, b'"') => in_string = !in_string,
-            (false, b'{') => depth += 1,
-            (false, b'}') => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        depth == 0 && !in_string
-    })
-}
-
-fn whole_objects(text: &str) -> usize {
-    let ends = outermost(text).filter(|(_, byte)| matches!(byte, b'}' | b'\n'));
-    ends.last().map_or(0, |(at, _)| at + 1)
-}
-
-/// `text` with spaces in place of an enclosing array's punctuation, and the brackets it leaves open.
-fn without_array(text: &str) -> (Vec<u8>, isize) {
-    let (mut bytes, mut open) = (text.as_bytes().to_vec(), 0);
-    for (at, byte) in outermost(text).filter(|(_, byte)| matches!(byte, b'[' | b']' | b',')) {
-        open += isize::from(byte == b'[') - isize::from(byte == b']');
-        bytes[at] = b' ';
-    }
-    (bytes, open)
-}
-
-fn batches(file: &File, block: &Block, columns: SchemaRef) -> Result<Vec<RecordBatch>> {
-    let text = without_array(&block.text).0;
-    let reader = ReaderBuilder::new(columns).with_coerce_primitive(true).build(&text[..])?;
-    reader.try_collect().map_err(|error| file.fault(error))
+fn respelt(mut found: Object, spellings: &Spellings) -> Object {
+    found.keys.entries.iter_mut().for_each(|(key, _)| *key = spellings.of_table(key).to_owned());
+    found
 }
 
 impl Decoder for JsonFiles {
@@ -163,25 +185,28 @@ impl Decoder for JsonFiles {
     }
 
     fn rows(&self, file: usize) -> Option<usize> {
-        self.documents[file].rows
+        self.files[file].1.rows
     }
 
-    fn batches(self: Arc<Self>, file: usize, columns: SchemaRef, threads: usize) -> Batches {
-        let Document { file, encoding, .. } = self.documents[file].clone();
-        // Arrow's reader would cut a fraction off, where a cast of its text fails.
-        let as_read = |field: &FieldRef| match self.options.type_of(field.name()) {
-            Some(declared) if declared.is_integer() => {
-                Field::new(field.name(), DataType::Utf8View, true)
-            }
-            _ => Field::clone(field),
-        };
-        let columns = Arc::new(Schema::new(columns.fields().iter().map(as_read).collect_vec()));
-        let opened = blocking(move || {
-            let text = Text::open(&file, Some(encoding), None)?;
-            let decode = move |block| batches(&file, &block, columns.clone());
-            Ok(text.map_blocks(whole_objects, threads, decode))
-        });
-        let each = |batches: Vec<_>| stream::iter(batches).map(Ok);
-        stream::once(opened).try_flatten().map_ok(each).try_flatten().boxed()
+    fn batches(self: Arc<Self>, file: usize, schema: SchemaRef, threads: usize) -> Batches {
+        let (this, are_lines) =
+            (self.clone(), self.files[file].1.are_lines && !self.found.keys.is_disordered);
+        let is_sampled = self.files[file].1.rows.is_none() && self.options.names.is_empty();
+        let blocks =
+            parse(self.files[file].0.clone(), &self.options, None, threads, move |file, block| {
+                let mut columns =
+                    Columns::new(schema.fields(), &this.found).with_spellings(&this.spellings);
+                let reach = (are_lines && !block.is_last).then(|| columns.reach());
+                let Parsed { length, .. } = rows::visit(file, block, |cursor| match reach {
+                    Some(reach) => columns.push_line(cursor, reach),
+                    None => columns.push(cursor),
+                })?;
+                if is_sampled {
+                    this.check_fit(file, &Block { text: &block.text[..length], ..*block })?;
+                }
+                let rows = columns.finish().map_err(|error| file.fault(error))?;
+                Ok(Parsed { output: RecordBatch::from(rows), length })
+            });
+        blocks.map_ok(|block| block.output).boxed()
     }
 }

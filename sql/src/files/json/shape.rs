@@ -1,268 +1,212 @@
 //! What all of a key's values have in common.
-//!
-//! Arrow's own inference sorts the keys, and builds a tree of every value first.
 
-use std::collections::HashMap;
-use std::fmt;
-
-use chrono::{Datelike, NaiveDate, Timelike, Utc};
+use chrono::{Datelike, Timelike, Utc};
 use datafusion::arrow::compute::kernels::cast_utils::string_to_datetime;
 use datafusion::arrow::datatypes::{DataType, Field, Fields, TimeUnit};
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use jiter::Peek;
+
+use super::cursor::{Cursor, Result};
+use super::keys::Keys;
+use crate::files::NANOSECOND_YEARS;
+use crate::files::csv::iso_date;
+use crate::files::numbers::{Digits, Plain};
 
 /// An object with more keys than this, over all rows, has data for keys.
-const KEYS: usize = 10_000;
+pub const KEYS: usize = 10_000;
+
+/// Planning recurses into a column's type, so what is nested deeper than this stays JSON.
+const DEPTH: usize = 32;
 
 #[derive(Debug, Clone, Default)]
 pub enum Shape {
     #[default]
     Null,
-    Scalar(Scalar),
+    Boolean,
+    Number(Digits),
+    Time(Times),
+    Text,
     List(Box<Shape>),
     Object(Object),
+    /// Values that no other type holds, which are kept as JSON text.
+    Json,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub enum Scalar {
-    Boolean,
-    Integer,
-    WideInteger,
-    Float,
-    Date,
-    Timestamp { has_zone: bool, has_nanoseconds: bool },
-    Text,
+/// What is so of any of some dates and timestamps.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Times {
+    has_clock: bool,
+    has_zone: bool,
+    has_nanoseconds: bool,
+    is_beyond_nanoseconds: bool,
 }
 
-/// Keys in the order of their first appearance.
 #[derive(Debug, Clone, Default)]
 pub struct Object {
-    keys: Vec<(String, Shape)>,
-    positions: HashMap<String, usize>,
-    /// Whether values are passed over unseen.
-    is_closed: bool,
+    pub keys: Keys<Shape>,
+    /// Whether it has more than [`KEYS`].
+    pub is_overfull: bool,
 }
 
-impl Scalar {
-    fn of_text(text: &str) -> Self {
-        match text.as_bytes() {
-            [_, _, _, _, b'-', _, _, b'-', _, _] if text.parse::<NaiveDate>().is_ok() => Self::Date,
-            [
-                _,
-                _,
-                _,
-                _,
-                b'-',
-                _,
-                _,
-                b'-',
-                _,
-                _,
-                b'T' | b' ',
-                _,
-                _,
-                b':',
-                _,
-                _,
-                b':',
-                rest @ ..,
-            ] => string_to_datetime(&Utc, text).map_or(Self::Text, |instant| Self::Timestamp {
-                has_zone: rest.iter().any(|&byte| !byte.is_ascii_digit() && byte != b'.'),
-                has_nanoseconds: instant.nanosecond() % 1000 > 0
-                    && (1678..2262).contains(&instant.year()),
-            }),
-            _ => Self::Text,
-        }
+impl Times {
+    fn of(text: &str) -> Option<Self> {
+        let (day, rest) = text.as_bytes().split_at_checked(10)?;
+        let [_, _, _, _, b'-', _, _, b'-', _, _] = day else { return None };
+        let [b'T' | b' ', _, _, b':', _, _, b':', _, _, rest @ ..] = rest else {
+            let is_beyond_nanoseconds = !NANOSECOND_YEARS.contains(&iso_date(text)?.year());
+            return Some(Self { is_beyond_nanoseconds, ..Self::default() });
+        };
+        let fraction = rest.iter().take_while(|byte| matches!(byte, b'.' | b'0'..=b'9')).count();
+        let instant =
+            string_to_datetime(&Utc, text).ok().filter(|_| fraction <= ".123456789".len())?;
+        Some(Self {
+            has_clock: true,
+            has_zone: fraction < rest.len(),
+            has_nanoseconds: instant.nanosecond() % 1000 > 0,
+            is_beyond_nanoseconds: !NANOSECOND_YEARS.contains(&instant.year()),
+        })
     }
 
-    fn with(self, other: Self) -> Self {
-        use Scalar::*;
-        match if self < other { (self, other) } else { (other, self) } {
-            (low, high) if low == high => high,
-            (Integer | WideInteger, high @ (WideInteger | Float)) => high,
-            (Date, high @ Timestamp { has_zone: false, .. }) => high,
-            (Timestamp { has_zone: a, .. }, high @ Timestamp { has_zone: b, .. }) if a == b => high,
-            _ => Text,
-        }
+    fn with(self, other: Self) -> Option<Self> {
+        (self.has_zone == other.has_zone).then_some(Self {
+            has_clock: self.has_clock | other.has_clock,
+            has_zone: self.has_zone,
+            has_nanoseconds: self.has_nanoseconds | other.has_nanoseconds,
+            is_beyond_nanoseconds: self.is_beyond_nanoseconds | other.is_beyond_nanoseconds,
+        })
     }
 
-    fn data_type(self) -> DataType {
-        match self {
-            Self::Boolean => DataType::Boolean,
-            Self::Integer => DataType::Int64,
-            Self::WideInteger => DataType::Decimal128(38, 0),
-            Self::Float => DataType::Float64,
-            Self::Date => DataType::Date32,
-            Self::Timestamp { has_zone, has_nanoseconds } => {
-                let unit =
-                    if has_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
-                DataType::Timestamp(unit, has_zone.then(|| "+00:00".into()))
-            }
-            Self::Text => DataType::Utf8View,
-        }
+    fn data_type(self) -> Option<DataType> {
+        let unit = if self.has_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+        let timestamp = DataType::Timestamp(unit, self.has_zone.then(|| "+00:00".into()));
+        let fits = !(self.has_nanoseconds && self.is_beyond_nanoseconds);
+        fits.then_some(if self.has_clock { timestamp } else { DataType::Date32 })
     }
 }
 
 impl Shape {
-    /// The error says what does not fit.
-    fn absorb(&mut self, other: Self) -> Result<(), String> {
-        match (&mut *self, other) {
-            (_, Self::Null) => {}
-            (Self::Null, other) => *self = other,
-            (Self::Scalar(ours), Self::Scalar(theirs)) => *ours = ours.with(theirs),
-            (Self::List(ours), Self::List(theirs)) => ours.absorb(*theirs)?,
-            (Self::Object(ours), Self::Object(theirs)) => ours.absorb(theirs)?,
-            (ours, theirs) => {
-                let [ours, theirs] = [&*ours, &theirs].map(|shape| match shape {
-                    Self::List(_) => "lists",
-                    Self::Object(_) => "objects",
-                    _ => "plain values",
-                });
-                return Err(format!(
-                    "it has both {ours} and {theirs} (the option columns chooses the keys to read)"
-                ));
+    /// Takes in the value that comes next.
+    #[inline]
+    fn observe(&mut self, peek: Peek, cursor: &mut Cursor, depth: usize) -> Result<()> {
+        match (&mut *self, peek) {
+            (_, Peek::Null) => cursor.skip()?,
+            (Self::Null, Peek::Array | Peek::Object) if depth < DEPTH => {
+                *self = if peek == Peek::Array {
+                    Self::List(Box::default())
+                } else {
+                    Self::Object(Object::default())
+                };
+                self.observe(peek, cursor, depth)?;
+            }
+            (Self::List(item), Peek::Array) => {
+                let mut next = cursor.item(true)?;
+                while let Some(peek) = next {
+                    item.observe(peek, cursor, depth + 1)?;
+                    next = cursor.item(false)?;
+                }
+            }
+            (Self::Object(object), Peek::Object) => object.observe(cursor, depth + 1)?,
+            (_, Peek::Array | Peek::Object) => {
+                cursor.source(peek)?;
+                *self = Self::Json;
+            }
+            (Self::Text, _) => drop(cursor.source(peek)?),
+            (Self::Time(times), Peek::String) => {
+                match Times::of(&cursor.string()?).and_then(|more| times.with(more)) {
+                    Some(all) => *times = all,
+                    None => *self = Self::Text,
+                }
+            }
+            (_, Peek::String) => {
+                self.absorb(Times::of(&cursor.string()?).map_or(Self::Text, Self::Time))
+            }
+            (_, Peek::True | Peek::False) => {
+                cursor.source(peek)?;
+                self.absorb(Self::Boolean);
+            }
+            (Self::Number(digits), _) => {
+                let number = cursor.source(peek)?;
+                if !Plain::of(number).is_some_and(|plain| digits.cover(plain)) {
+                    digits.add(number);
+                }
+            }
+            _ => {
+                let mut digits = Digits::default();
+                digits.add(cursor.source(peek)?);
+                self.absorb(Self::Number(digits));
             }
         }
         Ok(())
     }
 
-    fn data_type(&self) -> DataType {
-        match self {
-            Self::Null => DataType::Utf8View,
-            Self::Scalar(scalar) => scalar.data_type(),
-            Self::List(item) => DataType::new_list(item.data_type(), true),
-            Self::Object(object) => DataType::Struct(object.fields()),
+    fn absorb(&mut self, other: Self) {
+        match (&mut *self, other) {
+            (_, Self::Null) | (Self::Boolean, Self::Boolean) => {}
+            (Self::Null, other) => *self = other,
+            (Self::Number(ours), Self::Number(theirs)) => ours.absorb(theirs),
+            (Self::Time(ours), Self::Time(theirs)) => {
+                *self = ours.with(theirs).map_or(Self::Text, Self::Time)
+            }
+            (Self::List(ours), Self::List(theirs)) => ours.absorb(*theirs),
+            (Self::Object(ours), Self::Object(theirs)) => ours.absorb(theirs),
+            (Self::List(_) | Self::Object(_) | Self::Json, _)
+            | (_, Self::List(_) | Self::Object(_) | Self::Json) => *self = Self::Json,
+            _ => *self = Self::Text,
         }
+    }
+
+    fn data_type(&self) -> DataType {
+        let held = match self {
+            Self::Boolean => Some(DataType::Boolean),
+            Self::Number(digits) => digits.data_type(),
+            Self::Time(times) => times.data_type(),
+            Self::List(item) => Some(DataType::new_list(item.data_type(), true)),
+            Self::Object(object) if !object.is_overfull && !object.keys.entries.is_empty() => {
+                Some(DataType::Struct(object.fields()))
+            }
+            _ => None,
+        };
+        held.unwrap_or(DataType::Utf8View)
     }
 }
 
 impl Object {
-    /// One that takes no note of any key.
-    pub fn closed() -> Self {
-        Self { is_closed: true, ..Self::default() }
-    }
-
-    fn shape_of(&mut self, key: &str) -> Result<&mut Shape, String> {
-        let position = match self.positions.get(key) {
-            Some(&position) => position,
-            None if self.keys.len() == KEYS => {
-                return Err(format!(
-                    "it has more than {KEYS} keys (the option columns chooses the keys to read)"
-                ));
-            }
-            None => {
-                self.positions.insert(key.to_owned(), self.keys.len());
-                self.keys.push((key.to_owned(), Shape::Null));
-                self.keys.len() - 1
-            }
+    /// Takes in the object that comes next, which is inside `depth` lists and objects.
+    pub fn observe(&mut self, cursor: &mut Cursor, depth: usize) -> Result<()> {
+        let add = |keys: &mut Keys<Shape>, key: &str| {
+            self.is_overfull |= keys.entries.len() == KEYS;
+            (!self.is_overfull).then(|| keys.push(key.to_owned(), Shape::Null))
         };
-        Ok(&mut self.keys[position].1)
-    }
-
-    pub fn absorb(&mut self, other: Self) -> Result<(), String> {
-        other.keys.into_iter().try_for_each(|(key, shape)| {
-            self.shape_of(&key)?.absorb(shape).map_err(|why| format!("key {key}: {why}"))
+        self.keys.visit(cursor, usize::MAX, add, |shape, cursor| {
+            shape.observe(cursor.peek()?, cursor, depth)
         })
     }
 
-    pub fn fields(&self) -> Fields {
-        self.keys.iter().map(|(key, shape)| Field::new(key, shape.data_type(), true)).collect()
-    }
-}
-
-/// Takes in the next value, which must be an object.
-impl<'de> DeserializeSeed<'de> for &mut Object {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_map(self)
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Object {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object for each row")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            if self.is_closed {
-                map.next_value::<IgnoredAny>()?;
+    pub fn absorb(&mut self, other: Self) {
+        self.is_overfull |= other.is_overfull;
+        self.keys.is_disordered |= other.keys.is_disordered;
+        let mut expected = 0;
+        for (key, shape) in other.keys.entries {
+            if self.keys.entries.len() == KEYS && self.keys.position(&key).is_none() {
+                self.is_overfull = true;
                 continue;
             }
-            let shape = self.shape_of(&key).map_err(de::Error::custom)?;
-            map.next_value_seed(Value { key: &key, shape })?;
+            let position =
+                self.keys.position(&key).unwrap_or_else(|| self.keys.push(key, Shape::Null));
+            self.keys.entries[position].1.absorb(shape);
+            self.keys.is_disordered |= position < expected;
+            expected = position + 1;
         }
-        Ok(())
-    }
-}
-
-/// Takes the next value into the shape of its key.
-struct Value<'a> {
-    key: &'a str,
-    shape: &'a mut Shape,
-}
-
-impl Value<'_> {
-    fn add<E: de::Error>(&mut self, shape: Shape) -> Result<(), E> {
-        self.shape.absorb(shape).map_err(|why| E::custom(format_args!("key {}: {why}", self.key)))
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Value<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Value<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value")
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        Ok(())
+    pub fn shape_of(&self, key: &str) -> &Shape {
+        self.keys.position(key).map_or(&Shape::Null, |position| &self.keys.entries[position].1)
     }
 
-    fn visit_bool<E: de::Error>(mut self, _: bool) -> Result<(), E> {
-        self.add(Shape::Scalar(Scalar::Boolean))
-    }
-
-    fn visit_i64<E: de::Error>(mut self, _: i64) -> Result<(), E> {
-        self.add(Shape::Scalar(Scalar::Integer))
-    }
-
-    fn visit_u64<E: de::Error>(mut self, value: u64) -> Result<(), E> {
-        let fits = i64::try_from(value).is_ok();
-        self.add(Shape::Scalar(if fits { Scalar::Integer } else { Scalar::WideInteger }))
-    }
-
-    fn visit_f64<E: de::Error>(mut self, _: f64) -> Result<(), E> {
-        self.add(Shape::Scalar(Scalar::Float))
-    }
-
-    fn visit_str<E: de::Error>(mut self, text: &str) -> Result<(), E> {
-        self.add(Shape::Scalar(Scalar::of_text(text)))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
-        self.add(Shape::List(Box::default()))?;
-        while let Shape::List(shape) = self.shape
-            && items.next_element_seed(Value { key: self.key, shape })?.is_some()
-        {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, map: A) -> Result<(), A::Error> {
-        self.add(Shape::Object(Object::default()))?;
-        match self.shape {
-            Shape::Object(object) => object.visit_map(map),
-            _ => Ok(()),
-        }
+    pub fn fields(&self) -> Fields {
+        self.keys
+            .entries
+            .iter()
+            .map(|(key, shape)| Field::new(key, shape.data_type(), true))
+            .collect()
     }
 }
