@@ -1,18 +1,13 @@
 //! Makes a copy's columns fit to be written.
 
-use std::path::Path;
-use std::{fs, io};
+use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
-use datafusion::common::plan_err;
-use datafusion::logical_expr::{Expr, cast, lit, when};
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::logical_expr::Expr;
 use datafusion::prelude::DataFrame;
 
 use crate::Result;
-use crate::files::{HIVE_NULL, distinct_names};
-
-/// Stands for [`HIVE_NULL`] until the folders are written, since DataFusion refuses that.
-const NULL_MARK: &str = "__LANESQL_NULL_PARTITION__";
+use crate::files::distinct_names;
 
 /// The rows with a name of its own for each column, as a file needs: a second `id` becomes `id_1`.
 pub fn with_distinct_names(rows: DataFrame) -> Result<DataFrame> {
@@ -28,33 +23,21 @@ pub fn with_distinct_names(rows: DataFrame) -> Result<DataFrame> {
     }))
 }
 
-/// The rows with `keys` as folders' names. DataFusion would write a NULL as 0, false or nothing.
-pub fn with_folder_names(rows: DataFrame, keys: &[String]) -> Result<DataFrame> {
-    if rows.schema().fields().iter().all(|field| keys.contains(field.name())) {
-        return plan_err!("every column is partitioned by, which leaves none for the files");
-    }
-    let mut columns = Vec::new();
-    for (table, field) in rows.schema().iter() {
-        let mut value = Expr::from((table, field));
-        if keys.contains(field.name()) {
-            let text = cast(value.clone(), DataType::Utf8);
-            value = when(value.is_null(), lit(NULL_MARK)).otherwise(text)?.alias(field.name());
-        }
-        columns.push(value);
-    }
-    rows.select(columns)
-}
-
-/// Gives the folders of NULL keys under `folder` the name that other programs know.
-pub fn name_null_folders(folder: &Path) -> io::Result<()> {
-    if !folder.is_dir() {
-        return Ok(());
-    }
-    for entry in folder.read_dir()?.collect::<io::Result<Vec<_>>>()? {
-        name_null_folders(&entry.path())?;
-        if let Some(key) = entry.file_name().to_string_lossy().strip_suffix(NULL_MARK) {
-            fs::rename(entry.path(), folder.join(format!("{key}{HIVE_NULL}")))?;
-        }
-    }
-    Ok(())
+/// `field` with `change` applied to its type, and to each type inside that, innermost first.
+pub fn map_types(
+    field: &FieldRef,
+    change: &impl Fn(DataType) -> Result<DataType>,
+) -> Result<FieldRef> {
+    use DataType::*;
+    let inner = |field: &FieldRef| map_types(field, change);
+    let data_type = match field.data_type() {
+        List(item) => List(inner(item)?),
+        LargeList(item) => LargeList(inner(item)?),
+        FixedSizeList(item, size) => FixedSizeList(inner(item)?, *size),
+        Map(entry, is_sorted) => Map(inner(entry)?, *is_sorted),
+        Struct(fields) => Struct(fields.iter().map(inner).collect::<Result<_>>()?),
+        RunEndEncoded(_, values) => inner(values)?.data_type().clone(),
+        other => other.clone(),
+    };
+    Ok(Arc::new(field.as_ref().clone().with_data_type(change(data_type)?)))
 }

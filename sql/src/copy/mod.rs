@@ -1,8 +1,17 @@
-//! `COPY ... TO`. The result is written in a temporary folder, and moved into place once it is whole.
+//! Writes files: for `COPY`, for `INSERT` into an external table, and for a `DataFrame`'s `write_` methods.
+//!
+//! A [rule](StagedWrites) gives each of those a [sink] of lanesql's own. That has the rows written in a
+//! [format](formats) to a hidden folder, and moves them to their [target] once they are whole.
 
+mod budget;
 mod columns;
+mod formats;
 mod formulas;
 mod options;
+mod partitions;
+mod rule;
+mod sink;
+mod staging;
 mod target;
 
 use std::sync::Arc;
@@ -16,10 +25,12 @@ use datafusion::prelude::{DataFrame, SessionContext};
 pub use columns::with_distinct_names;
 pub use formulas::guard_formulas;
 pub use options::{add_options, settle_options, take_option_list};
-use target::Target;
+pub use rule::StagedWrites;
 
 use crate::Result;
-use crate::files::blocking;
+
+/// The names of the standard output, where a count would spoil the rows.
+const STANDARD_OUTPUT: [&str; 3] = ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
 /// The copy that is all of `plan`, or that it explains.
 fn copy_in(plan: &mut LogicalPlan) -> Option<&mut CopyTo> {
@@ -36,40 +47,30 @@ fn copy_in(plan: &mut LogicalPlan) -> Option<&mut CopyTo> {
     }
 }
 
-/// Carries out `plan` and gives its result, if it is a copy.
+/// Carries out `plan` and gives its result, if it is a `COPY` statement.
 pub async fn run(context: &SessionContext, plan: &mut LogicalPlan) -> Result<Option<DataFrame>> {
-    let only_explains = matches!(plan, LogicalPlan::Explain(_));
     let Some(copy) = copy_in(plan) else { return Ok(None) };
     let state = context.state();
-    let appends = options::take_flag(copy, options::APPEND)?;
     let mut rows =
         with_distinct_names(DataFrame::new(state.clone(), LogicalPlan::clone(&copy.input)))?;
-    if options::take_flag(copy, options::GUARD_FORMULAS)? {
+    if options::take_flag(copy, options::GUARD_FORMULAS)? == Some(true) {
         if copy.file_type.get_ext() != "csv" {
             return plan_err!("guard_formulas is for CSV");
         }
         rows = guard_formulas(rows)?;
     }
-    let keeps_keys = copy.options.get("execution.keep_partition_by_columns");
-    let keeps_keys = keeps_keys
-        .map_or(state.config_options().execution.keep_partition_by_columns, |value| {
-            value == "true"
-        });
-    if !copy.partition_by.is_empty() && !keeps_keys {
-        rows = columns::with_folder_names(rows, &copy.partition_by)?;
-    }
     copy.input = Arc::new(rows.into_unoptimized_plan());
-    if only_explains {
+    // These are where the statement's defaults differ from a `DataFrame`'s.
+    copy.options.entry(options::APPEND.to_owned()).or_insert_with(|| false.to_string());
+    copy.options.insert(options::SINGLE_FILE.to_owned(), true.to_string());
+    let is_to_output = STANDARD_OUTPUT.contains(&copy.output_url.as_str());
+    if matches!(plan, LogicalPlan::Explain(_)) {
         return Ok(None);
     }
 
-    let target =
-        Target::new(&state, &copy.output_url, !copy.partition_by.is_empty(), appends).await?;
-    copy.output_url = target.staging_url()?;
-    copy.options.insert("single_file_output".to_owned(), (!target.is_folder()).to_string());
     let batches = DataFrame::new(state, plan.clone()).collect().await?;
-    let staged = target.staged();
-    blocking(move || Ok(columns::name_null_folders(&staged)?)).await?;
-    target.commit().await?;
+    if is_to_output && matches!(plan, LogicalPlan::Copy(_)) {
+        return context.execute_logical_plan(LogicalPlan::default()).await.map(Some);
+    }
     context.read_batch(concat_batches(plan.schema().inner(), &batches)?).map(Some)
 }

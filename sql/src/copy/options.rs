@@ -15,6 +15,9 @@ use crate::files::{Kind, split_compression};
 
 pub const APPEND: &str = "format.append";
 pub const GUARD_FORMULAS: &str = "format.guard_formulas";
+pub const KEEP_KEYS: &str = "execution.keep_partition_by_columns";
+pub const OVERWRITE: &str = "format.overwrite";
+pub const SINGLE_FILE: &str = "single_file_output";
 
 /// How the names of options end that Parquet's writer panics on, if they are 0.
 const SIZES: [&str; 4] = ["_size", "_limit", "_length", "_bytes"];
@@ -162,12 +165,12 @@ pub fn settle_options(state: &SessionState, statement: &mut Statement) -> Result
     Ok(())
 }
 
-/// Removes an option that DataFusion does not know, and says whether it is on.
-pub fn take_flag(copy: &mut CopyTo, key: &str) -> Result<bool> {
-    let Some(value) = copy.options.remove(key) else { return Ok(false) };
+/// Removes an option that is not the format's, and gives its value if it is there.
+pub fn take_flag(copy: &mut CopyTo, key: &str) -> Result<Option<bool>> {
     let name = key.trim_start_matches("format.");
-    value
-        .to_lowercase()
-        .parse()
-        .map_err(|_| plan_datafusion_err!("{name} takes true or false, not {value}"))
+    let parse = |value: String| {
+        let flag = value.trim().to_lowercase().parse();
+        flag.map_err(|_| plan_datafusion_err!("{name} takes true or false, not {value}"))
+    };
+    copy.options.remove(key).map(parse).transpose()
 }
