@@ -22,7 +22,9 @@ use crate::error::decline;
 use crate::exec::{GpuExec, OnCpuExec, RoutedExec, UndecidedExec, has_unknown_size, replace_nodes};
 use crate::fragment::{Plan, Scan};
 use crate::identity::identifying;
-use crate::lower::{computes, gives_states, has_partition_constants, lower, source_rows};
+use crate::lower::{
+    computes, gives_states, has_floats, has_partition_constants, lower, source_rows,
+};
 use crate::route::{Choice, Replaced, Route, note_activity};
 use crate::{GpuOptions, Mode};
 
@@ -201,6 +203,10 @@ pub fn decide(
         Choice::Cpu => Ok(Decision::Cpu(route)),
         choice => {
             let device = device.map_or_else(|| options.select_device(), Ok)?;
+            if !device.info().doubles && has_floats(route.replaced.plan(), &route.fragment.inputs())
+            {
+                return Err(decline!("the device has no 64-bit floats"));
+            }
             Ok(Decision::Device { route, device, may_compile: choice == Choice::Device })
         }
     }

@@ -2,29 +2,44 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::Schema;
 use datafusion::catalog::TableProvider;
-use datafusion::common::TableReference;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{TableReference, plan_err};
+use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::{
-    CreateMemoryTable, CreateView, DdlStatement, EmptyRelation, LogicalPlan,
+    CreateMemoryTable, CreateView, DdlStatement, EmptyRelation, LogicalPlan, LogicalPlanBuilder,
+    UNNAMED_TABLE,
 };
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement as DataFusionStatement;
+use futures::TryStreamExt;
+use futures::future::try_join_all;
+use itertools::Itertools;
+use lanesql_engine::guard::{TABLE, metered};
 use sqlparser::ast;
 
-use crate::Result;
 use crate::corrections::keys::KeyedTable;
 use crate::corrections::views::View;
 use crate::statement::Statement;
+use crate::{Error, Result};
 
 /// As [`SessionContext::execute_logical_plan`]. DataFusion still decides whether a name may be taken, and
 /// lanesql's table then replaces the one that it has made.
 pub async fn execute(context: &SessionContext, mut plan: LogicalPlan) -> Result<DataFrame> {
+    if let LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create)) = &mut plan
+        && is_made(context, create)?
+        && !matches!(*create.input, LogicalPlan::EmptyRelation(_))
+    {
+        create.input = Arc::new(computed(context, &create.input).await?);
+    }
     let own: Option<(_, Arc<dyn TableProvider>)> = match &mut plan {
         LogicalPlan::Ddl(DdlStatement::CreateView(create)) => {
             Some((create.name.clone(), Arc::new(view(context, create).await?)))
         }
         LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create))
-            if needs_keys(context, create)? =>
+            if !create.constraints.is_empty() && is_made(context, create)? =>
         {
             let table = Arc::new(KeyedTable::new(create, context).await?);
             let schema = create.input.schema().clone();
@@ -45,9 +60,47 @@ pub async fn execute(context: &SessionContext, mut plan: LogicalPlan) -> Result<
     Ok(result)
 }
 
-fn needs_keys(context: &SessionContext, create: &CreateMemoryTable) -> Result<bool> {
-    Ok(!create.constraints.is_empty()
-        && (create.or_replace || !context.table_exist(create.name.clone())?))
+fn is_made(context: &SessionContext, create: &CreateMemoryTable) -> Result<bool> {
+    Ok(create.or_replace || !context.table_exist(create.name.clone())?)
+}
+
+/// A scan of the rows of `query`, which are computed now, within the memory limit. As in any new
+/// table, each column may be NULL, whether or not the query's can.
+async fn computed(context: &SessionContext, query: &LogicalPlan) -> Result<LogicalPlan> {
+    let columns = query.schema().inner();
+    if let Some(name) = columns.fields().iter().map(|field| field.name()).duplicates().next() {
+        return plan_err!("a table cannot have two columns called {name}; rename one with AS");
+    }
+    let fields = columns.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+    let schema =
+        Arc::new(Schema::new_with_metadata(fields.collect_vec(), columns.metadata().clone()));
+    let partitions =
+        DataFrame::new(context.state(), query.clone()).execute_stream_partitioned().await?;
+    let gather = |batches| {
+        let (mut batches, schema) = (metered(batches, TABLE, &context.task_ctx()), schema.clone());
+        SpawnedTask::spawn(async move {
+            let mut gathered = Vec::new();
+            while let Some(batch) = batches.try_next().await? {
+                let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+                gathered.push(RecordBatch::try_new_with_options(
+                    schema.clone(),
+                    batch.columns().to_vec(),
+                    &rows,
+                )?);
+            }
+            // The stream counts the rows for as long as it lasts.
+            Result::<_>::Ok((gathered, batches))
+        })
+    };
+    let joined = |task: SpawnedTask<_>| async {
+        task.join_unwind().await.map_err(|error| Error::ExecutionJoin(error.into()))?
+    };
+    let gathered = try_join_all(partitions.into_iter().map(gather).map(joined)).await?;
+    let table = MemTable::try_new(
+        schema.clone(),
+        gathered.into_iter().map(|(batches, _)| batches).collect(),
+    )?;
+    LogicalPlanBuilder::scan(UNNAMED_TABLE, provider_as_source(Arc::new(table)), None)?.build()
 }
 
 async fn view(context: &SessionContext, create: &CreateView) -> Result<View> {

@@ -41,11 +41,13 @@ mod datasets;
 mod files;
 mod from_first;
 mod limits;
+mod memory;
 mod planning;
 mod session;
 mod show;
 mod snapshot;
 mod statement;
+mod threads;
 
 #[cfg(feature = "cluster")]
 pub use cluster::{Cluster, Worker, WorkerBuilder};

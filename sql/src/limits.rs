@@ -18,8 +18,7 @@ const BYTES: usize = 8 << 20;
 /// Brackets inside one another.
 const DEPTH: usize = 40;
 /// Of those, the brackets after `CAST`, `NOT` and their like. On a mistake inside one the parser
-/// tries again, taking the word for a function's name, so each doubles its time. So does
-/// `COALESCE`, which the optimizer expands.
+/// tries again, taking the word for a function's name, so each doubles its time.
 const RETRIES: usize = 14;
 /// Operators that apply one to the result of another, as in `a + b + c`.
 const CHAINED: usize = 1000;
@@ -70,8 +69,8 @@ fn retries_after(keyword: Keyword) -> usize {
     use Keyword::*;
     match keyword {
         POSITION => 2,
-        ARRAY | CAST | CEIL | COALESCE | CONVERT | EXTRACT | FLOOR | INTERVAL | NOT | OVERLAY
-        | SAFE_CAST | STRUCT | SUBSTR | SUBSTRING | TRIM | TRY_CAST | TRY_CONVERT => 1,
+        ARRAY | CAST | CEIL | CONVERT | EXTRACT | FLOOR | INTERVAL | NOT | OVERLAY | SAFE_CAST
+        | STRUCT | SUBSTR | SUBSTRING | TRIM | TRY_CAST | TRY_CONVERT => 1,
         _ => 0,
     }
 }

@@ -17,11 +17,11 @@ use lanesql_engine::Tasks;
 use crate::corrections::prepared::Prepared;
 use crate::corrections::times;
 use crate::files::{FileTable, Files, Kind, Notes, Options};
-use crate::planning::Planner;
+use crate::planning::{FieldsInAnyCase, Planner};
 use crate::statement::Statement;
 use crate::{
     GpuOptions, Mode, ParquetDecoding, Progress, Result, WithCorrections, WithGpu, cache, catalog,
-    copy, show,
+    copy, memory, show,
 };
 
 /// Tables, settings, and the means to query them. Clones share all of it.
@@ -104,7 +104,11 @@ impl Session {
                 return self.context.read_batch(show::devices(&options)?);
             }
         };
-        let mut plan = self.prepared.resolve(plan).await?;
+        let planner = Planner::new(&self.files, &state);
+        let mut plan = self
+            .prepared
+            .resolve(sql, plan, |text| async move { planner.plan_text(&text).await })
+            .await?;
         if let Some(copied) = copy::run(&self.context, &mut plan).await? {
             return Ok(copied);
         }
@@ -213,6 +217,8 @@ impl SessionBuilder {
 
     /// DataFusion's memory pool, object stores and caches. That of file listings is not used: a
     /// table's files are listed for every query, so that changes to them are seen.
+    ///
+    /// The default runtime has a limit of memory that fits the machine, and spills to disk.
     pub fn with_runtime(self, runtime: Arc<RuntimeEnv>) -> Self {
         Self { runtime: Some(runtime), ..self }
     }
@@ -237,8 +243,10 @@ impl SessionBuilder {
         let tasks = Arc::new(Tasks::default());
         let mut state = SessionStateBuilder::new()
             .with_config(config.with_extension(tasks.clone()))
-            .with_default_features();
-        *state.runtime_env() = self.runtime;
+            .with_default_features()
+            .with_analyzer_rule(Arc::new(copy::StagedWrites));
+        *state.runtime_env() = self.runtime.or_else(memory::limited_runtime);
+        state.expr_planners().get_or_insert_default().insert(0, Arc::new(FieldsInAnyCase));
         state = state.with_corrections().with_gpu(self.gpu);
         #[cfg(feature = "cluster")]
         if let Some(cluster) = self.cluster {

@@ -66,3 +66,47 @@ fn within_the_limits_it_runs() {
         assert_eq!(printed.lines().nth(1), Some(answer));
     }
 }
+
+/// Each step has several uses of the one before, so a rewrite that copied those would never end.
+#[test]
+fn expressions_do_not_grow_exponentially() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let rows = tempfile::NamedTempFile::with_suffix(".parquet").unwrap();
+    let table = format!("'{}'", rows.path().display());
+    let step = |n| {
+        format!(", c{} AS (SELECT CASE WHEN v > 3 THEN v - 1 ELSE v END AS v FROM c{n})", n + 1)
+    };
+    let pair = |n| format!(", c{} AS (SELECT x + y AS x, x - y AS y FROM c{n})", n + 1);
+    let queries = [
+        format!(
+            "WITH c0 AS (FROM {table}){} SELECT count(*) FROM c30 WHERE v > 5",
+            String::from_iter((0..30).map(step))
+        ),
+        format!(
+            "WITH c0 AS (SELECT v AS x, 0 AS y FROM {table}){} SELECT count(*) FROM c30 WHERE x > 35 * 32768",
+            String::from_iter((0..30).map(pair))
+        ),
+        format!(
+            "SELECT count(*) FROM {table} WHERE {}",
+            nested("(", "v > 35", ") BETWEEN true AND true", 30)
+        ),
+        format!(
+            "SELECT count(*) FROM {table} WHERE {} > 35",
+            nested("ifnull(", "nullif(v, 1)", ", 0)", 30)
+        ),
+        format!(
+            "SELECT count(*) FROM {table} WHERE {} > 65",
+            nested("coalesce(", "nullif(v, 1)", ", 0) + 1", 30)
+        ),
+    ];
+    std::fs::write(
+        &file,
+        format!("COPY (SELECT value AS v FROM range(40)) TO {table}; {}", queries.join(";")),
+    )
+    .unwrap();
+    for mode in ["off", "force"] {
+        let printed =
+            output(lanesql(["--mode", mode, "--format", "csv", "-f"]).arg(file.path()), 0).0;
+        assert_eq!(printed, "count\n40\n".to_owned() + &"count(*)\n4\n".repeat(5));
+    }
+}

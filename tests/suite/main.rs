@@ -18,6 +18,8 @@ mod examples;
 mod failures;
 mod faults;
 mod files;
+#[cfg(unix)]
+mod host_limits;
 mod http;
 mod limits;
 mod names;

@@ -39,6 +39,21 @@ pub fn bytes_of(array: &ArrayRef) -> usize {
     if let Some(width) = array.data_type().primitive_width() {
         return width * array.len();
     }
+    if !array.data_type().is_string() {
+        return match array.data_type() {
+            DataType::List(_) => {
+                let (offsets, items) =
+                    (array.as_list::<i32>().offsets(), array.as_list::<i32>().values());
+                let (first, last) = (offsets[0] as usize, offsets[array.len()] as usize);
+                size_of_val(&offsets[..]) + bytes_of(&items.slice(first, last - first))
+            }
+            DataType::Struct(_) => array.as_struct().columns().iter().map(bytes_of).sum(),
+            DataType::Binary | DataType::LargeBinary | DataType::FixedSizeBinary(_) => {
+                array.to_data().get_slice_memory_size().unwrap_or_default()
+            }
+            _ => size_of::<u128>() * array.len(),
+        };
+    }
     let rows = (0..array.len()).step_by(array.len() / SAMPLE_ROWS + 1);
     (size_of::<u128>() + rows.clone().map(length).sum::<usize>() / rows.len().max(1)) * array.len()
 }

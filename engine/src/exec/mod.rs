@@ -2,6 +2,7 @@
 
 mod crowd;
 mod fallback;
+pub mod guard;
 mod host_memory;
 mod input;
 mod on_cpu;
@@ -29,6 +30,7 @@ use lanesql_gpu_ops::{Chunk, Device};
 use parking_lot::Mutex;
 
 pub use fallback::can_replay;
+pub use host_memory::bytes_of;
 pub use input::{PlanInput, Reading};
 pub use on_cpu::OnCpuExec;
 pub use peeked::PeekedExec;

@@ -41,6 +41,8 @@ pub enum Nulls {
     Strict,
     /// There, and perhaps elsewhere.
     AtLeastStrict,
+    /// Only where one of its arguments is, and not always there.
+    Lenient,
     /// Anywhere. Such a function is volatile too, so that no rule moves or folds it.
     Unknown,
 }
@@ -77,13 +79,13 @@ impl ScalarUDFImpl for OwnScalar {
         let Some(typed) = arguments.arg_fields.get(self.typed_as) else {
             return internal_err!("{} has too few arguments", self.name);
         };
-        let is_nullable = self.nulls != Nulls::Strict
+        let is_nullable = !matches!(self.nulls, Nulls::Strict | Nulls::Lenient)
             || arguments.arg_fields.iter().any(|field| field.is_nullable());
         Ok(Arc::new(Field::new(self.name, typed.data_type().clone(), is_nullable)))
     }
 
     fn is_strict(&self) -> bool {
-        self.nulls != Nulls::Unknown
+        matches!(self.nulls, Nulls::Strict | Nulls::AtLeastStrict)
     }
 
     fn invoke_with_args(&self, arguments: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -49,6 +49,9 @@ pub const STREAM_WINDOW: u32 = 8 << 20;
 /// The largest there is, so that streams whose readers are waiting do not hold up the others.
 pub const CONNECTION_WINDOW: u32 = i32::MAX as u32;
 
+/// An error comes in a header, and may quote a long value or expression.
+const HEADER_BYTES: u32 = 64 << 20;
+
 /// The value of the header that carries a token. It does not show in debugging output.
 pub fn bearer(token: &str) -> Result<HeaderValue> {
     let is_plain = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
@@ -104,6 +107,7 @@ impl Connections {
             .connect_timeout(PATIENCE)
             .http2_keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PATIENCE)
+            .http2_max_header_list_size(HEADER_BYTES)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW);
         if url.scheme() == "https" {

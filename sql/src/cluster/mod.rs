@@ -9,6 +9,7 @@ mod link;
 mod parcel;
 mod report;
 mod settings;
+mod token;
 mod transport;
 mod worker;
 

@@ -1,6 +1,8 @@
 //! Whom a worker serves, what it reads, and what it runs.
 
-use std::os::unix::fs::symlink;
+use std::fs::Permissions;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
 
 use lanesql::dataset::ClFunction;
 use lanesql::{Cluster, Mode};
@@ -33,10 +35,38 @@ async fn every_call_needs_the_token() {
         assert_eq!(output(&mut client("sesame"), 0).0, "n\n10\n");
         assert_eq!(output(client("other").args(["--token-file", &file]), 0).0, "n\n10\n");
         let wrong = "the token is wrong";
-        for (token, why) in [("", "it needs a token"), ("sesam", wrong), ("Sesame", wrong)] {
-            assert_eq!(output(&mut client(token), 1).1, format!("Error: worker {url}: {why}\n"));
+        for token in ["", "sesam", "Sesame"] {
+            assert_eq!(output(&mut client(token), 1).1, format!("Error: worker {url}: {wrong}\n"));
         }
     }
+}
+
+#[test]
+fn on_loopback_the_default_token_is_the_users_own() {
+    let (_folder, path) = folder();
+    let as_user = |mut command: Command, user: &str| {
+        command.env_remove("LANESQL_TOKEN").env("XDG_CONFIG_HOME", format!("{path}/{user}"));
+        command
+    };
+    let process = Process::start(as_user(worker([]), "ann"));
+    let client = |user| {
+        as_user(lanesql(["--workers", &process.url, "-c", "SELECT sum(value) FROM range(5)"]), user)
+    };
+    output(&mut client("ann"), 0);
+    assert_contains(&output(&mut client("bo"), 1).1, "the token is wrong");
+
+    let file = format!("{path}/ann/lanesql/worker-token");
+    assert_eq!(std::fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+    std::fs::set_permissions(&file, Permissions::from_mode(0o644)).unwrap();
+    assert_contains(&output(&mut client("ann"), 1).1, "it needs a token");
+    assert_contains(&output(&mut as_user(worker([]), "ann"), 1).1, "other users may read it");
+}
+
+#[tokio::test]
+async fn a_long_error_arrives_whole() {
+    let workers = [Process::start(worker([]))];
+    let sql = "SELECT max(CAST(repeat('x', 200000) || value || 'end' AS INT)) FROM range(1)";
+    assert_fails(&session(&workers, Mode::Off), sql, &("x".repeat(200_000) + "0end")).await;
 }
 
 #[test]

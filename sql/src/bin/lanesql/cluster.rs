@@ -11,14 +11,14 @@ use tokio::sync::oneshot;
 
 use crate::Result;
 use crate::output::note;
-use crate::run::interrupt;
+use crate::run::interrupt::{self, Signals};
 
 const TOKEN_VARIABLE: &str = "LANESQL_TOKEN";
 
 /// What a client and a worker both need, to call a worker.
 #[derive(Args)]
 struct Trust {
-    /// A file that holds the workers' token [default: the variable LANESQL_TOKEN]
+    /// A file that holds the workers' token [default: the variable LANESQL_TOKEN or, on loopback, the user's own]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// The certificates to trust for https workers, in PEM [default: the system's]
@@ -134,32 +134,6 @@ pub async fn serve(options: &Server) -> Result<()> {
     };
     tokio::select! {
         served = worker.serve_until(stopped.map(drop)) => Ok(served?),
-        () = listening => std::process::exit(interrupt::EXIT_CODE.into()),
-    }
-}
-
-/// Ctrl-C and, where there is such a thing, SIGTERM.
-struct Signals {
-    #[cfg(unix)]
-    terminate: tokio::signal::unix::Signal,
-}
-
-impl Signals {
-    fn listen() -> Result<Self> {
-        Ok(Self {
-            #[cfg(unix)]
-            terminate: tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?,
-        })
-    }
-
-    async fn next(&mut self) {
-        #[cfg(unix)]
-        let terminated = self.terminate.recv();
-        #[cfg(not(unix))]
-        let terminated = std::future::pending::<()>();
-        tokio::select! {
-            _ = terminated => {}
-            Ok(()) = tokio::signal::ctrl_c() => {}
-        }
+        () = listening => interrupt::exit(interrupt::exit_code()),
     }
 }

@@ -1,5 +1,6 @@
 //! The `lanesql` program. Results go to stdout, and everything else to stderr.
 
+mod allocator;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod devices;
@@ -30,7 +31,6 @@ mod cluster {
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
@@ -42,7 +42,7 @@ use run::{Quit, Runner, interrupt};
 use trace::Trace;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// Of the threads that plan and run statements, both of which recurse.
 const STACK_BYTES: usize = 64 << 20;
@@ -110,19 +110,19 @@ fn mode_parser() -> impl TypedValueParser<Value = Mode> {
         .try_map(|name| name.parse::<Mode>())
 }
 
-fn main() -> ExitCode {
+fn main() {
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
         console::set_colors_enabled(false);
         console::set_colors_enabled_stderr(false);
     }
-    match run(Program::parse()) {
-        Err(error) if error.is::<interrupt::Interrupted>() => interrupt::EXIT_CODE.into(),
+    interrupt::exit(match run(Program::parse()) {
+        Err(error) if error.is::<interrupt::Interrupted>() => interrupt::exit_code(),
         Err(error) if !error.is::<Quit>() && !is_closed_pipe(&error) => {
             output::report(&error);
-            ExitCode::FAILURE
+            1
         }
-        _ => ExitCode::SUCCESS,
-    }
+        _ => 0,
+    })
 }
 
 /// Whether whoever reads the results has seen all that they want.
@@ -140,14 +140,14 @@ fn run(program: Program) -> Result<()> {
         #[cfg(feature = "cluster")]
         Some(Command::Worker(options)) => runtime.block_on(cluster::serve(&options)),
     };
-    // A cancelled statement may have left a thread waiting on a pipe.
+    // A cancelled statement may have left a thread waiting on a pipe, and a compile may take long.
     runtime.shutdown_timeout(interrupt::GRACE);
     outcome
 }
 
 fn run_sql(runtime: Handle, sql: &Sql) -> Result<()> {
     let is_shell = sql.file.is_none() && sql.commands.is_empty() && io::stdin().is_terminal();
-    interrupt::listen(!is_shell)?;
+    interrupt::listen(is_shell)?;
     let mut runner = Runner::new(runtime, sql, is_shell)?;
     let outcome = match (&sql.file, &sql.commands[..]) {
         _ if is_shell => return shell::run(runner),

@@ -21,6 +21,7 @@ use url::Url;
 pub use attempt::Attempt;
 
 use super::link::{self, Connections};
+use super::token;
 use crate::Result;
 use crate::files::Notes;
 
@@ -58,10 +59,14 @@ impl Cluster {
         if let Some(url) = workers.iter().duplicates().next() {
             return config_err!("worker {} is named twice", link::name(url));
         }
-        Ok(Self { workers, token: None, connections: Arc::default(), losses: Arc::default() })
+        // It goes to no other machine. Without it, a worker says what it needs.
+        let token =
+            workers.iter().all(token::is_loopback).then(token::private).and_then(Result::ok);
+        Ok(Self { workers, token, connections: Arc::default(), losses: Arc::default() })
     }
 
-    /// The token that the workers ask for: one word of printable ASCII.
+    /// The token that the workers ask for: one word of printable ASCII. For workers on loopback, the
+    /// default is the one that they have if this user has started them without any.
     pub fn with_token(self, token: &str) -> Result<Self> {
         Ok(Self { token: Some(link::bearer(token)?), ..self })
     }

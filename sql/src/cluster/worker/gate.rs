@@ -40,7 +40,7 @@ impl Lifetime {
 
 #[derive(Clone)]
 pub struct Gate {
-    token: Option<HeaderValue>,
+    token: HeaderValue,
     /// Each call under way holds a receiver.
     is_stopping: watch::Sender<bool>,
     is_drained: watch::Sender<bool>,
@@ -49,7 +49,7 @@ pub struct Gate {
 type Reply = BoxFuture<'static, Result<Response<Body>, Infallible>>;
 
 impl Gate {
-    pub fn new(token: Option<HeaderValue>) -> Self {
+    pub fn new(token: HeaderValue) -> Self {
         Self {
             token,
             is_stopping: watch::Sender::new(false),
@@ -109,12 +109,10 @@ impl Gate {
 
     fn admit(&self, request: &Request<Body>) -> Result<watch::Receiver<bool>, Status> {
         let header = |name| request.headers().get(name).map(HeaderValue::as_bytes);
-        match (&self.token, header(AUTHORIZATION.as_str())) {
-            (Some(_), None) => return Err(Status::unauthenticated("it needs a token")),
-            (Some(token), Some(given)) if !bool::from(token.as_bytes().ct_eq(given)) => {
-                return Err(Status::unauthenticated("the token is wrong"));
-            }
-            _ => {}
+        let given = header(AUTHORIZATION.as_str())
+            .ok_or_else(|| Status::unauthenticated("it needs a token"))?;
+        if !bool::from(self.token.as_bytes().ct_eq(given)) {
+            return Err(Status::unauthenticated("the token is wrong"));
         }
         if header(VERSION_HEADER) != Some(VERSION.as_bytes()) {
             let why = format!("it runs lanesql {VERSION}, and so must its clients");

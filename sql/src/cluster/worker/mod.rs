@@ -22,10 +22,10 @@ use task::Host;
 
 use super::link::{self, CONNECTION_WINDOW, Connections, PATIENCE, STREAM_WINDOW};
 use super::parcel::Permissions;
-use super::transport;
+use super::{token, transport};
 use crate::WithCorrections;
 use crate::files::{Files, Notes};
-use crate::{Device, GpuOptions, Mode, Result};
+use crate::{Device, GpuOptions, Mode, Result, memory};
 
 /// A client that is silent for twice this long has its queries cancelled. It may only be suspended.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
@@ -51,7 +51,7 @@ pub struct Worker {
     url: String,
     server: Server,
     incoming: TcpIncoming,
-    token: Option<HeaderValue>,
+    token: HeaderValue,
     host: Arc<Host>,
 }
 
@@ -153,11 +153,15 @@ impl WorkerBuilder {
         Self { authority: Some(Certificate::from_pem(pem)), ..self }
     }
 
-    /// Starts to listen. Any address but a loopback one needs a token. Port 0 is any that is free.
+    /// Starts to listen. Port 0 is any that is free.
+    ///
+    /// Any address but a loopback one needs a token. On loopback, the default is that of a file which
+    /// only this user can read, and which this user's clients read too.
     pub async fn bind(self, address: SocketAddr) -> Result<Worker> {
         if !address.ip().to_canonical().is_loopback() && self.token.is_none() {
             return config_err!("a worker needs a token to listen on {address}, beyond loopback");
         }
+        let token = self.token.map_or_else(token::private, Ok)?;
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         let mut server = Server::builder()
             .initial_stream_window_size(STREAM_WINDOW)
@@ -170,7 +174,9 @@ impl WorkerBuilder {
                 config_datafusion_err!("the certificate or its key is bad: {}", link::cause(&error))
             })?;
         }
-        let state = Arc::new(SessionStateBuilder::new().with_corrections().build());
+        let mut state = SessionStateBuilder::new();
+        *state.runtime_env() = memory::limited_runtime();
+        let state = Arc::new(state.with_corrections().build());
         let permissions = Permissions {
             folders: Folders::confining(&state, &self.folders)?,
             allows_opencl_c: self.allows_opencl_c,
@@ -186,7 +192,7 @@ impl WorkerBuilder {
             url: format!("{scheme}://{}", incoming.local_addr().map_err(cannot_listen)?),
             server,
             incoming,
-            token: self.token,
+            token,
             host: Arc::new(Host { limits: self.limits, permissions, peers }),
         })
     }

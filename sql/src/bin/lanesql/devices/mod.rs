@@ -4,7 +4,7 @@ mod diagnosis;
 
 use std::io::Write;
 
-use lanesql::{Calibration, GpuOptions, Mode, Session};
+use lanesql::{Calibration, Device, GpuOptions, Mode, Session};
 
 use crate::Result;
 use crate::output::{Format, Grid, Layout, Printer, note};
@@ -18,6 +18,7 @@ pub async fn run(calibrate: bool) -> Result<()> {
         printer.print(&text)?;
     }
     printer.finish()?;
+    Device::skipped().iter().for_each(|why| note!("Skipped: {why}."));
     if let Err(why) = GpuOptions::default().device() {
         let why = why.message();
         note!("No GPU, so queries run on the CPU: {why}.");

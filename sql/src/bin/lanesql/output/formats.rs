@@ -10,7 +10,7 @@ use lanesql::arrow::{csv, json};
 
 use super::tables::{Fitted, Plans, Whole};
 use super::text::{is_command, markdown};
-use super::{printable, text_rows};
+use super::{far_times, printable, text_rows};
 use crate::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
@@ -77,7 +77,7 @@ impl Printer {
     /// The text that `batch` adds, for [`print`](Self::print).
     pub fn encode(&mut self, batch: &RecordBatch) -> Result<String> {
         self.stand_in = None;
-        self.encoder.batch(batch)
+        self.encoder.batch(&far_times::spelt_out(batch)?)
     }
 
     pub fn finish(mut self) -> Result<()> {

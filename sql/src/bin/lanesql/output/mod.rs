@@ -1,6 +1,7 @@
 //! Prints results and messages.
 
 mod errors;
+mod far_times;
 mod formats;
 mod grid;
 mod tables;
