@@ -1,9 +1,10 @@
-//! A key of one table is no key of `GROUP BY key, other` unless it determines `other`. DataFusion takes it
-//! for one, and then drops joins, `DISTINCT` and keys of sorts and groups. Such a key is hidden from it.
+//! A key of one table is no key of `GROUP BY key, other` unless it determines `other`, and none once
+//! `unnest` has repeated its rows. DataFusion takes it for one, and then drops joins, `DISTINCT` and keys
+//! of sorts and groups. Such a key is hidden from it.
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, Projection};
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
@@ -32,11 +33,12 @@ impl OptimizerRule for FalseKeys {
         plan: LogicalPlan,
         _: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        let search = plan.apply_with_subqueries(|node| match node {
-            LogicalPlan::Aggregate(aggregate) if !false_keys(aggregate).is_empty() => {
-                Ok(TreeNodeRecursion::Stop)
-            }
-            _ => Ok(TreeNodeRecursion::Continue),
+        let search = plan.apply_with_subqueries(|node| {
+            Ok(if false_keys(node).is_empty() {
+                TreeNodeRecursion::Continue
+            } else {
+                TreeNodeRecursion::Stop
+            })
         });
         if search? != TreeNodeRecursion::Stop {
             return Ok(Transformed::no(plan));
@@ -46,7 +48,18 @@ impl OptimizerRule for FalseKeys {
 }
 
 /// The positions in the input of the columns that would be taken for a key.
-fn false_keys(Aggregate { input, group_expr, .. }: &Aggregate) -> Vec<usize> {
+fn false_keys(node: &LogicalPlan) -> Vec<usize> {
+    match node {
+        LogicalPlan::Aggregate(aggregate) => false_keys_of_groups(aggregate),
+        LogicalPlan::Unnest(unnest) if !unnest.list_type_columns.is_empty() => {
+            let keys = unnest.input.schema().functional_dependencies().iter();
+            keys.filter_map(|key| key.source_indices.first().copied()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn false_keys_of_groups(Aggregate { input, group_expr, .. }: &Aggregate) -> Vec<usize> {
     let schema = input.schema();
     let is_grouped = |position: &usize| {
         let mut columns = group_expr.iter().filter_map(Expr::try_as_col);
@@ -65,12 +78,12 @@ fn false_keys(Aggregate { input, group_expr, .. }: &Aggregate) -> Vec<usize> {
 }
 
 fn hidden(node: &LogicalPlan) -> Result<Option<LogicalPlan>> {
-    let LogicalPlan::Aggregate(aggregate) = node else { return Ok(None) };
-    let keys = false_keys(aggregate);
+    let keys = false_keys(node);
     if keys.is_empty() {
         return Ok(None);
     }
-    let columns = aggregate.input.schema().iter().enumerate().map(|(position, (table, field))| {
+    let input = node.inputs()[0];
+    let columns = input.schema().iter().enumerate().map(|(position, (table, field))| {
         let column = Expr::from((table, field));
         if keys.contains(&position) {
             opaque(column).alias_qualified(table.cloned(), field.name())
@@ -78,11 +91,8 @@ fn hidden(node: &LogicalPlan) -> Result<Option<LogicalPlan>> {
             column
         }
     });
-    let input = Arc::new(LogicalPlan::Projection(Projection::try_new(
-        columns.collect(),
-        aggregate.input.clone(),
-    )?));
-    Aggregate::try_new(input, aggregate.group_expr.clone(), aggregate.aggr_expr.clone())
-        .map(LogicalPlan::Aggregate)
-        .map(Some)
+    let input =
+        LogicalPlan::Projection(Projection::try_new(columns.collect(), Arc::new(input.clone()))?);
+    let hidden = node.clone().map_children(|_| Ok(Transformed::yes(input.clone())))?;
+    hidden.data.recompute_schema().map(Some)
 }

@@ -7,6 +7,7 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
+use super::growth;
 use crate::Result;
 
 /// Stands in for DataFusion's rule that pushes filters down, under its name.
@@ -27,7 +28,8 @@ impl OptimizerRule for Guarded {
         node: LogicalPlan,
         config: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        if is_total(&node) { Ok(Transformed::no(node)) } else { self.0.rewrite(node, config) }
+        let stays = is_total(&node) || growth::swells_below(&node);
+        if stays { Ok(Transformed::no(node)) } else { self.0.rewrite(node, config) }
     }
 }
 

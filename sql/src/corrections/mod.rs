@@ -8,11 +8,14 @@
 
 pub mod aggregates;
 mod casts;
+mod decimals;
 mod dependencies;
 mod dictionaries;
 pub mod edits;
 mod expressions;
 mod floats;
+mod growth;
+mod guards;
 mod having;
 pub mod keys;
 mod null_keys;
@@ -20,6 +23,7 @@ mod opaque;
 mod overflow;
 mod padding;
 pub mod parquet;
+mod partition_keys;
 pub mod prepared;
 mod pushdown;
 mod sample;
@@ -33,6 +37,7 @@ pub mod syntax;
 pub mod text_scans;
 pub mod times;
 pub mod using;
+mod values;
 pub mod views;
 
 use std::sync::Arc;
@@ -83,14 +88,16 @@ impl WithCorrections for SessionStateBuilder {
         options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
         // The two planners disagree on whether such a value as `p IS NOT FALSE` can be NULL.
         options.execution.skip_physical_aggregate_schema_check = true;
+        // Subqueries are unnested before the optimizer runs, which saves that one of its three passes.
+        options.optimizer.max_passes = options.optimizer.max_passes.min(2);
         parquet::set_defaults(&mut options.execution.parquet);
         if let Some(tables) = self.table_options() {
             parquet::set_defaults(&mut tables.parquet.global);
         }
         *self.runtime_env() = identifying(self.runtime_env().take());
         let planners = self.expr_planners().get_or_insert_default();
-        planners.push(Arc::new(times::Operators));
-        planners.push(Arc::new(syntax::NamedCasts));
+        planners.insert(0, Arc::new(times::Operators));
+        planners.push(Arc::new(syntax::NamedParts));
         self.relation_planners().get_or_insert_default().push(Arc::new(sample::Sampler));
 
         let analyzer = &mut self.analyzer().get_or_insert_default().rules;
@@ -103,16 +110,21 @@ impl WithCorrections for SessionStateBuilder {
             match rule.name() {
                 "simplify_expressions" => *rule = Arc::new(simplify::Guarded(rule.clone())),
                 "push_down_filter" => *rule = Arc::new(having::Guarded(rule.clone())),
+                "single_distinct_aggregation_to_group_by" => {
+                    *rule = Arc::new(aggregates::distinct::Grouped(rule.clone()))
+                }
                 _ => {}
             }
         }
         dependencies::install(optimizer);
         null_keys::install(optimizer);
+        optimizer.push(Arc::new(partition_keys::EscapedKeys));
 
         let physical = &mut self.physical_optimizers().get_or_insert_default().rules;
         physical.insert(0, Arc::new(padding::Padding));
         pushdown::guard(physical);
         physical.push(Arc::new(text_scans::PinFiles));
+        physical.push(Arc::new(guards::Guards));
         self
     }
 }
@@ -120,7 +132,7 @@ impl WithCorrections for SessionStateBuilder {
 type Rule = Arc<dyn AnalyzerRule + Send + Sync>;
 
 /// These may change a value's type, or whether it can be NULL.
-fn before_coercion() -> [Rule; 3] {
+fn before_coercion() -> [Rule; 5] {
     let types = Expressions {
         name: "correct_types",
         corrections: &[
@@ -129,9 +141,17 @@ fn before_coercion() -> [Rule; 3] {
             structs::null_fields,
             subqueries::nullable_scalar,
             times::common_type,
+            times::common_with_subquery,
+            times::intervals::by_length,
         ],
     };
-    [Arc::new(edits::Edits), Arc::new(parquet::ListedTables), Arc::new(types)]
+    [
+        Arc::new(edits::Edits),
+        Arc::new(parquet::ListedTables),
+        Arc::new(values::Values),
+        Arc::new(times::Relations),
+        Arc::new(types),
+    ]
 }
 
 fn after_coercion() -> [Rule; 3] {
@@ -140,12 +160,15 @@ fn after_coercion() -> [Rule; 3] {
         corrections: &[
             times::operations,
             casts::checked,
+            times::intervals::added_in_zone,
             overflow::checked,
+            decimals::checked,
             floats::operations,
             similar_to::as_regex,
             simplify::lazy_case,
             aggregates::lazy_arguments,
             aggregates::corrected,
+            growth::operand_once,
         ],
     };
     [Arc::new(subqueries::Subqueries), Arc::new(floats::WindowKeys), Arc::new(operations)]
@@ -157,7 +180,10 @@ pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::Scala
     let functions = [
         &casts::CAST,
         &casts::TRY_CAST,
+        &decimals::WITHIN,
         &floats::ACOSH,
+        &growth::BETWEEN,
+        &growth::OR_ELSE,
         &opaque::OPAQUE,
         &overflow::ADD,
         &overflow::SUBTRACT,
@@ -165,6 +191,8 @@ pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::Scala
         &similar_to::TO_REGEX,
         &subqueries::SINGLE_ROW,
         &times::DATE_TRUNC,
+        &times::intervals::ADD_IN_ZONE,
+        &times::intervals::LENGTH,
     ];
     functions
         .into_iter()

@@ -1,30 +1,62 @@
-//! A prepared statement is corrected as any other is. DataFusion optimizes one when it is prepared, which
-//! is before the analyzer, and so before the corrections.
+//! A prepared statement is corrected as any other is, and reads the tables that have its tables' names
+//! when it runs. DataFusion optimizes one when it is prepared, which is before the corrections, and keeps
+//! the tables that it had then.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::{LogicalPlan, Statement};
 use datafusion::prelude::SessionContext;
+use parking_lot::Mutex;
 
 use crate::Result;
 
-/// A session's prepared statements. They are kept by a context of their own, which has no optimizer.
-#[derive(Clone)]
-pub struct Prepared(SessionContext);
-
-impl Default for Prepared {
-    fn default() -> Self {
-        Self(SessionStateBuilder::new().with_optimizer_rules(Vec::new()).build().into())
-    }
-}
+/// The text of each of a session's `PREPARE` statements, by its name.
+#[derive(Clone, Default)]
+pub struct Prepared(Arc<Mutex<HashMap<String, String>>>);
 
 impl Prepared {
-    /// What is left to run of `plan`, once any `PREPARE`, `EXECUTE` or `DEALLOCATE` has been carried out.
-    pub async fn resolve(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        match plan {
-            LogicalPlan::Statement(
-                Statement::Prepare(_) | Statement::Execute(_) | Statement::Deallocate(_),
-            ) => Ok(self.0.execute_logical_plan(plan).await?.into_unoptimized_plan()),
-            other => Ok(other),
+    /// What is left to run of `plan`, whose text is `sql`, once any `PREPARE`, `EXECUTE` or `DEALLOCATE`
+    /// has been carried out. `plan_again` gives the plan of a statement's text.
+    pub async fn resolve<F: Future<Output = Result<LogicalPlan>>>(
+        &self,
+        sql: &str,
+        plan: LogicalPlan,
+        plan_again: impl FnOnce(String) -> F,
+    ) -> Result<LogicalPlan> {
+        let missing =
+            |name: &str| exec_datafusion_err!("Prepared statement '{name}' does not exist");
+        match &plan {
+            LogicalPlan::Statement(Statement::Prepare(prepare)) => {
+                match self.0.lock().entry(prepare.name.clone()) {
+                    Entry::Occupied(_) => {
+                        return exec_err!("Prepared statement '{}' already exists", prepare.name);
+                    }
+                    Entry::Vacant(new) => drop(new.insert(sql.to_owned())),
+                }
+            }
+            LogicalPlan::Statement(Statement::Deallocate(deallocate)) => {
+                self.0.lock().remove(&deallocate.name).ok_or_else(|| missing(&deallocate.name))?;
+            }
+            LogicalPlan::Statement(Statement::Execute(execute)) => {
+                let text = self
+                    .0
+                    .lock()
+                    .get(&execute.name)
+                    .cloned()
+                    .ok_or_else(|| missing(&execute.name))?;
+                // DataFusion puts the arguments in, in a context that has no optimizer.
+                let context = SessionContext::from(
+                    SessionStateBuilder::new().with_optimizer_rules(Vec::new()).build(),
+                );
+                context.execute_logical_plan(plan_again(text).await?).await?;
+                return Ok(context.execute_logical_plan(plan).await?.into_unoptimized_plan());
+            }
+            _ => return Ok(plan),
         }
+        Ok(LogicalPlan::default())
     }
 }

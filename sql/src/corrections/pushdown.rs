@@ -4,6 +4,7 @@
 //!   `SELECT b, a / b ... WHERE b <> 0` can fail.
 //! - A sort goes below a limit, and keeps no rows for the limit's `OFFSET`.
 //! - A sort goes into a union, and leaves out keys there that the merge above still expects.
+//! - A limit goes into an aggregate, whose heap cannot order NaN.
 //! - A filter goes down by the names of its columns, and so to another table's column of the same name.
 
 use std::fmt;
@@ -16,6 +17,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::sanity_checker::SanityCheckPlan;
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::HashJoinExec;
@@ -28,6 +30,7 @@ use datafusion::physical_plan::{
 use itertools::Itertools;
 use lanesql_engine::leaf_methods;
 
+use super::growth::tops_a_stack;
 use crate::Result;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -38,8 +41,13 @@ pub fn guard(rules: &mut [Rule]) {
     for rule in rules {
         let guarded = |is_border| Arc::new(Guarded(rule.clone(), is_border));
         *rule = match rule.name() {
-            "ProjectionPushdown" => guarded(computes_after_a_loss),
-            "FilterPushdown" | "FilterPushdown(Post)" => guarded(confuses_names),
+            "ProjectionPushdown" => guarded(|node, input| {
+                computes_after_a_loss(node, input) || tops_a_stack(node, input)
+            }),
+            "FilterPushdown" | "FilterPushdown(Post)" => {
+                guarded(|node, input| confuses_names(node, input) || tops_a_stack(node, input))
+            }
+            "LimitAggregation" => guarded(|_, input| aggregates_floats(input)),
             "EnsureRequirements" => Arc::new(Checked(guarded(|_, input| has_an_offset(input)))),
             _ => continue,
         };
@@ -129,6 +137,12 @@ fn confuses_names(node: &Plan, input: &Plan) -> bool {
         JoinType::RightSemi => Arc::ptr_eq(input, join.left()) && is_mistaken(right, left),
         _ => false,
     })
+}
+
+/// Whether it is an aggregate of the kind that takes a limit, and would be ordered by floats.
+fn aggregates_floats(plan: &Plan) -> bool {
+    plan.downcast_ref::<AggregateExec>().is_some_and(|aggregate| aggregate.aggr_expr().len() <= 1)
+        && plan.schema().fields().iter().any(|field| field.data_type().is_floating())
 }
 
 fn has_an_offset(plan: &Plan) -> bool {

@@ -11,6 +11,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::TryStreamExt;
 use futures::future::{BoxFuture, FutureExt};
+use lanesql_engine::guard::{TABLE, metered};
 
 use crate::Result;
 
@@ -62,8 +63,8 @@ impl DataSink for Sink {
     async fn write_all(
         &self,
         rows: SendableRecordBatchStream,
-        _: &Arc<TaskContext>,
+        context: &Arc<TaskContext>,
     ) -> Result<u64> {
-        (self.write)(rows.try_collect().await?).await
+        (self.write)(metered(rows, TABLE, context).try_collect().await?).await
     }
 }

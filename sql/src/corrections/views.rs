@@ -26,7 +26,9 @@ type Table = Arc<dyn TableProvider>;
 pub struct View {
     /// Its `CREATE VIEW`.
     pub sql: String,
-    /// The tables that it names.
+    /// The catalog and the schema that were the default for it.
+    pub default_schema: (String, String),
+    /// The tables that it names, each in full.
     pub names: Vec<TableReference>,
     planned: Mutex<Planned>,
 }
@@ -80,6 +82,7 @@ impl View {
         let in_full = |name: &TableReference| {
             name.clone().resolve(&catalog.default_catalog, &catalog.default_schema)
         };
+        let names = Vec::from_iter(names.iter().map(|name| TableReference::from(in_full(name))));
         let (mut pending, mut seen) = (names.clone(), HashSet::new());
         while let Some(name) = pending.pop() {
             if in_full(&name) == in_full(own_name) {
@@ -97,7 +100,8 @@ impl View {
             view: Arc::new(ViewTable::new(plan, None)),
             tables: meanings(state, &names).await,
         };
-        Ok(Self { sql, names, planned: Mutex::new(planned) })
+        let default_schema = (catalog.default_catalog.clone(), catalog.default_schema.clone());
+        Ok(Self { sql, default_schema, names, planned: Mutex::new(planned) })
     }
 
     fn current(&self) -> Arc<ViewTable> {

@@ -74,7 +74,7 @@ macro_rules! scripts {
 }
 
 scripts! {
-    edits, floats, keys, order, overflow, rewrites, set_operations, subqueries, syntax, times, using,
+    edits, floats, intervals, keys, order, overflow, rewrites, set_operations, subqueries, syntax, times, using,
     views
 }
 

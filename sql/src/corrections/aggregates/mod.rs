@@ -1,5 +1,6 @@
 //! DataFusion's aggregates with other accumulators, where its own are wrong.
 
+pub mod distinct;
 mod extremes;
 mod sliding;
 mod sum;

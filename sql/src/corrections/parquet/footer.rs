@@ -80,6 +80,16 @@ pub fn float_bounds(statistics: &Statistics) -> Option<[Option<f64>; 2]> {
 /// Fails if its row groups contradict their own columns.
 pub fn check_rows(footer: &ParquetMetaData) -> Result<()> {
     for group in footer.row_groups() {
+        let is_misplaced = |chunk: &ColumnChunkMetaData| {
+            chunk
+                .data_page_offset()
+                .min(chunk.compressed_size())
+                .min(chunk.dictionary_page_offset().unwrap_or(0))
+                < 0
+        };
+        if group.num_rows() < 0 || group.columns().iter().any(is_misplaced) {
+            return exec_err!("its footer has a negative size or offset");
+        }
         let mut flat =
             group.columns().iter().filter(|chunk| chunk.column_descr().max_rep_level() == 0);
         if let Some(chunk) = flat.find(|chunk| chunk.num_values() != group.num_rows()) {

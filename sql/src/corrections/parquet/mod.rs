@@ -17,6 +17,7 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::{ConfigOptions, ParquetOptions};
+use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Constraints, Statistics};
 use datafusion::datasource::file_format::parquet::ParquetFormat;
@@ -37,6 +38,19 @@ use crate::Result;
 /// Spark and Impala store timestamps as `INT96`, among them the year 9999, which nanoseconds do not reach.
 pub fn set_defaults(options: &mut ParquetOptions) {
     options.coerce_int96.get_or_insert_with(|| "us".to_owned());
+}
+
+/// The statistics of all of some files. One with no rows does not have the values that its path gives.
+pub fn merged<'a>(
+    files: impl Iterator<Item = &'a Statistics>,
+    schema: &SchemaRef,
+) -> Result<Statistics> {
+    let (empty, others): (Vec<_>, Vec<_>) =
+        files.partition(|file| file.num_rows == Precision::Exact(0));
+    if others.is_empty() && !empty.is_empty() {
+        return Ok(Statistics::new_unknown(schema).with_num_rows(Precision::Exact(0)));
+    }
+    Statistics::try_merge_iter(others, schema)
 }
 
 /// Corrects the scans of DataFusion's own tables of Parquet files, such as external ones. lanesql's are
@@ -147,7 +161,7 @@ async fn corrected_scan(
         let each = files()
             .unique_by(|file| &file.object_meta.location)
             .filter_map(|file| file.statistics.as_deref());
-        let all = Statistics::try_merge_iter(each, schema.table_schema())?;
+        let all = merged(each, schema.table_schema())?;
         corrected =
             corrected.with_statistics(if config.limit.is_some() { all.to_inexact() } else { all });
     }

@@ -162,8 +162,8 @@ struct Reader {
 }
 
 impl Reader {
-    /// Fails if one of `pages` has a checksum that it does not match. The decoder would find that too,
-    /// but could not say in which file. Any other damage is left to it.
+    /// Fails if one of `pages` has a checksum that it does not match, or is not whole. The decoder would
+    /// find that too, but could not say in which file. Any other damage is left to it.
     fn verify(&self, pages: &Bytes) -> ParquetResult<()> {
         let Some(column) = self.any_column.clone() else { return Ok(()) };
         // Told of no compression, the reader looks into no page.
@@ -175,6 +175,10 @@ impl Reader {
             Some(error) if error.to_string().contains("CRC") => Err(ParquetError::General(
                 format!("cannot read {}: a page does not match its checksum", self.file.location),
             )),
+            Some(ParquetError::EOF(_)) => Err(ParquetError::General(format!(
+                "cannot read {}: it is malformed, with a page that runs past the end that the footer gives its column",
+                self.file.location
+            ))),
             _ => Ok(()),
         }
     }

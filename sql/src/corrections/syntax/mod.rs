@@ -1,10 +1,12 @@
 //! SQL that sqlparser misreads, or that DataFusion parses and then ignores. Each form is given its
 //! meaning, or refused by name.
 
+mod misplaced;
 mod namesakes;
 mod precedence;
 mod refusals;
 mod rows;
+mod synonyms;
 mod tokens;
 mod windows;
 
@@ -13,18 +15,21 @@ use std::ops::ControlFlow;
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
 use sqlparser::ast::{
-    self, Expr, GroupByExpr, GroupByWithModifier, Ident, Select, Set, VisitorMut,
+    self, AccessExpr, ExactNumberInfo, Expr, GroupByExpr, GroupByWithModifier, Ident, Select, Set,
+    Value, VisitorMut,
 };
 
-pub use namesakes::NamedCasts;
+pub use namesakes::NamedParts;
 pub use tokens::correct_tokens;
 
 use crate::ast::{flow, outcome, visit_mut};
 use crate::{Error, Result};
 
 pub fn correct(statement: &mut Statement, state: &SessionState) -> Result<()> {
+    synonyms::rename_deep_calls(statement, state);
     outcome(visit_mut(statement, &mut Corrector(state)))?;
-    refusals::check(statement, state)
+    refusals::check(statement, state)?;
+    misplaced::check(statement, state)
 }
 
 struct Corrector<'a>(&'a SessionState);
@@ -39,10 +44,18 @@ impl VisitorMut for Corrector<'_> {
             let (variable, values) = (Ident::new("timezone").into(), vec![value.clone()]);
             *set = Set::SingleAssignment { scope: None, hivevar: false, variable, values };
         }
+        if let ast::Statement::CreateTable(table) = statement {
+            table.columns.iter_mut().for_each(|column| widen_float(&mut column.data_type));
+        }
         ControlFlow::Continue(())
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        match expr {
+            Expr::Cast { data_type, .. } => widen_float(data_type),
+            Expr::CompoundFieldAccess { root, access_chain } => quote_fields(root, access_chain),
+            _ => {}
+        }
         precedence::correct(expr);
         flow(rows::compare_by_columns(expr))
     }
@@ -64,4 +77,23 @@ fn apply_modifier(group_by: &mut GroupByExpr) {
     };
     *keys = vec![sets(keys.drain(..).map(|key| vec![key]).collect())];
     modifiers.clear();
+}
+
+/// `FLOAT(p)` has at least `p` bits of mantissa.
+fn widen_float(data_type: &mut ast::DataType) {
+    if matches!(data_type, ast::DataType::Float(ExactNumberInfo::Precision(bits)) if *bits > f32::MANTISSA_DIGITS.into())
+    {
+        *data_type = ast::DataType::DoublePrecision;
+    }
+}
+
+/// After anything but a column's name, as in `list[1].field`, DataFusion takes a field's name only as text.
+fn quote_fields(root: &Expr, chain: &mut [AccessExpr]) {
+    let is_name = |access: &AccessExpr| matches!(access, AccessExpr::Dot(Expr::Identifier(_)));
+    let starts_with_names = matches!(root, Expr::Identifier(_));
+    for access in chain.iter_mut().skip_while(|access| starts_with_names && is_name(access)) {
+        if let AccessExpr::Dot(Expr::Identifier(name)) = access {
+            *access = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(name.value.clone())));
+        }
+    }
 }

@@ -1,5 +1,5 @@
-//! DataFusion leaves casts out of a call's name, and so cannot have both `min(x)` and
-//! `min(CAST(x AS VARCHAR))` in one `SELECT`. There each cast is given its own text for a name.
+//! DataFusion leaves casts, brackets and subqueries out of a call's name, and so cannot have both `min(x)`
+//! and `min(CAST(x AS VARCHAR))` in one `SELECT`. There each such part is given its own text for a name.
 
 use std::ops::ControlFlow;
 
@@ -17,7 +17,7 @@ use crate::ast::binary;
 const NAMED: &str = "NAMED";
 
 pub fn tell_apart(select: &mut Select, is_aggregate: impl Fn(&str) -> bool) {
-    if !has_cast(&select.projection) && !has_cast(&select.having) {
+    if !has_unnamed_part(&select.projection) && !has_unnamed_part(&select.having) {
         return;
     }
     let mut calls = Vec::new();
@@ -33,21 +33,35 @@ pub fn tell_apart(select: &mut Select, is_aggregate: impl Fn(&str) -> bool) {
     let _ = visit_expressions(&select.having, &mut collect);
     let namesakes = calls.into_iter().unique().into_group_map_by(name).into_values();
     let namesakes =
-        namesakes.filter(|calls| calls.len() > 1).flatten().filter(has_cast).collect_vec();
+        namesakes.filter(|calls| calls.len() > 1).flatten().filter(has_unnamed_part).collect_vec();
     let _ = visit_expressions_mut(select, |expr| {
         if namesakes.contains(expr) {
-            name_casts(expr);
+            name_parts(expr);
         }
         ControlFlow::<()>::Continue(())
     });
 }
 
-fn has_cast(node: &impl Visit) -> bool {
-    let stop_at_cast = |expr: &Expr| match expr {
-        Expr::Cast { .. } => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    };
-    visit_expressions(node, stop_at_cast).is_break()
+fn is_subquery(expr: &Expr) -> bool {
+    matches!(
+        expr,
+        Expr::InSubquery { .. }
+            | Expr::Exists { .. }
+            | Expr::Subquery(_)
+            | Expr::AnyOp { .. }
+            | Expr::AllOp { .. }
+    )
+}
+
+fn is_unnamed(expr: &Expr) -> bool {
+    matches!(expr, Expr::Cast { .. } | Expr::Nested(_)) || is_subquery(expr)
+}
+
+fn has_unnamed_part(node: &impl Visit) -> bool {
+    visit_expressions(node, |expr| {
+        if is_unnamed(expr) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })
+    .is_break()
 }
 
 /// Calls with the same name in DataFusion have the same one here.
@@ -59,6 +73,7 @@ fn name(call: &Expr) -> String {
             Expr::CompoundIdentifier(words) => {
                 *part = Expr::Identifier(words[words.len() - 1].clone())
             }
+            _ if is_subquery(part) => *part = Expr::value(Value::Null),
             _ => {}
         }
         ControlFlow::<()>::Continue(())
@@ -66,9 +81,10 @@ fn name(call: &Expr) -> String {
     call.to_string().to_lowercase()
 }
 
-fn name_casts(call: &mut Expr) {
+fn name_parts(call: &mut Expr) {
     let _ = visit_expressions_mut(call, |part| {
-        if matches!(part, Expr::Cast { .. }) {
+        // The subquery of `ANY` has to stay as it is.
+        if is_unnamed(part) && !matches!(part, Expr::Subquery(_)) {
             let text = Expr::value(Value::SingleQuotedString(part.to_string()));
             *part = binary(part.clone(), &BinaryOperator::Custom(NAMED.to_owned()), text);
         }
@@ -78,9 +94,9 @@ fn name_casts(call: &mut Expr) {
 
 /// Plans the operator that [`tell_apart`] has put into a statement.
 #[derive(Debug)]
-pub struct NamedCasts;
+pub struct NamedParts;
 
-impl ExprPlanner for NamedCasts {
+impl ExprPlanner for NamedParts {
     fn plan_binary_op(
         &self,
         raw: RawBinaryExpr,

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::ops::ControlFlow;
 
+use datafusion::arrow::array::timezone::Tz;
 use datafusion::common::not_impl_err;
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement as DataFusionStatement;
@@ -81,7 +82,26 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn statement(statement: &Statement) -> Result<()> {
         match statement {
-            Statement::CreateTable(table) => check_columns(&table.columns),
+            Statement::CreateTable(table) => {
+                let counts_nulls = |key: &TableConstraint| matches!(key, TableConstraint::Unique(key) if key.nulls_distinct == NullsDistinctOption::NotDistinct);
+                refuse(
+                    table
+                        .constraints
+                        .iter()
+                        .any(counts_nulls)
+                        .then_some("UNIQUE NULLS NOT DISTINCT"),
+                )?;
+                check_columns(&table.columns)
+            }
+            Statement::Set(Set::SingleAssignment { variable, values, .. })
+                if let (
+                    "timezone" | "time.zone" | "datafusion.execution.time_zone",
+                    [Expr::Value(zone)],
+                ) = (&*variable.to_string().to_lowercase(), &values[..])
+                    && let Some(zone) = zone.value.clone().into_string() =>
+            {
+                refuse(zone.parse::<Tz>().is_err().then(|| format!("the time zone '{zone}'")))
+            }
             Statement::CreateView(view) => {
                 refuse(view.or_alter.then_some("CREATE OR ALTER VIEW"))?;
                 refuse(view.secure.then_some("CREATE SECURE VIEW"))?;
@@ -89,6 +109,24 @@ impl Checker<'_> {
             }
             Statement::Update(update) => {
                 refuse(update.table.joins.first().map(|_| "a join in UPDATE"))?;
+                let own = match &update.table.relation {
+                    TableFactor::Table { alias: Some(alias), .. } => Some(&alias.name),
+                    TableFactor::Table { name, .. } => {
+                        name.0.last().and_then(ObjectNamePart::as_ident)
+                    }
+                    _ => None,
+                };
+                let is_foreign = |target: &&AssignmentTarget| {
+                    matches!(target, AssignmentTarget::ColumnName(ObjectName(parts)) if matches!(&parts[..], [.., table, _]
+                        if table.as_ident().zip(own).is_none_or(|(table, own)| !table.value.eq_ignore_ascii_case(&own.value))))
+                };
+                let foreign =
+                    update.assignments.iter().map(|assignment| &assignment.target).find(is_foreign);
+                refuse(
+                    foreign.map(|target| {
+                        format!("setting {target}, which is no column of the table,")
+                    }),
+                )?;
                 let mut targets = update
                     .assignments
                     .iter()
@@ -236,6 +274,7 @@ impl Checker<'_> {
             Trim { trim_characters: Some(sets), .. } if sets.len() > 1 => {
                 refuse(Some("TRIM with more than two arguments"))
             }
+            Interval(interval) if interval.last_field.is_some() => refuse(Some(expr)),
             Collate { .. } => refuse(Some("COLLATE")),
             RLike { .. }
             | InUnnest { .. }

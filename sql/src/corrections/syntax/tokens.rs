@@ -10,6 +10,15 @@ use crate::Result;
 
 pub fn correct_tokens(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
     select_from_set_operations(tokens);
+    spell_out_null_tests(tokens);
+    // sqlparser takes the word for a function, of which DataFusion has none.
+    for token in tokens.iter_mut() {
+        if let Token::Word(word) = &mut token.token
+            && word.keyword == Keyword::USER
+        {
+            word.keyword = Keyword::NoKeyword;
+        }
+    }
     for start in 1..tokens.len() {
         if let [number, word, ..] = &tokens[start - 1..]
             && let (Token::Number(..), Token::Word(word)) = (&number.token, &word.token)
@@ -33,6 +42,39 @@ pub fn correct_tokens(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// `x ISNULL` becomes `x IS NULL`, and `x NOTNULL` likewise.
+fn spell_out_null_tests(tokens: &mut Vec<TokenWithSpan>) {
+    use Keyword::*;
+    let words =
+        tokens.iter().positions(|token| !matches!(token.token, Token::Whitespace(_))).collect_vec();
+    for (before, at) in words.into_iter().rev().tuple_windows().map(|(at, before)| (before, at)) {
+        let test: &[_] = match &tokens[at].token {
+            Token::Word(word) if word.quote_style.is_some() => continue,
+            Token::Word(word) if word.value.eq_ignore_ascii_case("isnull") => &["IS", "NULL"],
+            Token::Word(word) if word.keyword == NOTNULL => &["IS", "NOT", "NULL"],
+            _ => continue,
+        };
+        let follows_a_value = match &tokens[before].token {
+            Token::Word(word) => ![
+                AS, SELECT, DISTINCT, FROM, JOIN, TABLE, WHERE, ON, BY, HAVING, AND, OR, NOT, CASE,
+                WHEN, THEN, ELSE, SET,
+            ]
+            .contains(&word.keyword),
+            token => matches!(
+                token,
+                Token::RParen | Token::RBracket | Token::Number(..) | Token::SingleQuotedString(_)
+            ),
+        };
+        if follows_a_value {
+            let span = tokens[at].span;
+            tokens.splice(
+                at..=at,
+                test.iter().map(|word| TokenWithSpan::new(Token::make_keyword(word), span)),
+            );
+        }
+    }
 }
 
 /// Makes one token of the number with underscores that `tokens` start with, and blanks of its other parts.

@@ -11,6 +11,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions::core::coalesce;
 use datafusion::functions::datetime::{date_part, date_trunc};
+use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
@@ -19,14 +20,63 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use itertools::Itertools;
 
+use super::plans::with_types;
 use super::zones::{is_utc, ticks_per_second};
 use crate::Result;
 use crate::corrections::casts::CAST;
 use crate::corrections::expressions::{Scope, has_expr, is_constant, map_operands, stock_call};
 
-fn is_comparison(op: Operator) -> bool {
+pub fn is_comparison(op: Operator) -> bool {
     use Operator::*;
     matches!(op, Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom)
+}
+
+/// For the columns of some relations, if DataFusion's would be nanoseconds, or lack the zone.
+pub fn common_of_columns<'a>(types: impl Iterator<Item = &'a DataType>) -> Option<DataType> {
+    let types = types.filter(|own| !own.is_null()).unique().collect_vec();
+    let is_coarse = |own: &&DataType| {
+        is_date(own) || matches!(own, DataType::Timestamp(unit, _) if *unit != TimeUnit::Nanosecond)
+    };
+    let zone = types
+        .iter()
+        .find_map(|own| if let DataType::Timestamp(_, zone) = own { zone.clone() } else { None });
+    let are_mixed =
+        types.len() > 1 && !types.iter().all(|own| is_date(own)) && types.iter().all(is_coarse);
+    are_mixed.then_some(DataType::Timestamp(TimeUnit::Microsecond, zone))
+}
+
+/// Brings a value and the column of the subquery that it is compared with to one type.
+pub fn common_with_subquery(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    let (Expr::InSubquery(InSubquery { expr: value, subquery, .. })
+    | Expr::SetComparison(SetComparison { expr: value, subquery, .. })) = expr
+    else {
+        return Ok(None);
+    };
+    let ([column], own) = (&subquery.subquery.schema().fields()[..], scope.type_of(value)?) else {
+        return Ok(None);
+    };
+    // A constant such as `now()` has no digits that microseconds lack.
+    let own = match &own {
+        DataType::Timestamp(_, zone)
+            if is_constant(value)
+                && nanoseconds(value).flatten().is_none_or(|count| count % 1000 == 0)
+                && *column.data_type() != own =>
+        {
+            DataType::Timestamp(TimeUnit::Second, zone.clone())
+        }
+        _ => own,
+    };
+    let Some(common) = common_of_columns([&own, column.data_type()].into_iter()) else {
+        return Ok(None);
+    };
+    let mut corrected = expr.clone();
+    if let Expr::InSubquery(InSubquery { expr: value, subquery, .. })
+    | Expr::SetComparison(SetComparison { expr: value, subquery, .. }) = &mut corrected
+    {
+        **value = value.clone().cast_to(&common, &*scope.schema)?;
+        subquery.subquery = with_types(&subquery.subquery, &[Some(common)])?;
+    }
+    Ok(Some(corrected))
 }
 
 pub fn common_type(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {

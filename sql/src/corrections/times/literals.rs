@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::{DFSchema, not_impl_err};
+use datafusion::common::{DFSchema, ScalarValue, not_impl_err};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
@@ -146,6 +146,9 @@ impl ExprPlanner for Operators {
             {
                 name.as_str()
             }
+            BinaryOperator::Plus | BinaryOperator::Minus => {
+                return Ok(PlannerResult::Original(keeping_hours(raw, schema)));
+            }
             _ => return Ok(PlannerResult::Original(raw)),
         };
         let (from, mut value) = (raw.left.get_type(schema)?, raw.left);
@@ -180,4 +183,28 @@ impl ExprPlanner for Operators {
             _ => return not_impl_err!("AT TIME ZONE takes the name of a zone in quotes"),
         }))
     }
+}
+
+/// A date to which an interval is added becomes a timestamp, unless that is a constant of whole days.
+fn keeping_hours(mut sum: RawBinaryExpr, schema: &DFSchema) -> RawBinaryExpr {
+    let may_have_hours = |expr: &Expr| match expr {
+        Expr::Literal(ScalarValue::IntervalMonthDayNano(interval), _) => {
+            interval.is_some_and(|interval| interval.nanoseconds != 0)
+        }
+        Expr::Literal(..) => false,
+        other => {
+            matches!(other.get_type(schema), Ok(DataType::Interval(_) | DataType::Duration(_)))
+        }
+    };
+    let is_date =
+        |expr: &Expr| matches!(expr.get_type(schema), Ok(DataType::Date32 | DataType::Date64));
+    let date = if may_have_hours(&sum.right) && is_date(&sum.left) {
+        &mut sum.left
+    } else if is_date(&sum.right) && may_have_hours(&sum.left) {
+        &mut sum.right
+    } else {
+        return sum;
+    };
+    *date = cast(std::mem::take(date), DataType::Timestamp(TimeUnit::Microsecond, None));
+    sum
 }

@@ -6,7 +6,9 @@
 //! Upstream: apache/datafusion#1360, #10308 and #25175.
 
 mod coercion;
+pub mod intervals;
 mod literals;
+mod plans;
 mod truncation;
 pub mod zones;
 
@@ -14,8 +16,9 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::{Cast, Expr, TryCast, cast, lit, try_cast};
 
-pub use coercion::{common_type, compare_in_own_unit};
+pub use coercion::{common_type, common_with_subquery, compare_in_own_unit};
 pub use literals::{Operators, choose_types, with_a_zone};
+pub use plans::Relations;
 pub use truncation::DATE_TRUNC;
 
 use super::casts;

@@ -35,3 +35,12 @@ UPDATE b SET z = 100 / (x - 3);
 
 -- rows: 1|10, 2|NULL, 3|30, NULL|40
 SELECT * FROM b;
+CREATE TABLE made AS SELECT 1 AS v;
+INSERT INTO made VALUES ((SELECT max(v) + 1 FROM made)), (7);
+UPDATE made SET v = NULL WHERE v = 7;
+-- rows: 1, 2, NULL
+SELECT v FROM made;
+-- error: no column of the table
+UPDATE made SET other.v = 9;
+-- error: the aggregate sum cannot be in SET
+UPDATE made SET v = sum(v);

@@ -21,3 +21,8 @@ SELECT k, (SELECT f.v AS c FROM f AS g WHERE g.k > f.k ORDER BY c LIMIT 1) FROM 
 
 -- rows: 3.0
 SELECT s FROM (SELECT k, sum(v) OVER (ORDER BY k ROWS 1 PRECEDING) AS s FROM f WHERE k > 3) AS w WHERE k = 6;
+CREATE TABLE tops (k INT, v DOUBLE) AS VALUES (1, 1.5), (2, 'NaN'::DOUBLE), (3, 0.0);
+-- rows: 2|NaN
+SELECT k, max(v) AS m FROM tops GROUP BY k ORDER BY m DESC LIMIT 1;
+-- rows: 0.0, 1.5
+SELECT DISTINCT v FROM tops ORDER BY v LIMIT 2;

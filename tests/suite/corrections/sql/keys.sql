@@ -29,3 +29,12 @@ CREATE TABLE q (id INT PRIMARY KEY) AS VALUES (1), (1);
 
 -- error: a key of an external table
 CREATE EXTERNAL TABLE r (id INT PRIMARY KEY) STORED AS CSV LOCATION 'r.csv';
+CREATE TABLE listed (id INT PRIMARY KEY) AS VALUES (1), (2);
+-- rows: 1, 2
+SELECT DISTINCT id FROM (SELECT id, unnest([1, 2]) FROM listed);
+-- rows: 1|1, 1|1, 2|1, 2|1
+SELECT id, count(*) FROM (SELECT id, unnest([1, 2]) AS u FROM listed) GROUP BY id, u;
+-- rows: 1|2
+SELECT id, u FROM (SELECT id, unnest([1, 2]) AS u FROM listed) ORDER BY id, u DESC LIMIT 1;
+-- error: NULLS NOT DISTINCT is not supported
+CREATE TABLE once (a INT, UNIQUE NULLS NOT DISTINCT (a));

@@ -45,3 +45,8 @@ PREPARE next(BIGINT) AS SELECT b + $1 FROM n;
 
 -- error: overflow
 EXECUTE next(1);
+CREATE TABLE long_decimals AS SELECT CAST('12345678901234567890' AS DECIMAL(38, 0)) AS d;
+-- error: overflow
+SELECT d * d FROM long_decimals;
+-- rows: 24691357802469135780
+SELECT d + d FROM long_decimals;

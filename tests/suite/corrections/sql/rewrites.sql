@@ -49,3 +49,11 @@ WHERE nullif(a.y, 5) = nullif(c.y, 5);
 
 -- rows: 3
 SELECT a.y FROM a RIGHT JOIN b ON a.y = b.x WHERE (SELECT 2) > 1 AND least(a.x, a.y) = b.x - 1;
+
+-- rows: 2|2|4.5|Decimal128(14, 1)
+SELECT count(DISTINCT a * 2), count(DISTINCT (a * 2) + 0 * 1), sum(d), arrow_typeof(sum(d))
+FROM (VALUES (1, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(4, 1))) v(a, d);
+
+-- rows: 2|4.5|Decimal128(14, 1)
+SELECT count(DISTINCT a), sum(d), arrow_typeof(sum(d))
+FROM (VALUES (1, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(4, 1))) v(a, d);

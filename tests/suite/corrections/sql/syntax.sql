@@ -41,3 +41,17 @@ CREATE TABLE c (n INT CHECK (n > 0));
 
 -- error: is not a number
 SELECT 1__0;
+-- rows: false|true, true|false
+SELECT x ISNULL, x NOTNULL FROM (VALUES (1), (NULL)) AS t(x);
+-- rows: 16777217.0
+SELECT CAST(16777217 AS FLOAT(53));
+-- rows: 2|1
+SELECT l[2].a, {'a': 1}.a FROM (SELECT [{'a': 1}, {'a': 2}] AS l);
+-- rows: 10|7|2|1
+SELECT sum((x + 1) * 2), sum(x + 1 * 2), count(CASE WHEN x IN (SELECT * FROM range(3)) THEN 1 END), count(CASE WHEN x IN (SELECT * FROM range(2)) THEN 1 END) FROM (VALUES (1), (2)) AS t(x);
+-- error: the window function row_number cannot be in WHERE
+SELECT * FROM range(3) WHERE row_number() OVER () = 1;
+-- error: LIMIT and OFFSET take constants
+SELECT * FROM range(3) LIMIT (SELECT 2);
+-- error: planning: No function matches
+SELECT sum('a');

@@ -18,3 +18,16 @@ SELECT * FROM w;
 
 -- error: cannot be made of itself
 CREATE OR REPLACE VIEW v AS SELECT * FROM v;
+CREATE TABLE first_one AS SELECT 1 AS x;
+PREPARE latest AS SELECT x FROM first_one;
+CREATE OR REPLACE TABLE first_one AS SELECT 2 AS x;
+-- rows: 2
+EXECUTE latest;
+CREATE VIEW of_first AS SELECT x FROM first_one;
+CREATE SCHEMA other;
+CREATE TABLE other.first_one AS SELECT 9 AS x;
+SET datafusion.catalog.default_schema = 'other';
+CREATE OR REPLACE TABLE public.first_one AS SELECT 3 AS x;
+-- rows: 3
+SELECT * FROM public.of_first;
+SET datafusion.catalog.default_schema = 'public';

@@ -1,0 +1,97 @@
+//! Decimal arithmetic whose result has more than 38 digits is an error. DataFusion lets it through as
+//! long as it fits 128 bits, and then prints it without its last digit.
+//!
+//! An operation whose operands rule that out stays as it is, and so does one that only feeds a sum, which
+//! has its own check.
+
+use std::sync::LazyLock;
+
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Decimal128Type};
+use datafusion::common::{ScalarValue, exec_err};
+use datafusion::logical_expr::{BinaryExpr, ColumnarValue, Expr, Operator, lit};
+use lanesql_engine::own::{Nulls, OwnScalar, aggregate_name};
+
+use super::expressions::{Function, Scope};
+use crate::Result;
+
+const LARGEST: i128 = 10_i128.pow(DECIMAL128_MAX_PRECISION as u32) - 1;
+
+/// Its first argument, which must be between the other two.
+pub static WITHIN: Function = LazyLock::new(|| {
+    OwnScalar::udf("checked_decimal", 0, Nulls::Strict, |call| {
+        let values = call.args[0].to_array(call.number_rows)?;
+        if values
+            .as_primitive::<Decimal128Type>()
+            .iter()
+            .flatten()
+            .any(|value| value.unsigned_abs() > LARGEST as u128)
+        {
+            return exec_err!(
+                "decimal overflow: a result has more than {DECIMAL128_MAX_PRECISION} digits"
+            );
+        }
+        Ok(ColumnarValue::Array(values))
+    })
+});
+
+pub fn checked(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    match expr {
+        Expr::BinaryExpr(BinaryExpr {
+            op: Operator::Plus | Operator::Minus | Operator::Multiply | Operator::Divide,
+            ..
+        }) if let DataType::Decimal128(all @ DECIMAL128_MAX_PRECISION, scale) =
+            scope.type_of(expr)?
+            && whole_digits(expr, scope)
+                .is_none_or(|whole| whole + i32::from(scale) > all.into()) =>
+        {
+            let bound = |value| lit(ScalarValue::Decimal128(Some(value), all, scale));
+            Ok(Some(WITHIN.call(vec![expr.clone(), bound(-LARGEST), bound(LARGEST)])))
+        }
+        // The plan is being analyzed again.
+        Expr::ScalarFunction(_) => {
+            Ok(unchecked(expr).filter(|inner| unchecked(inner).is_some()).cloned())
+        }
+        Expr::AggregateFunction(call)
+            if let (Ok("sum" | "avg"), [value]) =
+                (aggregate_name(&call.func), &call.params.args[..])
+                && let Some(value) = unchecked(value) =>
+        {
+            let mut call = call.clone();
+            call.params.args = vec![value.clone()];
+            Ok(Some(Expr::AggregateFunction(call)))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// What `expr` checks, if it is a check.
+fn unchecked(expr: &Expr) -> Option<&Expr> {
+    let Expr::ScalarFunction(call) = expr else { return None };
+    call.args.first().filter(|_| call.func == *WITHIN)
+}
+
+/// The most digits before the point that a number can have.
+fn whole_digits(expr: &Expr, scope: &Scope) -> Option<i32> {
+    let of_its_type = || match scope.type_of(expr).ok()? {
+        DataType::Decimal128(all, scale) => Some(i32::from(all) - i32::from(scale)),
+        own => own.is_integer().then_some(20),
+    };
+    match expr {
+        Expr::Literal(ScalarValue::Int64(Some(value)), _) => {
+            Some(value.unsigned_abs().checked_ilog10().unwrap_or(0) as i32 + 1)
+        }
+        Expr::Cast(cast) => whole_digits(&cast.expr, scope).into_iter().chain(of_its_type()).min(),
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
+            Operator::Plus | Operator::Minus => {
+                Some(whole_digits(left, scope)?.max(whole_digits(right, scope)?) + 1)
+            }
+            Operator::Multiply => Some(whole_digits(left, scope)? + whole_digits(right, scope)?),
+            Operator::Divide if let Ok(DataType::Decimal128(_, scale)) = scope.type_of(right) => {
+                Some(whole_digits(left, scope)? + i32::from(scale))
+            }
+            _ => of_its_type(),
+        },
+        _ => of_its_type(),
+    }
+}

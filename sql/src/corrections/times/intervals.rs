@@ -1,0 +1,174 @@
+//! Intervals are compared by their lengths, with months of 30 days and days of 24 hours. DataFusion
+//! compares their months, then their days and then the rest, so that 25 hours are less than a day.
+//!
+//! And a day that is added to a zoned time may end in the hour in which the clocks change, which
+//! DataFusion fails on.
+
+use std::sync::LazyLock;
+
+use chrono::{DateTime, Months, TimeDelta};
+use datafusion::arrow::array::timezone::Tz;
+use datafusion::arrow::array::{AsArray, Int64Array};
+use datafusion::arrow::compute::{self, try_binary};
+use datafusion::arrow::datatypes::{
+    DataType, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit, TimeUnit,
+};
+use datafusion::arrow::error::ArrowError;
+use datafusion::common::{ScalarValue, internal_err};
+use datafusion::functions_aggregate::first_last::first_value_udaf;
+use datafusion::logical_expr::{
+    BinaryExpr, ColumnarValue, Expr, ExprFunctionExt, LogicalPlan, Operator, Sort, cast, lit,
+};
+use lanesql_engine::own::{Nulls, OwnScalar, aggregate_name};
+
+use super::coercion::is_comparison;
+use super::zones::{is_utc, offset_at, ticks_per_second};
+use crate::Result;
+use crate::corrections::expressions::{Function, Scope, map_operands};
+
+const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
+const NANOSECONDS: i64 = 1_000_000_000;
+
+/// An interval's length as a duration of the second argument's type, or the longest that that holds.
+pub static LENGTH: Function = LazyLock::new(|| {
+    OwnScalar::udf("interval_length", 1, Nulls::Strict, |call| {
+        let to @ DataType::Duration(unit) = call.return_type() else {
+            return internal_err!("a length is a duration");
+        };
+        let length = |IntervalMonthDayNano { months, days, nanoseconds }| {
+            let days = i128::from(months) * 30 + i128::from(days);
+            let length = days * 86_400 * i128::from(NANOSECONDS) + i128::from(nanoseconds);
+            (length / i128::from(NANOSECONDS / ticks_per_second(*unit)))
+                .clamp(i64::MIN.into(), i64::MAX.into()) as i64
+        };
+        let intervals = compute::cast(&call.args[0].to_array(call.number_rows)?, &INTERVAL)?;
+        let lengths: Int64Array =
+            intervals.as_primitive::<IntervalMonthDayNanoType>().unary(length);
+        Ok(ColumnarValue::Array(compute::cast(&lengths, to)?))
+    })
+});
+
+/// A zoned time and an interval, whose months and days are those of the zone's calendar.
+pub static ADD_IN_ZONE: Function = LazyLock::new(|| {
+    OwnScalar::udf("add_in_zone", 0, Nulls::Strict, |call| {
+        let to @ DataType::Timestamp(unit, Some(zone)) = call.return_type() else {
+            return internal_err!("a time has no zone");
+        };
+        let (zone, per_second) = (zone.parse()?, ticks_per_second(*unit));
+        let ticks = compute::cast(&call.args[0].to_array(call.number_rows)?, &DataType::Int64)?;
+        let intervals = compute::cast(&call.args[1].to_array(call.number_rows)?, &INTERVAL)?;
+        let intervals = intervals.as_primitive::<IntervalMonthDayNanoType>();
+        let sums: Int64Array =
+            try_binary(ticks.as_primitive::<Int64Type>(), intervals, |ticks, interval| {
+                add(ticks, per_second, zone, interval)
+                    .ok_or_else(|| ArrowError::ComputeError("Timestamp out of range".to_owned()))
+            })?;
+        Ok(ColumnarValue::Array(compute::cast(&sums, to)?))
+    })
+});
+
+fn add(mut ticks: i64, per_second: i64, zone: Tz, interval: IntervalMonthDayNano) -> Option<i64> {
+    if (interval.months, interval.days) != (0, 0) {
+        let local = DateTime::from_timestamp(ticks.div_euclid(per_second), 0)?
+            .with_timezone(&zone)
+            .naive_local();
+        let months = Months::new(interval.months.unsigned_abs());
+        let local = if interval.months < 0 {
+            local.checked_sub_months(months)
+        } else {
+            local.checked_add_months(months)
+        };
+        let local = local?.checked_add_signed(TimeDelta::days(interval.days.into()))?;
+        let seconds = local.and_utc().timestamp() - offset_at(zone, local);
+        ticks = seconds.checked_mul(per_second)?.checked_add(ticks.rem_euclid(per_second))?;
+    }
+    ticks.checked_add(interval.nanoseconds / (NANOSECONDS / per_second))
+}
+
+fn is_interval(expr: &Expr, scope: &Scope) -> bool {
+    matches!(scope.type_of(expr), Ok(DataType::Interval(_)))
+}
+
+fn length(interval: Expr, unit: TimeUnit) -> Result<Expr> {
+    Ok(LENGTH
+        .call(vec![interval, lit(ScalarValue::Int64(Some(0)).cast_to(&DataType::Duration(unit))?)]))
+}
+
+/// Comes before DataFusion turns a duration into an interval for their comparison.
+pub fn by_length(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    let operands: Vec<&Expr> = match expr {
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) => vec![left, right],
+        Expr::Between(between) => vec![&between.expr, &between.low, &between.high],
+        Expr::InList(list) => [&*list.expr].into_iter().chain(&list.list).collect(),
+        Expr::AggregateFunction(call)
+            if let [value] = &call.params.args[..]
+                && is_interval(value, scope) =>
+        {
+            let length = length(value.clone(), TimeUnit::Microsecond)?;
+            return Ok(match aggregate_name(&call.func) {
+                Ok(name @ ("min" | "max")) => {
+                    let first = first_value_udaf()
+                        .call(vec![value.clone()])
+                        .order_by(vec![length.sort(name == "min", false)]);
+                    Some(
+                        call.params
+                            .filter
+                            .iter()
+                            .fold(first, |first, filter| first.filter(*filter.clone()))
+                            .build()?,
+                    )
+                }
+                Ok("count") if call.params.distinct => {
+                    let mut call = call.clone();
+                    call.params.args = vec![length];
+                    Some(Expr::AggregateFunction(call))
+                }
+                _ => None,
+            });
+        }
+        _ => return Ok(None),
+    };
+    if !operands.iter().any(|operand| is_interval(operand, scope)) {
+        return Ok(None);
+    }
+    let is_fine = |operand: &&Expr| {
+        matches!(scope.type_of(operand), Ok(DataType::Duration(TimeUnit::Nanosecond)))
+    };
+    let unit =
+        if operands.iter().any(is_fine) { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+    let as_length = |operand: Expr| match scope.type_of(&operand)? {
+        DataType::Interval(_) => length(operand, unit),
+        own if own.is_string() => length(cast(operand, INTERVAL), unit),
+        _ => Ok(cast(operand, DataType::Duration(unit))),
+    };
+    map_operands(expr, as_length).map(Some)
+}
+
+/// The sort, with lengths in place of any keys that are intervals.
+pub fn sort_by_length(sort: &Sort, scope: &Scope) -> Result<Option<LogicalPlan>> {
+    if !sort.expr.iter().any(|key| is_interval(&key.expr, scope)) {
+        return Ok(None);
+    }
+    let mut sort = sort.clone();
+    for key in sort.expr.iter_mut().filter(|key| is_interval(&key.expr, scope)) {
+        key.expr = length(key.expr.clone(), TimeUnit::Microsecond)?;
+    }
+    Ok(Some(LogicalPlan::Sort(sort)))
+}
+
+/// For a zone that has a name, and so may have summer time.
+pub fn added_in_zone(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    let Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::Plus | Operator::Minus), right }) =
+        expr
+    else {
+        return Ok(None);
+    };
+    let (time, interval) = match (is_interval(right, scope), op) {
+        (true, Operator::Plus) => (left, *right.clone()),
+        (true, _) => (left, Expr::Negative(right.clone())),
+        (false, Operator::Plus) if is_interval(left, scope) => (right, *left.clone()),
+        _ => return Ok(None),
+    };
+    let has_rules = matches!(scope.type_of(time)?, DataType::Timestamp(_, Some(zone)) if !is_utc(&zone) && !zone.starts_with(['+', '-']));
+    Ok(has_rules.then(|| ADD_IN_ZONE.call(vec![*time.clone(), interval])))
+}

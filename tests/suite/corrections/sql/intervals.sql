@@ -1,0 +1,29 @@
+CREATE TABLE spans (k INT, since TIMESTAMP, until TIMESTAMP) AS VALUES (1, '2024-01-01', '2024-01-10'), (2, '2024-01-01', '2024-01-01 05:00:00'), (3, '2024-01-01', '9999-12-31');
+-- rows: 1, 3
+SELECT k FROM spans WHERE until - since > INTERVAL '1 day';
+-- rows: 1
+SELECT k FROM spans WHERE until - since BETWEEN INTERVAL '9 days' AND INTERVAL '1 month';
+-- rows: true|false
+SELECT INTERVAL '1 day' = INTERVAL '24 hours', INTERVAL '1 day' > INTERVAL '25 hours';
+CREATE TABLE waits (k INT, i INTERVAL) AS VALUES (1, INTERVAL '1 day'), (2, INTERVAL '100 hours'), (3, INTERVAL '24 hours'), (4, NULL);
+-- rows: 100 hours|2
+SELECT max(i), count(DISTINCT i) FROM waits;
+-- rows: 1, 3, 2, 4
+SELECT k FROM waits ORDER BY i, k;
+-- rows: 2024-03-10T05:00:00|2024-03-11
+SELECT DATE '2024-03-10' + INTERVAL '5 hours', DATE '2024-03-10' + INTERVAL '1 day';
+CREATE TABLE days (d DATE) AS VALUES ('9999-12-31');
+-- rows: 2024-01-01T05:00:00, 2024-01-10T00:00:00, 9999-12-31T00:00:00
+SELECT d FROM days UNION SELECT until FROM spans;
+-- rows: 3
+SELECT k FROM spans WHERE until IN (SELECT d FROM days);
+-- rows: 1
+SELECT count(*) FROM (SELECT until FROM spans INTERSECT SELECT d FROM days);
+-- rows: true
+SELECT now() < ANY (SELECT until FROM spans);
+-- error: the time zone 'Nowhere/City' is not supported
+SET TIME ZONE 'Nowhere/City';
+SET TIME ZONE 'America/New_York';
+-- rows: 2024-11-03T01:30:00-05:00|2024-03-10T03:30:00-04:00
+SELECT TIMESTAMPTZ '2024-11-02 01:30:00' + INTERVAL '1 day', TIMESTAMPTZ '2024-03-11 02:30:00' - INTERVAL '1 day';
+SET TIME ZONE '+00:00';
