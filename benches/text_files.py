@@ -98,7 +98,7 @@ def compare(arguments: argparse.Namespace, file: Path) -> None:
     ours = [run_lanesql(program, "auto", copy, 1)[0][0] for _ in range(runs)]
     # lanesql leaves out the spaces around a value of CSV that has no quotes.
     rows = "SELECT * REPLACE (trim(o_comment) AS o_comment) FROM"
-    rest = duckdb.sql(f"{rows} '{file}' EXCEPT ALL {rows} '{file}.parquet' LIMIT 1").fetchall()
+    rest = duckdb.execute(f"{rows} '{file}' EXCEPT ALL {rows} '{file}.parquet' LIMIT 1").fetchall()
     if rest:
         sys.exit(f"The copy lacks {rest}.")
     print_row(f"{label}, COPY to Parquet", statistics.median(ours), statistics.median(theirs))

@@ -15,6 +15,16 @@ fn last_bits(of: &DataType) -> Tolerance {
     Tolerance { relative: 20.0 * epsilon, absolute: 20.0 * epsilon * least }
 }
 
+/// The operation on operands that are cut down so far that it cannot overflow.
+fn within_range(a: &str, operator: &str, b: &str, of: &DataType) -> String {
+    let bits = 8 * of.primitive_width().unwrap();
+    let root = format!("arrow_cast({}, '{of}')", (1_u64 << (bits - 1)).isqrt());
+    match operator {
+        "-" => format!("({a} % {root} + {root} - {b} % {root})"),
+        _ => format!("(({a} % {root}) {operator} ({b} % {root}))"),
+    }
+}
+
 impl Scope<'_> {
     pub fn integer(self, of: &DataType) -> String {
         let Self { dice, .. } = self;
@@ -30,7 +40,8 @@ impl Scope<'_> {
             8 => format!("({a} {} arrow_cast({}, '{of}'))", dice.word("<< >>"), dice.roll(0..70)),
             9 | 10 => self.fitted(&self.string_measure(), of),
             11..14 if let Some(part) = self.date_part() => self.fitted(&part, of),
-            _ => format!("({a} {} {b})", dice.word("+ - *")),
+            14 if self.may_fail => format!("({a} {} {b})", dice.word("+ - *")),
+            _ => within_range(&a, dice.word("+ - *"), &b, of),
         }
     }
 

@@ -209,7 +209,9 @@ impl PhysicalProtoConverterExtension for Writer<'_> {
         plan: &Plan,
         _: &dyn PhysicalExtensionCodec,
     ) -> Result<PhysicalPlanNode> {
-        let (node, mut nodes) = (self.node(plan)?, self.nodes.borrow_mut());
+        // This is the caller's thread, and unoptimised, DataFusion takes 100 kB of stack for each level.
+        let node = stacker::maybe_grow(1 << 20, 16 << 20, || self.node(plan))?;
+        let mut nodes = self.nodes.borrow_mut();
         nodes.push(node);
         Ok(extension((nodes.len() as u64 - 1).encode_to_vec()))
     }
