@@ -10,7 +10,6 @@ SELECT id, CAST(moment AS DATE), CAST(zoned AS DATE), CAST(zoned AS TIME) a, CAS
 SELECT date_trunc('year', day), count(*), min(day + INTERVAL '1 day') FROM t WHERE day < TIMESTAMP '2020-01-01 12:00:00' GROUP BY 1;
 SELECT id, day + INTERVAL '19 months' - INTERVAL '17 days' - INTERVAL '19 hours 4 months' + INTERVAL '1 month' - INTERVAL '2 months' FROM t;
 SELECT id, moment - TIMESTAMP '1970-01-02' > INTERVAL '30 minutes', moment - TIMESTAMP '1970-01-01' < INTERVAL '1 day', INTERVAL '-1 month 3 days' >= duration, duration - duration = INTERVAL '0 seconds' FROM kinds;
-SELECT arrow_cast(sparse, 'Duration(Second)') > INTERVAL '1 hour' FROM t;
 -- error: out of range
 SELECT moment + INTERVAL '280 years' FROM kinds;
 -- error: exceeds the representable

@@ -3,6 +3,8 @@ CREATE TABLE spans (k INT, since TIMESTAMP, until TIMESTAMP) AS VALUES (1, '2024
 SELECT k FROM spans WHERE until - since > INTERVAL '1 day';
 -- rows: 1
 SELECT k FROM spans WHERE until - since BETWEEN INTERVAL '9 days' AND INTERVAL '1 month';
+-- rows: false, true
+SELECT arrow_cast(s, 'Duration(Second)') > INTERVAL '1 hour' FROM (VALUES (-3890000007391), (3890000007391)) AS t(s);
 -- rows: true|false
 SELECT INTERVAL '1 day' = INTERVAL '24 hours', INTERVAL '1 day' > INTERVAL '25 hours';
 CREATE TABLE waits (k INT, i INTERVAL) AS VALUES (1, INTERVAL '1 day'), (2, INTERVAL '100 hours'), (3, INTERVAL '24 hours'), (4, NULL);
