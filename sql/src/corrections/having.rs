@@ -1,36 +1,21 @@
 //! An aggregate with no keys, or with an empty grouping set, has a row even when its input has none.
 //! DataFusion moves a condition that names no column below it, so `HAVING (SELECT false)` keeps that row.
 
-use std::sync::Arc;
-
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, LogicalPlan};
-use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
 use super::growth;
 use crate::Result;
 
-/// Stands in for DataFusion's rule that pushes filters down, under its name.
-#[derive(Debug)]
-pub struct Guarded(pub Arc<dyn OptimizerRule + Send + Sync>);
-
-impl OptimizerRule for Guarded {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        self.0.apply_order()
-    }
-
-    fn rewrite(
-        &self,
-        node: LogicalPlan,
-        config: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
-        let stays = is_total(&node) || growth::swells_below(&node);
-        if stays { Ok(Transformed::no(node)) } else { self.0.rewrite(node, config) }
-    }
+/// Runs `stock`, the rule that pushes filters down, unless the filter has to stay.
+pub fn rewrite(
+    stock: &dyn OptimizerRule,
+    node: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let stays = is_total(&node) || growth::swells_below(&node);
+    if stays { Ok(Transformed::no(node)) } else { stock.rewrite(node, config) }
 }
 
 /// Whether it is such an aggregate, below any number of filters.

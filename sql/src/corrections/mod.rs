@@ -31,6 +31,7 @@ pub mod set_operations;
 mod similar_to;
 mod simplify;
 mod sink;
+mod stand_in;
 mod structs;
 mod subqueries;
 pub mod syntax;
@@ -47,6 +48,7 @@ use datafusion::optimizer::AnalyzerRule;
 use lanesql_engine::identity::identifying;
 
 use expressions::Expressions;
+use stand_in::StandIn;
 
 /// Gives a DataFusion session of your own SQL's answers where DataFusion's differ: checked integer
 /// arithmetic, three-valued subqueries, `DELETE` and `UPDATE` of just the rows that are selected, and
@@ -107,14 +109,13 @@ impl WithCorrections for SessionStateBuilder {
         let optimizer = &mut self.optimizer().get_or_insert_default().rules;
         optimizer.retain(|rule| !SUPERSEDED.contains(&rule.name()));
         for rule in optimizer.iter_mut() {
-            match rule.name() {
-                "simplify_expressions" => *rule = Arc::new(simplify::Guarded(rule.clone())),
-                "push_down_filter" => *rule = Arc::new(having::Guarded(rule.clone())),
-                "single_distinct_aggregation_to_group_by" => {
-                    *rule = Arc::new(aggregates::distinct::Grouped(rule.clone()))
-                }
-                _ => {}
-            }
+            let rewrite = match rule.name() {
+                "simplify_expressions" => simplify::rewrite,
+                "push_down_filter" => having::rewrite,
+                "single_distinct_aggregation_to_group_by" => aggregates::distinct::rewrite,
+                _ => continue,
+            };
+            *rule = Arc::new(StandIn { stock: rule.clone(), rewrite });
         }
         dependencies::install(optimizer);
         null_keys::install(optimizer);

@@ -13,54 +13,39 @@
 //!
 //! Upstream: apache/datafusion#24246 and #24380.
 
-use std::sync::Arc;
-
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, LogicalPlan, Operator, lit};
-use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
 use super::expressions::{Scope, has_expr, is_constant, map_keeping_names, may_fail, stock_call};
 use super::opaque::{SHIELD, shield};
 use super::times;
 use crate::Result;
 
-/// Stands in for DataFusion's rule, under its name.
-#[derive(Debug)]
-pub struct Guarded(pub Arc<dyn OptimizerRule + Send + Sync>);
-
-impl OptimizerRule for Guarded {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        self.0.apply_order()
-    }
-
-    fn rewrite(
-        &self,
-        node: LogicalPlan,
-        config: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
-        let simplified = if has_expr(&node, may_be_at_risk) {
-            let is_condition = matches!(
-                node,
-                LogicalPlan::Filter(_) | LogicalPlan::Join(_) | LogicalPlan::TableScan(_)
-            );
-            // The rule may put a projection over an aggregate, and so move its expressions down.
-            let is_aggregate = matches!(node, LogicalPlan::Aggregate(_));
-            let shielded = map_keeping_names(node, |expr| shielded(expr, is_condition))?;
-            self.0.rewrite(shielded, config)?.map_data(|node| {
-                let node = unshielded(node)?;
-                Ok(if is_aggregate { node.data.map_children(unshielded)?.data } else { node.data })
-            })?
-        } else {
-            self.0.rewrite(node, config)?
-        };
-        simplified.transform_data(times::compare_in_own_unit)
-    }
+/// Runs `stock` with the operands that are at risk shielded.
+pub fn rewrite(
+    stock: &dyn OptimizerRule,
+    node: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let simplified = if has_expr(&node, may_be_at_risk) {
+        let is_condition = matches!(
+            node,
+            LogicalPlan::Filter(_) | LogicalPlan::Join(_) | LogicalPlan::TableScan(_)
+        );
+        // The rule may put a projection over an aggregate, and so move its expressions down.
+        let is_aggregate = matches!(node, LogicalPlan::Aggregate(_));
+        let shielded = map_keeping_names(node, |expr| shielded(expr, is_condition))?;
+        stock.rewrite(shielded, config)?.map_data(|node| {
+            let node = unshielded(node)?;
+            Ok(if is_aggregate { node.data.map_children(unshielded)?.data } else { node.data })
+        })?
+    } else {
+        stock.rewrite(node, config)?
+    };
+    simplified.transform_data(times::compare_in_own_unit)
 }
 
 fn may_be_at_risk(expr: &Expr) -> bool {

@@ -2,45 +2,30 @@
 //! threads. Its rule passes over a call that has an alias, as each does whose argument was rewritten. It
 //! also adds up a `sum` beside the call twice, which makes a DECIMAL wider than the query declares.
 
-use std::sync::Arc;
-
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, Projection};
-use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 use itertools::Itertools;
 
 use crate::Result;
 
-/// Stands in for DataFusion's rule, under its name.
-#[derive(Debug)]
-pub struct Grouped(pub Arc<dyn OptimizerRule + Send + Sync>);
-
-impl OptimizerRule for Grouped {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        self.0.apply_order()
-    }
-
-    fn rewrite(
-        &self,
-        node: LogicalPlan,
-        config: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
-        let Some(bare) = without_aliases(&node)? else { return Ok(Transformed::no(node)) };
-        let LogicalPlan::Projection(named) = self.0.rewrite(bare, config)?.data else {
-            return Ok(Transformed::no(node));
-        };
-        let declared = named.expr.into_iter().zip(node.schema().iter());
-        let values = declared.map(|(value, (table, field))| {
-            let value = value.unalias().cast_to(field.data_type(), named.input.schema())?;
-            Ok(value.alias_qualified(table.cloned(), field.name()))
-        });
-        let values = values.collect::<Result<_>>()?;
-        Ok(Transformed::yes(LogicalPlan::Projection(Projection::try_new(values, named.input)?)))
-    }
+/// Runs `stock` on the calls without their aliases, and gives its results the declared types.
+pub fn rewrite(
+    stock: &dyn OptimizerRule,
+    node: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let Some(bare) = without_aliases(&node)? else { return Ok(Transformed::no(node)) };
+    let LogicalPlan::Projection(named) = stock.rewrite(bare, config)?.data else {
+        return Ok(Transformed::no(node));
+    };
+    let declared = named.expr.into_iter().zip(node.schema().iter());
+    let values = declared.map(|(value, (table, field))| {
+        let value = value.unalias().cast_to(field.data_type(), named.input.schema())?;
+        Ok(value.alias_qualified(table.cloned(), field.name()))
+    });
+    let values = values.collect::<Result<_>>()?;
+    Ok(Transformed::yes(LogicalPlan::Projection(Projection::try_new(values, named.input)?)))
 }
 
 /// An aggregate with a `DISTINCT` call, whose schema alone has the names of the calls.
