@@ -17,8 +17,9 @@ pub fn external(error: impl Into<DataFusionError>) -> Error {
 /// Whether the CPU may take over where the device has failed. An ill-formed request is a bug in lanesql,
 /// which falling back would hide.
 pub fn is_device_fault(error: &Error) -> bool {
-    use Error::{Driver, NoDevice, NotCompiled, OutOfMemory, Unsupported};
-    matches!(error, NoDevice(_) | Unsupported(_) | OutOfMemory(_) | Driver(_) | NotCompiled)
+    use Error::{Build, Driver, NoDevice, NotCompiled, Unsupported};
+    error.is_out_of_memory()
+        || matches!(error, NoDevice(_) | Unsupported(_) | Driver(_) | Build(_) | NotCompiled)
 }
 
 pub fn into_datafusion(error: Error) -> DataFusionError {
@@ -27,7 +28,7 @@ pub fn into_datafusion(error: Error) -> DataFusionError {
         Error::External(error) => {
             error.downcast().map_or_else(DataFusionError::External, |error| *error)
         }
-        Error::OutOfMemory(_) => DataFusionError::ResourcesExhausted(error.to_string()),
+        _ if error.is_out_of_memory() => DataFusionError::ResourcesExhausted(error.to_string()),
         _ => DataFusionError::Execution(error.to_string()),
     }
 }

@@ -224,7 +224,7 @@ impl GpuOptions {
         let index = device.index();
         Ok(device
             .with_memory_limit(self.memory_limit.unwrap_or(usize::MAX))
-            .with_evictor(move || cache::evict(index)))
+            .with_cache(std::sync::Arc::new(cache::Evictor(index))))
     }
 }
 

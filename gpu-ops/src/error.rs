@@ -25,13 +25,22 @@ pub enum Error {
     #[error("out of device memory: {0}")]
     OutOfMemory(String),
 
-    /// The driver refused a call or could not compile a kernel.
+    /// The [host's memory](crate::HostMemory) has no room for spilled rows or a result of this size.
+    #[error("out of memory: the host's memory limit leaves no room for {0} more bytes")]
+    OutOfHostMemory(usize),
+
+    /// The driver refused a call.
     #[error("OpenCL driver: {0}")]
     Driver(String),
+
+    /// The driver could not compile a kernel. This is its compiler's log.
+    #[error("OpenCL driver: cannot compile a kernel: {0}")]
+    Build(String),
 
     /// OpenCL C of your own does not compile. The message shows the line.
     #[error("{0}")]
     Source(String),
+
     /// A kernel is in neither cache, and the job [may not compile](crate::Job::allow_compiling) it.
     #[error("its kernels have not been compiled yet")]
     NotCompiled,
@@ -47,6 +56,13 @@ pub enum Error {
     /// [`Job::cancel`](crate::Job::cancel) was called.
     #[error("the job was cancelled")]
     Cancelled,
+}
+
+impl Error {
+    /// Whether the same work on fewer rows might succeed.
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::OutOfMemory(_) | Self::OutOfHostMemory(_))
+    }
 }
 
 macro_rules! unsupported {

@@ -4,9 +4,9 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 use futures::channel::oneshot;
 
 use crate::column::types::plain_c_type;
-use crate::device::{Arg, Buffer, user_source};
+use crate::device::{Arg, Buffer};
 use crate::error::{invalid, unsupported};
-use crate::{Column, Error, Job, Result};
+use crate::{Column, Error, Job, Result, user_source};
 
 /// A kernel of your own in OpenCL C 1.2, with its arguments.
 ///

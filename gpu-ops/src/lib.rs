@@ -65,22 +65,23 @@ mod spill;
 mod table;
 mod timeline;
 mod tuning;
+mod user_source;
 mod window;
 
 pub use aggregate::{Aggregate, Grouping};
 pub use column::types::{is_supported, plain_type};
 pub use column::{Column, Encoder};
 #[cfg(feature = "fault-injection")]
-pub use device::faults::{
-    fail_calls, hide_extensions, run_short_once, shrink_groups, shrink_staging, use_dictionaries,
+pub use device::Faults;
+pub use device::{
+    Cache, Device, DeviceInfo, DeviceKind, Evictable, cache_folder, write_cache_file,
 };
-pub use device::{Device, DeviceInfo, DeviceKind, cache_folder, write_cache_file};
 pub use error::{Error, Result};
 pub use expr::{
     Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Expr, Function, HostFunction,
     Lambda, Lookup, Math, Rounding, Split, TextFunction,
 };
-pub use job::{HostLease, HostMemory, Job, Report};
+pub use job::{Executor, HostLease, HostMemory, Job, Report, Reservation};
 pub use join::{Join, JoinKind};
 pub use kernel::Kernel;
 pub use pipeline::{Pipeline, Union};

@@ -1,10 +1,14 @@
 //! A record of what the devices and the threads that feed them were doing, and when.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 static RECORDING: Mutex<Option<Vec<Span>>> = Mutex::new(None);
+
+/// Spares every command the lock while nothing is recorded.
+static IS_RECORDING: AtomicBool = AtomicBool::new(false);
 
 /// One command on a device, or one step on the host.
 #[derive(Debug, Clone)]
@@ -30,6 +34,7 @@ impl Timeline {
     /// Starts recording, and discards any recording under way.
     pub fn record() -> Self {
         *RECORDING.lock() = Some(Vec::new());
+        IS_RECORDING.store(true, Ordering::Relaxed);
         Self(())
     }
 
@@ -43,13 +48,16 @@ impl Timeline {
 
 impl Drop for Timeline {
     fn drop(&mut self) {
+        IS_RECORDING.store(false, Ordering::Relaxed);
         *RECORDING.lock() = None;
     }
 }
 
 /// Records what `describe` gives, which is called only if anything is being recorded.
 pub(crate) fn note(describe: impl FnOnce() -> Option<Span>) {
-    if let Some(spans) = &mut *RECORDING.lock() {
+    if IS_RECORDING.load(Ordering::Relaxed)
+        && let Some(spans) = &mut *RECORDING.lock()
+    {
         spans.extend(describe());
     }
 }

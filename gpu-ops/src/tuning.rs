@@ -25,9 +25,6 @@ pub const STAGING_BYTES: usize = 4 << 20;
 /// Staging buffers per device. Pinning costs about 0.5 ms per MiB, so they are few and reused.
 pub const STAGING_BUFFERS: usize = 24;
 
-/// Queues for kernels that run beside the others. A card may have no more than eight channels for all.
-pub const QUEUES_ASIDE: usize = 5;
-
 /// Downloads up to this size skip the staging buffers: latency matters more than rate.
 pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
 
@@ -143,7 +140,7 @@ pub const WORKING_BYTES_PER_ROW: usize = 128;
 pub const INDEX_BYTES_PER_ROW: usize = 36;
 
 /// No operator gathers more than this on the device, which keeps its rows below 2^30.
-pub const MOST_ROOM: u64 = 32 << 30;
+pub const LARGEST_QUOTA: u64 = 32 << 30;
 
 /// Buckets that spilled rows are divided into at a time: one digit of the radix sort.
 pub const BUCKETS: usize = 256;

@@ -15,7 +15,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use lanesql::Placement;
-use lanesql_gpu_ops::{Device, Encoder, Job, use_dictionaries};
+use lanesql_gpu_ops::{Device, Encoder, Job};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner, strict_column_validator};
 
 use crate::alone::is_alone;
@@ -89,7 +89,7 @@ async fn check(name: &str, script: &str) {
 /// The tables are small, so their strings never reach the string kernels otherwise.
 async fn check_without_dictionaries(name: &str, script: &str) {
     if is_alone() {
-        use_dictionaries(false);
+        lanesql::Device::best().unwrap().faults().use_dictionaries(false);
         check(name, script).await;
     }
 }
@@ -106,7 +106,7 @@ fn dictionaries_can_be_disabled() {
         encoder.encode(&job, &words).unwrap().size_in_bytes()
     };
     let coded = size();
-    use_dictionaries(false);
+    lanesql::Device::best().unwrap().faults().use_dictionaries(false);
     assert!(size() > 4 * coded, "codes take a byte a row, and spans eight");
 }
 

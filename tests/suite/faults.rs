@@ -7,7 +7,6 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::prelude::SessionConfig;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use lanesql::{Device, Mode, Session};
-use lanesql_gpu_ops::{fail_calls, hide_extensions, run_short_once, shrink_groups};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -50,14 +49,18 @@ async fn sweep(session: &Session, sql: &str, answer: &[String]) {
         run(session, &format!("SET gpu.cache = {cache}")).await;
         run(session, sql).await;
         assert_all_memory_returns(session).await;
-        fail_calls(0..0);
+        lanesql::Device::best().unwrap().faults().fail_calls(0..0);
         assert_eq!(try_run(session, sql).await.unwrap().1.on_cpu, [""; 0]);
         assert_all_memory_returns(session).await;
-        let (calls, mut fallbacks) = (fail_calls(0..0), 0);
+        let (calls, mut fallbacks) =
+            (lanesql::Device::best().unwrap().faults().fail_calls(0..0), 0);
 
         // With the cache, the device is lost for good; without, it fails once.
         for call in 0..calls {
-            fail_calls(call..if cache { usize::MAX } else { call + 1 });
+            lanesql::Device::best()
+                .unwrap()
+                .faults()
+                .fail_calls(call..if cache { usize::MAX } else { call + 1 });
             let (rows, placement) = try_run(session, sql)
                 .await
                 .unwrap_or_else(|error| panic!("call {call} of {sql}: {error}"));
@@ -67,7 +70,7 @@ async fn sweep(session: &Session, sql: &str, answer: &[String]) {
             );
             assert_all_memory_returns(session).await;
         }
-        fail_calls(0..0);
+        lanesql::Device::best().unwrap().faults().fail_calls(0..0);
         // The rest of the calls only ask how long a kernel took.
         assert!(fallbacks > calls / 2, "{fallbacks} of {calls} faults were seen in {sql}");
     }
@@ -112,7 +115,7 @@ async fn a_failed_compile_or_load_falls_back() {
     let (session, answers) = session(100).await;
     let mut reasons = String::new();
     for call in 0..40 {
-        fail_calls(call..usize::MAX);
+        lanesql::Device::best().unwrap().faults().fail_calls(call..usize::MAX);
         let (rows, placement) = try_run(&session, QUERIES[0]).await.unwrap();
         assert_eq!(rows, answers[0]);
         reasons += &placement.on_cpu.concat();
@@ -138,7 +141,7 @@ async fn a_missing_capability_falls_back() {
     let (_, placement) = try_run(&session, "SELECT sum(value) FROM range(5)").await.unwrap();
     assert_eq!(placement.to_string(), "device");
 
-    shrink_groups(1);
+    lanesql::Device::best().unwrap().faults().shrink_groups(1);
     let (rows, placement) = try_run(&session, "SELECT max(value % 3) FROM range(5)").await.unwrap();
     assert_eq!(rows, ["2"]);
     assert_contains(&placement.on_cpu.concat(), "in groups of at most 1");
@@ -155,7 +158,7 @@ async fn any_call_that_runs_short_evicts_from_the_cache() {
     for action in ["upload", "launch a kernel", "download"] {
         run(&session, "UNCACHE TABLE t").await;
         run(&session, "CACHE TABLE idle").await;
-        run_short_once(action);
+        lanesql::Device::best().unwrap().faults().run_short_once(action);
         let explained = run(&session, &format!("EXPLAIN ANALYZE {}", QUERIES[0])).await.concat();
         assert!(!explained.contains("restarts"), "{explained}");
         assert!(!run(&session, "SHOW CACHE").await.concat().contains("idle"), "{action}");
@@ -173,7 +176,7 @@ async fn a_kernel_that_ends_in_an_error_fails_its_job_and_caches_nothing() {
     let table = format!("'{}'", file.path().display());
     prepare(&session, &[&format!("COPY t TO {table}")]).await;
     run(&session, "SET gpu.mode = 'require'").await;
-    run_short_once("run a command");
+    lanesql::Device::best().unwrap().faults().run_short_once("run a command");
     assert_fails(&session, &format!("CACHE TABLE {table} (id)"), "cannot run a command").await;
     assert!(run(&session, "SHOW CACHE").await.is_empty());
     assert_eq!(run(&session, &format!("SELECT sum(id) FROM {table}")).await, ["4950"]);
@@ -206,7 +209,7 @@ async fn a_fault_is_an_error_where_the_cpu_cannot_take_over() {
     let mut batches =
         session.sql("SELECT n + 1 FROM once").await.unwrap().execute_stream().await.unwrap();
     batches.try_next().await.unwrap();
-    fail_calls(0..usize::MAX);
+    lanesql::Device::best().unwrap().faults().fail_calls(0..usize::MAX);
     assert_contains(
         &batches.try_collect::<Vec<_>>().await.unwrap_err().to_string(),
         "rows have already been returned",

@@ -19,7 +19,7 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
-use lanesql_gpu_ops::{Column, Device, Job, Lookup, Result, is_supported};
+use lanesql_gpu_ops::{Column, Device, Job, Result, is_supported};
 
 use decoded::DecodedTable;
 pub use kept::keep;
@@ -166,7 +166,7 @@ pub fn allowance(device: &Device) -> usize {
 /// Drops the least recently used column, or else broadcast array or dataset, that no query is reading, and says whether there was one.
 pub fn evict(device: usize) -> bool {
     let found = STORE.lock().evict(device);
-    found || Lookup::evict(device) || kept::evict(device)
+    found || kept::evict(device)
 }
 
 /// Loads the columns of a table's scan into the cache, listed under the name `table`.
@@ -257,4 +257,14 @@ pub fn cached_columns() -> Vec<CachedColumn> {
     columns.extend(STORE.lock().entries().iter().map(describe));
     columns.sort_by(|a, b| (&a.table, &a.column).cmp(&(&b.table, &b.column)));
     columns
+}
+
+pub struct Evictor(pub usize);
+
+impl lanesql_gpu_ops::Cache for Evictor {
+    fn touch(&self, _: std::sync::Weak<dyn lanesql_gpu_ops::Evictable>) {}
+
+    fn evict(&self) -> bool {
+        evict(self.0)
+    }
 }

@@ -50,17 +50,6 @@ impl Presence {
     }
 }
 
-/// For a fragment that lacks memory and cannot start again: waits a while for another to leave, and
-/// says whether one did.
-pub fn wait_for_one_to_leave(stop: &Stop) -> bool {
-    let mut crowd = CROWD.lock();
-    let (start, left) = (Instant::now(), crowd.1);
-    while crowd.0 > 1 && crowd.1 == left && !stop.is_stopped() && start.elapsed() < PATIENCE {
-        ONE_LEFT.wait_for(&mut crowd, GLANCE);
-    }
-    crowd.1 != left
-}
-
 impl Drop for Presence {
     fn drop(&mut self) {
         let mut crowd = CROWD.lock();

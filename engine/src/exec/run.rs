@@ -17,7 +17,7 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use lanesql_gpu_ops::{Chunk, Error, HostLease, Job, Pipeline, Report};
 use tokio::sync::mpsc;
 
-use super::crowd::{Presence, wait_for_one_to_leave};
+use super::crowd::Presence;
 use super::host_memory::Pool;
 use super::input::{PlanInput, Reading};
 use super::riders::Riders;
@@ -75,8 +75,7 @@ impl Run {
     /// Runs the fragment for the sake of the kernels and columns that it leaves behind.
     pub fn rehearse(&self) -> Result<(), Error> {
         self.read_input.store(true, Ordering::Relaxed);
-        let (job, cache) =
-            (Job::new(&self.exec.device).in_background(), self.exec.route.options.cache());
+        let (job, cache) = (Job::new(&self.exec.device), self.exec.route.options.cache());
         self.attempt(job, cache, &|pipeline, job| self.download(pipeline, job, |_| Ok(())))
             .map(drop)
     }
@@ -135,11 +134,7 @@ impl Run {
 
     fn on_device(&self, sink: Sink) -> Result<(), Error> {
         let (exec, start) = (&self.exec, Instant::now());
-        let (sent_rows, stop, index) =
-            (self.sent_rows.clone(), self.stop.clone(), exec.device.index());
-        let device = exec.device.clone().with_evictor(move || {
-            cache::evict(index) || sent_rows.load(Ordering::Relaxed) && wait_for_one_to_leave(&stop)
-        });
+        let device = exec.device.clone();
         let attempt = |share: usize, cache, presence: Presence| {
             let job = Job::new(&device).with_working_memory(
                 device.memory_limit() / share.max(presence.crowd.min(SMALLEST_SHARE)),

@@ -150,7 +150,7 @@ impl Gatherer {
             rows: wanted.min(job.device().rows_per_chunk()),
             host_bytes: if table.is_some() { usize::MAX } else { BYTES_PER_CHUNK },
             // Three chunks may be on the device at once.
-            device_bytes: (job.room() / 3).clamp(1, ENCODED_BYTES_PER_CHUNK),
+            device_bytes: (job.quota(usize::MAX) / 3).clamp(1, ENCODED_BYTES_PER_CHUNK),
             shrinkage: Arc::new(AtomicUsize::new(1)),
             host: table.is_none().then(|| reading.host.clone()),
         })

@@ -119,7 +119,7 @@ impl Decoder {
         let chunks = row_groups.iter().map(|group| Ok((group.clone(), group.chunk(field)?)));
         let chunks: Set = chunks.collect::<Result<_>>()?;
         let sizes = chunks.iter().map(|(_, chunk)| chunk.device_bytes());
-        let sets = runs(sizes, SET_BYTES.min(self.job.room() / SETS_AT_ONCE));
+        let sets = runs(sizes, SET_BYTES.min(self.job.quota(usize::MAX) / SETS_AT_ONCE));
         Ok(sets.into_iter().map(|run| chunks[run].to_vec()).collect())
     }
 
@@ -133,7 +133,7 @@ impl Decoder {
         let size = |set: &Set| {
             set.iter().map(|(_, chunk)| chunk.device_bytes()).fold(1, usize::saturating_add)
         };
-        let fitting = self.job.room() / sets.iter().map(size).max().unwrap_or(1);
+        let fitting = self.job.quota(usize::MAX) / sets.iter().map(size).max().unwrap_or(1);
         fitting.saturating_sub(1).clamp(1, SETS_AT_ONCE)
     }
 

@@ -116,7 +116,7 @@ fn divide(
     let limit = Size {
         rows: job.device().rows_per_chunk(),
         // Three chunks may be on the device at once.
-        device: (job.room() / 3).min(MOST_DEVICE_BYTES),
+        device: (job.quota(usize::MAX) / 3).min(MOST_DEVICE_BYTES),
         host: MOST_HOST_BYTES,
     };
     let mut chunks = Vec::<(Vec<_>, Size)>::new();

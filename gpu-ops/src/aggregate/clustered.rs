@@ -3,6 +3,7 @@
 //! The ranges of that key in successive pieces then meet only at their ends, and just the groups
 //! that lie on such a border can be in more than one.
 
+use crate::Job;
 use crate::column::{Domain, Range};
 use crate::pipeline::{Binding, Stage, Step};
 use crate::tuning::CLUSTERED_PIECES;
@@ -28,15 +29,15 @@ impl Clustered {
         Self { pieces: Vec::new(), keys: keys.map(|key| (key, Vec::new())).collect() }
     }
 
-    /// Adds `groups`. Gives back all that it holds if they are out of order, or take over `room` bytes.
-    pub fn add(&mut self, groups: Stage, room: usize) -> Vec<Stage> {
+    /// Adds `groups`. Gives back all that it holds if they are out of order, or take over half a quota.
+    pub fn add(&mut self, job: &Job, groups: Stage) -> Vec<Stage> {
         self.keys.retain_mut(|(key, ranges)| {
             let follows = |range: &Range| ranges.last().is_none_or(|last| last.hi <= range.lo);
             range_of(&groups, key).filter(follows).map(|range| ranges.push(range)).is_some()
         });
         self.pieces.push(groups);
         let bytes: usize = self.pieces.iter().map(Stage::size_in_bytes).sum();
-        if bytes > room || self.pieces.len() > CLUSTERED_PIECES {
+        if !self.keys.is_empty() && (self.pieces.len() > CLUSTERED_PIECES || !job.fits(2 * bytes)) {
             self.keys.clear();
         }
         if self.keys.is_empty() { std::mem::take(&mut self.pieces) } else { Vec::new() }

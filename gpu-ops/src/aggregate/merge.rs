@@ -59,7 +59,7 @@ impl Grouping {
         for groups in
             in_pieces(job.clone(), stages, job.piece_sizes(), |stage| self.reduce(job, stage))
         {
-            for groups in clustered.add(groups?, job.room() / 2) {
+            for groups in clustered.add(job, groups?) {
                 partials.add(groups)?;
             }
         }
@@ -104,7 +104,7 @@ impl Partials {
     fn add(&mut self, groups: Stage) -> Result<()> {
         let Some(earlier) = self.latest.replace(groups) else { return Ok(()) };
         self.gather(earlier)?;
-        let is_full = self.pile.footprint() > self.job.room();
+        let is_full = !self.job.fits(self.pile.footprint());
         // Merging waits until it could at least halve the rows, so it stays linear.
         let chunks = self.pile.chunks();
         let is_due =
@@ -113,8 +113,7 @@ impl Partials {
             let merged = self.merged()?;
             self.push(merged)?;
             // A few groups that are large would only be divided without end.
-            if self.pile.footprint() > self.job.room() / 2
-                && self.pile.rows() > FEWEST_SPILLED_GROUPS
+            if !self.job.fits(2 * self.pile.footprint()) && self.pile.rows() > FEWEST_SPILLED_GROUPS
             {
                 self.spilled =
                     Some(Partitions::new(&Vec::from_iter(0..self.merging.keys.len()), self.level));
@@ -145,7 +144,7 @@ impl Partials {
         };
         self.pile.spill(&self.job, &mut partitions)?;
         let Self { job, merging, level, .. } = self;
-        Ok(chained(partitions.runs(job.room() / 2).into_iter().map(move |buckets| {
+        Ok(chained(partitions.runs(job.spilling_quota() / 2).into_iter().map(move |buckets| {
             let part = partitions.part(buckets);
             merging.groups(&job, stages_over(&merging.columns(), part.chunks(&job)), level + 1)
         })))
@@ -159,7 +158,7 @@ impl Partials {
         drop(groups);
         self.unsifted.push(&self.job, slots)?;
         let is_many = self.unsifted.chunks().len() >= PARTIALS_BEFORE_MERGE
-            || self.unsifted.footprint() > self.job.room() / 8;
+            || !self.job.fits(8 * self.unsifted.footprint());
         if is_many && let Some(groups) = self.take_unsifted()? {
             self.push(groups)?;
         }

@@ -6,8 +6,8 @@ use std::fmt::Write;
 use super::native::plain;
 use super::{Generator, Value};
 use crate::column::types::{native_range, plain_c_type};
-use crate::device::user_source;
 use crate::pipeline::list;
+use crate::user_source;
 use crate::{Error, Expr, Function, Result};
 
 impl Generator<'_> {

@@ -26,12 +26,16 @@ pub(super) struct Held {
 
 impl KeyedTable {
     /// An empty table for these keys, unless they are too wide or it would take over `most_bytes`.
-    pub fn fit(job: &Job, keys: &Column, most_bytes: usize) -> Result<Option<Self>> {
+    pub fn fit(
+        job: &Job,
+        keys: &Column,
+        affords: impl FnOnce(usize) -> bool,
+    ) -> Result<Option<Self>> {
         // Even an empty table has a pair of entries to read.
         let slots = slots_for(keys.len.max(1));
         match keys.domain {
             Domain::Integer(keys)
-                if keys.width() <= 8 && slots * WORDS <= MAX_ROWS.min(most_bytes / 4) =>
+                if keys.width() <= 8 && slots * WORDS <= MAX_ROWS && affords(4 * slots * WORDS) =>
             {
                 Ok(Some(Self { entries: job.filled(slots * WORDS, 4, -1)?, slots, keys }))
             }

@@ -53,10 +53,7 @@ impl Encoder {
             family: Family::of(data_type)?,
             data_type: plain_type(data_type).clone(),
             min_width: 1,
-            #[cfg(not(feature = "fault-injection"))]
             dictionary_limit: DICTIONARY_ENTRIES,
-            #[cfg(feature = "fault-injection")]
-            dictionary_limit: crate::device::faults::dictionary_limit(DICTIONARY_ENTRIES),
         })
     }
 
@@ -100,7 +97,8 @@ impl Encoder {
     }
 
     fn strings(&mut self, job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)> {
-        let Some((dictionary, coded)) = text::find_dictionary(pieces, self.dictionary_limit) else {
+        let limit = job.device().dictionary_limit(self.dictionary_limit);
+        let Some((dictionary, coded)) = text::find_dictionary(pieces, limit) else {
             self.dictionary_limit = 0;
             let (heap, spans) = text::upload(job, pieces)?;
             return Ok((Domain::Text(heap), spans, 8));

@@ -121,8 +121,6 @@ fn describe(platform: &Platform, device: &Device) -> Result<DeviceInfo, ClError>
         _ => DeviceKind::Accelerator,
     };
     let extensions = device.extensions()?;
-    #[cfg(feature = "fault-injection")]
-    let extensions = super::faults::without_hidden(extensions);
     let has = |name| extensions.split_whitespace().any(|found| found == name);
     let bytes = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
     let group_size = device.max_work_group_size()?;

@@ -16,11 +16,11 @@ const DIGEST_BYTES: usize = 32;
 /// The most that the programs take.
 const MOST_BYTES: u64 = 512 << 20;
 
-/// Of the program that has this `identity`.
-pub(super) fn path_of(identity: &str) -> Option<PathBuf> {
+/// The file of the program that has this `identity`.
+pub(super) fn path_of(cache_folder: &Path, identity: &str) -> PathBuf {
     let name: String =
         Sha256::digest(identity)[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-    Some(cache_folder()?.join(FOLDER).join(name))
+    cache_folder.join(FOLDER).join(name)
 }
 
 /// Where compiled kernels are kept: `$LANESQL_CACHE_DIR`, or `lanesql` in the user's cache folder.

@@ -7,7 +7,6 @@
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use opencl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
@@ -16,25 +15,22 @@ use opencl3::device::Device;
 use opencl3::error_codes::{
     CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_RESOURCES, ClError, error_text,
 };
-use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_command_queue, cl_event, cl_int, cl_mem};
 use opencl3::{event, kernel, memory, program};
 use parking_lot::Mutex;
 
-use super::DeviceKind;
+use super::faults::{Fault, Faults};
 use crate::error::{invalid, unsupported};
 use crate::timeline::{self, Span};
-use crate::tuning::QUEUES_ASIDE;
 use crate::{Error, Result};
 
 /// Comes before each call, so that tests can make any one of them fail.
-fn begin(action: &'static str) -> Result<&'static str> {
-    #[cfg(feature = "fault-injection")]
-    super::faults::check(action)?;
-    #[cfg(feature = "fault-injection")]
-    if super::faults::runs_short(action) {
-        return Err(failed(action)(CL_OUT_OF_RESOURCES));
+fn begin(faults: &Faults, action: &'static str) -> Result<&'static str> {
+    match faults.of_call(action) {
+        None => Ok(action),
+        Some(Fault::Failure) => Err(Error::Driver(format!("cannot {action}: an injected fault"))),
+        Some(Fault::Shortage) => Err(failed(action)(CL_OUT_OF_RESOURCES)),
     }
-    Ok(action)
 }
 
 fn failed(action: &'static str) -> impl Fn(cl_int) -> Error {
@@ -73,14 +69,18 @@ impl Drop for Memory {
 pub struct Event(Arc<OwnedEvent>);
 
 #[derive(Debug)]
-struct OwnedEvent(cl_event, Label);
+struct OwnedEvent {
+    raw: cl_event,
+    label: Label,
+    faults: Arc<Faults>,
+}
 
-/// A command's lane and name on the timeline, and the host's time as it is queued.
+/// What the timeline shows of a command.
 #[derive(Debug)]
-struct Label(&'static str, &'static str, Instant);
-
-fn label(lane: &'static str, name: &'static str) -> Label {
-    Label(lane, name, Instant::now())
+struct Label {
+    lane: &'static str,
+    name: &'static str,
+    queued: Instant,
 }
 
 // SAFETY: OpenCL 1.1 and later make every call on an event thread-safe.
@@ -91,36 +91,41 @@ unsafe impl Sync for OwnedEvent {}
 impl Drop for OwnedEvent {
     fn drop(&mut self) {
         // SAFETY: this is the only owner of the reference that the enqueue call returned.
-        let _ = unsafe { event::release_event(self.0) };
+        let _ = unsafe { event::release_event(self.raw) };
     }
 }
 
 impl Event {
-    fn new(event: cl_event, label: Label) -> Self {
-        Self(Arc::new(OwnedEvent(event, label)))
-    }
-
     pub fn wait(&self) -> Result<()> {
         // A command that fails has ended all the same.
-        let ended = event::wait_for_events(&[self.0.0]);
-        ended.map_err(failed(begin("finish a command")?))
+        let ended = event::wait_for_events(&[self.0.raw]);
+        ended.map_err(failed(begin(&self.0.faults, "finish a command")?))
     }
 
     /// Whether the command has ended, or the error in which it has.
     pub fn has_ended(&self) -> Result<bool> {
-        let failed = failed(begin("run a command")?);
-        let status = event::get_event_info(self.0.0, event::CL_EVENT_COMMAND_EXECUTION_STATUS);
-        match cl_int::from(status.map_err(&failed)?) {
+        let failed = failed(begin(&self.0.faults, "run a command")?);
+        match self.status().map_err(&failed)? {
             error @ ..0 => Err(failed(error)),
             status => Ok(status == event::CL_COMPLETE),
         }
+    }
+
+    /// Whether the command may still be touching its buffers.
+    pub fn is_pending(&self) -> bool {
+        !self.status().is_ok_and(|status| status <= event::CL_COMPLETE)
+    }
+
+    fn status(&self) -> Result<cl_int, cl_int> {
+        event::get_event_info(self.0.raw, event::CL_EVENT_COMMAND_EXECUTION_STATUS)
+            .map(cl_int::from)
     }
 
     /// How long the command ran on the device, once it has.
     pub fn duration(&self) -> Result<Duration> {
         self.wait()?;
         let time = |which| {
-            event::get_event_profiling_info(self.0.0, which)
+            event::get_event_profiling_info(self.0.raw, which)
                 .map(u64::from)
                 .map_err(failed("time a command"))
         };
@@ -128,7 +133,7 @@ impl Event {
         let end = time(event::CL_PROFILING_COMMAND_END)?;
         let duration = Duration::from_nanos(end.saturating_sub(start));
         timeline::note(|| {
-            let Label(lane, name, queued) = self.0.1;
+            let Label { lane, name, queued } = self.0.label;
             let waited = start.saturating_sub(time(event::CL_PROFILING_COMMAND_QUEUED).ok()?);
             Some(Span { lane, name, start: queued + Duration::from_nanos(waited), duration })
         });
@@ -136,8 +141,22 @@ impl Event {
     }
 }
 
-fn wait_list(after: Option<&Event>) -> (u32, *const cl_event) {
-    after.map_or((0, ptr::null()), |event| (1, &raw const event.0.0))
+/// One of OpenCL's in-order command queues.
+#[derive(Debug)]
+pub struct RawQueue(CommandQueue);
+
+/// A command's place: at the end of `queue`, and after some commands of other queues.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub queue: &'a RawQueue,
+    pub after: &'a [Event],
+}
+
+/// The arguments that every `clEnqueue` call has.
+struct RawPlace {
+    queue: cl_command_queue,
+    waits: u32,
+    list: *const cl_event,
 }
 
 /// Page-locked host memory, which the device reads and writes at the link's full rate.
@@ -177,7 +196,13 @@ pub enum RawArg<'a> {
 pub struct Program {
     program: program::Program,
     /// Setting a kernel's arguments is OpenCL's one call that is not thread-safe.
-    kernels: Mutex<Vec<(&'static str, kernel::Kernel, usize)>>,
+    kernels: Mutex<Vec<Kernel>>,
+}
+
+struct Kernel {
+    name: &'static str,
+    raw: kernel::Kernel,
+    parameters: usize,
 }
 
 impl Program {
@@ -192,52 +217,33 @@ impl Program {
     }
 }
 
-/// Where a kernel runs.
-#[derive(Debug, Clone, Copy)]
-pub enum Lane {
-    /// After all earlier compute commands, and before all later ones.
-    InOrder,
-    /// After the earlier ones, but beside later ones. Its buffers must be kept until it has ended.
-    Aside,
-}
+/// What a compiler wrote about a program that it did not build.
+pub struct BuildLog(pub String);
 
-/// A device's context and its in-order queues, which run side by side.
+/// A device's context, with the queues that all jobs share. Nothing in those waits for a kernel.
 pub struct Driver {
     context: Context,
-    compute: CommandQueue,
-    upload: CommandQueue,
-    download: CommandQueue,
-    aside: Vec<CommandQueue>,
-    launched_aside: AtomicUsize,
-    /// The compute queue's last command. The lock keeps it in step with the queue.
-    latest: Mutex<Option<Event>>,
+    upload: RawQueue,
+    download: RawQueue,
+    faults: Arc<Faults>,
+}
+
+fn create_queue(context: &Context) -> Result<RawQueue> {
+    // Its replacement needs OpenCL 2.0, which not every driver has.
+    #[allow(deprecated)]
+    let queue = CommandQueue::create_default(context, CL_QUEUE_PROFILING_ENABLE);
+    queue.map(RawQueue).map_err(refused("create a queue"))
 }
 
 impl Driver {
-    pub fn open(device: &Device, kind: DeviceKind) -> Result<Self> {
-        // PoCL 3.1 may abort when launches of one kernel overlap.
-        let queues_aside = if kind == DeviceKind::Cpu { 1 } else { QUEUES_ASIDE };
+    pub fn open(device: &Device, faults: Arc<Faults>) -> Result<Self> {
         let context = Context::from_device(device).map_err(refused("create a context"))?;
-        // Its replacement needs OpenCL 2.0, which not every driver has.
-        #[allow(deprecated)]
-        let queue = || {
-            CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)
-                .map_err(refused("create a queue"))
-        };
-        Ok(Self {
-            compute: queue()?,
-            upload: queue()?,
-            download: queue()?,
-            aside: (0..queues_aside).map(|_| queue()).collect::<Result<_>>()?,
-            launched_aside: AtomicUsize::new(0),
-            context,
-            latest: Mutex::default(),
-        })
+        let (upload, download) = (create_queue(&context)?, create_queue(&context)?);
+        Ok(Self { context, upload, download, faults })
     }
 
-    /// The event after which all compute commands queued so far are done.
-    pub fn latest(&self) -> Option<Event> {
-        self.latest.lock().clone()
+    pub fn create_queue(&self) -> Result<RawQueue> {
+        create_queue(&self.context)
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Memory> {
@@ -245,7 +251,7 @@ impl Driver {
     }
 
     fn create(&self, flags: u64, bytes: usize) -> Result<Memory> {
-        let action = begin("allocate memory")?;
+        let action = begin(&self.faults, "allocate memory")?;
         // SAFETY: no host pointer is passed, and the flags ask for none.
         unsafe { memory::create_buffer(self.context.get(), flags, bytes, ptr::null_mut()) }
             .map(Memory)
@@ -253,15 +259,14 @@ impl Driver {
     }
 
     pub fn pin(&self, len: usize) -> Result<Pinned> {
-        #[cfg(feature = "fault-injection")]
-        let len = super::faults::staging_bytes(len);
+        let len = len.min(self.faults.staging_bytes().unwrap_or(len));
         let memory = self.create(memory::CL_MEM_ALLOC_HOST_PTR, len)?;
-        let action = begin("pin host memory")?;
         let access = memory::CL_MAP_READ | memory::CL_MAP_WRITE;
         let mut start: *mut c_void = ptr::null_mut();
+        let place = Place { queue: &self.download, after: &[] };
         // SAFETY: the range is the whole buffer, and the call blocks until it is mapped.
-        let mapped = unsafe {
-            let (queue, none) = (self.download.get(), ptr::null());
+        self.enqueue(place, "pin host memory", "download", "pin", |at| unsafe {
+            let RawPlace { queue, waits, list } = at;
             queue::enqueue_map_buffer(
                 queue,
                 memory.0,
@@ -270,29 +275,26 @@ impl Driver {
                 0,
                 len,
                 &mut start,
-                0,
-                none,
+                waits,
+                list,
             )
-        };
-        drop(Event::new(mapped.map_err(failed(action))?, label("download", action)));
+        })?;
         Ok(Pinned { _memory: memory, start: start.cast(), len, in_flight: None })
     }
 
-    /// Starts copying the first `len` bytes of `from` to `offset` in `to`.
+    /// Starts copying the first `len` bytes of `from` to `offset` in `to`, which no command is using.
     pub fn upload(
         &self,
         from: &mut Pinned,
         len: usize,
         (to, offset): (&Memory, usize),
-        after: Option<&Event>,
     ) -> Result<Event> {
         let source = from.bytes()?[..len].as_ptr().cast();
-        let (waits, list) = wait_list(after);
-        let label = label("upload", begin("upload")?);
+        let place = Place { queue: &self.upload, after: &[] };
         // SAFETY: `in_flight` keeps the host from touching the source until the copy is done,
         // and the driver checks the destination's range.
-        let queued = unsafe {
-            let queue = self.upload.get();
+        let event = self.enqueue(place, "upload", "upload", "upload", |at| unsafe {
+            let RawPlace { queue, waits, list } = at;
             queue::enqueue_write_buffer(
                 queue,
                 to.0,
@@ -303,129 +305,89 @@ impl Driver {
                 waits,
                 list,
             )
-        };
-        let event = Event::new(queued.map_err(failed("upload"))?, label);
+        })?;
         from.in_flight = Some(event.clone());
-        self.upload.flush().map_err(refused("upload"))?;
+        self.submit(&self.upload)?;
         Ok(event)
     }
 
-    /// Copies a few bytes to the start of `to` once `after` is done, ahead of the uploads that are queued.
-    pub fn write(&self, from: &[u8], to: &Memory, after: Option<&Event>) -> Result<Event> {
-        let (waits, list) = wait_list(after);
+    /// Copies a few bytes to the start of `to`, which no command is using. It takes the queue of
+    /// the downloads, to pass the large uploads.
+    pub fn write(&self, from: &[u8], to: &Memory) -> Result<Event> {
         let (len, source) = (from.len(), from.as_ptr().cast());
-        let label = label("upload", begin("upload")?);
+        let place = Place { queue: &self.download, after: &[] };
         // SAFETY: the call blocks, so `from` outlives its use; the driver checks the destination's range.
-        unsafe {
-            queue::enqueue_write_buffer(
-                self.download.get(),
-                to.0,
-                CL_BLOCKING,
-                0,
-                len,
-                source,
-                waits,
-                list,
-            )
-        }
-        .map(|event| Event::new(event, label))
-        .map_err(failed("upload"))
+        self.enqueue(place, "upload", "upload", "upload", |at| unsafe {
+            let RawPlace { queue, waits, list } = at;
+            queue::enqueue_write_buffer(queue, to.0, CL_BLOCKING, 0, len, source, waits, list)
+        })
     }
 
-    /// Copies to the host once `after` is done, beside whatever is computed meanwhile.
-    pub fn download(
+    /// Copies to the host from memory that no command is writing.
+    pub fn download(&self, from: (&Memory, usize), to: &mut [u8]) -> Result<Event> {
+        self.read(Place { queue: &self.download, after: &[] }, from, to)
+    }
+
+    /// Copies to the host, and waits for that.
+    pub fn read(
         &self,
-        from: (&Memory, usize),
-        to: &mut [u8],
-        after: Option<&Event>,
-    ) -> Result<Event> {
-        Self::read_on(&self.download, from, to, after)
-    }
-
-    /// Copies to the host once all compute commands queued so far are done.
-    pub fn read(&self, from: &Memory, to: &mut [u8]) -> Result<Event> {
-        Self::read_on(&self.compute, (from, 0), to, None)
-    }
-
-    fn read_on(
-        queue: &CommandQueue,
+        place: Place,
         (from, offset): (&Memory, usize),
         to: &mut [u8],
-        after: Option<&Event>,
     ) -> Result<Event> {
-        let (waits, list) = wait_list(after);
         let (len, target) = (to.len(), to.as_mut_ptr().cast());
-        let label = label("download", begin("download")?);
         // SAFETY: the call blocks, so `to` outlives the copy; the driver checks the source's range.
-        unsafe {
-            queue::enqueue_read_buffer(
-                queue.get(),
-                from.0,
-                CL_BLOCKING,
-                offset,
-                len,
-                target,
-                waits,
-                list,
-            )
-        }
-        .map(|event| Event::new(event, label))
-        .map_err(failed("download"))
+        self.enqueue(place, "download", "download", "download", |at| unsafe {
+            let RawPlace { queue, waits, list } = at;
+            queue::enqueue_read_buffer(queue, from.0, CL_BLOCKING, offset, len, target, waits, list)
+        })
     }
 
     /// Repeats `pattern` over the first `len` bytes of `memory`.
-    pub fn fill(&self, memory: &Memory, pattern: &[u8], len: usize) -> Result<Event> {
+    pub fn fill(&self, place: Place, memory: &Memory, pattern: &[u8], len: usize) -> Result<Event> {
         let (value, size) = (pattern.as_ptr().cast(), pattern.len());
         // SAFETY: the driver copies the pattern before it returns, and checks the range.
-        self.compute("fill a buffer", "fill", |queue| unsafe {
-            queue::enqueue_fill_buffer(queue.get(), memory.0, value, size, 0, len, 0, ptr::null())
+        self.enqueue(place, "fill a buffer", "kernels", "fill", |at| unsafe {
+            queue::enqueue_fill_buffer(at.queue, memory.0, value, size, 0, len, at.waits, at.list)
         })
     }
 
     /// Copies the first `len` bytes of `from` to `offset` in `to`.
-    pub fn copy(&self, from: &Memory, len: usize, (to, offset): (&Memory, usize)) -> Result<Event> {
+    pub fn copy(
+        &self,
+        place: Place,
+        from: &Memory,
+        len: usize,
+        (to, offset): (&Memory, usize),
+    ) -> Result<Event> {
         // SAFETY: no host memory is involved, and the driver checks both ranges.
-        self.compute("copy a buffer", "copy", |queue| unsafe {
-            queue::enqueue_copy_buffer(queue.get(), from.0, to.0, 0, offset, len, 0, ptr::null())
+        self.enqueue(place, "copy a buffer", "kernels", "copy", |at| unsafe {
+            queue::enqueue_copy_buffer(at.queue, from.0, to.0, 0, offset, len, at.waits, at.list)
         })
     }
 
     /// Queues a kernel over `groups` groups of `group_size` work-items.
-    pub fn launch<'a>(
+    pub fn launch(
         &self,
+        place: Place,
         program: &Program,
         name: &'static str,
-        args: impl ExactSizeIterator<Item = RawArg<'a>>,
+        args: &[RawArg],
         groups: usize,
         group_size: usize,
-        lane: Lane,
     ) -> Result<Event> {
         let mut kernels = program.kernels.lock();
-        let known = kernels.iter().position(|(known, ..)| *known == name);
-        let index = known.unwrap_or(kernels.len());
-        if known.is_none() {
-            let created = kernel::Kernel::create(&program.program, name);
-            let created = created.map_err(refused("create a kernel"))?;
-            let parameters = created.num_args().map_err(refused("create a kernel"))?;
-            // A kernel that needs many registers may allow smaller groups than its device does.
-            let largest = created.get_work_group_size(self.context.default_device());
-            let largest = largest.map_err(refused("create a kernel"))?;
-            #[cfg(feature = "fault-injection")]
-            let largest = super::faults::largest_group(largest);
-            if largest < group_size {
-                return Err(unsupported!(
-                    "the device runs kernel {name} in groups of at most {largest}, not {group_size}"
-                ));
-            }
-            kernels.push((name, created, parameters as usize));
-        }
-        let (kernel, parameters) = (kernels[index].1.get(), kernels[index].2);
+        let kernel = match kernels.iter().position(|known| known.name == name) {
+            Some(known) => &kernels[known],
+            None => kernels.push_mut(self.create_kernel(program, name, group_size)?),
+        };
+        let (parameters, kernel) = (kernel.parameters, kernel.raw.get());
         // One that was left out would keep its value from the last launch.
         if args.len() != parameters {
             return Err(invalid!("kernel {name} takes {parameters} arguments, not {}", args.len()));
         }
         for (position, arg) in (0..).zip(args) {
-            let (size, value): (_, *const c_void) = match arg {
+            let (size, value): (_, *const c_void) = match *arg {
                 RawArg::Memory(Some(memory)) => (size_of::<cl_mem>(), (&raw const memory.0).cast()),
                 RawArg::Memory(None) => (size_of::<cl_mem>(), ptr::null()),
                 RawArg::Local(bytes) => (bytes, ptr::null()),
@@ -436,59 +398,74 @@ impl Driver {
                 .map_err(failed("set a kernel's argument"))?;
         }
         let items = groups * group_size;
-        let enqueue = |queue: &CommandQueue, after: Option<&Event>| {
-            let (queue, (waits, list)) = (queue.get(), wait_list(after));
-            // SAFETY: this crate's kernels stay within their buffers. A user's OpenCL C is trusted to,
-            // as any native code that a program loads is.
-            unsafe {
-                queue::enqueue_nd_range_kernel(
-                    queue,
-                    kernel,
-                    1,
-                    ptr::null(),
-                    &items,
-                    &group_size,
-                    waits,
-                    list,
-                )
-            }
-        };
-        let action = "launch a kernel";
-        match lane {
-            Lane::InOrder => self.compute(action, name, |queue| enqueue(queue, None)),
-            Lane::Aside => {
-                let turn = self.launched_aside.fetch_add(1, Ordering::Relaxed) % self.aside.len();
-                let (action, label) = (begin(action)?, label("kernels", name));
-                let queued = enqueue(&self.aside[turn], self.latest().as_ref());
-                Ok(Event::new(queued.map_err(failed(action))?, label))
-            }
-        }
+        // SAFETY: this crate's kernels stay within their buffers. A user's OpenCL C is trusted to,
+        // as any native code that a program loads is.
+        self.enqueue(place, "launch a kernel", "kernels", name, |at| unsafe {
+            let RawPlace { queue, waits, list } = at;
+            queue::enqueue_nd_range_kernel(
+                queue,
+                kernel,
+                1,
+                ptr::null(),
+                &items,
+                &group_size,
+                waits,
+                list,
+            )
+        })
     }
 
-    fn compute(
+    fn create_kernel(
         &self,
-        action: &'static str,
+        program: &Program,
         name: &'static str,
-        enqueue: impl FnOnce(&CommandQueue) -> Result<cl_event, cl_int>,
-    ) -> Result<Event> {
-        let mut latest = self.latest.lock();
-        let (action, label) = (begin(action)?, label("kernels", name));
-        let event = Event::new(enqueue(&self.compute).map_err(failed(action))?, label);
-        *latest = Some(event.clone());
-        // The other queues may wait for this command, which needs it to have been submitted.
-        self.compute.flush().map_err(refused(action))?;
-        Ok(event)
+        group_size: usize,
+    ) -> Result<Kernel> {
+        let refused = refused("create a kernel");
+        let raw = kernel::Kernel::create(&program.program, name).map_err(&refused)?;
+        let parameters = raw.num_args().map_err(&refused)? as usize;
+        // A kernel that needs many registers may allow smaller groups than its device does.
+        let largest = raw.get_work_group_size(self.context.default_device()).map_err(&refused)?;
+        let largest = self.faults.largest_group().unwrap_or(largest);
+        if largest < group_size {
+            return Err(unsupported!(
+                "the device runs kernel {name} in groups of at most {largest}, not {group_size}"
+            ));
+        }
+        Ok(Kernel { name, raw, parameters })
     }
 
-    pub fn compile(&self, source: &str, options: &str) -> Result<Program> {
-        let action = begin("compile a kernel")?;
-        program::Program::create_and_build_from_source(&self.context, source, options)
-            .map(Program::new)
-            .map_err(|log| Error::Driver(format!("cannot {action}: {log}")))
+    /// Sends a queue's commands to the device, without which no other queue may wait for them.
+    pub fn submit(&self, queue: &RawQueue) -> Result<()> {
+        queue.0.flush().map_err(refused("submit a command"))
+    }
+
+    /// Makes `call`, which is to do `action`, and is shown as `name` in the timeline's `lane`.
+    fn enqueue(
+        &self,
+        place: Place,
+        action: &'static str,
+        lane: &'static str,
+        name: &'static str,
+        call: impl FnOnce(RawPlace) -> Result<cl_event, cl_int>,
+    ) -> Result<Event> {
+        begin(&self.faults, action)?;
+        let after = Vec::from_iter(place.after.iter().map(|event| event.0.raw));
+        let list = if after.is_empty() { ptr::null() } else { after.as_ptr() };
+        let label = Label { lane, name, queued: Instant::now() };
+        let raw = call(RawPlace { queue: place.queue.0.get(), waits: after.len() as u32, list });
+        let raw = raw.map_err(failed(action))?;
+        Ok(Event(Arc::new(OwnedEvent { raw, label, faults: self.faults.clone() })))
+    }
+
+    pub fn compile(&self, source: &str, options: &str) -> Result<Result<Program, BuildLog>> {
+        begin(&self.faults, "compile a kernel")?;
+        let built = program::Program::create_and_build_from_source(&self.context, source, options);
+        Ok(built.map(Program::new).map_err(BuildLog))
     }
 
     pub fn load(&self, binary: &[u8], options: &str) -> Result<Program> {
-        let action = begin("load a compiled kernel")?;
+        let action = begin(&self.faults, "load a compiled kernel")?;
         program::Program::create_and_build_from_binary(&self.context, &[binary], options)
             .map(Program::new)
             .map_err(refused(action))

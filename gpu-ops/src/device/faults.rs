@@ -1,81 +1,85 @@
-//! Makes calls to the drivers fail, to test what depends on them. It affects the whole process.
+//! Makes calls to one device's driver fail, to test what depends on them.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use crate::{Error, Result};
+/// The faults that are injected into one [opening](crate::Device::reopened) of a device.
+#[derive(Debug, Default)]
+pub struct Faults(OnceLock<Mutex<Plan>>);
 
-/// The calls made so far, and the numbers of those that fail.
-static CALLS: Mutex<(usize, Range<usize>)> = Mutex::new((0, 0..0));
-
-/// Counts calls from 0 again, and fails those with these numbers. Returns the count until now.
-pub fn fail_calls(numbers: Range<usize>) -> usize {
-    std::mem::replace(&mut *CALLS.lock(), (0, numbers)).0
+#[derive(Debug, Default)]
+struct Plan {
+    calls_made: usize,
+    failing_calls: Range<usize>,
+    short_action: Option<&'static str>,
+    staging_bytes: Option<usize>,
+    largest_group: Option<usize>,
+    without_dictionaries: bool,
 }
 
-static HIDDEN: Mutex<&[&str]> = Mutex::new(&[]);
-
-/// Makes the devices seem to lack these extensions, provided that they have not been listed yet.
-pub fn hide_extensions(names: &'static [&'static str]) {
-    *HIDDEN.lock() = names;
+/// How a call is to fail.
+pub(super) enum Fault {
+    Failure,
+    Shortage,
 }
 
-pub(super) fn without_hidden(extensions: String) -> String {
-    HIDDEN.lock().iter().fold(extensions, |rest, name| rest.replace(name, ""))
-}
+#[cfg(feature = "fault-injection")]
+impl Faults {
+    fn plan(&self) -> parking_lot::MutexGuard<'_, Plan> {
+        self.0.get_or_init(Mutex::default).lock()
+    }
 
-static USES_DICTIONARIES: AtomicBool = AtomicBool::new(true);
+    /// Counts calls from 0 again, and fails those with these numbers. Returns the count until now.
+    pub fn fail_calls(&self, numbers: Range<usize>) -> usize {
+        let mut plan = self.plan();
+        plan.failing_calls = numbers;
+        std::mem::take(&mut plan.calls_made)
+    }
 
-/// Sets whether new encoders make dictionaries. Without them, small tables reach the string kernels.
-pub fn use_dictionaries(used: bool) {
-    USES_DICTIONARIES.store(used, Ordering::Relaxed);
-}
+    /// Makes the next call that is to do `action`, such as "upload", fail for want of resources.
+    pub fn run_short_once(&self, action: &'static str) {
+        self.plan().short_action = Some(action);
+    }
 
-pub(crate) fn dictionary_limit(usual: usize) -> usize {
-    if USES_DICTIONARIES.load(Ordering::Relaxed) { usual } else { 0 }
-}
+    /// Makes the buffers that are pinned from now on no larger than `bytes`, which no transfer may
+    /// then exceed. A race detector goes over every byte of every buffer after each kernel.
+    pub fn shrink_staging(&self, bytes: usize) {
+        self.plan().staging_bytes = Some(bytes);
+    }
 
-pub(super) fn check(action: &str) -> Result<()> {
-    let (made, failing) = &mut *CALLS.lock();
-    *made += 1;
-    match failing.contains(&(*made - 1)) {
-        true => Err(Error::Driver(format!("cannot {action}: an injected fault"))),
-        false => Ok(()),
+    /// Makes the kernels that are created from now on seem to allow no larger work-groups.
+    pub fn shrink_groups(&self, items: usize) {
+        self.plan().largest_group = Some(items);
+    }
+
+    /// Sets whether encoders make dictionaries. Without them, small tables reach the string kernels.
+    pub fn use_dictionaries(&self, used: bool) {
+        self.plan().without_dictionaries = !used;
     }
 }
 
-static STAGING_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
+impl Faults {
+    /// Counts a call that is to do `action`.
+    pub(super) fn of_call(&self, action: &str) -> Option<Fault> {
+        let mut plan = self.0.get()?.lock();
+        plan.calls_made += 1;
+        if plan.failing_calls.contains(&(plan.calls_made - 1)) {
+            return Some(Fault::Failure);
+        }
+        plan.short_action.take_if(|short| *short == action).map(|_| Fault::Shortage)
+    }
 
-/// Makes the buffers that are pinned from now on no larger than `bytes`, which no transfer may then
-/// exceed. A race detector goes over every byte of every buffer after each kernel.
-pub fn shrink_staging(bytes: usize) {
-    STAGING_BYTES.store(bytes, Ordering::Relaxed);
-}
+    pub(super) fn staging_bytes(&self) -> Option<usize> {
+        self.0.get()?.lock().staging_bytes
+    }
 
-pub(super) fn staging_bytes(usual: usize) -> usize {
-    usual.min(STAGING_BYTES.load(Ordering::Relaxed))
-}
+    pub(super) fn largest_group(&self) -> Option<usize> {
+        self.0.get()?.lock().largest_group
+    }
 
-static SHORTAGE: Mutex<Option<&str>> = Mutex::new(None);
-
-/// Makes the next call that is to do `action`, such as "upload", fail for want of resources.
-pub fn run_short_once(action: &'static str) {
-    *SHORTAGE.lock() = Some(action);
-}
-
-pub(super) fn runs_short(action: &str) -> bool {
-    SHORTAGE.lock().take_if(|short| *short == action).is_some()
-}
-
-static LARGEST_GROUP: AtomicUsize = AtomicUsize::new(usize::MAX);
-
-/// Makes the kernels that are created from now on seem to allow no larger work-groups.
-pub fn shrink_groups(items: usize) {
-    LARGEST_GROUP.store(items, Ordering::Relaxed);
-}
-
-pub(super) fn largest_group(usual: usize) -> usize {
-    usual.min(LARGEST_GROUP.load(Ordering::Relaxed))
+    pub(crate) fn allow_dictionaries(&self) -> bool {
+        self.0.get().is_none_or(|plan| !plan.lock().without_dictionaries)
+    }
 }

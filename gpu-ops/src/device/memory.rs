@@ -1,35 +1,68 @@
-//! Device memory: recycled, counted, and kept within a budget.
+//! Device memory: recycled, counted, and kept within a limit.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::driver::{Driver, Event, Memory};
-use super::{Device, Runtime};
+use super::driver::{Driver, Memory};
+use super::queue::{Command, Queue, QueueId};
+use super::{Context, Device};
+use crate::error::invalid;
 use crate::{Error, Result};
 
 /// Kernels may read this far past a buffer's end, so that wide loads need no tail case.
 const PADDING: usize = 32;
 
 /// A reference-counted allocation, returned to the pool when the last reference goes.
+///
+/// Only the queue that allocated it may write it, unless the host waits for the other's writes.
 #[derive(Clone)]
 pub struct Buffer(Arc<Lease>);
 
 struct Lease {
+    /// Its `users` are the previous owner's.
     block: Block,
     len: usize,
-    runtime: &'static Runtime,
+    writer: QueueId,
+    uses: Mutex<Uses>,
+    context: Arc<Context>,
+    account: Account,
+}
+
+#[derive(Default)]
+struct Uses {
+    last_of_writer: Option<Command>,
+    last_of_each_stream: Vec<Command>,
 }
 
 #[derive(Clone)]
 struct Block {
     memory: Arc<Memory>,
     size: usize,
-    /// After this, the previous owner's kernels are done with the block. Later kernels follow
-    /// them in the same queue; only an upload has to wait.
-    released: Option<Event>,
+    /// The commands that may still be using it.
+    users: Vec<Command>,
+}
+
+/// The bytes of the buffers that one job has allocated, for as long as those last.
+#[derive(Debug, Clone, Default)]
+pub struct Account(Arc<AtomicUsize>);
+
+impl Account {
+    pub fn bytes(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// What touches a new buffer first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FirstUse {
+    /// A command of the allocating queue, which follows that queue's earlier ones for free.
+    Command,
+    /// An upload, for which the host would have to wait until every earlier user has ended.
+    Upload,
 }
 
 impl Buffer {
@@ -46,17 +79,33 @@ impl Buffer {
         &self.0.block.memory
     }
 
-    pub(super) fn released(&self) -> Option<&Event> {
-        self.0.block.released.as_ref()
+    pub(super) fn check_context(&self, context: &Arc<Context>) -> Result<()> {
+        let is_there = Arc::ptr_eq(&self.0.context, context);
+        is_there.then_some(()).ok_or_else(|| invalid!("a column is on another device"))
     }
 
-    /// The memory, after checking that it is on the device that is about to use it.
-    pub(super) fn memory_on(&self, runtime: &Runtime) -> Result<&Memory> {
-        if std::ptr::eq(self.0.runtime, runtime) {
-            Ok(self.memory())
-        } else {
-            Err(Error::Invalid("a column is on another device".to_owned()))
+    /// Visits the commands that must end before another may use it.
+    pub(super) fn for_each_prerequisite(&self, visit: impl FnMut(&Command)) {
+        self.0.block.users.iter().chain(&self.0.uses.lock().last_of_writer).for_each(visit);
+    }
+
+    /// Waits for those commands on the host.
+    pub(super) fn wait_for_prerequisites(&self) -> Result<()> {
+        let mut commands = Vec::new();
+        self.for_each_prerequisite(|command| commands.push(command.clone()));
+        commands.iter().try_for_each(Command::wait)
+    }
+
+    pub(super) fn note_use(&self, queue: QueueId, command: &Command) {
+        let mut uses = self.0.uses.lock();
+        if queue == self.0.writer {
+            uses.last_of_writer = Some(command.clone());
         }
+        let matters = |earlier: &Command| {
+            !earlier.shares_stream_with(command) && !earlier.is_known_to_have_ended()
+        };
+        uses.last_of_each_stream.retain(matters);
+        uses.last_of_each_stream.push(command.clone());
     }
 }
 
@@ -68,12 +117,20 @@ impl fmt::Debug for Buffer {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let released = self.runtime.driver.latest();
-        self.runtime.pool.give_back(Block { released, ..self.block.clone() });
+        let mut block = self.block.clone();
+        let own = std::mem::take(&mut self.uses.get_mut().last_of_each_stream);
+        // Any command of its own came after the previous owner's.
+        if !own.is_empty() {
+            block.users = own;
+        }
+        block.users.retain(|user| !user.is_known_to_have_ended());
+        self.account.0.fetch_sub(block.size, Ordering::Relaxed);
+        self.context.pool.give_back(block);
     }
 }
 
-/// The allocations of one device, shared by every handle to it in the process.
+/// The allocations of one context. The driver is called only outside its lock, since freeing memory
+/// may wait for the whole device.
 pub struct Pool {
     state: Mutex<State>,
     /// Idle blocks beyond this many bytes go back to the driver, for other programs' sake.
@@ -82,28 +139,34 @@ pub struct Pool {
 
 #[derive(Default)]
 struct State {
+    /// By size, and the latest to be given back last.
     idle: BTreeMap<usize, Vec<Block>>,
     idle_bytes: usize,
     used_bytes: usize,
 }
 
 impl State {
-    fn take_idle(&mut self, size: usize) -> Option<Block> {
+    /// The latest idle block of this size that `suits`.
+    fn take_idle(&mut self, size: usize, suits: impl Fn(&Block) -> bool) -> Option<Block> {
         let blocks = self.idle.get_mut(&size)?;
-        let block = blocks.pop();
+        let block = blocks.remove(blocks.iter().rposition(suits)?);
         if blocks.is_empty() {
             self.idle.remove(&size);
         }
         self.idle_bytes -= size;
-        block
+        Some(block)
     }
 
-    fn trim_idle(&mut self, to_bytes: usize) {
+    /// Takes out idle blocks, the largest first, until at most `to_bytes` are left.
+    #[must_use]
+    fn trim_idle(&mut self, to_bytes: usize) -> Vec<Block> {
+        let mut trimmed = Vec::new();
         while self.idle_bytes > to_bytes
             && let Some((&largest, _)) = self.idle.last_key_value()
         {
-            self.take_idle(largest);
+            trimmed.extend(self.take_idle(largest, |_| true));
         }
+        trimmed
     }
 }
 
@@ -116,25 +179,40 @@ impl Pool {
         self.state.lock().used_bytes
     }
 
-    /// A block of `size` bytes, or none if that would pass `limit`.
-    fn take(&self, driver: &Driver, size: usize, limit: usize) -> Result<Option<Block>> {
+    /// A block of `size` bytes, unless that would pass `limit`. One whose users are all `harmless`
+    /// is best, a new one is next, and one that has to be waited for comes last.
+    fn take(
+        &self,
+        driver: &Driver,
+        size: usize,
+        limit: usize,
+        harmless: impl Fn(&Command) -> bool,
+    ) -> Result<Block> {
         let mut state = self.state.lock();
-        let Some(spare) = limit.checked_sub(state.used_bytes + size) else {
-            return Ok(None);
-        };
-        let block = match state.take_idle(size) {
-            Some(block) => block,
-            None => {
-                state.trim_idle(spare);
-                let memory = driver.allocate(size).or_else(|_| {
-                    state.trim_idle(0);
-                    driver.allocate(size)
-                })?;
-                Block { memory: Arc::new(memory), size, released: None }
-            }
-        };
+        let used = state.used_bytes;
+        let spare = limit.checked_sub(used + size).ok_or_else(|| {
+            Error::OutOfMemory(format!(
+                "{size} more bytes are needed, with {used} in use under a limit of {limit}"
+            ))
+        })?;
         state.used_bytes += size;
-        Ok(Some(block))
+        let is_full = state.idle_bytes + size > spare.min(self.idle_limit);
+        let is_free = |block: &Block| {
+            block.users.iter().all(|user| harmless(user) || !user.event.is_pending())
+        };
+        if let Some(block) = (state.take_idle(size, |block| block.users.iter().all(&harmless)))
+            .or_else(|| state.take_idle(size, |block| is_full || is_free(block)))
+        {
+            return Ok(block);
+        }
+        let trimmed = state.trim_idle(spare);
+        drop((state, trimmed));
+        let memory = driver.allocate(size).or_else(|_| {
+            self.free_idle();
+            driver.allocate(size)
+        });
+        let memory = memory.inspect_err(|_| self.state.lock().used_bytes -= size)?;
+        Ok(Block { memory: Arc::new(memory), size, users: Vec::new() })
     }
 
     fn give_back(&self, block: Block) {
@@ -142,37 +220,48 @@ impl Pool {
         state.used_bytes -= block.size;
         state.idle_bytes += block.size;
         state.idle.entry(block.size).or_default().push(block);
-        state.trim_idle(self.idle_limit);
+        let trimmed = state.trim_idle(self.idle_limit);
+        drop((state, trimmed));
+    }
+
+    fn free_idle(&self) {
+        let trimmed = self.state.lock().trim_idle(0);
+        drop(trimmed);
     }
 }
 
-/// Rounds up to one of eight sizes per power of two, so that blocks fit later requests.
-fn block_size(len: usize) -> usize {
-    let padded = (len + PADDING).max(512);
-    padded.next_multiple_of(1 << (padded.ilog2() - 3))
-}
-
 impl Device {
-    /// `len` bytes with arbitrary contents.
-    pub(crate) fn allocate(&self, len: usize) -> Result<Buffer> {
+    /// The memory that a buffer of `len` bytes takes. It is one of eight sizes per power of two, so
+    /// that blocks fit later requests.
+    pub(crate) fn block_size(&self, len: usize) -> Result<usize> {
         let largest = self.info().largest_allocation;
         if len.saturating_add(PADDING) > largest {
             return Err(Error::OutOfMemory(format!(
                 "{len} bytes are needed in one piece, and the largest allocation is {largest}"
             )));
         }
-        let runtime = self.runtime()?;
-        let size = block_size(len).min(largest);
-        let take = || {
-            runtime.pool.take(&runtime.driver, size, self.memory_limit)?.ok_or_else(|| {
-                let (used, limit) = (runtime.pool.used_bytes(), self.memory_limit);
-                Error::OutOfMemory(format!(
-                    "{size} more bytes are needed, with {used} in use under a limit of {limit}"
-                ))
-            })
+        let padded = (len + PADDING).max(512);
+        Ok(padded.next_multiple_of(1 << (padded.ilog2() - 3)).min(largest))
+    }
+
+    /// `len` bytes with arbitrary contents, for `queue` to write.
+    pub(crate) fn allocate(
+        &self,
+        queue: &Queue,
+        account: &Account,
+        len: usize,
+        first_use: FirstUse,
+    ) -> Result<Buffer> {
+        let (context, size) = (queue.context.clone(), self.block_size(len)?);
+        let harmless = |user: &Command| match first_use {
+            FirstUse::Command => user.precedes(queue),
+            FirstUse::Upload => user.is_known_to_have_ended(),
         };
+        let take = || context.pool.take(&context.driver, size, self.memory_limit, harmless);
         let block = if size <= self.memory_limit { self.evicting(take) } else { take() }?;
-        Ok(Buffer(Arc::new(Lease { block, len, runtime })))
+        account.0.fetch_add(size, Ordering::Relaxed);
+        let (writer, uses, account) = (queue.id, Mutex::default(), account.clone());
+        Ok(Buffer(Arc::new(Lease { block, len, writer, uses, context, account })))
     }
 
     /// Repeats `call` for as long as it lacks memory and something can be evicted. Some drivers
@@ -181,9 +270,9 @@ impl Device {
         loop {
             match call() {
                 Err(Error::OutOfMemory(_))
-                    if self.evictor.as_ref().is_some_and(|evict| evict()) =>
+                    if self.cache.as_ref().is_some_and(|cache| cache.evict()) =>
                 {
-                    self.runtime()?.pool.state.lock().trim_idle(0);
+                    self.context()?.pool.free_idle();
                 }
                 outcome => return outcome,
             }

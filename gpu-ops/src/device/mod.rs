@@ -1,68 +1,108 @@
-//! The device layer: discovery, memory, transfers and compiled programs.
+//! The device layer: discovery, queues, memory, transfers and compiled programs.
 
 mod discover;
 mod disk_cache;
 mod driver;
-#[cfg(feature = "fault-injection")]
-pub mod faults;
+mod faults;
+mod file_lock;
 mod memory;
 mod programs;
+mod queue;
 mod transfer;
-mod turn;
-pub mod user_source;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::path::Path;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 pub use discover::{DeviceInfo, DeviceKind};
 pub use disk_cache::{cache_folder, write_cache_file};
 use driver::{Driver, RawArg};
-pub(crate) use driver::{Event, Lane, Program};
-pub(crate) use memory::Buffer;
+pub(crate) use driver::{Event, Program};
+#[cfg(not(feature = "fault-injection"))]
+use faults::Faults;
+#[cfg(feature = "fault-injection")]
+pub use faults::Faults;
+pub(crate) use memory::{Account, Buffer, FirstUse};
 pub(crate) use programs::{SourceFile, source_file};
+pub(crate) use queue::Queue;
 
 use crate::{Error, Result, tuning};
 
 /// Drivers are enumerated once per process: doing so from two threads has crashed them.
-static DEVICES: OnceLock<Result<Vec<Installed>, String>> = OnceLock::new();
+static LISTING: OnceLock<Listing> = OnceLock::new();
 
-/// Why each device that is not among those was skipped.
-static SKIPPED: OnceLock<Vec<String>> = OnceLock::new();
-
-fn list_devices() -> Result<Vec<Installed>, String> {
-    let start = Instant::now();
-    let mut skipped = Vec::new();
-    let found = discover::discover(&mut skipped);
-    SKIPPED.get_or_init(|| skipped);
-    let found = found?;
-    let listing_time = start.elapsed();
-    let installed =
-        |(index, (id, info))| Installed { index, id, info, listing_time, runtime: OnceLock::new() };
-    Ok(found.into_iter().enumerate().map(installed).collect())
+struct Listing {
+    /// Or why there are none.
+    devices: Result<Vec<Device>, String>,
+    /// Why each device that is not among those was skipped.
+    skipped: Vec<String>,
 }
 
-struct Installed {
-    index: usize,
+fn list_devices() -> Listing {
+    let (start, mut skipped) = (Instant::now(), Vec::new());
+    let found = discover::discover(&mut skipped);
+    let listing_time = start.elapsed();
+    let handle = |(index, (id, info)): (usize, (_, DeviceInfo))| Device {
+        index,
+        memory_limit: most_memory(&info),
+        cache: None,
+        cache_folder: cache_folder().map(Arc::from),
+        opening: Opening::new(id, info, listing_time),
+    };
+    let devices = found.map(|found| found.into_iter().enumerate().map(handle).collect());
+    Listing { devices, skipped }
+}
+
+/// The rest of a device's memory is for the driver, and for a display if there is one.
+fn most_memory(info: &DeviceInfo) -> usize {
+    info.memory / 8 * 7
+}
+
+/// A device, and the context that is made for it on first use.
+struct Opening {
     id: opencl3::device::Device,
     info: DeviceInfo,
     listing_time: Duration,
-    runtime: OnceLock<Result<Runtime, String>>,
+    faults: Arc<Faults>,
+    context: OnceLock<Result<Arc<Context>, String>>,
 }
 
-/// What a device needs in order to work. It is made on first use and lasts for the process.
-struct Runtime {
-    driver: Driver,
+impl Opening {
+    fn new(id: opencl3::device::Device, info: DeviceInfo, listing_time: Duration) -> Arc<Self> {
+        Arc::new(Self { id, info, listing_time, faults: Arc::default(), context: OnceLock::new() })
+    }
+}
+
+/// What a device needs in order to work. It lasts while any handle or buffer does.
+struct Context {
     pool: memory::Pool,
     ring: transfer::Ring,
     programs: programs::Programs,
+    streams: queue::Streams,
+    driver: Driver,
     starting_time: Duration,
+}
+
+/// Device memory that can be given up, since its contents can be made again.
+pub trait Evictable: Send + Sync {
+    /// Gives the memory up, unless it is being read, and says whether any was freed.
+    fn evict(&self) -> bool;
+}
+
+/// Decides what leaves a device when memory runs short.
+pub trait Cache: Send + Sync {
+    /// Notes that `entry` has just been used.
+    fn touch(&self, entry: Weak<dyn Evictable>);
+
+    /// Evicts something, and says whether it could.
+    fn evict(&self) -> bool;
 }
 
 /// A handle to an OpenCL device.
 ///
-/// All handles to one device share its memory pool and its compiled kernels. Each has its own
-/// memory limit, which it holds the pool's total against.
+/// All handles to one device share its memory pool and its compiled kernels, unless it is
+/// [reopened](Self::reopened). Each has its own memory limit, which it holds the pool's total against.
 ///
 /// ```
 /// let device = lanesql_gpu_ops::Device::best()?.with_memory_limit(1 << 30);
@@ -71,82 +111,115 @@ struct Runtime {
 /// ```
 #[derive(Clone)]
 pub struct Device {
-    installed: &'static Installed,
+    opening: Arc<Opening>,
+    index: usize,
     memory_limit: usize,
-    evictor: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    cache: Option<Arc<dyn Cache>>,
+    cache_folder: Option<Arc<Path>>,
 }
 
 impl Device {
     /// Every usable device, in the drivers' order. Having none is an error that says why.
     pub fn all() -> Result<Vec<Self>> {
-        let installed = DEVICES
-            .get_or_init(list_devices)
-            .as_ref()
-            .map_err(|why| Error::NoDevice(why.clone()))?;
-        let handle = |installed: &'static Installed| Self {
-            installed,
-            // The rest is for the driver, and for a display if there is one.
-            memory_limit: installed.info.memory / 8 * 7,
-            evictor: None,
-        };
-        Ok(installed.iter().map(handle).collect())
+        LISTING.get_or_init(list_devices).devices.clone().map_err(Error::NoDevice)
     }
 
     /// The name of each device that cannot be used, with the reason.
     pub fn skipped() -> &'static [String] {
-        DEVICES.get_or_init(list_devices);
-        SKIPPED.get().map_or(&[], Vec::as_slice)
+        &LISTING.get_or_init(list_devices).skipped
     }
 
     /// Whether the drivers have been loaded, which [`Device::all`] otherwise takes a while to do.
     pub fn are_listed() -> bool {
-        DEVICES.get().is_some()
+        LISTING.get().is_some()
     }
 
     /// The GPU with the most memory of its own or, without a GPU, any other device.
     pub fn best() -> Result<Self> {
-        let mut devices = Self::all()?;
+        Self::best_of(&Self::all()?).cloned()
+    }
+
+    /// As [`best`](Self::best), among `devices`.
+    pub fn best_of(devices: &[Self]) -> Result<&Self> {
         discover::preferred(devices.iter().map(Self::info))
-            .map(|index| devices.swap_remove(index))
+            .map(|index| &devices[index])
             .ok_or_else(|| Error::NoDevice("there is no OpenCL device".to_owned()))
     }
 
     /// The device with this [index](Self::index), or the first whose name contains this text.
     pub fn find(index_or_name: &str) -> Result<Self> {
+        Self::find_in(&Self::all()?, index_or_name).cloned()
+    }
+
+    /// As [`find`](Self::find), among `devices`.
+    pub fn find_in<'a>(devices: &'a [Self], index_or_name: &str) -> Result<&'a Self> {
         let wanted = index_or_name.to_lowercase();
-        let matches = |device: &Self| match wanted.parse::<usize>() {
+        let matches = |device: &&Self| match wanted.parse::<usize>() {
             Ok(index) if index < 100 => device.index() == index,
             // A larger number is a model's, such as 4090.
             _ => device.info().name.to_lowercase().contains(&wanted),
         };
-        let found = Self::all()?.into_iter().find(matches);
+        let found = devices.iter().find(matches);
         found.ok_or_else(|| Error::NoDevice(format!("no OpenCL device matches '{index_or_name}'")))
+    }
+
+    /// The same hardware as a device of its own, numbered `index`. It shares no memory, queues or
+    /// loaded kernels with this one, and neither can read the other's columns.
+    pub fn reopened(&self, index: usize) -> Self {
+        let Opening { id, info, listing_time, .. } = &*self.opening;
+        Self {
+            opening: Opening::new(*id, info.clone(), *listing_time),
+            index,
+            cache: None,
+            ..self.clone()
+        }
+    }
+
+    /// Whether the two handles can read each other's columns.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.opening, &other.opening)
     }
 
     /// The device's position in [`Device::all`].
     pub fn index(&self) -> usize {
-        self.installed.index
+        self.index
     }
 
     /// Its name, limits and capabilities.
     pub fn info(&self) -> &DeviceInfo {
-        &self.installed.info
+        &self.opening.info
+    }
+
+    /// The means to make its driver fail.
+    #[cfg(feature = "fault-injection")]
+    pub fn faults(&self) -> &Faults {
+        &self.opening.faults
+    }
+
+    /// The device [reopened](Self::reopened), as if it had no 64-bit floats.
+    #[cfg(feature = "fault-injection")]
+    pub fn without_doubles(&self) -> Self {
+        let Opening { id, info, listing_time, .. } = &*self.opening;
+        let info = DeviceInfo { doubles: false, ..info.clone() };
+        Self { opening: Opening::new(*id, info, *listing_time), cache: None, ..self.clone() }
     }
 
     /// Refuses this handle's allocations once the pool would hold more than `bytes`.
     ///
     /// The default, and the most, is seven eighths of the device's memory.
     pub fn with_memory_limit(mut self, bytes: usize) -> Self {
-        self.memory_limit = bytes.min(self.info().memory / 8 * 7);
+        self.memory_limit = bytes.min(most_memory(self.info()));
         self
     }
 
-    /// Calls `evict` before an allocation fails, until it fits or `evict` returns false.
-    ///
-    /// `evict` should drop some columns that can be loaded again, and say whether it did.
-    pub fn with_evictor(mut self, evict: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        self.evictor = Some(Arc::new(evict));
-        self
+    /// Has `cache` evict before an allocation fails, until it fits or nothing is left to evict.
+    pub fn with_cache(self, cache: Arc<dyn Cache>) -> Self {
+        Self { cache: Some(cache), ..self }
+    }
+
+    /// Keeps the kernels that it compiles in `folder`, rather than in the [usual one](cache_folder).
+    pub fn with_cache_folder(self, folder: &Path) -> Self {
+        Self { cache_folder: Some(folder.into()), ..self }
     }
 
     /// This handle's memory limit, in bytes.
@@ -154,22 +227,22 @@ impl Device {
         self.memory_limit
     }
 
-    /// The bytes that the whole process has in use on the device.
+    /// The bytes that all of its handles have in use.
     pub fn memory_used(&self) -> usize {
-        match self.installed.runtime.get() {
-            Some(Ok(runtime)) => runtime.pool.used_bytes(),
+        match self.opening.context.get() {
+            Some(Ok(context)) => context.pool.used_bytes(),
             _ => 0,
         }
     }
 
     /// Whether it has been started, which its first use otherwise takes a while to do.
     pub fn is_started(&self) -> bool {
-        self.installed.runtime.get().is_some()
+        self.opening.context.get().is_some()
     }
 
     /// Starts it, unless that has been done, and returns how long that and listing the devices took.
     pub fn start(&self) -> Result<Duration> {
-        Ok(self.installed.listing_time + self.runtime()?.starting_time)
+        Ok(self.opening.listing_time + self.context()?.starting_time)
     }
 
     /// The most rows that one [`Chunk`](crate::Chunk) should hold on this device.
@@ -178,67 +251,83 @@ impl Device {
         (self.info().largest_allocation / 64).clamp(1, tuning::ROWS_PER_CHUNK)
     }
 
-    fn runtime(&self) -> Result<&'static Runtime> {
-        let installed = self.installed;
-        let runtime = installed.runtime.get_or_init(|| {
+    fn context(&self) -> Result<&Arc<Context>> {
+        let Opening { id, info, faults, context, .. } = &*self.opening;
+        let context = context.get_or_init(|| {
             let start = Instant::now();
-            Ok(Runtime {
-                driver: Driver::open(&installed.id, installed.info.kind)
-                    .map_err(|error| error.to_string())?,
-                pool: memory::Pool::new(installed.info.memory),
+            Ok(Arc::new(Context {
+                driver: Driver::open(id, faults.clone()).map_err(|error| error.to_string())?,
+                pool: memory::Pool::new(info.memory),
                 ring: transfer::Ring::default(),
                 programs: programs::Programs::default(),
+                streams: queue::Streams::new(info.kind),
                 starting_time: start.elapsed(),
-            })
+            }))
         });
-        runtime.as_ref().map_err(|why| Error::NoDevice(why.clone()))
+        context.as_ref().map_err(|why| Error::NoDevice(why.clone()))
     }
 
-    /// Waits for the kernels that are queued.
-    pub(crate) fn finish(&self) -> Result<()> {
-        self.runtime()?.driver.latest().map_or(Ok(()), |last| last.wait())
+    /// The most entries that a dictionary may have, if `usual` is the most otherwise.
+    pub(crate) fn dictionary_limit(&self, usual: usize) -> usize {
+        if self.opening.faults.allow_dictionaries() { usual } else { 0 }
     }
 
-    pub(crate) fn fill(&self, buffer: &Buffer, pattern: &[u8]) -> Result<Event> {
+    /// Tells the cache, if there is one, that `entry` has just been used.
+    pub(crate) fn touch(&self, entry: Weak<dyn Evictable>) {
+        if let Some(cache) = &self.cache {
+            cache.touch(entry);
+        }
+    }
+
+    pub(crate) fn new_queue(&self) -> Result<Queue> {
+        Queue::new(self.context()?.clone())
+    }
+
+    pub(crate) fn fill(&self, queue: &Queue, buffer: &Buffer, pattern: &[u8]) -> Result<Event> {
         // Rounding up reaches into the padding, and spares the driver an unaligned tail.
-        let len = (buffer.len() + 1).next_multiple_of(16);
-        self.evicting(|| self.runtime()?.driver.fill(buffer.memory(), pattern, len))
+        let (driver, len) = (&queue.context.driver, (buffer.len() + 1).next_multiple_of(16));
+        self.evicting(|| {
+            queue.enqueue(&[buffer], |place| driver.fill(place, buffer.memory(), pattern, len))
+        })
     }
 
-    pub(crate) fn copy(&self, from: &Buffer, to: &Buffer, offset: usize) -> Result<Event> {
-        let runtime = self.runtime()?;
+    pub(crate) fn copy(
+        &self,
+        queue: &Queue,
+        from: &Buffer,
+        to: &Buffer,
+        offset: usize,
+    ) -> Result<Event> {
+        let (driver, target) = (&queue.context.driver, (to.memory(), offset));
         self.evicting(|| {
-            runtime.driver.copy(from.memory_on(runtime)?, from.len(), (to.memory(), offset))
+            queue
+                .enqueue(&[from, to], |place| driver.copy(place, from.memory(), from.len(), target))
         })
     }
 
     pub(crate) fn launch<'a>(
         &self,
+        queue: &Queue,
         program: &Program,
         kernel: &'static str,
         args: impl Iterator<Item = &'a Arg>,
         groups: usize,
-        lane: Lane,
     ) -> Result<Event> {
-        let runtime = self.runtime()?;
-        let raw = |arg: &'a Arg| {
-            Ok(match arg {
-                Arg::Buffer(Some(buffer)) => RawArg::Memory(Some(buffer.memory_on(runtime)?)),
-                Arg::Buffer(None) => RawArg::Memory(None),
-                Arg::Local(bytes) => RawArg::Local(*bytes),
-                Arg::Value(bytes, len) => RawArg::Value(&bytes[..*len]),
-            })
+        let mut buffers = Vec::new();
+        let raw = |arg: &'a Arg| match arg {
+            Arg::Buffer(buffer) => {
+                buffers.extend(buffer);
+                RawArg::Memory(buffer.as_ref().map(Buffer::memory))
+            }
+            Arg::Local(bytes) => RawArg::Local(*bytes),
+            Arg::Value(bytes, len) => RawArg::Value(&bytes[..*len]),
         };
-        let args = args.map(raw).collect::<Result<Vec<_>>>()?;
+        let args = Vec::from_iter(args.map(raw));
+        let (driver, group_size) = (&queue.context.driver, self.info().group_size);
         self.evicting(|| {
-            runtime.driver.launch(
-                program,
-                kernel,
-                args.iter().copied(),
-                groups,
-                self.info().group_size,
-                lane,
-            )
+            queue.enqueue(&buffers, |place| {
+                driver.launch(place, program, kernel, &args, groups, group_size)
+            })
         })
     }
 }
@@ -266,7 +355,7 @@ impl Arg {
         Self::Value(bits.to_le_bytes(), width)
     }
 
-    /// The bytes it takes of the device's allowance for arguments.
+    /// The bytes it takes of what the device allows for arguments.
     pub fn size(&self) -> usize {
         match self {
             Self::Value(_, len) => len.next_multiple_of(8),

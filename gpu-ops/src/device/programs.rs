@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::disk_cache::{self, read_binary, write_binary};
-use super::driver::Program;
-use super::turn::Turn;
+use super::driver::{BuildLog, Program};
+use super::file_lock::FileLock;
 use super::{Device, DeviceInfo};
 use crate::{Error, Result, timeline};
 
@@ -17,7 +17,7 @@ use crate::{Error, Result, timeline};
 const LOADING_TIME: Duration = Duration::from_millis(5);
 
 /// How long to wait for another process that is compiling the same program.
-const LONGEST_TURN: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// The most times that a build which fails for no stated reason is tried.
 const BUILD_ATTEMPTS: usize = 4;
@@ -60,9 +60,9 @@ impl Device {
         generated: &str,
         may_compile: bool,
     ) -> Result<(Arc<Program>, Option<Duration>)> {
-        let runtime = self.runtime()?;
+        let context = self.context()?;
         let key = (files.iter().map(|file| file.name).collect(), [preamble, generated].join("\0"));
-        let slot = Arc::clone(runtime.programs.0.lock().entry(key).or_default());
+        let slot = Arc::clone(context.programs.0.lock().entry(key).or_default());
         // A job that may not compile does not wait for another's compiling either.
         let patience = if may_compile { Duration::MAX } else { LOADING_TIME };
         let mut slot = slot.try_lock_for(patience).ok_or(Error::NotCompiled)?;
@@ -81,10 +81,10 @@ impl Device {
             "-cl-std=CL1.2 -w -DGROUP_SIZE={group_size} -DNVIDIA_GENERATION={nvidia_generation}"
         );
         let path = self.cache_path(&source, &options);
-        let load = || runtime.driver.load(&read_binary(path.as_deref()?)?, &options).ok();
-        let (mut loaded, mut _turn) = (load(), None);
+        let load = || context.driver.load(&read_binary(path.as_deref()?)?, &options).ok();
+        let (mut loaded, mut _lock) = (load(), None);
         if loaded.is_none() && may_compile {
-            _turn = path.as_deref().and_then(|path| Turn::take(path, LONGEST_TURN));
+            _lock = path.as_deref().and_then(|path| FileLock::take(path, LONGEST_WAIT));
             loaded = load();
         }
         let (program, compile_time) = match loaded {
@@ -93,7 +93,7 @@ impl Device {
             None => {
                 let start = Instant::now();
                 tracing::trace!(generated, "compiling");
-                let program = until_conclusive(|| runtime.driver.compile(&source, &options))?;
+                let program = until_conclusive(|| context.driver.compile(&source, &options))?;
                 if let Some(path) = path
                     && let Some(binary) = program.binary()
                     && let Err(error) = write_binary(&path, &binary)
@@ -108,22 +108,23 @@ impl Device {
 
     fn cache_path(&self, source: &str, options: &str) -> Option<PathBuf> {
         let info = self.info();
-        disk_cache::path_of(&[&info.platform, &info.name, &info.driver, options, source].join("\0"))
+        let identity = [&info.platform, &info.name, &info.driver, options, source].join("\0");
+        Some(disk_cache::path_of(self.cache_folder.as_deref()?, &identity))
     }
 }
 
 /// PoCL fails a build, and finds no fault in the source, when another process is building the same.
-/// Processes with different cache folders take no [turns](Turn), and still share the driver's own.
-fn until_conclusive<T>(mut build: impl FnMut() -> Result<T>) -> Result<T> {
+/// Processes with different cache folders share no [lock](FileLock), but do share the driver's own.
+fn until_conclusive<T>(mut build: impl FnMut() -> Result<Result<T, BuildLog>>) -> Result<T> {
     let is_unexplained =
         |log: &str| log.contains("CL_BUILD_PROGRAM_FAILURE") && !log.contains("error");
-    for _ in 1..BUILD_ATTEMPTS {
-        match build() {
-            Err(Error::Driver(log)) if is_unexplained(&log) => {}
-            outcome => return outcome,
+    let mut attempts = 1..BUILD_ATTEMPTS;
+    loop {
+        match build()? {
+            Err(BuildLog(log)) if is_unexplained(&log) && attempts.next().is_some() => {}
+            outcome => return outcome.map_err(|BuildLog(log)| Error::Build(log)),
         }
     }
-    build()
 }
 
 #[cfg(test)]
@@ -143,7 +144,7 @@ mod tests {
             let mut builds = 0;
             let outcome = until_conclusive(|| {
                 builds += 1;
-                if builds > failures { Ok(()) } else { Err(Error::Driver(log.to_owned())) }
+                Ok(if builds > failures { Ok(()) } else { Err(BuildLog(log.to_owned())) })
             });
             assert_eq!((outcome.is_ok(), builds), expected, "{log}");
         }

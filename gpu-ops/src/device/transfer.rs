@@ -7,7 +7,7 @@ use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
 
 use super::driver::{Driver, Pinned};
-use super::{Buffer, Device, Runtime};
+use super::{Buffer, Context, Device, Queue};
 use crate::Result;
 use crate::tuning::{DIRECT_DOWNLOAD_BYTES, DIRECT_UPLOAD_BYTES, STAGING_BUFFERS, STAGING_BYTES};
 
@@ -55,7 +55,7 @@ impl Device {
     /// Pins all the host memory that transfers pass through, which the first large ones otherwise
     /// take some 50 ms to do.
     pub fn prepare_transfers(&self) -> Result<()> {
-        let Runtime { ring, driver, .. } = self.runtime()?;
+        let Context { ring, driver, .. } = &**self.context()?;
         while ring.state.lock().created < STAGING_BUFFERS {
             let pinned = self.evicting(|| driver.pin(STAGING_BYTES))?;
             let mut state = ring.state.lock();
@@ -76,6 +76,7 @@ impl Device {
         pieces: &[Range<usize>],
         write: impl Fn(usize, &mut [u8]) + Sync,
     ) -> Result<Duration> {
+        to.wait_for_prerequisites()?;
         self.evicting(|| self.try_upload(to, pieces, &write))
     }
 
@@ -85,7 +86,7 @@ impl Device {
         pieces: &[Range<usize>],
         write: &(impl Fn(usize, &mut [u8]) + Sync),
     ) -> Result<Duration> {
-        let runtime = self.runtime()?;
+        let Context { ring, driver, .. } = &**self.context()?;
         if let [only] = pieces
             && (1..=DIRECT_UPLOAD_BYTES).contains(&only.len())
         {
@@ -93,17 +94,17 @@ impl Device {
             let mut words = vec![0_u128; only.len().div_ceil(size_of::<u128>())];
             let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..only.len()];
             write(0, bytes);
-            return runtime.driver.write(bytes, to.memory(), to.released())?.duration();
+            return driver.write(bytes, to.memory())?.duration();
         }
         let queued: Vec<_> = pieces
             .par_iter()
             .enumerate()
             .filter(|(_, piece)| !piece.is_empty())
             .map(|(index, piece)| {
-                runtime.ring.lend(&runtime.driver, |pinned| {
+                ring.lend(driver, |pinned| {
                     write(index, &mut pinned.bytes()?[..piece.len()]);
                     let target = (to.memory(), piece.start);
-                    runtime.driver.upload(pinned, piece.len(), target, to.released())
+                    driver.upload(pinned, piece.len(), target)
                 })
             })
             .collect();
@@ -113,27 +114,27 @@ impl Device {
     }
 
     /// Fills `to` from the start of `from`, and returns the time spent on the link.
-    pub(crate) fn download(&self, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
-        self.evicting(|| self.try_download(from, to))
+    pub(crate) fn download(&self, queue: &Queue, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
+        self.evicting(|| match to.len() {
+            0 => Ok(Duration::ZERO),
+            ..=DIRECT_DOWNLOAD_BYTES => queue.read(from, to)?.duration(),
+            _ => Self::download_staged(queue, from, to),
+        })
     }
 
-    fn try_download(&self, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
-        let runtime = self.runtime()?;
-        let memory = from.memory_on(runtime)?;
-        if to.is_empty() {
-            return Ok(Duration::ZERO);
-        }
-        if to.len() <= DIRECT_DOWNLOAD_BYTES {
-            return runtime.driver.read(memory, to)?.duration();
-        }
-        let computed = runtime.driver.latest();
+    fn download_staged(queue: &Queue, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
+        let Context { ring, driver, .. } = &*queue.context;
+        from.check_context(&queue.context)?;
+        // Waiting here leaves the shared queue, the ring and the threads to other jobs meanwhile.
+        queue.finish()?;
+        from.wait_for_prerequisites()?;
         to.par_chunks_mut(STAGING_BYTES)
             .enumerate()
             .map(|(index, piece)| {
-                runtime.ring.lend(&runtime.driver, |pinned| {
+                ring.lend(driver, |pinned| {
                     let staged = &mut pinned.bytes()?[..piece.len()];
-                    let source = (memory, index * STAGING_BYTES);
-                    let copy = runtime.driver.download(source, staged, computed.as_ref())?;
+                    let source = (from.memory(), index * STAGING_BYTES);
+                    let copy = driver.download(source, staged)?;
                     piece.copy_from_slice(staged);
                     copy.duration()
                 })

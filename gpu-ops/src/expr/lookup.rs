@@ -1,7 +1,7 @@
 //! Arrays that every row can read from.
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::error::ArrowError;
@@ -11,20 +11,29 @@ use super::{Expr, Op};
 use crate::column::check_rows;
 use crate::column::types::Family;
 use crate::error::invalid;
-use crate::{Column, Encoder, Error, Job, Result};
-
-/// Those that have been uploaded, oldest first.
-static UPLOADED: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+use crate::{Column, Device, Encoder, Error, Evictable, Job, Result};
 
 /// An array that expressions index. It is uploaded when a kernel first reads it, and stays on the
-/// device until its last clone is dropped or it is [evicted](Self::evict).
+/// device until its last clone is dropped or the device's [cache](crate::Cache) evicts it.
 #[derive(Clone)]
 pub struct Lookup(Arc<Shared>);
 
 struct Shared {
     values: ArrayRef,
-    /// With the index of each one's device.
-    uploaded: Mutex<Vec<(usize, Column)>>,
+    uploads: Mutex<Vec<Arc<Upload>>>,
+}
+
+/// The values on one device, unless they have been evicted.
+struct Upload {
+    device: Device,
+    column: Mutex<Option<Column>>,
+}
+
+impl Evictable for Upload {
+    fn evict(&self) -> bool {
+        // One that is locked may be the very one that needs the memory.
+        self.column.try_lock().and_then(|mut column| column.take()).is_some()
+    }
 }
 
 impl Lookup {
@@ -32,7 +41,7 @@ impl Lookup {
     pub fn new(values: ArrayRef) -> Result<Self> {
         Family::of(values.data_type())?;
         check_rows(values.len() as u64)?;
-        Ok(Self(Arc::new(Shared { values, uploaded: Mutex::default() })))
+        Ok(Self(Arc::new(Shared { values, uploads: Mutex::default() })))
     }
 
     /// The value at `index`, which is an integer. One that is out of bounds is an error.
@@ -43,31 +52,29 @@ impl Lookup {
         Expr::node(Op::Lookup(self.clone()), &[index], self.0.values.data_type(), true)
     }
 
-    /// Drops the oldest upload to the device with this index, and says whether there was one.
-    /// It is made again if it is needed.
-    pub fn evict(device: usize) -> bool {
-        let all: Vec<_> = UPLOADED.lock().iter().filter_map(Weak::upgrade).collect();
-        // One that is locked may be the very one that needs the memory.
-        let mut unlocked = all.iter().filter_map(|lookup| lookup.uploaded.try_lock());
-        unlocked
-            .any(|mut uploads| uploads.extract_if(.., |(known, _)| *known == device).count() > 0)
-    }
-
     pub(crate) fn values(&self) -> &ArrayRef {
         &self.0.values
     }
 
     pub(crate) fn on_device(&self, job: &Job) -> Result<Column> {
-        let (device, mut uploaded) = (job.device().index(), self.0.uploaded.lock());
-        if let Some((_, column)) = uploaded.iter().find(|(known, _)| *known == device) {
+        let upload = self.upload_to(job.device());
+        job.device().touch(Arc::<Upload>::downgrade(&upload));
+        let mut uploaded = upload.column.lock();
+        if let Some(column) = &*uploaded {
             return Ok(column.clone());
         }
         let values = std::slice::from_ref(self.values());
         let column = Encoder::new(values[0].data_type())?.encode(job, values)?;
-        let mut all = UPLOADED.lock();
-        all.retain(|other| other.strong_count() > 0);
-        all.push(Arc::downgrade(&self.0));
-        Ok(uploaded.push_mut((device, column)).1.clone())
+        Ok(uploaded.insert(column).clone())
+    }
+
+    fn upload_to(&self, device: &Device) -> Arc<Upload> {
+        let mut uploads = self.0.uploads.lock();
+        let known = uploads.iter().find(|upload| upload.device.is_same(device)).cloned();
+        known.unwrap_or_else(|| {
+            let upload = Upload { device: device.clone(), column: Mutex::default() };
+            uploads.push_mut(Arc::new(upload)).clone()
+        })
     }
 
     pub(crate) fn out_of_bounds(&self, index: i128) -> Error {

@@ -1,16 +1,24 @@
 //! How a job divides the memory that it may use.
 //!
-//! A quarter of it is the *room* of whichever operator is gathering rows, and about as much goes to
-//! the piece of a chunk that is passing through. The other half is for the join tables that stay in
-//! place meanwhile. What outgrows its room goes through host memory.
+//! Its *working memory* is what its inputs leave. A quarter of that is the *quota* of whichever
+//! operator is gathering rows, and about as much goes to the piece of a chunk that is passing through.
+//! The other half is for the join tables that stay in place meanwhile. What outgrows its quota goes
+//! through host memory.
+//!
+//! Under a [`Reservation`], an operator asks for the quota that it would like, and the reservation
+//! grows to match if the memory is free. So a job that is alone behaves as if it had reserved all.
 
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Job;
-use crate::tuning::{MOST_ROOM, SMALLEST_PIECE_SHARE, WORKING_BYTES_PER_ROW};
+use crate::device::Account;
+use crate::tuning::{LARGEST_QUOTA, SMALLEST_PIECE_SHARE, WORKING_BYTES_PER_ROW};
 use crate::{Error, Result};
+
+/// The working memory is this many quotas.
+const QUOTAS: usize = 4;
 
 /// Host memory that has been set aside, until this is dropped.
 pub type HostLease = Box<dyn Debug + Send + Sync>;
@@ -21,26 +29,69 @@ pub trait HostMemory: Debug + Send + Sync {
     fn lease(&self, bytes: usize) -> Option<HostLease>;
 }
 
+/// Device memory that no other job will take.
+pub trait Reservation: Debug + Send + Sync {
+    /// Its size, after it has grown as near to `bytes` as it can without waiting. It never shrinks.
+    fn grow_to(&self, bytes: usize) -> usize;
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Budget {
-    device_bytes: usize,
-    in_tables: Arc<AtomicUsize>,
+    /// The most that it plans for, its inputs included.
+    planned_bytes: usize,
+    reservation: Option<Arc<dyn Reservation>>,
     host: Option<Arc<dyn HostMemory>>,
+    pub allocated: Account,
+    usage: Arc<Usage>,
+}
+
+#[derive(Debug, Default)]
+struct Usage {
+    /// Columns that stay on the device throughout.
+    inputs: AtomicUsize,
+    /// Those of the inputs that other jobs have allocated.
+    borrowed: AtomicUsize,
+    tables: AtomicUsize,
 }
 
 impl Budget {
-    pub fn new(device_bytes: usize) -> Self {
-        Self { device_bytes, in_tables: Arc::default(), host: None }
+    pub fn new(planned_bytes: usize) -> Self {
+        let (allocated, usage) = Default::default();
+        Self { planned_bytes, reservation: None, host: None, allocated, usage }
+    }
+
+    fn most_working_memory(&self) -> usize {
+        self.planned_bytes.saturating_sub(self.usage.inputs.load(Ordering::Relaxed))
+    }
+
+    /// The working memory that it can count on, after trying to make that `wanted`.
+    fn working_memory(&self, wanted: usize) -> usize {
+        let (most, inputs) =
+            (self.most_working_memory(), self.usage.inputs.load(Ordering::Relaxed));
+        let Some(reservation) = &self.reservation else { return most };
+        reservation.grow_to(inputs + wanted.min(most)).saturating_sub(inputs).min(most)
+    }
+
+    /// Fails unless the reservation, if there is one, covers `bytes` more.
+    pub fn check_allocation(&self, bytes: usize) -> Result<()> {
+        let Some(reservation) = &self.reservation else { return Ok(()) };
+        let held = self.usage.borrowed.load(Ordering::Relaxed) + self.allocated.bytes();
+        match reservation.grow_to(held + bytes) {
+            reserved if reserved >= held + bytes => Ok(()),
+            reserved => Err(Error::OutOfMemory(format!(
+                "{bytes} more bytes are needed, with {held} in use of the {reserved} that the query can have"
+            ))),
+        }
     }
 }
 
 /// A join table's bytes, counted until this is dropped.
 #[derive(Debug)]
-pub(crate) struct TableClaim(Arc<AtomicUsize>, usize);
+pub(crate) struct TableClaim(Arc<Usage>, usize);
 
 impl Drop for TableClaim {
     fn drop(&mut self) {
-        self.0.fetch_sub(self.1, Ordering::Relaxed);
+        self.0.tables.fetch_sub(self.1, Ordering::Relaxed);
     }
 }
 
@@ -48,57 +99,110 @@ impl Job {
     /// Plans for `bytes` of device memory rather than the device's whole limit, which others may
     /// be sharing. Joins, groups and sorts that need more go through host memory.
     pub fn with_working_memory(mut self, bytes: usize) -> Self {
-        self.budget.device_bytes = bytes.min(self.device.memory_limit());
+        self.budget.planned_bytes = bytes.min(self.device.memory_limit());
         self
     }
 
-    /// Takes host memory only by leave of `host`. A refusal is [`Error::OutOfMemory`].
+    /// Allocates only within `reservation`, and plans for no more than that can grow to.
+    pub fn with_reservation(mut self, reservation: Arc<dyn Reservation>) -> Self {
+        self.budget.reservation = Some(reservation);
+        self
+    }
+
+    /// Takes host memory only by leave of `host`. A refusal is [`Error::OutOfHostMemory`].
     pub fn with_host_memory(mut self, host: Arc<dyn HostMemory>) -> Self {
         self.budget.host = Some(host);
         self
     }
 
-    /// The most bytes that a chunk of a stream should have, or an operator gather on the device.
-    pub fn room(&self) -> usize {
+    /// Sets `bytes` aside for input columns that stay on the device until the job ends, and says
+    /// whether it could. Inputs get at most half of its memory.
+    pub fn set_aside_for_input(&self, bytes: usize) -> bool {
+        let Budget { planned_bytes, reservation, usage, .. } = &self.budget;
+        let add = |inputs: usize| {
+            let needed = inputs.saturating_add(bytes);
+            let is_reserved = |own: &Arc<dyn Reservation>| own.grow_to(2 * needed) >= 2 * needed;
+            let fits = needed <= planned_bytes / 2 && reservation.as_ref().is_none_or(is_reserved);
+            fits.then_some(needed)
+        };
+        usage.inputs.try_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
+    }
+
+    /// Gives back `bytes` that were [set aside](Self::set_aside_for_input).
+    pub fn release_from_input(&self, bytes: usize) {
+        self.budget.usage.inputs.fetch_sub(bytes, Ordering::Relaxed);
+    }
+
+    /// Counts `bytes` that other jobs have allocated, and that this one keeps from being freed.
+    pub fn note_borrowed(&self, bytes: usize) {
+        self.budget.usage.borrowed.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    /// As many of `wanted` bytes as a chunk of a stream may have, or an operator gather on the device.
+    pub fn quota(&self, wanted: usize) -> usize {
+        let wanted = wanted.min(self.largest_quota());
+        wanted.min(self.budget.working_memory(QUOTAS * wanted) / QUOTAS)
+    }
+
+    /// Whether a [quota](Self::quota) of `bytes` can be had.
+    pub(crate) fn fits(&self, bytes: usize) -> bool {
+        self.quota(bytes) == bytes
+    }
+
+    /// The quota of an operator that has outgrown the device, and so can use all that it gets.
+    pub(crate) fn spilling_quota(&self) -> usize {
+        self.quota(usize::MAX)
+    }
+
+    /// The quota that it can have when it is alone. Asking for this reserves nothing.
+    pub(crate) fn largest_quota(&self) -> usize {
         let largest = self.device.info().largest_allocation;
-        (self.budget.device_bytes / 4).min(largest).min(MOST_ROOM.try_into().unwrap_or(usize::MAX))
+        let largest = largest.min(LARGEST_QUOTA.try_into().unwrap_or(usize::MAX));
+        (self.budget.most_working_memory() / QUOTAS).min(largest)
     }
 
     /// The most rows that are worked on at once.
     pub fn rows_per_piece(&self) -> usize {
-        (self.room() / WORKING_BYTES_PER_ROW).max(1)
+        (self.largest_quota() / WORKING_BYTES_PER_ROW).max(1)
+    }
+
+    /// The rows of a piece that the reservation covers as it is, whatever they need.
+    pub(crate) fn rows_reserved(&self) -> usize {
+        let quota = (self.budget.working_memory(0) / QUOTAS).min(self.largest_quota());
+        (quota / WORKING_BYTES_PER_ROW).max(1)
     }
 
     pub(crate) fn piece_sizes(&self) -> std::ops::RangeInclusive<usize> {
-        self.rows_per_piece().div_ceil(SMALLEST_PIECE_SHARE)..=self.rows_per_piece()
+        self.rows_reserved().div_ceil(SMALLEST_PIECE_SHARE)..=self.rows_per_piece()
     }
 
-    /// The most that a sparse array may take, where a hash table would be smaller but slower.
+    /// The bytes of the buffers that it has allocated and not freed.
+    pub(crate) fn allocated_bytes(&self) -> usize {
+        self.budget.allocated.bytes()
+    }
+
+    /// The most that a sparse array may take in a piece, where a hash table would be smaller but slower.
     pub(crate) fn scratch_bytes(&self) -> usize {
-        self.room() / 2
+        self.largest_quota() / 2
     }
 
-    /// The room for one more join table. A small one always has some.
-    pub(crate) fn room_for_table(&self) -> usize {
-        let taken = self.budget.in_tables.load(Ordering::Relaxed);
-        (self.budget.device_bytes / 2).saturating_sub(taken).clamp(self.room() / 8, self.room())
+    /// Whether one more join table of `bytes` fits beside the others. A small one always does.
+    pub(crate) fn fits_table(&self, bytes: usize) -> bool {
+        let taken = self.budget.usage.tables.load(Ordering::Relaxed);
+        if !self.fits(bytes) {
+            return false;
+        }
+        let working = self.budget.working_memory(2 * (taken + bytes));
+        taken + bytes <= working / 2 || bytes <= working / QUOTAS / 8
     }
 
     pub(crate) fn claim_for_table(&self, bytes: usize) -> TableClaim {
-        self.budget.in_tables.fetch_add(bytes, Ordering::Relaxed);
-        TableClaim(self.budget.in_tables.clone(), bytes)
+        self.budget.usage.tables.fetch_add(bytes, Ordering::Relaxed);
+        TableClaim(self.budget.usage.clone(), bytes)
     }
 
     pub(crate) fn lease_host(&self, bytes: usize) -> Result<HostLease> {
-        let lease = self
-            .budget
-            .host
-            .as_ref()
-            .map_or_else(|| Some(Box::new(()) as _), |host| host.lease(bytes));
-        lease.ok_or_else(|| {
-            Error::OutOfMemory(format!(
-                "the host's memory limit leaves no room for {bytes} more bytes either"
-            ))
-        })
+        let Some(host) = &self.budget.host else { return Ok(Box::new(())) };
+        host.lease(bytes).ok_or(Error::OutOfHostMemory(bytes))
     }
 }

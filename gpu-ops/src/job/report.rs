@@ -1,14 +1,25 @@
 //! What a job has cost.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::device::Event;
-use crate::pipeline::PipelineId;
 use crate::{Error, Result};
 
 /// Commands whose timing may be outstanding. It bounds memory on an endless stream.
 const UNTIMED_COMMANDS: usize = 4096;
+
+/// Ties a pipeline to its line of a [`Report`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct PipelineId(u64);
+
+impl PipelineId {
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 /// What a [`Job`](crate::Job) has cost so far. Transfers and kernels are timed by the device.
 #[derive(Debug, Clone, Default)]

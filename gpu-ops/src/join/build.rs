@@ -55,7 +55,7 @@ impl Built {
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
             pile.push(&job, chunk)?;
-            if pile.footprint() > job.room_for_table() {
+            if !job.fits_table(pile.footprint()) {
                 pile.spill(
                     &job,
                     spilled.get_or_insert_with(|| {
@@ -119,7 +119,7 @@ struct Pairs {
 impl Pairs {
     fn push(&mut self, built: Partitions, streamed: Partitions, level: usize) {
         let all = built.rows();
-        for buckets in built.runs(self.job.room()) {
+        for buckets in built.runs(self.job.spilling_quota()) {
             let (built, streamed) = (built.part(buckets.clone()), streamed.part(buckets));
             // Rows that all went one way have one key, and no other hash will part them.
             let level = if built.rows() == all { PARTITION_LEVELS } else { level };
@@ -132,7 +132,7 @@ impl Pairs {
     fn fitting(&mut self) -> Result<Vec<(Partition, Partition)>> {
         let (job, mut fitting) = (&self.job.clone(), Vec::new());
         while let Some((built, streamed, level)) = self.pending.pop() {
-            if built.footprint() <= job.room() {
+            if built.footprint() <= job.spilling_quota() {
                 fitting.push((built, streamed));
             } else if level < PARTITION_LEVELS {
                 let built =

@@ -39,7 +39,8 @@ impl Indexer<'_> {
     pub fn build(self) -> Result<Index> {
         let Some(presence) = self.empty_presence()? else { return self.hashed(None) };
         let has_all_keys = presence.keys.len() == self.request.layout.keys.len();
-        let fits_array = presence.grid.slots as u128 <= self.most_words();
+        let fits_array = presence.grid.slots as u128 <= self.most_words()
+            && self.affords(4 * presence.grid.slots);
         let may_be_unique = self.rows <= presence.grid.slots;
         if has_all_keys && (self.request.existence_only || self.request.columns_read == Some(0)) {
             let found = self.set_bits(&presence)?;
@@ -68,11 +69,12 @@ impl Indexer<'_> {
 
     fn most_words(&self) -> u128 {
         let words = (DIRECT_SLOTS_PER_ROW * self.scanned as u128).max(DIRECT_SLOTS_ALWAYS);
-        words.min(self.most_bytes() as u128 / 4)
+        words.min(self.job.scratch_bytes() as u128 / 4)
     }
 
-    fn most_bytes(&self) -> usize {
-        self.job.scratch_bytes().min(self.job.room_for_table() / 2)
+    /// Whether there is room for an index of `bytes`, where a smaller and slower one would do.
+    fn affords(&self, bytes: usize) -> bool {
+        self.job.fits_table(2 * bytes)
     }
 
     /// A dictionary's codes mean nothing to the other side, and an offset cannot stand for NULL.
@@ -87,7 +89,10 @@ impl Indexer<'_> {
         let fit = |positions: Vec<usize>, most_slots| {
             positions.iter().all(|&position| self.is_addressable(&keys[position])).then_some(())?;
             let domains = positions.iter().map(|&position| (&keys[position].domain, false));
-            Some((Grid::fit(domains, most_slots)?, positions))
+            Some((
+                Grid::fit(domains, most_slots).filter(|grid| self.affords(grid.slots / 8))?,
+                positions,
+            ))
         };
         let most_bits = 32 * self.most_words();
         // Several keys may fit a bitmap but no array, and then one of them is the better choice.
@@ -204,8 +209,7 @@ impl Indexer<'_> {
         let (rows, compared, next, has_null_key);
         if let [key] = &keys[..]
             && self.is_addressable(key)
-            && let Some(table) =
-                KeyedTable::fit(self.job, key, self.most_bytes().saturating_sub(bits))?
+            && let Some(table) = KeyedTable::fit(self.job, key, |bytes| self.affords(bytes + bits))?
         {
             let held = self.columns.first().filter(|_| self.request.columns_read == Some(1));
             let held = held.filter(|column| KeyedTable::can_hold(column));

@@ -38,7 +38,7 @@ impl Decoding<'_> {
             args![&pages, &self.pages.bytes, fixed, is_utf8, &spans, &heap, self.damage.word()];
         self.kernels.for_tiles("gather_strings", tables.len(), args)?;
 
-        let limit = encoder.dictionary_limit;
+        let limit = job.device().dictionary_limit(encoder.dictionary_limit);
         let may_be_few = limit > 0
             && bytes <= MERGED_STRING_BYTES
             && plain_values <= MERGED_PLAIN_STRINGS

@@ -7,7 +7,6 @@ mod stage;
 mod union;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use execute::Stages;
 pub(crate) use explain::list;
@@ -20,15 +19,12 @@ use crate::column::types::plain_type;
 use crate::error::invalid;
 use crate::expand::Expansion;
 use crate::expr::{ColumnSet, among, columns_of};
+use crate::job::PipelineId;
 use crate::join::Joining;
 use crate::reduce::Running;
 use crate::sort::Ordering as RowOrder;
 use crate::window::Windowing;
 use crate::{Expr, Input, Result};
-
-/// Ties a pipeline to its line of a [`Report`](crate::Report).
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct PipelineId(u64);
 
 #[derive(Debug)]
 pub(crate) enum Source {
@@ -143,13 +139,7 @@ impl Pipeline {
     }
 
     pub(crate) fn starting_at(source: Source, columns: Vec<Expr>) -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self {
-            id: PipelineId(NEXT.fetch_add(1, Ordering::Relaxed)),
-            source: Arc::new(source),
-            operations: Vec::new(),
-            columns,
-        }
+        Self { id: PipelineId::new(), source: Arc::new(source), operations: Vec::new(), columns }
     }
 
     pub(crate) fn then(

@@ -29,11 +29,22 @@ pub fn in_pieces<'a, T>(
         };
         loop {
             let rows = size.min(stage.rows);
-            match work(Stage { rows, ..stage.clone() }) {
-                Err(Error::OutOfMemory(_)) if rows > fewest || rows > 1 && stage.multiplies() => {
+            let held_before = job.allocated_bytes();
+            let result = work(Stage { rows, ..stage.clone() });
+            let is_short = result.as_ref().is_err_and(Error::is_out_of_memory);
+            // A piece of more rows than were reserved for must leave the other operators their share.
+            let is_too_large = result.is_ok()
+                && rows > fewest.max(job.rows_reserved())
+                && !job.fits(
+                    job.allocated_bytes().saturating_sub(held_before).min(job.largest_quota()),
+                );
+            match result {
+                _ if is_too_large
+                    || is_short && (rows > fewest || rows > 1 && stage.multiplies()) =>
+                {
                     size = rows / 2
                 }
-                Err(Error::OutOfMemory(_)) if stage.multiplies() => {
+                _ if is_short && stage.multiplies() => {
                     rest.extend(stage.after(rows));
                     match (Stage { rows, ..stage }).multiplied_once(&job) {
                         Ok(multiplied) => (stage, size) = (multiplied, most),

@@ -64,7 +64,8 @@ impl Sorter {
                 let first_row = Stage { skip: stage.skip + part.start, rows: 1, ..stage.clone() };
                 Ok(Block { first_row: park(first_row)?, rows: rows.slice(part) })
             };
-            let parts = parts_within(&rows, 0..rows.rows(), self.job.room() / BLOCKS_PER_RUN);
+            let parts =
+                parts_within(&rows, 0..rows.rows(), self.job.spilling_quota() / BLOCKS_PER_RUN);
             parts.into_iter().map(block).collect::<Result<Vec<_>>>()
         };
         let blocks = in_pieces(self.job.clone(), sorted, 1..=block_rows, blocks).flatten_ok();

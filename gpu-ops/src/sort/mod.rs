@@ -166,7 +166,7 @@ impl Ordering {
             if has_surplus(chunk.rows) && pile.rows() > 0 {
                 chunk = sorter.with_first(chunk, end)?;
             }
-            if pile.footprint() > job.room() {
+            if !job.fits(pile.footprint()) {
                 runs.push(sorter.run_of(&mut pile, end)?);
             }
             pile.push(&job, chunk)?;

@@ -47,7 +47,7 @@ impl Pile {
         if let [first] = &mut self.0[..] {
             *first = first.shrunk(job)?;
         }
-        let stays = self.0.is_empty() && chunk.size_in_bytes() <= job.room() / 8;
+        let stays = self.0.is_empty() && chunk.size_in_bytes() <= job.largest_quota() / 8;
         self.0.push(if stays { chunk } else { chunk.shrunk(job)? });
         Ok(())
     }
@@ -97,7 +97,7 @@ fn coalesced<C: Iterator<Item = Result<Chunk>>>(
     chunks.fuse().batching(move |chunks| {
         let mut fill = || {
             let mut pile = Pile::default();
-            while pile.footprint() <= job.room() / 2
+            while pile.footprint() <= job.spilling_quota() / 2
                 && let Some(chunk) = chunks.next()
             {
                 pile.push(&job, chunk?)?;

@@ -26,13 +26,13 @@ impl Windowing {
         };
         let park = |chunk| Parked::new(&job, &finish(chunk)?.materialize(&job, &wanted)?);
 
-        let (mut pile, mut parked, mut room) = (Pile::default(), Vec::new(), job.room() / 2);
+        let (mut pile, mut parked, mut next_split) = (Pile::default(), Vec::new(), 0);
         for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
-            if pile.footprint() > room {
+            if pile.footprint() > next_split && !job.fits(2 * pile.footprint()) {
                 let (whole, open) = window.split(&job, pile.take(&job)?)?;
                 pile.push(&job, open)?;
                 parked.extend(whole.map(park).transpose()?);
-                room = (2 * pile.footprint()).max(job.room() / 2);
+                next_split = 2 * pile.footprint();
                 if pile.footprint() > job.device().memory_limit() {
                     // It is a limit, since smaller pieces would not help.
                     return Err(unsupported!(

@@ -11,7 +11,7 @@ fn device() -> Device {
 pub fn job() -> Job {
     #[cfg(feature = "fault-injection")]
     if is_simulated() {
-        lanesql_gpu_ops::shrink_staging(1 << 18);
+        device().faults().shrink_staging(1 << 18);
     }
     Job::new(&device())
 }

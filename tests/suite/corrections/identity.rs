@@ -5,7 +5,6 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use lanesql::{Mode, Session};
-use lanesql_gpu_ops::fail_calls;
 use tempfile::TempDir;
 
 use crate::alone::is_alone;
@@ -95,6 +94,6 @@ async fn a_cached_dataset_never_becomes_the_rows_of_a_changed_file() {
     overwrite(&path, 2).await;
     assert_eq!(cached.collect().await.unwrap(), [10, 0]);
     // Once the device is lost, the rows have to be computed again.
-    fail_calls(0..usize::MAX);
+    lanesql::Device::best().unwrap().faults().fail_calls(0..usize::MAX);
     assert_contains(&cached.collect().await.unwrap_err().to_string(), "has changed");
 }

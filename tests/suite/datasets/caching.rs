@@ -2,7 +2,6 @@
 
 use lanesql::dataset::{Broadcast, Data, Dataset};
 use lanesql::{Device, Mode, Session, Timeline};
-use lanesql_gpu_ops::fail_calls;
 
 use crate::alone::{eventually, is_alone};
 use crate::results::{lines, metric, requiring_device, run};
@@ -111,7 +110,7 @@ async fn rows_that_are_evicted_or_lost_are_computed_again() {
     run(&session, "SET gpu.mode = 'off'").await;
     assert_eq!(sum(&chain[7]).await, expected(7));
     run(&session, "SET gpu.mode = 'force'").await;
-    fail_calls(0..usize::MAX);
+    lanesql::Device::best().unwrap().faults().fail_calls(0..usize::MAX);
     assert_eq!(sum(&chain[7]).await, expected(7));
     assert_eq!(sum(&chain[7].map(|n| n + 1).cache().await.unwrap()).await, expected(8));
 }

@@ -5,7 +5,6 @@ use datafusion::error::Result;
 use datafusion::prelude::SessionConfig;
 use futures::FutureExt;
 use lanesql::{Mode, Placement, Session};
-use lanesql_gpu_ops::use_dictionaries;
 use serde::{Deserialize, Serialize};
 
 use super::relations::Generator;
@@ -82,7 +81,7 @@ impl Case {
 
     /// It sets what the whole process shares, so cases must take turns.
     pub async fn run(&self) -> Outcome {
-        use_dictionaries(self.uses_dictionaries);
+        lanesql::Device::best().unwrap().faults().use_dictionaries(self.uses_dictionaries);
         let reference = match &self.reference {
             Ok(reference) => reference,
             Err(why) => return Outcome::NoReference(why.clone()),

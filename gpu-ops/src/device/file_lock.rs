@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 const POLLING_INTERVAL: Duration = Duration::from_millis(10);
 
 /// It ends when it is dropped, or with its process.
-pub struct Turn {
+pub struct FileLock {
     path: PathBuf,
     _lock: File,
 }
 
-impl Turn {
-    /// Waits for the turn to make `file`. None if its folder has no locks, or if `patience` has run
+impl FileLock {
+    /// Waits for the right to make `file`. None if its folder has no locks, or if `patience` has run
     /// out, as it does when the other process is suspended.
     pub fn take(file: &Path, patience: Duration) -> Option<Self> {
         std::fs::create_dir_all(file.parent()?).ok()?;
@@ -34,9 +34,9 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for FileLock {
     fn drop(&mut self) {
-        // Whoever comes later finds the file that was made, and needs no turn.
+        // Whoever comes later finds the file that was made, and needs no lock.
         let _ = std::fs::remove_file(&self.path);
     }
 }
@@ -49,11 +49,12 @@ mod tests {
     fn a_file_has_one_maker_at_a_time() {
         let folder = tempfile::tempdir().unwrap();
         let [file, other] = ["a", "b"].map(|name| folder.path().join(name));
-        let first = Turn::take(&file, Duration::ZERO).unwrap();
-        assert!(Turn::take(&file, POLLING_INTERVAL).is_none());
-        assert!(Turn::take(&other, Duration::ZERO).is_some());
+        let first = FileLock::take(&file, Duration::ZERO).unwrap();
+        assert!(FileLock::take(&file, POLLING_INTERVAL).is_none());
+        assert!(FileLock::take(&other, Duration::ZERO).is_some());
         std::thread::scope(|scope| {
-            let second = scope.spawn(|| Turn::take(&file, Duration::MAX).map(|_| file.exists()));
+            let second =
+                scope.spawn(|| FileLock::take(&file, Duration::MAX).map(|_| file.exists()));
             std::fs::write(&file, "made").unwrap();
             drop(first);
             assert_eq!(second.join().unwrap(), Some(true));

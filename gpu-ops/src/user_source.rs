@@ -2,8 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Device;
-use crate::{Error, Job};
+use crate::{Device, Error, Job};
 
 /// The lines that come before a user's first. Not every compiler heeds `#line`.
 const LINES_BEFORE: usize = 2;
@@ -28,7 +27,7 @@ fn macro_name(line: &str) -> Option<&str> {
 /// `declaration` does, if there is one.
 pub fn fault(job: &Job, source: &str, name: &str, declaration: Option<&str>) -> Option<Error> {
     let compile = |text: &str| match job.kernels_after(text, &[], "") {
-        Err(Error::Driver(log)) => first_error(&log),
+        Err(Error::Build(log)) => first_error(&log),
         _ => None,
     };
     let text = enclosed(job.device(), source);
