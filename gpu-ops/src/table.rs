@@ -1,6 +1,7 @@
 //! Where a pipeline's rows come from: chunks of device columns.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -120,13 +121,21 @@ pub trait Input: Debug + Send + Sync {
 
     /// Its rows, with just the columns at these positions, in this order.
     fn read<'a>(&'a self, job: &Job, columns: &[usize]) -> Result<Chunks<'a>>;
+
+    /// Tells which inputs are the same. Two inputs of one graph of pipelines that have the same id
+    /// have the same schema and give the same rows, so work on them may be shared.
+    ///
+    /// A [`Table`]'s id is the address of its chunks.
+    fn source_id(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// A table that stays in device memory.
 #[derive(Debug, Clone)]
 pub struct Table {
     schema: SchemaRef,
-    chunks: Vec<Chunk>,
+    chunks: Arc<[Chunk]>,
 }
 
 impl Table {
@@ -153,7 +162,7 @@ impl Table {
         if !chunks.iter().all(|chunk| chunk.columns.iter().map(Column::data_type).eq(types())) {
             return Err(invalid!("a chunk's columns do not match the schema"));
         }
-        Ok(Self { schema, chunks })
+        Ok(Self { schema, chunks: chunks.into() })
     }
 
     /// The chunks, in order.
@@ -178,5 +187,9 @@ impl Input for Table {
                 positions.iter().map(|&position| chunk.columns.get(position).cloned()).collect();
             Chunk::new(chunk.rows, columns.ok_or_else(|| invalid!("the table has no such column"))?)
         })))
+    }
+
+    fn source_id(&self) -> Option<u64> {
+        Some(Arc::as_ptr(&self.chunks).addr() as u64)
     }
 }

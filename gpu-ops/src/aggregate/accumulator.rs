@@ -1,10 +1,12 @@
 //! What a group remembers.
 
 use std::fmt;
+use std::mem::discriminant;
 
 use arrow::datatypes::DataType;
 
 use crate::error::invalid;
+use crate::expr::Structure;
 use crate::{Arithmetic, Bitwise, Comparison, Expr, Result};
 
 /// The state behind an aggregate.
@@ -64,6 +66,16 @@ impl Accumulator {
 
     pub fn argument_mut(&mut self) -> Option<&mut Expr> {
         argument!(self, as_mut)
+    }
+
+    pub fn add_to(&self, structure: &mut Structure) {
+        structure.add(discriminant(self));
+        match self {
+            Self::Bits(op, _) => structure.add(discriminant(op)),
+            Self::Deviations(power, _) => structure.add(power),
+            _ => {}
+        }
+        structure.add_exprs(self.argument());
     }
 
     /// The accumulator that combines this one's results, which are in `partial`.

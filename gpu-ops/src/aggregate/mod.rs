@@ -22,7 +22,7 @@ pub use functions::Aggregate;
 use ranked::Ranking;
 
 use crate::error::unsupported;
-use crate::expr::columns_of;
+use crate::expr::{Structure, columns_of};
 use crate::join::Sieve;
 use crate::pipeline::{Source, Stage, Stages, list, materialized, stages_over};
 use crate::spill::Pile;
@@ -80,6 +80,19 @@ impl Grouping {
 
     pub(crate) fn accumulators(&self) -> &[(Expr, Accumulator)] {
         &self.accumulators
+    }
+
+    /// Rankings and distinct aggregates are left out: they have become pipelines of their own by now.
+    pub(crate) fn add_to(&self, structure: &mut Structure) {
+        structure.add_exprs(self.keys.iter().flat_map(|(column, key)| [column, key]));
+        structure.add((self.accumulators.len(), self.reducer.is_some()));
+        for (column, accumulator) in &self.accumulators {
+            structure.add_expr(column);
+            accumulator.add_to(structure);
+        }
+        if let Some(reducer) = &self.reducer {
+            structure.add_lambda(reducer.function());
+        }
     }
 
     /// The distinct rows of `chunks`, whose columns are `columns`.
@@ -154,7 +167,7 @@ fn as_key(value: &Expr) -> Result<Expr> {
 #[derive(Debug)]
 pub(crate) struct Aggregation {
     pub input: Pipeline,
-    grouping: Grouping,
+    pub grouping: Grouping,
 }
 
 impl Aggregation {

@@ -1,7 +1,7 @@
 //! Bounds on integer values, from which storage widths and arithmetic widths are chosen.
 
 /// All the integers from `lo` to `hi`, both included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Range {
     pub lo: i128,
     pub hi: i128,

@@ -13,7 +13,7 @@ use crate::column::types::{Family, plain_type};
 use crate::error::invalid;
 
 /// Where [`Expr::split`] cuts a string.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Split {
     /// At each of these, as [`str::split`] does.

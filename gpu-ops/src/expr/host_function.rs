@@ -40,6 +40,11 @@ impl HostFunction {
         &self.name
     }
 
+    /// The same for its clones, and for no other while it lives.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.body).addr()
+    }
+
     pub(crate) fn call(&self, arguments: &[ArrayRef]) -> Result<ArrayRef> {
         let results = (self.body)(arguments)?;
         if arguments.iter().any(|argument| argument.len() != results.len()) {

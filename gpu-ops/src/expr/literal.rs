@@ -12,7 +12,7 @@ use crate::Result;
 use crate::column::types::{Family, array_from_bits, is_supported, plain_type};
 use crate::error::invalid;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub enum Literal {
     Null,
     Integer(i128),
@@ -67,6 +67,11 @@ impl Literal {
 pub struct Deferred(Arc<dyn Fn() -> Result<ArrayRef> + Send + Sync>);
 
 impl Deferred {
+    /// The same for its clones, and for no other while it lives.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub fn resolve(&self, data_type: &DataType) -> Result<Literal> {
         let value = self.0()?;
         if plain_type(value.data_type()) != data_type {

@@ -52,6 +52,11 @@ impl Lookup {
         Expr::node(Op::Lookup(self.clone()), &[index], self.0.values.data_type(), true)
     }
 
+    /// The same for its clones, and for no other while it lives.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub(crate) fn values(&self) -> &ArrayRef {
         &self.0.values
     }

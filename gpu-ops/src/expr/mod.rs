@@ -13,6 +13,7 @@ mod lookup;
 mod native;
 mod recipe;
 mod regex;
+mod structure;
 mod text;
 mod whole;
 
@@ -37,6 +38,7 @@ pub(crate) use literal::{Deferred, Literal};
 pub use lookup::Lookup;
 pub use native::{Bitwise, Case, Math};
 pub(crate) use regex::Automaton;
+pub(crate) use structure::{Constants, Structure};
 pub use text::TextFunction;
 pub(crate) use text::Yields;
 pub use whole::Rounding;

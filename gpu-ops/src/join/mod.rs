@@ -13,6 +13,7 @@ pub(crate) use probe::Probe;
 pub(crate) use sieve::Sieve;
 
 use crate::error::{invalid, unsupported};
+use crate::expr::Structure;
 use crate::pipeline::{Operation, Source, check_reads, list};
 use crate::{Expr, Pipeline, Result};
 
@@ -98,6 +99,16 @@ pub(crate) struct Joining {
 }
 
 impl Joining {
+    pub fn add_to(&self, structure: &mut Structure) {
+        structure.add((std::mem::discriminant(&self.kind), self.nulls_match));
+        if let JoinKind::Mark(mark) = &self.kind {
+            structure.add_expr(mark);
+        }
+        structure.add_exprs(&self.left_keys);
+        structure.add_exprs(&self.right_keys);
+        structure.add_exprs(&self.residual);
+    }
+
     /// The kind and the conditions, as seen from the side that has `keys`.
     pub fn describe(&self, keys: &[Expr]) -> String {
         let kind = match &self.kind {

@@ -4,6 +4,7 @@ mod execute;
 mod explain;
 mod pieces;
 mod stage;
+mod structure;
 mod union;
 
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 
 use super::{Binding, Pipeline, Source, Stages, chained};
 use crate::error::invalid;
-use crate::expr::{ColumnSet, Op, columns_of};
+use crate::expr::{ColumnSet, Op, Structure, columns_of};
 use crate::{Expr, Job, Result};
 
 /// The columns of a union, for [`Pipeline::union`].
@@ -40,6 +40,11 @@ impl Union {
         let column = Expr::new_column(&first.to_string(), first.data_type())?;
         self.columns.push((column.clone(), alternatives.to_vec()));
         Ok(column)
+    }
+
+    pub(super) fn add_to(&self, structure: &mut Structure) {
+        structure.add_exprs(self.columns.iter().map(|(column, _)| column));
+        structure.add_exprs(self.columns.iter().flat_map(|(_, values)| values));
     }
 
     pub(super) fn run<'a>(

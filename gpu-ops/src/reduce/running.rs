@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Reducer;
 use crate::error::invalid;
-use crate::expr::{ColumnSet, columns_of};
+use crate::expr::{ColumnSet, Structure, columns_of};
 use crate::pipeline::{Source, Stage, Stages, list, materialized};
 use crate::spill::Pile;
 use crate::{Chunk, Column, Expr, Job, Pipeline, Result};
@@ -49,6 +49,13 @@ pub(crate) struct Running {
 }
 
 impl Running {
+    pub fn add_to(&self, structure: &mut Structure) {
+        for exprs in [&self.keys, &self.values, &self.results] {
+            structure.add_exprs(exprs);
+        }
+        structure.add_lambda(self.reducer.function());
+    }
+
     pub fn run(&self, job: &Job, needed: &ColumnSet) -> Result<Stages<'_>> {
         let (job, passed) = (job.charged_to(self.input.id), self.input.columns_among(needed));
         let exprs = [&passed[..], &self.keys, &self.values].concat();

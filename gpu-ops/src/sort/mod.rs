@@ -18,7 +18,7 @@ use top_k::Candidates;
 use crate::column::COLUMN_CL;
 use crate::device::{Buffer, source_file};
 use crate::error::invalid;
-use crate::expr::{ColumnSet, columns_of};
+use crate::expr::{ColumnSet, Structure, columns_of};
 use crate::job::Kernels;
 use crate::pipeline::{Source, Stage, Stages, list, materialized, only, passing};
 use crate::spill::Pile;
@@ -131,6 +131,13 @@ pub(crate) struct Ordering {
 }
 
 impl Ordering {
+    pub fn add_to(&self, structure: &mut Structure) {
+        structure.add_exprs(self.keys.iter().map(|key| &key.expr));
+        self.keys.iter().for_each(|key| structure.add(key.options));
+        structure.add(self.fetch.is_some());
+        structure.add_constant((self.skip, self.fetch));
+    }
+
     pub fn run(&self, job: &Job, needed: ColumnSet) -> Result<Stages<'_>> {
         let job = job.charged_to(self.input.id);
         let columns = self.input.columns_among(&needed);

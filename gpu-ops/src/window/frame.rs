@@ -3,17 +3,20 @@
 //! A partition is cut into blocks, and each block is scanned forwards and backwards. Blocks are as
 //! long as a frame, so any frame is the end of one and the start of the next (van Herk's method).
 
+use std::mem::discriminant;
+
 use arrow::datatypes::DataType;
 
 use super::{Position, Window};
 use crate::aggregate::Accumulator;
 use crate::error::unsupported;
+use crate::expr::Structure;
 use crate::pipeline::{Binding, Stage};
 use crate::reduce::Sweep;
 use crate::{Aggregate, Chunk, Column, Expr, Grouping, Job, Lambda, Reducer, Result};
 
 /// Where a frame begins or ends. The row that it names is in the frame.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Bound {
     /// At the partition's first or last row.
@@ -63,6 +66,12 @@ impl Frame {
 
     pub fn is(&self, start: Bound, end: Bound) -> bool {
         (self.start, self.end) == (start, end)
+    }
+
+    pub fn add_to(&self, structure: &mut Structure) {
+        structure.add((discriminant(&self.start), discriminant(&self.end)));
+        structure.add_constant((self.start, self.end));
+        self.grouping.add_to(structure);
     }
 
     pub fn reads_peers(&self) -> bool {

@@ -16,6 +16,7 @@ use frame::Frame;
 use segments::Segments;
 
 use crate::error::invalid;
+use crate::expr::Structure;
 use crate::pipeline::{Source, list};
 use crate::{Aggregate, Expr, Pipeline, Result};
 
@@ -111,6 +112,15 @@ impl Window {
         frame.aggregate(aggregate)
     }
 
+    pub(crate) fn add_to(&self, structure: &mut Structure) {
+        structure.add_exprs(&self.partition_by);
+        structure.add_exprs(&self.order_by);
+        structure.add_exprs(&self.columns());
+        structure.add_exprs(self.fetched.iter().flatten());
+        structure.add(self.frames.len());
+        self.frames.iter().for_each(|frame| frame.add_to(structure));
+    }
+
     /// The columns that it brings into scope.
     fn columns(&self) -> Vec<Expr> {
         let places = [&self.row, &self.first_peers]
@@ -159,7 +169,7 @@ impl Pipeline {
 #[derive(Debug)]
 pub(crate) struct Windowing {
     pub input: Pipeline,
-    window: Window,
+    pub window: Window,
     inputs: Vec<Expr>,
 }
 

@@ -1,0 +1,163 @@
+//! Writes expressions, and the plans that hold them, as bytes that are equal when their structure is.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::mem::discriminant;
+
+use foldhash::HashMap;
+
+use super::{ColumnId, Expr, Lambda, Op};
+
+/// Whether the values of constants are part of a [`Structure`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Constants {
+    Ignored,
+    Compared,
+}
+
+/// The bytes that describe a plan.
+///
+/// Columns are numbered in the order in which they are first written, so neither their names nor their
+/// ids matter. An operation that is used twice is written once, and referred to by number afterwards.
+pub struct Structure {
+    constants: Constants,
+    bytes: Bytes,
+    columns: HashMap<ColumnId, usize>,
+    variables: HashMap<u64, usize>,
+    /// The number of each operation that has been written, by its address.
+    operations: HashMap<usize, usize>,
+}
+
+/// Keeps all that a value's `Hash` writes. Unequal values write different bytes, and neither's are a
+/// prefix of the other's, so comparing these bytes is exact.
+struct Bytes(Vec<u8>);
+
+impl Hasher for Bytes {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        foldhash::quality::FixedState::default().hash_one(&self.0)
+    }
+}
+
+impl Structure {
+    pub fn new(constants: Constants) -> Self {
+        let (columns, variables, operations) = Default::default();
+        Self { constants, bytes: Bytes(Vec::with_capacity(4096)), columns, variables, operations }
+    }
+
+    /// A hash of all that has been written.
+    pub fn fingerprint(&self) -> u64 {
+        self.bytes.finish()
+    }
+
+    /// Writes a value that always counts.
+    pub fn add(&mut self, value: impl Hash) {
+        value.hash(&mut self.bytes);
+    }
+
+    /// Writes a value that counts only if constants do.
+    pub fn add_constant(&mut self, value: impl Hash) {
+        if self.constants == Constants::Compared {
+            self.add(value);
+        }
+    }
+
+    pub fn add_exprs<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) {
+        for expr in exprs {
+            self.add(true);
+            self.add_expr(expr);
+        }
+        self.add(false);
+    }
+
+    pub fn add_lambda(&mut self, lambda: &Lambda) {
+        self.add_exprs(lambda.parameters());
+        self.add_expr(lambda.body());
+    }
+
+    pub fn add_expr(&mut self, expr: &Expr) {
+        let operands = expr.operands();
+        let known = self.operations.get(&expr.address()).copied();
+        self.add(known.is_some());
+        if let Some(number) = known {
+            return self.add(number);
+        }
+        if !operands.is_empty() {
+            self.operations.insert(expr.address(), self.operations.len());
+        }
+        self.add((discriminant(expr.op()), expr.data_type()));
+        self.add_settings(expr);
+        self.add_exprs(operands);
+    }
+
+    /// Writes what the operation of `expr` holds besides its operands.
+    fn add_settings(&mut self, expr: &Expr) {
+        match expr.op() {
+            Op::Column(id, _) => {
+                let number = number_of(&mut self.columns, *id);
+                self.add(number);
+            }
+            Op::Variable(variable) => {
+                let number = number_of(&mut self.variables, *variable);
+                self.add(number);
+            }
+            Op::Literal(literal) => self.add_constant(literal),
+            Op::Deferred(deferred) => self.add_constant(deferred.address()),
+            Op::Like(text) | Op::Required(text) => self.add_constant(text),
+            Op::Substring { skip, take } => self.add_constant((skip, take)),
+            Op::Regex(automaton) => self.add_constant(automaton.pattern()),
+            Op::Among(literals) => self.add_constant(literals),
+            Op::Within(range) => self.add_constant(range),
+            Op::Confined(range, message) => self.add_constant((range, message)),
+            Op::Lookup(lookup) => self.add_constant(lookup.address()),
+            // A guard's function only words an error, and an alternative says what a function gives.
+            Op::Guard(function) => self.add_constant(function.name()),
+            Op::PerEntry(function) if expr.operands().len() > 1 => {
+                self.add_constant(function.name())
+            }
+            Op::PerEntry(function) => self.add_constant(function.address()),
+            Op::Call(function) => self.add((function.name(), function.source())),
+            Op::Arithmetic(op) | Op::Checked(op) | Op::Whole(op) | Op::Floored(op) => {
+                self.add(discriminant(op))
+            }
+            Op::Compare(op) | Op::CompareFloats(op) | Op::CompareTotally(op) | Op::Extreme(op) => {
+                self.add(discriminant(op))
+            }
+            Op::Cast { null_on_failure } => self.add(null_on_failure),
+            Op::Text(function) => self.add(discriminant(function)),
+            Op::DatePart(part) => self.add(discriminant(part)),
+            Op::Bitwise(op) => self.add(discriminant(op)),
+            Op::Math(function) => self.add(discriminant(function)),
+            Op::Recase(case) => self.add(discriminant(case)),
+            Op::Field(position) => self.add(position),
+            Op::Loop(iterations) => self.add(iterations),
+            Op::Split(split) => {
+                self.add(discriminant(split));
+                self.add_constant(split);
+            }
+            Op::Negate
+            | Op::And
+            | Op::Or
+            | Op::Not
+            | Op::IsNull
+            | Op::If
+            | Op::ParsePlain
+            | Op::FirstOfMonth
+            | Op::Bucket
+            | Op::Select
+            | Op::Convert
+            | Op::ByteLength
+            | Op::Record
+            | Op::Opaque
+            | Op::Positions => {}
+        }
+    }
+}
+
+/// The number of `key`, which gets the next one if it has none yet.
+fn number_of<K: Hash + Eq>(numbers: &mut HashMap<K, usize>, key: K) -> usize {
+    let next = numbers.len();
+    *numbers.entry(key).or_insert(next)
+}

@@ -1,0 +1,85 @@
+//! The structure of a graph of pipelines, from which it gets its fingerprint.
+
+use std::mem::discriminant;
+
+use super::{Operation, Pipeline, Source};
+use crate::Expr;
+use crate::expr::{Constants, Structure};
+
+impl Pipeline {
+    /// A hash of the structure of this pipeline, of those that feed it, and of `outputs`.
+    ///
+    /// Two plannings of one query have the same fingerprint, even if their literals, lists, patterns
+    /// and limits differ. An input counts by its name, and by the positions, names and types of the
+    /// columns that are scanned.
+    pub fn fingerprint(&self, outputs: &[Expr]) -> u64 {
+        let mut structure = Structure::new(Constants::Ignored);
+        self.add_to(&mut structure);
+        structure.add_exprs(outputs);
+        structure.fingerprint()
+    }
+
+    fn add_to(&self, structure: &mut Structure) {
+        self.source.add_to(structure);
+        structure.add(self.operations.len());
+        for operation in &self.operations {
+            structure.add(discriminant(&**operation));
+            match &**operation {
+                Operation::Filter(condition) => structure.add_expr(condition),
+                Operation::Define(column, expr) => structure.add_exprs([column, expr]),
+                Operation::Expand(expansion) => {
+                    structure.add_expr(&expansion.list);
+                    structure.add_exprs(&expansion.columns);
+                }
+                Operation::Probe(join) => {
+                    join.right.add_to(structure);
+                    join.add_to(structure);
+                }
+            }
+        }
+    }
+}
+
+impl Source {
+    fn add_to(&self, structure: &mut Structure) {
+        structure.add(discriminant(self));
+        match self {
+            Self::Scan(input, columns) => {
+                let schema = input.schema();
+                structure.add((input.name(), columns.len()));
+                structure.add_constant(input.source_id());
+                for (position, column) in columns {
+                    let field = schema.field(*position);
+                    structure.add((position, field.name(), field.data_type()));
+                    structure.add_expr(column);
+                }
+            }
+            Self::Groups(aggregation) => {
+                aggregation.input.add_to(structure);
+                aggregation.grouping.add_to(structure);
+            }
+            Self::Ordered(ordering) => {
+                ordering.input.add_to(structure);
+                ordering.add_to(structure);
+            }
+            Self::Marked(left, join) => {
+                left.add_to(structure);
+                join.right.add_to(structure);
+                join.add_to(structure);
+            }
+            Self::Running(running) => {
+                running.input.add_to(structure);
+                running.add_to(structure);
+            }
+            Self::Window(windowing) => {
+                windowing.input.add_to(structure);
+                windowing.window.add_to(structure);
+            }
+            Self::Union(inputs, union) => {
+                structure.add(inputs.len());
+                inputs.iter().for_each(|input| input.add_to(structure));
+                union.add_to(structure);
+            }
+        }
+    }
+}
