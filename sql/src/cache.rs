@@ -7,9 +7,9 @@ use datafusion::common::{Column, DFSchema, TableReference};
 use datafusion::sql::planner::object_name_to_table_reference;
 use itertools::Itertools;
 use lanesql_engine::{cache_scan, uncache_scan};
+use lanesql_files::{FileTable, Options, path_in};
 use sqlparser::ast::ObjectName;
 
-use crate::files::{FileTable, Options, path_in};
 use crate::snapshot::Snapshot;
 use crate::{Result, Session};
 

@@ -7,9 +7,9 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::prelude::{coalesce, ident, lit};
+use lanesql_files::{FileTable, Files, Kind, Notes, Options};
 
 use crate::dataset::{ClFunction, Data, Dataset, Integer, Scalar};
-use crate::files::{FileTable, Files, Kind, Notes, Options};
 use crate::{Result, Session};
 
 impl Session {
@@ -37,9 +37,11 @@ impl Session {
     /// columns are matched as for [`Dataset::from_dataframe`], and parsed as `T` says. An empty
     /// field is None, or else an empty `String`.
     pub async fn read_csv<T: Data>(&self, path: impl AsRef<str>) -> Result<Dataset<T>> {
-        let mut options = Options { all_text: true, ..Options::of_kind(Kind::Csv) };
-        let head = Options { sample_rows: Some(0), ..options.clone() };
-        let unheard = Files::new(Notes(Arc::new(|_| ())));
+        let mut options = Options::of_kind(Kind::Csv);
+        options.all_text = true;
+        let mut head = options.clone();
+        head.sample_rows = Some(0);
+        let unheard = Files::new(Notes::ignored());
         let header = self.open(&unheard, path.as_ref(), head).await?.schema();
 
         let mut columns: Vec<_> = header.fields().iter().map(|field| ident(field.name())).collect();

@@ -33,12 +33,8 @@
 mod ast;
 mod cache;
 mod catalog;
-#[cfg(feature = "cluster")]
-mod cluster;
-mod copy;
 mod corrections;
 mod datasets;
-mod files;
 mod from_first;
 mod limits;
 mod memory;
@@ -47,25 +43,26 @@ mod session;
 mod show;
 mod snapshot;
 mod statement;
-mod threads;
-
 #[cfg(feature = "cluster")]
-pub use cluster::{Cluster, Worker, WorkerBuilder};
-pub use copy::guard_formulas;
-#[doc(hidden)]
-pub use copy::with_distinct_names;
+mod worker;
+
 pub use corrections::WithCorrections;
 pub use datafusion;
 pub use datafusion::arrow;
 pub use datafusion::error::{DataFusionError as Error, Result};
+#[cfg(feature = "cluster")]
+pub use lanesql_cluster::Cluster;
 pub use lanesql_engine::dataset;
 pub use lanesql_engine::{
     Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, ParquetDecoding, Placement,
     Progress, Span, Timeline, WithGpu, background_work_done,
 };
+pub use lanesql_files::copy::{guard_formulas, with_distinct_names};
 pub use session::{Session, SessionBuilder};
 /// The runtime that a session's futures need.
 pub use tokio;
+#[cfg(feature = "cluster")]
+pub use worker::{Worker, WorkerBuilder};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -13,15 +13,15 @@ use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::planner::object_name_to_table_reference;
 use lanesql_engine::Tasks;
+use lanesql_files::{FileTable, Files, Kind, Notes, Options, copy};
 
 use crate::corrections::prepared::Prepared;
 use crate::corrections::times;
-use crate::files::{FileTable, Files, Kind, Notes, Options};
 use crate::planning::{FieldsInAnyCase, Planner};
 use crate::statement::Statement;
 use crate::{
     GpuOptions, Mode, ParquetDecoding, Progress, Result, WithCorrections, WithGpu, cache, catalog,
-    copy, memory, show,
+    memory, show,
 };
 
 /// Tables, settings, and the means to query them. Clones share all of it.
@@ -226,11 +226,19 @@ impl SessionBuilder {
     /// Who is told what was guessed about a file, such as its separator or the order of its dates.
     /// By default each note is a `tracing` warning.
     pub fn with_notes(self, hear: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { notes: Notes(Arc::new(hear)), ..self }
+        Self { notes: Notes::new(hear), ..self }
     }
 
     /// Runs its queries on workers, with the `gpu.*` settings. This process then uses no device.
     /// That a worker was lost, and a query is tried again, is among the [notes](Self::with_notes).
+    ///
+    /// ```
+    /// use lanesql::{Cluster, Session};
+    ///
+    /// let cluster = Cluster::new(["http://10.0.0.1:7654", "http://10.0.0.2:7654"])?;
+    /// let session = Session::builder().with_cluster(cluster.with_token("a-long-secret")?).build();
+    /// # Ok::<_, lanesql::Error>(())
+    /// ```
     #[cfg(feature = "cluster")]
     pub fn with_cluster(self, cluster: crate::Cluster) -> Self {
         Self { gpu: self.gpu.for_workers(), cluster: Some(cluster), ..self }
@@ -250,7 +258,7 @@ impl SessionBuilder {
         state = state.with_corrections().with_gpu(self.gpu);
         #[cfg(feature = "cluster")]
         if let Some(cluster) = self.cluster {
-            state = cluster.attach(state, self.notes.clone());
+            state = lanesql_cluster::with_cluster(state, cluster, self.notes.clone());
         }
         let context = SessionContext::new_with_state(state.build());
         Session { context, files: Files::new(self.notes), prepared: Prepared::default(), tasks }

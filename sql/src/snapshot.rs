@@ -13,12 +13,12 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::{ExecutionPlan, collect_partitioned};
 use lanesql_engine::Versions;
+use lanesql_files::FileTable;
 use parking_lot::Mutex;
 
 use crate::Result;
 use crate::corrections::keys::KeyedTable;
 use crate::corrections::parquet::Listed;
-use crate::files::FileTable;
 
 /// Stands in the catalog for `source`, and is read-only.
 #[derive(Debug)]

@@ -4,6 +4,7 @@ use datafusion::common::config::SqlParserOptions;
 use datafusion::common::{plan_datafusion_err, plan_err};
 use datafusion::sql::parser::{DFParserBuilder, ResetStatement, Statement as DataFusionStatement};
 use datafusion::sql::planner::IdentNormalizer;
+use lanesql_files::copy;
 use sqlparser::ast::ObjectName;
 use sqlparser::dialect::{Dialect, dialect_from_str};
 use sqlparser::keywords::Keyword;
@@ -12,7 +13,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::corrections::syntax;
 use crate::planning::mistakes;
-use crate::{Error, Result, copy, from_first, limits};
+use crate::{Error, Result, from_first, limits};
 
 #[derive(Debug)]
 pub enum Statement {

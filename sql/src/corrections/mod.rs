@@ -35,7 +35,7 @@ mod stand_in;
 mod structs;
 mod subqueries;
 pub mod syntax;
-pub mod text_scans;
+mod text_scans;
 pub mod times;
 pub mod using;
 mod values;

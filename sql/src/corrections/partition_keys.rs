@@ -1,12 +1,12 @@
 //! For `key = 'NULL'`, an external table lists only the folder `key=NULL`. That text's folder has
-//! [another name](crate::files::hive), so the condition is put in a form that has all folders looked at.
+//! an escaped name, so the condition is put in a form that has all folders looked at.
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, LogicalPlan, Operator, binary_expr};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use lanesql_files::HIVE_NULLS;
 
 use crate::Result;
-use crate::files::hive::NULLS;
 
 #[derive(Debug)]
 pub struct EscapedKeys;
@@ -36,7 +36,7 @@ impl OptimizerRule for EscapedKeys {
 fn unlisted(filter: Expr) -> Result<Transformed<Expr>> {
     let is_escaped = |value: &Expr| {
         let text = value.as_literal().and_then(|value| value.try_as_str().flatten());
-        text.is_some_and(|text| NULLS.contains(&text))
+        text.is_some_and(|text| HIVE_NULLS.contains(&text))
     };
     match filter {
         Expr::BinaryExpr(equal) if equal.op == Operator::Eq && is_escaped(&equal.right) => {

@@ -4,11 +4,11 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Column;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, when};
+use lanesql_files::FileTable;
 
 use super::expressions::{Scope, stock_call};
 use super::parquet::Listed;
 use crate::Result;
-use crate::files::FileTable;
 
 pub fn null_fields(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     // The guard of an earlier analysis has just been given a second one.

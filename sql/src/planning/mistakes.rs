@@ -6,11 +6,11 @@ use datafusion::common::utils::quote_identifier;
 use datafusion::common::{Column, Diagnostic, Location, Span};
 use datafusion::execution::SessionState;
 use itertools::Itertools;
+use lanesql_files::similar::{did_you_mean, nearest};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::{did_you_mean, nearest};
 use crate::Error;
 
 /// The most columns that a message lists.

@@ -5,7 +5,6 @@ mod columns;
 mod fields;
 pub mod mistakes;
 mod scopes;
-mod similar;
 
 use std::sync::Arc;
 
@@ -14,16 +13,15 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use futures::future::BoxFuture;
+use lanesql_files::{Files, Mentions, copy};
 
 pub use fields::FieldsInAnyCase;
-pub use similar::{did_you_mean, nearest};
 
 use crate::corrections::edits::alias;
 use crate::corrections::using::Probes;
 use crate::corrections::{set_operations, syntax, times, views};
-use crate::files::{Files, Mentions};
 use crate::statement::tokenize;
-use crate::{Result, copy, limits};
+use crate::{Result, limits};
 
 pub struct Planner<'a> {
     files: &'a Arc<Files>,
@@ -94,7 +92,7 @@ impl<'a> Planner<'a> {
     }
 
     async fn attempt(&self, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
-        copy::settle_options(self.state, &mut statement)?;
+        copy::normalize_options(self.state, &mut statement)?;
         syntax::correct(&mut statement, self.state)?;
         let is_aliased_delete = alias::as_update(&mut statement)?;
         let state = self.mentions.lend(&mut statement)?;

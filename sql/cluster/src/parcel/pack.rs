@@ -1,0 +1,279 @@
+//! Writes a parcel, or says what cannot be sent.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::Schema;
+use datafusion::common::{ScalarValue, internal_err, plan_datafusion_err, plan_err};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::{AggregateUDF, ColumnarValue, ScalarUDF, WindowUDF};
+use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
+use datafusion::physical_plan::PhysicalExpr;
+use datafusion::physical_plan::expressions::lit;
+use datafusion::physical_plan::memory::LazyMemoryExec;
+use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion_distributed::{BroadcastExec, DistributedCodec, NetworkBoundaryExt};
+use datafusion_proto::physical_plan::to_proto::serialize_physical_expr_with_converter;
+use datafusion_proto::physical_plan::{
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalPlanNodeExt,
+    PhysicalProtoConverterExtension,
+};
+use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
+use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode, PhysicalPlanNode};
+use itertools::Itertools;
+use lanesql_engine::shipping::files_of;
+use lanesql_engine::shipping::{self, DatasetScan};
+use lanesql_files::DecodedScan;
+use object_store::ObjectMeta;
+use prost::Message;
+use serde::Serialize;
+
+use super::{Addressed, Facts, MEMORY_BYTES, Node, PARCEL_BYTES, Parcel, extension, gaps, sealed};
+use crate::{Plan, Result};
+
+/// Protobuf reads a hundred levels, and one of an expression takes up to three of them.
+const NESTED_LEVELS: usize = 24;
+
+/// Packs the tasks of one query.
+#[derive(Debug)]
+pub struct Packer {
+    /// As in `Stages`.
+    rows: Vec<Option<usize>>,
+    memory_bytes: AtomicUsize,
+}
+
+impl Packer {
+    pub fn new(rows: Vec<Option<usize>>) -> Self {
+        Self { rows, memory_bytes: AtomicUsize::new(0) }
+    }
+
+    pub fn pack(&self, task: &Plan) -> Result<Vec<u8>> {
+        // The library puts the node that spreads a task's rows back, when they are asked for.
+        let spreads = task.is::<RepartitionExec>() || task.is::<BroadcastExec>();
+        let work = if spreads { task.children()[0] } else { task };
+        let writer = Writer { packer: self, nodes: RefCell::default(), depth: Cell::new(0) };
+        writer.execution_plan_to_proto(work, &Functions)?;
+        let contents = Parcel { nodes: writer.nodes.take() }.encode_to_vec();
+        if contents.len() > PARCEL_BYTES {
+            return plan_err!("a plan is over the {} MiB that a worker takes", PARCEL_BYTES >> 20);
+        }
+        // The library's codec comes first, and the worker's is next.
+        Ok(extension(Addressed { codec: 1, contents }.encode_to_vec()).encode_to_vec())
+    }
+
+    /// The scan with only the columns and strings that it gives.
+    fn trimmed(&self, table: &MemorySourceConfig, scan: &Plan) -> Result<Plan> {
+        let trim = |batch: &RecordBatch| {
+            let all = (0..batch.num_columns()).collect_vec();
+            let positions = table.projection().as_ref().unwrap_or(&all).iter();
+            let columns =
+                positions.map(|&position| compacted(batch.column(position))).collect_vec();
+            let sizes = columns.iter().map(|column| column.to_data().get_slice_memory_size());
+            let bytes: usize = sizes.process_results(|sizes| sizes.sum())?;
+            if self.memory_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MEMORY_BYTES {
+                return plan_err!(
+                    "this query reads over {} MiB of tables in memory, which is the most that is \
+                     sent to workers; write them to Parquet files that the workers can read",
+                    MEMORY_BYTES >> 20
+                );
+            }
+            let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            Ok(RecordBatch::try_new_with_options(scan.schema(), columns, &rows)?)
+        };
+        let partitions = table.partitions().iter().map(|all| all.iter().map(trim).collect());
+        let partitions: Vec<_> = partitions.collect::<Result<_>>()?;
+        let trimmed = MemorySourceConfig::try_new(&partitions, scan.schema(), None)?
+            .try_with_sort_information(table.sort_information().to_vec())?;
+        Ok(DataSourceExec::from_data_source(trimmed.with_limit(scan.fetch())))
+    }
+}
+
+fn compacted(column: &ArrayRef) -> ArrayRef {
+    match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+        (Some(strings), _) => Arc::new(strings.gc()),
+        (_, Some(values)) => Arc::new(values.gc()),
+        _ => column.clone(),
+    }
+}
+
+/// Each piece repeats its file's statistics, which are then most of a plan's bytes, and which a worker
+/// can read from the footer. They stay where a partition has several files, since they prove its order.
+fn drop_statistics_of_pieces(scan: &mut FileScanExecConf) {
+    for group in &mut scan.file_groups {
+        if let [piece] = &mut group.files[..]
+            && piece.range.is_some()
+        {
+            piece.statistics = None;
+        }
+    }
+}
+
+/// The value of a subquery that the client has run.
+fn subquery_value(expr: &dyn PhysicalExpr) -> Option<ScalarValue> {
+    let no_rows = RecordBatch::new_empty(Schema::empty().into());
+    match expr.downcast_ref::<ScalarSubqueryExpr>()?.evaluate(&no_rows) {
+        Ok(ColumnarValue::Scalar(value)) => Some(value),
+        _ => None,
+    }
+}
+
+fn json(value: &impl Serialize) -> Result<Option<String>> {
+    serde_json::to_string(value).map(Some).map_err(|error| plan_datafusion_err!("{error}"))
+}
+
+struct Writer<'a> {
+    packer: &'a Packer,
+    nodes: RefCell<Vec<Node>>,
+    /// Within an expression.
+    depth: Cell<usize>,
+}
+
+impl Writer<'_> {
+    fn node(&self, plan: &Plan) -> Result<Node> {
+        if plan.is::<RecursiveQueryExec>() {
+            return plan_err!(
+                "a recursive query cannot be sent to a worker; use a session without workers"
+            );
+        }
+        let mut node = Node { limit: gaps::Limit::of(plan), ..Node::default() };
+        let encode = |expr: &_| self.expr(expr);
+        let scan = plan.downcast_ref::<DataSourceExec>();
+        let e_tag = |file: &ObjectMeta| Some((file.location.to_string(), file.e_tag.clone()?));
+        node.e_tags = files_of(plan).filter_map(e_tag).collect();
+        if let Some(boundary) = plan.as_network_boundary() {
+            DistributedCodec.try_encode(plan.clone(), node.boundary.insert(Vec::new()), self)?;
+            let rows = self.packer.rows.get(boundary.input_stage().num()).copied().flatten();
+            node.facts = Some(Facts::of(plan, rows, &encode)?);
+        } else if let Some(series) = plan.downcast_ref::<LazyMemoryExec>() {
+            match gaps::with_its_column(series)? {
+                Some(projected) => node.stock = self.stock(projected)?,
+                None => {
+                    node.stock = self.stock(plan.clone())?;
+                    node.facts = Some(Facts::of(plan, None, &encode)?);
+                }
+            }
+        } else if let Some(dataset) = DatasetScan::of(plan) {
+            node.dataset = json(&dataset)?;
+        } else if let Some((decoded, stand_in)) = DecodedScan::of(plan)? {
+            (node.decoded, node.stock) = (json(&decoded)?, self.stock(stand_in)?);
+        } else if let Some(table) = scan.and_then(|scan| scan.data_source().downcast_ref()) {
+            node.stock = self.stock(self.packer.trimmed(table, plan)?)?;
+        } else {
+            node.stock = self.stock(plan.clone())?;
+        }
+        Ok(node)
+    }
+
+    fn stock(&self, plan: Plan) -> Result<Option<PhysicalPlanNode>> {
+        let mut node = PhysicalPlanNode::try_from_physical_plan_with_converter(
+            plan.clone(),
+            &Functions,
+            self,
+        )?;
+        let name = plan.name();
+        match &mut node.physical_plan_type {
+            Some(PhysicalPlanType::Extension(_)) | None => {
+                return plan_err!(
+                    "{name} cannot be sent to a worker; use a session without workers"
+                );
+            }
+            Some(kind) => gaps::fill(kind, &plan, &|expr| self.expr(expr))?,
+        }
+        if let Some(PhysicalPlanType::ParquetScan(scan)) = &mut node.physical_plan_type {
+            scan.base_conf.iter_mut().for_each(drop_statistics_of_pieces);
+        }
+        Ok(Some(node))
+    }
+
+    fn expr(&self, expr: &Arc<dyn PhysicalExpr>) -> Result<PhysicalExprNode> {
+        let expr = subquery_value(&**expr).map_or_else(|| expr.clone(), lit);
+        let depth = self.depth.replace(self.depth.get() + 1);
+        let node = serialize_physical_expr_with_converter(&expr, &Functions, self);
+        self.depth.set(depth);
+        match (depth + 1).is_multiple_of(NESTED_LEVELS) {
+            true => node.map(|node| sealed(&node)),
+            false => node,
+        }
+    }
+}
+
+impl PhysicalProtoConverterExtension for Writer<'_> {
+    fn execution_plan_to_proto(
+        &self,
+        plan: &Plan,
+        _: &dyn PhysicalExtensionCodec,
+    ) -> Result<PhysicalPlanNode> {
+        // This is the caller's thread, and unoptimised, DataFusion takes 100 kB of stack for each level.
+        let node = stacker::maybe_grow(1 << 20, 16 << 20, || self.node(plan))?;
+        let mut nodes = self.nodes.borrow_mut();
+        nodes.push(node);
+        Ok(extension((nodes.len() as u64 - 1).encode_to_vec()))
+    }
+
+    fn physical_expr_to_proto(
+        &self,
+        expr: &Arc<dyn PhysicalExpr>,
+        _: &dyn PhysicalExtensionCodec,
+    ) -> Result<PhysicalExprNode> {
+        self.expr(expr)
+    }
+
+    fn proto_to_execution_plan(
+        &self,
+        _: &PhysicalPlanNode,
+        _: &PhysicalPlanDecodeContext<'_>,
+    ) -> Result<Plan> {
+        internal_err!("a client reads no plans")
+    }
+
+    fn proto_to_physical_expr(
+        &self,
+        _: &PhysicalExprNode,
+        _: &Schema,
+        _: &PhysicalPlanDecodeContext<'_>,
+    ) -> Result<Arc<dyn PhysicalExpr>> {
+        internal_err!("a client reads no plans")
+    }
+}
+
+#[derive(Debug)]
+struct Functions;
+
+impl PhysicalExtensionCodec for Functions {
+    fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        shipping::pack_scalar(function).map(|packed| *bytes = packed)
+    }
+
+    fn try_encode_udaf(&self, function: &AggregateUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        shipping::pack_aggregate(function).map(|packed| *bytes = packed)
+    }
+
+    fn try_encode_udwf(&self, function: &WindowUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        shipping::pack_window(function).map(|packed| *bytes = packed)
+    }
+
+    /// The writer refuses a node that comes here. An error would be buried in a dump of the plan.
+    fn try_encode(
+        &self,
+        _: Plan,
+        _: &mut Vec<u8>,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    fn try_decode(
+        &self,
+        _: &[u8],
+        _: &[Plan],
+        _: &TaskContext,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Plan> {
+        internal_err!("a client reads no plans")
+    }
+}

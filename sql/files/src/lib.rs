@@ -1,0 +1,66 @@
+//! Files as tables for DataFusion: Parquet, CSV, JSON and Arrow, on this machine or in an object store.
+//!
+//! This is the part of `lanesql` behind `FROM 'sales/*.csv'`, `read_csv(...)` and `COPY`. It knows
+//! nothing of lanesql's `Session`, and works with any DataFusion session:
+//!
+//! ```
+//! use datafusion::prelude::SessionContext;
+//! use lanesql_files::{FileTable, Files, Notes, Options};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> datafusion::error::Result<()> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("sales.csv").display().to_string();
+//! std::fs::write(&path, "city;amount\nOslo;30\nLima;45\n")?;
+//! let (context, files) = (SessionContext::new(), Files::new(Notes::default()));
+//! let (state, options) = (context.state(), Options::default());
+//! let table = FileTable::open(&files, &state, "sales".into(), vec![path], options).await?;
+//! assert_eq!(context.read_table(table)?.count().await?, 2);
+//! # Ok(()) }
+//! ```
+//!
+//! A table's files are listed for every scan, and inspected whenever the list is not one that has
+//! been seen before. Inspecting reads a Parquet file's footer, and the whole of a text file.
+
+pub mod copy;
+mod csv;
+mod file;
+mod hive;
+mod inspection;
+mod ipc;
+mod json;
+mod kind;
+mod listing;
+mod mentions;
+mod notes;
+mod numbers;
+mod options;
+pub mod parquet;
+mod pinned;
+mod registry;
+mod schemas;
+mod shipped;
+pub mod similar;
+mod source;
+mod spellings;
+mod table;
+mod text;
+mod threads;
+mod widening;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::error::{DataFusionError as Error, Result};
+use futures::stream::BoxStream;
+
+pub use hive::HIVE_NULLS;
+pub use kind::Kind;
+pub use listing::Place;
+pub use mentions::{Mentions, path_in};
+pub use notes::Notes;
+pub use options::Options;
+pub use pinned::with_pinned_files;
+pub use registry::Files;
+pub use shipped::DecodedScan;
+pub use table::FileTable;
+
+type Batches = BoxStream<'static, Result<RecordBatch>>;

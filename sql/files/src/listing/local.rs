@@ -1,0 +1,167 @@
+//! Lists the files of this machine.
+//!
+//! That is done for every scan, and handing a request to another thread takes far longer than the
+//! request does. So a file is looked at once, and its store is asked only if it has changed.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use datafusion::catalog::Session;
+use datafusion::common::plan_err;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use futures::{StreamExt, TryStreamExt, stream};
+use glob::Pattern;
+use itertools::Itertools;
+use lanesql_engine::identity::local_e_tag;
+use object_store::ObjectStoreExt;
+use object_store::path::Path as Key;
+use tempfile::{NamedTempFile, TempPath};
+
+use super::{Listing, MATCHING, WILDCARDS, cannot_read, data_files};
+use crate::file::File;
+use crate::kind::Kind;
+use crate::similar::nearest;
+use crate::threads::blocking;
+use crate::{Error, Result};
+
+/// Requests for files' sizes that are under way at once.
+const REQUESTS: usize = 32;
+
+/// The files of the list before.
+type Earlier<'a> = HashMap<&'a Key, &'a File>;
+
+/// A file of which its store has not been asked yet.
+struct Found {
+    path: PathBuf,
+    e_tag: Option<String>,
+    copy: Option<TempPath>,
+}
+
+pub async fn list(
+    state: &dyn Session,
+    path: PathBuf,
+    kind: Option<Kind>,
+    earlier: &Earlier<'_>,
+) -> Result<Listing> {
+    let Listing { files: found, left_out } = match path.metadata() {
+        Ok(file) if file.is_file() => {
+            vec![Found { path, e_tag: Some(local_e_tag(&file)), copy: None }].into()
+        }
+        _ => {
+            blocking(move || {
+                let Listing { files, left_out } = paths(&path, kind)?;
+                Ok(Listing { files: files.into_iter().map(Found::at).try_collect()?, left_out })
+            })
+            .await?
+        }
+    };
+    let files = found.into_iter().map(|found| found.into_file(state, earlier));
+    Ok(Listing {
+        files: stream::iter(files.collect_vec()).buffered(REQUESTS).try_collect().await?,
+        left_out,
+    })
+}
+
+/// The file that `copy` is, under the name of its original.
+pub async fn copied(state: &dyn Session, original: PathBuf, copy: TempPath) -> Result<File> {
+    Found { path: original, e_tag: None, copy: Some(copy) }.into_file(state, &Earlier::new()).await
+}
+
+impl Found {
+    /// Files are read twice, which a pipe cannot be, so that is copied.
+    fn at(path: PathBuf) -> Result<Self> {
+        let look = || {
+            let file = path.metadata()?;
+            if file.is_file() {
+                return Ok::<_, io::Error>((Some(local_e_tag(&file)), None));
+            }
+            let mut copy = NamedTempFile::new()?;
+            io::copy(&mut std::fs::File::open(&path)?, &mut copy)?;
+            Ok((None, Some(copy.into_temp_path())))
+        };
+        let (e_tag, copy) = look().map_err(|error| cannot_read(path.display(), error))?;
+        Ok(Self { path, e_tag, copy })
+    }
+
+    async fn into_file(self, state: &dyn Session, earlier: &Earlier<'_>) -> Result<File> {
+        let Self { path, e_tag, copy } = self;
+        let (name, store_url) = (path.display().to_string(), ObjectStoreUrl::local_filesystem());
+        let store = state.runtime_env().object_store(&store_url)?;
+        let meta = async {
+            let path = std::path::absolute(copy.as_deref().unwrap_or(&path))?;
+            let key = match path.components().contains(&Component::ParentDir) {
+                true => Key::from_filesystem_path(path)?,
+                false => Key::from_absolute_path(path)?,
+            };
+            Ok::<_, Error>(match earlier.get(&key) {
+                Some(file) if e_tag.is_some() && file.meta.e_tag == e_tag => file.meta.clone(),
+                _ => store.head(&key).await?,
+            })
+        };
+        let meta = meta.await.map_err(|error| cannot_read(&name, error.message()))?;
+        Ok(File { name, meta, store, store_url, copy: copy.map(Arc::new) })
+    }
+}
+
+fn paths(path: &Path, kind: Option<Kind>) -> Result<Listing<PathBuf>> {
+    let text = path.to_string_lossy();
+    // A name that looks like a pattern may be a file's very own.
+    match path.metadata() {
+        Ok(found) if found.is_dir() => {
+            let mut files = Vec::new();
+            walk(path, "", &mut Vec::new(), &mut files)
+                .map_err(|error| cannot_read(&text, error))?;
+            data_files(files, kind).map_err(|error| cannot_read(&text, error.message()))
+        }
+        Ok(_) => Ok(vec![path.to_owned()].into()),
+        Err(_) if text.contains(WILDCARDS) => {
+            // The folders that exist under their own names are no part of the pattern.
+            let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
+            let rest = path.strip_prefix(folder).unwrap_or(path);
+            let pattern = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(rest);
+            let found = glob::glob_with(&pattern.to_string_lossy(), MATCHING);
+            let found = found.map_err(|error| cannot_read(&text, error))?;
+            let files: Result<Vec<_>, _> = found.filter_ok(|path| !path.is_dir()).collect();
+            files.map(Listing::from).map_err(|error| cannot_read(&text, error))
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let hint = similar(path).map(|near| format!("; did you mean {}?", near.display()));
+            plan_err!("there is no file {text}{}", hint.unwrap_or_default())
+        }
+        Err(error) => Err(cannot_read(&text, error)),
+    }
+}
+
+/// Adds the files under `folder`. `above` are the folders it is in, which a link must not lead back to.
+fn walk(
+    folder: &Path,
+    inside: &str,
+    above: &mut Vec<PathBuf>,
+    files: &mut Vec<(String, PathBuf)>,
+) -> io::Result<()> {
+    let real = folder.canonicalize()?;
+    if above.contains(&real) {
+        return Ok(());
+    }
+    above.push(real);
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        match path.is_dir() {
+            true if name.starts_with('.') => {}
+            true => walk(&path, &format!("{inside}{name}/"), above, files)?,
+            false => files.push((format!("{inside}{name}"), path)),
+        }
+    }
+    above.pop();
+    Ok(())
+}
+
+/// A file beside `missing` whose name is nearly the same.
+fn similar(missing: &Path) -> Option<PathBuf> {
+    let entries = Path::new(".").join(missing.parent()?).read_dir().ok()?;
+    let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    Some(missing.with_file_name(nearest(missing.file_name()?.to_str()?, names)?))
+}

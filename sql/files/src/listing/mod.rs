@@ -1,0 +1,250 @@
+//! Finds the files at a path: a file, a folder or a pattern, here or in an object store.
+
+mod local;
+mod remote;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use datafusion::catalog::Session;
+use datafusion::common::{plan_datafusion_err, plan_err};
+use datafusion::execution::object_store::ObjectStoreUrl;
+use futures::TryStreamExt;
+use glob::{MatchOptions, Pattern};
+use itertools::Itertools;
+use object_store::path::Path as Key;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
+use url::{Position, Url};
+
+use crate::file::File;
+use crate::kind::Kind;
+use crate::{Error, Result};
+
+pub const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+pub const MATCHING: MatchOptions = MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
+
+/// Where a path or a URL points.
+pub enum Place {
+    /// A path on this machine.
+    Local(PathBuf),
+    /// A path in an object store.
+    Stored {
+        /// The store's URL, without a path.
+        url: ObjectStoreUrl,
+        /// The store itself.
+        store: Arc<dyn ObjectStore>,
+        /// The path inside the store.
+        key: String,
+    },
+}
+
+/// `path` with the home folder in place of a leading `~`.
+fn local_path(path: &str) -> PathBuf {
+    let at_home = || Some(std::env::home_dir()?.join(path.strip_prefix("~/")?));
+    at_home().unwrap_or_else(|| path.into())
+}
+
+impl Place {
+    /// Takes `path` apart. If it names an S3 or HTTP store that `state` lacks, that store is registered.
+    pub fn of(state: &dyn Session, path: &str) -> Result<Self> {
+        let Some((_, rest)) = path.split_once("://") else {
+            return Ok(Self::Local(local_path(path)));
+        };
+        let url = Url::parse(path).map_err(|error| plan_datafusion_err!("{path}: {error}"))?;
+        if url.scheme() == "file" {
+            let local = url.to_file_path().map_err(|()| plan_datafusion_err!("{path} is no path"));
+            return local.map(Self::Local);
+        }
+        let key = rest.split_once('/').map_or("", |(_, key)| key);
+        let key = match remote::is_http(url.as_str()) {
+            true if url.query().is_some() => {
+                return plan_err!(
+                    "{}: a URL with a query cannot be read",
+                    &url[..Position::AfterPath]
+                );
+            }
+            true => percent_encoding::percent_decode_str(&url.path()[1..]).decode_utf8_lossy(),
+            false => key.into(),
+        };
+        let store_url = ObjectStoreUrl::parse(&url[..Position::BeforePath])?;
+        let runtime = state.runtime_env();
+        let store = runtime.object_store(&store_url).or_else(|_| {
+            let store = remote::connect(store_url.as_ref())?;
+            runtime.register_object_store(store_url.as_ref(), store.clone());
+            Ok::<_, Error>(store)
+        })?;
+        Ok(Self::Stored { url: store_url, store, key: key.into_owned() })
+    }
+}
+
+/// The files of a table, and the names of those in its folders that were not taken for data.
+pub struct Listing<T = File> {
+    pub files: Vec<T>,
+    pub left_out: Vec<String>,
+}
+
+impl<T> From<Vec<T>> for Listing<T> {
+    fn from(files: Vec<T>) -> Self {
+        Self { files, left_out: Vec::new() }
+    }
+}
+
+/// The files at `paths`: at least one for each, in order of their names. Those that are as they were
+/// in an `earlier` list may be taken from there.
+pub async fn list(
+    state: &dyn Session,
+    paths: &[String],
+    kind: Option<Kind>,
+    earlier: &[File],
+) -> Result<Listing> {
+    let earlier = earlier.iter().map(|file| (&file.meta.location, file)).collect();
+    let mut all = Listing::<File>::from(Vec::new());
+    for path in paths {
+        let Listing { mut files, left_out } = match Place::of(state, path)? {
+            Place::Local(path) => local::list(state, path, kind, &earlier).await?,
+            Place::Stored { url, store, key } => {
+                let file = |meta: ObjectMeta| File {
+                    name: format!("{url}{}", meta.location),
+                    meta,
+                    store: store.clone(),
+                    store_url: url.clone(),
+                    copy: None,
+                };
+                let files = list_stored(&url, &*store, &key, kind).await;
+                let Listing { files, left_out } =
+                    files.map_err(|error| cannot_read(path, error.message()))?;
+                let mut files = files.into_iter().map(file).collect_vec();
+                if let [file] = &mut files[..]
+                    && remote::is_http(url.as_str())
+                    && store.get_range(&file.meta.location, 0..1).await.is_err()
+                {
+                    *file = download(state, file).await?;
+                }
+                Listing { files, left_out }
+            }
+        };
+        if files.is_empty() {
+            return plan_err!("there is no file to read at {path}");
+        }
+        files.sort_by(|a, b| a.meta.location.cmp(&b.meta.location));
+        all.files.extend(files);
+        all.left_out.extend(
+            left_out.iter().map(|inside| format!("{}/{inside}", path.trim_end_matches('/'))),
+        );
+    }
+    match all.files.iter().map(|file| &file.store_url).all_equal() {
+        true => Ok(all),
+        false => plan_err!("one table's files must be in one place; join places with UNION ALL"),
+    }
+}
+
+pub fn cannot_read(path: impl std::fmt::Display, why: impl std::fmt::Display) -> Error {
+    plan_datafusion_err!("cannot read {path}: {why}")
+}
+
+async fn list_stored(
+    url: &ObjectStoreUrl,
+    store: &dyn ObjectStore,
+    key: &str,
+    kind: Option<Kind>,
+) -> Result<Listing<ObjectMeta>> {
+    let is_http = remote::is_http(url.as_str());
+    let folder = match key.find(WILDCARDS) {
+        Some(first) if !is_http => {
+            let pattern = Pattern::new(key).map_err(|error| plan_datafusion_err!("{error}"))?;
+            let folder =
+                Key::parse(key[..first].rsplit_once('/').map_or("", |(folder, _)| folder))?;
+            let matches =
+                |meta: &ObjectMeta| pattern.matches_with(meta.location.as_ref(), MATCHING);
+            let found: Vec<_> = store.list(Some(&folder)).try_collect().await?;
+            return Ok(found
+                .into_iter()
+                .filter(|meta| matches(meta) && !is_marker(meta))
+                .collect_vec()
+                .into());
+        }
+        _ => Key::parse(key)?,
+    };
+    if is_http || !(key.is_empty() || key.ends_with('/')) {
+        match store.head(&folder).await {
+            Err(object_store::Error::NotFound { .. }) if is_http => return Ok(Vec::new().into()),
+            Err(object_store::Error::NotFound { .. }) => {}
+            Ok(found) if !is_http && is_marker(&found) => {}
+            found => return Ok(vec![found?].into()),
+        }
+    }
+    let found: Vec<_> = store.list(Some(&folder)).try_collect().await?;
+    let inside = |meta: &ObjectMeta| {
+        meta.location.as_ref()[folder.as_ref().len()..].trim_start_matches('/').to_owned()
+    };
+    data_files(
+        found
+            .into_iter()
+            .filter(|meta| !is_marker(meta))
+            .map(|meta| (inside(&meta), meta))
+            .collect(),
+        kind,
+    )
+}
+
+/// Whether a path inside a folder is no part of its data, as `_SUCCESS` and `.a.crc` are not.
+pub fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with(['.', '_']) && !part.contains('='))
+}
+
+/// Consoles and Hadoop make an empty object for each folder.
+fn is_marker(object: &ObjectMeta) -> bool {
+    object.size == 0 && Kind::of_name(object.location.as_ref()).is_none()
+}
+
+/// Those of a folder's files that hold its data. Each comes with its path inside the folder.
+pub fn data_files<T>(files: Vec<(String, T)>, kind: Option<Kind>) -> Result<Listing<T>> {
+    if files.iter().any(|(path, _)| path.split('/').any(|part| part == "_delta_log")) {
+        return plan_err!("it is a Delta Lake table, whose files include rows that were deleted");
+    }
+    let are_named = files.iter().any(|(path, _)| !is_hidden(path) && Kind::of_name(path).is_some());
+    let mut listing = Listing::from(Vec::new());
+    for (path, file) in files {
+        let (name, named) = (path.rsplit('/').next().unwrap_or_default(), Kind::of_name(&path));
+        let is_wanted = |found| kind.is_none_or(|kind| kind == found);
+        if is_hidden(&path) {
+            // Other programs hide what they have not finished, but a person may name a file `_old.csv`.
+            let is_own = name.starts_with('_') && !is_hidden(&path[..path.len() - name.len()]);
+            listing.left_out.extend((is_own && named.is_some()).then_some(path));
+        } else if !are_named || named.is_some_and(is_wanted) {
+            listing.files.push(file);
+        } else if named.is_none()
+            && name.split('.').skip(1).filter_map(Kind::of_extension).any(is_wanted)
+        {
+            return plan_err!(
+                "{path} may be one of its data files or a copy of one; choose the files with a pattern"
+            );
+        } else {
+            listing.left_out.push(path);
+        }
+    }
+    Ok(listing)
+}
+
+/// A local copy of a file whose server does not send parts of files.
+async fn download(state: &dyn Session, file: &File) -> Result<File> {
+    let copy = async {
+        let (copy, path) = NamedTempFile::new()?.into_parts();
+        let mut copy = tokio::fs::File::from_std(copy);
+        let mut pieces = file.store.get(&file.meta.location).await?.into_stream();
+        while let Some(piece) = pieces.try_next().await? {
+            copy.write_all(&piece).await?;
+        }
+        copy.flush().await?;
+        Ok::<_, Error>(path)
+    };
+    let copy = copy.await.map_err(|error| cannot_read(&file.name, error.message()))?;
+    local::copied(state, file.name.clone().into(), copy).await
+}
