@@ -4,21 +4,37 @@ use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Column, DFSchema, TableReference};
+use datafusion::datasource::MemTable;
+use datafusion::datasource::listing::ListingTable;
+use datafusion::prelude::SessionContext;
 use datafusion::sql::planner::object_name_to_table_reference;
 use itertools::Itertools;
 use lanesql_engine::{cache_scan, uncache_scan};
-use lanesql_files::{FileTable, Options, path_in};
+use lanesql_files::{FileTable, Files, Options, path_in};
 use sqlparser::ast::ObjectName;
 
+use crate::Result;
+use crate::corrections::keys::KeyedTable;
+use crate::corrections::parquet::Listed;
 use crate::snapshot::Snapshot;
-use crate::{Result, Session};
+
+/// Whether a change to the table shows in its scans. A change to a user's own kind of table need not.
+fn is_tracked(table: &dyn TableProvider) -> bool {
+    table.is::<FileTable>()
+        || table.is::<ListingTable>()
+        || table.is::<Listed>()
+        || table.is::<MemTable>()
+        || table.is::<KeyedTable>()
+        || table.is::<Snapshot>()
+}
 
 /// The table that has this name, or else the files at this path.
 async fn find(
-    session: &Session,
+    context: &SessionContext,
+    files: &Arc<Files>,
     name: ObjectName,
 ) -> Result<(TableReference, Arc<dyn TableProvider>)> {
-    let (context, state) = (session.context(), session.context().state());
+    let state = context.state();
     let normalizes = state.config_options().sql_parser.enable_ident_normalization;
     let path = path_in(&state, &name);
     let name = match &path {
@@ -27,8 +43,7 @@ async fn find(
     };
     let table: Arc<dyn TableProvider> = match path {
         Some(path) if !context.table_exist(name.clone())? => {
-            FileTable::open(session.files(), &state, name.clone(), vec![path], Options::default())
-                .await?
+            FileTable::open(files, &state, name.clone(), vec![path], Options::default()).await?
         }
         _ => context.table_provider(name.clone()).await?,
     };
@@ -38,11 +53,12 @@ async fn find(
 /// Loads `columns`, or all of them. A table that the cache cannot read by itself, such as a CSV file or
 /// a view, is first replaced by a snapshot of its rows.
 pub async fn cache_table(
-    session: &Session,
+    context: &SessionContext,
+    files: &Arc<Files>,
     name: ObjectName,
     columns: Option<&[String]>,
 ) -> Result<()> {
-    let (context, (name, table)) = (session.context(), find(session, name).await?);
+    let (name, table) = find(context, files, name).await?;
     let schema = DFSchema::try_from(table.schema())?;
     let position = |column: &String| {
         let names = schema.fields().iter().map(|field| field.name().to_lowercase());
@@ -61,11 +77,12 @@ pub async fn cache_table(
         snapshot.take(&context.state()).await?;
         return load(snapshot).await.map(drop);
     }
-    // A view of a whole table plans as that table's scan, and is followed just as well.
+    // A view of a whole table plans as that table's scan, so it needs no snapshot either.
     if load(&*table).await? {
         return Ok(());
     }
-    let snapshot = Arc::new(Snapshot::new(name.clone(), table, context.table_exist(name.clone())?));
+    let is_registered = context.table_exist(name.clone())?;
+    let snapshot = Arc::new(Snapshot::new(name.clone(), table, is_registered, is_tracked));
     snapshot.take(&context.state()).await?;
     load(&*snapshot).await?;
     context.deregister_table(name.clone())?;
@@ -73,9 +90,13 @@ pub async fn cache_table(
 }
 
 /// Drops the table's columns from the device, and puts back the table that a snapshot replaced.
-pub async fn uncache_table(session: &Session, name: ObjectName, if_exists: bool) -> Result<()> {
-    let context = session.context();
-    let (name, table) = match find(session, name).await {
+pub async fn uncache_table(
+    context: &SessionContext,
+    files: &Arc<Files>,
+    name: ObjectName,
+    if_exists: bool,
+) -> Result<()> {
+    let (name, table) = match find(context, files, name).await {
         Err(_) if if_exists => return Ok(()),
         found => found?,
     };

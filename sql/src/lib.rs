@@ -35,7 +35,6 @@ mod cache;
 mod catalog;
 mod corrections;
 mod datasets;
-mod from_first;
 mod limits;
 mod memory;
 mod planning;

@@ -79,11 +79,11 @@ impl Session {
                 if let Ok(name) = object_name_to_table_reference(table.clone(), true) {
                     Planner::new(&self.files, &state).update_views(&[name]).await?;
                 }
-                cache::cache_table(self, table, columns.as_deref()).await?;
+                cache::cache_table(&self.context, &self.files, table, columns.as_deref()).await?;
                 nothing()?
             }
             Statement::UncacheTable { table, if_exists } => {
-                cache::uncache_table(self, table, if_exists).await?;
+                cache::uncache_table(&self.context, &self.files, table, if_exists).await?;
                 nothing()?
             }
             Statement::ResetGpu { setting } => {

@@ -7,18 +7,14 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{TableReference, plan_err};
-use datafusion::datasource::listing::ListingTable;
 use datafusion::datasource::{MemTable, TableType, provider_as_source};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::{ExecutionPlan, collect_partitioned};
 use lanesql_engine::Versions;
-use lanesql_files::FileTable;
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::corrections::keys::KeyedTable;
-use crate::corrections::parquet::Listed;
 
 /// Stands in the catalog for `source`, and is read-only.
 #[derive(Debug)]
@@ -27,6 +23,7 @@ pub struct Snapshot {
     source: Arc<dyn TableProvider>,
     /// False for a file that was only named by its path.
     source_was_registered: bool,
+    is_tracked: IsTracked,
     /// None once it is released. A plan may still hold the snapshot, and then reads the source.
     taken: Mutex<Option<Arc<Taken>>>,
 }
@@ -34,28 +31,23 @@ pub struct Snapshot {
 #[derive(Debug)]
 struct Taken {
     rows: MemTable,
-    /// How the rows were read, and of what.
+    /// The plan that gave the rows.
     plan: LogicalPlan,
+    /// The versions of the tables that the plan read.
     sources: Versions,
 }
 
-/// Whether its changes show in its scans. Those of a table of the user's own need not.
-fn is_followed(table: &dyn TableProvider) -> bool {
-    table.is::<FileTable>()
-        || table.is::<ListingTable>()
-        || table.is::<Listed>()
-        || table.is::<MemTable>()
-        || table.is::<KeyedTable>()
-        || table.is::<Snapshot>()
-}
+/// Says whether a change to a table shows in its scans, so that a snapshot can notice it.
+pub type IsTracked = fn(&dyn TableProvider) -> bool;
 
 impl Snapshot {
     pub fn new(
         name: TableReference,
         source: Arc<dyn TableProvider>,
         source_was_registered: bool,
+        is_tracked: IsTracked,
     ) -> Self {
-        Self { name, source, source_was_registered, taken: Mutex::default() }
+        Self { name, source, source_was_registered, is_tracked, taken: Mutex::default() }
     }
 
     pub fn source(&self) -> Arc<dyn TableProvider> {
@@ -70,7 +62,7 @@ impl Snapshot {
     /// Reads the source's present rows into memory.
     pub async fn take(&self, state: &dyn Session) -> Result<()> {
         let plan = self.plan()?;
-        let sources = Versions::of(&plan, state, is_followed).await?;
+        let sources = Versions::of(&plan, state, self.is_tracked).await?;
         let scan = state.create_physical_plan(&plan).await?;
         let rows =
             MemTable::try_new(scan.schema(), collect_partitioned(scan, state.task_ctx()).await?)?;
@@ -109,7 +101,7 @@ impl TableProvider for Snapshot {
         let taken = self.taken.lock().clone();
         if let Some(Taken { plan, sources, .. }) = taken.as_deref()
             && !(*plan == self.plan()?
-                && Versions::of(plan, state, is_followed).await?.are(sources))
+                && Versions::of(plan, state, self.is_tracked).await?.are(sources))
         {
             self.take(state).await?;
         }

@@ -1,71 +1,21 @@
-//! Gives errors a `Diagnostic`: a plain message, the place in the SQL, and what may have been meant.
+//! Gives the planner's errors a `Diagnostic`: a plain message, the place in the SQL, and what may
+//! have been meant.
 
 use std::path::Path;
 
 use datafusion::common::utils::quote_identifier;
-use datafusion::common::{Column, Diagnostic, Location, Span};
+use datafusion::common::{Column, Diagnostic, Span};
 use datafusion::execution::SessionState;
 use itertools::Itertools;
-use lanesql_files::similar::{did_you_mean, nearest};
-use sqlparser::keywords::Keyword;
-use sqlparser::parser::ParserError;
-use sqlparser::tokenizer::{Token, TokenWithSpan};
+use lanesql_files::similar::nearest;
 
 use crate::Error;
 
 /// The most columns that a message lists.
 const LISTED: usize = 12;
 
-#[rustfmt::skip]
-const COMMON_KEYWORDS: &[&str] = &[
-    "ANALYZE", "BETWEEN", "CACHE", "COPY", "CREATE", "DELETE", "DESC", "DESCRIBE", "DISTINCT", "DROP",
-    "EXPLAIN", "FROM", "GROUP", "HAVING", "INNER", "INSERT", "JOIN", "LEFT", "LIKE", "LIMIT", "ORDER",
-    "SELECT", "SHOW", "TABLE", "UNION", "UPDATE", "VALUES", "VIEW", "WHERE", "WITH",
-];
-
 fn with_hint(diagnostic: Diagnostic, hint: Option<String>) -> Diagnostic {
     hint.into_iter().fold(diagnostic, |diagnostic, hint| diagnostic.with_help(hint, None))
-}
-
-/// `error`, explained if it is the parser's. It says where only in its text.
-pub fn in_syntax(error: Error, tokens: &[TokenWithSpan]) -> Error {
-    let Error::SQL(cause, _) = error.find_root() else { return error };
-    let text = match &**cause {
-        ParserError::ParserError(text) | ParserError::TokenizerError(text) => text,
-        ParserError::RecursionLimitExceeded => return error,
-    };
-    let words =
-        tokens.iter().filter(|word| !matches!(word.token, Token::Whitespace(_))).collect_vec();
-    let (message, start) = split_location(text);
-    let found = words.iter().position(|word| Some(word.span.start.into()) == start);
-    let span = match (found, start) {
-        (Some(found), _) => Span::try_from_sqlparser_span(words[found].span),
-        (None, Some(start)) => Some(Span::new(start, start)),
-        (None, None) => words
-            .last()
-            .filter(|_| message.ends_with("EOF"))
-            .map(|last| Span::new(last.span.end.into(), last.span.end.into())),
-    };
-    // A misspelt keyword may pass for an alias, and the error then comes a word later.
-    let suspects = found.map_or(&[][..], |found| &words[found.saturating_sub(1)..=found]);
-    let hint = suspects.iter().rev().find_map(|suspect| match &suspect.token {
-        Token::Word(word) if word.keyword == Keyword::NoKeyword && word.value.len() > 3 => {
-            did_you_mean(&word.value, COMMON_KEYWORDS)
-        }
-        _ => None,
-    });
-    let message = message.replacen("Expected:", "expected", 1).replacen("found:", "found", 1);
-    let message = message.replace("found EOF", "found the end");
-    error.with_diagnostic(with_hint(Diagnostic::new_error(message, span), hint))
-}
-
-fn split_location(text: &str) -> (&str, Option<Location>) {
-    let split = || {
-        let (message, place) = text.rsplit_once(" at Line: ")?;
-        let (line, column) = place.split_once(", Column: ")?;
-        Some((message, Some(Location { line: line.parse().ok()?, column: column.parse().ok()? })))
-    };
-    split().unwrap_or((text, None))
 }
 
 /// DataFusion calls it a bug of its own when a function has several signatures and none fits.
@@ -100,7 +50,7 @@ pub fn unknown_column(
     spellings: &[&str],
     span: Option<Span>,
 ) -> Diagnostic {
-    // It has been respelt already, for the other side of a `USING`.
+    // A lone spelling is still missing only if the name was respelt for the other side of a `USING`.
     if let [spelling] = spellings {
         let message = format!("one table has {} where another has {spelling}", column.name);
         return Diagnostic::new_error(message, span).with_help("join them with ON", None);
@@ -126,7 +76,7 @@ pub fn unknown_column(
     with_hint(Diagnostic::new_error(format!("there is no column {column}"), span), hint)
 }
 
-/// As it can be typed, given that letter case is forgiven.
+/// The column's name as the user can type it. Letter case alone needs no quotes.
 fn written(column: &Column) -> String {
     match quote_identifier(&column.name.to_lowercase()).starts_with('"') {
         true => column.quoted_flat_name(),

@@ -3,7 +3,7 @@
 mod binding;
 mod columns;
 mod fields;
-pub mod mistakes;
+mod mistakes;
 mod scopes;
 
 use std::sync::Arc;

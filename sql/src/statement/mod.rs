@@ -1,5 +1,8 @@
 //! Parses one statement: one of lanesql's own, or else one of DataFusion's.
 
+mod from_first;
+mod syntax_errors;
+
 use datafusion::common::config::SqlParserOptions;
 use datafusion::common::{plan_datafusion_err, plan_err};
 use datafusion::sql::parser::{DFParserBuilder, ResetStatement, Statement as DataFusionStatement};
@@ -12,8 +15,7 @@ use sqlparser::parser::{IsOptional, Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::corrections::syntax;
-use crate::planning::mistakes;
-use crate::{Error, Result, from_first, limits};
+use crate::{Error, Result, limits};
 
 #[derive(Debug)]
 pub enum Statement {
@@ -43,7 +45,7 @@ pub fn tokenize(sql: &str, options: &SqlParserOptions) -> Result<Vec<TokenWithSp
     limits::check_text(sql)?;
     let tokens = Tokenizer::new(&*dialect(options)?, sql).tokenize_with_location();
     let mut tokens =
-        tokens.map_err(|error| mistakes::in_syntax(ParserError::from(error).into(), &[]))?;
+        tokens.map_err(|error| syntax_errors::explained(ParserError::from(error).into(), &[]))?;
     limits::check_tokens(&tokens)?;
     from_first::select_all(&mut tokens);
     syntax::correct_tokens(&mut tokens)?;
@@ -53,7 +55,7 @@ pub fn tokenize(sql: &str, options: &SqlParserOptions) -> Result<Vec<TokenWithSp
 impl Statement {
     pub fn read(sql: &str, options: &SqlParserOptions) -> Result<Self> {
         let explain = |error: Error| match tokenize(sql, options) {
-            Ok(tokens) => mistakes::in_syntax(error, &tokens),
+            Ok(tokens) => syntax_errors::explained(error, &tokens),
             Err(_) => error,
         };
         Self::parse(tokenize(sql, options)?, options).map_err(explain)
