@@ -26,18 +26,20 @@
 //! | `SHOW CACHE` | Lists the columns in device memory |
 //! | `SHOW DEVICES` | Lists the OpenCL devices |
 //!
-//! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own
-//! instead, see [`WithGpu`] and [`WithCorrections`].
+//! To run several statements, see [`script`]. For map/reduce jobs in Rust, see [`dataset`]. To add
+//! the GPU to a DataFusion session of your own instead, see [`WithGpu`] and [`WithCorrections`].
 //! With the feature `cluster`, a `Cluster` sends a session's queries to `Worker`s in other processes.
 
 mod ast;
 mod cache;
 mod catalog;
 mod corrections;
+mod damaged_files;
 mod datasets;
 mod limits;
 mod memory;
 mod planning;
+pub mod script;
 mod session;
 mod show;
 mod snapshot;

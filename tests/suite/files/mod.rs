@@ -3,6 +3,7 @@
 mod blocks;
 mod copy;
 mod csv;
+mod damage;
 mod folders;
 mod formats;
 mod json;

@@ -7,7 +7,9 @@
 //! - `footer` removes from a footer the statistics that a scan must not prune by.
 //! - `facts` gives the statistics and the order of a whole file.
 //! - `reader` gives a scan the safe footer, and fails if the file changes during the scan.
+//! - `damage` finds the file that an error of DataFusion's reader comes from.
 
+mod damage;
 mod facts;
 mod footer;
 mod mixed;
@@ -19,11 +21,13 @@ use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::common::config::TableParquetOptions;
+use datafusion::common::exec_err;
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+pub use damage::ReaderError;
 pub use facts::{facts, merged};
 use mixed::MixedFiles;
 pub use reader::with_checked_reader;
@@ -70,19 +74,29 @@ pub(crate) async fn inspect(
 
 /// The outcome of reading the file's footer, with a plain cause for any failure.
 async fn from_footer<T>(file: &File, read: impl Future<Output = Result<T>>) -> Result<T> {
-    let why = match AssertUnwindSafe(read).catch_unwind().await {
-        Ok(Ok(found)) => return Ok(found),
-        Ok(Err(error)) if matches!(error.find_root(), Error::ObjectStore(_)) => {
-            return Err(file.damaged(error.find_root().message()));
-        }
-        Ok(Err(error)) => error.find_root().message().into_owned(),
-        Err(_) => "it has values that no footer can have".to_owned(),
-    };
+    match catching_panics(read).await {
+        Ok(found) => Ok(found),
+        Err(error) => Err(explain_footer_error(file, error).await),
+    }
+}
+
+/// The `parquet` crate panics on some damaged footers, and this makes an error of that.
+async fn catching_panics<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = AssertUnwindSafe(read).catch_unwind().await;
+    outcome.unwrap_or_else(|_| exec_err!("it has values that no footer can have"))
+}
+
+/// An error that names the file, and says whether it is encrypted, damaged or cut short.
+async fn explain_footer_error(file: &File, error: Error) -> Error {
+    let why = error.find_root().message();
+    if matches!(error.find_root(), Error::ObjectStore(_)) {
+        return file.damaged(why);
+    }
     let end =
         file.fetch(file.meta.size.saturating_sub(ENCRYPTED.len() as u64)..file.meta.size).await;
-    Err(match end.as_deref() {
+    match end.as_deref() {
         Ok(ENCRYPTED) => file.fault("the file is encrypted, which lanesql cannot read"),
         Ok(b"PAR1") => file.fault(format_args!("its footer is damaged or malformed ({why})")),
         _ => file.damaged(why),
-    })
+    }
 }

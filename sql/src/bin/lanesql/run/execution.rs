@@ -11,8 +11,8 @@ use lanesql::arrow::datatypes::SchemaRef;
 use lanesql::datafusion::prelude::DataFrame;
 use tokio::sync::oneshot;
 
+use super::Runner;
 use super::interrupt::GRACE;
-use super::{Runner, culprit};
 use crate::output::Format;
 use crate::{Result, STACK_BYTES};
 
@@ -48,10 +48,8 @@ impl Execution {
         let run = async move {
             let ended = async {
                 match (run(&session, &sql, finish, &sender).await, watcher.plan()) {
-                    (Err(error), Some(plan)) => Err(culprit::named(error, plan, &session).await),
-                    (Err(error), None) => {
-                        Err(culprit::named_before_planning(error, &sql, &session).await)
-                    }
+                    (Err(error), Some(plan)) => Err(session.name_damaged_file(error, &plan).await),
+                    (Err(error), None) => Err(session.name_damaged_footer(error, &sql).await),
                     (ended, _) => ended,
                 }
             };

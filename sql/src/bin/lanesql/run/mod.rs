@@ -1,10 +1,9 @@
 //! Runs scripts, wherever they come from, and prints their results.
 
 mod commands;
-mod culprit;
 mod execution;
+pub mod input;
 pub mod interrupt;
-pub mod script;
 mod watch;
 
 use std::fmt;
@@ -17,12 +16,13 @@ use std::time::{Duration, Instant};
 use lanesql::Session;
 use lanesql::arrow::datatypes::{Schema, SchemaRef};
 use lanesql::datafusion::prelude::SessionConfig;
+use lanesql::script::{Splitter, Statement};
 use tokio::runtime::Handle;
 
 pub use commands::COMMANDS;
 use execution::{Event, Execution, Finish};
+use input::{Piece, pieces};
 use interrupt::Heed;
-use script::{Piece, Script};
 use watch::{Gauge, Watcher};
 
 use crate::output::{self, Layout, Printer, note, printable};
@@ -102,7 +102,7 @@ impl Runner {
 
     /// Runs each statement as soon as it has been read, up to the first that fails.
     pub fn script(&mut self, mut input: impl BufRead, name: &str) -> Result<()> {
-        let (mut script, mut line) = (Script::default(), String::new());
+        let (mut splitter, mut line) = (Splitter::default(), String::new());
         for number in 1.. {
             line.clear();
             match input.read_line(&mut line) {
@@ -113,15 +113,15 @@ impl Runner {
                 }
             }
             let line = if number == 1 { line.trim_start_matches('\u{feff}') } else { &line };
-            script.add(line).into_iter().try_for_each(|piece| self.piece(piece))?;
+            pieces(&mut splitter, line).into_iter().try_for_each(|piece| self.piece(piece))?;
         }
-        script.finish().map_or(Ok(()), |piece| self.piece(piece))
+        splitter.finish().map_or(Ok(()), |last| self.piece(Piece::Sql(last)))
     }
 
     fn piece(&mut self, piece: Piece) -> Result<()> {
-        let (sql, line) = match piece {
+        let Statement { sql, line } = match piece {
             Piece::Command(command) => return self.command(&command),
-            Piece::Sql(sql, line) => (sql, line),
+            Piece::Sql(statement) => statement,
         };
         let (start, mut printer, layout) = (Instant::now(), None, self.layout);
         let finish = execution::finish_for(layout.format, self.guards_formulas);

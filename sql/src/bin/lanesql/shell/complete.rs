@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use lanesql::datafusion::common::utils::quote_identifier;
+use lanesql::script::tokens;
 use rustyline::Context;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use sqlparser::keywords::Keyword;
@@ -13,7 +14,6 @@ use sqlparser::tokenizer::Token;
 use super::Assistant;
 use crate::output::printable;
 use crate::run::COMMANDS;
-use crate::run::script::tokens;
 
 /// How long a file's columns are waited for.
 const PATIENCE: Duration = Duration::from_secs(1);

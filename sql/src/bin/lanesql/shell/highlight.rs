@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use console::Style;
+use lanesql::script::tokens;
 use rustyline::highlight::{CmdKind, Highlighter};
 use sqlparser::tokenizer::{Token, Whitespace};
 
 use super::Assistant;
 use super::complete::KEYWORDS;
-use crate::run::script::tokens;
 
 /// A longer text is not coloured, since each key would have it scanned and drawn again.
 const LONGEST: usize = 16 << 10;

@@ -5,6 +5,7 @@ mod highlight;
 
 use std::path::PathBuf;
 
+use lanesql::script::Splitter;
 use rustyline::error::ReadlineError;
 use rustyline::hint::Hinter;
 use rustyline::history::FileHistory;
@@ -12,7 +13,7 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Editor, Helper};
 
 use crate::output::{self, note};
-use crate::run::script::Script;
+use crate::run::input::pieces;
 use crate::run::{Quit, Runner, interrupt};
 use crate::{Result, is_closed_pipe};
 
@@ -34,9 +35,9 @@ impl Hinter for Assistant {
 /// Enter starts a new line, unless every statement has ended.
 impl Validator for Assistant {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        let mut script = Script::default();
-        context.input().split_inclusive('\n').for_each(|line| drop(script.add(line)));
-        Ok(match script.is_open() && shorthand(context.input()).is_none() {
+        let mut splitter = Splitter::default();
+        context.input().split_inclusive('\n').for_each(|line| drop(pieces(&mut splitter, line)));
+        Ok(match splitter.is_open() && shorthand(context.input()).is_none() {
             true => ValidationResult::Incomplete,
             false => ValidationResult::Valid(None),
         })
