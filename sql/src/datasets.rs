@@ -7,7 +7,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::prelude::{coalesce, ident, lit};
-use lanesql_files::{FileTable, Files, Kind, Notes, Options};
+use lanesql_files::{FileTable, Files, Kind, LineFiles, Notes, Options};
 
 use crate::dataset::{ClFunction, Data, Dataset, Integer, Scalar};
 use crate::{Result, Session};
@@ -28,9 +28,13 @@ impl Session {
         Dataset::from_batches(self.context(), batches)
     }
 
-    /// A dataset of the lines of text files. See [`Dataset::read_lines`].
+    /// A dataset of the lines of a UTF-8 text file, a folder of them, or a glob, in order of path. A line
+    /// ends at `\n` or `\r\n`, which is left out.
+    ///
+    /// Paths, globs and URLs mean what they do in SQL. But a folder gives files of any name, and none
+    /// from its subfolders, except from partition folders such as `year=2024`. A glob with `**` reads all.
     pub async fn read_lines(&self, path: impl AsRef<str>) -> Result<Dataset<String>> {
-        Dataset::read_lines(self.context(), path.as_ref()).await
+        Dataset::read_lines(self.context(), Arc::new(LineFiles::new(path.as_ref()))).await
     }
 
     /// A dataset of the rows of CSV files, which are read as SQL's `read_csv` reads them. Their

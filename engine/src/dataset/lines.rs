@@ -1,8 +1,9 @@
 //! Text files as a table of lines.
 //!
-//! Files are cut into stretches that are read side by side. A line belongs to the stretch that it
+//! Files are cut into blocks that are read side by side. A line belongs to the block that it
 //! starts in.
 
+use std::fmt;
 use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
@@ -11,31 +12,28 @@ use async_trait::async_trait;
 use datafusion::arrow::array::{ArrayRef, LargeStringBuilder, RecordBatch, UInt64Array};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{exec_datafusion_err, plan_err};
+use datafusion::common::exec_datafusion_err;
 use datafusion::datasource::TableType;
-use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::Expr;
-use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectMeta;
-use object_store::ObjectStore;
-use url::Url;
+use futures::{StreamExt, stream};
+use object_store::{ObjectMeta, ObjectStore};
 
 use super::Origin;
 use crate::fragment::Plan;
 use crate::identity::pinned;
 use crate::provided::{Batches, Provided, ProvidedTable, Share, projected};
 
-const STRETCH_BYTES: u64 = 4 << 20;
+const BLOCK_BYTES: u64 = 4 << 20;
 
-/// Read past a stretch for the end of its last line: at first this much, and then twice as much each time.
+/// How far past a block to read for the end of its last line. This doubles until the end is found.
 const OVERRUN_BYTES: u64 = 16 << 10;
 
 const GUESSED_LINE_BYTES: u64 = 64;
 
-/// A line, and where it starts if the files are laid end to end.
+/// The columns: a line, and the offset at which it starts if the files are laid end to end.
 fn schema() -> SchemaRef {
     let fields = vec![
         Field::new("line", DataType::LargeUtf8, false),
@@ -44,38 +42,24 @@ fn schema() -> SchemaRef {
     Arc::new(Schema::new(fields))
 }
 
-/// The files at a path. They are listed for every job, so that changes are seen.
-#[derive(Debug)]
-pub struct TextFiles {
-    path: String,
-    url: ListingTableUrl,
+/// Finds the files that [`Dataset::read_lines`](super::Dataset::read_lines) reads. It is asked again
+/// for every job, so that changes are seen.
+#[async_trait]
+pub trait FileLister: fmt::Debug + Send + Sync {
+    /// The URL of the files' store, which `state` must have, and the files in the order to read them.
+    async fn list(&self, state: &dyn Session) -> Result<(ObjectStoreUrl, Vec<ObjectMeta>)>;
 }
 
-impl TextFiles {
-    pub fn new(path: &str) -> Result<Self> {
-        // A name that looks like a glob may be a file's very own.
-        let file = std::path::absolute(path).ok().filter(|file| file.is_file());
-        let url = match file.and_then(|file| Url::from_file_path(file).ok()) {
-            Some(file) => ListingTableUrl::parse(file),
-            None => ListingTableUrl::parse(path),
-        };
-        Ok(Self { path: path.to_owned(), url: url? })
-    }
+/// The table of the lines of whichever files its lister finds.
+#[derive(Debug)]
+pub struct TextFiles(pub Arc<dyn FileLister>);
 
-    pub async fn list(&self, state: &dyn Session) -> Result<Lines> {
-        let store = state.runtime_env().object_store(&self.url)?;
-        let listing = match self.path.contains("**") {
-            true => store.list(Some(self.url.prefix())).err_into().boxed(),
-            false => self.url.list_all_files(state, &*store, "").await?,
-        };
-        let mut files: Vec<_> = listing.try_collect().await?;
-        files.retain(|file| self.url.contains(&file.location, false));
-        if files.is_empty() {
-            return plan_err!("there is no file at {}", self.path);
-        }
-        files.sort_by(|a, b| a.location.cmp(&b.location));
-        let count = files.iter().map(|file| i128::from(file.size.div_ceil(STRETCH_BYTES))).sum();
-        Ok(Lines::new(self.url.object_store(), store, files, 0..count))
+impl TextFiles {
+    async fn list(&self, state: &dyn Session) -> Result<Lines> {
+        let (url, files) = self.0.list(state).await?;
+        let store = state.runtime_env().object_store(&url)?;
+        let count = files.iter().map(|file| i128::from(file.size.div_ceil(BLOCK_BYTES))).sum();
+        Ok(Lines { _lister: Some(self.0.clone()), ..Lines::new(url, store, files, 0..count) })
     }
 }
 
@@ -105,8 +89,10 @@ pub struct Lines {
     url: ObjectStoreUrl,
     store: Arc<dyn ObjectStore>,
     files: Vec<ObjectMeta>,
-    /// Those that it reads, counted over all the files.
-    stretches: Range<i128>,
+    /// The blocks that this scan reads, numbered over all the files.
+    blocks: Range<i128>,
+    /// A lister may own temporary files, such as the copy of a pipe, which must outlive the scan.
+    _lister: Option<Arc<dyn FileLister>>,
 }
 
 impl Lines {
@@ -114,27 +100,27 @@ impl Lines {
         url: ObjectStoreUrl,
         store: Arc<dyn ObjectStore>,
         files: Vec<ObjectMeta>,
-        stretches: Range<i128>,
+        blocks: Range<i128>,
     ) -> Self {
-        Self { store: pinned(store, &url, &files), url, files, stretches }
+        Self { store: pinned(store, &url, &files), url, files, blocks, _lister: None }
     }
 
-    /// For each of its stretches: the file, where that starts, and where the stretch starts in it.
+    /// For each of its blocks: the file, where that starts, and where the block starts in it.
     fn places(&self) -> Vec<(usize, u64, u64)> {
         let (mut all, mut base) = (Vec::new(), 0);
         for (index, &ObjectMeta { size, .. }) in self.files.iter().enumerate() {
-            all.extend((0..size).step_by(STRETCH_BYTES as usize).map(|start| (index, base, start)));
+            all.extend((0..size).step_by(BLOCK_BYTES as usize).map(|start| (index, base, start)));
             base += size;
         }
-        let own = (0..).zip(all).filter(|(number, _)| self.stretches.contains(number));
+        let own = (0..).zip(all).filter(|(number, _)| self.blocks.contains(number));
         own.map(|(_, place)| place).collect()
     }
 
-    /// The lines that start in the stretch from `start` of a file, which itself starts at `base`.
+    /// The lines that start in the block from `start` of a file, which itself starts at `base`.
     async fn read(&self, file: usize, base: u64, start: u64) -> Result<RecordBatch> {
         let (path, size) = (&self.files[file].location, self.files[file].size);
-        // The byte before the stretch says whether a line starts with it.
-        let (from, end) = (start.saturating_sub(1), size.min(start + STRETCH_BYTES));
+        // The byte before the block says whether a line starts with it.
+        let (from, end) = (start.saturating_sub(1), size.min(start + BLOCK_BYTES));
         let last = (end - 1 - from) as usize;
         let after_newline = |bytes: &[u8], at: usize| {
             Some(at + 1 + bytes[at..].iter().position(|&byte| byte == b'\n')?)
@@ -182,7 +168,7 @@ impl Provided for Lines {
 
     fn rows(&self) -> usize {
         let bytes =
-            |(file, _, start): (usize, _, u64)| STRETCH_BYTES.min(self.files[file].size - start);
+            |(file, _, start): (usize, _, u64)| BLOCK_BYTES.min(self.files[file].size - start);
         let lines =
             self.places().into_iter().map(|place| bytes(place).div_ceil(GUESSED_LINE_BYTES));
         lines.sum::<u64>() as usize
@@ -200,20 +186,20 @@ impl Provided for Lines {
         Some(Origin::Lines {
             store: self.url.to_string(),
             files: self.files.iter().map(|file| (file.location.to_string(), file.size)).collect(),
-            stretches: self.stretches.clone(),
+            stretches: self.blocks.clone(),
         })
     }
 
     fn part(&self, share: Share) -> Option<Arc<dyn Provided>> {
-        Some(Arc::new(Self { stretches: share.run_of(&self.stretches), ..self.clone() }))
+        Some(Arc::new(Self { blocks: share.run_of(&self.blocks), ..self.clone() }))
     }
 
     fn batches(self: Arc<Self>, share: Share, columns: Vec<usize>, _: Arc<TaskContext>) -> Batches {
-        let stretches = self.places();
+        let blocks = self.places();
         let read = move |(index, base, start): (usize, u64, u64)| {
             let (this, columns) = (self.clone(), columns.clone());
             async move { projected(&this.read(index, base, start).await?, &columns) }
         };
-        stream::iter(share.of(stretches.into_iter())).then(read).boxed()
+        stream::iter(share.of(blocks.into_iter())).then(read).boxed()
     }
 }

@@ -49,6 +49,7 @@ use datafusion::error::{DataFusionError, Result};
 
 pub use chrono::{NaiveDate, NaiveDateTime};
 pub use keyed::Grouped;
+pub use lines::FileLister;
 pub(crate) use origin::Origin;
 use rows::Rows;
 

@@ -14,7 +14,7 @@ use datafusion::logical_expr::{Expr as Logical, LogicalPlan, LogicalPlanBuilder}
 use datafusion::prelude::{DataFrame, SessionContext};
 
 use super::binding::{bind, positions};
-use super::lines::TextFiles;
+use super::lines::{FileLister, TextFiles};
 use super::range::Counting;
 use super::rows::{Key, Rows};
 use super::{Data, Dataset, Integer};
@@ -112,12 +112,10 @@ impl<T: Integer + Into<i128>> Dataset<T> {
 }
 
 impl Dataset<String> {
-    /// The lines of a UTF-8 text file, a folder of them, or a glob, in order of path. Subfolders are read
-    /// only by a glob with `**`. A line
-    /// ends at `\n` or `\r\n`, which is left out.
-    pub async fn read_lines(context: &SessionContext, path: &str) -> Result<Self> {
-        let files = TextFiles::new(path)?;
+    /// The lines of the UTF-8 text files that `files` lists, in its order. A line ends at `\n` or
+    /// `\r\n`, which is left out. The files are listed once here, so that a wrong path fails at once.
+    pub async fn read_lines(context: &SessionContext, files: Arc<dyn FileLister>) -> Result<Self> {
         files.list(&context.state()).await?;
-        Ok(Self::new(Ok(Rows::of(context, scan(Arc::new(files))?, 1)?)))
+        Ok(Self::new(Ok(Rows::of(context, scan(Arc::new(TextFiles(files)))?, 1)?)))
     }
 }

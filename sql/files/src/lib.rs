@@ -30,6 +30,7 @@ mod inspection;
 mod ipc;
 mod json;
 mod kind;
+mod line_files;
 mod listing;
 mod mentions;
 mod notes;
@@ -54,6 +55,7 @@ use futures::stream::BoxStream;
 
 pub use hive::HIVE_NULLS;
 pub use kind::Kind;
+pub use line_files::LineFiles;
 pub use listing::Place;
 pub use mentions::{Mentions, path_in};
 pub use notes::Notes;

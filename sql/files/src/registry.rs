@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::file::{File, describe, describe_names};
 use crate::inspection::{Contents, Inspection, reading_of};
 use crate::kind::Kind;
-use crate::listing::{self, Listing};
+use crate::listing::{self, Listing, Selection};
 use crate::notes::Notes;
 use crate::options::Options;
 use crate::{Result, csv, ipc, json, parquet};
@@ -63,7 +63,7 @@ impl Files {
         earlier: &[File],
     ) -> Result<Vec<File>> {
         let Listing { files, mut left_out } =
-            listing::list(state, paths, options.kind, earlier).await?;
+            listing::list(state, paths, Selection::Data(options.kind), earlier).await?;
         left_out.retain(|name| self.left_out.lock().insert(name.clone()));
         if !left_out.is_empty() {
             let names = describe_names(left_out.iter().map(String::as_str));

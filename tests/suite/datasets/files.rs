@@ -115,9 +115,43 @@ async fn lines_are_read_whole_and_in_order() {
             &read("bad").await.unwrap().collect().await.unwrap_err().to_string(),
             "bad is not UTF-8 at byte 5",
         );
-        assert_contains(&read("*.none").await.unwrap_err().to_string(), "there is no file at");
+        assert_contains(
+            &read("*.none").await.unwrap_err().to_string(),
+            "there is no file to read at",
+        );
         assert_contains(&read("missing.txt").await.unwrap_err().to_string(), "missing.txt");
     }
+}
+
+#[tokio::test]
+async fn a_folder_gives_the_lines_of_its_own_files_as_they_are_now() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["a.csv", "b.log", "day=1/c", "old/d.log"] {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, name).unwrap();
+    }
+    let (session, path) = (lanesql::Session::new(), folder.path().display().to_string());
+    let lines = session.read_lines(&path).await.unwrap();
+    assert_eq!(lines.clone().collect().await.unwrap(), ["a.csv", "b.log", "day=1/c"]);
+    fs::remove_file(folder.path().join("a.csv")).unwrap();
+    assert_eq!(lines.collect().await.unwrap(), ["b.log", "day=1/c"]);
+    let below = session.read_lines(format!("{path}/*/*.log")).await.unwrap();
+    assert_eq!(below.collect().await.unwrap(), ["old/d.log"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_lines_of_a_pipe_can_be_read_twice() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let path = pipe.display().to_string();
+    let writer = std::thread::spawn(move || fs::write(pipe, "one\ntwo\n").unwrap());
+    let lines = lanesql::Session::new().read_lines(path).await.unwrap();
+    writer.join().unwrap();
+    assert_eq!(lines.clone().count().await.unwrap(), 2);
+    assert_eq!(lines.collect().await.unwrap(), ["one", "two"]);
 }
 
 #[tokio::test]

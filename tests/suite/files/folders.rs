@@ -88,6 +88,23 @@ async fn no_file_is_left_out_in_silence() {
     assert_eq!(desk.run("SELECT sum(v) FROM read_csv('@d/log*')").await[1], "3");
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn links_are_followed_but_never_in_a_circle() {
+    let desk = Desk::new();
+    for (name, value) in [("top/t/a.csv", 1), ("elsewhere/b.csv", 10), ("top/t/.old/c.csv", 100)] {
+        desk.write(name, format!("v\n{value}\n"));
+    }
+    let link = |name, to| std::os::unix::fs::symlink(to, desk.path("top/t").join(name)).unwrap();
+    link("more", "../../elsewhere");
+    link("again", ".");
+    link("up", "..");
+    link(".#a.csv", "absent");
+    assert_eq!(desk.run("SELECT sum(v) FROM '@top/t'").await[1], "11");
+    link("broken.csv", "absent");
+    desk.fails("FROM '@top/t'", "cannot read @top/t/broken.csv").await;
+}
+
 #[tokio::test]
 async fn a_damaged_or_encrypted_footer_is_said_to_be() {
     let desk = Desk::new();

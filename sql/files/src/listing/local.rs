@@ -18,21 +18,21 @@ use lanesql_engine::identity::local_e_tag;
 use object_store::ObjectStoreExt;
 use object_store::path::Path as Key;
 use tempfile::{NamedTempFile, TempPath};
+use walkdir::{DirEntry, WalkDir};
 
-use super::{Listing, MATCHING, WILDCARDS, cannot_read, data_files};
+use super::{Listing, MATCHING, Selection, WILDCARDS, cannot_read};
 use crate::file::File;
-use crate::kind::Kind;
 use crate::similar::nearest;
 use crate::threads::blocking;
 use crate::{Error, Result};
 
-/// Requests for files' sizes that are under way at once.
+/// How many requests for the metadata of files are under way at once.
 const REQUESTS: usize = 32;
 
-/// The files of the list before.
+/// The files of the previous listing, by their keys.
 type Earlier<'a> = HashMap<&'a Key, &'a File>;
 
-/// A file of which its store has not been asked yet.
+/// A file that is on the disk, and whose metadata the object store has not been asked for yet.
 struct Found {
     path: PathBuf,
     e_tag: Option<String>,
@@ -42,7 +42,7 @@ struct Found {
 pub async fn list(
     state: &dyn Session,
     path: PathBuf,
-    kind: Option<Kind>,
+    selection: Selection,
     earlier: &Earlier<'_>,
 ) -> Result<Listing> {
     let Listing { files: found, left_out } = match path.metadata() {
@@ -51,7 +51,7 @@ pub async fn list(
         }
         _ => {
             blocking(move || {
-                let Listing { files, left_out } = paths(&path, kind)?;
+                let Listing { files, left_out } = paths(&path, selection)?;
                 Ok(Listing { files: files.into_iter().map(Found::at).try_collect()?, left_out })
             })
             .await?
@@ -64,13 +64,13 @@ pub async fn list(
     })
 }
 
-/// The file that `copy` is, under the name of its original.
+/// Describes the temporary file `copy`, under the name of its original.
 pub async fn copied(state: &dyn Session, original: PathBuf, copy: TempPath) -> Result<File> {
     Found { path: original, e_tag: None, copy: Some(copy) }.into_file(state, &Earlier::new()).await
 }
 
 impl Found {
-    /// Files are read twice, which a pipe cannot be, so that is copied.
+    /// Looks at the file at `path`. A pipe is copied to a temporary file, since files are read twice.
     fn at(path: PathBuf) -> Result<Self> {
         let look = || {
             let file = path.metadata()?;
@@ -105,15 +105,17 @@ impl Found {
     }
 }
 
-fn paths(path: &Path, kind: Option<Kind>) -> Result<Listing<PathBuf>> {
+fn paths(path: &Path, selection: Selection) -> Result<Listing<PathBuf>> {
     let text = path.to_string_lossy();
     // A name that looks like a pattern may be a file's very own.
     match path.metadata() {
         Ok(found) if found.is_dir() => {
-            let mut files = Vec::new();
-            walk(path, "", &mut Vec::new(), &mut files)
-                .map_err(|error| cannot_read(&text, error))?;
-            data_files(files, kind).map_err(|error| cannot_read(&text, error.message()))
+            let mut files = files_under(path).map_err(|error| cannot_read(&text, error))?;
+            if selection == Selection::TopLevel {
+                // No name says which files are data here, so pipes and broken links are left out.
+                files.retain(|(_, path)| path.is_file());
+            }
+            selection.choose(files).map_err(|error| cannot_read(&text, error.message()))
         }
         Ok(_) => Ok(vec![path.to_owned()].into()),
         Err(_) if text.contains(WILDCARDS) => {
@@ -134,29 +136,43 @@ fn paths(path: &Path, kind: Option<Kind>) -> Result<Listing<PathBuf>> {
     }
 }
 
-/// Adds the files under `folder`. `above` are the folders it is in, which a link must not lead back to.
-fn walk(
-    folder: &Path,
-    inside: &str,
-    above: &mut Vec<PathBuf>,
-    files: &mut Vec<(String, PathBuf)>,
-) -> io::Result<()> {
-    let real = folder.canonicalize()?;
-    if above.contains(&real) {
-        return Ok(());
-    }
-    above.push(real);
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-        match path.is_dir() {
-            true if name.starts_with('.') => {}
-            true => walk(&path, &format!("{inside}{name}/"), above, files)?,
-            false => files.push((format!("{inside}{name}"), path)),
+/// The files under `folder`, each with its path inside that. Links are followed, and folders whose
+/// names start with a point are left out.
+fn files_under(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+    // `walkdir` notices a link to a folder that it is in. After a link to a folder above the root, it
+    // would walk through the root a second time.
+    let mut ancestors = Vec::new();
+    let is_wanted = |entry: &DirEntry| {
+        if !entry.file_type().is_dir() {
+            return true;
         }
+        let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+        let real = entry.path().canonicalize().unwrap_or_else(|_| entry.path().to_owned());
+        ancestors.truncate(entry.depth());
+        let is_repeated = ancestors.contains(&real);
+        ancestors.push(real);
+        !is_hidden && !is_repeated
+    };
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_wanted) {
+        let path = match entry {
+            Ok(entry) if entry.file_type().is_dir() => continue,
+            Ok(entry) => entry.into_path(),
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            Err(error) => match error.path() {
+                // A broken link is an error only if it is chosen for reading.
+                Some(path) if path.is_symlink() && !path.is_dir() => path.to_owned(),
+                _ => return Err(error.into()),
+            },
+        };
+        files.push((path_inside(folder, &path), path));
     }
-    above.pop();
-    Ok(())
+    Ok(files)
+}
+
+/// The part of `path` below `folder`, with `/` between its names on every system.
+pub fn path_inside(folder: &Path, path: &Path) -> String {
+    path.strip_prefix(folder).unwrap_or(path).iter().map(|name| name.to_string_lossy()).join("/")
 }
 
 /// A file beside `missing` whose name is nearly the same.

@@ -2,6 +2,7 @@
 
 mod local;
 mod remote;
+mod selection;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +18,9 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use url::{Position, Url};
+
+pub use local::path_inside;
+pub use selection::{Selection, is_hidden};
 
 use crate::file::File;
 use crate::kind::Kind;
@@ -96,19 +100,19 @@ impl<T> From<Vec<T>> for Listing<T> {
     }
 }
 
-/// The files at `paths`: at least one for each, in order of their names. Those that are as they were
-/// in an `earlier` list may be taken from there.
+/// The files at `paths`. Each path must have at least one, and its files are in order of their names.
+/// The store is not asked again about a local file that is unchanged since the `earlier` list.
 pub async fn list(
     state: &dyn Session,
     paths: &[String],
-    kind: Option<Kind>,
+    selection: Selection,
     earlier: &[File],
 ) -> Result<Listing> {
     let earlier = earlier.iter().map(|file| (&file.meta.location, file)).collect();
     let mut all = Listing::<File>::from(Vec::new());
     for path in paths {
         let Listing { mut files, left_out } = match Place::of(state, path)? {
-            Place::Local(path) => local::list(state, path, kind, &earlier).await?,
+            Place::Local(path) => local::list(state, path, selection, &earlier).await?,
             Place::Stored { url, store, key } => {
                 let file = |meta: ObjectMeta| File {
                     name: format!("{url}{}", meta.location),
@@ -117,7 +121,7 @@ pub async fn list(
                     store_url: url.clone(),
                     copy: None,
                 };
-                let files = list_stored(&url, &*store, &key, kind).await;
+                let files = list_stored(&url, &*store, &key, selection).await;
                 let Listing { files, left_out } =
                     files.map_err(|error| cannot_read(path, error.message()))?;
                 let mut files = files.into_iter().map(file).collect_vec();
@@ -153,7 +157,7 @@ async fn list_stored(
     url: &ObjectStoreUrl,
     store: &dyn ObjectStore,
     key: &str,
-    kind: Option<Kind>,
+    selection: Selection,
 ) -> Result<Listing<ObjectMeta>> {
     let is_http = remote::is_http(url.as_str());
     let folder = match key.find(WILDCARDS) {
@@ -184,53 +188,18 @@ async fn list_stored(
     let inside = |meta: &ObjectMeta| {
         meta.location.as_ref()[folder.as_ref().len()..].trim_start_matches('/').to_owned()
     };
-    data_files(
+    selection.choose(
         found
             .into_iter()
             .filter(|meta| !is_marker(meta))
             .map(|meta| (inside(&meta), meta))
             .collect(),
-        kind,
     )
 }
 
-/// Whether a path inside a folder is no part of its data, as `_SUCCESS` and `.a.crc` are not.
-pub fn is_hidden(path: &str) -> bool {
-    path.split('/').any(|part| part.starts_with(['.', '_']) && !part.contains('='))
-}
-
-/// Consoles and Hadoop make an empty object for each folder.
+/// Whether this is the empty object that web consoles and Hadoop make for each folder.
 fn is_marker(object: &ObjectMeta) -> bool {
     object.size == 0 && Kind::of_name(object.location.as_ref()).is_none()
-}
-
-/// Those of a folder's files that hold its data. Each comes with its path inside the folder.
-pub fn data_files<T>(files: Vec<(String, T)>, kind: Option<Kind>) -> Result<Listing<T>> {
-    if files.iter().any(|(path, _)| path.split('/').any(|part| part == "_delta_log")) {
-        return plan_err!("it is a Delta Lake table, whose files include rows that were deleted");
-    }
-    let are_named = files.iter().any(|(path, _)| !is_hidden(path) && Kind::of_name(path).is_some());
-    let mut listing = Listing::from(Vec::new());
-    for (path, file) in files {
-        let (name, named) = (path.rsplit('/').next().unwrap_or_default(), Kind::of_name(&path));
-        let is_wanted = |found| kind.is_none_or(|kind| kind == found);
-        if is_hidden(&path) {
-            // Other programs hide what they have not finished, but a person may name a file `_old.csv`.
-            let is_own = name.starts_with('_') && !is_hidden(&path[..path.len() - name.len()]);
-            listing.left_out.extend((is_own && named.is_some()).then_some(path));
-        } else if !are_named || named.is_some_and(is_wanted) {
-            listing.files.push(file);
-        } else if named.is_none()
-            && name.split('.').skip(1).filter_map(Kind::of_extension).any(is_wanted)
-        {
-            return plan_err!(
-                "{path} may be one of its data files or a copy of one; choose the files with a pattern"
-            );
-        } else {
-            listing.left_out.push(path);
-        }
-    }
-    Ok(listing)
 }
 
 /// A local copy of a file whose server does not send parts of files.

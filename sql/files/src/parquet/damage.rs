@@ -21,7 +21,7 @@ use lanesql_engine::plans::nodes;
 
 use super::{catching_panics, explain_footer_error, facts};
 use crate::kind::Kind;
-use crate::listing;
+use crate::listing::{self, Selection};
 use crate::{Error, Result};
 
 /// An error of the Parquet reader that does not say which file it is about.
@@ -73,7 +73,8 @@ impl ReaderError {
     /// An error that names the first of the files at `path` whose footer gives this error, if one does.
     pub async fn find_in_footers(&self, state: &dyn Session, path: &str) -> Option<Error> {
         let paths = [path.to_owned()];
-        let listing = listing::list(state, &paths, Some(Kind::Parquet), &[]).await.ok()?;
+        let listing =
+            listing::list(state, &paths, Selection::Data(Some(Kind::Parquet)), &[]).await.ok()?;
         let format = ParquetFormat::new().with_options(state.default_table_options().parquet);
         for file in &listing.files {
             let read_footer = async {

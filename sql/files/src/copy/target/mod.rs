@@ -12,10 +12,11 @@ use datafusion::common::exec_datafusion_err;
 use datafusion::execution::SessionState;
 use object_store::ObjectStore;
 use object_store::path::Path as Key;
+use walkdir::WalkDir;
 
 use super::staging::{Staging, is_staging};
 use crate::kind::Kind;
-use crate::listing::{Place, is_hidden};
+use crate::listing::{Place, is_hidden, path_inside};
 use crate::threads::blocking;
 use crate::{Error, Result};
 
@@ -124,18 +125,20 @@ impl Target {
     }
 }
 
-/// The paths of the files under `folder`, from there. A link is a file, and what is being staged is none.
+/// The paths inside `folder` of the files under it. A link counts as a file, and staging folders are
+/// left out.
 fn files_under(folder: &Path) -> io::Result<Vec<String>> {
-    let (mut files, mut pending) = (Vec::new(), Vec::from_iter(folder.is_dir().then(String::new)));
-    while let Some(inside) = pending.pop() {
-        for entry in folder.join(&inside).read_dir()? {
-            let entry = entry?;
-            let path = format!("{inside}{}", entry.file_name().to_string_lossy());
-            if !entry.file_type()?.is_dir() {
-                files.push(path);
-            } else if !is_staging(&entry.path()) {
-                pending.push(path + "/");
-            }
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let walk = WalkDir::new(folder).min_depth(1).into_iter();
+    let mut files = Vec::new();
+    for entry in
+        walk.filter_entry(|entry| !(entry.file_type().is_dir() && is_staging(entry.path())))
+    {
+        let entry = entry?;
+        if !entry.file_type().is_dir() {
+            files.push(path_inside(folder, entry.path()));
         }
     }
     Ok(files)
