@@ -119,7 +119,10 @@ impl Files {
             files.iter().for_each(|file| inspection.note(file, note.clone()));
         }
         inspection.report(&self.notes);
-        let reading = reading_of(format!("{:?}", (&subject.files, &subject.options)));
+        let versions = subject.files.iter().map(|file| {
+            (&file.location, file.size, file.last_modified, &file.e_tag, &file.version)
+        });
+        let reading = reading_of((versions.collect_vec(), options));
         let contents = Arc::new(Inspected { contents, reading });
         let mut inspected = self.inspected.lock();
         inspected.push_front((subject, contents.clone()));

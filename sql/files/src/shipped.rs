@@ -33,7 +33,7 @@ use crate::{Batches, Result};
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// What such a scan has beyond what a scan of Parquet has.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Hash, Serialize, Deserialize)]
 pub struct DecodedScan {
     kind: Kind,
     /// The name, key and size of each of the table's files, including those that the scan skips.
@@ -77,7 +77,7 @@ impl DecodedScan {
         let scan = stand_in.downcast_ref::<DataSourceExec>();
         let config = scan.and_then(|scan| scan.data_source().downcast_ref::<FileScanConfig>());
         let config = config.ok_or_else(|| internal_datafusion_err!("a scan has no files"))?;
-        let (mut config, reading) = (config.clone(), reading_of(format!("{self:?}")));
+        let (mut config, reading) = (config.clone(), reading_of(&self));
         for_each_part(&mut config, |part| drop(part.extensions.insert(reading)));
         let file = |(name, key, size)| expected(state, &config.object_store_url, name, key, size);
         let files: Vec<_> = self.files.into_iter().map(file).try_collect()?;

@@ -24,7 +24,7 @@ pub fn draw(report: &Report) -> Result<String> {
     let title = format!(
         "TPC-H at scale factor {}, {} tables: {device}, {} CPU threads",
         report.scale_factor,
-        format!("{:?}", report.data).to_lowercase(),
+        report.data.name(),
         report.cpu_threads
     );
 

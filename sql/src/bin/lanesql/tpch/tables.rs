@@ -32,6 +32,17 @@ pub enum Data {
     Parquet,
 }
 
+impl Data {
+    /// As the option `--data` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cached => "cached",
+            Self::Memory => "memory",
+            Self::Parquet => "parquet",
+        }
+    }
+}
+
 /// By table, the columns that some query reads.
 type UsedColumns = BTreeMap<String, BTreeSet<String>>;
 
