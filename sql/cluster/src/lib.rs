@@ -5,13 +5,13 @@
 //! needs of one as [`SessionParts`].
 //!
 //! `datafusion-distributed`, called "the library" here, cuts plans into stages and moves rows between
-//! them. Around it, `client/` decides what is sent and tries again, `parcel/` serialises a task's plan,
+//! them. Around it, `client/` decides what is sent and tries again, `codec/` serialises a task's plan,
 //! and `worker/` admits that plan and routes it.
 
 mod client;
+mod codec;
 mod folders;
 mod link;
-mod parcel;
 mod report;
 mod settings;
 mod shuffle;
@@ -25,7 +25,7 @@ use datafusion::error::{DataFusionError as Error, Result};
 use datafusion::physical_plan::ExecutionPlan;
 
 pub use client::{Cluster, with_cluster};
-pub use parcel::OwnFunctions;
+pub use codec::OwnFunctions;
 pub use token::Token;
 pub use worker::{Server, ServerOptions, SessionParts, Tls};
 

@@ -30,21 +30,21 @@ use url::{Position, Url};
 
 use crate::{Error, Result, transport};
 
-/// Plans and functions are written for the very same version.
+/// A worker refuses a client of another version, since plans and functions have no stable format.
 pub const VERSION_HEADER: &str = "lanesql-version";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// A worker that takes longer to accept a connection or to answer a ping is lost.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 const PING_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The library forgets a task that no call has named for ten minutes, though its rows may be needed later.
-const REMINDER_INTERVAL: Duration = Duration::from_mins(4);
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_mins(4);
 
 /// The bytes of one stream that may be under way. It fills 100 Gbit/s at a round trip of 0.6 ms.
 pub const STREAM_WINDOW: u32 = 8 << 20;
 
-/// The largest there is, so that streams whose readers are waiting do not hold up the others.
+/// This is the largest that HTTP/2 allows, so that streams whose readers are waiting do not hold up the others.
 pub const CONNECTION_WINDOW: u32 = i32::MAX as u32;
 
 /// An error comes in a header, and may quote a long value or expression.
@@ -55,7 +55,7 @@ pub fn name(url: &Url) -> &str {
     &url[..Position::BeforePath]
 }
 
-/// The last of an error's causes, which says most.
+/// The innermost cause of an error, which is the most specific.
 pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
@@ -92,14 +92,14 @@ impl Connections {
             return Ok(channel.clone());
         }
         let mut endpoint = Endpoint::from_shared(url.to_string())?
-            .connect_timeout(PATIENCE)
+            .connect_timeout(TIMEOUT)
             .http2_keep_alive_interval(PING_INTERVAL)
-            .keep_alive_timeout(PATIENCE)
+            .keep_alive_timeout(TIMEOUT)
             .http2_max_header_list_size(HEADER_BYTES)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW);
         if url.scheme() == "https" {
-            let tls = ClientTlsConfig::new().timeout(PATIENCE);
+            let tls = ClientTlsConfig::new().timeout(TIMEOUT);
             endpoint = endpoint.tls_config(match self.authority.clone() {
                 Some(authority) => tls.ca_certificate(authority),
                 None => tls.with_native_roots(),
@@ -157,10 +157,10 @@ impl Caller {
         Ok(create_worker_client(BoxCloneSyncChannel::new(signed)))
     }
 
-    /// Whether a worker answers, which it need not do with a welcome.
+    /// Calls a worker, so that the attempt learns if it is lost. A refusal counts as an answer.
     pub async fn ping(&self, url: &Url) {
         if let Ok(mut link) = self.get_worker_client_for_url(url).await {
-            // The attempt hears of a loss, and nothing else matters.
+            // A loss is reported on the way, and any other outcome does not matter.
             let _ = link.get_worker_info(GetWorkerInfoRequest {}).await;
         }
     }
@@ -168,7 +168,7 @@ impl Caller {
     /// Offers the worker an empty plan for a task that it has. That is refused, but counts as a use of the task.
     async fn keep_alive(self, worker: Url, task_key: TaskKey, context: Arc<TaskContext>) {
         loop {
-            tokio::time::sleep(REMINDER_INTERVAL).await;
+            tokio::time::sleep(KEEP_ALIVE_INTERVAL).await;
             let Ok(mut client) = self.client(&worker) else { return };
             let request = SetPlanRequest {
                 task_key,
@@ -185,7 +185,7 @@ impl Caller {
     }
 
     /// Names the worker in an error of the transport. A query's own errors pass as they are.
-    fn blame(&self, worker: &Url, error: Error) -> Error {
+    fn name_worker(&self, worker: &Url, error: Error) -> Error {
         let Error::External(external) = &error else { return error };
         let Some(status) = external.downcast_ref::<Status>() else { return error };
         let why = status.source().map_or_else(|| status.message().to_owned(), cause);
@@ -215,9 +215,9 @@ struct Link {
 }
 
 impl Link {
-    fn blame(&self) -> impl Fn(Error) -> Error + use<> {
+    fn name_worker(&self) -> impl Fn(Error) -> Error + use<> {
         let (caller, worker) = (self.caller.clone(), self.worker.clone());
-        move |error| caller.blame(&worker, error)
+        move |error| caller.name_worker(&worker, error)
     }
 }
 
@@ -233,22 +233,23 @@ impl WorkerChannel for Link {
     ) -> Result<BoxStream<'static, Result<WorkerToCoordinatorMsg>>> {
         let attempt = self.caller.attempt.clone();
         let attempt = attempt.ok_or_else(|| config_datafusion_err!("only a client sends plans"))?;
-        let (task, worker, blame) = (request.task_key, self.worker.clone(), self.blame());
+        let (task, worker, name_worker) =
+            (request.task_key, self.worker.clone(), self.name_worker());
         let request =
             attempt.prepare(request, &mut headers).map_err(|error| attempt.fail(error))?;
         let opened = self.client.coordinator_channel(headers, request, messages, metrics, context);
         let replies = opened.await.map_err(|error| {
             attempt.fail(match error.find_root() {
-                _ if matches!(error, Error::External(_)) => blame(error),
+                _ if matches!(error, Error::External(_)) => name_worker(error),
                 why => Error::Execution(format!("worker {}: {}", name(&worker), why.message())),
             })
         })?;
         attempt.placed();
-        let reminders = self.caller.clone().keep_alive(worker.clone(), task, context.clone());
-        let reminders = SpawnedTask::spawn(reminders);
+        let keep_alive = self.caller.clone().keep_alive(worker.clone(), task, context.clone());
+        let keep_alive = SpawnedTask::spawn(keep_alive);
         let hear = move |reply: Result<_>| {
-            let _held = &reminders;
-            let reply = reply.map_err(|error| attempt.fail(blame(error)))?;
+            let _held = &keep_alive;
+            let reply = reply.map_err(|error| attempt.fail(name_worker(error)))?;
             if let WorkerToCoordinatorMsg::TaskMetrics(metrics) = &reply {
                 attempt.report(task, &worker, metrics);
             }
@@ -268,14 +269,14 @@ impl WorkerChannel for Link {
             attempt.all_placed().await;
         }
         let partitions = self.client.execute_task(headers, request, metrics, context).await;
-        let partitions = partitions.map_err(self.blame())?.into_iter();
-        Ok(partitions.map(|batches| batches.map_err(self.blame()).boxed()).collect())
+        let partitions = partitions.map_err(self.name_worker())?.into_iter();
+        Ok(partitions.map(|batches| batches.map_err(self.name_worker()).boxed()).collect())
     }
 
     async fn get_worker_info(
         &mut self,
         request: GetWorkerInfoRequest,
     ) -> Result<GetWorkerInfoResponse> {
-        self.client.get_worker_info(request).await.map_err(self.blame())
+        self.client.get_worker_info(request).await.map_err(self.name_worker())
     }
 }

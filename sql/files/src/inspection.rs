@@ -41,7 +41,7 @@ pub enum Access {
 pub struct Footers {
     pub format: ParquetFormat,
     /// Each file's statistics and order, unless the settings say to collect none.
-    pub facts: Vec<FileMeta>,
+    pub proven: Vec<FileMeta>,
 }
 
 /// Reads files from start to end. A file is known by its position among those inspected.

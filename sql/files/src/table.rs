@@ -24,7 +24,7 @@ use parking_lot::Mutex;
 use crate::file::{File, describe};
 use crate::inspection::{Access, Contents};
 use crate::options::Options;
-use crate::parquet::{merged, with_checked_reader};
+use crate::parquet::{merged_statistics, with_checked_reader};
 use crate::registry::{Files, Inspected};
 use crate::source::DecodedSource;
 use crate::{Result, hive, widening};
@@ -144,11 +144,11 @@ impl FileTable {
         let stored = self.schema.file_schema();
         let unknown = Statistics::new_unknown(stored);
         let (statistics, ordering) = match &contents.access {
-            Access::Parquet(footers) => match footers.facts.get(position) {
-                Some(facts) if contents.schema == *stored => {
-                    (facts.statistics.clone(), facts.ordering.clone())
+            Access::Parquet(footers) => match footers.proven.get(position) {
+                Some(proven) if contents.schema == *stored => {
+                    (proven.statistics.clone(), proven.ordering.clone())
                 }
-                Some(facts) => (unknown.with_num_rows(facts.statistics.num_rows), None),
+                Some(proven) => (unknown.with_num_rows(proven.statistics.num_rows), None),
                 None => (unknown, None),
             },
             Access::Decoded(decoder) => {
@@ -161,7 +161,7 @@ impl FileTable {
     }
 
     fn statistics_of(&self, parts: &[PartitionedFile]) -> Result<Statistics> {
-        merged(
+        merged_statistics(
             parts.iter().filter_map(|part| part.statistics.as_deref()),
             self.schema.table_schema(),
         )

@@ -1,4 +1,4 @@
-//! Where DataFusion's answer is not SQL's, as PostgreSQL and DuckDB give it. Each module mends one kind
+//! Where DataFusion's answer is not SQL's, as PostgreSQL and DuckDB give it. Each module corrects one kind
 //! of fault, and `tests/suite/corrections/` shows for each that stock DataFusion still has it.
 //!
 //! Corrections come before routing, so the CPU, the device and workers agree. Most are rules and

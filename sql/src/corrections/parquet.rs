@@ -20,7 +20,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, T
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
-use lanesql_files::parquet::{facts, merged, with_checked_reader};
+use lanesql_files::parquet::{merged_statistics, proven_statistics, with_checked_reader};
 
 use crate::Result;
 
@@ -122,11 +122,12 @@ async fn corrected_scan(
     for group in &config.file_groups {
         let mut files = group.files().to_vec();
         for file in files.iter_mut().filter(|_| state.config().collect_statistics()) {
-            let facts = facts(state, &*store, &file.object_meta, schema.file_schema()).await?;
+            let proven =
+                proven_statistics(state, &*store, &file.object_meta, schema.file_schema()).await?;
             *file = file
                 .clone()
-                .with_statistics(Arc::new(facts.statistics))
-                .with_ordering(facts.ordering);
+                .with_statistics(Arc::new(proven.statistics))
+                .with_ordering(proven.ordering);
         }
         groups.push(FileGroup::new(files));
     }
@@ -137,7 +138,7 @@ async fn corrected_scan(
         let each = files()
             .unique_by(|file| &file.object_meta.location)
             .filter_map(|file| file.statistics.as_deref());
-        let all = merged(each, schema.table_schema())?;
+        let all = merged_statistics(each, schema.table_schema())?;
         corrected =
             corrected.with_statistics(if config.limit.is_some() { all.to_inexact() } else { all });
     }

@@ -13,7 +13,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use futures::future::BoxFuture;
-use lanesql_files::{Files, Mentions, copy};
+use lanesql_files::{Files, StatementFiles, copy};
 
 pub use fields::FieldsInAnyCase;
 
@@ -26,12 +26,12 @@ use crate::{Result, limits};
 pub struct Planner<'a> {
     files: &'a Arc<Files>,
     state: &'a SessionState,
-    mentions: Mentions<'a>,
+    statement_files: StatementFiles<'a>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(files: &'a Arc<Files>, state: &'a SessionState) -> Self {
-        Self { files, state, mentions: Mentions::new(files, state) }
+        Self { files, state, statement_files: StatementFiles::new(files, state) }
     }
 
     /// The plan of `statement`, whose text is `sql`.
@@ -95,7 +95,7 @@ impl<'a> Planner<'a> {
         copy::normalize_options(self.state, &mut statement)?;
         syntax::correct(&mut statement, self.state)?;
         let is_aliased_delete = alias::as_update(&mut statement)?;
-        let state = self.mentions.lend(&mut statement)?;
+        let state = self.statement_files.bind(&mut statement)?;
         times::choose_types(&mut statement);
         merge_join_keys(&state, &mut statement).await?;
         if let Some(trial) = binding::reading_replaced_columns(&statement)

@@ -23,32 +23,34 @@ use tokio::sync::{mpsc, watch};
 use url::Url;
 
 use super::{Cluster, stages};
+use crate::codec::PlanEncoder;
 use crate::link::{Caller, Coordinator, Lost};
-use crate::parcel::Packer;
 use crate::report::Report;
 use crate::token::Token;
 use crate::{Error, Plan, Result, settings};
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
-/// By stage and task.
+/// Each task's worker and report, by the numbers of its stage and task.
 type Reports = BTreeMap<(usize, usize), (Url, Report)>;
 
 #[derive(Debug)]
 pub struct Attempt {
     workers: Vec<Url>,
     settings: HeaderMap,
-    packer: Packer,
+    encoder: PlanEncoder,
     /// The tasks that no worker has accepted yet.
     unplaced: watch::Sender<usize>,
-    /// The library reports a task that could not start only when the rows have ended, which they then never do.
+    /// Errors that end the attempt at once. The library would report a task that could not start only
+    /// after the last row, which then never comes.
     failures: mpsc::UnboundedSender<Error>,
     lost: Mutex<Vec<Lost>>,
     reports: Mutex<Reports>,
 }
 
 impl Attempt {
-    /// Its batches are not empty, and end with the first error. Dropping them cancels every task.
+    /// Starts the plan on `workers`. The stream has no empty batches, and ends with the first error.
+    /// Dropping it cancels every task.
     pub fn start(
         plan: &Plan,
         options: &ConfigOptions,
@@ -61,7 +63,7 @@ impl Attempt {
         let attempt = Arc::new(Self {
             workers: workers.clone(),
             settings: settings::to_headers(options)?,
-            packer: Packer::new(stages.rows),
+            encoder: PlanEncoder::new(stages.rows),
             unplaced: watch::Sender::new(stages.tasks),
             failures,
             lost: Mutex::default(),
@@ -121,7 +123,7 @@ impl Coordinator for Attempt {
     fn prepare(&self, task: SetPlanRequest, headers: &mut HeaderMap) -> Result<SetPlanRequest> {
         headers.extend(self.settings.clone());
         let plan = match task.plan {
-            MaybeEncoded::Decoded(plan) => MaybeEncoded::Encoded(self.packer.pack(&plan)?),
+            MaybeEncoded::Decoded(plan) => MaybeEncoded::Encoded(self.encoder.encode(&plan)?),
             encoded => encoded,
         };
         Ok(SetPlanRequest { plan, ..task })
@@ -132,7 +134,7 @@ impl Coordinator for Attempt {
     }
 
     async fn all_placed(&self) {
-        // It fails only without a sender, and this is one.
+        // Waiting fails only when the sender is gone, and `self` holds it.
         let _ = self.unplaced.subscribe().wait_for(|&tasks| tasks == 0).await;
     }
 

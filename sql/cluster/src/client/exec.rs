@@ -24,10 +24,11 @@ use super::rule::ClusterRule;
 use super::{Cluster, stages};
 use crate::{Plan, Result, link};
 
-/// It shows no children, since its plan is cut into stages anew for the workers that are there.
+/// Runs a plan on the workers. It shows no children, since each attempt cuts the plan into stages
+/// again, for the workers that are still there.
 #[derive(Debug, Clone)]
 pub struct ClusterExec {
-    /// Of one partition.
+    /// The plan to run, which has one partition.
     plan: Plan,
     options: Arc<ConfigOptions>,
     cluster: Cluster,
@@ -53,7 +54,7 @@ impl ClusterExec {
     async fn run(self, context: Arc<TaskContext>) -> Result<Batches> {
         let (mut left, mut losses) = (self.cluster.workers.clone(), Vec::new());
         loop {
-            let workers = self.cluster.likeliest(&left);
+            let workers = self.cluster.available(&left);
             let (attempt, mut batches) =
                 Attempt::start(&self.plan, &self.options, &self.cluster, workers, &context)?;
             *self.last_attempt.lock() = Some(attempt.clone());

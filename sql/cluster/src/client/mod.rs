@@ -23,7 +23,7 @@ use crate::link::{self, Connections};
 use crate::token::{self, Token};
 
 /// How long a lost worker is left out, so that not every query waits to learn the same.
-const ABSENCE: Duration = Duration::from_secs(30);
+const EXCLUSION_TIME: Duration = Duration::from_secs(30);
 
 /// The workers that a session's queries run on. Clones share their connections.
 ///
@@ -73,10 +73,11 @@ impl Cluster {
         Self { connections: Connections::trusting(Some(Certificate::from_pem(pem))), ..self }
     }
 
-    /// Those of `workers` that have not been lost of late, or else all of them.
-    fn likeliest(&self, workers: &[Url]) -> Vec<Url> {
+    /// Those of `workers` that have not been lost recently. If all have been, all are tried again.
+    fn available(&self, workers: &[Url]) -> Vec<Url> {
         let losses = self.losses.lock();
-        let is_absent = |url: &Url| losses.get(url).is_some_and(|lost| lost.elapsed() < ABSENCE);
+        let is_absent =
+            |url: &Url| losses.get(url).is_some_and(|lost| lost.elapsed() < EXCLUSION_TIME);
         let present = workers.iter().filter(|url| !is_absent(url)).cloned().collect_vec();
         if present.is_empty() { workers.to_vec() } else { present }
     }

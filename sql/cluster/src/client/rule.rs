@@ -33,7 +33,7 @@ impl ClusterRule {
         let has_subqueries = plan.is::<ScalarSubqueryExec>();
         // Every task may need a subquery's value, so the client gets that first and sends it along.
         let stays = has_subqueries && self.cluster.workers.len() > 1
-            || nodes(&plan).any(is_the_clients)
+            || nodes(&plan).any(runs_on_client)
             || !at_root && !can_be_partitioned_again(&plan);
         if stays {
             let at_root = at_root && (has_subqueries || plan.is::<AnalyzeExec>());
@@ -63,8 +63,8 @@ impl PhysicalOptimizerRule for ClusterRule {
     }
 }
 
-/// Writing, explaining, and reading the catalog or any other stream.
-fn is_the_clients(node: &Plan) -> bool {
+/// Whether `node` must run on the client: it writes, explains, or reads the catalog or another stream.
+fn runs_on_client(node: &Plan) -> bool {
     node.is::<DataSinkExec>()
         || node.is::<AnalyzeExec>()
         || node.is::<ExplainExec>()

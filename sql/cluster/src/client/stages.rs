@@ -1,4 +1,4 @@
-//! Cuts a plan into stages. The library does that, and this mends what it leaves open.
+//! Has the library cut a plan into stages, and then corrects their merges and orders.
 
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ pub struct Stages {
     pub head: Plan,
     /// For each stage by its number, an estimate of the rows that one task takes from it.
     pub rows: Vec<Option<usize>>,
-    /// In all the stages.
+    /// The number of tasks in all the stages.
     pub tasks: usize,
 }
 
@@ -50,11 +50,11 @@ pub fn as_one_partition(plan: Plan) -> Plan {
     }
 }
 
-/// `plan` has one partition.
+/// Cuts `plan`, which must have one partition, for this many workers.
 pub fn cut(plan: &Plan, workers: usize, options: &ConfigOptions) -> Result<Stages> {
     // The value of a subquery is known only to the process that has run it.
     let mut head = match workers > 1 && !nodes(plan).any(|node| node.is::<ScalarSubqueryExec>()) {
-        true => distributed(plan, workers, options)?.transform_up(mended).data()?,
+        true => distributed(plan, workers, options)?.transform_up(corrected).data()?,
         false => plan.clone(),
     };
     if gathered(&head).is_none() {
@@ -99,7 +99,7 @@ fn distributed(plan: &Plan, workers: usize, options: &ConfigOptions) -> Result<P
     Ok(if cut.is::<DistributedExec>() { cut.children()[0].clone() } else { cut })
 }
 
-/// The library cuts what another planner gives it, and this one has its plan already.
+/// A planner that returns a finished plan, since the library cuts only what a planner gives it.
 #[derive(Debug)]
 struct Planned(Plan);
 
@@ -117,14 +117,15 @@ impl WorkerResolver for Planned {
     }
 }
 
-/// What `node` asks of its stage. A table is for all the workers or for one, so that each is given
-/// the same part of it by every query.
+/// How many tasks `node` asks its stage to have. A table is read by all the workers or by one, so that
+/// every query gives each worker the same part of it.
 fn tasks(node: &Plan, workers: usize, smallest_share: usize) -> Option<Tasks> {
     let is_copy = node.is::<BroadcastExec>()
         || node.is::<CoalescePartitionsExec>()
             && node.fetch().is_none()
             && node.children()[0].is::<BroadcastExec>();
-    // DataFusion plans what is above a lone partition as if that had all the rows, as it would not in several tasks.
+    // DataFusion plans the nodes above a lone partition as if that had all the rows. With several
+    // tasks it would not.
     if node.output_partitioning().partition_count() == 1 && !is_copy {
         return Some(Tasks::maximum(1));
     }
@@ -138,7 +139,7 @@ fn gathered(node: &Plan) -> Option<&NetworkCoalesceExec> {
     node.children().pop().filter(|_| merges)?.downcast_ref()
 }
 
-fn mended(node: Plan) -> Result<Transformed<Plan>> {
+fn corrected(node: Plan) -> Result<Transformed<Plan>> {
     // Each task merges its own partitions first. They would share one buffer, which the partitions that
     // an ordered merge is not waiting for could fill.
     if let Some(stage) = gathered(&node).map(NetworkCoalesceExec::input_stage)

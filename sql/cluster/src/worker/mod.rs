@@ -1,6 +1,6 @@
 //! The side that serves one device.
 
-mod gate;
+mod admission;
 mod task;
 
 use std::net::SocketAddr;
@@ -16,17 +16,17 @@ use tokio::runtime::Handle;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, Identity, Server as GrpcServer, ServerTlsConfig};
 
-use gate::Gate;
-use task::Host;
+use admission::Admission;
+use task::WorkerState;
 
+use crate::codec::{OwnFunctions, Permissions};
 use crate::folders::Folders;
-use crate::link::{self, CONNECTION_WINDOW, Connections, PATIENCE, STREAM_WINDOW};
-use crate::parcel::{OwnFunctions, Permissions};
+use crate::link::{self, CONNECTION_WINDOW, Connections, STREAM_WINDOW, TIMEOUT};
 use crate::token::Token;
 use crate::{Result, transport};
 
 /// A client that is silent for twice this long has its queries cancelled. It may only be suspended.
-const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Cancelling a query resets a stream for each of its tasks, which must not look like an attack.
 const RESET_STREAMS: usize = 1 << 14;
@@ -66,7 +66,7 @@ impl Tls {
     /// Takes both in PEM. They are checked when the server binds.
     pub fn from_pem(certificates: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
         let identity = Identity::from_pem(certificates, key);
-        Self(ServerTlsConfig::new().identity(identity).timeout(PATIENCE))
+        Self(ServerTlsConfig::new().identity(identity).timeout(TIMEOUT))
     }
 }
 
@@ -77,7 +77,7 @@ pub struct Server {
     server: GrpcServer,
     incoming: TcpIncoming,
     token: Token,
-    host: Arc<Host>,
+    worker: Arc<WorkerState>,
 }
 
 impl Server {
@@ -98,8 +98,8 @@ impl Server {
         let mut server = GrpcServer::builder()
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
-            .http2_keepalive_interval(Some(CLIENT_PATIENCE))
-            .http2_keepalive_timeout(Some(CLIENT_PATIENCE))
+            .http2_keepalive_interval(Some(CLIENT_TIMEOUT))
+            .http2_keepalive_timeout(Some(CLIENT_TIMEOUT))
             .http2_max_pending_accept_reset_streams(Some(RESET_STREAMS));
         if let Some(Tls(tls)) = options.tls {
             server = server.tls_config(tls).map_err(|error| {
@@ -124,7 +124,7 @@ impl Server {
             server,
             incoming,
             token,
-            host: Arc::new(Host { limits: options.limits, permissions, peers }),
+            worker: Arc::new(WorkerState { limits: options.limits, permissions, peers }),
         })
     }
 
@@ -135,20 +135,20 @@ impl Server {
 
     /// The device that it uses in `force` mode, or an error that says why it has only its CPU.
     pub fn device(&self) -> Result<Device> {
-        self.host.limits.clone().with_mode(Mode::Force).device()
+        self.worker.limits.clone().with_mode(Mode::Force).device()
     }
 
     /// Serves until `stop` is ready. It then takes no more queries, and returns when those that it
     /// has are done. Plans run on the caller's runtime, and by recursion, so give its threads large stacks.
     pub async fn serve_until(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let (gate, plans) = (Gate::new(self.token.header()), Handle::current());
+        let (admission, plans) = (Admission::new(self.token.header()), Handle::current());
         let serving = {
             let _inside = transport::runtime()?.enter();
-            SpawnedTask::spawn(self.serve(gate.clone(), plans))
+            SpawnedTask::spawn(self.serve(admission.clone(), plans))
         };
         let draining = async {
             stop.await;
-            gate.drain().await;
+            admission.drain().await;
             std::future::pending().await
         };
         tokio::select! {
@@ -157,14 +157,14 @@ impl Server {
         }
     }
 
-    async fn serve(self, gate: Gate, plans: Handle) -> Result<()> {
-        let service = gate.guarding(self.host, plans);
+    async fn serve(self, admission: Admission, plans: Handle) -> Result<()> {
+        let service = admission.guarding(self.worker, plans);
         let serving =
-            self.server.serve_with_incoming_shutdown(service, self.incoming, gate.drained());
+            self.server.serve_with_incoming_shutdown(service, self.incoming, admission.drained());
         // A connection that never speaks would keep the server waiting.
         let overdue = async {
-            gate.drained().await;
-            tokio::time::sleep(PATIENCE).await;
+            admission.drained().await;
+            tokio::time::sleep(TIMEOUT).await;
         };
         tokio::select! {
             served = serving => served.map_err(|error| exec_datafusion_err!("{}", link::cause(&error))),

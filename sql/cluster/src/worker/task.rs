@@ -26,24 +26,24 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use super::gate::Lifetime;
+use super::admission::CallLifetime;
+use crate::codec::{DecodedPlan, Permissions, decode_plan};
 use crate::link::{Caller, Connections};
-use crate::parcel::{Permissions, unpack};
 use crate::{Error, Plan, Result, report, settings};
 
 /// What the tasks of a worker share.
 #[derive(Debug)]
-pub struct Host {
+pub struct WorkerState {
     pub limits: GpuOptions,
     pub permissions: Permissions,
     pub peers: Arc<Connections>,
 }
 
-impl Host {
+impl WorkerState {
     pub fn session(
         self: Arc<Self>,
         query: WorkerQueryContext,
-        call: Lifetime,
+        call: CallLifetime,
         runtime: Handle,
     ) -> Result<SessionState> {
         let WorkerQueryContext { mut builder, headers, .. } = query;
@@ -51,38 +51,39 @@ impl Host {
         options.extensions.insert(GpuOptions::default());
         settings::set_from(&headers, options)?;
         options.extensions.insert(GpuOptions::of(options).within(&self.limits));
-        // It calls other workers in the client's name, so its own token goes nowhere.
+        // The worker calls other workers with the client's token, and never sends its own.
         let token = headers.get(AUTHORIZATION).cloned();
-        let only_parcels = |event: WorkerPlanRewriteEvent| match event.plan.is::<TaskExec>() {
+        let only_own_plans = |event: WorkerPlanRewriteEvent| match event.plan.is::<TaskExec>() {
             true => Ok(WorkerPlanRewriteEventResponse::new(event.plan)),
             false => plan_err!("it runs only the plans of a lanesql session"),
         };
         let caller = Caller { connections: self.peers.clone(), token, attempt: None };
         Ok(builder
             .with_distributed_channel_resolver(caller)
-            .with_distributed_user_codec(Arrival { host: self, call, runtime })
-            .with_distributed_worker_plan_rewrite_handler(only_parcels)
+            .with_distributed_user_codec(TaskDecoder { worker: self, call, runtime })
+            .with_distributed_worker_plan_rewrite_handler(only_own_plans)
             .build())
     }
 }
 
-/// Makes a [`TaskExec`] of a parcel.
+/// Decodes and routes a serialised plan, and gives it as a [`TaskExec`].
 #[derive(Debug)]
-struct Arrival {
-    host: Arc<Host>,
-    call: Lifetime,
+struct TaskDecoder {
+    worker: Arc<WorkerState>,
+    call: CallLifetime,
     runtime: Handle,
 }
 
-impl PhysicalExtensionCodec for Arrival {
+impl PhysicalExtensionCodec for TaskDecoder {
     fn try_decode(
         &self,
-        parcel: &[u8],
+        bytes: &[u8],
         _: &[Plan],
         context: &TaskContext,
         _: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Plan> {
-        let (sent, has_opencl_c) = unpack(parcel, &self.host.permissions, context)?;
+        let DecodedPlan { plan: sent, has_opencl_c } =
+            decode_plan(bytes, &self.worker.permissions, context)?;
         let mut config = context.session_config().options().as_ref().clone();
         let mut options = GpuOptions::of(&config);
         if has_opencl_c && options.mode() == Mode::Auto {
@@ -91,7 +92,7 @@ impl PhysicalExtensionCodec for Arrival {
         }
         let partitions = sent.output_partitioning().partition_count();
         let mut plan = shipping::route(sent, &config)?;
-        // Whoever reads its rows counts on as many partitions, but not on which rows are in each.
+        // The task's readers rely on the number of partitions, but not on which rows are in each.
         if plan.output_partitioning().partition_count() != partitions {
             let spread = Partitioning::RoundRobinBatch(partitions);
             plan = Arc::new(RepartitionExec::try_new(plan, spread)?);
@@ -109,20 +110,20 @@ impl PhysicalExtensionCodec for Arrival {
     }
 }
 
-/// Hides a routed plan from the library, which matches metrics to the client's nodes by position and
-/// keeps a plan for a while after its query has ended. This lets go of everything at that moment.
+/// Hides a routed plan from the library, which matches metrics to the client's nodes by position, and
+/// holds on to a plan for a while after its query has ended. This node drops the plan at once.
 #[derive(Debug)]
 struct TaskExec {
     plan: Arc<Mutex<Option<Plan>>>,
     properties: Arc<PlanProperties>,
     options: GpuOptions,
-    call: Lifetime,
+    call: CallLifetime,
     /// Where the plan runs, which is not where calls are served.
     runtime: Handle,
 }
 
 impl TaskExec {
-    fn new(plan: Plan, options: GpuOptions, call: Lifetime, runtime: Handle) -> Self {
+    fn new(plan: Plan, options: GpuOptions, call: CallLifetime, runtime: Handle) -> Self {
         let (properties, plan) = (plan.properties().clone(), Arc::new(Mutex::new(Some(plan))));
         let (held, ended) = (plan.clone(), call.clone().ended());
         tokio::spawn(async move {
@@ -162,8 +163,9 @@ impl ExecutionPlan for TaskExec {
             Ok(())
         };
         let runtime = self.runtime.clone();
-        // In a task of its own, it can be stopped while no one is reading. And a panic becomes an
-        // error, where the library would end the stream as if it were whole.
+        // The plan runs in a tokio task of its own, so that it can be cancelled while no one is
+        // reading. That also makes an error of a panic, where the library would end the stream as if
+        // it were whole.
         let batches = stream::once(async move {
             let _inside = runtime.enter();
             let running = SpawnedTask::spawn(async move {

@@ -14,7 +14,7 @@ use crate::options::{DateOrder, Mark, Options};
 use crate::widening::NANOSECOND_YEARS;
 
 /// After this many words, a column that is mostly words is not looked at any closer.
-const PATIENCE: usize = 16;
+const ENOUGH_WORDS: usize = 16;
 
 /// A value, and where it was met.
 #[derive(Debug, Clone)]
@@ -136,7 +136,7 @@ impl Evidence {
     }
 
     fn is_prose(&self) -> bool {
-        self.words > PATIENCE && !self.is_mostly_typed()
+        self.words > ENOUGH_WORDS && !self.is_mostly_typed()
     }
 
     #[inline]

@@ -12,8 +12,8 @@ use itertools::Itertools;
 use jiter::Peek;
 
 use super::cursor::{self, Cursor, Fault};
+use super::inference::{InferredType, Object};
 use super::keys::Keys;
-use super::shape::{Object, Shape};
 use crate::numbers;
 use crate::spellings::Spellings;
 
@@ -49,7 +49,7 @@ impl<'a> Columns<'a> {
         for field in fields {
             let name = field.name();
             let position = keys.position(name).unwrap_or_else(|| keys.push(name.clone(), None));
-            keys.entries[position].1 = Some(Column::new(field.data_type(), found.shape_of(name)));
+            keys.entries[position].1 = Some(Column::new(field.data_type(), found.type_of(name)));
         }
         Self { fields: fields.clone(), keys, is_valid: Vec::new() }
     }
@@ -126,20 +126,21 @@ impl<'a> Columns<'a> {
 }
 
 impl<'a> Column<'a> {
-    fn new(data_type: &DataType, found: &Shape) -> Self {
+    fn new(data_type: &DataType, found: &InferredType) -> Self {
         match (data_type, found) {
-            (DataType::Struct(fields), Shape::Object(found)) => {
+            (DataType::Struct(fields), InferredType::Object(found)) => {
                 Self::Object(Columns::new(fields, found))
             }
             (DataType::Struct(fields), _) => Self::Object(Columns::new(fields, &Object::default())),
             (DataType::List(field) | DataType::FixedSizeList(field, _), _) => {
-                let found = if let Shape::List(found) = found { found } else { &Shape::Null };
+                let found =
+                    if let InferredType::List(found) = found { found } else { &InferredType::Null };
                 let items = Box::new(Self::new(field.data_type(), found));
                 Self::List { field: field.clone(), lengths: Vec::new(), items }
             }
             _ => Self::Values {
                 values: Vec::new(),
-                is_json: matches!(found, Shape::Json) && data_type.is_string(),
+                is_json: matches!(found, InferredType::Json) && data_type.is_string(),
             },
         }
     }

@@ -1,13 +1,13 @@
 //! JSON objects as rows: one to a line, one after another, or in an array.
 //!
-//! Every value is looked at once, to find the [shape] of its key. A scan then gathers the [columns]
+//! Every value is looked at once, to [infer](inference) its key's type. A scan then gathers the [columns]
 //! that it needs, and passes over the other keys.
 
 mod columns;
 mod cursor;
+mod inference;
 mod keys;
 mod rows;
-mod shape;
 
 use std::sync::Arc;
 
@@ -19,8 +19,8 @@ use jiter::Peek;
 use lanesql_engine::Task;
 
 use columns::Columns;
+use inference::{KEYS, Object};
 use rows::Separator;
-use shape::{KEYS, Object};
 
 use crate::file::File;
 use crate::inspection::{Access, Contents, Decoder, Inspection};

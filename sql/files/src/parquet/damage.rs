@@ -19,7 +19,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use futures::TryStreamExt;
 use lanesql_engine::plans::nodes;
 
-use super::{catching_panics, explain_footer_error, facts};
+use super::{catching_panics, explain_footer_error, proven_statistics};
 use crate::kind::Kind;
 use crate::listing::{self, Selection};
 use crate::{Error, Result};
@@ -80,7 +80,7 @@ impl ReaderError {
             let read_footer = async {
                 let schema =
                     format.infer_schema(state, &file.store, slice::from_ref(&file.meta)).await?;
-                facts(state, &*file.store, &file.meta, &schema).await
+                proven_statistics(state, &*file.store, &file.meta, &schema).await
             };
             if let Err(again) = catching_panics(read_footer).await
                 && self.is(&again)

@@ -180,7 +180,7 @@ pub fn safe(footer: &ParquetMetaData, without_nan: &[String]) -> Result<ParquetM
 }
 
 fn believed(statistics: &Statistics, trust: Trust) -> Statistics {
-    fn kept<T: Clone>(own: &ValueStatistics<T>, trust: Trust) -> ValueStatistics<T> {
+    fn trusted_part<T: Clone>(own: &ValueStatistics<T>, trust: Trust) -> ValueStatistics<T> {
         let (min, max) = (
             own.min_opt().filter(|_| trust.min).cloned(),
             own.max_opt().filter(|_| trust.max).cloned(),
@@ -196,13 +196,13 @@ fn believed(statistics: &Statistics, trust: Trust) -> Statistics {
     }
     use Statistics::*;
     match statistics {
-        Boolean(own) => Boolean(kept(own, trust)),
-        Int32(own) => Int32(kept(own, trust)),
-        Int64(own) => Int64(kept(own, trust)),
-        Int96(own) => Int96(kept(own, trust)),
-        Float(own) => Float(kept(own, trust)),
-        Double(own) => Double(kept(own, trust)),
-        ByteArray(own) => ByteArray(kept(own, trust)),
-        FixedLenByteArray(own) => FixedLenByteArray(kept(own, trust)),
+        Boolean(own) => Boolean(trusted_part(own, trust)),
+        Int32(own) => Int32(trusted_part(own, trust)),
+        Int64(own) => Int64(trusted_part(own, trust)),
+        Int96(own) => Int96(trusted_part(own, trust)),
+        Float(own) => Float(trusted_part(own, trust)),
+        Double(own) => Double(trusted_part(own, trust)),
+        ByteArray(own) => ByteArray(trusted_part(own, trust)),
+        FixedLenByteArray(own) => FixedLenByteArray(trusted_part(own, trust)),
     }
 }

@@ -51,9 +51,9 @@ pub struct MixedFiles {
 }
 
 impl MixedFiles {
-    pub fn new(files: &[File], schemas: Vec<SchemaRef>, facts: &[FileMeta], union: Union) -> Self {
+    pub fn new(files: &[File], schemas: Vec<SchemaRef>, proven: &[FileMeta], union: Union) -> Self {
         let rows =
-            facts.iter().map(|facts| facts.statistics.num_rows.get_value().copied()).collect();
+            proven.iter().map(|proven| proven.statistics.num_rows.get_value().copied()).collect();
         Self { files: files.iter().cloned().zip(schemas).collect(), rows, union }
     }
 

@@ -5,15 +5,15 @@
 //! specification makes that safe. Upstream: apache/datafusion#18241 and #24804.
 //!
 //! - `footer` removes from a footer the statistics that a scan must not prune by.
-//! - `facts` gives the statistics and the order of a whole file.
+//! - `statistics` gives the statistics and the order of a whole file.
 //! - `reader` gives a scan the safe footer, and fails if the file changes during the scan.
 //! - `damage` finds the file that an error of DataFusion's reader comes from.
 
 mod damage;
-mod facts;
 mod footer;
 mod mixed;
 mod reader;
+mod statistics;
 
 use std::panic::AssertUnwindSafe;
 use std::slice;
@@ -28,9 +28,9 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 pub use damage::ReaderError;
-pub use facts::{facts, merged};
 use mixed::MixedFiles;
 pub use reader::with_checked_reader;
+pub use statistics::{merged_statistics, proven_statistics};
 
 use crate::file::File;
 use crate::inspection::{Access, Contents, Footers, Inspection};
@@ -60,14 +60,14 @@ pub(crate) async fn inspect(
     let schema = union.schema.clone();
 
     let counted = if state.config().collect_statistics() { files } else { &[] };
-    let facts = counted
+    let proven = counted
         .iter()
-        .map(|file| from_footer(file, facts(state, &*file.store, &file.meta, &schema)));
-    let facts: Vec<_> = stream::iter(facts.collect_vec()).buffered(at_once).try_collect().await?;
+        .map(|file| from_footer(file, proven_statistics(state, &*file.store, &file.meta, &schema)));
+    let proven: Vec<_> = stream::iter(proven.collect_vec()).buffered(at_once).try_collect().await?;
     let access = if mixed::are_mixed(&union, &schemas) {
-        Access::Decoded(Arc::new(MixedFiles::new(files, schemas, &facts, union)))
+        Access::Decoded(Arc::new(MixedFiles::new(files, schemas, &proven, union)))
     } else {
-        Access::Parquet(Box::new(Footers { format, facts }))
+        Access::Parquet(Box::new(Footers { format, proven }))
     };
     Ok(Contents { schema, access })
 }

@@ -1,4 +1,4 @@
-//! What a scan reads a Parquet file through.
+//! The reader through which DataFusion's scans get a Parquet file's footer and pages.
 
 use std::any::Any;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -33,8 +33,8 @@ use object_store::ObjectMeta;
 use super::footer;
 use crate::Result;
 
-/// `config` with a reader of safe footers and of unchanged files, if it scans Parquet. Only rows that pass
-/// `filters` matter to it.
+/// Gives a Parquet scan a reader that hides unsafe statistics, and fails if a file has changed. Any
+/// other scan is returned as it is. The caller must need only the rows that pass `filters`.
 pub fn with_checked_reader(
     config: FileScanConfig,
     runtime: &RuntimeEnv,

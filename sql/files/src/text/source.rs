@@ -167,8 +167,8 @@ impl Reader {
 
     fn decode(&mut self, raw: Chunk) -> Chunk {
         let Some(decoder) = &mut self.decoder else { return raw };
-        let room = decoder.max_utf8_buffer_length_without_replacement(raw.bytes.len());
-        let mut text = String::with_capacity(room.unwrap_or_default());
+        let capacity = decoder.max_utf8_buffer_length_without_replacement(raw.bytes.len());
+        let mut text = String::with_capacity(capacity.unwrap_or_default());
         let (result, _) =
             decoder.decode_to_string_without_replacement(&raw.bytes, &mut text, raw.is_last);
         let mut bytes = text.into_bytes();

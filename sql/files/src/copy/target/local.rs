@@ -38,7 +38,7 @@ pub fn open(
         }
         _ => {}
     }
-    folder.map(|existing| doomed(path, existing)).transpose()?;
+    folder.map(|existing| files_to_replace(path, existing)).transpose()?;
     let path = follow_links(std::path::absolute(path)?);
     // Only within one file system is a move a single step.
     let nearest = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(&path);
@@ -55,8 +55,12 @@ fn follow_links(mut path: PathBuf) -> PathBuf {
     path
 }
 
-fn doomed(folder: &Path, existing: Existing) -> io::Result<Vec<String>> {
-    existing.doomed(if existing.minds_files() { files_under(folder)? } else { Vec::new() })
+fn files_to_replace(folder: &Path, existing: Existing) -> io::Result<Vec<String>> {
+    existing.files_to_replace(if existing.needs_listing() {
+        files_under(folder)?
+    } else {
+        Vec::new()
+    })
 }
 
 /// Copies the result to a pipe or a device.
@@ -88,7 +92,7 @@ pub fn deliver(staging: &Staging, path: &Path, folder: Option<Existing>) -> io::
     }
     // With the lock, no other writer adds files between the look at the folder and the moves.
     let _lock = staging::lock(path);
-    let (old, replaced) = (doomed(path, existing)?, staging.replaced());
+    let (old, replaced) = (files_to_replace(path, existing)?, staging.replaced());
     let out = old.iter().map(|file| (path.join(file), replaced.join(file)));
     move_all(&Vec::from_iter(
         out.chain(files.iter().map(|file| (staged.join(file), path.join(file)))),

@@ -52,9 +52,9 @@ pub fn cannot_write(name: &str, why: impl Display) -> Error {
 }
 
 impl Existing {
-    /// Those of a folder's files, given by their paths inside it, that have to go. The error says why it
-    /// cannot be written to.
-    fn doomed(self, files: Vec<String>) -> io::Result<Vec<String>> {
+    /// Chooses which of a folder's files, given by their paths inside it, the result replaces. An error
+    /// says why the folder cannot be written to.
+    fn files_to_replace(self, files: Vec<String>) -> io::Result<Vec<String>> {
         match self {
             Self::Refuse if !files.is_empty() => Err(io::Error::other(
                 "the folder is not empty; choose another, or use (APPEND) or (OVERWRITE)",
@@ -72,7 +72,7 @@ impl Existing {
         }
     }
 
-    fn minds_files(self) -> bool {
+    fn needs_listing(self) -> bool {
         matches!(self, Self::Refuse | Self::Overwrite)
     }
 }

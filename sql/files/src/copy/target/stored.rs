@@ -20,7 +20,7 @@ pub async fn open(
     key: Key,
     folder: Option<Existing>,
 ) -> io::Result<(Location, Option<Existing>, Staging)> {
-    doomed(&store, &key, folder, &[]).await?;
+    files_to_replace(&store, &key, folder, &[]).await?;
     Ok((Location::Store(store, key), folder, Staging::inside(&std::env::temp_dir())?))
 }
 
@@ -28,14 +28,14 @@ fn inside(folder: &Key, path: &str) -> io::Result<Key> {
     Key::parse(format!("{folder}/{path}")).map_err(io::Error::other)
 }
 
-/// The objects under `key` that have to go, none of which is among `ours`.
-async fn doomed(
+/// The objects under `key` that the result replaces, leaving out those in `ours`.
+async fn files_to_replace(
     store: &Store,
     key: &Key,
     folder: Option<Existing>,
     ours: &[Key],
 ) -> io::Result<Vec<Key>> {
-    let Some(existing) = folder.filter(|existing| existing.minds_files()) else {
+    let Some(existing) = folder.filter(|existing| existing.needs_listing()) else {
         return Ok(Vec::new());
     };
     // An empty object may be a folder's marker.
@@ -45,7 +45,7 @@ async fn doomed(
         meta.location.as_ref()[key.as_ref().len()..].trim_start_matches('/').to_owned()
     };
     let files = store.list(Some(key)).try_filter(is_theirs).map_ok(path).try_collect().await?;
-    existing.doomed(files)?.iter().map(|path| inside(key, path)).collect()
+    existing.files_to_replace(files)?.iter().map(|path| inside(key, path)).collect()
 }
 
 /// Uploads all of the result, or none.
@@ -60,14 +60,18 @@ pub async fn upload(
     }
     let mut uploaded = Vec::new();
     let outcome = async {
-        let old = doomed(store, to, folder, &[]).await?;
+        let old = files_to_replace(store, to, folder, &[]).await?;
         for file in files_under(staged)? {
             let key = inside(to, &file)?;
             upload_one(&staged.join(file), store, &key).await?;
             uploaded.push(key);
         }
         // A store has no locks. Of two writers at once, at least the later sees the other's files now.
-        if doomed(store, to, folder, &uploaded).await?.iter().any(|key| !old.contains(key)) {
+        if files_to_replace(store, to, folder, &uploaded)
+            .await?
+            .iter()
+            .any(|key| !old.contains(key))
+        {
             return Err(io::Error::other("another writer has just added files to the folder"));
         }
         Ok(old)

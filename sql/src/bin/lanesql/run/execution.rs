@@ -64,8 +64,8 @@ impl Execution {
     }
 
     /// The next event, if it comes in time.
-    pub fn next(&self, patience: Duration) -> Result<Option<Event>> {
-        match self.events.recv_timeout(patience) {
+    pub fn next(&self, timeout: Duration) -> Result<Option<Event>> {
+        match self.events.recv_timeout(timeout) {
             Ok(event) => Ok(Some(event)),
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Err(RecvTimeoutError::Disconnected) => {

@@ -13,7 +13,7 @@ pub const GRACE: Duration = Duration::from_secs(2);
 /// The signal that is ending the program, or 0.
 static ENDING: AtomicI32 = AtomicI32::new(0);
 static IS_PRESSED: AtomicBool = AtomicBool::new(false);
-static IS_HEEDED: AtomicBool = AtomicBool::new(false);
+static IS_STATEMENT_RUNNING: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug)]
 pub struct Interrupted;
@@ -84,7 +84,7 @@ pub fn listen(is_shell: bool) -> io::Result<()> {
             IS_PRESSED.store(true, Ordering::SeqCst);
             if is_end {
                 let deadline = Instant::now() + GRACE;
-                while IS_HEEDED.load(Ordering::SeqCst) && Instant::now() < deadline {
+                while IS_STATEMENT_RUNNING.load(Ordering::SeqCst) && Instant::now() < deadline {
                     thread::sleep(super::TICK);
                 }
                 signal_hook::low_level::exit(exit_code());
@@ -94,12 +94,12 @@ pub fn listen(is_shell: bool) -> io::Result<()> {
     Ok(())
 }
 
-/// Lasts as long as a statement runs.
-pub struct Heed(());
+/// While this exists, a statement is running, and Ctrl-C cancels that statement.
+pub struct InterruptGuard(());
 
-impl Heed {
+impl InterruptGuard {
     pub fn start() -> Self {
-        IS_HEEDED.store(true, Ordering::SeqCst);
+        IS_STATEMENT_RUNNING.store(true, Ordering::SeqCst);
         Self(())
     }
 
@@ -108,9 +108,9 @@ impl Heed {
     }
 }
 
-impl Drop for Heed {
+impl Drop for InterruptGuard {
     fn drop(&mut self) {
-        IS_HEEDED.store(false, Ordering::SeqCst);
+        IS_STATEMENT_RUNNING.store(false, Ordering::SeqCst);
     }
 }
 

@@ -22,8 +22,8 @@ use tokio::runtime::Handle;
 pub use commands::COMMANDS;
 use execution::{Event, Execution, Finish};
 use input::{Piece, pieces};
-use interrupt::Heed;
-use watch::{Gauge, Watcher};
+use interrupt::InterruptGuard;
+use watch::{ProgressLine, Watcher};
 
 use crate::output::{self, Layout, Printer, note, printable};
 use crate::trace::Trace;
@@ -125,7 +125,7 @@ impl Runner {
         };
         let (start, mut printer, layout) = (Instant::now(), None, self.layout);
         let finish = execution::finish_for(layout.format, self.guards_formulas);
-        let ended = self.follow(&sql, finish, |event, gauge| {
+        let ended = self.follow(&sql, finish, |event, progress_line| {
             match (event, &mut printer) {
                 (Event::Columns(columns), _) if !columns.fields().is_empty() => {
                     printer = Some(Printer::new(layout, columns.clone(), is_plan(&columns)));
@@ -133,7 +133,7 @@ impl Runner {
                 (Event::Rows(batch), Some(printer)) => {
                     let text = printer.encode(&batch)?;
                     if !text.is_empty() && std::io::stdout().is_terminal() {
-                        gauge.clear();
+                        progress_line.clear();
                     }
                     printer.print(&text)?;
                 }
@@ -173,24 +173,24 @@ impl Runner {
         &self,
         sql: &str,
         finish: Finish,
-        mut take: impl FnMut(Event, &mut Gauge) -> Result<()>,
+        mut take: impl FnMut(Event, &mut ProgressLine) -> Result<()>,
     ) -> Result<lanesql::Result<Duration>> {
-        let heed = Heed::start();
+        let interrupts = InterruptGuard::start();
         let execution = Execution::start(self, sql, finish)?;
-        let mut gauge = Gauge::start();
+        let mut progress_line = ProgressLine::start();
         loop {
-            heed.check()?;
+            interrupts.check()?;
             let event = execution.next(TICK)?;
             for note in self.notes.try_iter() {
-                gauge.clear();
+                progress_line.clear();
                 note!("Note: {}", printable(&note));
             }
             match event {
                 Some(Event::Ended(ended)) => return Ok(ended),
-                Some(event) => take(event, &mut gauge)?,
+                Some(event) => take(event, &mut progress_line)?,
                 None => {}
             }
-            gauge.update(&self.session, &self.watcher);
+            progress_line.update(&self.session, &self.watcher);
         }
     }
 }

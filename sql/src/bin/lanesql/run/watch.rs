@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use crate::output::printable;
 
 /// A statement that takes less shows no progress.
-const PATIENCE: Duration = Duration::from_millis(500);
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
 const FRAME: Duration = Duration::from_millis(100);
 const BAR_WIDTH: usize = 30;
@@ -89,16 +89,16 @@ impl PhysicalOptimizerRule for Watcher {
 /// A progress bar on stderr, if that is a terminal. It is cleared when it is dropped.
 ///
 /// Those of `indicatif` fill the line, so the echo of a Ctrl-C starts another and the bar stays.
-pub struct Gauge {
+pub struct ProgressLine {
     start: Instant,
     /// When it is next to be drawn.
     due: Instant,
     is_drawn: bool,
 }
 
-impl Gauge {
+impl ProgressLine {
     pub fn start() -> Self {
-        Self { start: Instant::now(), due: Instant::now() + PATIENCE, is_drawn: false }
+        Self { start: Instant::now(), due: Instant::now() + PROGRESS_DELAY, is_drawn: false }
     }
 
     pub fn update(&mut self, session: &Session, watcher: &Watcher) {
@@ -119,9 +119,9 @@ impl Gauge {
         };
         let (line, terminal) =
             (format!("{picture} {}s {}", time.as_secs(), printable(&what)), Term::stderr());
-        let room = usize::from(terminal.size().1).saturating_sub("^C ".len());
+        let width = usize::from(terminal.size().1).saturating_sub("^C ".len());
         // A statement does not fail for want of its progress bar.
-        let _ = terminal.clear_line().and(terminal.write_str(&truncate_str(&line, room, "…")));
+        let _ = terminal.clear_line().and(terminal.write_str(&truncate_str(&line, width, "…")));
         (self.due, self.is_drawn) = (Instant::now() + FRAME, true);
     }
 
@@ -130,11 +130,11 @@ impl Gauge {
         if std::mem::take(&mut self.is_drawn) {
             let _ = Term::stderr().clear_line();
         }
-        self.due = Instant::now() + PATIENCE;
+        self.due = Instant::now() + PROGRESS_DELAY;
     }
 }
 
-impl Drop for Gauge {
+impl Drop for ProgressLine {
     fn drop(&mut self) {
         self.clear();
     }

@@ -16,7 +16,7 @@ use crate::output::printable;
 use crate::run::COMMANDS;
 
 /// How long a file's columns are waited for.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The parser knows a thousand, most of which DataFusion does not use and many of which are
 /// columns' names.
@@ -130,7 +130,7 @@ impl Assistant {
         for table in if named.is_empty() { tables } else { named }.into_iter().unique() {
             let sql = format!("SELECT * FROM {table}");
             let planned =
-                async { tokio::time::timeout(PATIENCE, self.runner.session.sql(&sql)).await };
+                async { tokio::time::timeout(TIMEOUT, self.runner.session.sql(&sql)).await };
             if let Ok(Ok(rows)) = self.runner.runtime.block_on(planned) {
                 names.extend(rows.schema().fields().iter().map(|field| as_typed(field.name())));
             }

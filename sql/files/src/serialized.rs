@@ -1,4 +1,4 @@
-//! A scan of CSV, JSON or Arrow files, on its way to a worker.
+//! Serialises a scan of CSV, JSON or Arrow files, so that a worker can run it.
 //!
 //! The worker inspects the same files with the same options, and so comes to the same reading of them.
 
@@ -32,7 +32,7 @@ use crate::{Batches, Result};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
-/// What such a scan has beyond what a scan of Parquet has.
+/// The part of a scan of CSV, JSON or Arrow files that `datafusion-proto` cannot serialise.
 #[derive(Debug, Hash, Serialize, Deserialize)]
 pub struct DecodedScan {
     kind: Kind,
@@ -44,8 +44,8 @@ pub struct DecodedScan {
 }
 
 impl DecodedScan {
-    /// The scan in two parts: this, and a scan of Parquet with the same files and columns, which
-    /// DataFusion knows how to send. None if `plan` is anything else.
+    /// Splits a scan in two: this part, and a Parquet scan of the same files and columns, which
+    /// `datafusion-proto` can serialise. None if `plan` is no such scan.
     pub fn of(plan: &Plan) -> Result<Option<(Self, Plan)>> {
         let scan = plan.downcast_ref::<DataSourceExec>();
         let Some((config, source)) =
@@ -129,6 +129,7 @@ fn with_source(config: &FileScanConfig, source: impl FileSource + 'static) -> Re
     Ok(DataSourceExec::from_data_source(config))
 }
 
+/// A decoder that inspects its files when the first of them is read.
 #[derive(Debug)]
 struct Uninspected {
     kind: Kind,

@@ -1,5 +1,5 @@
-//! What `datafusion-proto` leaves out of a node without a word, though the answer depends on it.
-//! It is put in, or the node is refused.
+//! Parts of a node that `datafusion-proto` silently omits, though the answer depends on them. Each is
+//! added to the serialised plan, or else the node is refused.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ use prost::Message;
 use super::{Encode, damaged};
 use crate::{Plan, Result};
 
-/// `node` is what DataFusion has made of `plan`.
+/// Completes `node`, which is `plan` as DataFusion has serialised it.
 pub fn fill(node: &mut Kind, plan: &Plan, encode: Encode) -> Result<()> {
     let scan = plan.downcast_ref::<DataSourceExec>();
     if let Some(files) = scan.and_then(|scan| scan.data_source().downcast_ref()) {
@@ -36,7 +36,7 @@ pub fn fill(node: &mut Kind, plan: &Plan, encode: Encode) -> Result<()> {
     calls.try_for_each(|(node, call)| fill_call(node, &**call, encode))
 }
 
-/// A node's limit, of which DataFusion mostly sends the low 32 bits.
+/// A node's whole limit. For most nodes, DataFusion sends only the low 32 bits.
 #[derive(Message)]
 pub struct Limit {
     #[prost(uint64, tag = 1)]
@@ -65,7 +65,8 @@ impl Limit {
     }
 }
 
-/// A series loses its projection. So one that gives no column is sent whole, under a node that drops it.
+/// DataFusion omits the projection of a series. So a series that gives no column is sent with its
+/// column, under a projection that drops it. None for any other series.
 pub fn with_its_column(series: &LazyMemoryExec) -> Result<Option<Plan>> {
     let ([generator], true) = (&series.generators()[..], series.schema().fields().is_empty())
     else {
@@ -124,7 +125,7 @@ fn fill_call(
         Some("true, ignore_nulls: true }") => (true, true),
         _ => return plan_err!("{} cannot be sent to a worker", call.name()),
     };
-    // One that was turned round to spare a sort counts its rows the other way.
+    // A call that DataFusion has reversed, to avoid a sort, counts its rows in the other direction.
     if is_reversed && matches!(function.fun().name(), "lag" | "lead" | "nth_value") {
         let Some(count) = function.args().get(1).map_or(Some(1), integer) else {
             return plan_err!("{} needs a whole number to be sent to a worker", call.name());

@@ -1,4 +1,4 @@
-//! Writes a parcel, or says what cannot be sent.
+//! Serialises a task's plan, or says which part of it cannot be sent.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -33,40 +33,48 @@ use object_store::ObjectMeta;
 use prost::Message;
 use serde::Serialize;
 
-use super::{Addressed, Facts, MEMORY_BYTES, Node, PARCEL_BYTES, Parcel, extension, gaps, sealed};
+use super::{
+    Envelope, LeafProperties, MAX_PLAN_BYTES, MAX_TABLE_BYTES, Node, SerializedPlan, as_opaque,
+    extension, omissions,
+};
 use crate::{Plan, Result};
 
-/// Protobuf reads a hundred levels, and one of an expression takes up to three of them.
+/// Protobuf reads messages nested 100 deep, and each level of an expression takes up to three.
 const NESTED_LEVELS: usize = 24;
 
-/// Packs the tasks of one query.
+/// Serialises the tasks of one query.
 #[derive(Debug)]
-pub struct Packer {
-    /// As in `Stages`.
+pub struct PlanEncoder {
+    /// For each stage by its number, an estimate of the rows that one task takes from it.
     rows: Vec<Option<usize>>,
+    /// The bytes of tables in memory that the tasks have taken so far.
     memory_bytes: AtomicUsize,
 }
 
-impl Packer {
+impl PlanEncoder {
     pub fn new(rows: Vec<Option<usize>>) -> Self {
         Self { rows, memory_bytes: AtomicUsize::new(0) }
     }
 
-    pub fn pack(&self, task: &Plan) -> Result<Vec<u8>> {
-        // The library puts the node that spreads a task's rows back, when they are asked for.
+    pub fn encode(&self, task: &Plan) -> Result<Vec<u8>> {
+        // The node that spreads a task's rows among its readers is not sent. The library adds it
+        // again on the worker.
         let spreads = task.is::<RepartitionExec>() || task.is::<BroadcastExec>();
         let work = if spreads { task.children()[0] } else { task };
-        let writer = Writer { packer: self, nodes: RefCell::default(), depth: Cell::new(0) };
+        let writer = Writer { encoder: self, nodes: RefCell::default(), depth: Cell::new(0) };
         writer.execution_plan_to_proto(work, &Functions)?;
-        let contents = Parcel { nodes: writer.nodes.take() }.encode_to_vec();
-        if contents.len() > PARCEL_BYTES {
-            return plan_err!("a plan is over the {} MiB that a worker takes", PARCEL_BYTES >> 20);
+        let contents = SerializedPlan { nodes: writer.nodes.take() }.encode_to_vec();
+        if contents.len() > MAX_PLAN_BYTES {
+            return plan_err!(
+                "a plan is over the {} MiB that a worker takes",
+                MAX_PLAN_BYTES >> 20
+            );
         }
-        // The library's codec comes first, and the worker's is next.
-        Ok(extension(Addressed { codec: 1, contents }.encode_to_vec()).encode_to_vec())
+        // On a worker, codec 0 is the library's and codec 1 is lanesql's.
+        Ok(extension(Envelope { codec: 1, contents }.encode_to_vec()).encode_to_vec())
     }
 
-    /// The scan with only the columns and strings that it gives.
+    /// A copy of a scan of memory that holds only the columns and the string bytes that it outputs.
     fn trimmed(&self, table: &MemorySourceConfig, scan: &Plan) -> Result<Plan> {
         let trim = |batch: &RecordBatch| {
             let all = (0..batch.num_columns()).collect_vec();
@@ -75,11 +83,11 @@ impl Packer {
                 positions.map(|&position| compacted(batch.column(position))).collect_vec();
             let sizes = columns.iter().map(|column| column.to_data().get_slice_memory_size());
             let bytes: usize = sizes.process_results(|sizes| sizes.sum())?;
-            if self.memory_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MEMORY_BYTES {
+            if self.memory_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_TABLE_BYTES {
                 return plan_err!(
                     "this query reads over {} MiB of tables in memory, which is the most that is \
                      sent to workers; write them to Parquet files that the workers can read",
-                    MEMORY_BYTES >> 20
+                    MAX_TABLE_BYTES >> 20
                 );
             }
             let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
@@ -101,8 +109,9 @@ fn compacted(column: &ArrayRef) -> ArrayRef {
     }
 }
 
-/// Each piece repeats its file's statistics, which are then most of a plan's bytes, and which a worker
-/// can read from the footer. They stay where a partition has several files, since they prove its order.
+/// Each piece of a split file repeats the file's statistics, which then make up most of the plan. A
+/// worker can read them from the footer. They stay where a partition has several files, since they
+/// prove its order.
 fn drop_statistics_of_pieces(scan: &mut FileScanExecConf) {
     for group in &mut scan.file_groups {
         if let [piece] = &mut group.files[..]
@@ -127,9 +136,9 @@ fn json(value: &impl Serialize) -> Result<Option<String>> {
 }
 
 struct Writer<'a> {
-    packer: &'a Packer,
+    encoder: &'a PlanEncoder,
     nodes: RefCell<Vec<Node>>,
-    /// Within an expression.
+    /// How many levels down the expression being written is.
     depth: Cell<usize>,
 }
 
@@ -140,21 +149,21 @@ impl Writer<'_> {
                 "a recursive query cannot be sent to a worker; use a session without workers"
             );
         }
-        let mut node = Node { limit: gaps::Limit::of(plan), ..Node::default() };
+        let mut node = Node { limit: omissions::Limit::of(plan), ..Node::default() };
         let encode = |expr: &_| self.expr(expr);
         let scan = plan.downcast_ref::<DataSourceExec>();
         let e_tag = |file: &ObjectMeta| Some((file.location.to_string(), file.e_tag.clone()?));
         node.e_tags = files_of(plan).filter_map(e_tag).collect();
         if let Some(boundary) = plan.as_network_boundary() {
             DistributedCodec.try_encode(plan.clone(), node.boundary.insert(Vec::new()), self)?;
-            let rows = self.packer.rows.get(boundary.input_stage().num()).copied().flatten();
-            node.facts = Some(Facts::of(plan, rows, &encode)?);
+            let rows = self.encoder.rows.get(boundary.input_stage().num()).copied().flatten();
+            node.properties = Some(LeafProperties::of(plan, rows, &encode)?);
         } else if let Some(series) = plan.downcast_ref::<LazyMemoryExec>() {
-            match gaps::with_its_column(series)? {
+            match omissions::with_its_column(series)? {
                 Some(projected) => node.stock = self.stock(projected)?,
                 None => {
                     node.stock = self.stock(plan.clone())?;
-                    node.facts = Some(Facts::of(plan, None, &encode)?);
+                    node.properties = Some(LeafProperties::of(plan, None, &encode)?);
                 }
             }
         } else if let Some(dataset) = DatasetScan::of(plan) {
@@ -162,7 +171,7 @@ impl Writer<'_> {
         } else if let Some((decoded, stand_in)) = DecodedScan::of(plan)? {
             (node.decoded, node.stock) = (json(&decoded)?, self.stock(stand_in)?);
         } else if let Some(table) = scan.and_then(|scan| scan.data_source().downcast_ref()) {
-            node.stock = self.stock(self.packer.trimmed(table, plan)?)?;
+            node.stock = self.stock(self.encoder.trimmed(table, plan)?)?;
         } else {
             node.stock = self.stock(plan.clone())?;
         }
@@ -182,7 +191,7 @@ impl Writer<'_> {
                     "{name} cannot be sent to a worker; use a session without workers"
                 );
             }
-            Some(kind) => gaps::fill(kind, &plan, &|expr| self.expr(expr))?,
+            Some(kind) => omissions::fill(kind, &plan, &|expr| self.expr(expr))?,
         }
         if let Some(PhysicalPlanType::ParquetScan(scan)) = &mut node.physical_plan_type {
             scan.base_conf.iter_mut().for_each(drop_statistics_of_pieces);
@@ -196,7 +205,7 @@ impl Writer<'_> {
         let node = serialize_physical_expr_with_converter(&expr, &Functions, self);
         self.depth.set(depth);
         match (depth + 1).is_multiple_of(NESTED_LEVELS) {
-            true => node.map(|node| sealed(&node)),
+            true => node.map(|node| as_opaque(&node)),
             false => node,
         }
     }
@@ -257,7 +266,8 @@ impl PhysicalExtensionCodec for Functions {
         shipping::pack_window(function).map(|packed| *bytes = packed)
     }
 
-    /// The writer refuses a node that comes here. An error would be buried in a dump of the plan.
+    /// Writes nothing, and `Writer::stock` then refuses the node. DataFusion would bury an error from
+    /// here in a dump of the plan.
     fn try_encode(
         &self,
         _: Plan,

@@ -1,4 +1,5 @@
-//! The leaves that arrive without their [`Facts`]: another stage's rows, and a series.
+//! Restores the [`LeafProperties`] of the two kinds of leaf that arrive without them: a reader of another
+//! stage, and a series.
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,12 +21,12 @@ use datafusion_distributed::{
 };
 use lanesql_engine::leaf_methods;
 
-use super::{Decode, Facts, damaged};
+use super::{Decode, LeafProperties, damaged};
 use crate::{Plan, Result};
 
-/// The leaf that was sent, from the `bare` one that was decoded.
-pub fn restore(bare: &Plan, facts: &Facts, decode: Decode) -> Result<Plan> {
-    let known = facts.known(bare, decode)?;
+/// The `bare` leaf that was decoded, with the properties that it had on the client.
+pub fn restore(bare: &Plan, properties: &LeafProperties, decode: Decode) -> Result<Plan> {
+    let known = properties.equivalences(bare, decode)?;
     if let Some(series) = bare.downcast_ref::<LazyMemoryExec>() {
         let mut series = LazyMemoryExec::try_new(bare.schema(), series.generators().clone())?;
         known.oeq_class().iter().for_each(|ordering| series.add_ordering(ordering.clone()));
@@ -33,15 +34,16 @@ pub fn restore(bare: &Plan, facts: &Facts, decode: Decode) -> Result<Plan> {
     }
     let boundary = bare.as_network_boundary().ok_or_else(|| damaged("a stage is missing"))?;
     let mut stage = boundary.input_stage().clone();
-    if let (Stage::Remote(stage), Some(rows)) = (&mut stage, facts.rows) {
+    if let (Stage::Remote(stage), Some(rows)) = (&mut stage, properties.rows) {
         let unknown = Statistics::new_unknown(&bare.schema());
         stage.runtime_stats = Some(unknown.with_num_rows(Precision::Inexact(rows as usize)).into());
     }
-    Ok(knowing(bare, known, stage.task_count())?.with_input_stage(stage)?)
+    Ok(boundary_with(bare, known, stage.task_count())?.with_input_stage(stage)?)
 }
 
-/// A boundary like `bare`. It takes its properties from its input, which a worker does not have.
-fn knowing(
+/// A boundary like `bare`, with the properties `known`. A boundary takes its properties from its input,
+/// which a worker does not have, so it is built over a stand-in.
+fn boundary_with(
     bare: &Plan,
     known: EquivalenceProperties,
     tasks: usize,

@@ -1,4 +1,5 @@
-//! What the planner knew of a leaf's rows, and neither library sends.
+//! What the planner knew of a leaf's rows: their order, their equal and constant columns, and their
+//! number. Neither `datafusion-proto` nor `datafusion-distributed` sends these.
 //!
 //! The nodes above were planned with that knowledge: a sort leaves out a key that is constant, and
 //! rows in the order of `a` are in that of an equal `b`.
@@ -18,7 +19,7 @@ use crate::shuffle::interleaves;
 use crate::{Plan, Result};
 
 #[derive(Message)]
-pub struct Facts {
+pub struct LeafProperties {
     /// An estimate, which routing and the order of joins go by.
     #[prost(uint64, optional, tag = 1)]
     pub rows: Option<u64>,
@@ -64,7 +65,7 @@ struct Key {
     nulls_first: bool,
 }
 
-impl Facts {
+impl LeafProperties {
     pub fn of(leaf: &Plan, rows: Option<usize>, encode: Encode) -> Result<Self> {
         let constant = |ConstExpr { expr, across_partitions }| {
             let (is_uniform, value) = match across_partitions {
@@ -82,19 +83,19 @@ impl Facts {
             Result::<_>::Ok(Key { expr: encode(expr)?, descending, nulls_first })
         };
         let known = leaf.equivalence_properties();
-        let mut facts = Self { rows: rows.map(|rows| rows as u64), ..Self::default() };
+        let mut properties = Self { rows: rows.map(|rows| rows as u64), ..Self::default() };
         for members in known.eq_group().iter() {
-            facts.classes.push(Class { members: members.iter().map(encode).try_collect()? });
+            properties.classes.push(Class { members: members.iter().map(encode).try_collect()? });
         }
-        facts.constants = known.constants().into_iter().map(constant).try_collect()?;
+        properties.constants = known.constants().into_iter().map(constant).try_collect()?;
         for keys in known.oeq_class().iter().filter(|_| !interleaves(leaf)) {
-            facts.orderings.push(Ordering { keys: keys.iter().map(key).try_collect()? });
+            properties.orderings.push(Ordering { keys: keys.iter().map(key).try_collect()? });
         }
-        Ok(facts)
+        Ok(properties)
     }
 
-    /// In DataFusion's form, for the `leaf` that has arrived without them.
-    pub fn known(&self, leaf: &Plan, decode: Decode) -> Result<EquivalenceProperties> {
+    /// The properties in DataFusion's form, for the `leaf` that has arrived without them.
+    pub fn equivalences(&self, leaf: &Plan, decode: Decode) -> Result<EquivalenceProperties> {
         let mut known = EquivalenceProperties::new(leaf.schema());
         for class in &self.classes {
             for (a, b) in class.members.iter().tuple_windows() {

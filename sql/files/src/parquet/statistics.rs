@@ -23,8 +23,8 @@ use super::footer::{Trust, check_rows, float_bounds, trust};
 use super::reader::remembered;
 use crate::Result;
 
-/// What the footer of `file` proves about it, as a part of a table with the columns `table`.
-pub async fn facts(
+/// The statistics and the order that the footer of `file` proves, for a table with the columns `table`.
+pub async fn proven_statistics(
     state: &dyn Session,
     store: &dyn ObjectStore,
     file: &ObjectMeta,
@@ -37,7 +37,7 @@ pub async fn facts(
         .fetch_metadata()
         .await?;
     let size = |_: &FileMeta| table.fields().len() * size_of::<ColumnStatistics>();
-    remembered(&cache, file, ("facts", table), size, || {
+    remembered(&cache, file, ("statistics", table), size, || {
         check_rows(&footer).map_err(|error| {
             exec_datafusion_err!("cannot read {}: {}", file.location, error.message())
         })?;
@@ -56,7 +56,7 @@ pub async fn facts(
 
 /// The statistics of several files together. A file with no rows is left out, since it does not have
 /// the partition values that its path gives.
-pub fn merged<'a>(
+pub fn merged_statistics<'a>(
     files: impl Iterator<Item = &'a Statistics>,
     schema: &SchemaRef,
 ) -> Result<Statistics> {
@@ -156,7 +156,11 @@ impl File<'_> {
         });
         let mut keys = keys.collect_vec();
         if groups.len() > 1 {
-            match self.gaps(&groups, keys.first()?.0, keys[0].1.descending)?.into_iter().max()? {
+            match self
+                .compare_boundaries(&groups, keys.first()?.0, keys[0].1.descending)?
+                .into_iter()
+                .max()?
+            {
                 Ordering::Less => {}
                 // The later keys may start again where two row groups share a value of the first.
                 Ordering::Equal => keys.truncate(1),
@@ -169,7 +173,7 @@ impl File<'_> {
     }
 
     /// How the last value of each row group compares with the first of the next, in the order of the sort.
-    fn gaps(
+    fn compare_boundaries(
         &self,
         groups: &[&RowGroupMetaData],
         column: &str,

@@ -1,14 +1,15 @@
-//! A task's plan as bytes.
+//! Serialises a task's plan on the client, and reads it back on a worker.
 //!
-//! The nodes are those of `datafusion-proto`. The library's own codec offers no way to add functions,
-//! so the whole plan travels inside one extension node. There its nodes are a list, in which each
-//! refers to its inputs by position: nested, a deep plan would be over the decoder's limit.
+//! The nodes are those of `datafusion-proto`. The codec of `datafusion-distributed` offers no way to
+//! add functions, so the whole plan travels inside one extension node. There the nodes are a flat list,
+//! and each refers to its inputs by position. A deep plan of nested nodes would exceed Protobuf's
+//! limit on recursion.
 
-mod facts;
-mod gaps;
+mod decode;
+mod encode;
 mod leaves;
-mod pack;
-mod unpack;
+mod omissions;
+mod properties;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,39 +23,40 @@ use datafusion_proto::protobuf::{
 };
 use prost::Message;
 
-use facts::Facts;
-pub use pack::Packer;
-pub use unpack::{OwnFunctions, Permissions, unpack};
+pub use decode::{DecodedPlan, OwnFunctions, Permissions, decode_plan};
+pub use encode::PlanEncoder;
+use properties::LeafProperties;
 
 use crate::{Error, Result};
 
 type Encode<'a> = &'a dyn Fn(&Arc<dyn PhysicalExpr>) -> Result<PhysicalExprNode>;
 type Decode<'a> = &'a dyn Fn(&PhysicalExprNode) -> Result<Arc<dyn PhysicalExpr>>;
 
-/// The most that a query takes from the client's tables in memory.
-const MEMORY_BYTES: usize = 64 << 20;
+/// The most bytes of the client's tables in memory that one query may send.
+const MAX_TABLE_BYTES: usize = 64 << 20;
 
-/// The largest parcel: those tables, the arrays that closures look values up in, and lists of files.
-pub const PARCEL_BYTES: usize = 256 << 20;
+/// The largest serialised plan. It holds those tables, the arrays that closures look values up in,
+/// and lists of files.
+pub const MAX_PLAN_BYTES: usize = 256 << 20;
 
-/// The root is the last.
+/// A plan's nodes. Each comes after its inputs, so the root is the last.
 #[derive(Message)]
-struct Parcel {
+struct SerializedPlan {
     #[prost(message, repeated, tag = 1)]
     nodes: Vec<Node>,
 }
 
 #[derive(Message)]
 struct Node {
-    /// DataFusion's own node. For one of `decoded` files, a scan of Parquet stands in.
+    /// The node as `datafusion-proto` writes it. If `decoded` is set, this is a Parquet scan of the same files.
     #[prost(message, optional, tag = 1)]
     stock: Option<PhysicalPlanNode>,
-    /// The library's node that reads another stage.
+    /// A node of `datafusion-distributed` that reads the rows of another stage.
     #[prost(bytes, optional, tag = 2)]
     boundary: Option<Vec<u8>>,
-    /// For that, or for a series.
+    /// What the planner knew of the rows of a `boundary`, or of a series such as `range(n)`.
     #[prost(message, optional, tag = 3)]
-    facts: Option<Facts>,
+    properties: Option<LeafProperties>,
     /// A `DatasetScan`, in JSON.
     #[prost(string, optional, tag = 4)]
     dataset: Option<String>,
@@ -62,15 +64,15 @@ struct Node {
     #[prost(string, optional, tag = 5)]
     decoded: Option<String>,
     #[prost(message, optional, tag = 6)]
-    limit: Option<gaps::Limit>,
-    /// Those of a scan's files, by their paths.
+    limit: Option<omissions::Limit>,
+    /// The e-tags of a scan's files, by their paths.
     #[prost(map = "string, string", tag = 7)]
     e_tags: HashMap<String, String>,
 }
 
-/// How DataFusion's composed codec says which of its codecs some bytes are for.
+/// The message by which DataFusion's composed codec says which of its codecs some bytes are for.
 #[derive(Message)]
-struct Addressed {
+struct Envelope {
     #[prost(uint32, tag = 1)]
     codec: u32,
     #[prost(bytes, tag = 2)]
@@ -82,8 +84,8 @@ fn extension(node: Vec<u8>) -> PhysicalPlanNode {
     PhysicalPlanNode { physical_plan_type: Some(PhysicalPlanType::Extension(node)) }
 }
 
-/// An expression as bytes, whose levels the reader of its parent does not count.
-fn sealed(node: &PhysicalExprNode) -> PhysicalExprNode {
+/// Wraps an expression as opaque bytes, whose levels do not count toward Protobuf's limit on recursion.
+fn as_opaque(node: &PhysicalExprNode) -> PhysicalExprNode {
     let bytes = PhysicalExtensionExprNode { expr: node.encode_to_vec(), inputs: Vec::new() };
     PhysicalExprNode { expr_type: Some(ExprType::Extension(bytes)), expr_id: None }
 }

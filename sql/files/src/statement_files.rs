@@ -1,4 +1,4 @@
-//! Finds the files that a statement reads, and lends them to its planning as tables.
+//! Finds the files that a statement reads, and makes them tables while that statement is planned.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -23,7 +23,7 @@ use crate::table::FileTable;
 use crate::{Error, Result};
 
 /// The files of one statement. Each is opened once, however often the statement is planned.
-pub struct Mentions<'a> {
+pub struct StatementFiles<'a> {
     files: &'a Arc<Files>,
     state: &'a SessionState,
     opened: Arc<Opened>,
@@ -34,14 +34,15 @@ type Opened = Mutex<HashMap<String, Arc<FileTable>>>;
 /// Paths, and how to read them.
 type Request = (Vec<String>, Options);
 
-impl<'a> Mentions<'a> {
+impl<'a> StatementFiles<'a> {
     /// Starts with no file open.
     pub fn new(files: &'a Arc<Files>, state: &'a SessionState) -> Self {
         Self { files, state, opened: Arc::default() }
     }
 
-    /// Gives the statement's files tables' names, and returns a state that knows those tables.
-    pub fn lend(&self, statement: &mut Statement) -> Result<Cow<'a, SessionState>> {
+    /// Replaces each path and each call such as `read_csv(...)` by a table's name, and returns a state
+    /// whose catalog has those tables.
+    pub fn bind(&self, statement: &mut Statement) -> Result<Cow<'a, SessionState>> {
         let mut finder =
             Finder { state: self.state, requests: HashMap::new(), taken: HashMap::new() };
         finder.statement(statement)?;
@@ -49,13 +50,13 @@ impl<'a> Mentions<'a> {
             return Ok(Cow::Borrowed(self.state));
         }
         let mut state = self.state.clone();
-        let lender = Lender {
+        let opener = TableOpener {
             files: self.files.clone(),
             state: state.clone(),
             requests: finder.requests,
             opened: self.opened.clone(),
         };
-        let catalogs = DynamicFileCatalog::new(state.catalog_list().clone(), Arc::new(lender));
+        let catalogs = DynamicFileCatalog::new(state.catalog_list().clone(), Arc::new(opener));
         state.register_catalog_list(Arc::new(catalogs));
         Ok(Cow::Owned(state))
     }
@@ -74,9 +75,9 @@ pub fn path_in(state: &SessionState, name: &ObjectName) -> Option<String> {
     is_path.then_some(path)
 }
 
-/// Is asked for the tables that the catalog lacks.
+/// Opens the files of a name that the catalog does not have.
 #[derive(Debug)]
-struct Lender {
+struct TableOpener {
     files: Arc<Files>,
     state: SessionState,
     requests: HashMap<String, Request>,
@@ -84,7 +85,7 @@ struct Lender {
 }
 
 #[async_trait]
-impl UrlTableFactory for Lender {
+impl UrlTableFactory for TableOpener {
     async fn try_new(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         if let Some(table) = self.opened.lock().get(name) {
             return Ok(Some(table.clone()));
@@ -99,9 +100,9 @@ impl UrlTableFactory for Lender {
 
 struct Finder<'a> {
     state: &'a SessionState,
-    /// By the name that now stands for it in the statement.
+    /// Each request, by the name that now stands for it in the statement.
     requests: HashMap<String, Request>,
-    /// The names that qualify columns, each with the table that it is of.
+    /// The names and aliases that are in use as qualifiers of columns, each with its table.
     taken: HashMap<String, String>,
 }
 

@@ -1,4 +1,4 @@
-//! What every call to a worker passes first, and how long a task lives.
+//! Admits or refuses each call to a worker, and ties a task to its call.
 //!
 //! A task lasts as long as the call that brought its plan. That call ends when the query has, when it
 //! is cancelled, or when the client has gone.
@@ -19,36 +19,38 @@ use tonic::Status;
 use tonic::body::Body;
 use tower::{Service, ServiceExt};
 
-use super::task::Host;
+use super::task::WorkerState;
+use crate::codec::MAX_PLAN_BYTES;
 use crate::link::{VERSION, VERSION_HEADER};
-use crate::parcel::PARCEL_BYTES;
 
 tokio::task_local! {
-    /// The library builds a task's session within the call, and passes it nothing else of that.
-    static CALL: Lifetime;
+    /// The current call. The library builds a task's session during the call, but does not pass the
+    /// call to the builder.
+    static CALL: CallLifetime;
 }
 
-/// That of a call.
+/// Lets a task wait for the end of the call that brought it.
 #[derive(Debug, Clone)]
-pub struct Lifetime(watch::Receiver<()>);
+pub struct CallLifetime(watch::Receiver<()>);
 
-impl Lifetime {
+impl CallLifetime {
     pub async fn ended(mut self) {
         while self.0.changed().await.is_ok() {}
     }
 }
 
+/// Checks each call's token and version, and refuses new tasks once the worker is stopping.
 #[derive(Clone)]
-pub struct Gate {
+pub struct Admission {
     token: HeaderValue,
-    /// Each call under way holds a receiver.
+    /// Each call under way holds a receiver of this as its permit.
     is_stopping: watch::Sender<bool>,
     is_drained: watch::Sender<bool>,
 }
 
 type Reply = BoxFuture<'static, Result<Response<Body>, Infallible>>;
 
-impl Gate {
+impl Admission {
     pub fn new(token: HeaderValue) -> Self {
         Self {
             token,
@@ -66,39 +68,39 @@ impl Gate {
 
     /// Waits until [`drain`](Self::drain) is done.
     pub async fn drained(&self) {
-        // It fails only without a sender, and this is one.
+        // Waiting fails only when the sender is gone, and `self` holds it.
         let _ = self.is_drained.subscribe().wait_for(|&is_drained| is_drained).await;
     }
 
-    /// The library's service, behind this gate. Its tasks run on `plans`.
+    /// The library's service, behind these checks. Its tasks run on `plans`.
     pub fn guarding(
         &self,
-        host: Arc<Host>,
+        worker: Arc<WorkerState>,
         plans: Handle,
     ) -> impl Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future = Reply>
     + Clone
     + use<> {
-        let (gate, runtime) = (self.clone(), host.permissions.state.runtime_env().clone());
+        let (admission, runtime) = (self.clone(), worker.permissions.state.runtime_env().clone());
         let session = move |query: WorkerQueryContext| {
-            let (host, plans) = (host.clone(), plans.clone());
-            async move { host.session(query, CALL.get(), plans) }
+            let (worker, plans) = (worker.clone(), plans.clone());
+            async move { worker.session(query, CALL.get(), plans) }
         };
         let service = datafusion_distributed::Worker::from_session_builder(session)
             .with_runtime_env(runtime)
             .into_worker_server()
-            .max_decoding_message_size(PARCEL_BYTES + (1 << 20));
+            .max_decoding_message_size(MAX_PLAN_BYTES + (1 << 20));
         tower::service_fn(move |request: Request<Body>| {
-            let (admitted, service) = (gate.admit(&request), service.clone());
+            let (admitted, service) = (admission.admit(&request), service.clone());
             async move {
-                let presence = match admitted {
-                    Ok(presence) => presence,
+                let permit = match admitted {
+                    Ok(permit) => permit,
                     Err(refusal) => return Ok(refusal.into_http()),
                 };
                 let (alive, lifetime) = watch::channel(());
-                let response = CALL.scope(Lifetime(lifetime), service.oneshot(request)).await?;
+                let response = CALL.scope(CallLifetime(lifetime), service.oneshot(request)).await?;
                 Ok(response.map(|body| {
                     Body::new(body.map_frame(move |frame| {
-                        let _held = (&presence, &alive);
+                        let _held = (&permit, &alive);
                         frame
                     }))
                 }))
@@ -118,11 +120,11 @@ impl Gate {
             let why = format!("it runs lanesql {VERSION}, and so must its clients");
             return Err(Status::failed_precondition(why));
         }
-        // The tasks that it has are still asked for their rows.
-        let presence = self.is_stopping.subscribe();
-        match *presence.borrow() && !request.uri().path().ends_with("/ExecuteTask") {
+        // A worker that is stopping still gives the rows of the tasks that it has.
+        let permit = self.is_stopping.subscribe();
+        match *permit.borrow() && !request.uri().path().ends_with("/ExecuteTask") {
             true => Err(Status::unavailable("it is stopping")),
-            false => Ok(presence.clone()),
+            false => Ok(permit.clone()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What all of a key's values have in common.
+//! Infers a key's type from all of its values.
 
 use chrono::{Datelike, Timelike, Utc};
 use datafusion::arrow::compute::kernels::cast_utils::string_to_datetime;
@@ -11,21 +11,21 @@ use crate::csv::iso_date;
 use crate::numbers::{Digits, Plain};
 use crate::widening::NANOSECOND_YEARS;
 
-/// An object with more keys than this, over all rows, has data for keys.
+/// An object with more keys than this, over all rows, is taken to use data as its keys.
 pub const KEYS: usize = 10_000;
 
 /// Planning recurses into a column's type, so what is nested deeper than this stays JSON.
 const DEPTH: usize = 32;
 
 #[derive(Debug, Clone, Default)]
-pub enum Shape {
+pub enum InferredType {
     #[default]
     Null,
     Boolean,
     Number(Digits),
     Time(Times),
     Text,
-    List(Box<Shape>),
+    List(Box<InferredType>),
     Object(Object),
     /// Values that no other type holds, which are kept as JSON text.
     Json,
@@ -42,7 +42,7 @@ pub struct Times {
 
 #[derive(Debug, Clone, Default)]
 pub struct Object {
-    pub keys: Keys<Shape>,
+    pub keys: Keys<InferredType>,
     /// Whether it has more than [`KEYS`].
     pub is_overfull: bool,
 }
@@ -83,7 +83,7 @@ impl Times {
     }
 }
 
-impl Shape {
+impl InferredType {
     /// Takes in the value that comes next.
     #[inline]
     fn observe(&mut self, peek: Peek, cursor: &mut Cursor, depth: usize) -> Result<()> {
@@ -172,12 +172,12 @@ impl Shape {
 impl Object {
     /// Takes in the object that comes next, which is inside `depth` lists and objects.
     pub fn observe(&mut self, cursor: &mut Cursor, depth: usize) -> Result<()> {
-        let add = |keys: &mut Keys<Shape>, key: &str| {
+        let add = |keys: &mut Keys<InferredType>, key: &str| {
             self.is_overfull |= keys.entries.len() == KEYS;
-            (!self.is_overfull).then(|| keys.push(key.to_owned(), Shape::Null))
+            (!self.is_overfull).then(|| keys.push(key.to_owned(), InferredType::Null))
         };
-        self.keys.visit(cursor, usize::MAX, add, |shape, cursor| {
-            shape.observe(cursor.peek()?, cursor, depth)
+        self.keys.visit(cursor, usize::MAX, add, |inferred, cursor| {
+            inferred.observe(cursor.peek()?, cursor, depth)
         })
     }
 
@@ -185,28 +185,30 @@ impl Object {
         self.is_overfull |= other.is_overfull;
         self.keys.is_disordered |= other.keys.is_disordered;
         let mut expected = 0;
-        for (key, shape) in other.keys.entries {
+        for (key, inferred) in other.keys.entries {
             if self.keys.entries.len() == KEYS && self.keys.position(&key).is_none() {
                 self.is_overfull = true;
                 continue;
             }
             let position =
-                self.keys.position(&key).unwrap_or_else(|| self.keys.push(key, Shape::Null));
-            self.keys.entries[position].1.absorb(shape);
+                self.keys.position(&key).unwrap_or_else(|| self.keys.push(key, InferredType::Null));
+            self.keys.entries[position].1.absorb(inferred);
             self.keys.is_disordered |= position < expected;
             expected = position + 1;
         }
     }
 
-    pub fn shape_of(&self, key: &str) -> &Shape {
-        self.keys.position(key).map_or(&Shape::Null, |position| &self.keys.entries[position].1)
+    pub fn type_of(&self, key: &str) -> &InferredType {
+        self.keys
+            .position(key)
+            .map_or(&InferredType::Null, |position| &self.keys.entries[position].1)
     }
 
     pub fn fields(&self) -> Fields {
         self.keys
             .entries
             .iter()
-            .map(|(key, shape)| Field::new(key, shape.data_type(), true))
+            .map(|(key, inferred)| Field::new(key, inferred.data_type(), true))
             .collect()
     }
 }

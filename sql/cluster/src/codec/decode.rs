@@ -1,4 +1,4 @@
-//! Reads a parcel, and refuses what the worker may not do.
+//! Reads a serialised plan, and refuses what the worker may not do.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -26,7 +26,7 @@ use lanesql_files::{DecodedScan, Files, with_pinned_files};
 use object_store::ObjectMeta;
 use prost::Message;
 
-use super::{Node, Parcel, damaged, leaves};
+use super::{Node, SerializedPlan, damaged, leaves};
 use crate::folders::Folders;
 use crate::{Plan, Result};
 
@@ -38,8 +38,9 @@ const MAX_DEPTH: usize = 500;
 pub struct Permissions {
     pub folders: Folders,
     pub allows_opencl_c: bool,
-    /// What the worker knows of text files, and a session that reads only within `folders`.
+    /// The worker's inspections of text files.
     pub files: Arc<Files>,
+    /// A session that reads only within `folders`.
     pub state: Arc<SessionState>,
     pub functions: OwnFunctions,
 }
@@ -53,31 +54,41 @@ pub struct OwnFunctions {
     pub aggregate: fn(&str) -> Option<Arc<AggregateUDF>>,
 }
 
-/// The plan, and whether it calls a user's OpenCL C.
-pub fn unpack(bytes: &[u8], may: &Permissions, context: &TaskContext) -> Result<(Plan, bool)> {
-    let nodes = Parcel::decode(bytes).map_err(damaged)?.nodes;
+/// A plan as it has arrived on a worker.
+pub struct DecodedPlan {
+    pub plan: Plan,
+    /// Whether it calls a user's own OpenCL C.
+    pub has_opencl_c: bool,
+}
+
+pub fn decode_plan(
+    bytes: &[u8],
+    permissions: &Permissions,
+    context: &TaskContext,
+) -> Result<DecodedPlan> {
+    let nodes = SerializedPlan::decode(bytes).map_err(damaged)?.nodes;
     let root = nodes.len().saturating_sub(1);
     let reader = Reader {
-        may,
+        permissions,
         nodes: RefCell::new(nodes.into_iter().map(Some).collect()),
         depth: Cell::new(0),
         filters: RefCell::default(),
     };
     let functions = Functions {
-        own: may.functions,
-        allows_opencl_c: may.allows_opencl_c,
+        own: permissions.functions,
+        allows_opencl_c: permissions.allows_opencl_c,
         has_opencl_c: false.into(),
     };
     let plan = reader.take(root, &PhysicalPlanDecodeContext::new(context, &functions))?;
-    Ok((plan, functions.has_opencl_c.into_inner()))
+    Ok(DecodedPlan { plan, has_opencl_c: functions.has_opencl_c.into_inner() })
 }
 
 struct Reader<'a> {
-    may: &'a Permissions,
-    /// Each can be taken once, so that they make a tree.
+    permissions: &'a Permissions,
+    /// Each node can be taken only once, which ensures that they form a tree.
     nodes: RefCell<Vec<Option<Node>>>,
     depth: Cell<usize>,
-    /// A join or a top-k shares its filter with a scan. Each is known by a number.
+    /// The dynamic filters by their numbers. A join or a top-k shares each with a scan.
     filters: RefCell<HashMap<u64, Arc<dyn PhysicalExpr>>>,
 }
 
@@ -85,11 +96,11 @@ impl Reader<'_> {
     fn take(&self, position: usize, context: &PhysicalPlanDecodeContext) -> Result<Plan> {
         let node = self.nodes.borrow_mut().get_mut(position).and_then(Option::take);
         let mut node = node.ok_or_else(|| damaged("a node is missing"))?;
-        let (facts, limit) = (node.facts.take(), node.limit.take());
+        let (properties, limit) = (node.properties.take(), node.limit.take());
         let mut plan = self.deeper(|| self.build(node, context))?;
-        if let Some(facts) = facts {
+        if let Some(properties) = properties {
             let decode = |expr: &_| self.proto_to_physical_expr(expr, &plan.schema(), context);
-            plan = leaves::restore(&plan, &facts, &decode)?;
+            plan = leaves::restore(&plan, &properties, &decode)?;
         }
         limit.map_or(Ok(plan.clone()), |limit| limit.restore(&plan))
     }
@@ -109,7 +120,7 @@ impl Reader<'_> {
             return DistributedCodec.try_decode(&bytes, &[], context.task_ctx(), self);
         }
         let identify = |store: &str, path: &str, size| {
-            self.may.folders.check(store, path, size, node.e_tags.get(path))
+            self.permissions.folders.check(store, path, size, node.e_tags.get(path))
         };
         if let Some(json) = &node.dataset {
             let scan: DatasetScan = serde_json::from_str(json).map_err(damaged)?;
@@ -121,10 +132,11 @@ impl Reader<'_> {
         let plan = self.with_own_files(plan, identify)?;
         let Some(json) = node.decoded else { return Ok(plan) };
         let scan: DecodedScan = serde_json::from_str(&json).map_err(damaged)?;
-        scan.into_plan(&plan, &self.may.files, &self.may.state)
+        scan.into_plan(&plan, &self.permissions.files, &self.permissions.state)
     }
 
-    /// If `plan` scans files, a scan of them as they are known here. Each must be one that may be read.
+    /// If `plan` scans files, checks that each may be read, and gives each the identity that it has
+    /// on this worker.
     fn with_own_files(
         &self,
         plan: Plan,
@@ -157,7 +169,7 @@ impl Reader<'_> {
         let config = with_pinned_files(&config).unwrap_or(config);
         Ok(DataSourceExec::from_data_source(with_checked_reader(
             config,
-            self.may.state.runtime_env(),
+            self.permissions.state.runtime_env(),
             &[],
         )?))
     }
@@ -192,14 +204,14 @@ impl PhysicalProtoConverterExtension for Reader<'_> {
         context: &PhysicalPlanDecodeContext<'_>,
     ) -> Result<Arc<dyn PhysicalExpr>> {
         let expr = self.deeper(|| match &node.expr_type {
-            Some(ExprType::Extension(sealed)) => {
-                let node = PhysicalExprNode::decode(&sealed.expr[..]).map_err(damaged)?;
+            Some(ExprType::Extension(wrapped)) => {
+                let node = PhysicalExprNode::decode(&wrapped.expr[..]).map_err(damaged)?;
                 self.proto_to_physical_expr(&node, schema, context)
             }
             _ => self.default_proto_to_physical_expr(node, schema, context),
         })?;
         let Some(number) = node.expr_id else { return Ok(expr) };
-        // Each user has the filter over columns of its own.
+        // The nodes that share a filter each apply it to columns of their own.
         let shared = self.filters.borrow_mut().entry(number).or_insert(expr.clone()).clone();
         match Arc::ptr_eq(&shared, &expr) {
             true => Ok(expr),
@@ -282,7 +294,7 @@ impl PhysicalExtensionCodec for Functions {
     }
 }
 
-/// Parcels that no session sends.
+/// These tests read plans that no session would send.
 #[cfg(test)]
 mod tests {
     use datafusion::execution::SessionStateBuilder;
@@ -290,20 +302,20 @@ mod tests {
     use lanesql_files::Notes;
 
     use super::*;
-    use crate::parcel::extension;
+    use crate::codec::extension;
 
     fn read(bytes: &[u8]) -> Result<Plan> {
         let state = Arc::new(SessionStateBuilder::new().build());
         let (folders, files) = (Folders::confining(&state, &[])?, Files::new(Notes::default()));
         let functions = OwnFunctions { scalar: |_| None, aggregate: |_| None };
-        let may = Permissions { folders, allows_opencl_c: false, files, state, functions };
-        Ok(unpack(bytes, &may, &may.state.task_ctx())?.0)
+        let permissions = Permissions { folders, allows_opencl_c: false, files, state, functions };
+        Ok(decode_plan(bytes, &permissions, &permissions.state.task_ctx())?.plan)
     }
 
-    fn parcel(kinds: impl IntoIterator<Item = Kind>) -> Vec<u8> {
+    fn serialized(kinds: impl IntoIterator<Item = Kind>) -> Vec<u8> {
         let stock = |kind| Some(PhysicalPlanNode { physical_plan_type: Some(kind) });
         let nodes = kinds.into_iter().map(|kind| Node { stock: stock(kind), ..Node::default() });
-        Parcel { nodes: nodes.collect() }.encode_to_vec()
+        SerializedPlan { nodes: nodes.collect() }.encode_to_vec()
     }
 
     fn above(position: u64) -> Kind {
@@ -315,13 +327,13 @@ mod tests {
     fn writes_and_damage_are_refused() {
         let empty =
             Kind::Empty(EmptyExecNode { schema: Some(Default::default()), ..Default::default() });
-        assert_eq!(read(&parcel([empty, above(0)])).unwrap().name(), "CoalescePartitionsExec");
+        assert_eq!(read(&serialized([empty, above(0)])).unwrap().name(), "CoalescePartitionsExec");
         for (bytes, message) in [
-            (parcel([Kind::ParquetSink(Box::default())]), "a worker writes no files"),
-            (parcel([Kind::CsvSink(Box::default()), above(0)]), "a worker writes no files"),
-            (parcel([Kind::JsonSink(Box::default())]), "a worker writes no files"),
-            (parcel([above(0)]), "a node is missing"),
-            (parcel([above(7)]), "a node is missing"),
+            (serialized([Kind::ParquetSink(Box::default())]), "a worker writes no files"),
+            (serialized([Kind::CsvSink(Box::default()), above(0)]), "a worker writes no files"),
+            (serialized([Kind::JsonSink(Box::default())]), "a worker writes no files"),
+            (serialized([above(0)]), "a node is missing"),
+            (serialized([above(7)]), "a node is missing"),
             (Vec::new(), "a node is missing"),
             (b"SELECT 1".to_vec(), "cannot read the plan"),
         ] {
