@@ -26,46 +26,44 @@
 //! | `SHOW CACHE` | Lists the columns in device memory |
 //! | `SHOW DEVICES` | Lists the OpenCL devices |
 //!
-//! For map/reduce jobs in Rust, see [`dataset`]. To add the GPU to a DataFusion session of your own
-//! instead, see [`WithGpu`] and [`WithCorrections`].
+//! To run several statements, see [`script`]. For map/reduce jobs in Rust, see [`dataset`]. To add
+//! the GPU to a DataFusion session of your own instead, see [`WithGpu`] and [`WithCorrections`].
 //! With the feature `cluster`, a `Cluster` sends a session's queries to `Worker`s in other processes.
 
 mod ast;
 mod cache;
 mod catalog;
-#[cfg(feature = "cluster")]
-mod cluster;
-mod copy;
 mod corrections;
+mod damaged_files;
 mod datasets;
-mod files;
-mod from_first;
 mod limits;
 mod memory;
 mod planning;
+pub mod script;
 mod session;
 mod show;
 mod snapshot;
 mod statement;
-mod threads;
-
 #[cfg(feature = "cluster")]
-pub use cluster::{Cluster, Worker, WorkerBuilder};
-pub use copy::guard_formulas;
-#[doc(hidden)]
-pub use copy::with_distinct_names;
+mod worker;
+
 pub use corrections::WithCorrections;
 pub use datafusion;
 pub use datafusion::arrow;
 pub use datafusion::error::{DataFusionError as Error, Result};
+#[cfg(feature = "cluster")]
+pub use lanesql_cluster::Cluster;
 pub use lanesql_engine::dataset;
 pub use lanesql_engine::{
     Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, ParquetDecoding, Placement,
     Progress, Span, Timeline, WithGpu, background_work_done,
 };
+pub use lanesql_files::copy::{guard_formulas, with_distinct_names};
 pub use session::{Session, SessionBuilder};
 /// The runtime that a session's futures need.
 pub use tokio;
+#[cfg(feature = "cluster")]
+pub use worker::{Worker, WorkerBuilder};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -3,9 +3,8 @@
 mod binding;
 mod columns;
 mod fields;
-pub mod mistakes;
+mod mistakes;
 mod scopes;
-mod similar;
 
 use std::sync::Arc;
 
@@ -14,26 +13,25 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use futures::future::BoxFuture;
+use lanesql_files::{Files, StatementFiles, copy};
 
 pub use fields::FieldsInAnyCase;
-pub use similar::{did_you_mean, nearest};
 
 use crate::corrections::edits::alias;
 use crate::corrections::using::Probes;
 use crate::corrections::{set_operations, syntax, times, views};
-use crate::files::{Files, Mentions};
 use crate::statement::tokenize;
-use crate::{Result, copy, limits};
+use crate::{Result, limits};
 
 pub struct Planner<'a> {
     files: &'a Arc<Files>,
     state: &'a SessionState,
-    mentions: Mentions<'a>,
+    statement_files: StatementFiles<'a>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(files: &'a Arc<Files>, state: &'a SessionState) -> Self {
-        Self { files, state, mentions: Mentions::new(files, state) }
+        Self { files, state, statement_files: StatementFiles::new(files, state) }
     }
 
     /// The plan of `statement`, whose text is `sql`.
@@ -94,10 +92,10 @@ impl<'a> Planner<'a> {
     }
 
     async fn attempt(&self, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
-        copy::settle_options(self.state, &mut statement)?;
+        copy::normalize_options(self.state, &mut statement)?;
         syntax::correct(&mut statement, self.state)?;
         let is_aliased_delete = alias::as_update(&mut statement)?;
-        let state = self.mentions.lend(&mut statement)?;
+        let state = self.statement_files.bind(&mut statement)?;
         times::choose_types(&mut statement);
         merge_join_keys(&state, &mut statement).await?;
         if let Some(trial) = binding::reading_replaced_columns(&statement)

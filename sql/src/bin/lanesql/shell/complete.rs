@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use lanesql::datafusion::common::utils::quote_identifier;
+use lanesql::script::tokens;
 use rustyline::Context;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use sqlparser::keywords::Keyword;
@@ -13,10 +14,9 @@ use sqlparser::tokenizer::Token;
 use super::Assistant;
 use crate::output::printable;
 use crate::run::COMMANDS;
-use crate::run::script::tokens;
 
 /// How long a file's columns are waited for.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The parser knows a thousand, most of which DataFusion does not use and many of which are
 /// columns' names.
@@ -130,7 +130,7 @@ impl Assistant {
         for table in if named.is_empty() { tables } else { named }.into_iter().unique() {
             let sql = format!("SELECT * FROM {table}");
             let planned =
-                async { tokio::time::timeout(PATIENCE, self.runner.session.sql(&sql)).await };
+                async { tokio::time::timeout(TIMEOUT, self.runner.session.sql(&sql)).await };
             if let Ok(Ok(rows)) = self.runner.runtime.block_on(planned) {
                 names.extend(rows.schema().fields().iter().map(|field| as_typed(field.name())));
             }
