@@ -20,7 +20,8 @@ pub async fn run(dir: &Path, sf: f64) -> Result<()> {
             times.push(time(&session, "CACHE TABLE lineitem").await?);
         }
         let (first, later) = (times[0], median(times[1..].to_vec()));
-        let bytes: usize = lanesql_engine::cached_columns().iter().map(|it| it.bytes).sum();
+        let bytes: usize =
+            lanesql::GpuRuntime::default().cached_columns().iter().map(|it| it.bytes).sum();
         println!("| {side} | {first:.0} | {later:.0} | {:.2} |", bytes as f64 / 1e9);
     }
     Ok(())

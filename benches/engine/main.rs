@@ -1,7 +1,8 @@
-//! Benchmarks of planning, routing, transfers, loading, sizes and map/reduce: `cargo bench --bench engine -- --help`.
+//! Benchmarks of planning, routing, concurrency, transfers, loading, sizes and map/reduce: `cargo bench --bench engine -- --help`.
 //!
 //! They read the files that `lanesql tpch` leaves in its folder, and print Markdown.
 
+mod concurrency;
 mod jobs;
 mod loading;
 mod planning;
@@ -43,6 +44,8 @@ enum Command {
     Planning(planning::Options),
     /// Compare `auto` with the better of `force` and `off`
     Routing(routing::Options),
+    /// Run hot TPC-H from many clients at once
+    Concurrency(concurrency::Options),
     /// Compare the encoder with memcpy, and streamed queries with their slowest stage
     Transfers {
         #[arg(long, default_value = "10")]
@@ -73,6 +76,7 @@ async fn main() -> Result<()> {
     match command {
         Command::Planning(options) => planning::run(&options, &dir).await,
         Command::Routing(options) => routing::run(&options, &dir).await,
+        Command::Concurrency(options) => concurrency::run(&options, &dir).await,
         Command::Transfers { sf } => transfers::run(&dir, sf).await,
         Command::Loading { sf } => loading::run(&dir, sf).await,
         Command::Sizes => sizes::run().await,

@@ -41,7 +41,7 @@ pub async fn run(options: &Options) -> Result<()> {
         let measured = measure(&session, &file, options.runs).await;
         let mut line = measured.unwrap_or_else(|error| json!({"error": error.to_string()}));
         line["name"] = json!(file.file_stem().map(|name| name.to_string_lossy()));
-        let cached = lanesql_engine::cached_columns();
+        let cached = lanesql::GpuRuntime::default().cached_columns();
         line["cached_bytes"] = json!(cached.iter().map(|column| column.bytes).sum::<usize>());
         line["device"] = json!(lanesql::Device::best()?.info().name);
         println!("{line}");

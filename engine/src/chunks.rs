@@ -4,7 +4,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::error::Result;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
-use crate::exec::bytes_of;
+use crate::host_memory::bytes_of;
 
 type Batches = BoxStream<'static, Result<RecordBatch>>;
 
@@ -31,4 +31,20 @@ pub fn chunks(
         Ok((!chunk.is_empty()).then_some((chunk, (batches, left_over))))
     };
     stream::try_unfold((batches.fuse().boxed(), None), next).boxed()
+}
+
+/// Splits `sizes` into runs of at most `limit` in all, or of one item where that is larger.
+pub fn runs(sizes: impl Iterator<Item = usize>, limit: usize) -> Vec<std::ops::Range<usize>> {
+    let (mut runs, mut total) = (Vec::<std::ops::Range<usize>>::new(), 0);
+    for (index, size) in sizes.enumerate() {
+        match runs.last_mut() {
+            Some(run) if size.saturating_add(total) <= limit => run.end += 1,
+            _ => {
+                runs.push(index..index + 1);
+                total = 0;
+            }
+        }
+        total = size.saturating_add(total);
+    }
+    runs
 }

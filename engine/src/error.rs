@@ -14,12 +14,17 @@ pub fn external(error: impl Into<DataFusionError>) -> Error {
     Error::External(Box::new(error.into()))
 }
 
-/// Whether the CPU may take over where the device has failed. An ill-formed request is a bug in lanesql,
-/// which falling back would hide.
-pub fn is_device_fault(error: &Error) -> bool {
+/// Whether the CPU may take over where the device has failed. Bad input would fail there too, and
+/// an ill-formed request is a bug in lanesql, which falling back would hide.
+pub fn allows_fallback(error: &Error) -> bool {
     use Error::{Build, Driver, NoDevice, NotCompiled, Unsupported};
     error.is_out_of_memory()
         || matches!(error, NoDevice(_) | Unsupported(_) | Driver(_) | Build(_) | NotCompiled)
+}
+
+/// Something that only a bug in lanesql can bring about.
+pub fn bug(what: &str) -> Error {
+    Error::Invalid(what.to_owned())
 }
 
 pub fn into_datafusion(error: Error) -> DataFusionError {
@@ -35,6 +40,6 @@ pub fn into_datafusion(error: Error) -> DataFusionError {
 
 #[test]
 fn a_bug_is_not_a_device_fault() {
-    assert!(is_device_fault(&Error::Driver("the device is lost".to_owned())));
-    assert!(!is_device_fault(&Error::Invalid("a column is out of scope".to_owned())));
+    assert!(allows_fallback(&Error::Driver("the device is lost".to_owned())));
+    assert!(!allows_fallback(&Error::Invalid("a column is out of scope".to_owned())));
 }

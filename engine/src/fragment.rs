@@ -1,16 +1,13 @@
 //! A fragment: a subtree of a physical plan, in the device's terms but with its joins not yet ordered.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
+use crate::plans::Plan;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::physical_plan::ExecutionPlan;
 use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, Reducer, SortKey, Union, Window};
 
 use crate::parts;
-use crate::source::memory_source;
-
-pub type Plan = Arc<dyn ExecutionPlan>;
+use crate::plans::scans::memory_source;
 
 /// Rows that enter the fragment, from the column cache or from a plan that runs on the CPU.
 #[derive(Debug)]
@@ -26,6 +23,8 @@ pub struct Scan {
     pub is_guess: bool,
     /// For the columns where it is known, an upper estimate of the number of distinct values.
     pub distinct: HashMap<ColumnId, f64>,
+    /// The positions of the columns that are known to be dictionary codes on the device.
+    pub dictionaries: Vec<usize>,
 }
 
 impl Scan {
@@ -136,7 +135,7 @@ impl Node {
         matches!(self, Self::Limit { input, fetch: Some(_), .. } if !input.gathers())
     }
 
-    /// Its inputs, in the order in which shaping meets them.
+    /// Its inputs, in the order in which their pipelines are made.
     pub fn inputs(&self) -> Vec<&Self> {
         match self {
             Self::Scan(_) | Self::OneRow => Vec::new(),
@@ -185,14 +184,14 @@ pub enum Order {
     /// The fragment's rows are in it too.
     Holds(Vec<SortKey>),
     /// They would have to be sorted by these keys, or cannot be for this reason.
-    Owed(Result<Vec<SortKey>, String>),
+    Required(Result<Vec<SortKey>, String>),
 }
 
 impl Order {
     /// The same order, for rows that the device has shuffled.
-    pub fn owed(self) -> Self {
+    pub fn required(self) -> Self {
         match self {
-            Self::Holds(keys) => Self::Owed(Ok(keys)),
+            Self::Holds(keys) => Self::Required(Ok(keys)),
             other => other,
         }
     }

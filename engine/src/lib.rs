@@ -19,50 +19,36 @@
 //! # datafusion::error::Result::<()>::Ok(()) })?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The items here are what an application needs. The modules other than [`dataset`] are for crates that
+//! extend the engine with sources, functions or a transport, as `lanesql` does.
 
-mod cache;
-mod chunks;
+pub mod chunks;
 pub mod dataset;
-mod draft;
 mod error;
 mod exec;
 mod fragment;
-#[doc(hidden)]
+mod host_memory;
 pub mod identity;
+mod input;
 mod lower;
 mod options;
-mod parquet;
 mod parts;
-mod placement;
-#[doc(hidden)]
+mod pipelines;
+mod planner;
 pub mod plans;
-mod progress;
-mod provided;
+pub mod progress;
 mod route;
-mod rule;
-mod shape;
-#[doc(hidden)]
+mod runtime;
 pub mod shipping;
-mod source;
 mod symbolic;
 mod udf;
-mod worker;
 
-#[doc(hidden)]
-pub use cache::Versions;
-pub use cache::{CachedColumn, cache_scan, cached_columns, uncache_scan};
-#[doc(hidden)]
-pub use chunks::chunks;
 pub use exec::GpuExec;
-#[doc(hidden)]
-pub use exec::guard;
+pub use input::cached::{cache_scan, uncache_scan};
 pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind, Span, Timeline};
 pub use options::{GpuOptions, Mode, ParquetDecoding};
-pub use placement::Placement;
-pub use progress::Progress;
-#[doc(hidden)]
-pub use progress::{Task, Tasks};
-pub use route::{Calibration, background_work_done};
-pub use rule::WithGpu;
-#[doc(hidden)]
+pub use planner::{Placement, WithGpu};
+pub use runtime::cache::CachedColumn;
+pub use runtime::{Calibration, GpuRuntime, GpuRuntimeBuilder, background_work_done};
 pub use udf::own;

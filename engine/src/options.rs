@@ -10,8 +10,8 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::prelude::SessionContext;
 use lanesql_gpu_ops::{Device, DeviceKind, Error};
 
-use crate::cache;
 use crate::error::into_datafusion;
+use crate::runtime::{Calibration, DeviceState, GpuRuntime, Rates};
 
 /// When work goes to the device: the setting `gpu.mode`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -103,6 +103,7 @@ pub struct GpuOptions {
     parquet: ParquetDecoding,
     /// Whether these only travel with queries, and select no device in this process.
     is_for_workers: bool,
+    runtime: GpuRuntime,
 }
 
 impl Default for GpuOptions {
@@ -114,6 +115,7 @@ impl Default for GpuOptions {
             cache: true,
             parquet: ParquetDecoding::Auto,
             is_for_workers: false,
+            runtime: GpuRuntime::default(),
         }
     }
 }
@@ -154,18 +156,27 @@ impl GpuOptions {
         self
     }
 
+    /// Uses the devices, caches and history of `runtime`, rather than those that the process shares.
+    pub fn with_runtime(mut self, runtime: GpuRuntime) -> Self {
+        self.runtime = runtime;
+        self
+    }
+
+    /// The runtime whose devices they select among.
+    pub fn runtime(&self) -> &GpuRuntime {
+        &self.runtime
+    }
+
     /// Makes them the settings of a session whose queries run in other processes.
-    #[doc(hidden)]
     pub fn for_workers(self) -> Self {
         Self { is_for_workers: true, ..self }
     }
 
-    /// These settings, with the device of `limits` and no more memory or caching than those allow.
-    #[doc(hidden)]
+    /// These settings, with the runtime and device of `limits`, and no more memory or caching than those allow.
     pub fn within(&self, limits: &Self) -> Self {
         let memory_limit = self.memory_limit.into_iter().chain(limits.memory_limit).min();
         let (device, cache) = (limits.device.clone(), self.cache && limits.cache);
-        Self { device, memory_limit, cache, ..self.clone() }
+        Self { device, memory_limit, cache, runtime: limits.runtime.clone(), ..self.clone() }
     }
 
     /// When work goes to the device.
@@ -189,11 +200,10 @@ impl GpuOptions {
 
     /// The device that these settings select, or an error that says why there is none.
     pub fn device(&self) -> Result<Device> {
-        self.select_device().map_err(into_datafusion)
+        self.select_device().map(|state| state.device).map_err(into_datafusion)
     }
 
     /// Whether they are [for workers](Self::for_workers).
-    #[doc(hidden)]
     pub fn is_for_workers(&self) -> bool {
         self.is_for_workers
     }
@@ -202,29 +212,38 @@ impl GpuOptions {
         self.device.as_deref().unwrap_or("auto")
     }
 
+    pub(crate) fn rates(&self) -> Rates {
+        self.runtime.calibrations().rates(self.device_setting())
+    }
+
     /// The settings that a fragment's times depend on.
     pub(crate) fn for_history(&self) -> impl std::hash::Hash {
         (self.device_setting(), self.memory_limit, self.cache, self.parquet)
     }
 
-    pub(crate) fn select_device(&self) -> Result<Device, Error> {
-        let device = match (&self.device, self.mode) {
-            _ if self.is_for_workers => {
-                return Err(Error::NoDevice("the devices are the workers'".to_owned()));
-            }
-            (_, Mode::Off) => return Err(Error::NoDevice("gpu.mode is 'off'".to_owned())),
-            (Some(name), _) => Device::find(name)?,
-            (None, mode) => match Device::best()? {
-                device if mode == Mode::Auto && device.info().kind != DeviceKind::Gpu => {
-                    return Err(Error::NoDevice("no OpenCL driver reports a GPU".to_owned()));
-                }
-                device => device,
-            },
-        };
-        let index = device.index();
-        Ok(device
-            .with_memory_limit(self.memory_limit.unwrap_or(usize::MAX))
-            .with_cache(std::sync::Arc::new(cache::Evictor(index))))
+    /// The device that they select, with their memory limit.
+    pub(crate) fn select_device(&self) -> Result<DeviceState, Error> {
+        let none = |why: &str| Err(Error::NoDevice(why.to_owned()));
+        if self.is_for_workers {
+            return none("the devices are the workers'");
+        }
+        if self.mode == Mode::Off {
+            return none("gpu.mode is 'off'");
+        }
+        let state = self.runtime.select(self.device.as_deref())?.clone();
+        let is_gpu = state.device.info().kind == DeviceKind::Gpu;
+        if self.mode == Mode::Auto && self.device.is_none() && !is_gpu {
+            return none("no OpenCL driver reports a GPU");
+        }
+        let limit = state.device.memory_limit().min(self.memory_limit.unwrap_or(usize::MAX));
+        Ok(DeviceState { device: state.device.with_memory_limit(limit), ..state })
+    }
+}
+
+impl Calibration {
+    /// The one that is kept for the device that `options` select, if any is. It starts no driver.
+    pub fn stored(options: &GpuOptions) -> Option<Self> {
+        options.runtime.calibrations().get(options.device_setting())
     }
 }
 
@@ -257,7 +276,7 @@ impl ExtensionOptions for GpuOptions {
             }
             "device" => {
                 chosen
-                    .map(Device::find)
+                    .map(|wanted| self.runtime.select(Some(wanted)))
                     .transpose()
                     .map_err(|error| config_datafusion_err!("{error}"))?;
                 self.device = chosen.map(str::to_owned);

@@ -8,36 +8,36 @@ use datafusion::common::plan_err;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, Volatility, WindowUDF};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use lanesql_gpu_ops::{Lambda, Reducer};
 use object_store::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::Origin;
+use crate::dataset::Plain;
 use crate::error::into_datafusion;
-use crate::exec::guard::guarded;
-use crate::fragment::Plan;
-use crate::lower::{built_in, statistics};
-pub use crate::lower::{computes, source_rows};
-use crate::provided::{ProvidedExec, Share};
-use crate::rule::GpuRule;
-pub use crate::rule::{can_be_partitioned_again, partitioned_like};
-pub use crate::source::files_of;
-use crate::source::provided_source;
+pub use crate::lower::computes;
+use crate::planner::{self, Stage};
+pub use crate::planner::{can_be_partitioned_again, partitioned_like};
+use crate::plans::Plan;
+use crate::plans::guard::guarded;
+use crate::plans::scans::{statistics, table_source};
+use crate::plans::table_source::{Origin, Share, TableSourceExec};
 use crate::udf::own::{OwnAggregate, OwnScalar};
-use crate::udf::{Plain, Recorded, Reduce, Running};
+use crate::udf::{Recorded, Reduce, Running, built_in};
 
 /// Guards a finished plan, and routes its fragments. Its rows may then come in fewer partitions.
 pub fn route(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    let routed = |plan: &Plan| {
+        Ok(planner::plan(plan, Stage::Finished, config)?.unwrap_or_else(|| plan.clone()))
+    };
     let plan = guarded(plan)?;
     match plan.downcast_ref::<CoalescePartitionsExec>() {
         Some(all) if plan.fetch().is_none() => {
-            let input = GpuRule.optimize(all.input().clone(), config)?;
+            let input = routed(all.input())?;
             replace_children_if_necessary(plan, vec![input])
         }
-        _ => GpuRule.optimize(plan, config),
+        _ => routed(&plan),
     }
 }
 
@@ -134,11 +134,11 @@ pub fn unpack_window(bytes: &[u8]) -> Result<Unpacked<WindowUDF>> {
 
 /// One of `count` parts of the rows of a [`DatasetScan`], to be sent on.
 pub fn dataset_part(plan: &Plan, index: usize, count: usize) -> Result<Plan> {
-    let scan = provided_source(plan);
+    let scan = table_source(plan);
     let part = scan.and_then(|scan| Some((scan.rows.part(Share::new(index, count))?, scan)));
     let Some((rows, scan)) = part else { return plan_err!("{} cannot be divided", plan.name()) };
     let partitions = plan.properties().partitioning.partition_count();
-    Ok(Arc::new(ProvidedExec::new(rows, scan.columns.clone(), partitions)?))
+    Ok(Arc::new(TableSourceExec::new(rows, scan.columns.clone(), partitions)?))
 }
 
 /// A scan of a range, or of the lines of text files.
@@ -152,7 +152,7 @@ pub struct DatasetScan {
 impl DatasetScan {
     /// None if `plan` is anything else.
     pub fn of(plan: &Plan) -> Option<Self> {
-        let scan = provided_source(plan)?;
+        let scan = table_source(plan)?;
         let partitions = plan.properties().partitioning.partition_count();
         Some(Self { origin: scan.rows.origin()?, columns: scan.columns.clone(), partitions })
     }
@@ -165,6 +165,6 @@ impl DatasetScan {
         find: impl Fn(&str, &str, u64) -> Result<ObjectMeta>,
     ) -> Result<Plan> {
         let rows = self.origin.open(context, find)?;
-        Ok(Arc::new(ProvidedExec::new(rows, self.columns, self.partitions)?))
+        Ok(Arc::new(TableSourceExec::new(rows, self.columns, self.partitions)?))
     }
 }

@@ -9,7 +9,7 @@ use datafusion::datasource::listing::ListingTable;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::planner::object_name_to_table_reference;
 use itertools::Itertools;
-use lanesql_engine::{cache_scan, uncache_scan};
+use lanesql_engine::{GpuOptions, cache_scan, uncache_scan};
 use lanesql_files::{FileTable, Files, Options, path_in};
 use sqlparser::ast::ObjectName;
 
@@ -100,7 +100,11 @@ pub async fn uncache_table(
         Err(_) if if_exists => return Ok(()),
         found => found?,
     };
-    uncache_scan(&table.scan(&context.state(), None, &[], None).await?);
+    let state = context.state();
+    uncache_scan(
+        &table.scan(&state, None, &[], None).await?,
+        &GpuOptions::of(state.config_options()),
+    );
     if let Some(snapshot) = table.downcast_ref::<Snapshot>() {
         context.deregister_table(name.clone())?;
         if let Some(source) = snapshot.release() {

@@ -17,7 +17,7 @@ use datafusion::sql::parser::Statement as DataFusionStatement;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
 use itertools::Itertools;
-use lanesql_engine::guard::{TABLE, metered};
+use lanesql_engine::plans::guard::{TABLE, metered};
 use sqlparser::ast;
 
 use crate::corrections::keys::KeyedTable;

@@ -54,9 +54,11 @@ pub use datafusion::error::{DataFusionError as Error, Result};
 #[cfg(feature = "cluster")]
 pub use lanesql_cluster::Cluster;
 pub use lanesql_engine::dataset;
+pub use lanesql_engine::progress::Progress;
 pub use lanesql_engine::{
-    Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, Mode, ParquetDecoding, Placement,
-    Progress, Span, Timeline, WithGpu, background_work_done,
+    CachedColumn, Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, GpuRuntime,
+    GpuRuntimeBuilder, Mode, ParquetDecoding, Placement, Span, Timeline, WithGpu,
+    background_work_done,
 };
 pub use lanesql_files::copy::{guard_formulas, with_distinct_names};
 pub use session::{Session, SessionBuilder};

@@ -12,7 +12,7 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::planner::object_name_to_table_reference;
-use lanesql_engine::Tasks;
+use lanesql_engine::progress::Tasks;
 use lanesql_files::{FileTable, Files, Kind, Notes, Options, copy};
 
 use crate::corrections::prepared::Prepared;
@@ -20,13 +20,14 @@ use crate::corrections::times;
 use crate::planning::{FieldsInAnyCase, Planner};
 use crate::statement::Statement;
 use crate::{
-    GpuOptions, Mode, ParquetDecoding, Progress, Result, WithCorrections, WithGpu, cache, catalog,
-    memory, show,
+    GpuOptions, GpuRuntime, Mode, ParquetDecoding, Progress, Result, WithCorrections, WithGpu,
+    cache, catalog, memory, show,
 };
 
 /// Tables, settings, and the means to query them. Clones share all of it.
 ///
-/// The sessions of a process share each device's memory, cached columns and compiled kernels.
+/// Sessions that have one [`GpuRuntime`], as by default, share each device's memory, cached columns
+/// and compiled kernels.
 /// The [crate's documentation](crate) has an example.
 #[derive(Clone)]
 pub struct Session {
@@ -61,12 +62,12 @@ impl Session {
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
         let state = times::with_a_zone(self.context.state())?;
         let nothing = || LogicalPlanBuilder::empty(false).build();
-        let has_workers = GpuOptions::of(state.config_options()).is_for_workers();
+        let options = GpuOptions::of(state.config_options());
         let plan = match Statement::read(sql, &state.config_options().sql_parser)? {
             Statement::CacheTable { .. }
             | Statement::UncacheTable { .. }
             | Statement::ShowCache
-                if has_workers =>
+                if options.is_for_workers() =>
             {
                 return plan_err!(
                     "a session with workers has no cache: each worker fills its own as queries read files"
@@ -98,11 +99,8 @@ impl Session {
                     .set(&setting, &value)?;
                 nothing()?
             }
-            Statement::ShowCache => return self.context.read_batch(show::cache()?),
-            Statement::ShowDevices => {
-                let options = GpuOptions::of(state.config_options());
-                return self.context.read_batch(show::devices(&options)?);
-            }
+            Statement::ShowCache => return self.context.read_batch(show::cache(&options)?),
+            Statement::ShowDevices => return self.context.read_batch(show::devices(&options)?),
         };
         let planner = Planner::new(&self.files, &state);
         let mut plan = self
@@ -208,6 +206,11 @@ impl SessionBuilder {
     /// `gpu.parquet`: which side decodes the Parquet that the device reads.
     pub fn with_parquet(self, parquet: ParquetDecoding) -> Self {
         Self { gpu: self.gpu.with_parquet(parquet), ..self }
+    }
+
+    /// The owner of the devices' memory, caches and routing history. By default all sessions share one.
+    pub fn with_gpu_runtime(self, runtime: GpuRuntime) -> Self {
+        Self { gpu: self.gpu.with_runtime(runtime), ..self }
     }
 
     /// DataFusion's own settings. The default is DataFusion's, with `information_schema`.

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, UInt64Array};
-use lanesql_engine::cached_columns;
 
 use crate::{Device, GpuOptions, Result};
 
 /// A machine without a driver has no rows. `selected` marks the device that `options` choose.
 pub fn devices(options: &GpuOptions) -> Result<RecordBatch> {
-    let devices = Device::all().unwrap_or_default();
+    let devices = options.runtime().devices().unwrap_or_default();
     let selected = options.device().ok().map(|device| device.index());
     Ok(RecordBatch::try_from_iter([
         ("index", numbers(&devices, Device::index)),
@@ -24,8 +23,8 @@ pub fn devices(options: &GpuOptions) -> Result<RecordBatch> {
     ])?)
 }
 
-pub fn cache() -> Result<RecordBatch> {
-    let columns = cached_columns();
+pub fn cache(options: &GpuOptions) -> Result<RecordBatch> {
+    let columns = options.runtime().cached_columns();
     Ok(RecordBatch::try_from_iter([
         ("table_name", texts(&columns, |column| column.table.clone())),
         ("column_name", texts(&columns, |column| column.column.clone())),

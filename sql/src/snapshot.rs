@@ -11,7 +11,7 @@ use datafusion::datasource::{MemTable, TableType, provider_as_source};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::{ExecutionPlan, collect_partitioned};
-use lanesql_engine::Versions;
+use lanesql_engine::plans::Versions;
 use parking_lot::Mutex;
 
 use crate::Result;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
+use crate::runtimes::isolated;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::SessionContext;
 use lanesql::{GpuOptions, Mode, Session, WithGpu};
@@ -227,11 +228,8 @@ async fn a_partitioned_or_empty_folder_is_followed_too() {
 
 #[tokio::test]
 async fn the_cache_makes_way_before_anything_fails() {
-    if !crate::alone::is_alone() {
-        return;
-    }
     // Each table's column takes 400 kB.
-    let session = requiring_device();
+    let session = isolated(Mode::Require).build();
     run(&session, "SET gpu.memory_limit = '1M'").await;
     for table in 0..6 {
         prepare(&session, &[&format!("CREATE TABLE t{table} AS {}", numbers(100_000))]).await;

@@ -14,12 +14,13 @@ use async_trait::async_trait;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionConfig, SessionContext};
+use lanesql::GpuRuntime;
 use lanesql::Placement;
 use lanesql_gpu_ops::{Device, Encoder, Job};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner, strict_column_validator};
 
-use crate::alone::is_alone;
-use crate::results::uncorrected;
+use crate::results::uncorrected_in;
+use crate::runtimes::without_dictionaries;
 
 struct Database(SessionContext);
 
@@ -75,7 +76,13 @@ fn texts(column: &ArrayRef) -> Result<Vec<String>> {
 }
 
 async fn check(name: &str, script: &str) {
-    let mut runner = Runner::new(|| async { Ok(Database(uncorrected(SessionConfig::new()))) });
+    check_in(GpuRuntime::default(), name, script).await
+}
+
+async fn check_in(runtime: GpuRuntime, name: &str, script: &str) {
+    let mut runner = Runner::new(|| async {
+        Ok(Database(uncorrected_in(runtime.clone(), SessionConfig::new())))
+    });
     runner.with_column_validator(strict_column_validator);
     // The default would overlook spaces within strings.
     runner.with_validator(|_, rows, expected| {
@@ -86,27 +93,20 @@ async fn check(name: &str, script: &str) {
     }
 }
 
-/// The tables are small, so their strings never reach the string kernels otherwise.
 async fn check_without_dictionaries(name: &str, script: &str) {
-    if is_alone() {
-        lanesql::Device::best().unwrap().faults().use_dictionaries(false);
-        check(name, script).await;
-    }
+    check_in(without_dictionaries(), name, script).await
 }
 
 #[test]
 fn dictionaries_can_be_disabled() {
-    if !is_alone() {
-        return;
-    }
-    let job = Job::new(&Device::best().unwrap());
+    let job = Job::new(&Device::best().unwrap().reopened(0));
     let words: [ArrayRef; 1] = [Arc::new(StringArray::from(vec!["same"; 1000]))];
     let size = || {
         let mut encoder = Encoder::new(&DataType::Utf8).unwrap();
         encoder.encode(&job, &words).unwrap().size_in_bytes()
     };
     let coded = size();
-    lanesql::Device::best().unwrap().faults().use_dictionaries(false);
+    job.device().faults().use_dictionaries(false);
     assert!(size() > 4 * coded, "codes take a byte a row, and spans eight");
 }
 

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use crate::runtimes::{device_of, eventually, isolated};
 use datafusion::physical_plan::expressions::lit;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::prelude::SessionConfig;
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use lanesql::{Device, Mode, Session};
+use lanesql::{Device, GpuRuntime, Mode, Session};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use crate::alone::{eventually, is_alone, is_alone_with_cache};
 use crate::program::{lanesql, output};
 use crate::results::{assert_contains, assert_fails, lines, prepare, run, try_run};
 use crate::sources::{Then, register_counting};
@@ -24,8 +24,13 @@ const QUERIES: [&str; 4] = [
 
 /// A session with the table `t`, and the answers to `QUERIES` without the device.
 async fn session(rows: usize) -> (Session, Vec<Vec<String>>) {
+    session_in(GpuRuntime::builder().build(), rows).await
+}
+
+async fn session_in(runtime: GpuRuntime, rows: usize) -> (Session, Vec<Vec<String>>) {
     let session = Session::builder()
         .with_mode(Mode::Off)
+        .with_gpu_runtime(runtime)
         .with_config(SessionConfig::new().with_target_partitions(2))
         .build();
     run(&session, &format!("CREATE TABLE t AS SELECT value AS id, nullif(value % 11, 5) AS k, 's' || value AS s FROM range({rows})")).await;
@@ -36,7 +41,7 @@ async fn session(rows: usize) -> (Session, Vec<Vec<String>>) {
 
 async fn assert_all_memory_returns(session: &Session) {
     prepare(session, &["UNCACHE TABLE IF EXISTS t"]).await;
-    let (device, host) = (Device::best().unwrap(), session.context().runtime_env());
+    let (device, host) = (device_of(session), session.context().runtime_env());
     eventually("all memory is returned", || {
         device.memory_used() == 0 && host.memory_pool.reserved() == 0
     })
@@ -45,15 +50,15 @@ async fn assert_all_memory_returns(session: &Session) {
 
 /// Fails each device call of a query in turn.
 async fn sweep(session: &Session, sql: &str, answer: &[String]) {
+    let device = device_of(session);
     for cache in [true, false] {
         run(session, &format!("SET gpu.cache = {cache}")).await;
         run(session, sql).await;
         assert_all_memory_returns(session).await;
-        lanesql::Device::best().unwrap().faults().fail_calls(0..0);
+        device.faults().fail_calls(0..0);
         assert_eq!(try_run(session, sql).await.unwrap().1.on_cpu, [""; 0]);
         assert_all_memory_returns(session).await;
-        let (calls, mut fallbacks) =
-            (lanesql::Device::best().unwrap().faults().fail_calls(0..0), 0);
+        let (calls, mut fallbacks) = (device.faults().fail_calls(0..0), 0);
 
         // With the cache, the device is lost for good; without, it fails once.
         for call in 0..calls {
@@ -70,7 +75,7 @@ async fn sweep(session: &Session, sql: &str, answer: &[String]) {
             );
             assert_all_memory_returns(session).await;
         }
-        lanesql::Device::best().unwrap().faults().fail_calls(0..0);
+        device.faults().fail_calls(0..0);
         // The rest of the calls only ask how long a kernel took.
         assert!(fallbacks > calls / 2, "{fallbacks} of {calls} faults were seen in {sql}");
     }
@@ -78,9 +83,6 @@ async fn sweep(session: &Session, sql: &str, answer: &[String]) {
 
 #[tokio::test]
 async fn a_failure_at_any_call_ends_in_the_right_answer() {
-    if !is_alone() {
-        return;
-    }
     let (session, answers) = session(5000).await;
     for (sql, answer) in QUERIES.into_iter().zip(&answers) {
         sweep(&session, sql, answer).await;
@@ -89,9 +91,6 @@ async fn a_failure_at_any_call_ends_in_the_right_answer() {
 
 #[tokio::test]
 async fn a_failure_in_decoding_parquet_or_in_a_window_ends_in_the_right_answer() {
-    if !is_alone() {
-        return;
-    }
     let ((session, answers), folder) = (session(5000).await, tempfile::tempdir().unwrap());
     let path = folder.path().join("t.parquet").display().to_string();
     let options = "max_row_group_size 2000, compression snappy";
@@ -109,13 +108,11 @@ async fn a_failure_in_decoding_parquet_or_in_a_window_ends_in_the_right_answer()
 #[tokio::test]
 async fn a_failed_compile_or_load_falls_back() {
     let kernels = tempfile::tempdir().unwrap();
-    if !is_alone_with_cache(Some(kernels.path())) {
-        return;
-    }
-    let (session, answers) = session(100).await;
+    let runtime = GpuRuntime::builder().with_cache_folder(kernels.path()).build();
+    let (session, answers) = session_in(runtime, 100).await;
     let mut reasons = String::new();
     for call in 0..40 {
-        lanesql::Device::best().unwrap().faults().fail_calls(call..usize::MAX);
+        device_of(&session).faults().fail_calls(call..usize::MAX);
         let (rows, placement) = try_run(&session, QUERIES[0]).await.unwrap();
         assert_eq!(rows, answers[0]);
         reasons += &placement.on_cpu.concat();
@@ -126,11 +123,10 @@ async fn a_failed_compile_or_load_falls_back() {
 
 #[tokio::test]
 async fn a_missing_capability_falls_back() {
-    if !is_alone() {
-        return;
-    }
-    hide_extensions(&["cl_khr_fp64"]);
-    let session = Session::builder().with_mode(Mode::Force).build();
+    let runtime =
+        GpuRuntime::builder().with_devices(vec![Device::best().unwrap().without_doubles()]);
+    let session =
+        Session::builder().with_mode(Mode::Force).with_gpu_runtime(runtime.build()).build();
     let (rows, placement) =
         try_run(&session, "SELECT sum(value * 0.5) FROM range(5)").await.unwrap();
     assert_eq!(rows, ["5.0"]);
@@ -141,7 +137,7 @@ async fn a_missing_capability_falls_back() {
     let (_, placement) = try_run(&session, "SELECT sum(value) FROM range(5)").await.unwrap();
     assert_eq!(placement.to_string(), "device");
 
-    lanesql::Device::best().unwrap().faults().shrink_groups(1);
+    device_of(&session).faults().shrink_groups(1);
     let (rows, placement) = try_run(&session, "SELECT max(value % 3) FROM range(5)").await.unwrap();
     assert_eq!(rows, ["2"]);
     assert_contains(&placement.on_cpu.concat(), "in groups of at most 1");
@@ -149,18 +145,14 @@ async fn a_missing_capability_falls_back() {
 
 #[tokio::test]
 async fn any_call_that_runs_short_evicts_from_the_cache() {
-    if !is_alone() {
-        return;
-    }
     let (session, answers) = session(100).await;
     prepare(&session, &["CREATE TABLE idle AS FROM range(10)"]).await;
     run(&session, "SET gpu.mode = 'require'").await;
     for action in ["upload", "launch a kernel", "download"] {
         run(&session, "UNCACHE TABLE t").await;
         run(&session, "CACHE TABLE idle").await;
-        lanesql::Device::best().unwrap().faults().run_short_once(action);
-        let explained = run(&session, &format!("EXPLAIN ANALYZE {}", QUERIES[0])).await.concat();
-        assert!(!explained.contains("restarts"), "{explained}");
+        device_of(&session).faults().run_short_once(action);
+        assert_eq!(run(&session, QUERIES[0]).await, answers[0]);
         assert!(!run(&session, "SHOW CACHE").await.concat().contains("idle"), "{action}");
         assert_eq!(run(&session, QUERIES[0]).await, answers[0]);
     }
@@ -168,15 +160,12 @@ async fn any_call_that_runs_short_evicts_from_the_cache() {
 
 #[tokio::test]
 async fn a_kernel_that_ends_in_an_error_fails_its_job_and_caches_nothing() {
-    if !is_alone() {
-        return;
-    }
     let (session, _) = session(100).await;
     let file = tempfile::NamedTempFile::with_suffix(".parquet").unwrap();
     let table = format!("'{}'", file.path().display());
     prepare(&session, &[&format!("COPY t TO {table}")]).await;
     run(&session, "SET gpu.mode = 'require'").await;
-    lanesql::Device::best().unwrap().faults().run_short_once("run a command");
+    device_of(&session).faults().run_short_once("run a command");
     assert_fails(&session, &format!("CACHE TABLE {table} (id)"), "cannot run a command").await;
     assert!(run(&session, "SHOW CACHE").await.is_empty());
     assert_eq!(run(&session, &format!("SELECT sum(id) FROM {table}")).await, ["4950"]);
@@ -198,18 +187,13 @@ async fn a_plan_that_is_too_deep_is_declined() {
 
 #[tokio::test]
 async fn a_fault_is_an_error_where_the_cpu_cannot_take_over() {
-    if !is_alone() {
-        return;
-    }
-    let session = Session::builder()
-        .with_mode(Mode::Force)
-        .with_config(SessionConfig::new().with_batch_size(2))
-        .build();
+    let session =
+        isolated(Mode::Force).with_config(SessionConfig::new().with_batch_size(2)).build();
     register_counting(&session, "once", 100, Then::Ends);
     let mut batches =
         session.sql("SELECT n + 1 FROM once").await.unwrap().execute_stream().await.unwrap();
     batches.try_next().await.unwrap();
-    lanesql::Device::best().unwrap().faults().fail_calls(0..usize::MAX);
+    device_of(&session).faults().fail_calls(0..usize::MAX);
     assert_contains(
         &batches.try_collect::<Vec<_>>().await.unwrap_err().to_string(),
         "rows have already been returned",
@@ -227,13 +211,8 @@ async fn a_fault_is_an_error_where_the_cpu_cannot_take_over() {
 
 #[tokio::test]
 async fn a_dropped_query_frees_its_memory_even_while_its_input_stalls() {
-    if !is_alone() {
-        return;
-    }
-    let session = Session::builder()
-        .with_mode(Mode::Require)
-        .with_config(SessionConfig::new().with_batch_size(2))
-        .build();
+    let session =
+        isolated(Mode::Require).with_config(SessionConfig::new().with_batch_size(2)).build();
     let taken = register_counting(&session, "stalling", 20, Then::Stalls);
     let mut batches = session
         .sql("SELECT n FROM stalling ORDER BY n DESC")
@@ -243,7 +222,7 @@ async fn a_dropped_query_frees_its_memory_even_while_its_input_stalls() {
         .await
         .unwrap();
     assert!(batches.next().now_or_never().is_none());
-    let device = Device::best().unwrap();
+    let device = device_of(&session);
     eventually("it has read all there is", || {
         taken.load(std::sync::atomic::Ordering::Relaxed) == 20 && device.memory_used() > 0
     })
@@ -254,9 +233,6 @@ async fn a_dropped_query_frees_its_memory_even_while_its_input_stalls() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn concurrent_queries_with_cancellations_share_one_budget() {
-    if !is_alone() {
-        return;
-    }
     let (session, answers) = session(20_000).await;
     let answers = Arc::new(answers);
     run(&session, "SET gpu.mode = 'require'").await;

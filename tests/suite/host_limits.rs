@@ -9,9 +9,9 @@ use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use lanesql::{Mode, Session};
 
-use crate::alone::eventually;
 use crate::program::{lanesql, output};
 use crate::results::{assert_contains, assert_fails, run};
+use crate::runtimes::eventually;
 
 #[test]
 fn the_default_limit_follows_the_processs_own() {

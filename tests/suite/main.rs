@@ -2,11 +2,11 @@
 //!
 //! Kernels really run, on a GPU if there is one. Without any OpenCL device the tests fail.
 
-mod alone;
 mod answers;
 mod cache;
 mod cluster;
 mod compatibility;
+mod concurrency;
 mod corrections;
 mod datasets;
 mod dice;
@@ -21,6 +21,7 @@ mod files;
 #[cfg(unix)]
 mod host_limits;
 mod http;
+mod layers;
 mod limits;
 mod names;
 mod oracle;
@@ -31,6 +32,7 @@ mod program;
 mod queries;
 mod results;
 mod routing;
+mod runtimes;
 mod shell;
 mod sources;
 mod spilling;

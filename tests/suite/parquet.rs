@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::runtimes::{eventually, isolated};
 use arrow::array::RecordBatch;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -16,7 +17,6 @@ use datafusion::prelude::SessionConfig;
 use lanesql::{Mode, ParquetDecoding, Session, SessionBuilder};
 use tempfile::TempDir;
 
-use crate::alone::{eventually, is_alone};
 use crate::program::{lanesql, output};
 use crate::results::{assert_contains, assert_fails, metric, prepare, run, try_run};
 
@@ -393,11 +393,8 @@ async fn a_column_that_a_file_lacks_gets_no_memory_for_rows_that_it_only_claims(
 
 #[tokio::test]
 async fn a_file_larger_than_the_device_streams_through_it() {
-    if !is_alone() {
-        return;
-    }
     let runtime = RuntimeEnvBuilder::new().with_memory_limit(8 << 20, 1.0).build_arc().unwrap();
-    let table = Table::in_session("large", Session::builder().with_runtime(runtime.clone()));
+    let table = Table::in_session("large", isolated(Mode::Off).with_runtime(runtime.clone()));
     let columns = "value AS id, md5(CAST(value AS TEXT)) AS note";
     table.write("a.parquet", columns, 100_000, snappy()).await;
     table.set("gpu.memory_limit = '2M'").await;

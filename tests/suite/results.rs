@@ -7,7 +7,9 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_plan::collect;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use lanesql::{GpuOptions, Mode, Placement, Session, WithGpu};
+use lanesql::{GpuOptions, GpuRuntime, Mode, Placement, Session, WithGpu};
+
+use crate::runtimes::options_of;
 
 pub fn requiring_device() -> Session {
     Session::builder().with_mode(Mode::Require).build()
@@ -15,7 +17,11 @@ pub fn requiring_device() -> Session {
 
 /// A DataFusion session that must use the device, and keeps DataFusion's own answers.
 pub fn uncorrected(config: SessionConfig) -> SessionContext {
-    let gpu = GpuOptions::default().with_mode(Mode::Require);
+    uncorrected_in(GpuRuntime::default(), config)
+}
+
+pub fn uncorrected_in(runtime: GpuRuntime, config: SessionConfig) -> SessionContext {
+    let gpu = GpuOptions::default().with_mode(Mode::Require).with_runtime(runtime);
     let state = SessionStateBuilder::new().with_config(config).with_default_features();
     SessionContext::from(state.with_gpu(gpu).build())
 }
@@ -59,7 +65,7 @@ pub async fn run(session: &Session, sql: &str) -> Vec<String> {
 
 /// Runs statements that prepare a test, with the device off.
 pub async fn prepare(session: &Session, statements: &[&str]) {
-    let mode = GpuOptions::of(session.context().copied_config().options()).mode();
+    let mode = options_of(session).mode();
     run(session, "SET gpu.mode = 'off'").await;
     for statement in statements {
         run(session, statement).await;

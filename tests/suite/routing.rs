@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use lanesql::{Calibration, Device, GpuOptions, Mode, Session, background_work_done};
+use crate::runtimes::{device_of, options_of};
+use lanesql::{Calibration, Device, GpuRuntime, Session};
 use serde_json::json;
-use tempfile::tempdir;
+use tempfile::{TempDir, tempdir};
 
-use crate::alone::{is_alone_with_cache, is_already_alone};
 use crate::program::{lanesql, output};
 use crate::results::{assert_contains, prepare, run, try_run};
 use crate::sources::{Then, register_counting};
@@ -14,12 +14,9 @@ use crate::sources::{Then, register_counting};
 const FREE: f64 = 1e-15;
 const SUM: &str = "SELECT sum(a) FROM t WHERE a > 0";
 
-/// Seconds for a unit of work on the CPU, and for starting the driver. All else but results is free.
-fn is_alone_with_rates(cpu: f64, startup: f64) -> bool {
-    // Asking for the device's name would start the driver.
-    if is_already_alone() {
-        return true;
-    }
+/// A session whose runtime has been calibrated to these seconds for a unit of work on the CPU, and for
+/// starting the driver. All else but results is free. The folder is its cache's.
+async fn session_with_rates(cpu: f64, startup: f64) -> (Session, TempDir) {
     let folder = tempdir().unwrap();
     let operators = |rate| json!({"value": rate, "hash": rate, "sort": rate});
     let rates = json!({
@@ -28,12 +25,13 @@ fn is_alone_with_rates(cpu: f64, startup: f64) -> bool {
     });
     let stored = json!({"0": {"device": Device::find("0").unwrap().info().name, "rates": rates}});
     std::fs::write(folder.path().join("calibration-v2.json"), stored.to_string()).unwrap();
-    is_alone_with_cache(Some(folder.path()))
+    (session(folder.path()).await, folder)
 }
 
 /// Naming the device lets `auto` use one that is no GPU.
-async fn session() -> Session {
-    let session = Session::builder().with_device("0").build();
+async fn session(cache_folder: &Path) -> Session {
+    let runtime = GpuRuntime::builder().with_cache_folder(cache_folder).build();
+    let session = Session::builder().with_gpu_runtime(runtime).with_device("0").build();
     prepare(&session, &["CREATE TABLE t AS SELECT value AS a FROM range(100000)"]).await;
     session
 }
@@ -46,10 +44,7 @@ async fn ran_on(session: &Session, sql: &str, answer: &str) -> String {
 
 #[tokio::test]
 async fn a_query_that_does_not_pay_never_starts_the_driver() {
-    if !is_alone_with_rates(1e-9, 1e6) {
-        return;
-    }
-    let session = session().await;
+    let (session, _cache) = session_with_rates(1e-9, 1e6).await;
     for _ in 0..3 {
         assert_eq!(ran_on(&session, SUM, "4999950000").await, "CPU");
         assert_eq!(ran_on(&session, "SELECT sum(value) FROM range(10)", "45").await, "CPU");
@@ -63,16 +58,13 @@ async fn a_query_that_does_not_pay_never_starts_the_driver() {
     );
     // The CPU gets the plan that DataFusion's rules make.
     assert_contains(&explained, "CoalescePartitionsExec");
-    background_work_done().await;
-    assert!(!Device::are_listed());
+    options_of(&session).runtime().background_work_done().await;
+    assert!(!options_of(&session).runtime().has_listed_devices());
 }
 
 #[tokio::test]
 async fn a_query_that_pays_goes_to_the_device_at_once() {
-    if !is_alone_with_rates(1.0, 1.0) {
-        return;
-    }
-    let session = session().await;
+    let (session, _cache) = session_with_rates(1.0, 1.0).await;
     assert_eq!(
         ran_on(&session, "SELECT a FROM t WHERE a % 7 = 6 AND a < 7 LIMIT 1", "6").await,
         "CPU"
@@ -84,10 +76,7 @@ async fn a_query_that_pays_goes_to_the_device_at_once() {
 
 #[tokio::test]
 async fn a_large_column_with_no_device_encoding_is_not_held_in_memory() {
-    if !is_alone_with_rates(1.0, 1.0) {
-        return;
-    }
-    let session = session().await;
+    let (session, _cache) = session_with_rates(1.0, 1.0).await;
     let explain = async |rows: &str| {
         let sql = format!("EXPLAIN SELECT [a] AS list, a FROM {rows} ORDER BY a % 7");
         run(&session, &sql).await.concat()
@@ -100,17 +89,14 @@ async fn a_large_column_with_no_device_encoding_is_not_held_in_memory() {
 #[tokio::test]
 async fn repetition_has_columns_cached_and_kernels_compiled_in_the_background() {
     // The model takes the CPU to be free too, so the first run goes there and shows that it is not.
-    if !is_alone_with_rates(FREE / 1e3, 1e-9) {
-        return;
-    }
-    let (session, folder) = (session().await, tempdir().unwrap());
+    let (session, folder) = session_with_rates(FREE / 1e3, 1e-9).await;
     let path = folder.path().join("often.parquet").display().to_string();
     prepare(&session, &[&format!("COPY t TO '{path}'"), "CACHE TABLE t"]).await;
     session.register_parquet("often", &path).await.unwrap();
-    Device::find("0").unwrap().start().unwrap();
+    device_of(&session).start().unwrap();
 
     assert_eq!(ran_on(&session, "SELECT sum(a) FROM often WHERE a > 0", "4999950000").await, "CPU");
-    background_work_done().await;
+    options_of(&session).runtime().background_work_done().await;
     assert_contains(&run(&session, "SHOW CACHE").await.concat(), "often|a|Int64");
     let (rows, placement) =
         try_run(&session, "SELECT sum(a) FROM often WHERE a > 99997").await.unwrap();
@@ -119,10 +105,7 @@ async fn repetition_has_columns_cached_and_kernels_compiled_in_the_background() 
 
 #[tokio::test]
 async fn an_input_of_unknown_size_is_routed_once_some_of_it_has_been_read() {
-    if !is_alone_with_rates(1.0, 1.0) {
-        return;
-    }
-    let session = session().await;
+    let (session, _cache) = session_with_rates(1.0, 1.0).await;
     let (few, many) = (
         register_counting(&session, "few", 1, Then::Ends),
         register_counting(&session, "many", 3000, Then::Ends),
@@ -144,17 +127,14 @@ async fn an_input_of_unknown_size_is_routed_once_some_of_it_has_been_read() {
 #[tokio::test]
 async fn rates_are_measured_in_the_background_after_the_first_use() {
     let folder = tempdir().unwrap();
-    if !is_alone_with_cache(Some(folder.path())) {
-        return;
-    }
-    let (session, options) =
-        (session().await, GpuOptions::default().with_device("0").with_mode(Mode::Auto));
+    let session = session(folder.path()).await;
+    let options = options_of(&session);
     run(&session, "CACHE TABLE t").await;
     assert!(Calibration::stored(&options).is_none());
-    // A CPU this slow loses to any device, so a rehearsal follows, and the measuring after that.
+    // A CPU this slow loses to any device, so a warm-up follows, and the measuring after that.
     run(&session, "SET datafusion.execution.batch_size = 1").await;
     assert_eq!(ran_on(&session, SUM, "4999950000").await, "CPU");
-    background_work_done().await;
+    options_of(&session).runtime().background_work_done().await;
     assert_eq!(
         Calibration::stored(&options).unwrap().device(),
         Device::find("0").unwrap().info().name
@@ -177,10 +157,7 @@ fn the_program_measures_rates_and_shows_them() {
 
 #[tokio::test]
 async fn a_run_corrects_the_guessed_size_of_a_result() {
-    if !is_alone_with_rates(1e-9, 1e6) {
-        return;
-    }
-    let session = session().await;
+    let (session, _cache) = session_with_rates(1e-9, 1e6).await;
     let sql = "SELECT a FROM t WHERE a * a = 49";
     let estimate = async || {
         let explained = run(&session, &format!("EXPLAIN {sql}")).await.concat();

@@ -1,23 +1,20 @@
 //! Joins, groups and sorts that are larger than the device go through host memory.
 
+use crate::runtimes::isolated;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use lanesql::{Mode, Session};
 
-use crate::alone::is_alone;
 use crate::results::{assert_contains, metric, prepare, run, try_run};
 
 /// `hot` is 0 in most rows. `s` is too varied for a dictionary.
 const TABLE: &str = "CREATE TABLE t AS SELECT value AS id, nullif(value * 7919 % 15000, 7) * 1000003 AS k, \
     CASE WHEN value % 10 = 0 THEN value ELSE 0 END AS hot, 'string ' || (value * 31 % 9000) AS s FROM range(20000)";
 
-/// Each query spills with a limit of 400 kB, and gives the CPU's answer. A limit counts the whole process.
+/// Each query spills with a limit of 400 kB, and gives the CPU's answer.
 async fn check(queries: &[&str]) {
-    if !is_alone() {
-        return;
-    }
     let (cpu, device) = (
         Session::builder().with_mode(Mode::Off).build(),
-        Session::builder().with_mode(Mode::Require).with_memory_limit(400_000).build(),
+        isolated(Mode::Require).with_memory_limit(400_000).build(),
     );
     for session in [&cpu, &device] {
         prepare(session, &[TABLE]).await;
@@ -59,10 +56,7 @@ async fn joins() {
 
 #[tokio::test]
 async fn the_matches_of_one_row_come_in_pieces() {
-    if !is_alone() {
-        return;
-    }
-    let session = Session::builder().with_mode(Mode::Require).with_memory_limit(400_000).build();
+    let session = isolated(Mode::Require).with_memory_limit(400_000).build();
     let table = "CREATE TABLE t AS SELECT value AS id, CASE WHEN value < 500 THEN value + 1 ELSE 0 END AS k FROM range(800)";
     prepare(&session, &[table]).await;
     let sql = "SELECT a.id + b.id + c.id FROM t a LEFT JOIN t b ON a.id = b.k LEFT JOIN t c ON a.id = c.k";
@@ -100,10 +94,7 @@ async fn sorts() {
 
 #[tokio::test]
 async fn what_cannot_be_divided_goes_to_the_cpu_before_any_row_has_left() {
-    if !is_alone() {
-        return;
-    }
-    let session = Session::builder().with_mode(Mode::Force).with_memory_limit(400_000).build();
+    let session = isolated(Mode::Force).with_memory_limit(400_000).build();
     prepare(&session, &[TABLE]).await;
     let sql = "SELECT a.id, b.id FROM t a LEFT JOIN t b ON a.id = b.hot";
     let (rows, placement) = try_run(&session, sql).await.unwrap();
@@ -112,21 +103,16 @@ async fn what_cannot_be_divided_goes_to_the_cpu_before_any_row_has_left() {
 
     let explained = run(&session, "EXPLAIN ANALYZE SELECT median(id) FROM t").await.concat();
     assert_contains(&explained, "or group of a median, has over");
-    assert!(!explained.contains("restarts"), "{explained}");
 }
 
 #[tokio::test]
 async fn what_does_not_fit_the_host_either_is_left_to_datafusion() {
-    if !is_alone() {
-        return;
-    }
     let runtime = RuntimeEnvBuilder::new().with_memory_limit(1 << 20, 1.0).build_arc().unwrap();
     let config = datafusion::prelude::SessionConfig::new()
         .with_target_partitions(1)
         .with_sort_spill_reservation_bytes(1 << 18)
         .with_batch_size(1024);
-    let session = Session::builder()
-        .with_mode(Mode::Force)
+    let session = isolated(Mode::Force)
         .with_memory_limit(4 << 20)
         .with_runtime(runtime)
         .with_config(config)

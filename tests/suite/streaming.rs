@@ -9,8 +9,8 @@ use datafusion::prelude::SessionConfig;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use lanesql::{Mode, Session};
 
-use crate::alone::eventually;
 use crate::results::{assert_contains, run};
+use crate::runtimes::eventually;
 use crate::sources::{BATCH_ROWS, Then, register_counting};
 
 /// With batches of 4 rows, a chunk has this many.

@@ -21,10 +21,9 @@ use datafusion::logical_expr::Expr;
 use futures::{StreamExt, stream};
 use object_store::{ObjectMeta, ObjectStore};
 
-use super::Origin;
-use crate::fragment::Plan;
 use crate::identity::pinned;
-use crate::provided::{Batches, Provided, ProvidedTable, Share, projected};
+use crate::plans::Plan;
+use crate::plans::table_source::{Batches, Origin, Share, SourceTable, TableSource, projected};
 
 const BLOCK_BYTES: u64 = 4 << 20;
 
@@ -80,7 +79,7 @@ impl TableProvider for TextFiles {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Plan> {
-        ProvidedTable(Arc::new(self.list(state).await?)).scan(state, columns, &[], None).await
+        SourceTable(Arc::new(self.list(state).await?)).scan(state, columns, &[], None).await
     }
 }
 
@@ -157,7 +156,7 @@ impl Lines {
     }
 }
 
-impl Provided for Lines {
+impl TableSource for Lines {
     fn name(&self) -> &str {
         "lines"
     }
@@ -186,11 +185,11 @@ impl Provided for Lines {
         Some(Origin::Lines {
             store: self.url.to_string(),
             files: self.files.iter().map(|file| (file.location.to_string(), file.size)).collect(),
-            stretches: self.blocks.clone(),
+            blocks: self.blocks.clone(),
         })
     }
 
-    fn part(&self, share: Share) -> Option<Arc<dyn Provided>> {
+    fn part(&self, share: Share) -> Option<Arc<dyn TableSource>> {
         Some(Arc::new(Self { blocks: share.run_of(&self.blocks), ..self.clone() }))
     }
 

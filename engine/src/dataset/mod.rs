@@ -33,8 +33,10 @@
 mod binding;
 mod keyed;
 mod lines;
+mod materialized;
 mod ordered;
 mod origin;
+mod plain;
 mod range;
 mod rows;
 mod sinks;
@@ -50,7 +52,7 @@ use datafusion::error::{DataFusionError, Result};
 pub use chrono::{NaiveDate, NaiveDateTime};
 pub use keyed::Grouped;
 pub use lines::FileLister;
-pub(crate) use origin::Origin;
+pub(crate) use plain::Plain;
 use rows::Rows;
 
 #[doc(inline)]

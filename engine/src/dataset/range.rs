@@ -10,8 +10,8 @@ use datafusion::execution::TaskContext;
 use futures::{StreamExt, stream};
 use lanesql_gpu_ops::{Chunk, Chunks, Column, Device, Job};
 
-use super::Origin;
-use crate::provided::{Batches, Provided, ProvidedTable, Share, projected};
+use crate::plans::table_source::Origin;
+use crate::plans::table_source::{Batches, Share, SourceTable, TableSource, projected};
 
 #[derive(Debug)]
 pub struct Counting {
@@ -20,9 +20,9 @@ pub struct Counting {
 }
 
 impl Counting {
-    pub fn table(data_type: DataType, range: Range<i128>) -> ProvidedTable {
+    pub fn table(data_type: DataType, range: Range<i128>) -> SourceTable {
         let schema = Arc::new(Schema::new(vec![Field::new("value", data_type, false)]));
-        ProvidedTable(Arc::new(Self { schema, range }))
+        SourceTable(Arc::new(Self { schema, range }))
     }
 
     /// The range in runs of at most `rows`.
@@ -32,7 +32,7 @@ impl Counting {
     }
 }
 
-impl Provided for Counting {
+impl TableSource for Counting {
     fn name(&self) -> &str {
         "range"
     }
@@ -54,7 +54,7 @@ impl Provided for Counting {
         Some(Origin::Range { data_type, range: self.range.clone() })
     }
 
-    fn part(&self, share: Share) -> Option<Arc<dyn Provided>> {
+    fn part(&self, share: Share) -> Option<Arc<dyn TableSource>> {
         Some(Arc::new(Self { schema: self.schema(), range: share.run_of(&self.range) }))
     }
 

@@ -10,10 +10,10 @@ use datafusion::physical_plan::displayable;
 use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 
+use super::materialized::materialize;
 use super::rows::{Key, Rows, column};
 use super::sources::scan;
 use super::{Data, Dataset};
-use crate::cache::keep;
 use crate::symbolic::{fields_of, read_row};
 
 impl<T: Data> Dataset<T> {
@@ -110,7 +110,7 @@ impl<T: Data> Dataset<T> {
         let places: Vec<_> = rows.columns().into_iter().map(&mut place_of).collect();
         let (needed, _) = rows.clone().project(distinct.iter().map(column).collect())?;
         let table =
-            keep(&Arc::new(rows.context.state()), Arc::unwrap_or_clone(needed.plan)).await?;
+            materialize(&Arc::new(rows.context.state()), Arc::unwrap_or_clone(needed.plan)).await?;
         let kept = Rows::of(&rows.context, scan(table)?, distinct.len())?;
         let mut columns = places.into_iter().map(|place| kept.values[place].clone());
         let values = columns.by_ref().take(rows.values.len()).collect();

@@ -18,7 +18,7 @@ use super::lines::{FileLister, TextFiles};
 use super::range::Counting;
 use super::rows::{Key, Rows};
 use super::{Data, Dataset, Integer};
-use crate::lower::statistics;
+use crate::plans::scans::statistics;
 use crate::symbolic::{fields_of, to_arrays};
 
 /// Rows in a batch of a table in memory. Planning visits every batch.
@@ -81,7 +81,6 @@ impl<T: Data> Dataset<T> {
 
     /// As [`from_dataframe`](Self::from_dataframe), for a scan whose statistics may show that a
     /// column has no NULLs to look for.
-    #[doc(hidden)]
     pub async fn from_scan(context: &SessionContext, scan: DataFrame) -> Result<Self> {
         let known = statistics(&scan.clone().create_physical_plan().await?);
         let has_no_nulls = |position: usize| {
@@ -94,7 +93,6 @@ impl<T: Data> Dataset<T> {
     }
 
     /// Each of `T`'s fields, with the position of the column of `schema` that it would take.
-    #[doc(hidden)]
     pub fn columns_in(schema: &Schema) -> Result<Vec<(Field, usize)>> {
         positions::<T>(schema)
     }

@@ -4,10 +4,10 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{LogicalPlan, ScalarUDF, Union};
 use lanesql_gpu_ops::{Expr, Lambda};
 
+use super::Plain;
 use super::rows::{Key, Rows, column, planning};
 use super::{Data, Dataset, IntoMany, Many, Symbolic, Val};
 use crate::symbolic::{exprs_of, fields_of, from_exprs, trace};
-use crate::udf::Plain;
 
 impl Rows {
     /// What `closure` makes of a row's values.

@@ -1,59 +1,54 @@
-//! The plan node that stands for a fragment.
+//! Runs fragments, and falls back to the CPU.
 
-mod crowd;
 mod fallback;
-pub mod guard;
-mod host_memory;
-mod input;
 mod on_cpu;
-mod peeked;
-mod riders;
-mod routed;
+mod output;
+mod plan;
 mod run;
-mod stream;
-mod undecided;
+mod timing;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use datafusion::common::internal_err;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::execution_plan::{EvaluationType, SchedulingType};
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
-use lanesql_gpu_ops::{Chunk, Device};
+use futures::stream::{self, StreamExt, TryStreamExt};
+use lanesql_gpu_ops::{Chunk, Report};
 use parking_lot::Mutex;
 
-pub use fallback::can_replay;
-pub use host_memory::bytes_of;
-pub use input::{PlanInput, Reading};
+pub use fallback::execute_as_one;
 pub use on_cpu::OnCpuExec;
-pub use peeked::PeekedExec;
-pub use routed::RoutedExec;
+pub use plan::{Assignment, FragmentPlan, Observer, PendingRules};
 pub use run::Run;
-pub use undecided::{UndecidedExec, has_unknown_size};
+pub use timing::CpuTiming;
 
-use crate::fragment::Plan;
-use crate::route::Route;
-use crate::shape::shape;
-use crate::worker::Stop;
+use crate::input::parquet::Accounts;
+use crate::plans::Plan;
+use crate::runtime::DeviceState;
 
 /// Runs one fragment of a plan on the device, as one partition.
 ///
 /// Its children are its inputs. Those whose columns are in the cache are never executed.
-/// It keeps the plan that it replaces, and runs that on the CPU if the device fails.
+/// It keeps the plan that it replaces, and runs that on the CPU if the device fails. It can be
+/// executed any number of times.
 #[derive(Debug, Clone)]
 pub struct GpuExec {
-    route: Arc<Route>,
+    plan: Arc<FragmentPlan>,
+    assignment: Arc<Assignment>,
+    observer: Arc<dyn Observer>,
     inputs: Vec<Plan>,
-    device: Device,
-    /// Whether a kernel that is not at hand is compiled, or sends the fragment to the CPU.
-    may_compile: bool,
+    /// Whether a run has had `inputs`, so that any other needs copies of them.
+    has_run: Arc<AtomicBool>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
     last_run: Arc<Mutex<LastRun>>,
@@ -62,12 +57,12 @@ pub struct GpuExec {
 /// What EXPLAIN ANALYZE shows beside the metrics.
 #[derive(Debug, Default)]
 struct LastRun {
-    pipelines: Option<Vec<String>>,
+    costs: Option<(Report, Accounts)>,
     fallback_reason: Option<String>,
 }
 
 /// The properties of a node that gives all of the rows of `plan` as one partition.
-fn as_one_partition(plan: &Plan) -> Arc<PlanProperties> {
+pub fn as_one_partition(plan: &Plan) -> Arc<PlanProperties> {
     let properties = PlanProperties::clone(plan.properties())
         .with_partitioning(Partitioning::UnknownPartitioning(1))
         .with_evaluation_type(EvaluationType::Eager)
@@ -75,38 +70,16 @@ fn as_one_partition(plan: &Plan) -> Arc<PlanProperties> {
     Arc::new(properties)
 }
 
-/// `plan` with each of the very nodes in `old` replaced by its counterpart in `new`.
-pub fn replace_nodes(plan: Plan, old: &[Plan], new: &[Plan]) -> Result<Plan> {
-    // One node may stand in two places, and each has a counterpart of its own.
-    let mut pairs: Vec<_> = old.iter().zip(new).collect();
-    let replaced = plan.transform_down(|node| {
-        Ok(match pairs.iter().position(|(old, _)| Arc::ptr_eq(old, &node)) {
-            Some(found) => {
-                Transformed::new(pairs.remove(found).1.clone(), true, TreeNodeRecursion::Jump)
-            }
-            None => Transformed::no(node),
-        })
-    });
-    Ok(replaced?.data)
-}
-
 impl GpuExec {
     pub(crate) fn new(
-        route: Arc<Route>,
+        plan: Arc<FragmentPlan>,
+        assignment: Assignment,
+        observer: Arc<dyn Observer>,
         inputs: Vec<Plan>,
-        device: Device,
-        may_compile: bool,
     ) -> Self {
-        let (metrics, last_run) = Default::default();
-        Self {
-            properties: as_one_partition(route.replaced.plan()),
-            route,
-            inputs,
-            device,
-            may_compile,
-            metrics,
-            last_run,
-        }
+        let (assignment, properties) = (Arc::new(assignment), as_one_partition(&plan.replaced));
+        let (has_run, metrics, last_run) = Default::default();
+        Self { plan, assignment, observer, inputs, has_run, properties, metrics, last_run }
     }
 
     /// Why its last execution went to the CPU after all, if it did.
@@ -118,39 +91,37 @@ impl GpuExec {
     pub(crate) async fn run_in_place(
         &self,
         context: Arc<TaskContext>,
-    ) -> Result<Option<(Device, Vec<Chunk>)>> {
-        let chunks = Run::new(self.clone(), context, Stop::default()).in_place().await?;
-        Ok(chunks.map(|chunks| (self.device.clone(), chunks)))
+    ) -> Result<Option<(DeviceState, Vec<Chunk>)>> {
+        let chunks = Run::new(self.clone(), context).in_place().await?;
+        Ok(chunks.map(|chunks| (self.assignment.device.clone(), chunks)))
     }
 
     /// The pipelines and the Parquet scans as they ran or, before that, as they are planned.
     fn pipelines(&self) -> Vec<String> {
-        self.last_run.lock().pipelines.clone().unwrap_or_else(|| {
-            let fragment = &self.route.fragment;
-            match shape(fragment, PlanInput::all(fragment, &self.inputs, None)) {
-                Ok((pipeline, _)) => {
-                    [pipeline.explain(&fragment.outputs, None), self.route.parquet.lines()].concat()
-                }
-                Err(error) => vec![error.to_string()],
-            }
-        })
+        let (plan, last_run) = (&self.plan, self.last_run.lock());
+        let (report, accounts) = match &last_run.costs {
+            Some((report, accounts)) => (Some(report), accounts),
+            None => (None, &plan.forecast),
+        };
+        [plan.pipeline.explain(&plan.fragment.outputs, report), accounts.lines()].concat()
     }
 }
 
 impl DisplayAs for GpuExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let device = &self.device.info().name;
+        let (device, times) =
+            (&self.assignment.device.device.info().name, self.assignment.route.times);
         let fallback =
             self.fallback_reason().map(|reason| format!("fell back to the CPU: {reason}"));
         let lines = self.pipelines().into_iter().chain(fallback);
         if format == DisplayFormatType::TreeRender {
             // The tree is drawn from lines of key=value.
-            write!(f, "device={device}\n{}", self.route.times)?;
+            write!(f, "device={device}\n{times}")?;
             return lines.into_iter().try_for_each(|line| {
                 write!(f, "\n{}", line.replace('\n', " ").replacen(": ", "=", 1))
             });
         }
-        write!(f, "GpuExec: device={device}, {}", self.route.times)?;
+        write!(f, "GpuExec: device={device}, {times}")?;
         lines.into_iter().try_for_each(|line| write!(f, "\n    {line}"))
     }
 }
@@ -182,6 +153,7 @@ impl ExecutionPlan for GpuExec {
         Ok(Arc::new(Self {
             inputs,
             metrics: ExecutionPlanMetricsSet::new(),
+            has_run: Arc::default(),
             last_run: Arc::default(),
             ..Self::clone(&self)
         }))
@@ -195,7 +167,12 @@ impl ExecutionPlan for GpuExec {
         if partition != 0 {
             return internal_err!("GpuExec has one partition");
         }
-        Ok(run::start(self.clone(), context))
+        let output_rows = MetricBuilder::new(&self.metrics).output_rows(0);
+        // Nothing happens until the first batch is asked for.
+        let run = Run::new(self.clone(), context);
+        let batches = stream::once(async { run.batches() }).flatten();
+        let counted = batches.inspect_ok(move |batch| output_rows.add(batch.num_rows()));
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), counted)))
     }
 
     fn metrics(&self) -> Option<MetricsSet> {

@@ -11,8 +11,8 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
-use crate::fragment::Plan;
-use crate::route::CpuTiming;
+use super::CpuTiming;
+use crate::plans::Plan;
 
 /// Stands above a node, and carries the reason why that node is not on the device.
 #[derive(Debug)]

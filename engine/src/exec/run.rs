@@ -1,207 +1,219 @@
-//! One execution of a fragment. A worker drives the device, and hands batches over through a bounded
-//! channel. If it fails before any has left, the CPU takes over.
+//! One execution of a fragment. It waits for its memory, and then a thread of the runtime's drives the
+//! device. If that fails before any batch has left, the CPU takes over.
 
-use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::exec_datafusion_err;
-use datafusion::error::Result;
+use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricBuilder;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lanesql_gpu_ops::{Chunk, Error, HostLease, Job, Pipeline, Report};
-use tokio::sync::mpsc;
+use lanesql_gpu_ops::{Chunk, Error, HostLease, Job, Report, Result};
 
-use super::crowd::Presence;
-use super::host_memory::Pool;
-use super::input::{PlanInput, Reading};
-use super::riders::Riders;
-use super::{GpuExec, fallback};
-use crate::error::{decline, external, into_datafusion, is_device_fault};
-use crate::parquet::Accounts;
-use crate::shape::shape;
-use crate::worker::{Stop, StopOnDrop};
-use crate::{Mode, cache};
+use super::output::Output;
+use super::{CpuTiming, GpuExec, fallback};
+use crate::error::{allows_fallback, decline, external, into_datafusion};
+use crate::input::cached::{Pinning, loadable_bytes};
+use crate::input::{PassThrough, ReadContext, RunInputs};
+use crate::options::Mode;
+use crate::plans::nodes;
+use crate::plans::scans::{can_replay, is_stored_table, table_source};
+use crate::route::planned_memory;
+use crate::runtime::{Dependence, Permit, Request, TaskGroup};
 
-/// A fragment that runs out of memory starts again without the cache, planning for these shares of
-/// the limit in turn. Its estimates may have been off, or other queries may hold the rest.
-const RETRY_SHARES: [usize; 3] = [1, 4, SMALLEST_SHARE];
-
-/// Among others a fragment plans for an equal share, but for no less than this one.
-const SMALLEST_SHARE: usize = 16;
-
-/// Runs a pipeline, and does something with its rows.
-type Sink<'a> = &'a dyn Fn(&Pipeline, &Job) -> Result<(), Error>;
+/// Inputs that are loaded into the cache at once, where there is memory for it.
+const LOADS_AT_ONCE: usize = 4;
 
 pub struct Run {
     exec: GpuExec,
-    context: Arc<TaskContext>,
-    stop: Stop,
+    session: Arc<TaskContext>,
+    tasks: TaskGroup,
+    is_warm_up: bool,
     /// Whether any input plan has been executed.
-    read_input: Arc<AtomicBool>,
-    sent_rows: Arc<AtomicBool>,
-    riders: Arc<Riders>,
+    has_read_input: Arc<AtomicBool>,
+    has_sent_rows: AtomicBool,
 }
 
-/// The fragment's batches. Nothing happens until the first is asked for.
-pub fn start(exec: GpuExec, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-    let schema = exec.schema();
-    let output_rows = MetricBuilder::new(&exec.metrics).output_rows(0);
-    let run = Arc::new(Run::new(exec, context, Stop::default()));
-    let batches = stream::once(async move { run.batches() }).flatten();
-    Box::pin(RecordBatchStreamAdapter::new(
-        schema,
-        batches.inspect_ok(move |batch| output_rows.add(batch.num_rows())),
-    ))
+/// A run that has its memory and its inputs.
+struct Admitted<'a> {
+    job: &'a Job,
+    permit: &'a Permit,
+    context: &'a ReadContext,
 }
 
 impl Run {
-    pub fn new(exec: GpuExec, context: Arc<TaskContext>, stop: Stop) -> Self {
-        Self {
-            exec,
-            context,
-            stop,
-            read_input: Arc::default(),
-            sent_rows: Arc::default(),
-            riders: Arc::default(),
-        }
+    pub fn new(exec: GpuExec, session: Arc<TaskContext>) -> Self {
+        let (tasks, (has_read_input, has_sent_rows)) =
+            (exec.plan.options.runtime().task_group(), Default::default());
+        Self { exec, session, tasks, is_warm_up: false, has_read_input, has_sent_rows }
     }
 
-    /// Runs the fragment for the sake of the kernels and columns that it leaves behind.
-    pub fn rehearse(&self) -> Result<(), Error> {
-        self.read_input.store(true, Ordering::Relaxed);
-        let (job, cache) = (Job::new(&self.exec.device), self.exec.route.options.cache());
-        self.attempt(job, cache, &|pipeline, job| self.download(pipeline, job, |_| Ok(())))
-            .map(drop)
+    /// Runs the fragment on this task, for the sake of the kernels and columns that it leaves behind.
+    pub fn warm_up(self, tasks: TaskGroup) -> Result<()> {
+        let run = Self { tasks, is_warm_up: true, ..self };
+        run.on_device(|admitted| run.download(admitted, |_, _| Ok(())))
     }
 
     /// The fragment's rows, left on the device. None if they are too large to stay there, or the
     /// device has failed: an ordinary execution knows what to do then.
-    pub async fn in_place(self) -> Result<Option<Vec<Chunk>>> {
-        let guard = StopOnDrop(self.stop.clone());
-        let kept = guard.0.spawn(move || {
-            let kept = RefCell::new(Vec::new());
-            self.on_device(&|pipeline, job| {
-                let (mut chunks, mut bytes) = (Vec::new(), 0);
-                for chunk in pipeline.chunks(job, &self.exec.route.fragment.outputs)? {
-                    bytes += chunks.push_mut(chunk?.shrunk(job)?).size_in_bytes();
-                    if bytes > cache::allowance(job.device()) / 2 {
-                        return Err(decline!("its rows are too large to stay on the device"));
-                    }
-                }
-                // A kernel that has failed shows it only when something waits for it.
-                job.finish()?;
-                kept.replace(chunks);
-                Ok(())
-            })?;
-            Ok(kept.take())
-        });
-        match kept.await {
-            Err(error) if is_device_fault(&error) => Ok(None),
+    pub async fn in_place(self) -> DataFusionResult<Option<Vec<Chunk>>> {
+        let chunks = self.tasks.clone().run(move |_| self.on_device(|run| self.keep(run.job)));
+        match chunks.await {
+            Err(error) if allows_fallback(&error) => Ok(None),
             outcome => outcome.map(Some).map_err(into_datafusion),
         }
     }
 
-    fn batches(self: Arc<Self>) -> BoxStream<'static, Result<RecordBatch>> {
-        let (sender, mut receiver) = mpsc::channel(1);
-        let stop = StopOnDrop(self.stop.clone());
-        let run = self.clone();
-        let worker = self.stop.spawn(move || {
-            let send = |batch| {
-                run.sent_rows.store(true, Ordering::Relaxed);
-                run.stop.wait(sender.send(batch))?.map_err(|_| Error::Cancelled)
-            };
-            run.on_device(&|pipeline, job| run.download(pipeline, job, send))
+    /// The fragment's batches. Dropping the stream cancels the run.
+    pub fn batches(self) -> BoxStream<'static, DataFusionResult<RecordBatch>> {
+        let (output, from_device) = Output::new(self.session.session_config().batch_size().max(1));
+        let (guard, run) = (self.tasks.cancel_on_drop(), Arc::new(self));
+        let on_device = run.tasks.spawn({
+            let run = run.clone();
+            move || run.on_device(|admitted| run.send_to(&output, admitted))
         });
-        let batch_size = self.context.session_config().batch_size();
         let afterwards = async move {
-            let outcome = worker.await;
-            drop(stop);
+            let outcome = on_device.await;
+            drop(guard);
             match outcome {
                 Ok(()) => Ok(stream::empty().boxed()),
-                Err(error) => self.on_cpu(error).map(StreamExt::boxed),
+                Err(error) => run.on_cpu(error).map(StreamExt::boxed),
             }
         };
-        let from_device = stream::poll_fn(move |task| receiver.poll_recv(task));
-        let sliced = from_device.flat_map(move |batch| stream::iter(slices(batch, batch_size)));
-        sliced.map(Ok).chain(stream::once(afterwards).try_flatten()).boxed()
+        from_device.map(Ok).chain(stream::once(afterwards).try_flatten()).boxed()
     }
 
-    fn on_device(&self, sink: Sink) -> Result<(), Error> {
-        let (exec, start) = (&self.exec, Instant::now());
-        let device = exec.device.clone();
-        let attempt = |share: usize, cache, presence: Presence| {
-            let job = Job::new(&device).with_working_memory(
-                device.memory_limit() / share.max(presence.crowd.min(SMALLEST_SHARE)),
-            );
-            job.allow_compiling(exec.may_compile);
-            self.attempt(job, cache, sink)
-        };
-        let mut outcome = attempt(1, exec.route.options.cache(), Presence::now());
-        for share in RETRY_SHARES {
-            if let Err(Error::OutOfMemory(why)) = &outcome
-                && self.obstacle_to_restarting().is_none()
-            {
-                tracing::debug!(why, share, "a fragment starts again");
-                MetricBuilder::new(&exec.metrics).counter("restarts", 0).add(1);
-                outcome = attempt(share, false, Presence::once_alone(&self.stop));
-            }
-        }
-        MetricBuilder::new(&exec.metrics).elapsed_compute(0).add_elapsed(start);
-        outcome.map(|report| exec.route.ran_on_device(start.elapsed(), &report))
-    }
+    /// Has `sink` run the pipelines, once there is memory for them.
+    fn on_device<T>(&self, sink: impl FnOnce(Admitted) -> Result<T>) -> Result<T> {
+        let (exec, arrival) = (&self.exec, Instant::now());
+        let admission = exec.assignment.device.admission.clone();
+        let permit = Arc::new(self.tasks.wait(admission.admit(self.request()))?);
+        let metric = || MetricBuilder::new(&exec.metrics);
+        metric().subset_time("admission_time", 0).add_elapsed(arrival);
 
-    fn attempt(&self, job: Job, cache: bool, sink: Sink) -> Result<Report, Error> {
-        let (exec, host) = (&self.exec, Pool::of(&self.context));
-        let job = self.stop.cancelling(job.with_host_memory(host.clone()));
-        let reading = Reading {
-            context: self.context.clone(),
-            stop: self.stop.clone(),
-            host,
-            cache_allowance: cache
-                .then(|| Arc::new(AtomicUsize::new(cache::allowance(&exec.device)))),
-            executed: self.read_input.clone(),
-            riders: self.riders.clone(),
-            accounts: Accounts::default(),
-        };
-        let plans = match self.read_input.load(Ordering::Relaxed) {
-            true => fallback::afresh(&exec.inputs).map_err(external)?,
-            false => exec.inputs.clone(),
-        };
-        let (pipeline, _) = shape(
-            &exec.route.fragment,
-            PlanInput::all(&exec.route.fragment, &plans, Some(&reading)),
-        )?;
-        let outcome = sink(&pipeline, &job);
-        job.cancel();
-        self.riders.clear();
+        let (start, tasks) = (Instant::now(), self.tasks.subgroup());
+        let read_ahead = tasks.cancel_on_drop();
+        let has_executed = self.has_read_input.clone();
+        let context = ReadContext { has_executed, ..ReadContext::new(self.session.clone(), tasks) };
+        let job = self.job(&context, &permit);
+        let outcome = self
+            .with_inputs(job.clone(), &context, &permit)
+            .and_then(|job| sink(Admitted { job: &job, permit: &permit, context: &context }));
+        drop(read_ahead);
 
         let report = job.report();
         self.record(&report);
-        let pipelines = pipeline.explain(&exec.route.fragment.outputs, Some(&report));
-        exec.last_run.lock().pipelines = Some([pipelines, reading.accounts.lines()].concat());
-        outcome.map(|()| report)
+        metric().elapsed_compute(0).add_elapsed(start);
+        if outcome.is_ok() && !self.is_warm_up {
+            exec.observer.ran_on_device(start.elapsed(), permit.most_wanted(), &report);
+        }
+        exec.last_run.lock().costs = Some((report, context.accounts));
+        outcome
+    }
+
+    fn request(&self) -> Request {
+        let (assignment, nodes) =
+            (&self.exec.assignment, || self.exec.inputs.iter().flat_map(nodes));
+        let dependence = if nodes().any(|node| node.children().is_empty() && !is_stored_table(node))
+        {
+            Dependence::Unknown
+        } else if nodes().any(|node| node.is::<GpuExec>()) {
+            Dependence::NestedFragments
+        } else {
+            Dependence::None
+        };
+        let wanted = assignment.route.memory.reservation.min(self.planned_memory());
+        let request = Request::new(&assignment.device.device, wanted, dependence);
+        Request { is_nested: assignment.is_nested, ..request }
+    }
+
+    fn planned_memory(&self) -> usize {
+        planned_memory(self.exec.assignment.device.device.memory_limit())
+    }
+
+    /// Whether independent pipelines run at once.
+    fn overlaps(&self) -> bool {
+        !self.is_warm_up && self.exec.assignment.route.memory.for_overlap <= self.planned_memory()
+    }
+
+    fn job(&self, context: &ReadContext, permit: &Arc<Permit>) -> Job {
+        let (tasks, device) = (&context.tasks, &self.exec.assignment.device.device);
+        let job = if self.is_warm_up { tasks.background_job(device) } else { tasks.job(device) };
+        job.allow_compiling(self.exec.assignment.may_compile);
+        let job = if self.overlaps() { job.with_executor(tasks.executor()) } else { job };
+        job.with_working_memory(self.planned_memory())
+            .with_reservation(permit.clone())
+            .with_host_memory(context.host.clone())
+    }
+
+    /// `job`, with the inputs that its pipelines will look for. Those that can be are in the cache now.
+    fn with_inputs(&self, job: Job, context: &ReadContext, permit: &Arc<Permit>) -> Result<Job> {
+        let exec = &self.exec;
+        let plans = if exec.has_run.swap(true, Ordering::Relaxed) || self.is_warm_up {
+            fallback::afresh(&exec.inputs).map_err(external)?
+        } else {
+            exec.inputs.clone()
+        };
+        let (pinned, bytes) = if exec.plan.options.cache() {
+            let pinning = Pinning {
+                context: context.clone(),
+                cache: exec.assignment.device.cache.clone(),
+                reservation: permit.clone(),
+                memory: self.planned_memory(),
+                width: if self.overlaps() { LOADS_AT_ONCE } else { 1 },
+            };
+            let scans = exec.plan.fragment.root.scans();
+            pinning.pin(
+                &job,
+                plans.iter().zip(scans.iter().map(|scan| scan.encoded_bytes() as usize)),
+            )?
+        } else {
+            (plans.iter().map(|_| None).collect(), 0)
+        };
+        let datasets = plans.iter().filter_map(|plan| table_source(plan)?.rows.resident_bytes());
+        let job = job.with_inputs_of(bytes + datasets.sum::<usize>());
+        Ok(job.with_state(Arc::new(RunInputs { context: context.clone(), plans, pinned })))
+    }
+
+    fn keep(&self, job: &Job) -> Result<Vec<Chunk>> {
+        let (plan, mut chunks, mut bytes) = (&self.exec.plan, Vec::new(), 0);
+        for chunk in plan.pipeline.chunks(job, &plan.fragment.outputs)? {
+            bytes += chunks.push_mut(chunk?.shrunk(job)?).size_in_bytes();
+            // The next job must be able to keep its own rows beside these.
+            if bytes > loadable_bytes(job.device().memory_limit()) / 2 {
+                return Err(decline!("its rows are too large to stay on the device"));
+            }
+        }
+        // A kernel that has failed shows it only when something waits for it.
+        job.finish().map(|()| chunks)
+    }
+
+    fn send_to(&self, output: &Output, admitted: Admitted) -> Result<()> {
+        let Admitted { job, permit, .. } = admitted;
+        self.download(admitted, |batch, lease| {
+            // From here on there is no going back to the CPU.
+            job.allow_compiling(true);
+            self.has_sent_rows.store(true, Ordering::Relaxed);
+            self.tasks.wait(output.send(batch, lease, permit))?
+        })
     }
 
     fn download(
         &self,
-        pipeline: &Pipeline,
-        job: &Job,
-        send: impl Fn((RecordBatch, HostLease)) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let (schema, outputs) = (self.exec.schema(), self.exec.route.fragment.device_outputs());
-        for batch in pipeline.batches(job, &outputs, Riders::with_handles(&schema))? {
+        run: Admitted,
+        send: impl Fn(RecordBatch, HostLease) -> Result<()>,
+    ) -> Result<()> {
+        let (plan, schema) = (&self.exec.plan, self.exec.schema());
+        for batch in
+            plan.pipeline.batches(run.job, &plan.outputs, PassThrough::with_handles(&schema))?
+        {
             let (batch, lease) = batch?;
             if batch.num_rows() > 0 {
-                let batch = self.riders.rejoin(batch, &schema)?;
-                // From here on there is no going back to the CPU.
-                job.allow_compiling(true);
-                send((batch, lease))?;
+                send(run.context.pass_through.rejoin(batch, &schema)?, lease)?;
             }
         }
         Ok(())
@@ -220,42 +232,33 @@ impl Run {
         metric().subset_time("download_time", 0).add_duration(report.download_time);
     }
 
-    fn obstacle_to_restarting(&self) -> Option<&'static str> {
-        if self.sent_rows.load(Ordering::Relaxed) {
+    /// Why the CPU may not take over, if it may not.
+    fn obstacle_to_fallback(&self) -> Option<&'static str> {
+        if self.exec.plan.options.mode() == Mode::Require {
+            return Some("gpu.mode is 'require'");
+        }
+        if self.has_sent_rows.load(Ordering::Relaxed) {
             return Some("rows have already been returned");
         }
-        let is_spent = self.read_input.load(Ordering::Relaxed)
-            && !self.exec.inputs.iter().all(fallback::can_replay);
+        let is_spent =
+            self.has_read_input.load(Ordering::Relaxed) && !self.exec.inputs.iter().all(can_replay);
         is_spent.then_some("an input cannot be read twice")
     }
 
     /// The replaced plan's batches, if the CPU may take over after `error`.
-    fn on_cpu(&self, error: Error) -> Result<SendableRecordBatchStream> {
-        if !is_device_fault(&error) {
+    fn on_cpu(&self, error: Error) -> DataFusionResult<SendableRecordBatchStream> {
+        if !allows_fallback(&error) {
             return Err(into_datafusion(error));
         }
-        self.exec.route.failed_on_device();
-        let forbidden =
-            (self.exec.route.options.mode() == Mode::Require).then_some("gpu.mode is 'require'");
-        if let Some(obstacle) = forbidden.or(self.obstacle_to_restarting()) {
+        self.exec.observer.failed_on_device();
+        if let Some(obstacle) = self.obstacle_to_fallback() {
             return Err(exec_datafusion_err!(
                 "{error}; the CPU cannot take over, because {obstacle}"
             ));
         }
         tracing::warn!(%error, "a fragment falls back to the CPU");
         self.exec.last_run.lock().fallback_reason = Some(error.to_string());
-        let batches = fallback::execute(&self.exec, self.context.clone())?;
-        Ok(self.exec.route.clone().timing_cpu(1).watch(batches, self.context.clone()))
+        let batches = fallback::execute(&self.exec, self.session.clone())?;
+        Ok(CpuTiming::new(self.exec.observer.clone(), 1).watch(batches, self.session.clone()))
     }
-}
-
-/// The batch in slices of `rows` rows. Its lease lasts until the last has been taken.
-fn slices(
-    (batch, lease): (RecordBatch, HostLease),
-    rows: usize,
-) -> impl Iterator<Item = RecordBatch> {
-    (0..batch.num_rows()).step_by(rows.max(1)).map(move |start| {
-        let _held = &lease;
-        batch.slice(start, rows.max(1).min(batch.num_rows() - start))
-    })
 }

@@ -7,18 +7,23 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Math, Result};
 
+use super::Dictionaries;
 use super::expr::{Physical, Scope, constant};
 use super::sets::Sets;
-use super::{built_in, exchanged, lower_input, phases};
+use super::{exchanged, lower_input, phases};
 use crate::error::{decline, external};
-use crate::fragment::{Fragment, Node, Order, Plan};
+use crate::fragment::{Fragment, Node, Order};
+use crate::plans::Plan;
 use crate::udf::Reduce;
+use crate::udf::built_in;
 use crate::udf::own::OwnAggregate;
 
-pub fn lower_aggregate(aggregate: &AggregateExec) -> Result<Fragment> {
+pub fn lower_aggregate(aggregate: &AggregateExec, dictionaries: Dictionaries) -> Result<Fragment> {
     // An aggregate's own limit is only a hint: the sort or limit that it came from is still above.
-    let Some(first) = first_phase(aggregate)? else { return lower_final_phase(aggregate) };
-    let (input, groups) = (lower_input(first.input())?, first.group_expr());
+    let Some(first) = first_phase(aggregate)? else {
+        return lower_final_phase(aggregate, dictionaries);
+    };
+    let (input, groups) = (lower_input(first.input(), dictionaries)?, first.group_expr());
     let scope = Scope::of(&input);
     let is_partial = *aggregate.mode() == AggregateMode::Partial;
     let values = scope.lower_all(groups.expr().iter().map(|(key, _)| key))?;
@@ -83,8 +88,8 @@ fn lower_calls(
 }
 
 /// A final phase whose input is the keys and states that another process has made.
-fn lower_final_phase(aggregate: &AggregateExec) -> Result<Fragment> {
-    let input = lower_input(aggregate.input())?;
+fn lower_final_phase(aggregate: &AggregateExec, dictionaries: Dictionaries) -> Result<Fragment> {
+    let input = lower_input(aggregate.input(), dictionaries)?;
     let keys = aggregate.group_expr().expr().iter().map(|(key, _)| key);
     let (mut grouping, keys) = grouped_by(Scope::of(&input).lower_all(keys)?)?;
     let mut outputs = key_columns(&keys);
@@ -120,7 +125,7 @@ fn first_phase<'a>(last: &'a AggregateExec) -> Result<Option<&'a AggregateExec>>
         _ => return Ok(Some(last)),
     }
     let mut below = last.input();
-    // A sort between the two gives the final phase an order, which is then owed.
+    // A sort between the two gives the final phase an order, which is then required.
     let sorted = |plan: &'a Plan| plan.downcast_ref::<SortExec>().map(SortExec::input);
     while let Some(input) = exchanged(below).or(sorted(below)).filter(|_| below.fetch().is_none()) {
         below = input;

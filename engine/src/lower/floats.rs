@@ -8,7 +8,7 @@ use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_plan::expressions::{CastExpr, Literal, TryCastExpr};
 
 use super::expr::Physical;
-use crate::fragment::Plan;
+use crate::plans::Plan;
 
 /// For the nodes of `plan` down to its `inputs`. Every float comes from a column, a constant, a cast or a call.
 pub fn has_floats(plan: &Plan, inputs: &[Plan]) -> bool {

@@ -11,10 +11,12 @@ use datafusion::physical_plan::joins::{
 use datafusion::physical_plan::sorts::sort::SortExec;
 use lanesql_gpu_ops::{Comparison, Expr, JoinKind, Result};
 
+use super::Dictionaries;
 use super::expr::Scope;
 use super::{lower_input, projected};
 use crate::error::decline;
-use crate::fragment::{FixedJoin, Fragment, Node, Order, Plan};
+use crate::fragment::{FixedJoin, Fragment, Node, Order};
+use crate::plans::Plan;
 
 /// What DataFusion's kinds of join node have in common.
 struct Conditions<'a> {
@@ -33,7 +35,7 @@ const CROSS: Conditions = Conditions {
     null_aware: false,
 };
 
-pub fn lower_hash_join(join: &HashJoinExec) -> Result<Fragment> {
+pub fn lower_hash_join(join: &HashJoinExec, dictionaries: Dictionaries) -> Result<Fragment> {
     let conditions = Conditions {
         join_type: *join.join_type(),
         on: join.on(),
@@ -41,11 +43,17 @@ pub fn lower_hash_join(join: &HashJoinExec) -> Result<Fragment> {
         nulls_match: join.null_equality() == NullEquality::NullEqualsNull,
         null_aware: join.null_aware,
     };
-    Ok(projected(lower_join(join.left(), join.right(), conditions)?, join.projection.as_deref()))
+    Ok(projected(
+        lower_join(join.left(), join.right(), conditions, dictionaries)?,
+        join.projection.as_deref(),
+    ))
 }
 
 /// On the device it is a hash join, which needs no sorts before it and keeps no order.
-pub fn lower_sort_merge_join(join: &SortMergeJoinExec) -> Result<Fragment> {
+pub fn lower_sort_merge_join(
+    join: &SortMergeJoinExec,
+    dictionaries: Dictionaries,
+) -> Result<Fragment> {
     let conditions = Conditions {
         join_type: join.join_type(),
         on: join.on(),
@@ -58,22 +66,34 @@ pub fn lower_sort_merge_join(join: &SortMergeJoinExec) -> Result<Fragment> {
             .filter(|sort| ExecutionPlan::fetch(*sort).is_none())
             .map_or(side, SortExec::input)
     });
-    Ok(Fragment { order: Order::Any, ..lower_join(left, right, conditions)? })
+    Ok(Fragment { order: Order::Any, ..lower_join(left, right, conditions, dictionaries)? })
 }
 
-pub fn lower_nested_loop_join(join: &NestedLoopJoinExec) -> Result<Fragment> {
+pub fn lower_nested_loop_join(
+    join: &NestedLoopJoinExec,
+    dictionaries: Dictionaries,
+) -> Result<Fragment> {
     let conditions = Conditions { join_type: *join.join_type(), filter: join.filter(), ..CROSS };
-    Ok(projected(lower_join(join.left(), join.right(), conditions)?, join.projection().as_deref()))
+    Ok(projected(
+        lower_join(join.left(), join.right(), conditions, dictionaries)?,
+        join.projection().as_deref(),
+    ))
 }
 
-pub fn lower_cross_join(join: &CrossJoinExec) -> Result<Fragment> {
-    lower_join(join.left(), join.right(), CROSS)
+pub fn lower_cross_join(join: &CrossJoinExec, dictionaries: Dictionaries) -> Result<Fragment> {
+    lower_join(join.left(), join.right(), CROSS, dictionaries)
 }
 
-fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragment> {
+fn lower_join(
+    left: &Plan,
+    right: &Plan,
+    conditions: Conditions,
+    dictionaries: Dictionaries,
+) -> Result<Fragment> {
     use JoinType::*;
     let Conditions { join_type, nulls_match, null_aware, .. } = conditions;
-    let (mut left, mut right) = (lower_input(left)?, lower_input(right)?);
+    let (mut left, mut right) =
+        (lower_input(left, dictionaries)?, lower_input(right, dictionaries)?);
     if matches!(join_type, Right | Full) {
         left = with_plain_outputs(left)?;
     }
@@ -94,9 +114,11 @@ fn lower_join(left: &Plan, right: &Plan, conditions: Conditions) -> Result<Fragm
 
     // DataFusion's joins keep the order of the right side, if any: the caller finds out which do.
     // Where the left side's columns are kept too, its order settles the ties.
-    let order = match (right.order.clone().owed(), left.order.clone().owed()) {
-        (Order::Owed(Ok(first)), Order::Owed(then)) if matches!(join_type, Inner | Right) => {
-            Order::Owed(then.map(|then| [first, then].concat()))
+    let order = match (right.order.clone().required(), left.order.clone().required()) {
+        (Order::Required(Ok(first)), Order::Required(then))
+            if matches!(join_type, Inner | Right) =>
+        {
+            Order::Required(then.map(|then| [first, then].concat()))
         }
         (order, _) => order,
     };

@@ -1,7 +1,6 @@
 //! Lowering: from the nodes of a physical plan to a fragment, or to the reason why not.
 
 mod aggregate;
-pub mod built_in;
 mod dataset;
 mod expr;
 mod floats;
@@ -12,7 +11,7 @@ mod scan;
 mod sets;
 mod window;
 
-use crate::exec::guard::GuardExec;
+use crate::plans::guard::GuardExec;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::buffer::BufferExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -43,16 +42,20 @@ use expr::Scope;
 pub use floats::has_floats;
 pub use order::{has_order, has_partition_constants};
 pub use phases::gives_states;
-pub use scan::{source_rows, statistics};
 
 use crate::error::decline;
-use crate::fragment::{Fragment, Node, Order, Plan};
+use crate::fragment::{Fragment, Node, Order};
+use crate::plans::Plan;
 
 /// The deepest plan that is lowered, which bounds the recursion here and in the operators.
 const MAX_DEPTH: usize = 200;
 
+/// All that lowering needs beyond the plan: for a scan of files, the positions of the columns that
+/// are known to be dictionary codes on the device.
+pub type Dictionaries<'a> = &'a dyn Fn(&Plan) -> Vec<usize>;
+
 /// The largest fragment that has `plan` at its root, with its rows in the order that `plan` promises.
-pub fn lower(plan: &Plan) -> Result<Fragment> {
+pub fn lower(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
     if plan.boundedness().is_unbounded() {
         return Err(decline!("the input is unbounded"));
     }
@@ -62,13 +65,13 @@ pub fn lower(plan: &Plan) -> Result<Fragment> {
     if is_union(plan) {
         return Err(decline!("its inputs are routed one by one"));
     }
-    let fragment = lower_node(plan)?;
+    let fragment = lower_node(plan, dictionaries)?;
     if let Some(output) =
         fragment.device_outputs().iter().find(|output| !is_supported(output.data_type()))
     {
         return Err(decline!("type {} has no device encoding", output.data_type()));
     }
-    order::settled(fragment, plan)
+    order::enforced(fragment, plan)
 }
 
 fn is_deeper_than(plan: &Plan, depth: usize) -> bool {
@@ -114,63 +117,63 @@ fn exchanged(plan: &Plan) -> Option<&Plan> {
 }
 
 /// A node's input: more of the fragment if it can be lowered, and otherwise its rows from the CPU.
-fn lower_input(plan: &Plan) -> Result<Fragment> {
-    lower_node(plan).or_else(|_| scan::streamed(plan))
+fn lower_input(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
+    lower_node(plan, dictionaries).or_else(|_| scan::streamed(plan, dictionaries))
 }
 
-fn lower_node(plan: &Plan) -> Result<Fragment> {
+fn lower_node(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
     let mut fragment = if let Some(input) = exchanged(plan) {
-        lower_input(input)?
+        lower_input(input, dictionaries)?
     } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
-        lower_filter(filter)?
+        lower_filter(filter, dictionaries)?
     } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-        let input = lower_input(projection.input())?;
+        let input = lower_input(projection.input(), dictionaries)?;
         let outputs =
             Scope::of(&input).lower_all(projection.expr().iter().map(|output| &output.expr))?;
         Fragment { outputs, ..input }
     } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
-        aggregate::lower_aggregate(aggregate)?
+        aggregate::lower_aggregate(aggregate, dictionaries)?
     } else if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
-        join::lower_hash_join(join)?
+        join::lower_hash_join(join, dictionaries)?
     } else if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>() {
-        join::lower_nested_loop_join(join)?
+        join::lower_nested_loop_join(join, dictionaries)?
     } else if let Some(join) = plan.downcast_ref::<SortMergeJoinExec>() {
-        join::lower_sort_merge_join(join)?
+        join::lower_sort_merge_join(join, dictionaries)?
     } else if let Some(join) = plan.downcast_ref::<CrossJoinExec>() {
-        join::lower_cross_join(join)?
+        join::lower_cross_join(join, dictionaries)?
     } else if let Some(unnest) = plan.downcast_ref::<UnnestExec>() {
-        dataset::lower_unnest(unnest)?
+        dataset::lower_unnest(unnest, dictionaries)?
     } else if let Some(window) = plan.downcast_ref::<WindowAggExec>() {
-        window::lower_window(window.input(), window.window_expr(), true)?
+        window::lower_window(window.input(), window.window_expr(), true, dictionaries)?
     } else if let Some(window) = plan.downcast_ref::<BoundedWindowAggExec>() {
         let is_sorted = window.input_order_mode == InputOrderMode::Sorted;
-        window::lower_window(window.input(), window.window_expr(), is_sorted)?
+        window::lower_window(window.input(), window.window_expr(), is_sorted, dictionaries)?
     } else if is_union(plan) {
-        lower_union(plan)?
+        lower_union(plan, dictionaries)?
     } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
-        order::lower_sort(plan, sort.input(), sort.expr())?
+        order::lower_sort(plan, sort.input(), sort.expr(), dictionaries)?
     } else if let Some(sort) = plan.downcast_ref::<PartialSortExec>() {
-        order::lower_sort(plan, sort.input(), sort.expr())?
+        order::lower_sort(plan, sort.input(), sort.expr(), dictionaries)?
     } else if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() {
-        let input = order::settled(lower_input(limit.input())?, plan)?;
+        let input = order::enforced(lower_input(limit.input(), dictionaries)?, plan)?;
         return Ok(limited(input, limit.skip(), limit.fetch()));
     } else if let Some(limit) = plan.downcast_ref::<LocalLimitExec>() {
-        lower_input(limit.input())?
+        lower_input(limit.input(), dictionaries)?
     } else {
-        return scan::lower_scan(plan);
+        return scan::lower_scan(plan, dictionaries);
     };
     fragment.computes |= computes(plan);
     check_types(&mut fragment, plan)?;
     order::follow(&mut fragment, plan);
     // A limit on each partition is only ever a bound under a limit on all, so one limit serves.
     match plan.fetch().filter(|_| !has_partition_constants(plan)) {
-        Some(fetch) => Ok(limited(order::settled(fragment, plan)?, 0, Some(fetch))),
+        Some(fetch) => Ok(limited(order::enforced(fragment, plan)?, 0, Some(fetch))),
         None => Ok(fragment),
     }
 }
 
-fn lower_filter(filter: &FilterExec) -> Result<Fragment> {
-    let mut input = lower_input(filter.input())?;
+fn lower_filter(filter: &FilterExec, dictionaries: Dictionaries) -> Result<Fragment> {
+    let mut input = lower_input(filter.input(), dictionaries)?;
     let condition = Scope::of(&input).lower(filter.predicate())?;
     if let Node::JoinGraph { conditions, .. } = &mut input.root {
         conditions.extend(condition.conjuncts());
@@ -184,8 +187,12 @@ fn is_union(plan: &Plan) -> bool {
     plan.is::<UnionExec>() || plan.is::<InterleaveExec>()
 }
 
-fn lower_union(plan: &Plan) -> Result<Fragment> {
-    let inputs: Vec<_> = plan.children().into_iter().map(lower_input).collect::<Result<_>>()?;
+fn lower_union(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
+    let inputs: Vec<_> = plan
+        .children()
+        .into_iter()
+        .map(|input| lower_input(input, dictionaries))
+        .collect::<Result<_>>()?;
     let mut union = Union::new();
     let value = |position: usize| {
         union.value(&Vec::from_iter(inputs.iter().map(|input| input.outputs[position].clone())))

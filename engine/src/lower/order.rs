@@ -10,14 +10,21 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use lanesql_gpu_ops::{Result, SortKey, is_supported};
 
+use super::Dictionaries;
 use super::expr::Scope;
 use super::lower_input;
 use crate::error::decline;
-use crate::fragment::{Fragment, Node, Order, Plan};
-use crate::source::{file_source, memory_source, provided_source};
+use crate::fragment::{Fragment, Node, Order};
+use crate::plans::Plan;
+use crate::plans::scans::{file_source, memory_source, table_source};
 
-pub fn lower_sort(plan: &Plan, input: &Plan, ordering: &LexOrdering) -> Result<Fragment> {
-    let input = lower_input(input)?;
+pub fn lower_sort(
+    plan: &Plan,
+    input: &Plan,
+    ordering: &LexOrdering,
+    dictionaries: Dictionaries,
+) -> Result<Fragment> {
+    let input = lower_input(input, dictionaries)?;
     let keys = sort_keys(ordering, &input)?;
     // Only the merge above it knows all of the keys.
     if has_partition_constants(plan) {
@@ -53,12 +60,12 @@ pub fn sorted(input: Fragment, keys: Vec<SortKey>) -> Fragment {
 /// Brings the fragment's order up to date with `plan`, which is now its root.
 pub fn follow(fragment: &mut Fragment, plan: &Plan) {
     let shuffles = !plan.children().is_empty() && !plan.maintains_input_order().contains(&true);
-    if shuffles && matches!(fragment.order, Order::Owed(_)) {
+    if shuffles && matches!(fragment.order, Order::Required(_)) {
         fragment.order = Order::Any;
     }
     let merge = plan.downcast_ref::<SortPreservingMergeExec>();
-    let owed = match (&fragment.order, merge, plan.output_ordering()) {
-        (Order::Any | Order::Owed(_), Some(merge), _) => sort_keys(merge.expr(), fragment),
+    let required = match (&fragment.order, merge, plan.output_ordering()) {
+        (Order::Any | Order::Required(_), Some(merge), _) => sort_keys(merge.expr(), fragment),
         (Order::Any, None, Some(_)) if plan.equivalence_properties().oeq_class().len() > 1 => {
             Err(decline!("its rows are promised to be in several orders at once"))
         }
@@ -66,19 +73,19 @@ pub fn follow(fragment: &mut Fragment, plan: &Plan) {
         // An order from below is the better one: `plan` may have dropped some of its keys.
         _ => return,
     };
-    fragment.order = Order::Owed(owed.map_err(|why| why.to_string()));
+    fragment.order = Order::Required(required.map_err(|why| why.to_string()));
 }
 
 /// The fragment with its rows in any order that the parent of `plan` could rely on.
-pub fn settled(fragment: Fragment, plan: &Plan) -> Result<Fragment> {
+pub fn enforced(fragment: Fragment, plan: &Plan) -> Result<Fragment> {
     let is_observable =
         plan.output_ordering().is_some() || plan.output_partitioning().partition_count() == 1;
-    if is_observable { in_owed_order(fragment) } else { Ok(fragment) }
+    if is_observable { in_required_order(fragment) } else { Ok(fragment) }
 }
 
-pub fn in_owed_order(fragment: Fragment) -> Result<Fragment> {
+pub fn in_required_order(fragment: Fragment) -> Result<Fragment> {
     match fragment.order.clone() {
-        Order::Owed(keys) => Ok(sorted(fragment, keys.map_err(|why| decline!("{why}"))?)),
+        Order::Required(keys) => Ok(sorted(fragment, keys.map_err(|why| decline!("{why}"))?)),
         _ => Ok(fragment),
     }
 }
@@ -87,7 +94,7 @@ pub fn in_owed_order(fragment: Fragment) -> Result<Fragment> {
 pub fn is_sequence(plan: &Plan) -> bool {
     // What the device makes by itself comes in order, however the CPU would divide it.
     let is_whole = plan.output_partitioning().partition_count() == 1
-        || provided_source(plan).is_some_and(|source| source.rows.is_on(None));
+        || table_source(plan).is_some_and(|source| source.rows.is_on(None));
     is_whole && plan.exists(|node| Ok(has_order(node))).unwrap_or(true)
 }
 

@@ -7,9 +7,10 @@ use lanesql_gpu_ops::{Aggregate, Arithmetic, Expr, Grouping, Result};
 
 use super::aggregate::is_checked_sum;
 use super::aggregate::lower_call;
-use super::{built_in, exchanged};
+use super::exchanged;
 use crate::error::{decline, external};
-use crate::fragment::Plan;
+use crate::plans::Plan;
+use crate::udf::built_in;
 
 /// Whether the rows of `plan` are the states of a partial aggregate.
 pub fn gives_states(plan: &Plan) -> bool {

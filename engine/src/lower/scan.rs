@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{ScalarValue, Statistics};
 use datafusion::datasource::physical_plan::{
     FileScanConfig, FileScanConfigBuilder, FileSource, ParquetSource,
 };
@@ -14,16 +14,19 @@ use datafusion::datasource::source::DataSourceExec;
 use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_plan::expressions::{Column, Literal};
-use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use lanesql_gpu_ops::{Expr, Result, SortKey};
 
+use super::Dictionaries;
 use super::expr::{Physical, Scope};
 use super::order;
 use crate::error::{decline, external};
-use crate::exec::PeekedExec;
-use crate::fragment::{Fragment, Node, Order, Plan, Scan};
-use crate::source::{file_bytes, file_source, memory_source, parquet_source};
-use crate::{cache, parts};
+use crate::fragment::{Fragment, Node, Order, Scan};
+use crate::parts;
+use crate::plans::Plan;
+use crate::plans::peeked::PeekedExec;
+use crate::plans::scans::{
+    file_source, memory_source, parquet_source, rows_in, source_rows, statistics,
+};
 
 /// Rows of an in-memory table that are looked at to estimate its columns' ranges.
 const SAMPLE_ROWS: usize = 32;
@@ -34,15 +37,12 @@ const FEW_VALUES: usize = 4096;
 /// Where values repeat less often than this, to compute something for each is to compute it on the CPU.
 const FEWEST_REPEATS: usize = 4;
 
-/// The size of a row in a file that does not say how many it has.
-const GUESSED_ROW_BYTES: u64 = 100;
-
 /// An input of unknown size is taken to be large: to stream a small one costs little, and to
 /// build a table of a large one costs much.
 const UNKNOWN_ROWS: f64 = 1e9;
 
 /// The rows of `plan`, as an input.
-pub fn streamed(plan: &Plan) -> Result<Fragment> {
+pub fn streamed(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
     let schema = plan.schema();
     let (columns, outputs) = parts::columns(&schema)?;
     let (rows, spans) = match memory_source(plan) {
@@ -70,6 +70,8 @@ pub fn streamed(plan: &Plan) -> Result<Fragment> {
         row_number.as_ref().map_or(Order::Any, |row| Order::Holds(vec![SortKey::ascending(row)]));
     let is_guess = plan
         .exists(|node| Ok(node.downcast_ref::<PeekedExec>().is_some_and(|leaf| !leaf.has_ended())));
+    let has_stored_strings = file_source(plan).is_some()
+        && schema.fields().iter().any(|field| field.data_type().is_string());
     let scan = Scan {
         plan: plan.clone(),
         columns,
@@ -77,6 +79,7 @@ pub fn streamed(plan: &Plan) -> Result<Fragment> {
         rows: rows.map_or(UNKNOWN_ROWS, |rows| rows as f64),
         is_guess: is_guess.map_err(external)?,
         distinct,
+        dictionaries: if has_stored_strings { dictionaries(plan) } else { Vec::new() },
     };
     let mut fragment = Fragment { root: Node::Scan(scan), outputs, schema, order, computes: false };
     order::follow(&mut fragment, plan);
@@ -84,7 +87,7 @@ pub fn streamed(plan: &Plan) -> Result<Fragment> {
 }
 
 /// A Parquet scan that computes expressions: the device reads the stored columns and does that itself.
-pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
+pub fn lower_scan(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
     let Some((config, source, projection)) = parquet_source(plan)
         .and_then(|(config, source)| Some((config, source, source.projection()?)))
     else {
@@ -94,10 +97,13 @@ pub fn lower_scan(plan: &Plan) -> Result<Fragment> {
         });
     };
     if projection.iter().all(|output| is_stored(&output.expr)) {
-        return streamed(plan);
+        return streamed(plan, dictionaries);
     }
     let stored = projection.column_indices();
-    let input = streamed(&scan_of_columns(config, source, stored.clone()).map_err(external)?)?;
+    let input = streamed(
+        &scan_of_columns(config, source, stored.clone()).map_err(external)?,
+        dictionaries,
+    )?;
     let mut table = vec![Expr::from(false); source.table_schema().table_schema().fields().len()];
     for (position, column) in stored.into_iter().zip(&input.outputs) {
         table[position] = column.clone();
@@ -139,7 +145,7 @@ pub fn has_few_values(scan: &Scan, position: usize) -> bool {
             values.collect::<HashSet<_>>().len()
                 <= FEW_VALUES.min(scan.rows as usize / FEWEST_REPEATS)
         }
-        (Some(strings), None) if strings.is_string() => cache::has_dictionary(&scan.plan, position),
+        (Some(strings), None) if strings.is_string() => scan.dictionaries.contains(&position),
         _ => false,
     }
 }
@@ -161,39 +167,12 @@ fn scan_of_columns(
     Ok(DataSourceExec::from_data_source(builder.with_projection_indices(Some(columns))?.build()))
 }
 
-/// The rows that the scans under `plan` read, if that is known for any of them.
-pub fn source_rows(plan: &Plan) -> Option<usize> {
-    if !plan.children().is_empty() {
-        return plan.children().into_iter().filter_map(source_rows).reduce(usize::saturating_add);
-    }
-    if let Some(peeked) = plan.downcast_ref::<PeekedExec>() {
-        return Some(peeked.rows());
-    }
-    if let Some(memory) = memory_source(plan) {
-        return Some(rows_in(memory.partitions()));
-    }
-    statistics(plan)
-        .num_rows
-        .get_value()
-        .copied()
-        .or_else(|| file_source(plan).map(|_| (file_bytes(plan) / GUESSED_ROW_BYTES) as usize))
-}
-
-pub fn statistics(plan: &Plan) -> Arc<Statistics> {
-    let computed = StatisticsContext::new().compute(&**plan, &StatisticsArgs::new());
-    computed.unwrap_or_else(|_| Arc::new(Statistics::new_unknown(&plan.schema())))
-}
-
 /// How many values there are from `min` to `max`, for whole numbers and dates.
 fn span(min: &ScalarValue, max: &ScalarValue) -> Option<f64> {
     let data_type = min.data_type();
     (data_type.is_integer() || data_type.is_temporal())
         .then(|| max.distance_u64(min))?
         .map(|distance| distance as f64 + 1.0)
-}
-
-fn rows_in(partitions: &[Vec<RecordBatch>]) -> usize {
-    partitions.iter().flatten().map(RecordBatch::num_rows).sum()
 }
 
 /// About `count` rows from all over an in-memory table, or all that it has.

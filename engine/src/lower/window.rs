@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Dictionaries;
+use crate::plans::debug_output;
+use crate::udf::built_in;
 use datafusion::arrow::datatypes::DataType::{Float64, UInt64};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
@@ -14,9 +17,10 @@ use lanesql_gpu_ops::Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
 use lanesql_gpu_ops::{Bound, Comparison, Expr, Position, Result, Window};
 
 use super::expr::{Scope, as_type, constant, integer_constant};
-use super::{aggregate, built_in, dataset, lower_input, order};
+use super::{aggregate, dataset, lower_input, order};
 use crate::error::decline;
-use crate::fragment::{Fragment, Node, Plan};
+use crate::fragment::{Fragment, Node};
+use crate::plans::Plan;
 use crate::udf::Running;
 
 /// `is_sorted` says whether DataFusion has the rows in the order of their partitions.
@@ -24,17 +28,18 @@ pub fn lower_window(
     input: &Plan,
     calls: &[Arc<dyn WindowExpr>],
     is_sorted: bool,
+    dictionaries: Dictionaries,
 ) -> Result<Fragment> {
-    let mut fragment = lower_input(input)?;
+    let mut fragment = lower_input(input, dictionaries)?;
     let first = calls.first().ok_or_else(|| decline!("it has no function"))?;
-    let promised = (!is_sorted).then(|| fragment.order.clone().owed());
+    let promised = (!is_sorted).then(|| fragment.order.clone().required());
     if !is_sorted {
         let partitions = first.partition_by().iter().cloned().map(PhysicalSortExpr::new_default);
         let keys = order::sort_keys(&Vec::from_iter(partitions), &fragment)?;
         // The sort is stable, and the rows have the functions' own order already.
-        fragment = order::sorted(order::in_owed_order(fragment)?, keys);
+        fragment = order::sorted(order::in_required_order(fragment)?, keys);
     }
-    let mut fragment = order::in_owed_order(fragment)?;
+    let mut fragment = order::in_required_order(fragment)?;
 
     let scope = Scope::of(&fragment);
     let (mut results, mut windows, mut reductions) =
@@ -83,8 +88,7 @@ fn lower_call(call: &dyn WindowExpr, window: &mut Window, scope: &Scope) -> Resu
     if let Some(function) =
         plain.or(any.downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr))
     {
-        // DataFusion shows a window's filter only in its debugging output.
-        if !format!("{call:?}").ends_with("filter: None }") {
+        if debug_output::has_filter(call) {
             return Err(decline!("FILTER in a window has no kernel"));
         }
         let (start, end) = bounds(frame)?;
@@ -149,12 +153,10 @@ fn lower_call(call: &dyn WindowExpr, window: &mut Window, scope: &Scope) -> Resu
     }
 }
 
-/// -1 if DataFusion has turned the function round to spare a sort, and otherwise 1. It says so, and
-/// whether NULLs are ignored, only in its debugging output.
+/// -1 if DataFusion has turned the function round to spare a sort, and otherwise 1.
 fn direction(function: &WindowUDFExpr) -> Result<i64> {
-    match format!("{function:?}").rsplit_once("is_reversed: ").map(|(_, flags)| flags) {
-        Some("false, ignore_nulls: false }") => Ok(1),
-        Some("true, ignore_nulls: false }") => Ok(-1),
+    match debug_output::window_flags(function) {
+        Some(flags) if !flags.ignores_nulls => Ok(if flags.is_reversed { -1 } else { 1 }),
         _ => Err(decline!("IGNORE NULLS has no kernel")),
     }
 }

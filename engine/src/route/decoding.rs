@@ -1,11 +1,10 @@
 //! Whether Parquet is decoded on the device or on the CPU.
 
-use datafusion::common::config::ConfigOptions;
 use lanesql_gpu_ops::Result;
 
 use super::model::busy_threads;
-use super::rates::Rates;
 use crate::error::decline;
+use crate::runtime::Rates;
 use crate::{GpuOptions, Mode, ParquetDecoding};
 
 /// Decoding a column waits for the device about as often as this many pipelines do.
@@ -28,20 +27,14 @@ pub struct Decoding {
 }
 
 impl Decoding {
-    pub fn of(config: &ConfigOptions) -> Self {
-        let options = GpuOptions::of(config);
+    pub fn new(options: &GpuOptions, rates: Rates, threads: usize) -> Self {
         let setting = match (options.parquet(), options.mode()) {
             (ParquetDecoding::Auto, Mode::Force | Mode::Require) => ParquetDecoding::Device,
             (setting, _) => setting,
         };
         let is_cramped = options.parquet() == ParquetDecoding::Auto
             && options.memory_limit().is_some_and(|limit| limit < LEAST_MEMORY);
-        Self {
-            setting,
-            is_cramped,
-            rates: Rates::of(&options),
-            threads: config.execution.target_partitions,
-        }
+        Self { setting, is_cramped, rates, threads }
     }
 
     /// The seconds for which the device decodes one column.

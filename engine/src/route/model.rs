@@ -1,20 +1,15 @@
 //! Estimates of a fragment's times, from the work in it and the machine's rates.
 
-use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::physical_plan::FileSource;
 use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_plan::expressions::{Column, DynamicFilterPhysicalExpr};
-use lanesql_gpu_ops::Device;
 
-use super::Decoding;
-use super::rates::{Operators, Rates};
-use crate::GpuOptions;
-use crate::cache::{self, Source};
-use crate::fragment::{Plan, Scan};
-use crate::parquet::{Accounts, forecast};
-use crate::shape::Work;
-use crate::source::{file_bytes, parquet_source, provided_source};
+use super::{Decoding, Facts};
+use crate::fragment::Scan;
+use crate::plans::Plan;
+use crate::plans::scans::{file_bytes, parquet_source, table_source};
+use crate::runtime::Operators;
 
 /// The share of their single-thread rate that DataFusion's operators keep with all threads busy.
 const PARALLEL_EFFICIENCY: f64 = 0.7;
@@ -24,6 +19,24 @@ const ROWS_PER_THREAD: f64 = 32_768.0;
 
 /// Parsing so many bytes of CSV or JSON takes about as long as decoding one value of Parquet.
 const TEXT_BYTES_PER_VALUE: f64 = 4.0;
+
+/// Where an input's rows are, as far as the device is concerned.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Residence {
+    /// They are there, or it makes them itself.
+    OnDevice,
+    /// The first run there leaves them in the cache.
+    Cacheable,
+    /// Every run uploads them.
+    Streamed,
+}
+
+pub struct InputFacts<'a> {
+    pub scan: &'a Scan,
+    pub residence: Residence,
+    /// How many of its columns the device would decode from Parquet.
+    pub decoded_columns: usize,
+}
 
 /// What a fragment's inputs cost to get to the device.
 #[derive(Debug, Clone, Copy, Default)]
@@ -66,48 +79,30 @@ pub struct Model {
 }
 
 impl Model {
-    /// `device` is None until the drivers have been listed.
-    pub fn new(
-        scans: &[&Scan],
-        work: &Work,
-        config: &ConfigOptions,
-        device: Option<&Device>,
-        accounts: &Accounts,
-    ) -> Self {
-        let (options, decoding) = (GpuOptions::of(config), Decoding::of(config));
-        let rates = Rates::of(&options);
-        let (mut all, mut now, mut later) =
-            (Uploads::default(), Uploads::default(), Uploads::default());
+    pub fn new(facts: &Facts) -> Self {
+        let Facts { ref inputs, work, rates, decoding, .. } = *facts;
+        let [mut all, mut now, mut later] = [Uploads::default(); 3];
         let (mut uploaded, mut uncacheable, mut cpu_may_skip) = (0, 0, false);
         let mut downloaded = 0.0;
-        let allowance = device.map_or(f64::MAX, |device| cache::allowance(device) as f64);
-        for scan in scans {
+        for &InputFacts { scan, residence, decoded_columns } in inputs {
             all.add(scan, 0, decoding);
-            if let Some(source) = provided_source(&scan.plan) {
-                if source.rows.downloads() {
-                    downloaded += scan.rows * scan.columns.len() as f64;
-                }
-                if source.rows.is_on(device) {
-                    continue;
-                }
-            }
-            let source = Source::of(&scan.plan).filter(|_| options.cache());
-            if source.as_ref().zip(device).is_some_and(|(source, device)| source.is_cached(device))
+            if table_source(&scan.plan).is_some_and(|source| source.rows.resident_bytes().is_some())
             {
-                continue;
+                downloaded += scan.rows * scan.columns.len() as f64;
             }
-            let decoded = forecast(scan, decoding, accounts);
-            now.add(scan, decoded, decoding);
-            uploaded += 1;
-            cpu_may_skip |= is_pruned(&scan.plan);
-            if source.is_none() || scan.encoded_bytes() > allowance {
-                later.add(scan, decoded, decoding);
+            if residence != Residence::OnDevice {
+                now.add(scan, decoded_columns, decoding);
+                uploaded += 1;
+                cpu_may_skip |= is_pruned(&scan.plan);
+            }
+            if residence == Residence::Streamed {
+                later.add(scan, decoded_columns, decoding);
                 uncacheable += 1;
             }
         }
 
-        let largest = scans.iter().map(|scan| scan.rows).fold(0.0, f64::max);
-        let threads = busy_threads(config.execution.target_partitions, largest);
+        let largest = inputs.iter().map(|input| input.scan.rows).fold(0.0, f64::max);
+        let threads = busy_threads(facts.threads, largest);
         let operators = |rates: Operators| {
             work.values * rates.value + work.hashed * rates.hash + work.sorted * rates.sort
         };

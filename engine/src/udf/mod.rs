@@ -3,8 +3,8 @@
 //! A closure's holds an expression of the operators. Lowering takes that out again for the device, and on
 //! the CPU the function evaluates it with Arrow's kernels.
 
+pub mod built_in;
 pub mod own;
-mod plain;
 mod recorded;
 mod reduce;
 mod running;
@@ -13,7 +13,6 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub use plain::Plain;
 pub use recorded::Recorded;
 pub use reduce::Reduce;
 pub use running::Running;
@@ -23,7 +22,7 @@ pub use running::Running;
 pub struct Unique<T>(Arc<T>);
 
 impl<T> Unique<T> {
-    fn new(value: T) -> Self {
+    pub fn new(value: T) -> Self {
         Self(Arc::new(value))
     }
 }

@@ -20,7 +20,7 @@ use datafusion::logical_expr::{
     StatisticsArgs, Volatility,
 };
 
-pub use crate::lower::built_in::{aggregate as aggregate_name, scalar as scalar_name};
+pub use super::built_in::{aggregate as aggregate_name, scalar as scalar_name};
 
 /// A scalar function whose arguments have their final types already. An optimizer can rely on nothing
 /// about it but what its result says of NULLs.

@@ -13,6 +13,7 @@ pub struct Faults(OnceLock<Mutex<Plan>>);
 struct Plan {
     calls_made: usize,
     failing_calls: Range<usize>,
+    failing_actions: &'static [&'static str],
     short_action: Option<&'static str>,
     staging_bytes: Option<usize>,
     largest_group: Option<usize>,
@@ -36,6 +37,11 @@ impl Faults {
         let mut plan = self.plan();
         plan.failing_calls = numbers;
         std::mem::take(&mut plan.calls_made)
+    }
+
+    /// Fails every call from now on that is to do one of `actions`, such as "upload".
+    pub fn fail_actions(&self, actions: &'static [&'static str]) {
+        self.plan().failing_actions = actions;
     }
 
     /// Makes the next call that is to do `action`, such as "upload", fail for want of resources.
@@ -65,7 +71,9 @@ impl Faults {
     pub(super) fn of_call(&self, action: &str) -> Option<Fault> {
         let mut plan = self.0.get()?.lock();
         plan.calls_made += 1;
-        if plan.failing_calls.contains(&(plan.calls_made - 1)) {
+        if plan.failing_calls.contains(&(plan.calls_made - 1))
+            || plan.failing_actions.contains(&action)
+        {
             return Some(Fault::Failure);
         }
         plan.short_action.take_if(|short| *short == action).map(|_| Fault::Shortage)

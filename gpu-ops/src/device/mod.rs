@@ -129,11 +129,6 @@ impl Device {
         &LISTING.get_or_init(list_devices).skipped
     }
 
-    /// Whether the drivers have been loaded, which [`Device::all`] otherwise takes a while to do.
-    pub fn are_listed() -> bool {
-        LISTING.get().is_some()
-    }
-
     /// The GPU with the most memory of its own or, without a GPU, any other device.
     pub fn best() -> Result<Self> {
         Self::best_of(&Self::all()?).cloned()

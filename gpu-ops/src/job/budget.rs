@@ -42,32 +42,24 @@ pub(super) struct Budget {
     reservation: Option<Arc<dyn Reservation>>,
     host: Option<Arc<dyn HostMemory>>,
     pub allocated: Account,
-    usage: Arc<Usage>,
-}
-
-#[derive(Debug, Default)]
-struct Usage {
-    /// Columns that stay on the device throughout.
-    inputs: AtomicUsize,
-    /// Those of the inputs that other jobs have allocated.
-    borrowed: AtomicUsize,
-    tables: AtomicUsize,
+    /// Input columns that stay on the device throughout.
+    input_bytes: usize,
+    in_tables: Arc<AtomicUsize>,
 }
 
 impl Budget {
     pub fn new(planned_bytes: usize) -> Self {
-        let (allocated, usage) = Default::default();
-        Self { planned_bytes, reservation: None, host: None, allocated, usage }
+        let (allocated, in_tables) = Default::default();
+        Self { planned_bytes, reservation: None, host: None, allocated, input_bytes: 0, in_tables }
     }
 
     fn most_working_memory(&self) -> usize {
-        self.planned_bytes.saturating_sub(self.usage.inputs.load(Ordering::Relaxed))
+        self.planned_bytes.saturating_sub(self.input_bytes)
     }
 
     /// The working memory that it can count on, after trying to make that `wanted`.
     fn working_memory(&self, wanted: usize) -> usize {
-        let (most, inputs) =
-            (self.most_working_memory(), self.usage.inputs.load(Ordering::Relaxed));
+        let (most, inputs) = (self.most_working_memory(), self.input_bytes);
         let Some(reservation) = &self.reservation else { return most };
         reservation.grow_to(inputs + wanted.min(most)).saturating_sub(inputs).min(most)
     }
@@ -75,7 +67,7 @@ impl Budget {
     /// Fails unless the reservation, if there is one, covers `bytes` more.
     pub fn check_allocation(&self, bytes: usize) -> Result<()> {
         let Some(reservation) = &self.reservation else { return Ok(()) };
-        let held = self.usage.borrowed.load(Ordering::Relaxed) + self.allocated.bytes();
+        let held = self.input_bytes + self.allocated.bytes();
         match reservation.grow_to(held + bytes) {
             reserved if reserved >= held + bytes => Ok(()),
             reserved => Err(Error::OutOfMemory(format!(
@@ -87,11 +79,11 @@ impl Budget {
 
 /// A join table's bytes, counted until this is dropped.
 #[derive(Debug)]
-pub(crate) struct TableClaim(Arc<Usage>, usize);
+pub(crate) struct TableClaim(Arc<AtomicUsize>, usize);
 
 impl Drop for TableClaim {
     fn drop(&mut self) {
-        self.0.tables.fetch_sub(self.1, Ordering::Relaxed);
+        self.0.fetch_sub(self.1, Ordering::Relaxed);
     }
 }
 
@@ -115,27 +107,11 @@ impl Job {
         self
     }
 
-    /// Sets `bytes` aside for input columns that stay on the device until the job ends, and says
-    /// whether it could. Inputs get at most half of its memory.
-    pub fn set_aside_for_input(&self, bytes: usize) -> bool {
-        let Budget { planned_bytes, reservation, usage, .. } = &self.budget;
-        let add = |inputs: usize| {
-            let needed = inputs.saturating_add(bytes);
-            let is_reserved = |own: &Arc<dyn Reservation>| own.grow_to(2 * needed) >= 2 * needed;
-            let fits = needed <= planned_bytes / 2 && reservation.as_ref().is_none_or(is_reserved);
-            fits.then_some(needed)
-        };
-        usage.inputs.try_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
-    }
-
-    /// Gives back `bytes` that were [set aside](Self::set_aside_for_input).
-    pub fn release_from_input(&self, bytes: usize) {
-        self.budget.usage.inputs.fetch_sub(bytes, Ordering::Relaxed);
-    }
-
-    /// Counts `bytes` that other jobs have allocated, and that this one keeps from being freed.
-    pub fn note_borrowed(&self, bytes: usize) {
-        self.budget.usage.borrowed.fetch_add(bytes, Ordering::Relaxed);
+    /// Leaves `bytes` of its memory to columns that stay on the device for it to read. Those are
+    /// all that counts of what it has allocated so far.
+    pub fn with_inputs_of(mut self, bytes: usize) -> Self {
+        (self.budget.input_bytes, self.budget.allocated) = (bytes, Account::default());
+        self
     }
 
     /// As many of `wanted` bytes as a chunk of a stream may have, or an operator gather on the device.
@@ -188,7 +164,7 @@ impl Job {
 
     /// Whether one more join table of `bytes` fits beside the others. A small one always does.
     pub(crate) fn fits_table(&self, bytes: usize) -> bool {
-        let taken = self.budget.usage.tables.load(Ordering::Relaxed);
+        let taken = self.budget.in_tables.load(Ordering::Relaxed);
         if !self.fits(bytes) {
             return false;
         }
@@ -197,8 +173,8 @@ impl Job {
     }
 
     pub(crate) fn claim_for_table(&self, bytes: usize) -> TableClaim {
-        self.budget.usage.tables.fetch_add(bytes, Ordering::Relaxed);
-        TableClaim(self.budget.usage.clone(), bytes)
+        self.budget.in_tables.fetch_add(bytes, Ordering::Relaxed);
+        TableClaim(self.budget.in_tables.clone(), bytes)
     }
 
     pub(crate) fn lease_host(&self, bytes: usize) -> Result<HostLease> {

@@ -8,8 +8,8 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::datasource::file_format::FileMeta;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use itertools::Itertools;
-use lanesql_engine::Task;
 use lanesql_engine::identity::Reading;
+use lanesql_engine::progress::Task;
 
 use crate::Batches;
 use crate::file::{File, describe};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use datafusion::catalog::Session;
 use datafusion::common::config::TableParquetOptions;
 use itertools::Itertools;
-use lanesql_engine::Task;
 use lanesql_engine::identity::Reading;
+use lanesql_engine::progress::Task;
 use object_store::ObjectMeta;
 use parking_lot::Mutex;
 

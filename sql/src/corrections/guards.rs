@@ -1,5 +1,5 @@
 //! Some of DataFusion's operators cannot be cancelled, or hold rows beyond the memory limit. Each gets a
-//! [guard](lanesql_engine::guard).
+//! [guard](lanesql_engine::plans::guard).
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use lanesql_engine::GpuOptions;
-use lanesql_engine::guard::guarded;
+use lanesql_engine::plans::guard::guarded;
 
 use crate::Result;
 

@@ -11,7 +11,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::TryStreamExt;
 use futures::future::{BoxFuture, FutureExt};
-use lanesql_engine::guard::{TABLE, metered};
+use lanesql_engine::plans::guard::{TABLE, metered};
 
 use crate::Result;
 

@@ -5,16 +5,16 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use crate::runtimes::eventually;
 use datafusion::physical_plan::collect;
 use futures::{StreamExt, TryStreamExt};
-use lanesql::{Cluster, Device, Mode, Session, Worker};
+use lanesql::{Cluster, GpuOptions, GpuRuntime, Mode, Session, Worker};
 use tiny_http::{Header, Response};
 use tokio::net::TcpSocket;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::{Process, builder, folder, local, session, urls, worker, write_parquet};
-use crate::alone::{eventually, is_alone};
 use crate::http::respond;
 use crate::program::{lanesql, output};
 use crate::results::{assert_contains, assert_fails, lines, run};
@@ -232,16 +232,18 @@ async fn a_batch_size_that_would_end_a_worker_is_refused() {
 /// The workers are in this process, where their memory can be seen.
 #[tokio::test(flavor = "multi_thread")]
 async fn cancelling_frees_the_memory_of_the_workers() {
-    if !is_alone() {
-        return;
-    }
-    let mut urls = Vec::new();
+    let (mut urls, runtime) = (Vec::new(), GpuRuntime::builder().build());
+    let limits = GpuOptions::default().with_mode(Mode::Require).with_runtime(runtime);
     for _ in 0..2 {
-        let worker = Worker::builder().bind(([127, 0, 0, 1], 0).into()).await.unwrap();
+        let worker = Worker::builder()
+            .with_limits(limits.clone())
+            .bind(([127, 0, 0, 1], 0).into())
+            .await
+            .unwrap();
         urls.push(worker.url().to_owned());
         tokio::spawn(worker.serve_until(std::future::pending()));
     }
-    let device = Device::best().unwrap();
+    let device = limits.device().unwrap();
     for count in [1, 2] {
         let session = builder(Cluster::new(&urls[..count]).unwrap(), Mode::Require).build();
         let counts = session.range(0..1_u64 << 40).map(|n| n % 1000).count_by_value();

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use crate::runtimes::{device_of, isolated};
 use lanesql::{Mode, Session};
 use tempfile::TempDir;
 
-use crate::alone::is_alone;
 use crate::answers::execute;
 use crate::results::{assert_contains, both_ways, prepare, run};
 
@@ -82,11 +82,7 @@ async fn a_file_that_is_replaced_after_planning_is_an_error() {
 
 #[tokio::test]
 async fn a_cached_dataset_never_becomes_the_rows_of_a_changed_file() {
-    if !is_alone() {
-        return;
-    }
-    let (session, folder) =
-        (Session::builder().with_mode(Mode::Force).build(), TempDir::new().unwrap());
+    let (session, folder) = (isolated(Mode::Force).build(), TempDir::new().unwrap());
     let path = folder.path().join("source.parquet");
     overwrite(&path, 1).await;
     let source = session.read_parquet::<i64>(path.to_str().unwrap()).await.unwrap();
@@ -94,6 +90,6 @@ async fn a_cached_dataset_never_becomes_the_rows_of_a_changed_file() {
     overwrite(&path, 2).await;
     assert_eq!(cached.collect().await.unwrap(), [10, 0]);
     // Once the device is lost, the rows have to be computed again.
-    lanesql::Device::best().unwrap().faults().fail_calls(0..usize::MAX);
+    device_of(&session).faults().fail_calls(0..usize::MAX);
     assert_contains(&cached.collect().await.unwrap_err().to_string(), "has changed");
 }

@@ -1,10 +1,10 @@
 //! Cached datasets and broadcast arrays stay on the device, and no longer than they are wanted.
 
+use crate::runtimes::{device_of, eventually, isolated};
+use lanesql::Mode;
 use lanesql::dataset::{Broadcast, Data, Dataset};
-use lanesql::{Device, Mode, Session, Timeline};
 
-use crate::alone::{eventually, is_alone};
-use crate::results::{lines, metric, requiring_device, run};
+use crate::results::{lines, metric, prepare, requiring_device, run};
 
 async fn analyzed<T: Data>(job: &Dataset<T>) -> String {
     lines(&job.to_dataframe().unwrap().explain(false, true).unwrap().collect().await.unwrap())
@@ -17,17 +17,12 @@ async fn sum(numbers: &Dataset<u64>) -> u64 {
 
 #[tokio::test]
 async fn a_second_iteration_compiles_nothing_and_uploads_only_what_changed() {
-    if !is_alone() {
-        return;
-    }
-    let timeline = Timeline::record();
-    let points = requiring_device()
-        .range(0..50_000_i32)
-        .map(|i| i.cast::<f64>().sqrt())
-        .cache()
-        .await
-        .unwrap();
-    assert!(timeline.finish().iter().all(|span| !["upload", "download"].contains(&span.lane)));
+    let session = isolated(Mode::Require).build();
+    let device = device_of(&session);
+    device.faults().fail_actions(&["upload", "download"]);
+    let points =
+        session.range(0..50_000_i32).map(|i| i.cast::<f64>().sqrt()).cache().await.unwrap();
+    device.faults().fail_actions(&[]);
 
     let fixed = Broadcast::new(&[0.5_f64; 1000]).unwrap();
     let iteration = |scale: f64, weights: &[f64]| {
@@ -46,13 +41,10 @@ async fn a_second_iteration_compiles_nothing_and_uploads_only_what_changed() {
 
 #[tokio::test]
 async fn show_cache_lists_a_dataset_for_as_long_as_it_lives() {
-    if !is_alone() {
-        return;
-    }
-    let session = requiring_device();
+    let session = isolated(Mode::Require).build();
     let squares =
         session.range(0..200_u32).map(|n| n * n).filter(|n| n.gt(3)).cache().await.unwrap();
-    let device = Device::best().unwrap().index();
+    let device = device_of(&session).index();
     let listed = run(&session, "SHOW CACHE").await;
     assert!(listed[0].starts_with("dataset|_0|UInt32|"), "{listed:?}");
     assert!(
@@ -74,11 +66,9 @@ async fn sorted_rows_are_kept_in_their_order() {
 
 #[tokio::test]
 async fn a_loop_holds_only_its_latest_result() {
-    if !is_alone() {
-        return;
-    }
-    let device = Device::best().unwrap();
-    let mut numbers = requiring_device().range(0..10_000_u64).map(|i| i * i).cache().await.unwrap();
+    let session = isolated(Mode::Require).build();
+    let device = device_of(&session);
+    let mut numbers = session.range(0..10_000_u64).map(|i| i * i).cache().await.unwrap();
     let one_result = device.memory_used();
     for _ in 0..150 {
         numbers = numbers.map(|n| n ^ 1).cache().await.unwrap();
@@ -89,10 +79,7 @@ async fn a_loop_holds_only_its_latest_result() {
 
 #[tokio::test]
 async fn rows_that_are_evicted_or_lost_are_computed_again() {
-    if !is_alone() {
-        return;
-    }
-    let session = Session::builder().with_mode(Mode::Force).with_memory_limit(2 << 20).build();
+    let session = isolated(Mode::Force).with_memory_limit(2 << 20).build();
     let mut chain = vec![session.range(0..30_000_u64).map(|i| i << 30).cache().await.unwrap()];
     for _ in 0..12 {
         chain.push(chain[chain.len() - 1].map(|n| n + 1).cache().await.unwrap());
@@ -110,21 +97,44 @@ async fn rows_that_are_evicted_or_lost_are_computed_again() {
     run(&session, "SET gpu.mode = 'off'").await;
     assert_eq!(sum(&chain[7]).await, expected(7));
     run(&session, "SET gpu.mode = 'force'").await;
-    lanesql::Device::best().unwrap().faults().fail_calls(0..usize::MAX);
+    device_of(&session).faults().fail_calls(0..usize::MAX);
     assert_eq!(sum(&chain[7]).await, expected(7));
     assert_eq!(sum(&chain[7].map(|n| n + 1).cache().await.unwrap()).await, expected(8));
 }
 
 #[tokio::test]
-async fn broadcast_arrays_of_earlier_turns_give_way() {
-    if !is_alone() {
-        return;
-    }
-    let session = Session::builder().with_mode(Mode::Require).with_memory_limit(2 << 20).build();
+async fn broadcast_arrays_of_earlier_iterations_give_way() {
+    let session = isolated(Mode::Require).with_memory_limit(2 << 20).build();
     let mut numbers = session.range(0..4_u64).map(|i| (i, i));
     for _ in 0..10 {
         let table = Broadcast::new(&Vec::from_iter((0..60_000_u64).map(|i| i << 32))).unwrap();
         numbers = numbers.map(|(i, sum)| (i, sum + table.at(i))).cache().await.unwrap();
     }
     assert_eq!(sum(&numbers.map(|(_, sum)| sum)).await, 6 + (60 << 32));
+}
+
+#[tokio::test]
+async fn columns_and_datasets_are_evicted_in_one_order() {
+    // A table takes 400 kB, and so does the dataset with the order of its rows. There is room for four.
+    let session = isolated(Mode::Require).with_memory_limit(1_800_000).build();
+    let listed = async || {
+        let lines = run(&session, "SHOW CACHE").await;
+        Vec::from_iter(lines.iter().map(|line| line.split('|').next().unwrap().to_owned()))
+    };
+    for table in ["a", "b", "c", "d"] {
+        prepare(&session, &[&format!("CREATE TABLE {table} AS FROM range(100000)")]).await;
+    }
+    run(&session, "CACHE TABLE a").await;
+    let _dataset = session.range(0..50_000_u32).map(|n| n * 3).cache().await.unwrap();
+    for table in ["b", "c"] {
+        run(&session, &format!("CACHE TABLE {table}")).await;
+    }
+    run(&session, "SELECT max(value % 7) FROM a").await;
+    assert_eq!(listed().await, ["a", "b", "c", "dataset"]);
+    run(&session, "CACHE TABLE d").await;
+    let left = listed().await;
+    assert!(
+        left.starts_with(&["a".to_owned()]) && !left.contains(&"dataset".to_owned()),
+        "{left:?}"
+    );
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use crate::runtimes::isolated;
 use lanesql::dataset::{Dataset, lit, range};
 use lanesql::{Mode, Session};
 
 use super::{check, check_fails};
-use crate::alone::is_alone;
 use crate::results::{assert_contains, both_ways, run};
 
 type Row = (Option<u8>, (i32, String));
@@ -70,10 +70,7 @@ async fn any_reducer_and_any_scan() {
 
 #[tokio::test]
 async fn reducers_and_scans_pass_through_little_memory() {
-    if !is_alone() {
-        return;
-    }
-    let session = Session::builder().with_mode(Mode::Require).with_memory_limit(600_000).build();
+    let session = isolated(Mode::Require).with_memory_limit(600_000).build();
     let all = session.dataset(rows(20_000));
     assert!(
         argmin(&all).collect().await.unwrap() == Vec::from_iter(reduced(rows(20_000), Ord::min))

@@ -1,9 +1,11 @@
 //! One seed's tables and query, run on the CPU and on the device.
 
+use crate::runtimes::without_dictionaries;
 use arrow::array::RecordBatch;
 use datafusion::error::Result;
 use datafusion::prelude::SessionConfig;
 use futures::FutureExt;
+use lanesql::GpuRuntime;
 use lanesql::{Mode, Placement, Session};
 use serde::{Deserialize, Serialize};
 
@@ -79,9 +81,7 @@ impl Case {
         }
     }
 
-    /// It sets what the whole process shares, so cases must take turns.
     pub async fn run(&self) -> Outcome {
-        lanesql::Device::best().unwrap().faults().use_dictionaries(self.uses_dictionaries);
         let reference = match &self.reference {
             Ok(reference) => reference,
             Err(why) => return Outcome::NoReference(why.clone()),
@@ -113,7 +113,9 @@ impl Case {
         reference: &Result<RecordBatch>,
     ) -> Result<Placement, String> {
         let session = Session::builder().with_mode(Mode::Force).with_cache(is_cached);
-        let session = session.with_config(config.clone()).build();
+        let runtime =
+            if self.uses_dictionaries { GpuRuntime::default() } else { without_dictionaries() };
+        let session = session.with_gpu_runtime(runtime).with_config(config.clone()).build();
         let session =
             if is_cached == self.drafts_cached { session } else { without_drafts(session) };
         self.tables.register(session.context());

@@ -5,9 +5,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use super::Desk;
-use crate::alone::eventually;
 use crate::program::{lanesql, output};
 use crate::results::assert_contains;
+use crate::runtimes::eventually;
 
 /// It fails after many batches have been written.
 const FAILING: &str = "SELECT 1 / (value - 90000) AS n, value % 2 AS p FROM range(100000)";

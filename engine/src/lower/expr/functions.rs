@@ -7,8 +7,8 @@ use lanesql_gpu_ops::{Comparison, Expr, Result};
 
 use super::{Physical, Scope, as_type, text_constant};
 use crate::error::decline;
-use crate::lower::built_in;
 use crate::udf::Recorded;
+use crate::udf::built_in;
 
 /// A call of one of DataFusion's functions, with its arguments lowered.
 pub struct Call<'a> {

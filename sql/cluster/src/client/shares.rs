@@ -15,7 +15,8 @@ use datafusion::datasource::physical_plan::{
 use datafusion::datasource::source::DataSourceExec;
 use datafusion_distributed::DistributedLeafExec;
 use itertools::Itertools;
-use lanesql_engine::shipping::{DatasetScan, dataset_part, source_rows};
+use lanesql_engine::plans::source_rows;
+use lanesql_engine::shipping::{DatasetScan, dataset_part};
 use object_store::path::Path as Key;
 
 use crate::{Plan, Result};

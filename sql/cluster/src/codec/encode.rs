@@ -26,7 +26,7 @@ use datafusion_proto::physical_plan::{
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
 use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode, PhysicalPlanNode};
 use itertools::Itertools;
-use lanesql_engine::shipping::files_of;
+use lanesql_engine::plans::files_of;
 use lanesql_engine::shipping::{self, DatasetScan};
 use lanesql_files::DecodedScan;
 use object_store::ObjectMeta;

@@ -18,6 +18,7 @@ use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, Wi
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr, WindowExpr};
 use datafusion_proto::protobuf::PhysicalWindowExprNode;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Kind;
+use lanesql_engine::plans::debug_output::{self, WindowFlags};
 use prost::Message;
 
 use super::{Encode, damaged};
@@ -100,7 +101,7 @@ fn check_scan(files: &FileScanConfig) -> Result<()> {
     Ok(())
 }
 
-/// DataFusion shows a call's flags and its filter only in its debugging output.
+/// Adds a call's flags, and refuses one that has a filter.
 fn fill_call(
     node: &mut PhysicalWindowExprNode,
     call: &dyn WindowExpr,
@@ -108,23 +109,19 @@ fn fill_call(
 ) -> Result<()> {
     let any = call.as_any();
     if any.is::<PlainAggregateWindowExpr>() || any.is::<SlidingAggregateWindowExpr>() {
-        return match format!("{call:?}").ends_with("filter: None }") {
-            true => Ok(()),
-            false => plan_err!("FILTER in a window cannot be sent to a worker; use CASE"),
-        };
+        if debug_output::has_filter(call) {
+            return plan_err!("FILTER in a window cannot be sent to a worker; use CASE");
+        }
+        return Ok(());
     }
     let function = any.downcast_ref().map(StandardWindowExpr::get_standard_func_expr);
     let function = function.and_then(|function| function.as_any().downcast_ref::<WindowUDFExpr>());
     let Some(function) = function else { return Ok(()) };
-    let is_reversed;
-    (is_reversed, node.ignore_nulls) = match format!("{function:?}").rsplit("is_reversed: ").next()
-    {
-        Some("false, ignore_nulls: false }") => (false, false),
-        Some("false, ignore_nulls: true }") => (false, true),
-        Some("true, ignore_nulls: false }") => (true, false),
-        Some("true, ignore_nulls: true }") => (true, true),
-        _ => return plan_err!("{} cannot be sent to a worker", call.name()),
+    let Some(WindowFlags { is_reversed, ignores_nulls }) = debug_output::window_flags(function)
+    else {
+        return plan_err!("{} cannot be sent to a worker", call.name());
     };
+    node.ignore_nulls = ignores_nulls;
     // A call that DataFusion has reversed, to avoid a sort, counts its rows in the other direction.
     if is_reversed && matches!(function.fun().name(), "lag" | "lead" | "nth_value") {
         let Some(count) = function.args().get(1).map_or(Some(1), integer) else {

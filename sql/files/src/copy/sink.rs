@@ -15,7 +15,7 @@ use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
 use futures::{StreamExt, TryStreamExt, future, stream};
 use itertools::Itertools;
-use lanesql_engine::chunks;
+use lanesql_engine::chunks::chunks;
 use uuid::Uuid;
 
 use super::budget::Budget;

@@ -25,7 +25,7 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef}
 use datafusion::common::plan_err;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use itertools::Itertools;
-use lanesql_engine::Task;
+use lanesql_engine::progress::Task;
 
 use columns::Reading;
 use evidence::Evidence;

@@ -16,7 +16,7 @@ use datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use itertools::Itertools;
 use jiter::Peek;
-use lanesql_engine::Task;
+use lanesql_engine::progress::Task;
 
 use columns::Columns;
 use inference::{KEYS, Object};

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use encoding_rs::Encoding;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lanesql_engine::Task;
+use lanesql_engine::progress::Task;
 
 use source::{Chunk, Load, SEARCH_BYTES, Source, Window};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use futures::stream::{self, BoxStream, StreamExt};
-use lanesql_engine::Task;
+use lanesql_engine::progress::Task;
 
 use crate::Result;
 use crate::file::{File, Ranges};

@@ -18,7 +18,7 @@ use datafusion::common::parsers::CsvQuoteStyle;
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::execution::SessionState;
 use itertools::Itertools;
-use lanesql_engine::chunks;
+use lanesql_engine::chunks::chunks;
 
 use super::compression::{Compressed, Compression};
 use super::{Output, TEXT_CHUNK_BYTES, feed, without_bytes};

@@ -11,7 +11,7 @@ use datafusion::arrow::json::writer::{
     make_encoder,
 };
 use datafusion::common::config::JsonOptions;
-use lanesql_engine::chunks;
+use lanesql_engine::chunks::chunks;
 
 use super::compression::Compression;
 use super::{Output, TEXT_CHUNK_BYTES, feed};

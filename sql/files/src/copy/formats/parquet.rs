@@ -17,7 +17,7 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use lanesql_engine::chunks;
+use lanesql_engine::chunks::chunks;
 
 use super::{Output, feed};
 use crate::threads::blocking;

@@ -1,0 +1,73 @@
+//! The engine's side of `CACHE TABLE` and `UNCACHE TABLE`.
+
+use std::sync::Arc;
+
+use datafusion::error::Result;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::empty::EmptyExec;
+use lanesql_gpu_ops::is_supported;
+
+use super::{Loader, Source};
+use crate::error::into_datafusion;
+use crate::input::ReadContext;
+use crate::options::{GpuOptions, Mode};
+use crate::plans::{Plan, source_rows};
+use crate::runtime::{Dependence, DeviceState, Request};
+
+/// What is reserved at first for each value that is loaded, with what decoding it takes.
+const BYTES_PER_VALUE: usize = 16;
+
+/// Loads the columns of a table's scan into the cache, listed under the name `table`.
+///
+/// It returns false unless the scan is of Parquet or of memory. Any other is slow on the CPU too, and
+/// so is better kept in memory first.
+/// Columns of a type that the device does not support are left out. Where the settings select no
+/// device, nothing is loaded, which is an error only in `require` mode.
+pub async fn cache_scan(table: &str, scan: Plan, session: Arc<TaskContext>) -> Result<bool> {
+    if !matches!(Source::of_any_types(&scan, None), Some(Source::Parquet(_) | Source::Memory(_))) {
+        // A table without files has nothing to load, now, and nothing to take a snapshot of.
+        return Ok(scan.is::<EmptyExec>());
+    }
+    let (table, options) = (table.to_owned(), GpuOptions::of(session.session_config().options()));
+    let loaded = options.runtime().task_group().run(move |tasks| match options.select_device() {
+        Ok(state) => load(&table, &scan, &state, &ReadContext::new(session, tasks.clone())),
+        Err(error) if options.mode() == Mode::Require => Err(error),
+        Err(_) => Ok(()),
+    });
+    loaded.await.map(|()| true).map_err(into_datafusion)
+}
+
+fn load(
+    table: &str,
+    scan: &Plan,
+    state: &DeviceState,
+    context: &ReadContext,
+) -> lanesql_gpu_ops::Result<()> {
+    let DeviceState { device, cache, admission } = state;
+    let Some(source) = Source::of_any_types(scan, Some(cache)) else { return Ok(()) };
+    let schema = scan.schema();
+    let supported = |&position: &usize| is_supported(schema.field(position).data_type());
+    let positions = Vec::from_iter((0..source.width()).filter(supported));
+
+    let values = source_rows(scan).unwrap_or(usize::MAX).saturating_mul(positions.len());
+    let request = Request::new(device, values.saturating_mul(BYTES_PER_VALUE), Dependence::None);
+    let permit = context.tasks.wait(admission.clone().admit(request))?;
+    let job = context.tasks.job(device).with_reservation(Arc::new(permit));
+    let pinned = Loader { job: &job, context, cache }.load(&source, &positions, table, |_| true)?;
+    // Those that were there already may be listed under another name.
+    for (&position, chunks) in positions.iter().zip(pinned.into_iter().flat_map(|all| all.columns))
+    {
+        let (field, key) = source.column(position);
+        cache.insert(key, table, field, chunks);
+    }
+    Ok(())
+}
+
+/// Drops the columns of a table's scan, and of earlier versions of its data, from the caches of the
+/// runtime that `options` have.
+pub fn uncache_scan(scan: &Plan, options: &GpuOptions) {
+    for DeviceState { cache, .. } in options.runtime().listed() {
+        let source = Source::of_any_types(scan, Some(cache));
+        source.iter().flat_map(Source::keys).for_each(|key| cache.remove(&key));
+    }
+}

@@ -1,0 +1,165 @@
+//! Where one fragment runs: the checks that it must pass, and the facts that routing goes by.
+
+use std::sync::Arc;
+
+use lanesql_gpu_ops::Result;
+
+use super::feedback::RoutedFragment;
+use super::undecided::has_unknown_size;
+use super::{Planner, Position, can_be_partitioned_again};
+use crate::error::decline;
+use crate::exec::{Assignment, FragmentPlan, PendingRules};
+use crate::fragment::{Fragment, Scan};
+use crate::input::cached::{Source, loadable_bytes};
+use crate::input::parquet::forecast;
+use crate::lower::{gives_states, has_floats, lower};
+use crate::options::Mode;
+use crate::plans::scans::{can_replay, table_source};
+use crate::plans::{Plan, source_rows};
+use crate::route::{Choice, Decoding, Facts, InputFacts, Residence, Route, planned_memory};
+use crate::runtime::DeviceState;
+
+/// In `auto` mode, work over fewer rows is not even estimated: that would take about as long as
+/// the CPU does to finish it.
+const FEWEST_ROWS: usize = 2000;
+
+/// In `auto` mode, no more rows than this are read into memory for a column to wait there.
+const MOST_HELD_ROWS: f64 = 1e7;
+
+pub enum Decision {
+    Device(Arc<RoutedFragment>, Assignment),
+    Cpu(Arc<RoutedFragment>),
+    /// At run time, when something is known of the inputs' sizes.
+    Later,
+}
+
+impl Planner<'_> {
+    /// Where the fragment at the root of `plan` runs, or the reason why there is none.
+    pub(super) fn decide(
+        &self,
+        plan: &Plan,
+        rules: &PendingRules,
+        position: Position,
+    ) -> Result<Decision> {
+        let is_auto = self.options.mode() == Mode::Auto;
+        let has_unknowns = is_auto && has_unknown_size(plan);
+        if is_auto {
+            check_worth_lowering(plan, has_unknowns)?;
+        }
+        let fragment = self.fragment_at(plan, position)?;
+        // In `auto` mode the drivers are not even listed until they are wanted.
+        let is_listed = !is_auto || self.options.runtime().has_listed_devices();
+        let device = is_listed.then(|| self.options.select_device()).transpose()?;
+        if is_auto {
+            check_worth_estimating(&fragment, has_unknowns)?;
+        }
+        if has_unknowns {
+            return Ok(Decision::Later);
+        }
+        let plan = FragmentPlan::new(plan.clone(), rules.clone(), fragment, self.options.clone())?;
+        let routed = Arc::new(self.route(plan, device.as_ref()));
+        let choice = if is_auto { routed.route.times.choice() } else { Choice::Device };
+        if choice == Choice::Cpu {
+            return Ok(Decision::Cpu(routed));
+        }
+        let device = device.map_or_else(|| self.options.select_device(), Ok)?;
+        if !device.device.info().doubles && has_floats(&routed.plan.replaced, &routed.inputs()) {
+            return Err(decline!("the device has no 64-bit floats"));
+        }
+        let (route, may_compile) = (routed.route, choice == Choice::Device);
+        Ok(Decision::Device(
+            routed,
+            Assignment { device, route, may_compile, is_nested: position.is_nested },
+        ))
+    }
+
+    /// The largest fragment that has `plan` at its root.
+    pub(super) fn lower(&self, plan: &Plan) -> Result<Fragment> {
+        lower(plan, &|scan| {
+            let devices = self.options.runtime().listed();
+            let Some(source) = devices.first().and_then(|_| Source::of(scan, None)) else {
+                return Vec::new();
+            };
+            devices.iter().flat_map(|state| source.dictionaries_in(&state.cache)).collect()
+        })
+    }
+
+    /// The same, if it has work to do and can stand at `position`.
+    fn fragment_at(&self, plan: &Plan, position: Position) -> Result<Fragment> {
+        if !position.is_root && gives_states(plan) {
+            return Err(decline!("a partial aggregate runs where its final phase does"));
+        }
+        let fragment = self.lower(plan)?;
+        if !fragment.computes {
+            return Err(decline!("there is nothing to compute"));
+        }
+        if !position.is_root && !can_be_partitioned_again(plan) {
+            return Err(decline!("the plan above it relies on how its rows are partitioned"));
+        }
+        Ok(fragment)
+    }
+
+    /// `device` is None until the drivers have been listed. Nothing here starts them.
+    fn route(&self, plan: FragmentPlan, device: Option<&DeviceState>) -> RoutedFragment {
+        let (threads, rates) = (self.config.execution.target_partitions, self.options.rates());
+        let (fingerprint, decoding) =
+            (plan.fingerprint(threads), Decoding::new(&self.options, rates, threads));
+        let scans = plan.fragment.root.scans();
+        let facts = |scan| {
+            let residence = self.residence(scan, device);
+            let is_read = residence != Residence::OnDevice;
+            let decoded_columns =
+                if is_read { forecast(scan, decoding, &plan.forecast) } else { 0 };
+            InputFacts { scan, residence, decoded_columns }
+        };
+        let route = Route::new(Facts {
+            inputs: scans.iter().copied().map(facts).collect(),
+            work: plan.work,
+            width: plan.outputs.len(),
+            record: self.options.runtime().history().record(fingerprint),
+            rates,
+            decoding,
+            threads,
+            is_started: device.is_some_and(|state| state.device.is_started()),
+            can_restart: scans.iter().all(|scan| can_replay(&scan.plan)),
+        });
+        RoutedFragment { plan: Arc::new(plan), route, fingerprint }
+    }
+
+    fn residence(&self, scan: &Scan, state: Option<&DeviceState>) -> Residence {
+        let (device, cache) = state.map(|state| (&state.device, &*state.cache)).unzip();
+        if table_source(&scan.plan).is_some_and(|source| source.rows.is_on(device)) {
+            return Residence::OnDevice;
+        }
+        let loadable = device
+            .map_or(usize::MAX, |device| loadable_bytes(planned_memory(device.memory_limit())));
+        match self.options.cache().then(|| Source::of(&scan.plan, cache)).flatten() {
+            Some(source) if cache.is_some_and(|cache| source.is_in(cache)) => Residence::OnDevice,
+            Some(_) if scan.encoded_bytes() <= loadable as f64 => Residence::Cacheable,
+            _ => Residence::Streamed,
+        }
+    }
+}
+
+fn check_worth_lowering(plan: &Plan, has_unknowns: bool) -> Result<()> {
+    if !has_unknowns && let Some(rows @ ..FEWEST_ROWS) = source_rows(plan) {
+        return Err(decline!("{rows} rows are too few to pay for the device"));
+    }
+    if plan.children().is_empty() {
+        return Err(decline!("a projection alone stays with the reader of its files"));
+    }
+    Ok(())
+}
+
+fn check_worth_estimating(fragment: &Fragment, has_unknowns: bool) -> Result<()> {
+    if fragment.root.stops_early() {
+        return Err(decline!("its limit may stop it after a few rows"));
+    }
+    if fragment.root.scans().iter().any(|scan| scan.rows > MOST_HELD_ROWS && scan.may_be_held()) {
+        return Err(decline!("a column with no device encoding would have to be held in memory"));
+    }
+    if has_unknowns && !fragment.root.gathers() {
+        return Err(decline!("all the rows that it keeps would cross the link twice"));
+    }
+    Ok(())
+}

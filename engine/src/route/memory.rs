@@ -1,0 +1,43 @@
+//! How much device memory a fragment reserves before it starts.
+//!
+//! The size depends on the fragment and its history alone, never on what else is running. So a fragment
+//! makes the same choices, and needs the same kernels, however busy the device is.
+
+use super::InputFacts;
+
+/// A first run reserves this much for each row that it scans, beside its columns: enough to join,
+/// group or sort them all if they are narrow.
+const BYTES_PER_ROW: f64 = 128.0;
+
+/// A later run reserves this many times what any earlier one has asked for, since its constants may differ.
+const MARGIN: f64 = 1.25;
+
+/// Pipelines run side by side only where the device has this many times what they are estimated to need.
+const MARGIN_FOR_OVERLAP: f64 = 4.0;
+
+/// The most that one fragment plans for under `limit`. The rest lets small queries run beside the largest.
+pub fn planned_memory(limit: usize) -> usize {
+    limit - limit / 16
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct MemoryNeeds {
+    pub reservation: usize,
+    /// The memory that it takes for all of its builds to run at once.
+    pub for_overlap: usize,
+}
+
+impl MemoryNeeds {
+    /// `seen` is the most that a run has asked for, if there has been one.
+    pub(super) fn new(inputs: &[InputFacts], seen: Option<usize>) -> Self {
+        let need =
+            |input: &InputFacts| 2.0 * input.scan.encoded_bytes() + BYTES_PER_ROW * input.scan.rows;
+        let (all, largest) =
+            (inputs.iter().map(need).sum(), inputs.iter().map(need).fold(0.0, f64::max));
+        Self {
+            reservation: seen.map_or(all, |bytes| bytes as f64 * MARGIN) as usize,
+            // The largest input streams past the others.
+            for_overlap: ((all - largest) * MARGIN_FOR_OVERLAP) as usize,
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What has been seen of each kind of fragment. It holds times and counts, never results.
+
+use datafusion::execution::cache::lru_queue::LruQueue;
+use parking_lot::Mutex;
+
+/// Past this many records, the one that was used least recently is forgotten.
+const MOST_RECORDS: usize = 10_000;
+
+/// Fragments that differ only in their constants, or a little in their inputs' sizes, share one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Fingerprint(pub u64);
+
+pub struct History(Mutex<LruQueue<Fingerprint, Record>>);
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Record {
+    pub cpu: Recent,
+    /// With some input uploaded.
+    pub streamed: DeviceRuns,
+    /// With all of its inputs in the cache.
+    pub resident: DeviceRuns,
+    /// The rows that its latest run on the CPU gave.
+    pub result_rows: Option<usize>,
+    /// Whether its kernels are at hand, if that has been found out.
+    pub compiled: Option<bool>,
+    /// The seconds that the device would have saved since the last warm-up, had it been ready.
+    pub lost: f64,
+    /// The runs that those were lost on.
+    pub lost_runs: u32,
+    pub warm_ups: i32,
+    pub is_warming_up: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct DeviceRuns {
+    pub times: Recent,
+    /// The most device memory that any of them has asked for.
+    pub memory: Option<usize>,
+}
+
+/// The last few times, in seconds.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Recent {
+    times: [f64; 3],
+    count: usize,
+}
+
+impl Recent {
+    pub fn add(&mut self, time: f64) {
+        self.times[self.count % self.times.len()] = time;
+        self.count += 1;
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The best of them, since disturbance only ever adds. A first run is often slow for reasons
+    /// that pass, so alone it goes only half way from a lower `estimate`.
+    pub fn or(&self, estimate: f64) -> f64 {
+        match &self.times[..self.count.min(self.times.len())] {
+            [] => estimate,
+            [only] => only.min((only * estimate).sqrt().max(only / 2.0)),
+            several => several.iter().copied().fold(f64::MAX, f64::min),
+        }
+    }
+}
+
+impl History {
+    pub fn record(&self, fingerprint: Fingerprint) -> Record {
+        self.0.lock().get(&fingerprint).copied().unwrap_or_default()
+    }
+
+    pub fn update<T>(&self, fingerprint: Fingerprint, change: impl FnOnce(&mut Record) -> T) -> T {
+        let mut records = self.0.lock();
+        let mut record = records.peek(&fingerprint).copied().unwrap_or_default();
+        let outcome = change(&mut record);
+        records.put(fingerprint, record);
+        if records.len() > MOST_RECORDS {
+            records.pop();
+        }
+        outcome
+    }
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self(Mutex::new(LruQueue::new()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn recent_times_replace_the_estimate() {
+        let mut recent = Recent::default();
+        let mut after = |time| {
+            recent.add(time);
+            recent.or(4.0)
+        };
+        assert_eq!([9.0, 7.0, 8.0, 20.0, 30.0].map(&mut after), [6.0, 7.0, 7.0, 7.0, 8.0]);
+    }
+}
