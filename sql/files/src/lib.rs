@@ -1,10 +1,13 @@
 //! Files as tables for DataFusion: Parquet, CSV, JSON and Arrow, on this machine or in an object store.
 //!
 //! This is the part of `lanesql` behind `FROM 'sales/*.csv'`, `read_csv(...)` and `COPY`. It knows
-//! nothing of lanesql's `Session`, and works with any DataFusion session:
+//! nothing of lanesql's `Session`, and works with any DataFusion session whose runtime gives each file
+//! an identity. A scan needs that to tell whether a file has changed.
 //!
 //! ```
+//! use datafusion::execution::SessionStateBuilder;
 //! use datafusion::prelude::SessionContext;
+//! use lanesql_engine::identity::identifying;
 //! use lanesql_files::{FileTable, Files, Notes, Options};
 //!
 //! # #[tokio::main]
@@ -12,7 +15,9 @@
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("sales.csv").display().to_string();
 //! std::fs::write(&path, "city;amount\nOslo;30\nLima;45\n")?;
-//! let (context, files) = (SessionContext::new(), Files::new(Notes::default()));
+//! let mut builder = SessionStateBuilder::new().with_default_features();
+//! *builder.runtime_env() = identifying(None);
+//! let (context, files) = (SessionContext::from(builder.build()), Files::new(Notes::default()));
 //! let (state, options) = (context.state(), Options::default());
 //! let table = FileTable::open(&files, &state, "sales".into(), vec![path], options).await?;
 //! assert_eq!(context.read_table(table)?.count().await?, 2);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::when;
-use datafusion::logical_expr::{AggregateUDF, Expr, WindowFunctionDefinition};
+use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
 use lanesql_engine::own::{Accumulators, OwnAggregate, aggregate_name};
 
 use super::expressions::Scope;
@@ -28,7 +28,7 @@ fn accumulators(name: &str) -> &'static dyn Accumulators {
 
 /// lanesql's own version of the function with this name, for a worker that is sent a call of it.
 #[cfg(feature = "cluster")]
-pub fn function(name: &str) -> Option<Arc<AggregateUDF>> {
+pub fn function(name: &str) -> Option<Arc<datafusion::logical_expr::AggregateUDF>> {
     let stock = datafusion::functions_aggregate::all_default_aggregate_functions();
     let own = stock
         .into_iter()

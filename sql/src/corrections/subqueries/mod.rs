@@ -25,6 +25,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::AnalyzerRule;
 
+#[cfg(feature = "cluster")]
 pub use predicates::SINGLE_ROW;
 
 use super::expressions::{Scope, columns_of, has_expr, has_part, map_keeping_names, rewrite_nodes};
