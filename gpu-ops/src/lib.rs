@@ -45,30 +45,36 @@
 //! | Decoding Parquet | the module [`parquet`] |
 //! | Your own OpenCL C | a [`Function`] in an expression, or a whole [`Kernel`] |
 
+mod accumulator;
 mod aggregate;
 mod codegen;
 mod column;
 mod device;
 mod error;
-mod expand;
 mod expr;
 mod host;
+mod index;
 mod job;
 mod join;
 mod kernel;
 pub mod parquet;
+mod partition;
 mod pipeline;
+mod prefix_sum;
 mod reduce;
+mod scheduler;
 mod select;
 mod sort;
 mod spill;
+mod stage;
 mod table;
 mod timeline;
 mod tuning;
 mod user_source;
 mod window;
 
-pub use aggregate::{Aggregate, Grouping};
+pub use accumulator::Aggregate;
+pub use aggregate::Grouping;
 pub use column::types::{is_supported, plain_type};
 pub use column::{Column, Encoder};
 #[cfg(feature = "fault-injection")]

@@ -2,14 +2,14 @@
 
 use arrow::datatypes::DataType;
 
-use super::Accumulator;
 use super::placement::{Arrays, Place, Placement, Target};
+use crate::accumulator::Accumulator;
 use crate::codegen::{Class, Generator, Value, WIDE_CL};
 use crate::column::types::native_range;
 use crate::column::{Domain, Range};
 use crate::device::{Buffer, source_file};
 use crate::error::unsupported;
-use crate::pipeline::Stage;
+use crate::stage::Stage;
 use crate::{Arithmetic, Bitwise, Chunk, Column, Comparison, Expr, Job, Result};
 
 #[derive(Debug)]

@@ -5,7 +5,7 @@
 
 use crate::Job;
 use crate::column::{Domain, Range};
-use crate::pipeline::{Binding, Stage, Step};
+use crate::stage::{Binding, Stage, Step};
 use crate::tuning::CLUSTERED_PIECES;
 use crate::{Comparison, Expr, Result};
 

@@ -3,15 +3,24 @@
 //! Where several values are told apart, a row goes through once for each, with NULL for the others.
 //! That keeps the groups to the sum of their numbers rather than the product.
 
-use super::{Accumulator, Aggregate, Grouping, as_key};
+use super::{Grouping, as_key};
+use crate::accumulator::Accumulator;
 use crate::error::unsupported;
-use crate::{Comparison, Expr, Pipeline, Result};
+use crate::{Aggregate, Comparison, Expr, Result};
 
 #[derive(Debug, Clone)]
 pub struct Distinct {
     /// Each value's column among the finer groups, and its expression over the input.
     pub values: Vec<(Expr, Expr)>,
     /// The aggregates of those columns.
+    pub grouping: Grouping,
+}
+
+/// What it takes, besides the finer grouping, to aggregate distinct values.
+pub struct Regrouping {
+    /// The element and the list that copy each row before the finer grouping, if rows are copied.
+    pub expansion: Option<(Expr, Expr)>,
+    /// The grouping of the finer groups.
     pub grouping: Grouping,
 }
 
@@ -39,22 +48,23 @@ impl Grouping {
         };
         distinct.grouping.aggregate(aggregate)
     }
-}
 
-impl Distinct {
-    /// The groups of `rows`, with these aggregates and the ordinary ones of `finer`.
-    pub fn aggregate(mut self, mut rows: Pipeline, mut finer: Grouping) -> Result<Pipeline> {
-        self.grouping.accumulators.extend(finer.merging().accumulators);
-        if self.values.len() > 1 {
-            let copies = Expr::from(self.values.len() as u32).positions()?;
+    /// Takes out its distinct aggregates, if it has any. It then makes the finer groups, and what is
+    /// returned makes the wanted groups of those.
+    pub(crate) fn take_distinct(&mut self) -> Result<Option<Regrouping>> {
+        let Some(distinct) = self.distinct.take() else { return Ok(None) };
+        let Distinct { mut values, mut grouping } = *distinct;
+        grouping.accumulators.append(&mut self.merging().accumulators);
+        let mut expansion = None;
+        if values.len() > 1 {
+            let copies = Expr::from(values.len() as u32).positions()?;
             let copy = copies.new_element()?;
-            rows = rows.expand(&copy, &copies)?;
             let is_copy =
                 |number: usize| copy.field(0)?.compare(Comparison::Equal, &(number as u32).into());
-            for (number, (_, value)) in self.values.iter_mut().enumerate() {
+            for (number, (_, value)) in values.iter_mut().enumerate() {
                 *value = value.only_if(&is_copy(number)?)?;
             }
-            for (_, accumulator) in &mut finer.accumulators {
+            for (_, accumulator) in self.accumulators.iter_mut() {
                 if let Accumulator::Count(counted @ None) = accumulator {
                     *counted = Some(true.into());
                 }
@@ -62,10 +72,11 @@ impl Distinct {
                     *argument = argument.only_if(&is_copy(0)?)?;
                 }
             }
+            expansion = Some((copy, copies));
         }
-        for (column, value) in self.values {
-            finer.keys.push((column, as_key(&value)?));
+        for (column, value) in values {
+            self.keys.push((column, as_key(&value)?));
         }
-        rows.aggregate(finer)?.aggregate(self.grouping)
+        Ok(Some(Regrouping { expansion, grouping }))
     }
 }

@@ -2,11 +2,12 @@
 
 use arrow::compute::SortOptions;
 
-use super::{Accumulator, Aggregate, Grouping};
+use super::Grouping;
+use crate::accumulator::Accumulator;
 use crate::error::unsupported;
-use crate::pipeline::Stage;
 use crate::sort::sorted_rows;
-use crate::{Comparison, Expr, Fold, Job, Reducer, Result};
+use crate::stage::Stage;
+use crate::{Aggregate, Comparison, Expr, Fold, Job, Reducer, Result};
 
 impl Grouping {
     /// Reduces each group's `values` to one row, in any order, and returns that row as expressions

@@ -3,11 +3,14 @@
 
 use arrow::datatypes::DataType;
 
+use super::Grouping;
 use super::clustered::{Clustered, Divided};
-use super::{Accumulator, Grouping};
+use crate::accumulator::{Accumulator, Accumulators};
 use crate::error::unsupported;
-use crate::pipeline::{Stage, Stages, Step, chained, in_pieces, only, stages_over};
-use crate::spill::{Partitions, Pile};
+use crate::partition::Partitions;
+use crate::select::in_pieces;
+use crate::stage::{Stage, Stages, Step, chained, only, stages_over};
+use crate::table::Pile;
 use crate::tuning::{FEWEST_SPILLED_GROUPS, PARTIALS_BEFORE_MERGE, UNSIFTED_SLOTS};
 use crate::{Expr, Job, Result};
 
@@ -33,14 +36,14 @@ impl Grouping {
         if !finer.can_be_merged() || self.reducer.is_some() {
             return Err(unsupported!("these aggregates cannot be made from finer groups"));
         }
-        for (column, accumulator) in &finer.accumulators {
+        for (column, accumulator) in finer.accumulators.iter() {
             self.accumulators.push((column.clone(), accumulator.merging(&passed(column)?)));
         }
         Ok(())
     }
 
     /// The groups of `stages`, whose rows have been partitioned `level` times.
-    pub(super) fn groups(
+    pub(crate) fn groups(
         &self,
         job: &Job,
         stages: Stages,
@@ -78,7 +81,7 @@ impl Grouping {
         };
         Self {
             keys: self.keys.iter().map(|(column, _)| (column.clone(), column.clone())).collect(),
-            accumulators: self.accumulators.iter().map(merge).collect(),
+            accumulators: Accumulators(self.accumulators.iter().map(merge).collect()),
             reducer: self.reducer.clone(),
             is_merging: true,
             ..Self::default()
@@ -120,7 +123,7 @@ impl Partials {
             }
         }
         match &mut self.spilled {
-            Some(partitions) if is_full => self.pile.spill(&self.job, partitions),
+            Some(partitions) if is_full => partitions.take_from(&self.job, &mut self.pile),
             _ => Ok(()),
         }
     }
@@ -142,7 +145,7 @@ impl Partials {
         let Some(mut partitions) = self.spilled.take() else {
             return self.merged().map(only);
         };
-        self.pile.spill(&self.job, &mut partitions)?;
+        partitions.take_from(&self.job, &mut self.pile)?;
         let Self { job, merging, level, .. } = self;
         Ok(chained(partitions.runs(job.spilling_quota() / 2).into_iter().map(move |buckets| {
             let part = partitions.part(buckets);

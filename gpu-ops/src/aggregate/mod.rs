@@ -1,40 +1,32 @@
 //! Aggregation. Each chunk is reduced by the strategy that its own ranges allow, and the partial
 //! results are merged by the same code.
 
-mod accumulator;
 mod cells;
 mod clustered;
 mod distinct;
-mod functions;
 mod general;
 mod merge;
 mod placement;
 mod ranked;
 mod reduce;
 
-use std::fmt;
-
-use arrow::datatypes::DataType;
-
-pub(crate) use accumulator::Accumulator;
 use distinct::Distinct;
-pub use functions::Aggregate;
 use ranked::Ranking;
 
+use crate::accumulator::Accumulators;
 use crate::error::unsupported;
-use crate::expr::{Structure, columns_of};
-use crate::join::Sieve;
-use crate::pipeline::{Source, Stage, Stages, list, materialized, stages_over};
-use crate::spill::Pile;
-use crate::{Chunk, Chunks, Comparison, Expr, Job, Pipeline, Reducer, Result};
+use crate::expr::{Structure, list};
+use crate::select::materialized;
+use crate::stage::{Stage, stages_over};
+use crate::table::Pile;
+use crate::{Aggregate, Chunk, Chunks, Comparison, Expr, Job, Reducer, Result};
 
-/// Group keys and aggregates, for [`Pipeline::aggregate`].
+/// Group keys and aggregates, for [`Pipeline::aggregate`](crate::Pipeline::aggregate).
 #[derive(Debug, Clone, Default)]
 pub struct Grouping {
     /// Each key's column, and its expression over the input.
     keys: Vec<(Expr, Expr)>,
-    /// Each accumulator's column. Aggregates share them: a sum and an average need one sum.
-    accumulators: Vec<(Expr, Accumulator)>,
+    accumulators: Accumulators,
     reducer: Option<Reducer>,
     /// The orders that its rows must be numbered in first.
     rankings: Vec<Ranking>,
@@ -60,6 +52,18 @@ impl Grouping {
         Ok(column)
     }
 
+    /// Adds an aggregate, and returns its value as an expression over the groups.
+    pub fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
+        if self.reducer.is_some() {
+            return Err(unsupported!("a reducer has a kernel only alone, and with a key"));
+        }
+        match aggregate {
+            Aggregate::Median(value) => self.median(&value),
+            Aggregate::Percentile(value, fraction) => self.percentile(&value, fraction),
+            other => self.accumulators.aggregate(other),
+        }
+    }
+
     /// Whether its rows are sorted: for a median, or a [reducer](Self::reduce_by) that has no fast path.
     pub fn sorts(&self) -> bool {
         let distinct_sorts =
@@ -78,18 +82,31 @@ impl Grouping {
         self.distinct.iter().flat_map(|distinct| distinct.values.iter().map(|(_, value)| value))
     }
 
-    pub(crate) fn accumulators(&self) -> &[(Expr, Accumulator)] {
-        &self.accumulators
+    /// Each key's column among the groups, and its expression over the input.
+    pub(crate) fn equal_keys(&self) -> impl Iterator<Item = (&Expr, &Expr)> + Clone {
+        self.keys.iter().map(|(column, key)| (column, key))
+    }
+
+    /// What EXPLAIN says of it.
+    pub(crate) fn describe(&self) -> String {
+        let mut text = "aggregate".to_owned();
+        if !self.accumulators.is_empty() {
+            text += &format!(" {}", list(self.accumulators.iter().map(|(column, _)| column)));
+        }
+        if let Some(reducer) = &self.reducer {
+            text += &format!(" with {reducer}");
+        }
+        if !self.keys.is_empty() {
+            text += &format!(" by {}", list(self.keys.iter().map(|(column, _)| column)));
+        }
+        text
     }
 
     /// Rankings and distinct aggregates are left out: they have become pipelines of their own by now.
     pub(crate) fn add_to(&self, structure: &mut Structure) {
         structure.add_exprs(self.keys.iter().flat_map(|(column, key)| [column, key]));
-        structure.add((self.accumulators.len(), self.reducer.is_some()));
-        for (column, accumulator) in &self.accumulators {
-            structure.add_expr(column);
-            accumulator.add_to(structure);
-        }
+        self.accumulators.add_to(structure);
+        structure.add(self.reducer.is_some());
         if let Some(reducer) = &self.reducer {
             structure.add_lambda(reducer.function());
         }
@@ -103,35 +120,6 @@ impl Grouping {
         Pile::of(job, materialized(job, groups, &keys))?.take(job)
     }
 
-    fn accumulate(&mut self, accumulator: Accumulator, data_type: &DataType) -> Result<Expr> {
-        let [column] = self.accumulate_together([(accumulator, data_type.clone())])?;
-        Ok(column)
-    }
-
-    /// The columns of accumulators that must stand one after another.
-    fn accumulate_together<const N: usize>(
-        &mut self,
-        wanted: [(Accumulator, DataType); N],
-    ) -> Result<[Expr; N]> {
-        if self.reducer.is_some() {
-            return Err(unsupported!("a reducer has a kernel only alone, and with a key"));
-        }
-        let are_wanted = |known: &[(Expr, Accumulator)]| {
-            known.iter().zip(&wanted).all(|((column, known), (new, data_type))| {
-                known == new && column.data_type() == data_type
-            })
-        };
-        let first =
-            self.accumulators.windows(N).position(are_wanted).unwrap_or(self.accumulators.len());
-        if first == self.accumulators.len() {
-            for (accumulator, data_type) in wanted {
-                self.accumulators
-                    .push((Expr::new_column(&accumulator.to_string(), &data_type)?, accumulator));
-            }
-        }
-        Ok(std::array::from_fn(|offset| self.accumulators[first + offset].0.clone()))
-    }
-
     /// Writes out the [inputs](Self::inputs) of the rows of `stage`.
     fn written_inputs(&self, job: &Job, stage: Stage) -> Result<Chunk> {
         let chunk = stage.materialize(job, &Vec::from_iter(self.inputs().cloned()))?;
@@ -141,7 +129,8 @@ impl Grouping {
         Ok(chunk)
     }
 
-    fn columns(&self) -> Vec<Expr> {
+    /// The columns of its groups.
+    pub(crate) fn columns(&self) -> Vec<Expr> {
         let keys = self.keys.iter().map(|(column, _)| column);
         keys.chain(self.accumulators.iter().map(|(column, _)| column)).cloned().collect()
     }
@@ -161,58 +150,4 @@ fn as_key(value: &Expr) -> Result<Expr> {
     }
     let zero = Expr::from(0.0).cast(value.data_type())?;
     value.compare(Comparison::Equal, &zero)?.if_else(&zero, value)
-}
-
-/// A grouping with its input.
-#[derive(Debug)]
-pub(crate) struct Aggregation {
-    pub input: Pipeline,
-    pub grouping: Grouping,
-}
-
-impl Aggregation {
-    /// The stages whose rows are the groups. Any that `sieves` would stop may be left out.
-    pub fn run(&self, job: &Job, sieves: &[Sieve]) -> Result<Stages<'static>> {
-        let (job, Self { input, grouping }) = (&job.charged_to(self.input.id), self);
-        let keys = grouping.keys.iter().map(|(column, key)| (column, key));
-        let sieves: Vec<_> =
-            sieves.iter().filter_map(|sieve| sieve.through(keys.clone())).collect();
-        grouping.groups(job, input.sifted_stages(job, columns_of(grouping.inputs()), &sieves)?, 0)
-    }
-}
-
-impl fmt::Display for Aggregation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Grouping { keys, accumulators, reducer, .. } = &self.grouping;
-        f.write_str("aggregate")?;
-        if !accumulators.is_empty() {
-            write!(f, " {}", list(accumulators.iter().map(|(column, _)| column)))?;
-        }
-        if let Some(reducer) = reducer {
-            write!(f, " with {reducer}")?;
-        }
-        if !keys.is_empty() {
-            write!(f, " by {}", list(keys.iter().map(|(column, _)| column)))?;
-        }
-        Ok(())
-    }
-}
-
-impl Pipeline {
-    /// One row for each group, in no particular order. Only the grouping's columns stay in scope.
-    ///
-    /// ```text
-    /// k: [a, b, a, NULL]   v: [1, NULL, 2, 5]   sum(v) by k   (a, 3), (b, NULL), (NULL, 5)
-    /// ```
-    pub fn aggregate(mut self, mut grouping: Grouping) -> Result<Self> {
-        for ranking in std::mem::take(&mut grouping.rankings) {
-            self = ranking.number(self)?;
-        }
-        if let Some(distinct) = grouping.distinct.take() {
-            return distinct.aggregate(self, grouping);
-        }
-        self.check_in_scope(grouping.inputs())?;
-        let columns = grouping.columns();
-        Ok(Self::starting_at(Source::Groups(Aggregation { input: self, grouping }), columns))
-    }
 }

@@ -3,11 +3,11 @@
 
 use arrow::datatypes::DataType::{Float64, Int64};
 
-use super::{Aggregate, Grouping};
+use super::Grouping;
 use crate::column::types::exact_number;
 use crate::error::unsupported;
 use crate::{
-    Arithmetic, Bound, Comparison, Expr, Math, Pipeline, Position, Result, SortKey, Window,
+    Aggregate, Arithmetic, Bound, Comparison, Expr, Math, Position, Result, SortKey, Window,
 };
 
 /// DataFusion cuts the weight of an interpolation to millionths.
@@ -23,13 +23,12 @@ pub struct Ranking {
     count: Expr,
 }
 
-impl Ranking {
-    pub fn number(self, rows: Pipeline) -> Result<Pipeline> {
-        rows.sort(self.keys)?.window(self.window)
-    }
-}
-
 impl Grouping {
+    /// Takes out the sorts that its rows need first, each with the window that then numbers them.
+    pub(crate) fn take_rankings(&mut self) -> Vec<(Vec<SortKey>, Window)> {
+        self.rankings.drain(..).map(|ranking| (ranking.keys, ranking.window)).collect()
+    }
+
     pub(super) fn median(&mut self, value: &Expr) -> Result<Expr> {
         let data_type = value.data_type();
         if !data_type.is_floating() && exact_number(data_type).is_none() {

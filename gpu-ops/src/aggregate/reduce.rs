@@ -2,11 +2,13 @@
 
 use arrow::datatypes::DataType;
 
+use super::Grouping;
 use super::cells::Cells;
 use super::placement::Placement;
-use super::{Accumulator, Grouping};
-use crate::codegen::{Generator, Grid, RowTable, Sameness, Strips};
-use crate::pipeline::{Binding, Stage, Step};
+use crate::accumulator::Accumulator;
+use crate::codegen::{Generator, Sameness, Strips};
+use crate::index::{Grid, RowTable};
+use crate::stage::{Binding, Stage, Step};
 use crate::tuning::{ACCUMULATORS_PER_KERNEL, DIRECT_SLOTS_ALWAYS, GROUP_SLOTS_PER_ROW};
 use crate::{Column, Comparison, Expr, Job, Result};
 
@@ -53,7 +55,7 @@ impl Grouping {
         let (mut groups, mut slots) = (None, None);
         for accumulators in self.passes() {
             let pass = |slots: &Option<Slots>, pivots: &[Column]| {
-                Generator::fitting(job, stage, |kernel| {
+                stage.with_kernel(job, |kernel| {
                     self.run_pass(kernel, stage, accumulators, slots.clone(), pivots)
                 })
             };

@@ -3,12 +3,17 @@
 use arrow::array::{ArrayRef, new_null_array};
 use arrow::compute::concat;
 
-use super::{Generator, RowTable, Sameness, Value};
+use super::{Generator, Sameness, Value};
 use crate::column::{Domain, Range};
-use crate::error::unsupported;
-use crate::pipeline::{Binding, Stage, materialized, only, stages_over};
+use crate::error::{invalid, unsupported};
+use crate::index::RowTable;
+use crate::stage::{Binding, Stage, Stages, only, stages_over};
 use crate::tuning::MOST_HALVINGS;
-use crate::{Chunk, Encoder, Expr, Grouping, HostFunction, Result};
+use crate::{Chunk, Encoder, Expr, HostFunction, Job, Result};
+
+/// Finds the distinct values of an expression in some stages. That takes several kernels, so it is left
+/// to the operator that asked for this one.
+pub type ListValues = fn(&Job, Stages, &Expr) -> Result<Chunk>;
 
 impl Generator<'_> {
     pub(super) fn per_entry(
@@ -91,9 +96,9 @@ impl Generator<'_> {
                 ..self.stage.clone()
             }),
         };
-        let values = materialized(job, stages, std::slice::from_ref(operand));
-        let name = Expr::new_column("entry", operand.data_type())?;
-        let distinct = Grouping::distinct(job, &[name], Box::new(values))?;
+        let list_values =
+            self.list_values.ok_or_else(|| invalid!("this kernel cannot compute {operand}"))?;
+        let distinct = list_values(job, stages, operand)?;
         Ok(self.listed.push_mut((operand.clone(), distinct)).1.clone())
     }
 }

@@ -13,12 +13,8 @@ use crate::column::Domain;
 use crate::column::types::array_from_bits;
 use crate::device::{Buffer, source_file};
 use crate::error::unsupported;
-use crate::expr::Op;
-use crate::pipeline::list;
+use crate::expr::{FAULT_OPERANDS, Op, list};
 use crate::{Column, Error, Expr, HostFunction, Job, Result};
-
-/// The operands that a failing row can record.
-pub const FAULT_OPERANDS: usize = 3;
 
 /// The site's number counted from 1, or 0, and then its operands.
 type Record = [i128; 1 + FAULT_OPERANDS];

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::native::plain;
 use super::{Generator, Value};
 use crate::column::types::{native_range, plain_c_type};
-use crate::pipeline::list;
+use crate::expr::list;
 use crate::user_source;
 use crate::{Error, Expr, Function, Result};
 

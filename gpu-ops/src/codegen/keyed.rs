@@ -1,55 +1,16 @@
-//! A hash table for one whole-number key. Its entries hold the key and one narrow value besides the
-//! row, so a probe reads memory in one place where it would otherwise in three.
+//! The code that fills and searches a [`KeyedTable`].
 
-use super::keys::slots_for;
 use super::{Generator, Value};
-use crate::column::{Domain, MAX_ROWS, Range};
+use crate::column::{Domain, Range};
 use crate::device::{Buffer, source_file};
-use crate::{Column, Job, Result};
-
-/// The 32-bit words of an entry: the row, the value, and two of the key's offset.
-const WORDS: usize = 4;
-
-#[derive(Debug)]
-pub struct KeyedTable {
-    entries: Buffer,
-    slots: usize,
-    keys: Range,
-}
+use crate::index::KeyedTable;
+use crate::{Column, Result};
 
 /// The code for what a column stores at a row, where a lookup has brought that along.
 pub(super) struct Held {
     pub values: Buffer,
     pub row: String,
     pub code: String,
-}
-
-impl KeyedTable {
-    /// An empty table for these keys, unless they are too wide or it would take over `most_bytes`.
-    pub fn fit(
-        job: &Job,
-        keys: &Column,
-        affords: impl FnOnce(usize) -> bool,
-    ) -> Result<Option<Self>> {
-        // Even an empty table has a pair of entries to read.
-        let slots = slots_for(keys.len.max(1));
-        match keys.domain {
-            Domain::Integer(keys)
-                if keys.width() <= 8 && slots * WORDS <= MAX_ROWS && affords(4 * slots * WORDS) =>
-            {
-                Ok(Some(Self { entries: job.filled(slots * WORDS, 4, -1)?, slots, keys }))
-            }
-            _ => Ok(None),
-        }
-    }
-
-    pub fn size_in_bytes(&self) -> usize {
-        self.entries.len()
-    }
-
-    pub fn can_hold(column: &Column) -> bool {
-        column.width <= 4 && column.validity.is_none()
-    }
 }
 
 impl Generator<'_> {

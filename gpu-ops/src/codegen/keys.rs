@@ -1,75 +1,11 @@
 //! Keys of joins and groups: addressed directly where their ranges are small, hashed otherwise.
 
 use super::{Class, Generator, Value};
-use crate::column::{Domain, MAX_ROWS, Range};
-use crate::device::{Buffer, source_file};
+use crate::column::{Domain, Range};
+use crate::device::source_file;
+use crate::index::{Axis, Grid, RowTable};
 use crate::tuning::BUCKETS;
-use crate::{Column, Comparison, Job, Result};
-
-/// One key's share of a [`Grid`].
-#[derive(Debug, Clone)]
-pub struct Axis {
-    domain: Domain,
-    range: Range,
-    /// The range's values, and then a place for NULL if the key is `nullable`.
-    places: usize,
-    nullable: bool,
-    stride: usize,
-}
-
-impl Axis {
-    pub fn domain_without_null(&self) -> Option<&Domain> {
-        (!self.nullable).then_some(&self.domain)
-    }
-}
-
-/// An array with a slot for every combination of the keys' values.
-#[derive(Debug, Clone)]
-pub struct Grid {
-    pub axes: Vec<Axis>,
-    pub slots: usize,
-}
-
-impl Grid {
-    /// The grid for keys of these domains and nullabilities, if it has at most `max_slots` slots.
-    pub fn fit<'a>(
-        keys: impl Iterator<Item = (&'a Domain, bool)>,
-        max_slots: u128,
-    ) -> Option<Self> {
-        let (mut axes, mut slots) = (Vec::new(), 1_usize);
-        for (domain, nullable) in keys {
-            let range = domain.range()?;
-            let places =
-                usize::try_from(range.span()).ok()?.checked_add(1 + usize::from(nullable))?;
-            axes.push(Axis { domain: domain.clone(), range, places, nullable, stride: slots });
-            slots = slots.checked_mul(places)?;
-        }
-        (slots <= MAX_ROWS && slots as u128 <= max_slots.max(1)).then_some(Self { axes, slots })
-    }
-}
-
-/// An open-addressing table of rows, one for each distinct key.
-#[derive(Debug, Clone)]
-pub struct RowTable {
-    entries: Buffer,
-    slots: usize,
-}
-
-/// The slots of a hash table that so many rows leave at most half full.
-pub(super) fn slots_for(rows: usize) -> usize {
-    (2 * rows).next_power_of_two()
-}
-
-impl RowTable {
-    pub fn entries(&self) -> &Buffer {
-        &self.entries
-    }
-
-    pub fn new(job: &Job, rows: usize) -> Result<Self> {
-        let slots = slots_for(rows);
-        Ok(Self { entries: job.filled(slots, 8, -1)?, slots })
-    }
-}
+use crate::{Column, Comparison, Result};
 
 /// What it takes for two rows to have the same key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

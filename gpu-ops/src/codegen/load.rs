@@ -6,7 +6,7 @@ use super::{Class, Generator, Value, WIDE_CL};
 use crate::column::{Domain, Range};
 use crate::device::source_file;
 use crate::error::invalid;
-use crate::pipeline::Binding;
+use crate::stage::Binding;
 use crate::{Column, ColumnId, Expr, Result};
 
 impl Generator<'_> {

@@ -8,14 +8,17 @@ mod calendar;
 mod cast;
 mod compare;
 mod entries;
+mod expand;
 mod expression;
 mod fault;
 mod functions;
+mod index;
 mod keyed;
 mod keys;
 mod load;
 mod loops;
 mod native;
+mod probe;
 mod sets;
 mod strings;
 mod strips;
@@ -24,16 +27,15 @@ mod value;
 use std::cell::Cell;
 use std::fmt::Write;
 
-pub use fault::FAULT_OPERANDS;
-pub use keyed::KeyedTable;
-pub use keys::{Axis, Grid, RowTable, Sameness};
+use entries::ListValues;
+pub use keys::Sameness;
 pub use strings::{CHARACTERS_CL, character_set};
 pub use strips::Strips;
 pub use value::{Class, Value, stored_type};
 
 use crate::device::{Arg, Buffer, SourceFile, source_file};
 use crate::error::unsupported;
-use crate::pipeline::{Stage, Step};
+use crate::stage::{Stage, Step};
 use crate::tuning::{FEWEST_MADE_BYTES, MADE_BYTES_GROWTH, MADE_BYTES_PER_ROW};
 use crate::{Chunk, Expr, Function, Job, Result};
 
@@ -62,6 +64,8 @@ pub struct Generator<'a> {
     steps_taken: usize,
     /// The stage's [lists of values](Stage::listed), and those made since.
     listed: Vec<(Expr, Chunk)>,
+    /// Absent in a kernel that computes no expressions.
+    list_values: Option<ListValues>,
     /// The heap for the strings that the kernel makes, if it makes any, and that heap's size.
     made: Option<Buffer>,
     made_bytes: usize,
@@ -92,7 +96,7 @@ struct Checkpoint([usize; 4]);
 impl<'a> Generator<'a> {
     /// Opens the loop over `stage`. In it, `i` counts the stage's rows and `row` is the source's.
     pub fn new(job: &'a Job, stage: &'a Stage) -> Result<Self> {
-        Self::with_heap(job, stage, 0, None)
+        Self::with_heap(job, stage, None, 0, None)
     }
 
     /// Has `write` finish and run a kernel that computes expressions. How long the strings that those
@@ -100,13 +104,16 @@ impl<'a> Generator<'a> {
     pub fn fitting<T>(
         job: &Job,
         stage: &Stage,
+        list_values: ListValues,
         write: impl Fn(Generator) -> Result<T>,
     ) -> Result<T> {
         let most = job.scratch_bytes().min(u32::MAX as usize).max(FEWEST_MADE_BYTES);
         let mut bytes = (MADE_BYTES_PER_ROW * stage.rows).clamp(FEWEST_MADE_BYTES, most);
         loop {
             let ran_out = Cell::new(false);
-            let outcome = Generator::with_heap(job, stage, bytes, Some(&ran_out)).and_then(&write);
+            let outcome =
+                Generator::with_heap(job, stage, Some(list_values), bytes, Some(&ran_out))
+                    .and_then(&write);
             if !ran_out.get() || bytes == most {
                 return outcome;
             }
@@ -117,6 +124,7 @@ impl<'a> Generator<'a> {
     fn with_heap(
         job: &'a Job,
         stage: &'a Stage,
+        list_values: Option<ListValues>,
         made_bytes: usize,
         ran_out: Option<&'a Cell<bool>>,
     ) -> Result<Self> {
@@ -129,6 +137,7 @@ impl<'a> Generator<'a> {
             fault_sites: Vec::new(),
             steps_taken: 0,
             listed: stage.listed.clone(),
+            list_values,
             made: None,
             made_bytes,
             ran_out,

@@ -5,7 +5,7 @@ use arrow::datatypes::DataType;
 use super::{Class, Generator, Value};
 use crate::column::types::{native_range, plain_c_type};
 use crate::column::{Domain, Range};
-use crate::pipeline::list;
+use crate::expr::list;
 use crate::{Bitwise, Comparison, Expr, Lookup, Math, Result};
 
 impl Generator<'_> {

@@ -11,7 +11,7 @@ use super::encode::{Piece, rows_in, write_narrow};
 use super::{COLUMN_CL, Column, Dictionary, Domain};
 use crate::device::{Buffer, args};
 use crate::error::unsupported;
-use crate::select::prefix_sum;
+use crate::prefix_sum::prefix_sum;
 use crate::tuning::{IN_ROW_BYTES, SMALL_DICTIONARY_ENTRIES};
 use crate::{Error, Job, Result};
 

@@ -6,7 +6,6 @@ use arrow::util::display::array_value_to_string;
 
 use super::{Comparison, Expr, Literal, Loop, Op, SMALL_TREE, Split};
 use crate::expr::WHOLE;
-use crate::pipeline::list;
 
 /// An operand, in parentheses unless it is plain where it ends.
 struct Operand<'a>(&'a Expr);
@@ -132,4 +131,9 @@ impl Display for Expr {
             Op::DatePart(part) => write!(f, "{}({})", format!("{part:?}").to_lowercase(), plain(0)),
         }
     }
+}
+
+/// The items with commas between them.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

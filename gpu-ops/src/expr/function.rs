@@ -6,11 +6,10 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 
-use super::{Expr, Op};
+use super::{Expr, Op, list};
 use crate::Result;
 use crate::column::types::plain_c_type;
 use crate::error::{invalid, unsupported};
-use crate::pipeline::list;
 
 type Twin = dyn Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync;
 

@@ -12,6 +12,9 @@ use crate::Result;
 use crate::column::types::{Family, plain_type};
 use crate::error::{invalid, unsupported};
 
+/// The operands that a failing row can record.
+pub const FAULT_OPERANDS: usize = 3;
+
 type Body = dyn Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync;
 
 /// A function of Arrow arrays. A row's result must depend on nothing but that row.
@@ -128,7 +131,7 @@ impl Expr {
         arguments: &[Self],
     ) -> Result<Self> {
         condition.check_boolean()?;
-        if arguments.len() > crate::codegen::FAULT_OPERANDS {
+        if arguments.len() > FAULT_OPERANDS {
             return Err(invalid!("{} has too many arguments to be recorded", function.name));
         }
         let operands = Vec::from_iter([self, condition].into_iter().chain(arguments));

@@ -2,15 +2,13 @@
 
 use std::fmt;
 
-use arrow::array::ArrayRef;
-use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
-use super::{Expr, Op, columns_of};
+use super::{Expr, Op, columns_of, list};
+use crate::Result;
 use crate::column::types::are_alike;
 use crate::error::invalid;
-use crate::{Result, host};
 
 /// A function made of operations. It gives the same on the device and on the host, where those of
 /// calendars, long lists, regular expressions and [`TextFunction`](super::TextFunction) are refused.
@@ -57,7 +55,7 @@ impl Lambda {
 
     /// Its result, in terms of `arguments`.
     pub fn apply(&self, arguments: &[Expr]) -> Result<Expr> {
-        self.check(arguments.iter().map(Expr::data_type))?;
+        self.check_arguments(arguments.iter().map(Expr::data_type))?;
         let mut done = HashMap::default();
         for (parameter, argument) in self.parameters.iter().zip(arguments) {
             done.insert(parameter.address(), argument.cast(parameter.data_type())?);
@@ -65,21 +63,10 @@ impl Lambda {
         substituted(&self.body, &mut done)
     }
 
-    /// Its result for each of `rows` rows, computed on the host. An argument has a value for each
-    /// row, or one for all.
-    pub fn evaluate(&self, arguments: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
-        self.check(arguments.iter().map(|argument| argument.data_type()))?;
-        let mut bound = Vec::new();
-        for (parameter, argument) in self.parameters.iter().zip(arguments) {
-            if ![1, rows].contains(&argument.len()) {
-                return Err(invalid!("{parameter} has {} values for {rows} rows", argument.len()));
-            }
-            bound.push((parameter, cast(argument, parameter.data_type())?));
-        }
-        host::evaluate(&self.body, bound, rows)
-    }
-
-    fn check<'a>(&self, types: impl ExactSizeIterator<Item = &'a DataType>) -> Result<()> {
+    pub(crate) fn check_arguments<'a>(
+        &self,
+        types: impl ExactSizeIterator<Item = &'a DataType>,
+    ) -> Result<()> {
         let is_alike = |(given, wanted): (&DataType, &Expr)| are_alike(given, wanted.data_type());
         match types.len() == self.parameters.len() && types.zip(&self.parameters).all(is_alike) {
             true => Ok(()),
@@ -110,6 +97,6 @@ fn substituted(expr: &Expr, done: &mut HashMap<usize, Expr>) -> Result<Expr> {
 
 impl fmt::Display for Lambda {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "|{}| {}", crate::pipeline::list(&self.parameters), self.body)
+        write!(f, "|{}| {}", list(&self.parameters), self.body)
     }
 }

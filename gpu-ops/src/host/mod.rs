@@ -10,15 +10,31 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array, new_empty_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{nullif, take};
+use arrow::compute::{cast, nullif, take};
 use foldhash::HashMap;
 
 use crate::error::invalid;
 use crate::expr::{Loop, Op};
-use crate::{Expr, Result};
+use crate::{Expr, Lambda, Result};
+
+impl Lambda {
+    /// Its result for each of `rows` rows, computed on the host. An argument has a value for each
+    /// row, or one for all.
+    pub fn evaluate(&self, arguments: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        self.check_arguments(arguments.iter().map(|argument| argument.data_type()))?;
+        let mut bound = Vec::new();
+        for (parameter, argument) in self.parameters().iter().zip(arguments) {
+            if ![1, rows].contains(&argument.len()) {
+                return Err(invalid!("{parameter} has {} values for {rows} rows", argument.len()));
+            }
+            bound.push((parameter, cast(argument, parameter.data_type())?));
+        }
+        evaluate(self.body(), bound, rows)
+    }
+}
 
 /// The values of `expr` in `rows` rows, where the columns that it reads have the `bound` values.
-pub fn evaluate(expr: &Expr, bound: Vec<(&Expr, ArrayRef)>, rows: usize) -> Result<ArrayRef> {
+fn evaluate(expr: &Expr, bound: Vec<(&Expr, ArrayRef)>, rows: usize) -> Result<ArrayRef> {
     if rows == 0 {
         return Ok(new_empty_array(expr.data_type()));
     }

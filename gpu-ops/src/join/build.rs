@@ -3,14 +3,15 @@
 
 use std::sync::Arc;
 
-use super::Sieve;
-use super::table::{JoinTable, Request};
+use super::table::Request;
 use crate::error::unsupported;
-use crate::expr::columns_of;
-use crate::pipeline::{Stages, materialized, stages_over};
-use crate::spill::{Partition, Partitions, Pile};
+use crate::index::JoinTable;
+use crate::partition::{Partition, Partitions};
+use crate::select::materialized;
+use crate::stage::{Stages, stages_over};
+use crate::table::Pile;
 use crate::tuning::PARTITION_LEVELS;
-use crate::{Expr, Grouping, Job, Pipeline, Result};
+use crate::{Expr, Grouping, Job, Result};
 
 /// One side of a join as it is written out: the columns read later, then any keys not among those.
 #[derive(Debug, Clone)]
@@ -39,16 +40,10 @@ pub struct Spilled {
 }
 
 impl Built {
-    pub fn from(
-        job: &Job,
-        pipeline: &Pipeline,
-        request: Request,
-        sieves: &[Sieve],
-    ) -> Result<Self> {
-        let job = job.charged_to(pipeline.id);
+    /// Gathers the rows of `stages`, which must be able to compute the request's layout.
+    pub fn new(job: Job, stages: Stages, request: Request) -> Result<Self> {
         let Layout { exprs, keys } = &request.layout;
         let (mut pile, mut spilled, mut scanned) = (Pile::default(), None, 0);
-        let stages = pipeline.sifted_stages(&job, columns_of(exprs), sieves)?;
         let counted =
             stages.inspect(|stage| scanned += stage.as_ref().map_or(0, |stage| stage.rows));
         for chunk in materialized(&job, Box::new(counted), exprs) {
@@ -56,17 +51,15 @@ impl Built {
             job.note_rows_out(chunk.rows);
             pile.push(&job, chunk)?;
             if !job.fits_table(pile.footprint()) {
-                pile.spill(
-                    &job,
-                    spilled.get_or_insert_with(|| {
-                        Partitions::new(keys, 0).dropping_null_keys(request.drops_null_keys)
-                    }),
-                )?;
+                let partitions = spilled.get_or_insert_with(|| {
+                    Partitions::new(keys, 0).dropping_null_keys(request.drops_null_keys)
+                });
+                partitions.take_from(&job, &mut pile)?;
             }
         }
         Ok(match spilled {
             Some(mut partitions) => {
-                pile.spill(&job, &mut partitions)?;
+                partitions.take_from(&job, &mut pile)?;
                 Self::Partitioned(Box::new(Spilled { job, request, partitions }))
             }
             None => {

@@ -6,15 +6,15 @@ use arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::build::{Built, Layout, Spilled};
-use super::probe::{Probe, Yield};
-use super::table::{JoinTable, Request};
-use super::{JoinKind, Joining, Sieve};
-use crate::codegen::Generator;
+use super::table::Request;
+use super::{JoinKind, Joining};
 use crate::column::{Domain, Range};
 use crate::device::Buffer;
 use crate::expr::{ColumnSet, among, columns_of};
-use crate::pipeline::{Binding, Stage, Stages, Step, chained, passing};
-use crate::{Column, Expr, Job, Pipeline, Result};
+use crate::index::JoinTable;
+use crate::select::passing;
+use crate::stage::{Binding, Probe, Stage, Stages, Step, Yield, chained};
+use crate::{Column, Expr, Job, Result};
 
 impl Joining {
     /// The columns of either side that its conditions read.
@@ -22,29 +22,48 @@ impl Joining {
         columns_of(self.left_keys.iter().chain(&self.residual))
     }
 
-    /// Builds the right side, with its columns among `needed`. `sieves` are for the left rows.
-    pub fn build_right(&self, job: &Job, needed: &ColumnSet, sieves: &[Sieve]) -> Result<Built> {
-        let read = self.right.columns_among(needed);
-        let request = Request {
+    /// The table to build of the right side, with its columns among `needed`.
+    pub fn right_table(&self, needed: &ColumnSet) -> Request {
+        let read = among(&self.right_columns, needed);
+        Request {
             columns_read: Some(read.len()),
             layout: Layout::new(read, &self.right_keys),
             nulls_match: self.nulls_match,
             drops_null_keys: !self.nulls_match && self.kind != JoinKind::NotIn,
             existence_only: !self.kind.keeps_right_columns() && self.residual.is_none(),
-        };
-        let equal = self.left_keys.iter().zip(&self.right_keys);
-        let sieves = sieves.iter().filter(|_| self.drops_unmatched());
-        let sieves: Vec<_> = sieves.filter_map(|sieve| sieve.through(equal.clone())).collect();
-        Built::from(job, &self.right, request, &sieves)
+        }
+    }
+
+    /// The table to build of the left side, whose rows will be marked.
+    pub fn left_table(&self, needed: &ColumnSet) -> Request {
+        Request {
+            layout: Layout::new(among(&self.left_columns, needed), &self.left_keys),
+            nulls_match: self.nulls_match,
+            drops_null_keys: false,
+            existence_only: false,
+            columns_read: None,
+        }
     }
 
     fn drops_unmatched(&self) -> bool {
         matches!(self.kind, JoinKind::Inner | JoinKind::Semi)
     }
 
-    /// What the right side's `table` says of the left rows that are worth making.
-    pub fn sieve(&self, table: &JoinTable) -> Option<Sieve> {
-        Sieve::of(table, &self.left_keys).filter(|_| self.drops_unmatched())
+    /// The keys on which a table of the right side can filter the left rows. There are none if the join
+    /// keeps the rows that have no match.
+    pub fn filtered_left_keys(&self) -> &[Expr] {
+        if self.drops_unmatched() { &self.left_keys } else { &[] }
+    }
+
+    /// The keys on which a table of the left side can filter the right rows. Only a full join keeps
+    /// the right rows that have no match.
+    pub fn filtered_right_keys(&self) -> &[Expr] {
+        if self.kind == JoinKind::Full { &[] } else { &self.right_keys }
+    }
+
+    /// The pairs of keys through which a runtime filter of the left rows passes to the right side.
+    pub fn equal_keys(&self) -> impl Iterator<Item = (&Expr, &Expr)> + Clone {
+        self.filtered_left_keys().iter().zip(&self.right_keys)
     }
 
     /// The `left` rows after the join, with a right side that did not fit the device.
@@ -77,7 +96,7 @@ impl Joining {
             self.residual.as_ref(),
             Yield { unmatched, every_match },
         )?;
-        let no_match = probe.matched().is_null()?;
+        let no_match = probe.matched.is_null()?;
         Ok(match &self.kind {
             JoinKind::Inner | JoinKind::Left | JoinKind::Full | JoinKind::Semi => probe.step(),
             JoinKind::Anti => Some(Step::Filter(no_match)),
@@ -93,40 +112,18 @@ impl Joining {
         })
     }
 
-    /// Builds `left` and streams the right side past it.
-    pub fn build_left(
-        &self,
-        job: &Job,
-        left: &Pipeline,
-        mut needed: ColumnSet,
-    ) -> Result<Stages<'_>> {
-        needed.extend(columns_of(self.right_keys.iter().chain(&self.residual)));
-        let layout = Layout::new(left.columns_among(&needed), &self.left_keys);
-        let built = Built::from(
-            job,
-            left,
-            Request {
-                layout,
-                nulls_match: self.nulls_match,
-                drops_null_keys: false,
-                existence_only: false,
-                columns_read: None,
-            },
-            &[],
-        )?;
-        let job = job.charged_to(self.right.id);
-        // Only a full join gives the right rows that match nothing.
-        let sieve = match &built {
-            Built::Whole(table) if self.kind != JoinKind::Full => {
-                Sieve::of(table, &self.right_keys)
-            }
-            _ => None,
-        };
-        let right = self.right.stages_for_join(&job, needed.clone(), sieve)?;
+    /// Streams the `right` side past the left one, which has been `built`.
+    pub fn probe_left<'a>(
+        &'a self,
+        job: Job,
+        built: Built,
+        right: Stages<'a>,
+        needed: ColumnSet,
+    ) -> Result<Stages<'a>> {
         match built {
             Built::Whole(table) => self.mark(job, table, right, &needed),
             Built::Partitioned(left) => {
-                let layout = Layout::new(self.right.columns_among(&needed), &self.right_keys);
+                let layout = Layout::new(among(&self.right_columns, &needed), &self.right_keys);
                 let tables = left.tables(&job, right, layout, self.kind != JoinKind::Full)?;
                 Ok(chained(tables.map(move |pair| {
                     pair.and_then(|(table, right)| self.mark(job.clone(), table, right, &needed))
@@ -149,14 +146,14 @@ impl Joining {
         let last = self.marked_rows(&table, &marks, needed);
         if self.kind.keeps_right_columns() {
             // These rows are read twice, for the marks and for the pairs: filter them once.
-            right = passing(&job, right, self.right.columns_among(needed));
+            right = passing(&job, right, among(&self.right_columns, needed));
         }
         let pairs = right.map(move |stage| {
             let mut stage = stage?;
             let yields = Yield { unmatched: self.kind == JoinKind::Full, every_match: true };
             let probe =
                 Probe::bind(&mut stage, &table, &self.right_keys, self.residual.as_ref(), yields)?;
-            Generator::fitting(&job, &stage, |mut kernel| {
+            stage.with_kernel(&job, |mut kernel| {
                 probe.write_marking(&mut kernel, &marks)?;
                 kernel.run("mark")
             })?;
@@ -172,7 +169,7 @@ impl Joining {
         for (name, column) in &table.payload {
             stage.bind(name, Binding::Stored(column.clone()));
         }
-        for name in self.right.columns_among(needed) {
+        for name in among(&self.right_columns, needed) {
             stage.bind(&name, Binding::Computed(Expr::null(name.data_type())?));
         }
         let mark = match &self.kind {

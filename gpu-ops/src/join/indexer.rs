@@ -9,12 +9,12 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::index::{Index, Presence, Rows};
 use super::table::Request;
-use crate::codegen::{Generator, Grid, KeyedTable, RowTable, Sameness, Value};
+use crate::codegen::{Generator, Sameness, Value};
 use crate::column::Domain;
 use crate::device::Buffer;
-use crate::pipeline::Stage;
+use crate::index::{Grid, Index, KeyedTable, Presence, RowTable, Rows};
+use crate::stage::Stage;
 use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW, INLINE_BYTES};
 use crate::{Column, Job, Result};
 

@@ -2,20 +2,16 @@
 
 mod build;
 mod execute;
-mod index;
 mod indexer;
-mod probe;
-mod sieve;
+mod runtime_filter;
 mod table;
 
 pub(crate) use build::Built;
-pub(crate) use probe::Probe;
-pub(crate) use sieve::Sieve;
+pub(crate) use runtime_filter::Sieve;
+pub(crate) use table::Request;
 
-use crate::error::{invalid, unsupported};
-use crate::expr::Structure;
-use crate::pipeline::{Operation, Source, check_reads, list};
-use crate::{Expr, Pipeline, Result};
+use crate::Expr;
+use crate::expr::{Structure, list};
 
 /// Which rows a join gives. Exchange the pipelines for the mirror image of a kind.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,19 +35,19 @@ pub enum JoinKind {
 }
 
 impl JoinKind {
-    fn keeps_right_columns(&self) -> bool {
+    pub(crate) fn keeps_right_columns(&self) -> bool {
         matches!(self, Self::Inner | Self::Left | Self::Full)
     }
 }
 
-/// The conditions of a join, for [`Pipeline::join`].
+/// The conditions of a join, for [`Pipeline::join`](crate::Pipeline::join).
 #[derive(Debug, Clone)]
 pub struct Join {
-    kind: JoinKind,
-    keys: Vec<(Expr, Expr)>,
-    residual: Option<Expr>,
-    nulls_match: bool,
-    build_left: bool,
+    pub(crate) kind: JoinKind,
+    pub(crate) keys: Vec<(Expr, Expr)>,
+    pub(crate) residual: Option<Expr>,
+    pub(crate) nulls_match: bool,
+    pub(crate) build_left: bool,
 }
 
 impl Join {
@@ -85,17 +81,18 @@ impl Join {
     }
 }
 
-/// A join with its right side.
+/// A join between two sides whose columns are known.
 #[derive(Debug)]
 pub(crate) struct Joining {
     /// The columns in scope on the left.
-    left_columns: Vec<Expr>,
-    pub right: Pipeline,
+    pub left_columns: Vec<Expr>,
+    /// The columns in scope on the right.
+    pub right_columns: Vec<Expr>,
     pub left_keys: Vec<Expr>,
     pub right_keys: Vec<Expr>,
-    kind: JoinKind,
-    residual: Option<Expr>,
-    nulls_match: bool,
+    pub kind: JoinKind,
+    pub residual: Option<Expr>,
+    pub nulls_match: bool,
 }
 
 impl Joining {
@@ -122,60 +119,5 @@ impl Joining {
         };
         let residual = self.residual.as_ref().map(|residual| format!(" where {residual}"));
         format!("{kind} on ({}){}", list(keys), residual.unwrap_or_default())
-    }
-}
-
-impl Pipeline {
-    /// Joins this pipeline, the left side, with `right`. The rows come in no particular order.
-    ///
-    /// ```text
-    /// a: [1, 2, NULL]   b: [2, 2, 3]   on a = b
-    /// Inner: (2, 2), (2, 2)   Semi: 2   Anti: 1, NULL   NotIn: 1
-    /// ```
-    pub fn join(self, right: Self, mut join: Join) -> Result<Self> {
-        let (left_keys, right_keys): (Vec<_>, Vec<_>) = join.keys.iter().cloned().unzip();
-        self.check_in_scope(&left_keys)?;
-        right.check_in_scope(&right_keys)?;
-        join.keys.iter().try_for_each(|(left, right)| left.check_alike(right))?;
-        join.residual.iter().try_for_each(Expr::check_boolean)?;
-        check_reads(self.columns.iter().chain(&right.columns), &join.residual)?;
-        self.check_new(&right.columns).map_err(|_| {
-            invalid!("both sides of a join have the same column: scan the table twice")
-        })?;
-
-        let added = match &join.kind {
-            JoinKind::Inner if join.build_left => {
-                join.build_left = false;
-                join.keys = right_keys.into_iter().zip(left_keys).collect();
-                return right.join(self, join);
-            }
-            JoinKind::NotIn if join.keys.len() != 1 || join.nulls_match => {
-                return Err(unsupported!("NOT IN has a kernel only for one key"));
-            }
-            JoinKind::Mark(mark) => {
-                mark.check_boolean()?;
-                self.check_new([mark])?;
-                vec![mark.clone()]
-            }
-            kind if kind.keeps_right_columns() => right.columns.clone(),
-            _ => Vec::new(),
-        };
-        // A full join needs marks whichever side is built; NOT IN needs to see all of the right.
-        let marks =
-            (join.build_left || join.kind == JoinKind::Full) && join.kind != JoinKind::NotIn;
-        let joining = Joining {
-            left_columns: self.columns.clone(),
-            right,
-            left_keys,
-            right_keys,
-            kind: join.kind,
-            residual: join.residual,
-            nulls_match: join.nulls_match,
-        };
-        if marks {
-            let columns = [self.columns.clone(), added].concat();
-            return Ok(Self::starting_at(Source::Marked(self, joining), columns));
-        }
-        Ok(self.then(Operation::Probe(joining), added))
     }
 }

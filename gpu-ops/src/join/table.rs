@@ -1,25 +1,9 @@
-//! The built side of a join: its rows, and an index from keys to them.
+//! Makes a join's table of the rows that have been gathered.
 
 use super::build::Layout;
-use super::index::Index;
 use super::indexer::Indexer;
-use crate::job::TableClaim;
-use crate::{Chunk, Column, Expr, Job, Result};
-
-#[derive(Debug)]
-pub struct JoinTable {
-    pub rows: usize,
-    /// The rows of its whole side of the join, of which it may be one partition.
-    pub side_rows: usize,
-    /// The share of its pipeline's rows that it has.
-    pub share_kept: f64,
-    /// The columns that are read after the join, and their values.
-    pub payload: Vec<(Expr, Column)>,
-    /// Of its whole side, too.
-    pub has_null_key: bool,
-    pub index: Index,
-    _claim: Option<TableClaim>,
-}
+use crate::index::JoinTable;
+use crate::{Chunk, Column, Job, Result};
 
 /// What a table is built from, and what it must be able to do.
 #[derive(Debug, Clone)]
@@ -50,11 +34,5 @@ impl JoinTable {
             _claim: Some(job.claim_for_table(bytes + index.size_in_bytes())),
             index,
         })
-    }
-
-    /// A table of [only its bits](Index::only_bits), and the positions of the keys that those are of.
-    pub fn only_bits(&self) -> Option<(Self, &[usize])> {
-        let (index, keys) = self.index.only_bits()?;
-        Some((Self { payload: Vec::new(), index, _claim: None, ..*self }, keys))
     }
 }

@@ -3,7 +3,7 @@
 use super::headers::Contents;
 use super::{Decoding, Stretch, upload_fields};
 use crate::device::{Buffer, args};
-use crate::select::start_prefix_sum;
+use crate::prefix_sum::start_prefix_sum;
 use crate::{Column, Result};
 
 /// As `PREFIXED` in `levels.cl`.

@@ -9,7 +9,7 @@ use super::headers::Contents;
 use super::{Decoding, PAGE_CL, Stretch, upload_fields};
 use crate::column::{COLUMN_CL, Domain, Range};
 use crate::device::{Arg, Buffer, args, source_file};
-use crate::select::SELECT_CL;
+use crate::prefix_sum::SELECT_CL;
 use crate::{Column, Encoder, Result};
 
 /// As in `values.cl`.

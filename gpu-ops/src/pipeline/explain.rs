@@ -1,8 +1,7 @@
 //! Pipelines as numbered lines of text.
 
-use std::fmt::Display;
-
 use super::{Operation, Pipeline, Source};
+use crate::expr::list;
 use crate::{Expr, Report};
 
 /// The lines so far. A pipeline comes after those that it reads.
@@ -34,25 +33,28 @@ impl Listing<'_> {
         let mut parts = vec![match &*pipeline.source {
             Source::Scan(input, _) => format!("scan {}", input.name()),
             Source::Groups(aggregation) => {
-                format!("groups of {}", self.add(&aggregation.input, aggregation.to_string()))
+                format!(
+                    "groups of {}",
+                    self.add(&aggregation.input, aggregation.grouping.describe())
+                )
             }
-            Source::Ordered(ordering) => {
-                format!("rows of {}", self.add(&ordering.input, ordering.to_string()))
+            Source::Ordered(input, ordering) => {
+                format!("rows of {}", self.add(input, ordering.to_string()))
             }
-            Source::Running(running) => {
-                format!("rows of {}", self.add(&running.input, running.to_string()))
+            Source::Running(input, running) => {
+                format!("rows of {}", self.add(input, running.to_string()))
             }
-            Source::Window(windowing) => {
-                format!("rows of {}", self.add(&windowing.input, windowing.to_string()))
+            Source::Window(input, windowing) => {
+                format!("rows of {}", self.add(input, windowing.to_string()))
             }
             Source::Union(inputs, _) => {
                 let numbers = inputs.iter().map(|input| self.add(input, "union".to_owned()));
                 format!("rows of {}", list(numbers))
             }
-            Source::Marked(left, join) => {
+            Source::Marked { left, right, join } => {
                 let built = self.add(left, format!("build ({})", list(&join.left_keys)));
                 let marker = self.add(
-                    &join.right,
+                    right,
                     format!("probe {built} {} -> mark", join.describe(&join.right_keys)),
                 );
                 format!("rows of {built} as marked by {marker}")
@@ -63,9 +65,8 @@ impl Listing<'_> {
                 Operation::Filter(condition) => format!("filter {condition}"),
                 Operation::Define(column, expr) => format!("map {column} = {expr}"),
                 Operation::Expand(expansion) => format!("expand {}", expansion.list),
-                Operation::Probe(join) => {
-                    let built =
-                        self.add(&join.right, format!("build ({})", list(&join.right_keys)));
+                Operation::Probe(right, join) => {
+                    let built = self.add(right, format!("build ({})", list(&join.right_keys)));
                     format!("probe {built} {}", join.describe(&join.left_keys))
                 }
             });
@@ -87,8 +88,4 @@ impl Listing<'_> {
         self.lines.push(line);
         self.lines.len()
     }
-}
-
-pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -1,47 +1,55 @@
-//! Pipelines: a source, steps that are fused into one kernel, and whatever consumes the rows.
+//! Describes pipelines: a source, steps that are fused into one kernel, and the pipelines that feed it.
+//!
+//! Nothing here runs anything or changes during a run. That is left to the `scheduler`.
 
-mod execute;
 mod explain;
-mod pieces;
-mod stage;
+mod join;
+mod operators;
+mod ordering;
 mod structure;
 mod union;
 
 use std::sync::Arc;
 
-pub(crate) use execute::Stages;
-pub(crate) use explain::list;
-pub(crate) use pieces::{chained, in_pieces, left_whole, materialized, only, passing, stages_over};
-pub(crate) use stage::{Binding, Stage, Step};
 pub use union::Union;
 
-use crate::aggregate::Aggregation;
 use crate::column::types::plain_type;
 use crate::error::invalid;
-use crate::expand::Expansion;
 use crate::expr::{ColumnSet, among, columns_of};
 use crate::job::PipelineId;
 use crate::join::Joining;
 use crate::reduce::Running;
-use crate::sort::Ordering as RowOrder;
+use crate::sort::Ordering;
+use crate::stage::Expansion;
 use crate::window::Windowing;
-use crate::{Expr, Input, Result};
+use crate::{Expr, Grouping, Input, Result};
 
 #[derive(Debug)]
 pub(crate) enum Source {
     /// An input's columns, by position.
     Scan(Arc<dyn Input>, Vec<(usize, Expr)>),
     /// The groups of another pipeline.
-    Groups(Aggregation),
+    Groups(Arc<Aggregation>),
     /// Another pipeline's rows, sorted or cut short.
-    Ordered(RowOrder),
-    /// A join that builds on this pipeline, marks the rows that find a match, and reads them again.
-    Marked(Pipeline, Joining),
+    Ordered(Pipeline, Ordering),
+    /// A join that builds its left side, marks the rows that find a match, and reads them again.
+    Marked {
+        left: Pipeline,
+        right: Pipeline,
+        join: Joining,
+    },
     /// Another pipeline's rows, each with a reduction of those up to it.
-    Running(Box<Running>),
+    Running(Pipeline, Box<Running>),
     /// Another pipeline's rows, each with values from the others of its partition.
-    Window(Box<Windowing>),
+    Window(Pipeline, Box<Windowing>),
     Union(Vec<Pipeline>, Union),
+}
+
+/// A grouping with its input.
+#[derive(Debug)]
+pub(crate) struct Aggregation {
+    pub input: Pipeline,
+    pub grouping: Grouping,
 }
 
 #[derive(Debug)]
@@ -49,7 +57,8 @@ pub(crate) enum Operation {
     Filter(Expr),
     /// A column, and the expression that gives its values.
     Define(Expr, Expr),
-    Probe(Joining),
+    /// A join that builds this pipeline, which is its right side.
+    Probe(Pipeline, Joining),
     Expand(Arc<Expansion>),
 }
 
@@ -139,15 +148,11 @@ impl Pipeline {
         Ok(self.then(Operation::Define(column.clone(), expr.clone()), [column.clone()]))
     }
 
-    pub(crate) fn starting_at(source: Source, columns: Vec<Expr>) -> Self {
+    fn starting_at(source: Source, columns: Vec<Expr>) -> Self {
         Self { id: PipelineId::new(), source: Arc::new(source), operations: Vec::new(), columns }
     }
 
-    pub(crate) fn then(
-        mut self,
-        operation: Operation,
-        columns: impl IntoIterator<Item = Expr>,
-    ) -> Self {
+    fn then(mut self, operation: Operation, columns: impl IntoIterator<Item = Expr>) -> Self {
         self.operations.push(Arc::new(operation));
         self.columns.extend(columns);
         self
@@ -165,7 +170,7 @@ impl Pipeline {
         check_reads(&self.columns, exprs)
     }
 
-    pub(crate) fn check_new<'a>(&self, columns: impl IntoIterator<Item = &'a Expr>) -> Result<()> {
+    fn check_new<'a>(&self, columns: impl IntoIterator<Item = &'a Expr>) -> Result<()> {
         let mut taken = columns_of(&self.columns);
         match columns
             .into_iter()
@@ -178,7 +183,7 @@ impl Pipeline {
 }
 
 /// Checks that `exprs` read nothing but `columns`.
-pub(crate) fn check_reads<'a, 'b>(
+fn check_reads<'a, 'b>(
     columns: impl IntoIterator<Item = &'a Expr>,
     exprs: impl IntoIterator<Item = &'b Expr>,
 ) -> Result<()> {

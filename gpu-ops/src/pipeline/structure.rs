@@ -31,8 +31,8 @@ impl Pipeline {
                     structure.add_expr(&expansion.list);
                     structure.add_exprs(&expansion.columns);
                 }
-                Operation::Probe(join) => {
-                    join.right.add_to(structure);
+                Operation::Probe(right, join) => {
+                    right.add_to(structure);
                     join.add_to(structure);
                 }
             }
@@ -58,21 +58,21 @@ impl Source {
                 aggregation.input.add_to(structure);
                 aggregation.grouping.add_to(structure);
             }
-            Self::Ordered(ordering) => {
-                ordering.input.add_to(structure);
+            Self::Ordered(input, ordering) => {
+                input.add_to(structure);
                 ordering.add_to(structure);
             }
-            Self::Marked(left, join) => {
+            Self::Marked { left, right, join } => {
                 left.add_to(structure);
-                join.right.add_to(structure);
+                right.add_to(structure);
                 join.add_to(structure);
             }
-            Self::Running(running) => {
-                running.input.add_to(structure);
+            Self::Running(input, running) => {
+                input.add_to(structure);
                 running.add_to(structure);
             }
-            Self::Window(windowing) => {
-                windowing.input.add_to(structure);
+            Self::Window(input, windowing) => {
+                input.add_to(structure);
                 windowing.window.add_to(structure);
             }
             Self::Union(inputs, union) => {

@@ -1,10 +1,10 @@
 //! The rows of several pipelines, one after another. Each keeps its own kernels, and whatever
 //! follows is fused with every one of them.
 
-use super::{Binding, Pipeline, Source, Stages, chained};
+use super::{Pipeline, Source};
 use crate::error::invalid;
-use crate::expr::{ColumnSet, Op, Structure, columns_of};
-use crate::{Expr, Job, Result};
+use crate::expr::{ColumnSet, Op, Structure};
+use crate::{Expr, Result};
 
 /// The columns of a union, for [`Pipeline::union`].
 #[derive(Debug, Clone, Default)]
@@ -47,26 +47,10 @@ impl Union {
         structure.add_exprs(self.columns.iter().flat_map(|(_, values)| values));
     }
 
-    pub(super) fn run<'a>(
-        &'a self,
-        job: &Job,
-        inputs: &'a [Pipeline],
-        needed: ColumnSet,
-    ) -> Stages<'a> {
-        let job = job.clone();
-        chained(inputs.iter().enumerate().map(move |(number, input)| {
-            let wanted =
-                self.columns.iter().filter(|(column, _)| column.columns().is_subset(&needed));
-            let wanted: Vec<_> = wanted.map(|(column, values)| (column, &values[number])).collect();
-            let stages = input.stages(&job, columns_of(wanted.iter().map(|&(_, value)| value)))?;
-            Ok(Box::new(stages.map(move |stage| {
-                let mut stage = stage?;
-                for &(column, value) in &wanted {
-                    stage.bind(column, Binding::Computed(value.clone()));
-                }
-                Ok(stage)
-            })) as Stages)
-        }))
+    /// Each of its columns among `needed`, with its value in the pipeline that has this `number`.
+    pub(crate) fn values_in(&self, number: usize, needed: &ColumnSet) -> Vec<(&Expr, &Expr)> {
+        let wanted = self.columns.iter().filter(|(column, _)| column.reads_only(needed));
+        wanted.map(|(column, values)| (column, &values[number])).collect()
     }
 }
 

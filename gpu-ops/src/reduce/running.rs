@@ -3,49 +3,18 @@
 use std::fmt;
 
 use super::Reducer;
-use crate::error::invalid;
-use crate::expr::{ColumnSet, Structure, columns_of};
-use crate::pipeline::{Source, Stage, Stages, list, materialized};
-use crate::spill::Pile;
-use crate::{Chunk, Column, Expr, Job, Pipeline, Result};
-
-impl Pipeline {
-    /// The same rows, each with the reduction of `values` over it and the rows just before it
-    /// that have its `keys`. That is in `results`, which [`Reducer::new_results`] has made.
-    ///
-    /// ```text
-    /// k: [a, a, b, a]   v: [1, 2, 3, 4]   running(k, +, v)   [1, 3, 3, 4]
-    /// ```
-    pub fn running(
-        self,
-        keys: &[Expr],
-        reducer: &Reducer,
-        values: &[Expr],
-        results: &[Expr],
-    ) -> Result<Self> {
-        self.check_in_scope(keys.iter().chain(values))?;
-        self.check_new(results)?;
-        let expected = reducer.new_results(values)?;
-        if !expected.iter().map(Expr::data_type).eq(results.iter().map(Expr::data_type)) {
-            return Err(invalid!("{} cannot stand for the results of {reducer}", list(results)));
-        }
-        let typed =
-            values.iter().zip(results).map(|(value, result)| value.cast(result.data_type()));
-        let (values, columns) =
-            (typed.collect::<Result<_>>()?, [&self.columns[..], results].concat());
-        let (keys, reducer, results) = (keys.to_vec(), reducer.clone(), results.to_vec());
-        let running = Running { input: self, keys, reducer, values, results };
-        Ok(Self::starting_at(Source::Running(Box::new(running)), columns))
-    }
-}
+use crate::expr::{ColumnSet, Structure, columns_of, list};
+use crate::select::materialized;
+use crate::stage::{Stage, Stages};
+use crate::table::Pile;
+use crate::{Chunk, Column, Expr, Job, Result};
 
 #[derive(Debug)]
 pub(crate) struct Running {
-    pub input: Pipeline,
-    keys: Vec<Expr>,
-    reducer: Reducer,
-    values: Vec<Expr>,
-    results: Vec<Expr>,
+    pub keys: Vec<Expr>,
+    pub reducer: Reducer,
+    pub values: Vec<Expr>,
+    pub results: Vec<Expr>,
 }
 
 impl Running {
@@ -56,18 +25,22 @@ impl Running {
         structure.add_lambda(self.reducer.function());
     }
 
-    pub fn run(&self, job: &Job, needed: &ColumnSet) -> Result<Stages<'_>> {
-        let (job, passed) = (job.charged_to(self.input.id), self.input.columns_among(needed));
-        let exprs = [&passed[..], &self.keys, &self.values].concat();
-        let chunks = materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs);
+    /// The columns that it reads in order to give its results beside `passed`.
+    pub fn reads(&self, passed: &[Expr]) -> ColumnSet {
+        columns_of(passed.iter().chain(&self.keys).chain(&self.values))
+    }
+
+    /// The rows of `input`, with the columns `passed` and its results.
+    pub fn run<'a>(&'a self, job: Job, input: Stages<'a>, passed: Vec<Expr>) -> Stages<'a> {
+        let chunks = materialized(&job, input, &[&passed[..], &self.keys, &self.values].concat());
         let mut carried = None;
-        Ok(Box::new(chunks.map(move |chunk| {
+        Box::new(chunks.map(move |chunk| {
             let Chunk { rows, mut columns } = chunk?;
             job.note_rows_out(rows);
             let own = Chunk::new(rows, columns.split_off(passed.len()))?;
             columns.extend(self.scan(&job, own, &mut carried)?);
             Ok(Stage::over(&[&passed[..], &self.results].concat(), Chunk::new(rows, columns)?))
-        })))
+        }))
     }
 
     /// The results for a piece of keys and values. `carried` is the keys and the results of the

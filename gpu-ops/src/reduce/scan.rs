@@ -10,7 +10,7 @@ use arrow::compute::{cast, interleave, take};
 use arrow::datatypes::DataType;
 
 use super::Reducer;
-use crate::pipeline::{Binding, Stage, Step};
+use crate::stage::{Binding, Stage, Step};
 use crate::{Arithmetic, Chunk, Column, Comparison, Expr, Job, Result};
 
 /// One operand of a sweep on the host: some columns, and where in them its n-th row is.

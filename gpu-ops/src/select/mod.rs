@@ -3,17 +3,19 @@
 //! Rows are counted before they are written, so the output has its exact size and keeps the
 //! input's order.
 
-mod scan;
+mod distinct;
+mod pieces;
 
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 
-pub use scan::{SELECT_CL, flagged_rows, prefix_sum, start_prefix_sum};
+pub use pieces::{in_pieces, left_whole, materialized, passing};
 
 use crate::codegen::{Generator, Strips, Value, stored_type};
 use crate::column::{Domain, Range, check_rows};
 use crate::device::Buffer;
-use crate::pipeline::Stage;
+use crate::prefix_sum::{flagged_rows, prefix_sum};
+use crate::stage::Stage;
 use crate::tuning::COLUMNS_PER_KERNEL;
 use crate::{Chunk, Column, Error, Expr, Job, Result};
 
@@ -29,13 +31,19 @@ enum Places<'a> {
 }
 
 impl Stage {
+    /// Has `write` finish and run a kernel that computes expressions for the rows that pass. It may be
+    /// [asked more than once](Generator::fitting).
+    pub fn with_kernel<T>(&self, job: &Job, write: impl Fn(Generator) -> Result<T>) -> Result<T> {
+        Generator::fitting(job, self, distinct::values, write)
+    }
+
     /// The rows that pass, as a stage with no steps left. The steps must not multiply rows.
     pub fn run_steps(self, job: &Job) -> Result<Self> {
         if self.steps.is_empty() {
             return Ok(self);
         }
         let flags = job.allocate(self.rows, 1)?;
-        Generator::fitting(job, &self, |mut kernel| {
+        self.with_kernel(job, |mut kernel| {
             write_flags(&mut kernel, &flags);
             kernel.run("select")
         })?;
@@ -61,7 +69,7 @@ impl Stage {
         let mut columns = Vec::new();
         for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
             let write = |kernel: Generator| write(kernel, exprs, places, rows);
-            columns.extend(Generator::fitting(job, &stage, write)?);
+            columns.extend(stage.with_kernel(job, write)?);
         }
         Chunk::new(rows, columns)
     }
@@ -80,7 +88,7 @@ impl Stage {
         };
         let mut columns = Vec::new();
         for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
-            columns.extend(Generator::fitting(job, self, |kernel| {
+            columns.extend(self.with_kernel(job, |kernel| {
                 write(kernel, exprs, Places::Own(&passed.values), self.rows)
             })?);
         }
@@ -90,7 +98,7 @@ impl Stage {
 
     /// Where each row's output starts, and the size of all of it.
     fn count_matches(&self, job: &Job) -> Result<(Buffer, usize)> {
-        let counts = Generator::fitting(job, self, |mut kernel| {
+        let counts = self.with_kernel(job, |mut kernel| {
             let counts = job.filled(self.rows, 4, 0)?;
             let name = kernel.output("counts", "uint", &counts);
             kernel.line(format!("{name}[i] = add_sat({name}[i], 1u);"));

@@ -17,7 +17,7 @@ use super::radix;
 use crate::column::{Domain, check_rows};
 use crate::device::{Buffer, args, source_file};
 use crate::job::Kernels;
-use crate::select::flagged_rows;
+use crate::prefix_sum::flagged_rows;
 use crate::tuning::{CARRIED_BYTES, TIED_ROWS};
 use crate::{Chunk, Column, Job, Result};
 

@@ -15,8 +15,10 @@ use super::{Sorter, sort_kernels};
 use crate::column::{Domain, Range};
 use crate::device::args;
 use crate::error::invalid;
-use crate::pipeline::{Stage, Stages, in_pieces, only};
-use crate::spill::{Parked, Pile};
+use crate::select::in_pieces;
+use crate::spill::Parked;
+use crate::stage::{Stage, Stages, only};
+use crate::table::Pile;
 use crate::tuning::{BLOCKS_PER_RUN, MERGED_RUNS};
 use crate::{Chunk, Column, Expr, Job, Result};
 

@@ -17,13 +17,13 @@ use top_k::Candidates;
 
 use crate::column::COLUMN_CL;
 use crate::device::{Buffer, source_file};
-use crate::error::invalid;
-use crate::expr::{ColumnSet, Structure, columns_of};
+use crate::expr::{ColumnSet, Structure, columns_of, list};
 use crate::job::Kernels;
-use crate::pipeline::{Source, Stage, Stages, list, materialized, only, passing};
-use crate::spill::Pile;
+use crate::select::{materialized, passing};
+use crate::stage::{Stage, Stages, only};
+use crate::table::Pile;
 use crate::tuning::RANK_SORT_ROWS;
-use crate::{Chunk, Column, Expr, Job, Pipeline, Result};
+use crate::{Chunk, Column, Expr, Job, Result};
 
 /// One key of a sort.
 #[derive(Debug, Clone)]
@@ -47,87 +47,18 @@ impl SortKey {
     pub fn descending(expr: &Expr) -> Self {
         Self::new(expr, SortOptions::new(true, true))
     }
-}
 
-impl Pipeline {
-    /// The rows in the order of `keys`. Rows with equal keys keep their order.
-    ///
-    /// Strings sort by bytes, and floats by total order.
-    ///
-    /// ```text
-    /// a: [2, NULL, 1]   sort(ascending(a))   a: [1, 2, NULL]
-    /// ```
-    pub fn sort(self, keys: Vec<SortKey>) -> Result<Self> {
-        self.ordered(keys, 0, None)
-    }
-
-    /// The first `k` rows that [`sort`](Self::sort) would give, found without sorting the others.
-    ///
-    /// ```text
-    /// a: [2, 9, 4, 7]   top_k(descending(a), 2)   a: [9, 7]
-    /// ```
-    pub fn top_k(self, keys: Vec<SortKey>, k: usize) -> Result<Self> {
-        self.ordered(keys, 0, Some(k))
-    }
-
-    /// The row with the greatest `value` if `k` is 1, the next if it is 2, and so on. There is no
-    /// row if fewer than `k` values are not NULL. Of equal values, the earlier counts first.
-    ///
-    /// It is found by radix selection, in a few passes over the values whatever `k` is. Only where the
-    /// rows outgrow the job's [room](Job::room) are they sorted, through host memory.
-    ///
-    /// ```
-    /// # use arrow::array::record_batch;
-    /// # use lanesql_gpu_ops::{Device, Job, Pipeline, Table};
-    /// let job = Job::new(&Device::best()?);
-    /// let batch = record_batch!(("a", Int32, [Some(2), Some(9), None, Some(4), Some(9)]))?;
-    /// let rows = Pipeline::scan(Table::upload(&job, &batch)?)?;
-    /// let a = [rows.column("a")?];
-    ///
-    /// let third = rows.clone().kth_largest(&a[0], 3)?.collect(&job, &a)?;
-    /// assert_eq!(third, record_batch!(("a", Int32, [4]))?);
-    /// assert_eq!(rows.kth_largest(&a[0], 5)?.collect(&job, &a)?.num_rows(), 0);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn kth_largest(self, value: &Expr, k: usize) -> Result<Self> {
-        let skip = k.checked_sub(1).ok_or_else(|| invalid!("kth_largest counts from 1"))?;
-        // With NULLs last, only the one row that is found has to be tested.
-        let key = SortKey::new(value, SortOptions::new(true, false));
-        self.ordered(vec![key], skip, Some(1))?.filter(&value.is_null()?.not()?)
-    }
-
-    /// At most `fetch` rows, after the first `skip`. The input is read no further than that.
-    ///
-    /// Straight after a sort or a top-k, both ends are selected and only the rows between are sorted.
-    ///
-    /// ```text
-    /// a: [2, 9, 4, 7]   limit(1, 2)   a: [9, 4]
-    /// ```
-    pub fn limit(self, skip: usize, fetch: Option<usize>) -> Result<Self> {
-        match &*self.source {
-            Source::Ordered(sort) if !sort.keys.is_empty() && self.operations.is_empty() => {
-                let left = sort.fetch.map(|fetched| fetched.saturating_sub(skip));
-                let fetch = left.into_iter().chain(fetch).min();
-                sort.input.clone().ordered(sort.keys.clone(), sort.skip.saturating_add(skip), fetch)
-            }
-            _ => self.ordered(Vec::new(), skip, fetch),
-        }
-    }
-
-    fn ordered(self, keys: Vec<SortKey>, skip: usize, fetch: Option<usize>) -> Result<Self> {
-        self.check_in_scope(keys.iter().map(|key| &key.expr))?;
-        let columns = self.columns.clone();
-        Ok(Self::starting_at(Source::Ordered(Ordering { input: self, keys, skip, fetch }), columns))
+    pub(crate) fn expr(&self) -> &Expr {
+        &self.expr
     }
 }
 
 /// A sort, a top-k or, without keys, a limit.
 #[derive(Debug)]
 pub(crate) struct Ordering {
-    pub input: Pipeline,
-    keys: Vec<SortKey>,
-    skip: usize,
-    fetch: Option<usize>,
+    pub keys: Vec<SortKey>,
+    pub skip: usize,
+    pub fetch: Option<usize>,
 }
 
 impl Ordering {
@@ -138,19 +69,23 @@ impl Ordering {
         structure.add_constant((self.skip, self.fetch));
     }
 
-    pub fn run(&self, job: &Job, needed: ColumnSet) -> Result<Stages<'_>> {
-        let job = job.charged_to(self.input.id);
-        let columns = self.input.columns_among(&needed);
+    /// The columns that it reads in order to give `columns`.
+    pub fn reads(&self, columns: &[Expr]) -> ColumnSet {
+        columns_of(columns.iter().chain(self.keys.iter().map(SortKey::expr)))
+    }
+
+    /// The `columns` of the rows of `input` that it keeps, in its order.
+    pub fn run<'a>(&self, job: Job, input: Stages<'a>, columns: Vec<Expr>) -> Result<Stages<'a>> {
         if !self.keys.is_empty() {
-            return self.sort(job, columns);
+            return self.sort(job, input, columns);
         }
-        let rows = passing(&job, self.input.stages(&job, columns_of(&columns))?, columns);
+        let rows = passing(&job, input, columns);
         let counted = rows
             .inspect(move |stage| job.note_rows_out(stage.as_ref().map_or(0, |stage| stage.rows)));
         Ok(self.cut(Box::new(counted)))
     }
 
-    fn sort(&self, job: Job, mut exprs: Vec<Expr>) -> Result<Stages<'_>> {
+    fn sort(&self, job: Job, input: Stages, mut exprs: Vec<Expr>) -> Result<Stages<'static>> {
         let keys =
             self.keys.iter().map(|key| (key.expr.place_in(&mut exprs), key.options)).collect();
         let names = exprs.iter().map(|expr| match expr.as_column() {
@@ -162,7 +97,7 @@ impl Ordering {
 
         let has_surplus = |rows: usize| rows / 2 > end.max(RANK_SORT_ROWS);
         let (mut pile, mut runs) = (Pile::default(), Vec::new());
-        for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
+        for chunk in materialized(&job, input, &exprs) {
             let mut chunk = chunk?;
             job.note_rows_out(chunk.rows);
             // A top-k holds on to little more than k rows, unless there is only one chunk.

@@ -1,7 +1,7 @@
 //! One pass of a radix sort: it puts some columns in the order of one byte of a key.
 
 use crate::device::{Arg, Buffer, SourceFile, args, source_file};
-use crate::select::{SELECT_CL, start_prefix_sum};
+use crate::prefix_sum::{SELECT_CL, start_prefix_sum};
 use crate::tuning::{GROUPS_PER_UNIT, MOST_BLOCK_TILES};
 use crate::{Chunk, Column, Job, Result};
 

@@ -12,7 +12,7 @@ use super::keys::{PackedKeys, bits_to_hold};
 use super::{radix, sort_kernels};
 use crate::column::{Domain, Range};
 use crate::device::{Buffer, args};
-use crate::select::{flagged_rows, prefix_sum};
+use crate::prefix_sum::{flagged_rows, prefix_sum};
 use crate::{Column, Job, Result};
 
 /// As in `ranks.cl`: seven bytes, and how many of them the string has.

@@ -10,8 +10,8 @@ use super::sort_kernels;
 use crate::column::Domain;
 use crate::device::{Arg, Buffer, args};
 use crate::error::invalid;
-use crate::pipeline::Stage;
-use crate::select::flagged_rows;
+use crate::prefix_sum::flagged_rows;
+use crate::stage::Stage;
 use crate::tuning::{PREFIX_SELECTIONS, RANK_SORT_ROWS};
 use crate::{Chunk, Column, Job, Result};
 

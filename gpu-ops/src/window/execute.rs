@@ -4,18 +4,32 @@ use super::segments::starts;
 use super::{Window, Windowing};
 use crate::error::unsupported;
 use crate::expr::{ColumnSet, among, columns_of};
-use crate::pipeline::{Binding, Stage, Stages, materialized, only, stages_over};
-use crate::spill::{Parked, Pile};
-use crate::{Chunk, Column, Job, Result};
+use crate::select::materialized;
+use crate::spill::Parked;
+use crate::stage::{Binding, Stage, Stages, only, stages_over};
+use crate::table::Pile;
+use crate::{Chunk, Column, Expr, Job, Result};
 
 impl Windowing {
-    /// If the rows take several turns, every result waits in host memory until the last is done.
-    /// A partition that is too large must show before any row has left.
-    pub fn run(&self, job: &Job, needed: &ColumnSet) -> Result<Stages<'_>> {
-        let (job, window) = (job.charged_to(self.input.id), &self.window);
-        let positions = columns_of(window.fetched.iter().map(|[.., position]| position));
-        let passed = self.input.columns_among(&(needed | &positions));
-        let wanted = [self.input.columns_among(needed), among(&window.columns(), needed)].concat();
+    /// The columns that it reads in order to give those that are `needed`.
+    pub fn reads(&self, needed: &ColumnSet) -> ColumnSet {
+        columns_of(self.inputs.iter().chain(&self.passed(needed)))
+    }
+
+    /// The input's columns that are read after the window's own values have been computed.
+    fn passed(&self, needed: &ColumnSet) -> Vec<Expr> {
+        among(&self.input_columns, &(needed | &columns_of(self.window.fetched_positions())))
+    }
+
+    /// The rows of `input`, with the columns that are `needed`.
+    ///
+    /// If the rows do not fit the device together, every result waits in host memory until the last is
+    /// done. A partition that is too large must show before any row has left.
+    pub fn run(&self, job: Job, input: Stages, needed: &ColumnSet) -> Result<Stages<'static>> {
+        let (window, passed) = (&self.window, self.passed(needed));
+        let positions = columns_of(window.fetched_positions());
+        let wanted =
+            [among(&self.input_columns, needed), among(&window.columns(), needed)].concat();
         let exprs = [&self.inputs[..], &passed].concat();
         let finish = |chunk: Chunk| {
             let mut stage = Stage::over(
@@ -27,7 +41,7 @@ impl Windowing {
         let park = |chunk| Parked::new(&job, &finish(chunk)?.materialize(&job, &wanted)?);
 
         let (mut pile, mut parked, mut next_split) = (Pile::default(), Vec::new(), 0);
-        for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
+        for chunk in materialized(&job, input, &exprs) {
             if pile.footprint() > next_split && !job.fits(2 * pile.footprint()) {
                 let (whole, open) = window.split(&job, pile.take(&job)?)?;
                 pile.push(&job, open)?;

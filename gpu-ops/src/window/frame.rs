@@ -8,12 +8,12 @@ use std::mem::discriminant;
 use arrow::datatypes::DataType;
 
 use super::{Position, Window};
-use crate::aggregate::Accumulator;
+use crate::accumulator::{Accumulator, Accumulators};
 use crate::error::unsupported;
 use crate::expr::Structure;
-use crate::pipeline::{Binding, Stage};
 use crate::reduce::Sweep;
-use crate::{Aggregate, Chunk, Column, Expr, Grouping, Job, Lambda, Reducer, Result};
+use crate::stage::{Binding, Stage};
+use crate::{Aggregate, Chunk, Column, Expr, Job, Lambda, Reducer, Result};
 
 /// Where a frame begins or ends. The row that it names is in the frame.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,7 +53,7 @@ pub fn positions(window: &Window, start: Bound, end: Bound) -> Result<(Expr, Exp
 pub struct Frame {
     start: Bound,
     end: Bound,
-    grouping: Grouping,
+    accumulators: Accumulators,
 }
 
 impl Frame {
@@ -61,7 +61,7 @@ impl Frame {
         if matches!((start, end), (Bound::Peers, Bound::Rows(_)) | (Bound::Rows(_), Bound::Peers)) {
             return Err(unsupported!("a frame between a row and a peer has no kernel"));
         }
-        Ok(Self { start, end, grouping: Grouping::new() })
+        Ok(Self { start, end, accumulators: Accumulators::default() })
     }
 
     pub fn is(&self, start: Bound, end: Bound) -> bool {
@@ -71,7 +71,7 @@ impl Frame {
     pub fn add_to(&self, structure: &mut Structure) {
         structure.add((discriminant(&self.start), discriminant(&self.end)));
         structure.add_constant((self.start, self.end));
-        self.grouping.add_to(structure);
+        self.accumulators.add_to(structure);
     }
 
     pub fn reads_peers(&self) -> bool {
@@ -79,19 +79,16 @@ impl Frame {
     }
 
     pub fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
-        if matches!(aggregate, Aggregate::Median(_) | Aggregate::Percentile(..)) {
-            return Err(unsupported!("a median or percentile of a window has no kernel"));
-        }
-        self.grouping.aggregate(aggregate)
+        self.accumulators.aggregate(aggregate)
     }
 
     pub fn columns(&self) -> impl Iterator<Item = &Expr> {
-        self.grouping.accumulators().iter().map(|(column, _)| column)
+        self.accumulators.iter().map(|(column, _)| column)
     }
 
     /// Each accumulator's value for one row.
     pub fn inputs(&self) -> Result<Vec<Expr>> {
-        let accumulators = self.grouping.accumulators().iter();
+        let accumulators = self.accumulators.iter();
         accumulators
             .map(|(column, accumulator)| accumulator.of_one_row(column.data_type()))
             .collect()
@@ -150,7 +147,7 @@ impl Frame {
         }
         *stage = sweep.stage;
 
-        let accumulators = self.grouping.accumulators();
+        let accumulators = &self.accumulators;
         let results = match &parts[..] {
             [tail, head] => Accumulator::combined(accumulators, tail, head)?,
             _ => parts.concat(),
@@ -169,7 +166,7 @@ impl Frame {
             Vec::from_iter(self.columns().map(|column| Expr::parameter(name, column.data_type())))
         };
         let (ours, theirs) = (row("a"), row("b"));
-        let both = Accumulator::combined(self.grouping.accumulators(), &ours, &theirs)?;
+        let both = Accumulator::combined(&self.accumulators, &ours, &theirs)?;
         Reducer::new(Lambda::new([ours, theirs].concat(), Expr::record(&both)?)?)
     }
 }

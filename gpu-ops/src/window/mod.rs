@@ -16,9 +16,8 @@ use frame::Frame;
 use segments::Segments;
 
 use crate::error::invalid;
-use crate::expr::Structure;
-use crate::pipeline::{Source, list};
-use crate::{Aggregate, Expr, Pipeline, Result};
+use crate::expr::{Structure, list};
+use crate::{Aggregate, Expr, Result};
 
 /// Where a row stands in its partition, for [`Window::position`]. Rows with equal values of the
 /// order are *peers*.
@@ -37,7 +36,7 @@ pub enum Position {
     PeerGroup,
 }
 
-/// What is wanted of each row's partition, for [`Pipeline::window`].
+/// What is wanted of each row's partition, for [`Pipeline::window`](crate::Pipeline::window).
 #[derive(Debug, Clone)]
 pub struct Window {
     partition_by: Vec<Expr>,
@@ -122,7 +121,7 @@ impl Window {
     }
 
     /// The columns that it brings into scope.
-    fn columns(&self) -> Vec<Expr> {
+    pub(crate) fn columns(&self) -> Vec<Expr> {
         let places = [&self.row, &self.first_peers]
             .into_iter()
             .chain(self.partition.columns())
@@ -131,8 +130,13 @@ impl Window {
         places.chain(fetched).chain(self.frames.iter().flat_map(Frame::columns)).cloned().collect()
     }
 
+    /// The positions of the rows that it fetches values from.
+    pub(crate) fn fetched_positions(&self) -> impl Iterator<Item = &Expr> {
+        self.fetched.iter().map(|[.., position]| position)
+    }
+
     /// All that it reads of its input: its keys, the values that it fetches, and its frames'.
-    fn inputs(&self) -> Result<Vec<Expr>> {
+    pub(crate) fn inputs(&self) -> Result<Vec<Expr>> {
         let mut inputs = [&self.partition_by[..], &self.order_by].concat();
         inputs.extend(self.fetched.iter().map(|[_, value, _]| value.clone()));
         for frame in &self.frames {
@@ -142,35 +146,13 @@ impl Window {
     }
 }
 
-impl Pipeline {
-    /// The same rows in the same order, which must be that of the window's partitions and then its
-    /// own, with the window's values in scope. A partition must fit the device.
-    ///
-    /// ```text
-    /// k: [a, a, a, b]   v: [1, 2, 4, 8]   by k: sum(v) from Rows(-1) to Rows(0)   [1, 3, 6, 8]
-    /// ```
-    pub fn window(self, window: Window) -> Result<Self> {
-        let (inputs, added) = (window.inputs()?, window.columns());
-        self.check_in_scope(&inputs)?;
-        self.check_new(&added)?;
-        let columns = [&self.columns[..], &added].concat();
-        crate::pipeline::check_reads(
-            &columns,
-            window.fetched.iter().map(|[.., position]| position),
-        )?;
-        Ok(Self::starting_at(
-            Source::Window(Box::new(Windowing { input: self, window, inputs })),
-            columns,
-        ))
-    }
-}
-
-/// A window with its input.
+/// A window over rows that have `input_columns`.
 #[derive(Debug)]
 pub(crate) struct Windowing {
-    pub input: Pipeline,
+    pub input_columns: Vec<Expr>,
     pub window: Window,
-    inputs: Vec<Expr>,
+    /// The window's [inputs](Window::inputs).
+    pub inputs: Vec<Expr>,
 }
 
 impl fmt::Display for Windowing {

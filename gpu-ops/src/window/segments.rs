@@ -5,8 +5,8 @@ use arrow::datatypes::DataType;
 use crate::codegen::CHARACTERS_CL;
 use crate::column::{Domain, Range};
 use crate::device::{Buffer, args, source_file};
-use crate::pipeline::{Binding, Stage, Step};
 use crate::reduce::edges;
+use crate::stage::{Binding, Stage, Step};
 use crate::{Chunk, Column, Expr, Job, Result};
 
 /// The columns that say which run a row is in, and at which rows that begins and ends.

@@ -13,8 +13,7 @@ use crate::column::text::{LENGTH_BITS, substring};
 use crate::column::{Dictionary, Domain, Range};
 use crate::device::{SourceFile, source_file};
 use crate::error::invalid;
-use crate::expr::{Automaton, Yields};
-use crate::pipeline::list;
+use crate::expr::{Automaton, Yields, list};
 use crate::{Result, TextFunction};
 
 pub const CHARACTERS_CL: &SourceFile = source_file!("characters.cl");

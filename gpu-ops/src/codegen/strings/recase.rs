@@ -6,7 +6,7 @@ use super::{CHARACTERS_CL, character_set};
 use crate::codegen::{Generator, Value};
 use crate::column::Domain;
 use crate::device::{Buffer, SourceFile, args, source_file};
-use crate::select::prefix_sum;
+use crate::prefix_sum::prefix_sum;
 use crate::{Case, Result};
 
 const RECASE_CL: &SourceFile = source_file!("recase.cl");

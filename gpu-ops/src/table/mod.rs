@@ -1,5 +1,7 @@
 //! Where a pipeline's rows come from: chunks of device columns.
 
+mod chunk_list;
+
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Instant;
@@ -8,6 +10,8 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{FieldRef, SchemaRef};
 use rayon::prelude::*;
+
+pub(crate) use chunk_list::{Pile, footprint};
 
 use crate::column::types::plain_type;
 use crate::column::{MAX_ROWS, check_rows, text};

@@ -1,12 +1,4 @@
-//! Rows that an operator gathers: on the device while they fit, and in host memory after that.
-
-mod parked;
-mod partitions;
-
-pub use parked::Parked;
-pub use partitions::{Partition, Partitions};
-
-use itertools::Itertools;
+//! Rows that an operator gathers on the device.
 
 use crate::error::invalid;
 use crate::tuning::{INDEX_BYTES_PER_ROW, SMALL_CHUNK_BYTES, SMALL_CHUNKS};
@@ -14,7 +6,7 @@ use crate::{Chunk, Column, Job, Result};
 
 /// The device memory that it takes to index, group or sort rows: they themselves, their copy in
 /// one piece, what is made of that, and a hash table or sort keys.
-fn footprint(rows: usize, bytes: usize) -> usize {
+pub fn footprint(rows: usize, bytes: usize) -> usize {
     3 * bytes + INDEX_BYTES_PER_ROW * rows
 }
 
@@ -77,33 +69,4 @@ impl Pile {
         let columns = (0..chunks[0].columns.len()).map(concat).collect::<Result<_>>()?;
         Chunk::new(chunks.iter().map(Chunk::rows).sum(), columns)
     }
-
-    /// Moves all the rows, if there are any, to `partitions`.
-    pub fn spill(&mut self, job: &Job, partitions: &mut Partitions) -> Result<()> {
-        match self.0.is_empty() {
-            true => Ok(()),
-            false => partitions.add(job, self.take(job)?),
-        }
-    }
-}
-
-/// `chunks`, joined until each fills much of the room. Partitioning makes chunks small, and without
-/// this each further join would make them smaller still.
-fn coalesced<C: Iterator<Item = Result<Chunk>>>(
-    job: &Job,
-    chunks: C,
-) -> impl Iterator<Item = Result<Chunk>> + use<C> {
-    let job = job.clone();
-    chunks.fuse().batching(move |chunks| {
-        let mut fill = || {
-            let mut pile = Pile::default();
-            while pile.footprint() <= job.spilling_quota() / 2
-                && let Some(chunk) = chunks.next()
-            {
-                pile.push(&job, chunk?)?;
-            }
-            (!pile.0.is_empty()).then(|| pile.take(&job)).transpose()
-        };
-        fill().transpose()
-    })
 }

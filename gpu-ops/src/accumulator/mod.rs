@@ -1,9 +1,14 @@
-//! What a group remembers.
+//! What a group or a window's frame remembers of its rows, and the aggregates that are made of that.
+
+mod functions;
 
 use std::fmt;
 use std::mem::discriminant;
+use std::ops::{Deref, DerefMut};
 
 use arrow::datatypes::DataType;
+
+pub use functions::Aggregate;
 
 use crate::error::invalid;
 use crate::expr::Structure;
@@ -68,7 +73,7 @@ impl Accumulator {
         argument!(self, as_mut)
     }
 
-    pub fn add_to(&self, structure: &mut Structure) {
+    fn add_to(&self, structure: &mut Structure) {
         structure.add(discriminant(self));
         match self {
             Self::Bits(op, _) => structure.add(discriminant(op)),
@@ -168,5 +173,57 @@ impl fmt::Display for Accumulator {
             Self::Deviations(..) => f.write_str("squares"),
             Self::Reduced(value) => write!(f, "reduced({value})"),
         }
+    }
+}
+
+/// Accumulators, each with its column. Aggregates share them: a sum and an average need one sum.
+#[derive(Debug, Clone, Default)]
+pub struct Accumulators(pub Vec<(Expr, Accumulator)>);
+
+impl Accumulators {
+    pub fn add_to(&self, structure: &mut Structure) {
+        structure.add(self.len());
+        for (column, accumulator) in self.iter() {
+            structure.add_expr(column);
+            accumulator.add_to(structure);
+        }
+    }
+
+    fn accumulate(&mut self, accumulator: Accumulator, data_type: &DataType) -> Result<Expr> {
+        let [column] = self.accumulate_together([(accumulator, data_type.clone())])?;
+        Ok(column)
+    }
+
+    /// The columns of accumulators that must stand one after another.
+    fn accumulate_together<const N: usize>(
+        &mut self,
+        wanted: [(Accumulator, DataType); N],
+    ) -> Result<[Expr; N]> {
+        let are_wanted = |known: &[(Expr, Accumulator)]| {
+            known.iter().zip(&wanted).all(|((column, known), (new, data_type))| {
+                known == new && column.data_type() == data_type
+            })
+        };
+        let first = self.0.windows(N).position(are_wanted).unwrap_or(self.0.len());
+        if first == self.0.len() {
+            for (accumulator, data_type) in wanted {
+                self.0.push((Expr::new_column(&accumulator.to_string(), &data_type)?, accumulator));
+            }
+        }
+        Ok(std::array::from_fn(|offset| self.0[first + offset].0.clone()))
+    }
+}
+
+impl Deref for Accumulators {
+    type Target = Vec<(Expr, Accumulator)>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Accumulators {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
     }
 }

@@ -2,10 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use itertools::Itertools;
-
-use super::{Stage, Stages};
 use crate::column::MAX_ROWS;
+use crate::stage::{Binding, Stage, Stages, Step};
 use crate::{Chunk, Error, Expr, Job, Result};
 
 /// The results of `work` on consecutive slices of `stages`. Every stage gives at least one.
@@ -62,6 +60,26 @@ pub fn in_pieces<'a, T>(
 }
 
 impl Stage {
+    /// The same rows, with the steps taken up to the first that multiplies them, so that what it
+    /// makes of one row can be worked on in pieces.
+    fn multiplied_once(mut self, job: &Job) -> Result<Self> {
+        let taken = self.steps.iter().position(Step::multiplies).map_or(0, |first| first + 1);
+        let steps = self.steps.split_off(taken);
+        let made: Vec<_> = self.steps.iter().flat_map(Step::columns).collect();
+        // Every other column is worked out from these.
+        let tied_to_row = self.bindings.values().filter(|(column, binding)| match binding {
+            Binding::Stored(_) | Binding::Coordinate(_) | Binding::RowIn(_) | Binding::Number => {
+                true
+            }
+            _ => made.contains(&column),
+        });
+        let columns: Vec<_> = tied_to_row.map(|(column, _)| column.clone()).collect();
+        let mut bindings = self.bindings.clone();
+        let written = Self::over(&columns, self.materialize(job, &columns)?);
+        bindings.extend(written.bindings);
+        Ok(Self { steps, bindings, ..written })
+    }
+
     /// What is left after its first `rows` rows, if anything is.
     fn after(&self, rows: usize) -> Option<Self> {
         (self.rows > rows).then(|| Self {
@@ -108,22 +126,4 @@ pub fn passing<'a>(job: &Job, stages: Stages<'a>, wanted: Vec<Expr>) -> Stages<'
             false => stage.run_steps(&job),
         }
     }))
-}
-
-/// A stage over each of `chunks`, whose columns are `columns`.
-pub fn stages_over<'a>(
-    columns: &[Expr],
-    chunks: impl Iterator<Item = Result<Chunk>> + 'a,
-) -> Stages<'a> {
-    let columns = columns.to_vec();
-    Box::new(chunks.map_ok(move |chunk| Stage::over(&columns, chunk)))
-}
-
-/// The stages of each of `parts` in turn.
-pub fn chained<'a>(parts: impl Iterator<Item = Result<Stages<'a>>> + 'a) -> Stages<'a> {
-    Box::new(parts.flatten_ok().map(Result::flatten))
-}
-
-pub fn only(stage: Stage) -> Stages<'static> {
-    Box::new([Ok(stage)].into_iter())
 }

@@ -5,10 +5,9 @@
 
 use std::sync::Arc;
 
-use super::probe::{Probe, Yield};
-use super::table::JoinTable;
 use crate::expr::{ColumnSet, columns_of};
-use crate::pipeline::{Stage, Step};
+use crate::index::JoinTable;
+use crate::stage::{Probe, Stage, Step, Yield};
 use crate::tuning::SIEVE_SHARE;
 use crate::{Expr, Result};
 
@@ -22,7 +21,8 @@ impl Sieve {
     /// For rows that matter only if their `keys` are in `table`, provided that few are.
     pub fn of(table: &JoinTable, keys: &[Expr]) -> Option<Self> {
         let (table, positions) = table.only_bits().filter(|_| table.share_kept <= SIEVE_SHARE)?;
-        let keys = positions.iter().map(|&position| keys[position].clone()).collect();
+        let keys =
+            positions.iter().map(|&position| keys.get(position).cloned()).collect::<Option<_>>()?;
         Some(Self { table: Arc::new(table), keys })
     }
 

@@ -1,4 +1,4 @@
-//! Device-wide prefix sums.
+//! Device-wide prefix sums, and the list of the rows that flags keep.
 
 use crate::device::{Buffer, SourceFile, args, source_file};
 use crate::job::Kernels;

@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType::{self, Decimal128, Duration, Float64, Int64, UInt32, UInt64};
 use arrow::error::ArrowError;
 
-use super::{Accumulator, Grouping};
+use super::{Accumulator, Accumulators};
 use crate::column::Range;
 use crate::column::types::native_range;
 use crate::column::types::{decimal_digits, decimal_like, exact_number};
@@ -53,7 +53,7 @@ pub enum Aggregate {
 }
 
 impl Aggregate {
-    pub(super) fn argument_mut(&mut self) -> Option<&mut Expr> {
+    pub(crate) fn argument_mut(&mut self) -> Option<&mut Expr> {
         match self {
             Self::CountRows => None,
             Self::Count(value)
@@ -71,8 +71,8 @@ impl Aggregate {
     }
 }
 
-impl Grouping {
-    /// Adds an aggregate, and returns its value as an expression over the groups.
+impl Accumulators {
+    /// Adds an aggregate, and returns its value as an expression over the accumulators.
     pub fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
         match aggregate {
             Aggregate::CountRows => self.accumulate(Accumulator::Count(None), &Int64),
@@ -94,8 +94,10 @@ impl Grouping {
             Aggregate::Bits(op, value) => self.bits(op, &value),
             Aggregate::Variance(value) => self.variance(&value, 1),
             Aggregate::PopulationVariance(value) => self.variance(&value, 0),
-            Aggregate::Median(value) => self.median(&value),
-            Aggregate::Percentile(value, fraction) => self.percentile(&value, fraction),
+            // These need sorted rows, which only a grouping can arrange.
+            Aggregate::Median(_) | Aggregate::Percentile(..) => {
+                Err(unsupported!("a median or percentile of a window has no kernel"))
+            }
         }
     }
 

@@ -6,10 +6,12 @@
 use std::ops::Range;
 
 use arrow::compute::SortOptions;
+use itertools::Itertools;
 
-use super::{Parked, coalesced, footprint};
-use crate::pipeline::{Stage, Step};
 use crate::sort::sorted_rows;
+use crate::spill::Parked;
+use crate::stage::{Stage, Step};
+use crate::table::{Pile, footprint};
 use crate::tuning::BUCKETS;
 use crate::{Chunk, Expr, Job, Result};
 
@@ -80,7 +82,15 @@ impl Partitions {
         Ok(partitions)
     }
 
-    pub(super) fn add(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
+    /// Takes all the rows, if there are any, out of `gathered`.
+    pub fn take_from(&mut self, job: &Job, gathered: &mut Pile) -> Result<()> {
+        if gathered.chunks().is_empty() {
+            return Ok(());
+        }
+        self.add(job, gathered.take(job)?)
+    }
+
+    fn add(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
         let names = chunk.new_names()?;
         let mut kept = Stage::over(&names, chunk.clone());
         for &key in &self.keys {
@@ -142,4 +152,25 @@ impl Partitions {
         }
         Partition(pieces)
     }
+}
+
+/// `chunks`, joined until each fills much of the room. Partitioning makes chunks small, and without
+/// this each further join would make them smaller still.
+fn coalesced<C: Iterator<Item = Result<Chunk>>>(
+    job: &Job,
+    chunks: C,
+) -> impl Iterator<Item = Result<Chunk>> + use<C> {
+    let job = job.clone();
+    chunks.fuse().batching(move |chunks| {
+        let mut fill = || {
+            let mut pile = Pile::default();
+            while pile.footprint() <= job.spilling_quota() / 2
+                && let Some(chunk) = chunks.next()
+            {
+                pile.push(&job, chunk?)?;
+            }
+            (!pile.chunks().is_empty()).then(|| pile.take(&job)).transpose()
+        };
+        fill().transpose()
+    })
 }

@@ -1,100 +1,11 @@
 //! The streaming side of a join: the code that looks a row up and walks its matches.
 
-use std::sync::Arc;
-
-use arrow::datatypes::DataType;
-
-use super::table::JoinTable;
-use crate::codegen::{Generator, Value};
+use super::{Generator, Value};
 use crate::device::Buffer;
-use crate::pipeline::{Binding, Stage, Step};
+use crate::stage::Probe;
 use crate::{Expr, Result};
 
-/// What becomes of a row, by the number of its matches.
-#[derive(Debug, Clone, Copy)]
-pub struct Yield {
-    /// A row with none goes on, with NULL for its match.
-    pub unmatched: bool,
-    /// A row with several goes on once for each.
-    pub every_match: bool,
-}
-
-#[derive(Debug)]
-pub struct Probe {
-    table: Arc<JoinTable>,
-    keys: Vec<Expr>,
-    residual: Option<Expr>,
-    yields: Yield,
-    /// The column that holds the number of the matching row.
-    matched: Expr,
-}
-
 impl Probe {
-    /// A probe of `table`, whose payload comes into scope in `stage`.
-    pub fn bind(
-        stage: &mut Stage,
-        table: &Arc<JoinTable>,
-        keys: &[Expr],
-        residual: Option<&Expr>,
-        yields: Yield,
-    ) -> Result<Arc<Self>> {
-        let matched = Expr::new_column("match", &DataType::UInt32)?;
-        for (position, (name, column)) in table.payload.iter().enumerate() {
-            let (column, row) = (column.clone(), matched.clone());
-            match table.index.inlined().map(|read| read.get(position).cloned()) {
-                None => stage.bind(name, Binding::Fetched { column, row }),
-                Some(Some(slots)) => stage.bind(name, Binding::Inlined { column, slots, row }),
-                Some(None) => {}
-            }
-        }
-        let probe = Arc::new(Self {
-            table: table.clone(),
-            keys: keys.to_vec(),
-            residual: residual.cloned(),
-            yields,
-            matched,
-        });
-        stage.bind(&probe.matched, Binding::Match(probe.clone()));
-        Ok(probe)
-    }
-
-    /// Its step. One that neither drops nor multiplies rows has none: it runs when it is read.
-    pub fn step(self: &Arc<Self>) -> Option<Step> {
-        (!self.yields.unmatched || self.multiplies()).then(|| Step::Probe(self.clone()))
-    }
-
-    pub fn matched(&self) -> &Expr {
-        &self.matched
-    }
-
-    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.keys.iter().chain(&self.residual)
-    }
-
-    pub fn is_optional(&self) -> bool {
-        self.yields.unmatched
-    }
-
-    pub fn multiplies(&self) -> bool {
-        self.chains().is_some()
-    }
-
-    pub fn most_matches(&self) -> u64 {
-        if self.multiplies() { self.table.rows as u64 } else { 1 }
-    }
-
-    /// The share of rows that it is likely to keep: that which its table's pipeline kept.
-    pub fn share_kept(&self) -> f64 {
-        if self.multiplies() {
-            return f64::MAX;
-        }
-        self.table.share_kept
-    }
-
-    fn chains(&self) -> Option<&Buffer> {
-        self.table.index.next.as_ref().filter(|_| self.yields.every_match)
-    }
-
     /// The rest of the kernel runs once for each row that the probe yields.
     pub fn write_step(&self, kernel: &mut Generator) -> Result<()> {
         let Some(next) = self.chains() else {

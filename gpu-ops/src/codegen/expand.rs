@@ -1,14 +1,13 @@
 //! Expansion: one row becomes a row for each element of a list, which is never written out.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use crate::codegen::{CHARACTERS_CL, Class, Generator, Value, character_set};
+use super::{CHARACTERS_CL, Class, Generator, Value, character_set};
 use crate::column::Range;
 use crate::device::source_file;
-use crate::error::invalid;
-use crate::expr::{Literal, Op};
-use crate::pipeline::Operation;
-use crate::{Expr, Pipeline, Result, Split};
+use crate::expr::Op;
+use crate::stage::Expansion;
+use crate::{Result, Split};
 
 static WHITESPACE: LazyLock<Vec<u32>> =
     LazyLock::new(|| separators(Split::Whitespace, '\0'..=char::MAX));
@@ -19,41 +18,7 @@ fn separators(split: Split, candidates: impl Iterator<Item = char>) -> Vec<u32> 
     character_set(|character| split.separates(character), candidates)
 }
 
-impl Pipeline {
-    /// A row for each element of `list`, in order. The columns of `element`, which
-    /// [`Expr::new_element`] has made of the list, come into scope.
-    ///
-    /// ```text
-    /// s: ["a b", NULL, "c"]   expand(split(s))   position: [0, 1, 0], piece: [a, b, c]
-    /// ```
-    pub fn expand(self, element: &Expr, list: &Expr) -> Result<Self> {
-        self.check_in_scope([list])?;
-        if list.new_element()?.data_type() != element.data_type() {
-            return Err(invalid!("{element} cannot stand for the elements of {list}"));
-        }
-        let columns = element.fields()?;
-        self.check_new(&columns)?;
-        let expansion = Expansion { list: list.clone(), columns: columns.clone() };
-        Ok(self.then(Operation::Expand(Arc::new(expansion)), columns))
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Expansion {
-    pub list: Expr,
-    /// An element's position and then, for a string, the piece.
-    pub columns: Vec<Expr>,
-}
-
 impl Expansion {
-    pub fn most_elements(&self) -> u64 {
-        match self.list.operands()[0].op() {
-            // Even one element takes a loop, as a step that multiplies rows does.
-            Op::Literal(Literal::Integer(count)) => (*count as u64).max(2),
-            _ => u32::MAX.into(),
-        }
-    }
-
     /// The rest of the kernel runs once for each element.
     pub fn write_step(&self, kernel: &mut Generator) -> Result<()> {
         let whole = kernel.value(&self.list.operands()[0])?;

@@ -1,14 +1,23 @@
-//! A pipeline bound to one chunk: what the generator turns into a kernel.
+//! Rows on the device and the steps that they have yet to take: what the generator turns into a kernel.
+//!
+//! A stage is only data. Operators take stages and give stages, and so each is fused with whatever
+//! comes before it.
+
+mod expansion;
+mod probe;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::codegen::Axis;
+use itertools::Itertools;
+
+pub use expansion::Expansion;
+pub use probe::{Probe, Yield};
+
 use crate::device::Buffer;
-use crate::expand::Expansion;
 use crate::expr::{ColumnSet, columns_of};
-use crate::join::Probe;
-use crate::{Chunk, Column, ColumnId, Expr, Job, Result};
+use crate::index::Axis;
+use crate::{Chunk, Column, ColumnId, Expr, Result};
 
 /// Where a column's value comes from. Nothing is loaded or computed before it is needed.
 #[derive(Debug, Clone)]
@@ -62,10 +71,10 @@ impl Step {
     }
 
     /// The columns that it gives values to.
-    fn columns(&self) -> Vec<&Expr> {
+    pub fn columns(&self) -> Vec<&Expr> {
         match self {
             Self::Filter(_) => Vec::new(),
-            Self::Probe(probe) => vec![probe.matched()],
+            Self::Probe(probe) => vec![&probe.matched],
             Self::Expand(expansion) => expansion.columns.iter().collect(),
         }
     }
@@ -131,26 +140,6 @@ impl Stage {
         self.steps.iter().any(Step::multiplies)
     }
 
-    /// The same rows, with the steps taken up to the first that multiplies them, so that what it
-    /// makes of one row can be worked on in pieces.
-    pub fn multiplied_once(mut self, job: &Job) -> Result<Self> {
-        let taken = self.steps.iter().position(Step::multiplies).map_or(0, |first| first + 1);
-        let steps = self.steps.split_off(taken);
-        let made: Vec<_> = self.steps.iter().flat_map(Step::columns).collect();
-        // Every other column is worked out from these.
-        let tied_to_row = self.bindings.values().filter(|(column, binding)| match binding {
-            Binding::Stored(_) | Binding::Coordinate(_) | Binding::RowIn(_) | Binding::Number => {
-                true
-            }
-            _ => made.contains(&column),
-        });
-        let columns: Vec<_> = tied_to_row.map(|(column, _)| column.clone()).collect();
-        let mut bindings = self.bindings.clone();
-        let written = Self::over(&columns, self.materialize(job, &columns)?);
-        bindings.extend(written.bindings);
-        Ok(Self { steps, bindings, ..written })
-    }
-
     /// The most rows that the steps can make of so many.
     pub fn row_bound(&self, rows: usize) -> u64 {
         self.steps.iter().map(Step::most_rows).fold(rows as u64, u64::saturating_mul)
@@ -206,4 +195,25 @@ impl Stage {
         }
         (reads, can_fail)
     }
+}
+
+/// A pipeline's chunks, each with its steps still to run. There is always at least one.
+pub type Stages<'a> = Box<dyn Iterator<Item = Result<Stage>> + 'a>;
+
+/// A stage over each of `chunks`, whose columns are `columns`.
+pub fn stages_over<'a>(
+    columns: &[Expr],
+    chunks: impl Iterator<Item = Result<Chunk>> + 'a,
+) -> Stages<'a> {
+    let columns = columns.to_vec();
+    Box::new(chunks.map_ok(move |chunk| Stage::over(&columns, chunk)))
+}
+
+/// The stages of each of `parts` in turn.
+pub fn chained<'a>(parts: impl Iterator<Item = Result<Stages<'a>>> + 'a) -> Stages<'a> {
+    Box::new(parts.flatten_ok().map(Result::flatten))
+}
+
+pub fn only(stage: Stage) -> Stages<'static> {
+    Box::new([Ok(stage)].into_iter())
 }

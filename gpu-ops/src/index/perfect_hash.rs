@@ -1,0 +1,45 @@
+//! Keys whose ranges are small enough for every combination of their values to have a slot.
+
+use crate::column::{Domain, MAX_ROWS, Range};
+
+/// One key's share of a [`Grid`].
+#[derive(Debug, Clone)]
+pub struct Axis {
+    pub domain: Domain,
+    pub range: Range,
+    /// The range's values, and then a place for NULL if the key is `nullable`.
+    pub places: usize,
+    pub nullable: bool,
+    pub stride: usize,
+}
+
+impl Axis {
+    pub fn domain_without_null(&self) -> Option<&Domain> {
+        (!self.nullable).then_some(&self.domain)
+    }
+}
+
+/// An array with a slot for every combination of the keys' values.
+#[derive(Debug, Clone)]
+pub struct Grid {
+    pub axes: Vec<Axis>,
+    pub slots: usize,
+}
+
+impl Grid {
+    /// The grid for keys of these domains and nullabilities, if it has at most `max_slots` slots.
+    pub fn fit<'a>(
+        keys: impl Iterator<Item = (&'a Domain, bool)>,
+        max_slots: u128,
+    ) -> Option<Self> {
+        let (mut axes, mut slots) = (Vec::new(), 1_usize);
+        for (domain, nullable) in keys {
+            let range = domain.range()?;
+            let places =
+                usize::try_from(range.span()).ok()?.checked_add(1 + usize::from(nullable))?;
+            axes.push(Axis { domain: domain.clone(), range, places, nullable, stride: slots });
+            slots = slots.checked_mul(places)?;
+        }
+        (slots <= MAX_ROWS && slots as u128 <= max_slots.max(1)).then_some(Self { axes, slots })
+    }
+}
