@@ -77,7 +77,7 @@ pub const DIRECT_SLOTS_PER_ROW: u128 = 8;
 pub const INLINE_BYTES: usize = 4;
 
 /// A join table that has kept at most this share of its rows sifts the inputs that it will meet.
-pub const SIEVE_SHARE: f64 = 0.25;
+pub const RUNTIME_FILTER_SHARE: f64 = 0.25;
 
 /// As `DIRECT_SLOTS_PER_ROW`, for group keys. It is lower, since their slots are wider and are all read afterwards.
 pub const GROUP_SLOTS_PER_ROW: u128 = 2;

@@ -87,6 +87,16 @@ impl Grouping {
         self.keys.iter().map(|(column, key)| (column, key))
     }
 
+    /// The same grouping, with a new column in place of each of its [own](Self::columns).
+    pub(crate) fn with_new_columns(&self) -> Result<Self> {
+        let mut copy = self.clone();
+        let keys = copy.keys.iter_mut().map(|(column, _)| column);
+        for column in keys.chain(copy.accumulators.iter_mut().map(|(column, _)| column)) {
+            *column = Expr::new_column(&column.to_string(), column.data_type())?;
+        }
+        Ok(copy)
+    }
+
     /// What EXPLAIN says of it.
     pub(crate) fn describe(&self) -> String {
         let mut text = "aggregate".to_owned();

@@ -117,7 +117,7 @@ impl Device {
     pub(crate) fn download(&self, queue: &Queue, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
         self.evicting(|| match to.len() {
             0 => Ok(Duration::ZERO),
-            ..=DIRECT_DOWNLOAD_BYTES => queue.read(from, to)?.duration(),
+            1..=DIRECT_DOWNLOAD_BYTES => queue.read(from, to)?.duration(),
             _ => Self::download_staged(queue, from, to),
         })
     }

@@ -52,6 +52,15 @@ impl Structure {
         self.bytes.finish()
     }
 
+    /// All that has been written. Plans with equal bytes have the same structure.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes.0
+    }
+
+    pub fn compares_constants(&self) -> bool {
+        self.constants == Constants::Compared
+    }
+
     /// Writes a value that always counts.
     pub fn add(&mut self, value: impl Hash) {
         value.hash(&mut self.bytes);
@@ -59,7 +68,7 @@ impl Structure {
 
     /// Writes a value that counts only if constants do.
     pub fn add_constant(&mut self, value: impl Hash) {
-        if self.constants == Constants::Compared {
+        if self.compares_constants() {
             self.add(value);
         }
     }

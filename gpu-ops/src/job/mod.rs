@@ -139,6 +139,15 @@ impl Job {
         ledger.report.clone()
     }
 
+    pub(crate) fn executor(&self) -> Option<&Arc<dyn Executor>> {
+        self.executor.as_ref()
+    }
+
+    /// The same job, but it can be cancelled without cancelling this one.
+    pub(crate) fn cancellable_alone(&self) -> Self {
+        self.clone().with_cancellation(&self.cancellation)
+    }
+
     fn live_device(&self) -> Result<&Device> {
         if self.cancellation.is_cancelled() {
             return Err(Error::Cancelled);

@@ -52,8 +52,8 @@ pub(crate) struct PipelineReport {
     /// Unknown for a sink that never counts what reaches it.
     pub rows_out: Option<usize>,
     pub strategy: Option<&'static str>,
-    /// The join tables from elsewhere that its rows were tested against.
-    pub sieves: usize,
+    /// How many runtime filters its rows were tested against.
+    pub runtime_filters: usize,
     pub spilled_bytes: usize,
     pub kernel_time: Duration,
 }

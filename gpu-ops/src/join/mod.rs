@@ -7,7 +7,7 @@ mod runtime_filter;
 mod table;
 
 pub(crate) use build::Built;
-pub(crate) use runtime_filter::Sieve;
+pub(crate) use runtime_filter::{EqualKeys, RuntimeFilter, key_through};
 pub(crate) use table::Request;
 
 use crate::Expr;

@@ -1,39 +1,38 @@
-//! A join table's bits, passed sideways to the scans of rows that the join would drop later.
+//! A runtime filter: the bitmap of a join table's keys, used to drop rows before they reach the join.
 //!
-//! It may be applied or not: the join itself has the last word. It is worth applying ahead of an
-//! aggregate or of another table, which the join's own probe cannot get past.
+//! Applying one is optional, since the join would drop the same rows. It is worth applying ahead of an
+//! aggregate or of another table's build, which the join's own probe cannot be moved past.
 
 use std::sync::Arc;
 
 use crate::expr::{ColumnSet, columns_of};
 use crate::index::JoinTable;
 use crate::stage::{Probe, Stage, Step, Yield};
-use crate::tuning::SIEVE_SHARE;
+use crate::tuning::RUNTIME_FILTER_SHARE;
 use crate::{Expr, Result};
 
 #[derive(Debug, Clone)]
-pub struct Sieve {
+pub struct RuntimeFilter {
     table: Arc<JoinTable>,
     keys: Vec<Expr>,
 }
 
-impl Sieve {
-    /// For rows that matter only if their `keys` are in `table`, provided that few are.
+impl RuntimeFilter {
+    /// The filter for rows that matter only if their `keys` are in `table`. There is none unless the
+    /// table has kept few of its rows.
     pub fn of(table: &JoinTable, keys: &[Expr]) -> Option<Self> {
-        let (table, positions) = table.only_bits().filter(|_| table.share_kept <= SIEVE_SHARE)?;
+        let (table, positions) =
+            table.only_bits().filter(|_| table.share_kept <= RUNTIME_FILTER_SHARE)?;
         let keys =
             positions.iter().map(|&position| keys.get(position).cloned()).collect::<Option<_>>()?;
         Some(Self { table: Arc::new(table), keys })
     }
 
-    /// The same for other rows, given pairs of one of ours and what it equals among those.
-    pub fn through<'a>(
-        &self,
-        equal: impl Iterator<Item = (&'a Expr, &'a Expr)> + Clone,
-    ) -> Option<Self> {
-        let theirs = |key| equal.clone().find(|(ours, _)| *ours == key).map(|pair| pair.1.clone());
-        let keys: Vec<_> = self.keys.iter().map(theirs).collect::<Option<_>>()?;
-        (!keys.iter().any(Expr::can_fail)).then(|| Self { table: self.table.clone(), keys })
+    /// The same filter for other rows. `equal` pairs expressions over our rows with what they equal
+    /// among those.
+    pub fn through<'a>(&self, equal: impl EqualKeys<'a>) -> Option<Self> {
+        let keys = self.keys.iter().map(|key| key_through(key, equal.clone()).cloned());
+        Some(Self { table: self.table.clone(), keys: keys.collect::<Option<_>>()? })
     }
 
     pub fn columns(&self) -> ColumnSet {
@@ -44,4 +43,15 @@ impl Sieve {
         let yields = Yield { unmatched: false, every_match: false };
         Probe::bind(stage, &self.table, &self.keys, None, yields).map(Step::Probe)
     }
+}
+
+/// Pairs of an expression over some rows, and the one that it equals over others.
+pub trait EqualKeys<'a>: Iterator<Item = (&'a Expr, &'a Expr)> + Clone {}
+
+impl<'a, T: Iterator<Item = (&'a Expr, &'a Expr)> + Clone> EqualKeys<'a> for T {}
+
+/// What a filter on `key` tests once it has passed [through](RuntimeFilter::through) `equal`, if it can pass.
+pub fn key_through<'a>(key: &Expr, mut equal: impl EqualKeys<'a>) -> Option<&'a Expr> {
+    let (_, theirs) = equal.find(|(ours, _)| *ours == key)?;
+    (!theirs.can_fail()).then_some(theirs)
 }

@@ -1,6 +1,8 @@
 //! Pipelines as numbered lines of text.
 
-use super::{Operation, Pipeline, Source};
+use std::sync::Arc;
+
+use super::{Aggregation, Operation, Pipeline, Repeats, Source};
 use crate::expr::list;
 use crate::{Expr, Report};
 
@@ -8,12 +10,16 @@ use crate::{Expr, Report};
 struct Listing<'a> {
     lines: Vec<String>,
     report: Option<&'a Report>,
+    repeats: Repeats,
+    /// The line of each of the repeats, once it has one.
+    repeated_lines: Vec<Option<usize>>,
 }
 
 impl Pipeline {
     /// One line for this pipeline, ending in `outputs`, and one for each that feeds it.
     ///
     /// With the report of a job that ran it, each line also has its rows, strategy and kernel time.
+    /// An aggregate that occurs twice is listed once, and its second reader has `reused groups of` that line.
     ///
     /// ```text
     /// 1: scan part -> filter size < 10 -> build (id)
@@ -21,7 +27,9 @@ impl Pipeline {
     /// 3: groups of 2 -> output sum(price)
     /// ```
     pub fn explain(&self, outputs: &[Expr], report: Option<&Report>) -> Vec<String> {
-        let mut listing = Listing { lines: Vec::new(), report };
+        let repeats = Repeats::of(self);
+        let repeated_lines = vec![None; repeats.all.len()];
+        let mut listing = Listing { lines: Vec::new(), report, repeats, repeated_lines };
         listing.add(self, format!("output {}", list(outputs)));
         listing.lines
     }
@@ -32,12 +40,7 @@ impl Listing<'_> {
     fn add(&mut self, pipeline: &Pipeline, sink: String) -> usize {
         let mut parts = vec![match &*pipeline.source {
             Source::Scan(input, _) => format!("scan {}", input.name()),
-            Source::Groups(aggregation) => {
-                format!(
-                    "groups of {}",
-                    self.add(&aggregation.input, aggregation.grouping.describe())
-                )
-            }
+            Source::Groups(aggregation) => self.groups_of(aggregation),
             Source::Ordered(input, ordering) => {
                 format!("rows of {}", self.add(input, ordering.to_string()))
             }
@@ -77,7 +80,8 @@ impl Listing<'_> {
             let facts = [
                 Some(format!("rows_in={}", measured.rows_in)),
                 measured.rows_out.map(|rows| format!("rows_out={rows}")),
-                (measured.sieves > 0).then(|| format!("sieves={}", measured.sieves)),
+                (measured.runtime_filters > 0)
+                    .then(|| format!("runtime_filters={}", measured.runtime_filters)),
                 measured.strategy.map(|strategy| format!("strategy={strategy}")),
                 (measured.spilled_bytes > 0)
                     .then(|| format!("spilled_bytes={}", measured.spilled_bytes)),
@@ -87,5 +91,29 @@ impl Listing<'_> {
         }
         self.lines.push(line);
         self.lines.len()
+    }
+
+    /// Lists an aggregate, unless its groups are reused, and returns what its reader says of it.
+    fn groups_of(&mut self, aggregation: &Arc<Aggregation>) -> String {
+        let position = self.repeats.position_of(aggregation);
+        if let Some(position) = position
+            && let Some(line) = self.repeated_lines[position]
+        {
+            let (repeat, id) = (&self.repeats.all[position], aggregation.input.id);
+            match self.report {
+                // A runtime filter, or a lack of memory, made it run by itself.
+                Some(report)
+                    if id != repeat.first.input.id && report.pipelines.contains_key(&id) => {}
+                None if !repeat.is_needed_whole => {
+                    return format!("reused groups of {line} unless a runtime filter applies");
+                }
+                _ => return format!("reused groups of {line}"),
+            }
+        }
+        let line = self.add(&aggregation.input, aggregation.grouping.describe());
+        if let Some(position) = position {
+            self.repeated_lines[position].get_or_insert(line);
+        }
+        format!("groups of {line}")
     }
 }

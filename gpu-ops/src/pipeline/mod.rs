@@ -6,11 +6,13 @@ mod explain;
 mod join;
 mod operators;
 mod ordering;
+mod repeats;
 mod structure;
 mod union;
 
 use std::sync::Arc;
 
+pub(crate) use repeats::{Repeat, Repeats};
 pub use union::Union;
 
 use crate::column::types::plain_type;
@@ -156,6 +158,14 @@ impl Pipeline {
         self.operations.push(Arc::new(operation));
         self.columns.extend(columns);
         self
+    }
+
+    /// The joins whose tables it probes, in order, each with the pipeline that is built.
+    pub(crate) fn probes(&self) -> impl Iterator<Item = (&Self, &Joining)> {
+        self.operations.iter().filter_map(|operation| match &**operation {
+            Operation::Probe(right, join) => Some((right, join)),
+            _ => None,
+        })
     }
 
     /// The columns in scope that are among `ids`.

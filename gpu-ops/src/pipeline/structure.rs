@@ -1,8 +1,8 @@
-//! The structure of a graph of pipelines, from which it gets its fingerprint.
+//! The structure of a graph of pipelines, which gives its fingerprint and shows which parts repeat.
 
 use std::mem::discriminant;
 
-use super::{Operation, Pipeline, Source};
+use super::{Aggregation, Operation, Pipeline, Source};
 use crate::Expr;
 use crate::expr::{Constants, Structure};
 
@@ -40,24 +40,41 @@ impl Pipeline {
     }
 }
 
+impl Aggregation {
+    /// Bytes that are equal for two aggregations only if those give the same groups. Every input
+    /// beneath it must have a [source id](crate::Input::source_id).
+    pub(super) fn exact_structure(&self) -> Vec<u8> {
+        let mut structure = Structure::new(Constants::Compared);
+        self.add_to(&mut structure);
+        structure.into_bytes()
+    }
+
+    fn add_to(&self, structure: &mut Structure) {
+        self.input.add_to(structure);
+        self.grouping.add_to(structure);
+    }
+}
+
 impl Source {
     fn add_to(&self, structure: &mut Structure) {
         structure.add(discriminant(self));
         match self {
             Self::Scan(input, columns) => {
-                let schema = input.schema();
-                structure.add((input.name(), columns.len()));
-                structure.add_constant(input.source_id());
+                structure.add(columns.len());
                 for (position, column) in columns {
-                    let field = schema.field(*position);
-                    structure.add((position, field.name(), field.data_type()));
+                    structure.add(position);
                     structure.add_expr(column);
                 }
+                if structure.compares_constants() {
+                    return structure.add(input.source_id());
+                }
+                let schema = input.schema();
+                structure.add(input.name());
+                for field in columns.iter().map(|(position, _)| schema.field(*position)) {
+                    structure.add((field.name(), field.data_type()));
+                }
             }
-            Self::Groups(aggregation) => {
-                aggregation.input.add_to(structure);
-                aggregation.grouping.add_to(structure);
-            }
+            Self::Groups(aggregation) => aggregation.add_to(structure),
             Self::Ordered(input, ordering) => {
                 input.add_to(structure);
                 ordering.add_to(structure);

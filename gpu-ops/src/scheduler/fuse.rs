@@ -1,46 +1,85 @@
-//! Runs one pipeline: builds its join tables, starts its source, and binds its operations to each chunk.
+//! Fuses a pipeline's operations with each stage of its source.
+
+use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::inputs::{Build, Demand, Inputs};
+use super::run::Run;
 use crate::expr::{ColumnSet, columns_of};
-use crate::join::{Built, Request, Sieve};
+use crate::join::{Built, Joining, RuntimeFilter};
 use crate::pipeline::Operation;
 use crate::stage::{Binding, Stage, Stages, Step};
 use crate::{Job, Pipeline, Result};
 
-impl Pipeline {
-    /// Gives stages that can compute `needed`.
-    pub(super) fn stages(&self, job: &Job, needed: ColumnSet) -> Result<Stages<'_>> {
-        self.run(job, needed, &[], Vec::new())
-    }
-
-    /// Builds a join's table of the rows that pass `sieves`.
-    pub(super) fn build(&self, job: &Job, request: Request, sieves: &[Sieve]) -> Result<Built> {
-        let stages = self.run(job, columns_of(&request.layout.exprs), sieves, sieves.to_vec())?;
-        Built::new(job.charged_to(self.id), stages, request)
-    }
-
-    /// Some sieves are applied here, and some go on to the source and to the tables.
-    pub(super) fn run(
-        &self,
+impl Run {
+    /// Stages that can compute `needed`, of the rows of `pipeline` that pass `filters`.
+    pub fn stages<'a>(
+        self: &Arc<Self>,
         job: &Job,
-        mut needed: ColumnSet,
-        as_steps: &[Sieve],
-        mut for_inputs: Vec<Sieve>,
-    ) -> Result<Stages<'_>> {
-        let job = &job.charged_to(self.id);
-        needed.extend(as_steps.iter().flat_map(Sieve::columns));
-        // For each operation, the columns that it and those after it read.
-        let mut reads = Vec::new();
-        for operation in self.operations.iter().rev() {
-            needed.extend(operation.reads(&needed));
-            reads.push(needed.clone());
-        }
+        pipeline: &'a Pipeline,
+        needed: ColumnSet,
+        filters: &[RuntimeFilter],
+    ) -> Result<Stages<'a>> {
+        let plan = Plan::new(pipeline, needed, filters);
+        Inputs::scope(self, job, plan.demand(), plan.builds().collect(), |inputs| plan.fuse(inputs))
+    }
 
-        let (mut fused, mut cut) = (Fused::default(), None);
-        // The tables are built in order, so each can sift the later ones.
-        for (operation, reads) in self.operations.iter().zip(reads.iter().rev()) {
-            match &**operation {
+    /// The stages of a join that builds `left`. That table counts as the first of those that `right` probes.
+    pub fn marked_stages<'a>(
+        self: &Arc<Self>,
+        job: &Job,
+        [left, right]: [&'a Pipeline; 2],
+        join: &'a Joining,
+        needed: &ColumnSet,
+    ) -> Result<Stages<'a>> {
+        let needed = needed | &columns_of(join.right_keys.iter().chain(&join.residual));
+        let plan = Plan::new(right, needed.clone(), &[]);
+        let builds = [Build::of_left(left, join, &needed)].into_iter().chain(plan.builds());
+        let (built, rows) = Inputs::scope(self, job, plan.demand(), builds.collect(), |inputs| {
+            Ok((inputs.next_table()?, plan.fuse(inputs)?))
+        })?;
+        join.probe_left(job.charged_to(right.id), built, rows, needed)
+    }
+}
+
+/// A pipeline, and the columns that are read at each point of it.
+struct Plan<'a, 'f> {
+    pipeline: &'a Pipeline,
+    filters: &'f [RuntimeFilter],
+    /// The columns that are read of the source.
+    needed: ColumnSet,
+    /// Each operation, with the columns that it and those after it read.
+    operations: Vec<(&'a Operation, ColumnSet)>,
+}
+
+impl<'a, 'f> Plan<'a, 'f> {
+    fn new(pipeline: &'a Pipeline, mut needed: ColumnSet, filters: &'f [RuntimeFilter]) -> Self {
+        needed.extend(filters.iter().flat_map(RuntimeFilter::columns));
+        let mut operations = Vec::new();
+        for operation in pipeline.operations.iter().rev() {
+            needed.extend(operation.reads(&needed));
+            operations.push((&**operation, needed.clone()));
+        }
+        operations.reverse();
+        Self { pipeline, filters, needed, operations }
+    }
+
+    fn demand(&self) -> Demand<'a, '_> {
+        Demand { pipeline: self.pipeline, needed: &self.needed, filters: self.filters }
+    }
+
+    fn builds(&self) -> impl Iterator<Item = Build> {
+        self.operations.iter().filter_map(|(operation, reads)| match operation {
+            Operation::Probe(right, join) => Some(Build::of_right(right, join, reads)),
+            _ => None,
+        })
+    }
+
+    fn fuse(&self, inputs: &mut Inputs<'a, '_>) -> Result<Stages<'a>> {
+        let mut fused = Fused::default();
+        for &(operation, ref reads) in &self.operations {
+            match operation {
                 Operation::Filter(condition) => fused.steps.push(Step::Filter(condition.clone())),
                 Operation::Define(column, expr) => {
                     fused.scope.bind(column, Binding::Computed(expr.clone()))
@@ -51,32 +90,23 @@ impl Pipeline {
                     }
                     fused.steps.push(Step::Expand(expansion.clone()));
                 }
-                Operation::Probe(right, join) => {
-                    let sieves =
-                        for_inputs.iter().filter_map(|sieve| sieve.through(join.equal_keys()));
-                    match right.build(job, join.right_table(reads), &Vec::from_iter(sieves))? {
-                        Built::Whole(table) => {
-                            fused.steps.extend(join.probe(&table, &mut fused.scope)?);
-                            for_inputs.extend(Sieve::of(&table, join.filtered_left_keys()));
-                        }
-                        // The fused kernel is cut in two here: all the rows go through host memory.
-                        Built::Partitioned(right) => {
-                            let for_inputs = std::mem::take(&mut for_inputs);
-                            let left = cut
-                                .take()
-                                .map_or_else(|| self.start(job, &needed, for_inputs), Ok)?;
-                            let left = std::mem::take(&mut fused).after(left);
-                            cut = Some(join.probe_partitions(job, *right, left, reads)?);
-                        }
+                Operation::Probe(_, join) => match inputs.next_table()? {
+                    Built::Whole(table) => {
+                        fused.steps.extend(join.probe(&table, &mut fused.scope)?)
                     }
-                }
+                    // The fused kernel is cut in two here: all the rows go through host memory.
+                    Built::Partitioned(right) => {
+                        let left = std::mem::take(&mut fused).after(inputs.take_rows()?);
+                        inputs.rows = Some(join.probe_partitions(inputs.job, *right, left, reads)?);
+                    }
+                },
             }
         }
-        for sieve in as_steps {
-            fused.steps.push(sieve.step(&mut fused.scope)?);
-            job.note(|pipeline| pipeline.sieves += 1);
+        for filter in self.filters {
+            fused.steps.push(filter.step(&mut fused.scope)?);
+            inputs.job.note(|pipeline| pipeline.runtime_filters += 1);
         }
-        Ok(fused.after(cut.map_or_else(|| self.start(job, &needed, for_inputs), Ok)?))
+        Ok(fused.after(inputs.take_rows()?))
     }
 }
 
@@ -93,7 +123,7 @@ impl Operation {
     }
 }
 
-/// What every stage gets from some operations. It is the same for all, and so is bound once.
+/// The bindings and steps that some operations add. They are the same for every stage, so they are made once.
 #[derive(Default)]
 struct Fused {
     scope: Stage,

@@ -1,7 +1,14 @@
 //! Runs a graph of pipelines, and hands its rows to the caller.
+//!
+//! A pipeline needs its join tables and its source. The tables are built as tasks, which run side by
+//! side where the job has an [`Executor`](crate::Executor). An aggregate that occurs twice runs once.
 
 mod fuse;
+mod inputs;
+mod reuse;
+mod run;
 mod source;
+mod tasks;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,6 +17,8 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use itertools::Itertools;
+
+use run::Run;
 
 use crate::expr::columns_of;
 use crate::select::{in_pieces, left_whole, passing};
@@ -35,7 +44,8 @@ impl Pipeline {
     ) -> Result<impl Iterator<Item = Result<(RecordBatch, HostLease)>> + use<'a>> {
         self.check_in_scope(outputs)?;
         let (job, needed) = (job.charged_to(self.id), columns_of(outputs));
-        let rows = passing(&job, self.stages(&job, needed.clone())?, self.columns_among(&needed));
+        let rows =
+            passing(&job, Run::start(&job, self, needed.clone())?, self.columns_among(&needed));
         Ok(in_pieces(
             job.clone(),
             rows,
@@ -65,7 +75,7 @@ impl Pipeline {
     pub fn chunks<'a>(&'a self, job: &Job, outputs: &[Expr]) -> Result<Chunks<'a>> {
         self.check_in_scope(outputs)?;
         let job = job.charged_to(self.id);
-        let chunks = left_whole(&job, self.stages(&job, columns_of(outputs))?, outputs);
+        let chunks = left_whole(&job, Run::start(&job, self, columns_of(outputs))?, outputs);
         Ok(Box::new(
             chunks.inspect(move |chunk| job.note_rows_out(chunk.as_ref().map_or(0, Chunk::rows))),
         ))

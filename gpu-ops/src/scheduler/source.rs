@@ -1,83 +1,97 @@
 //! Starts a pipeline's source: a scan, or an operator over the stages of other pipelines.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
+use super::run::Run;
 use crate::error::invalid;
 use crate::expr::{ColumnSet, columns_of};
-use crate::join::{Built, Sieve};
+use crate::join::RuntimeFilter;
 use crate::pipeline::Source;
 use crate::stage::{Binding, Stage, Stages, chained, only, stages_over};
-use crate::{Chunk, Encoder, Expr, Input, Job, Pipeline, Result, Union};
+use crate::{Chunk, Encoder, Expr, Grouping, Input, Job, Pipeline, Result, Union};
 
-impl Pipeline {
-    pub(super) fn start(
-        &self,
+impl Run {
+    /// The stages of the source of `pipeline`. Rows that `filters` would drop may be left out.
+    pub fn start_source<'a>(
+        self: &Arc<Self>,
         job: &Job,
+        pipeline: &'a Pipeline,
         needed: &ColumnSet,
-        sieves: Vec<Sieve>,
-    ) -> Result<Stages<'_>> {
+        filters: &[RuntimeFilter],
+    ) -> Result<Stages<'a>> {
         // An operator's kernels are charged to the pipeline that ends in it.
-        let stages = match &*self.source {
+        let stages = match &*pipeline.source {
             Source::Scan(input, columns) => scan(job, &**input, columns, needed)?,
             Source::Groups(aggregation) => {
                 let (input, grouping) = (&aggregation.input, &aggregation.grouping);
-                let sieves = sieves.iter().filter_map(|sieve| sieve.through(grouping.equal_keys()));
-                let sieves = Vec::from_iter(sieves);
-                let rows =
-                    input.run(job, columns_of(grouping.inputs()), &sieves, sieves.clone())?;
-                grouping.groups(&job.charged_to(input.id), rows, 0)?
+                let filters =
+                    filters.iter().filter_map(|filter| filter.through(grouping.equal_keys()));
+                let filters = Vec::from_iter(filters);
+                let compute = |input: &_, grouping: &_| self.groups(job, input, grouping, &[]);
+                match self.reused.read(job, aggregation, &filters, compute)? {
+                    Some(groups) => groups,
+                    None => self.groups(job, input, grouping, &filters)?,
+                }
             }
             Source::Ordered(input, ordering) => {
                 let columns = input.columns_among(needed);
-                let rows = input.stages(job, ordering.reads(&columns))?;
+                let rows = self.stages(job, input, ordering.reads(&columns), &[])?;
                 ordering.run(job.charged_to(input.id), rows, columns)?
             }
             Source::Marked { left, right, join } => {
-                let needed = needed | &columns_of(join.right_keys.iter().chain(&join.residual));
-                let built = left.build(job, join.left_table(&needed), &[])?;
-                let sieve = match &built {
-                    Built::Whole(table) => Sieve::of(table, join.filtered_right_keys()),
-                    Built::Partitioned(_) => None,
-                };
-                let rows = right.run(job, needed.clone(), &[], Vec::from_iter(sieve))?;
-                join.probe_left(job.charged_to(right.id), built, rows, needed)?
+                self.marked_stages(job, [left, right], join, needed)?
             }
             Source::Running(input, running) => {
                 let passed = input.columns_among(needed);
-                let rows = input.stages(job, running.reads(&passed))?;
+                let rows = self.stages(job, input, running.reads(&passed), &[])?;
                 running.run(job.charged_to(input.id), rows, passed)
             }
             Source::Window(input, windowing) => {
-                let rows = input.stages(job, windowing.reads(needed))?;
+                let rows = self.stages(job, input, windowing.reads(needed), &[])?;
                 windowing.run(job.charged_to(input.id), rows, needed)?
             }
-            Source::Union(inputs, union) => united(job, inputs, union, needed),
+            Source::Union(inputs, union) => self.united(job, inputs, union, needed),
         };
         let job = job.clone();
         Ok(Box::new(stages.inspect(move |stage| {
             job.note(|pipeline| pipeline.rows_in += stage.as_ref().map_or(0, |stage| stage.rows));
         })))
     }
-}
 
-/// The stages of each of `inputs` in turn. An input is started only when the one before it has ended.
-fn united<'a>(
-    job: &Job,
-    inputs: &'a [Pipeline],
-    union: &'a Union,
-    needed: &ColumnSet,
-) -> Stages<'a> {
-    let (job, needed) = (job.clone(), needed.clone());
-    chained(inputs.iter().enumerate().map(move |(number, input)| {
-        let wanted = union.values_in(number, &needed);
-        let stages = input.stages(&job, columns_of(wanted.iter().map(|&(_, value)| value)))?;
-        Ok(Box::new(stages.map_ok(move |mut stage| {
-            for &(column, value) in &wanted {
-                stage.bind(column, Binding::Computed(value.clone()));
-            }
-            stage
-        })) as Stages)
-    }))
+    fn groups(
+        self: &Arc<Self>,
+        job: &Job,
+        input: &Pipeline,
+        grouping: &Grouping,
+        filters: &[RuntimeFilter],
+    ) -> Result<Stages<'static>> {
+        let rows = self.stages(job, input, columns_of(grouping.inputs()), filters)?;
+        grouping.groups(&job.charged_to(input.id), rows, 0)
+    }
+
+    /// The stages of each of `inputs` in turn. An input is started only when the one before it has ended.
+    fn united<'a>(
+        self: &Arc<Self>,
+        job: &Job,
+        inputs: &'a [Pipeline],
+        union: &'a Union,
+        needed: &ColumnSet,
+    ) -> Stages<'a> {
+        let (run, job, needed) = (self.clone(), job.clone(), needed.clone());
+        chained(inputs.iter().enumerate().map(move |(number, input)| {
+            let wanted = union.values_in(number, &needed);
+            let stages =
+                run.stages(&job, input, columns_of(wanted.iter().map(|&(_, value)| value)), &[])?;
+            Ok(Box::new(stages.map_ok(move |mut stage| {
+                for &(column, value) in &wanted {
+                    stage.bind(column, Binding::Computed(value.clone()));
+                }
+                stage
+            })) as Stages)
+        }))
+    }
 }
 
 fn scan<'a>(

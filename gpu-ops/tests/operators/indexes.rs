@@ -35,8 +35,8 @@ fn below(rows: Pipeline, bound: i64) -> Pipeline {
     rows.filter(&condition.unwrap()).unwrap()
 }
 
-fn sieves(job: &Job, rows: &Pipeline) -> usize {
-    rows.explain(&[], Some(&job.report())).concat().matches("sieves=1").count()
+fn runtime_filters(job: &Job, rows: &Pipeline) -> usize {
+    rows.explain(&[], Some(&job.report())).concat().matches("runtime_filters=1").count()
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_selective_table_sifts_the_rows_of_an_aggregate_that_it_meets() {
     let total = |key: i64| (0..300).filter(|row| row % 50 == key).sum::<i64>();
     // The groups stream past the table, or mark its rows.
     let cases = [(Inner, false, 1), (Left, false, 0), (Left, true, 1), (Full, true, 0)];
-    for (kind, marks, expected_sieves) in cases {
+    for (kind, marks, expected_runtime_filters) in cases {
         let job = job();
         let few = below(scan(&job, &table(50, &[("key", Some)])), 4);
         let many = scan(&job, &table(300, &[("key", |row| Some(row % 50)), ("value", Some)]));
@@ -146,16 +146,16 @@ fn a_selective_table_sifts_the_rows_of_an_aggregate_that_it_meets() {
             true => few.join(groups, join.on(&wanted, &key).building_left()).unwrap(),
             false => groups.join(few, join.on(&key, &wanted)).unwrap(),
         };
-        let keys = if expected_sieves == 1 { 0..4 } else { 0..50 };
+        let keys = if expected_runtime_filters == 1 { 0..4 } else { 0..50 };
         let expected = keys.map(|key| vec![Some(key), Some(total(key))]).collect_vec();
         assert_eq!(sorted_rows(&job, &joined, &[key, sum.unwrap()]), expected, "{kind:?}");
-        assert_eq!(sieves(&job, &joined), expected_sieves, "{kind:?}");
+        assert_eq!(runtime_filters(&job, &joined), expected_runtime_filters, "{kind:?}");
     }
 }
 
 #[test]
 fn a_selective_table_sifts_a_later_one_with_the_same_key() {
-    for (kind, expected_sieves) in [(JoinKind::Inner, 1), (JoinKind::Anti, 0)] {
+    for (kind, expected_runtime_filters) in [(JoinKind::Inner, 1), (JoinKind::Anti, 0)] {
         let job = job();
         let rows = || scan(&job, &table(60, &[("key", Some), ("value", |row| Some(7 * row))]));
         let (facts, few, all) = (rows(), below(rows(), 5), rows());
@@ -166,7 +166,7 @@ fn a_selective_table_sifts_a_later_one_with_the_same_key() {
         let keys = if kind == JoinKind::Inner { 0..5 } else { 5..60 };
         let expected = keys.map(|key| vec![Some(key), Some(7 * key)]).collect_vec();
         assert_eq!(sorted_rows(&job, &joined, &[key, value]), expected);
-        assert_eq!(sieves(&job, &joined), expected_sieves);
+        assert_eq!(runtime_filters(&job, &joined), expected_runtime_filters);
     }
 }
 

@@ -191,6 +191,24 @@ fn the_host_computes_a_function_once_for_each_distinct_string() {
 }
 
 #[test]
+fn the_host_sees_each_distinct_number_of_a_chunk_once() {
+    let function = HostFunction::new("shown", &DataType::Utf8, |arguments| {
+        let shown = cast(&arguments[0], &DataType::Utf8)?;
+        assert!(crate::device::sorted_lines(arguments).is_sorted_by(|a, b| a < b || b == "NULL"));
+        Ok(shown)
+    });
+    for_any(small_samples(), |sample| {
+        // The first range has a bit for each of its values, and the second needs a hash table.
+        for spread in [Spread::Dense(30), Spread::Sparse(30)] {
+            let numbers = array(&mut sample.random(), &DataType::Int64, sample.rows, spread);
+            check(Storage::TEXT, &[numbers.clone(), numbers.clone()], |a, _| {
+                vec![(a.per_entry(&function, None), cast(&numbers, &DataType::Utf8))]
+            });
+        }
+    });
+}
+
+#[test]
 fn like_matches_text_and_dictionaries() {
     let pieces = select(vec!["%", "%", "_", "a", "b", "é", "蜂", "\\%", "\\_", "\0"]);
     let patterns = vec(vec(pieces, 0..5).prop_map(|pieces| pieces.concat()), 4);
