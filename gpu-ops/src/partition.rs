@@ -1,7 +1,8 @@
 //! Rows in host memory, divided by the hash of their keys so that each part fits the device.
 //!
 //! A chunk is sorted by its rows' buckets and downloaded whole. Only when all the rows have been
-//! seen are neighbouring buckets joined into parts, as few as will fit.
+//! seen are neighbouring buckets joined into parts, as few as will fit. So rows that are only a little too
+//! many for the device make only a few parts.
 
 use std::ops::Range;
 
@@ -9,27 +10,27 @@ use arrow::compute::SortOptions;
 use itertools::Itertools;
 
 use crate::sort::sorted_rows;
-use crate::spill::Parked;
+use crate::spill::SpilledChunk;
 use crate::stage::{Stage, Step};
-use crate::table::{Pile, footprint};
+use crate::table::{ChunkList, footprint};
 use crate::tuning::BUCKETS;
 use crate::{Chunk, Expr, Job, Result};
 
 /// Some pieces of rows. There is at least one, if only an empty one.
 #[derive(Debug, Clone)]
-pub struct Partition(Vec<Parked>);
+pub struct Partition(Vec<SpilledChunk>);
 
 impl Partition {
     pub fn of(job: &Job, chunk: &Chunk) -> Result<Self> {
-        Ok(Self(vec![Parked::new(job, chunk)?]))
+        Ok(Self(vec![SpilledChunk::new(job, chunk)?]))
     }
 
     pub fn rows(&self) -> usize {
-        self.0.iter().map(Parked::rows).sum()
+        self.0.iter().map(SpilledChunk::rows).sum()
     }
 
     pub fn footprint(&self) -> usize {
-        footprint(self.rows(), self.0.iter().map(Parked::bytes).sum())
+        footprint(self.rows(), self.0.iter().map(SpilledChunk::bytes).sum())
     }
 
     /// Uploads the pieces as they are asked for.
@@ -58,7 +59,7 @@ pub struct Partitions {
     level: usize,
     drops_null_keys: bool,
     /// Each with the row at which each bucket starts, and then its end.
-    pieces: Vec<(Parked, Vec<usize>)>,
+    pieces: Vec<(SpilledChunk, Vec<usize>)>,
 }
 
 impl Partitions {
@@ -83,7 +84,7 @@ impl Partitions {
     }
 
     /// Takes all the rows, if there are any, out of `gathered`.
-    pub fn take_from(&mut self, job: &Job, gathered: &mut Pile) -> Result<()> {
+    pub fn take_from(&mut self, job: &Job, gathered: &mut ChunkList) -> Result<()> {
         if gathered.chunks().is_empty() {
             return Ok(());
         }
@@ -110,7 +111,7 @@ impl Partitions {
 
         let (order, _) = sorted_rows(job, &[(&buckets, SortOptions::default())], stage.rows, None)?;
         let sorted = Stage { selection: Some(order), ..stage }.materialize(job, &names)?;
-        self.pieces.push((Parked::new(job, &sorted)?, starts));
+        self.pieces.push((SpilledChunk::new(job, &sorted)?, starts));
         Ok(())
     }
 
@@ -122,15 +123,15 @@ impl Partitions {
         self.pieces.iter().any(|(piece, _)| self.keys.iter().any(|&key| piece.has_null(key)))
     }
 
-    /// Runs of buckets whose footprints are within `room`, except where one bucket alone is larger.
+    /// Runs of buckets whose footprints are within `quota`, except where one bucket alone is larger.
     /// There are at least two, so that dividing again and again comes to an end.
-    pub fn runs(&self, room: usize) -> Vec<Range<usize>> {
+    pub fn runs(&self, quota: usize) -> Vec<Range<usize>> {
         let mut runs = Vec::<Range<usize>>::new();
         for bucket in 0..BUCKETS {
             match runs.last_mut() {
                 Some(run)
                     if run.len() < BUCKETS / 2
-                        && self.part(run.start..bucket + 1).footprint() <= room =>
+                        && self.part(run.start..bucket + 1).footprint() <= quota =>
                 {
                     run.end += 1;
                 }
@@ -142,7 +143,7 @@ impl Partitions {
 
     /// Equal keys are in the same bucket, here and in any other partitions of the same level.
     pub fn part(&self, buckets: Range<usize>) -> Partition {
-        let slice = |(piece, starts): &(Parked, Vec<usize>)| {
+        let slice = |(piece, starts): &(SpilledChunk, Vec<usize>)| {
             piece.slice(starts[buckets.start]..starts[buckets.end])
         };
         let mut pieces: Vec<_> =
@@ -154,7 +155,7 @@ impl Partitions {
     }
 }
 
-/// `chunks`, joined until each fills much of the room. Partitioning makes chunks small, and without
+/// `chunks`, joined until each fills half of a quota. Partitioning makes chunks small, and without
 /// this each further join would make them smaller still.
 fn coalesced<C: Iterator<Item = Result<Chunk>>>(
     job: &Job,
@@ -163,13 +164,13 @@ fn coalesced<C: Iterator<Item = Result<Chunk>>>(
     let job = job.clone();
     chunks.fuse().batching(move |chunks| {
         let mut fill = || {
-            let mut pile = Pile::default();
-            while pile.footprint() <= job.spilling_quota() / 2
+            let mut gathered = ChunkList::default();
+            while gathered.footprint() <= job.spilling_quota() / 2
                 && let Some(chunk) = chunks.next()
             {
-                pile.push(&job, chunk?)?;
+                gathered.push(&job, chunk?)?;
             }
-            (!pile.chunks().is_empty()).then(|| pile.take(&job)).transpose()
+            (!gathered.chunks().is_empty()).then(|| gathered.take(&job)).transpose()
         };
         fill().transpose()
     })

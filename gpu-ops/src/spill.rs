@@ -12,13 +12,13 @@ use crate::{Chunk, Column, HostLease, Job, Result};
 
 /// Consecutive rows of a chunk that has been downloaded. Its slices share the memory.
 #[derive(Debug, Clone)]
-pub struct Parked {
-    chunk: Arc<(Vec<ParkedColumn>, HostLease)>,
+pub struct SpilledChunk {
+    chunk: Arc<(Vec<SpilledColumn>, HostLease)>,
     rows: Range<usize>,
 }
 
 #[derive(Debug)]
-struct ParkedColumn {
+struct SpilledColumn {
     data_type: DataType,
     values: Values,
     width: usize,
@@ -37,12 +37,12 @@ enum Values {
     },
 }
 
-impl Parked {
+impl SpilledChunk {
     pub fn new(job: &Job, chunk: &Chunk) -> Result<Self> {
         let packed = chunk.columns.iter().map(|column| text::packed(job, column));
         let chunk = Chunk::new(chunk.rows, packed.collect::<Result<_>>()?)?;
         let lease = job.lease_host(chunk.size_in_bytes())?;
-        let columns = chunk.columns.iter().map(|column| ParkedColumn::new(job, column));
+        let columns = chunk.columns.iter().map(|column| SpilledColumn::new(job, column));
         let columns = columns.collect::<Result<_>>()?;
         job.note_spilled(chunk.size_in_bytes());
         Ok(Self { chunk: Arc::new((columns, lease)), rows: 0..chunk.rows })
@@ -59,7 +59,7 @@ impl Parked {
 
     /// About how much device memory the rows would take.
     pub fn bytes(&self) -> usize {
-        let strings = |column: &ParkedColumn| match &column.values {
+        let strings = |column: &SpilledColumn| match &column.values {
             Values::Numbers(..) => 0,
             Values::Codes(dictionary, _) => {
                 dictionary.size_in_bytes() * self.rows().min(dictionary.len()) / dictionary.len()
@@ -90,7 +90,7 @@ fn extent(spans: &[u64]) -> Range<usize> {
     }
 }
 
-impl ParkedColumn {
+impl SpilledColumn {
     fn new(job: &Job, column: &Column) -> Result<Self> {
         let bytes = || job.download(&column.values, column.len * column.width);
         let values = match &column.domain {

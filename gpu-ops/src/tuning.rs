@@ -9,12 +9,16 @@ pub const GROUPS_PER_UNIT: usize = 8;
 /// Rows per launch and compute unit. A card that drives a display kills kernels that run for seconds.
 pub const LAUNCH_ROWS_PER_UNIT: usize = 1 << 20;
 
-/// A launch's limit where rows have loops. It still has enough rows to fill the device.
+/// The most operations in one launch of a kernel with loops. A launch still gets enough rows to fill the device.
 pub const OPERATIONS_PER_LAUNCH: u64 = 1 << 37;
 
-/// A work-item takes this many neighbouring rows at a time, if it reads no more than so many bytes of each.
-pub const STRIP_ROWS: usize = 4;
-pub const STRIP_ROW_BYTES: usize = 16;
+/// The neighbouring rows that a work-item takes at a time, in a filter or an aggregate of few groups. It
+/// then waits for memory once for all of them, and the kernel takes no longer to compile. On an H100, eight
+/// rows were slower, and so was loading the four as one word. Kernels that probe gained nothing.
+pub const ITEMS_PER_THREAD: usize = 4;
+
+/// A work-item takes several rows only if it reads no more than this many bytes of each.
+pub const NARROW_ROW_BYTES: usize = 16;
 
 /// Rows per chunk of a resident table. Also bounds the host memory that loading a column takes.
 pub const ROWS_PER_CHUNK: usize = 1 << 27;
@@ -28,7 +32,8 @@ pub const STAGING_BUFFERS: usize = 24;
 /// Downloads up to this size skip the staging buffers: latency matters more than rate.
 pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
 
-/// So do uploads up to this size, such as a kernel's tables. Behind a stream's they would wait a millisecond.
+/// Uploads up to this size, such as a kernel's tables, skip the staging buffers too. Behind the uploads of a
+/// stream they would wait a millisecond.
 pub const DIRECT_UPLOAD_BYTES: usize = 128 << 10;
 
 /// The most distinct strings that become a dictionary. The host matches patterns against each.
@@ -57,10 +62,13 @@ pub const COMPARED_LIST_ITEMS: usize = 16;
 /// The largest automaton of a regular expression, which is uploaded with every launch.
 pub const AUTOMATON_BYTES: usize = 2 << 20;
 
-/// A kernel that makes strings is first given this much room for each row, and at least that much.
-/// One that runs out is repeated with this many times as much.
+/// A kernel that makes strings first gets a heap of this many bytes for each row.
 pub const MADE_BYTES_PER_ROW: usize = 32;
+
+/// The smallest heap that such a kernel gets.
 pub const FEWEST_MADE_BYTES: usize = 4096;
+
+/// A kernel whose heap fills up is repeated with one that is this many times as large.
 pub const MADE_BYTES_GROWTH: usize = 8;
 
 /// Columns written by one kernel, which keeps it within OpenCL's 1,024 bytes of arguments.
@@ -76,7 +84,8 @@ pub const DIRECT_SLOTS_PER_ROW: u128 = 8;
 /// than this, which is what the number of a row would take there.
 pub const INLINE_BYTES: usize = 4;
 
-/// A join table that has kept at most this share of its rows sifts the inputs that it will meet.
+/// A join table that has kept at most this share of its rows gives a runtime filter to the aggregates and
+/// the later tables that have its key.
 pub const RUNTIME_FILTER_SHARE: f64 = 0.25;
 
 /// As `DIRECT_SLOTS_PER_ROW`, for group keys. It is lower, since their slots are wider and are all read afterwards.
@@ -95,28 +104,30 @@ pub const LOCAL_BYTES_FOR_COPIES: usize = 16 << 10;
 /// groups fill 100 KiB, which is one of the sizes that a unit can take from its cache.
 pub const LOCAL_BYTES_FOR_FREQUENT: usize = (11 << 10) + 512;
 
-/// A group with room for fewer frequent slots than this keeps none.
+/// A work-group whose local memory holds fewer frequent slots than this keeps none.
 pub const FEWEST_FREQUENT_SLOTS: usize = 64;
 
 /// Local memory that a group spends on accumulators at all.
 pub const LOCAL_BYTES: usize = 44 << 10;
 
-/// Partial results of a streamed aggregate that may pile up before they are merged.
+/// Partial results of a streamed aggregate that may be gathered before they are merged.
 pub const PARTIALS_BEFORE_MERGE: usize = 16;
 
-/// A partial result with no more slots than this keeps its empty ones until it is merged.
-pub const UNSIFTED_SLOTS: usize = 4096;
+/// A partial result with no more slots than this keeps its empty ones until it is merged. Counting
+/// them would make the host wait for each chunk.
+pub const UNCOMPACTED_SLOTS: usize = 4096;
 
 /// Partial results that are in the order of a key stay apart, unless they are more than this.
 pub const CLUSTERED_PIECES: usize = 64;
 
-/// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches. That is on two compute
-/// units: the kernel's work goes with the square of the rows, so they grow with the root of the units.
+/// Up to this many rows, one kernel that ranks every row beats a radix sort's many launches. This is the figure for
+/// two compute units. The kernel's work grows with the square of the rows, so the limit grows with the square root of
+/// the units, to some 16,000 rows on a large card.
 pub const RANK_SORT_ROWS: usize = 2048;
 
 /// Rows of up to this many bytes move in each pass of a sort. Fetching one value from anywhere in a
 /// large column takes as long as moving some 36 bytes.
-pub const CARRIED_BYTES: usize = 16;
+pub const WHOLE_ROW_BYTES: usize = 16;
 
 /// A sort goes by the leading bytes of a key alone if a sample says that a row ties on those with no
 /// more than this many. Ranking it among them then costs about as much as one more pass.
@@ -136,7 +147,7 @@ pub const PREFIX_SELECTIONS: usize = 4;
 pub const WORKING_BYTES_PER_ROW: usize = 128;
 
 /// The most that a hash table and its chains, or a sort's keys and orders, need for each row. A join
-/// takes a larger and faster index only where there is room for it.
+/// takes a larger and faster index only where its budget allows.
 pub const INDEX_BYTES_PER_ROW: usize = 36;
 
 /// No operator gathers more than this on the device, which keeps its rows below 2^30.
@@ -148,7 +159,7 @@ pub const BUCKETS: usize = 256;
 /// This few groups are not divided further, however large they are.
 pub const FEWEST_SPILLED_GROUPS: usize = 32;
 
-/// How many times a join's rows are divided before the rest is put down to one key.
+/// How many times a join's rows are divided before those that are still too many are taken to have one key.
 pub const PARTITION_LEVELS: usize = 5;
 
 /// Blocks that a sorted run is cut into. A merge holds at most this many at once.
@@ -171,5 +182,5 @@ pub const SMALL_CHUNKS: usize = 16;
 pub const SMALL_CHUNK_BYTES: usize = 4096;
 
 /// A piece whose needs are in proportion to its rows is not cut smaller than this share of the
-/// usual. By then the memory is in other hands, and going on would only crawl.
+/// usual. If even that does not fit, other work holds the memory, and smaller pieces would only be slow.
 pub const SMALLEST_PIECE_SHARE: usize = 32;

@@ -11,7 +11,7 @@ use crate::error::unsupported;
 use crate::expr::WHOLE;
 use crate::{Arithmetic, Bitwise, Comparison, Expr, HostFunction, Result};
 
-/// Decimals of up to this many digits leave room in 128 bits for a sum of 10^12, with four digits more.
+/// Decimals of up to this many digits leave space in 128 bits for a sum of 10^12, with four digits more.
 const SUMMED_DIGITS: u8 = 22;
 
 /// Longer ones are summed as their multiples of this and their remainders.
@@ -147,17 +147,18 @@ impl Accumulators {
                 value.wrapped(&Decimal128(38, 0))?
             };
             let mean = sum(value)?.times(factor)?.divided(&count)?.0.within(bounds, to)?;
-            return match decimal_digits(to)
+            return if decimal_digits(to)
                 .is_some_and(|(digits, _)| digits - precision >= (new_scale - scale) as u8)
             {
-                true => Ok(mean),
-                false => or_overflow(&mean, &count),
+                Ok(mean)
+            } else {
+                or_overflow(&mean, &count)
             };
         }
         // Long division, of a sum that is kept as two.
         let (high, low) = value.divided(&Expr::whole(LOW_PART))?;
-        let (high, carried) = sum(high)?.divided(&count)?;
-        let (low, rest) = carried.times(LOW_PART)?.plus(sum(low)?)?.divided(&count)?;
+        let (high, remainder) = sum(high)?.divided(&count)?;
+        let (low, rest) = remainder.times(LOW_PART)?.plus(sum(low)?)?.divided(&count)?;
         let whole = high.times(LOW_PART)?.plus(low)?;
         // The rest must have the sign of the whole, for the fraction to be cut toward zero.
         let is_opposed = |a: &Expr, b: &Expr| a.is_below(0)?.and(&Expr::whole(0).is_below(b)?);

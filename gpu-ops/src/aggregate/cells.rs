@@ -14,7 +14,8 @@ use crate::{Arithmetic, Bitwise, Chunk, Column, Comparison, Expr, Job, Result};
 
 #[derive(Debug)]
 enum Update {
-    /// An integer sum, in 32-bit words with carries, which in local memory is much faster than 64-bit atomics.
+    /// An integer sum, in 32-bit words with carries, which in local memory is much faster than 64-bit atomics
+    /// and gives 128 bits on any device.
     /// It is short if one work-group's share of it fits one word, and so has no carry to wait for.
     Add {
         is_short: bool,
@@ -314,9 +315,10 @@ impl Cells {
             kernel.open(format!("if (!{})", value.valid_and(&is_positive)));
         }
         let count = &self.cells[Self::ROW_COUNT];
-        let column = match matches!(target.place, Place::Local) || self.counts_rows() {
-            true => count.write(kernel, target, slots, 0)?,
-            false => count.write_mark(kernel, target.slot, slots)?,
+        let column = if matches!(target.place, Place::Local) || self.counts_rows() {
+            count.write(kernel, target, slots, 0)?
+        } else {
+            count.write_mark(kernel, target.slot, slots)?
         };
         if witness.is_some() {
             kernel.close();
@@ -421,9 +423,10 @@ impl Cell {
 
 /// `value` as a `wide`. Words that the compiler can see are zero cost nothing to add.
 fn addend(value: &Value) -> String {
-    match value.range().span() > 0 && value.range().within(Range::unsigned(32)) {
-        true => format!("WIDE((uint){})", value.code),
-        false => value.as_class(Class::Wide),
+    if value.range().span() > 0 && value.range().within(Range::unsigned(32)) {
+        format!("WIDE((uint){})", value.code)
+    } else {
+        value.as_class(Class::Wide)
     }
 }
 

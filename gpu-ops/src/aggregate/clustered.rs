@@ -75,7 +75,7 @@ impl Clustered {
 /// The bounds of a key that is a whole number and never NULL.
 fn range_of(groups: &Stage, key: &Expr) -> Option<Range> {
     let domain = match groups.binding(key.as_column()?)? {
-        Binding::Coordinate(axis) => axis.domain_without_null()?,
+        Binding::KeyOfSlot(key_range) => key_range.domain_without_null()?,
         Binding::Stored(column) if column.validity.is_none() => &column.domain,
         _ => return None,
     };

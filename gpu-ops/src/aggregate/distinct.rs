@@ -2,6 +2,8 @@
 //!
 //! Where several values are told apart, a row goes through once for each, with NULL for the others.
 //! That keeps the groups to the sum of their numbers rather than the product.
+//!
+//! Both steps are ordinary aggregates, so they stream and spill as those do.
 
 use super::{Grouping, as_key};
 use crate::accumulator::Accumulator;

@@ -10,8 +10,8 @@ use crate::error::unsupported;
 use crate::partition::Partitions;
 use crate::select::in_pieces;
 use crate::stage::{Stage, Stages, Step, chained, only, stages_over};
-use crate::table::Pile;
-use crate::tuning::{FEWEST_SPILLED_GROUPS, PARTIALS_BEFORE_MERGE, UNSIFTED_SLOTS};
+use crate::table::ChunkList;
+use crate::tuning::{FEWEST_SPILLED_GROUPS, PARTIALS_BEFORE_MERGE, UNCOMPACTED_SLOTS};
 use crate::{Expr, Job, Result};
 
 impl Grouping {
@@ -53,8 +53,8 @@ impl Grouping {
             job: job.clone(),
             merging: self.merging(),
             level,
-            pile: Pile::default(),
-            unsifted: Pile::default(),
+            gathered: ChunkList::default(),
+            uncompacted: ChunkList::default(),
             spilled: None,
             latest: None,
         };
@@ -94,12 +94,12 @@ struct Partials {
     job: Job,
     merging: Grouping,
     level: usize,
-    pile: Pile,
-    /// Pieces with few slots, [as they are](Stage::materialize_in_place). To leave the empty ones out
-    /// would mean waiting for the device.
-    unsifted: Pile,
+    gathered: ChunkList,
+    /// Pieces with few slots, [empty slots included](Stage::materialize_in_place). Leaving those out would
+    /// mean counting them, and so waiting for the device after each piece.
+    uncompacted: ChunkList,
     spilled: Option<Partitions>,
-    /// These are written out only when more follow, so a lone piece's never are.
+    /// The latest piece's groups. They are written out only if another piece follows.
     latest: Option<Stage>,
 }
 
@@ -107,36 +107,38 @@ impl Partials {
     fn add(&mut self, groups: Stage) -> Result<()> {
         let Some(earlier) = self.latest.replace(groups) else { return Ok(()) };
         self.gather(earlier)?;
-        let is_full = !self.job.fits(self.pile.footprint());
+        let is_full = !self.job.fits(self.gathered.footprint());
         // Merging waits until it could at least halve the rows, so it stays linear.
-        let chunks = self.pile.chunks();
+        let chunks = self.gathered.chunks();
         let is_due =
-            chunks.len() >= PARTIALS_BEFORE_MERGE && self.pile.rows() >= 2 * chunks[0].rows();
+            chunks.len() >= PARTIALS_BEFORE_MERGE && self.gathered.rows() >= 2 * chunks[0].rows();
         if self.spilled.is_none() && (is_full || is_due) {
             let merged = self.merged()?;
             self.push(merged)?;
             // A few groups that are large would only be divided without end.
-            if !self.job.fits(2 * self.pile.footprint()) && self.pile.rows() > FEWEST_SPILLED_GROUPS
+            if !self.job.fits(2 * self.gathered.footprint())
+                && self.gathered.rows() > FEWEST_SPILLED_GROUPS
             {
                 self.spilled =
                     Some(Partitions::new(&Vec::from_iter(0..self.merging.keys.len()), self.level));
             }
         }
         match &mut self.spilled {
-            Some(partitions) if is_full => partitions.take_from(&self.job, &mut self.pile),
+            Some(partitions) if is_full => partitions.take_from(&self.job, &mut self.gathered),
             _ => Ok(()),
         }
     }
 
     fn finish(mut self) -> Result<Stages<'static>> {
         let Some(last) = self.latest.take() else { return Ok(Box::new(std::iter::empty())) };
-        let is_all_unsifted = |this: &Self| this.spilled.is_none() && this.pile.chunks().is_empty();
-        if is_all_unsifted(&self) && self.unsifted.chunks().is_empty() {
+        let is_all_uncompacted =
+            |this: &Self| this.spilled.is_none() && this.gathered.chunks().is_empty();
+        if is_all_uncompacted(&self) && self.uncompacted.chunks().is_empty() {
             return Ok(only(last));
         }
         self.gather(last)?;
-        match self.take_unsifted()? {
-            Some(all) if is_all_unsifted(&self) => {
+        match self.take_uncompacted()? {
+            Some(all) if is_all_uncompacted(&self) => {
                 return self.merging.reduce(&self.job, all).map(only);
             }
             Some(rest) => self.push(rest)?,
@@ -145,7 +147,7 @@ impl Partials {
         let Some(mut partitions) = self.spilled.take() else {
             return self.merged().map(only);
         };
-        partitions.take_from(&self.job, &mut self.pile)?;
+        partitions.take_from(&self.job, &mut self.gathered)?;
         let Self { job, merging, level, .. } = self;
         Ok(chained(partitions.runs(job.spilling_quota() / 2).into_iter().map(move |buckets| {
             let part = partitions.part(buckets);
@@ -154,38 +156,38 @@ impl Partials {
     }
 
     fn gather(&mut self, groups: Stage) -> Result<()> {
-        if groups.rows > UNSIFTED_SLOTS || groups.steps.is_empty() {
+        if groups.rows > UNCOMPACTED_SLOTS || groups.steps.is_empty() {
             return self.push(groups);
         }
         let slots = groups.materialize_in_place(&self.job, &self.merging.columns())?;
         drop(groups);
-        self.unsifted.push(&self.job, slots)?;
-        let is_many = self.unsifted.chunks().len() >= PARTIALS_BEFORE_MERGE
-            || !self.job.fits(8 * self.unsifted.footprint());
-        if is_many && let Some(groups) = self.take_unsifted()? {
+        self.uncompacted.push(&self.job, slots)?;
+        let is_many = self.uncompacted.chunks().len() >= PARTIALS_BEFORE_MERGE
+            || !self.job.fits(8 * self.uncompacted.footprint());
+        if is_many && let Some(groups) = self.take_uncompacted()? {
             self.push(groups)?;
         }
         Ok(())
     }
 
-    /// All of the unsifted pieces as one stage, whose filter drops their empty slots.
-    fn take_unsifted(&mut self) -> Result<Option<Stage>> {
-        if self.unsifted.chunks().is_empty() {
+    /// All of the uncompacted pieces as one stage, whose filter drops their empty slots.
+    fn take_uncompacted(&mut self) -> Result<Option<Stage>> {
+        if self.uncompacted.chunks().is_empty() {
             return Ok(None);
         }
         let is_group = Expr::new_column("is_group", &DataType::Boolean)?;
         let columns = [self.merging.columns(), vec![is_group.clone()]].concat();
-        let mut groups = Stage::over(&columns, self.unsifted.take(&self.job)?);
+        let mut groups = Stage::over(&columns, self.uncompacted.take(&self.job)?);
         groups.push(Step::Filter(is_group));
         Ok(Some(groups))
     }
 
     fn push(&mut self, groups: Stage) -> Result<()> {
-        self.pile.push(&self.job, groups.materialize(&self.job, &self.merging.columns())?)
+        self.gathered.push(&self.job, groups.materialize(&self.job, &self.merging.columns())?)
     }
 
     fn merged(&mut self) -> Result<Stage> {
-        let partials = self.pile.take(&self.job)?;
+        let partials = self.gathered.take(&self.job)?;
         self.merging.reduce(&self.job, Stage::over(&self.merging.columns(), partials))
     }
 }

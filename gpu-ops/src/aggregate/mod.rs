@@ -1,5 +1,5 @@
 //! Aggregation. Each chunk is reduced by the strategy that its own ranges allow, and the partial
-//! results are merged by the same code.
+//! results are merged by the same code. So no table has to grow, and no bound on the whole source is needed.
 
 mod cells;
 mod clustered;
@@ -18,7 +18,7 @@ use crate::error::unsupported;
 use crate::expr::{Structure, list};
 use crate::select::materialized;
 use crate::stage::{Stage, stages_over};
-use crate::table::Pile;
+use crate::table::ChunkList;
 use crate::{Aggregate, Chunk, Chunks, Comparison, Expr, Job, Reducer, Result};
 
 /// Group keys and aggregates, for [`Pipeline::aggregate`](crate::Pipeline::aggregate).
@@ -127,7 +127,7 @@ impl Grouping {
         let mut grouping = Self::new();
         let keys: Vec<_> = columns.iter().map(|key| grouping.key(key)).collect::<Result<_>>()?;
         let groups = grouping.groups(job, stages_over(columns, chunks), 0)?;
-        Pile::of(job, materialized(job, groups, &keys))?.take(job)
+        ChunkList::of(job, materialized(job, groups, &keys))?.take(job)
     }
 
     /// Writes out the [inputs](Self::inputs) of the rows of `stage`.

@@ -65,9 +65,10 @@ impl Placement {
         }
         let bytes = frequent_bytes + OWNER_BYTES;
         let places = (LOCAL_BYTES_FOR_FREQUENT.min(available) / bytes) & !1;
-        match frequent_bytes > 0 && places >= FEWEST_FREQUENT_SLOTS {
-            true => Self::Frequent { places, bytes },
-            false => Self::Global,
+        if frequent_bytes > 0 && places >= FEWEST_FREQUENT_SLOTS {
+            Self::Frequent { places, bytes }
+        } else {
+            Self::Global
         }
     }
 

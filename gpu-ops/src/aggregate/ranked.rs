@@ -1,5 +1,6 @@
 //! Medians and percentiles. The rows are sorted and numbered within their groups, and then each
-//! value that is wanted is the least of the one row that has its number.
+//! value that is wanted is the least of the one row that has its number. Those are an ordinary sort,
+//! window and aggregate, so they stream and spill as those do.
 
 use arrow::datatypes::DataType::{Float64, Int64};
 

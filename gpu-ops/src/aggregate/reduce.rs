@@ -6,8 +6,8 @@ use super::Grouping;
 use super::cells::Cells;
 use super::placement::Placement;
 use crate::accumulator::Accumulator;
-use crate::codegen::{Generator, Sameness, Strips};
-use crate::index::{Grid, RowTable};
+use crate::codegen::{Generator, OuterLoop, Sameness};
+use crate::index::{PerfectHash, RowTable};
 use crate::stage::{Binding, Stage, Step};
 use crate::tuning::{ACCUMULATORS_PER_KERNEL, DIRECT_SLOTS_ALWAYS, GROUP_SLOTS_PER_ROW};
 use crate::{Column, Comparison, Expr, Job, Result};
@@ -15,8 +15,8 @@ use crate::{Column, Comparison, Expr, Job, Result};
 /// How a group gets its slot.
 #[derive(Clone)]
 enum Slots {
-    Grid(Grid),
-    /// It is the number of the group's first row in these keys, which are so already in place.
+    Direct(PerfectHash),
+    /// A group's slot is the number of its first row in these key columns, so its keys need no copying.
     FirstRows(RowTable, Vec<Column>),
 }
 
@@ -107,17 +107,19 @@ impl Grouping {
         let bytes_per_slot = cells.bytes_per_slot() * self.passes().len();
         let max_slots = (GROUP_SLOTS_PER_ROW * stage.rows as u128).max(DIRECT_SLOTS_ALWAYS);
         let max_slots = max_slots.min((job.scratch_bytes() / bytes_per_slot) as u128);
-        let grid =
-            || Grid::fit(keys.iter().map(|key| (&key.domain, key.valid.is_some())), max_slots);
-        let slots = match (slots.or_else(|| grid().map(Slots::Grid)), stage.stored(&key_exprs)) {
-            (Some(slots), _) => slots,
-            (None, Some(stored)) => Slots::FirstRows(RowTable::new(job, stage.rows)?, stored),
-            (None, None) => return Ok(None),
+        let perfect_hash = || {
+            PerfectHash::fit(keys.iter().map(|key| (&key.domain, key.valid.is_some())), max_slots)
         };
+        let slots =
+            match (slots.or_else(|| perfect_hash().map(Slots::Direct)), stage.stored(&key_exprs)) {
+                (Some(slots), _) => slots,
+                (None, Some(stored)) => Slots::FirstRows(RowTable::new(job, stage.rows)?, stored),
+                (None, None) => return Ok(None),
+            };
         let (slot, count) = match &slots {
-            Slots::Grid(grid) => {
-                let slot = kernel.grid_slot(grid, &keys);
-                (kernel.define("uint", "slot", slot), grid.slots)
+            Slots::Direct(perfect_hash) => {
+                let slot = kernel.perfect_slot(perfect_hash, &keys);
+                (kernel.define("uint", "slot", slot), perfect_hash.slots)
             }
             Slots::FirstRows(table, stored) => {
                 (kernel.claim(table, stored, &keys, Sameness::Group)?, stage.rows)
@@ -127,14 +129,14 @@ impl Grouping {
         job.note_strategy(match (&slots, placement) {
             (Slots::FirstRows(..), Placement::Frequent { .. }) => "hash with frequent groups",
             (Slots::FirstRows(..), _) => "hash",
-            (Slots::Grid(_), Placement::Frequent { .. }) => "direct with frequent groups",
-            (Slots::Grid(_), Placement::Global) => "direct",
-            (Slots::Grid(_), Placement::Local { .. }) => "local",
+            (Slots::Direct(_), Placement::Frequent { .. }) => "direct with frequent groups",
+            (Slots::Direct(_), Placement::Global) => "direct",
+            (Slots::Direct(_), Placement::Local { .. }) => "local",
         });
         let states = cells.write(&mut kernel, &slot, count, placement)?;
         // In global memory, neighbouring work-items gain by having rows of the same group.
-        if let (Placement::Local { .. }, rows @ 2..) = (placement, kernel.strip_rows()) {
-            kernel.take_strips(Strips { rows, before: None, after: None });
+        if let (Placement::Local { .. }, rows @ 2..) = (placement, kernel.items_per_thread()) {
+            kernel.set_outer_loop(OuterLoop { rows, before: None, after: None });
         }
         kernel.run("aggregate")?;
         Ok(Some((slots, cells, states)))
@@ -143,9 +145,10 @@ impl Grouping {
     /// The stage whose rows are the slots, with just the keys.
     fn keys_of(&self, slots: &Slots, input_rows: usize) -> Stage {
         let (rows, bindings): (_, Vec<_>) = match slots {
-            Slots::Grid(grid) => {
-                (grid.slots, grid.axes.iter().cloned().map(Binding::Coordinate).collect())
-            }
+            Slots::Direct(perfect_hash) => (
+                perfect_hash.slots,
+                perfect_hash.key_ranges.iter().cloned().map(Binding::KeyOfSlot).collect(),
+            ),
             Slots::FirstRows(_, keys) => {
                 (input_rows, keys.iter().cloned().map(Binding::Stored).collect())
             }

@@ -59,10 +59,8 @@ impl Generator<'_> {
         let native = native_range(data_type);
         let (a, b) = (self.scale_up(left, left_digits)?, self.scale_up(right, right_digits)?);
         let ((a, a_overflows), (b, b_overflows)) = (self.fit(a, native), self.fit(b, native));
-        let result = match divides {
-            true => self.divide(op, &a, &b, native),
-            false => self.exact(op, &a, &b, true),
-        };
+        let result =
+            if divides { self.divide(op, &a, &b, native) } else { self.exact(op, &a, &b, true) };
         let (result, fails) = self.fit(result, native);
         self.fail_if(any_of([a_overflows, b_overflows, fails]), expr, &[left, right]);
         Ok(result)

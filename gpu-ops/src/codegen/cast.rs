@@ -104,9 +104,10 @@ impl Generator<'_> {
         scale: u32,
         bounds: Range,
     ) -> Result<Checked> {
-        let whole = match to.is_integer() {
-            true => format!("trunc({})", value.code),
-            false => format!("round({} * {})", value.code, self.double(10_f64.powi(scale as i32))?),
+        let whole = if to.is_integer() {
+            format!("trunc({})", value.code)
+        } else {
+            format!("round({} * {})", value.code, self.double(10_f64.powi(scale as i32))?)
         };
         let whole = self.define("double", "whole", whole);
         let huge = self.define("bool", "huge", format!("!fits_wide({whole})"));

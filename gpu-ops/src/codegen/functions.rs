@@ -55,9 +55,12 @@ impl Generator<'_> {
                 preamble += &user_source::enclosed(self.job.device(), function.source());
             }
             let parameters = function.parameters().iter().enumerate();
-            let arguments = parameters.map(|(position, data_type)| match data_type.is_string() {
-                true => format!("x{position}, length{position}"),
-                false => format!("x{position}"),
+            let arguments = parameters.map(|(position, data_type)| {
+                if data_type.is_string() {
+                    format!("x{position}, length{position}")
+                } else {
+                    format!("x{position}")
+                }
             });
             let (name, head) = (function.name(), function.declaration(&alias(number)));
             let _ = writeln!(preamble, "{};", function.declaration(name));

@@ -2,15 +2,15 @@
 
 use super::{Generator, Value};
 use crate::Result;
-use crate::index::{Index, Presence, Rows};
+use crate::index::{Index, KeyBitmap, Rows};
 
-impl Presence {
+impl KeyBitmap {
     fn own(&self, keys: &[Value]) -> Vec<Value> {
         self.keys.iter().map(|&position| keys[position].clone()).collect()
     }
 
     pub fn write_slot(&self, kernel: &mut Generator, keys: &[Value]) -> String {
-        let slot = kernel.grid_slot(&self.grid, &self.own(keys));
+        let slot = kernel.perfect_slot(&self.perfect_hash, &self.own(keys));
         kernel.define("uint", "slot", slot)
     }
 
@@ -27,12 +27,12 @@ impl Index {
     /// Declares a variable with the first row that has these keys, or `NO_ROW`.
     pub fn write_lookup(&self, kernel: &mut Generator, keys: &[Value]) -> Result<String> {
         let (mut is_present, mut slot) = ("true".to_owned(), String::new());
-        if let Some(presence) = &self.presence {
-            is_present = kernel.on_grid(&presence.grid, &presence.own(keys));
-            slot = presence.write_slot(kernel, keys);
+        if let Some(bitmap) = &self.bitmap {
+            is_present = kernel.has_perfect_slot(&bitmap.perfect_hash, &bitmap.own(keys));
+            slot = bitmap.write_slot(kernel, keys);
             let rows_suffice = self.is_cleared && matches!(self.rows, Rows::Direct(_));
             if !self.is_full && !rows_suffice {
-                let bits = kernel.input("bits", "uint", &presence.bits);
+                let bits = kernel.input("bits", "uint", &bitmap.bits);
                 let value = self.inlined().and_then(<[_]>::first).filter(|_| self.is_cleared);
                 let value = value.map(|column| kernel.stored(column, &slot)).transpose()?;
                 let is_written = value.map(|value| format!("{value} != 0 || ")).unwrap_or_default();

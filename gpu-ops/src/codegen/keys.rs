@@ -3,7 +3,7 @@
 use super::{Class, Generator, Value};
 use crate::column::{Domain, Range};
 use crate::device::source_file;
-use crate::index::{Axis, Grid, RowTable};
+use crate::index::{KeyRange, PerfectHash, RowTable};
 use crate::tuning::BUCKETS;
 use crate::{Column, Comparison, Result};
 
@@ -17,44 +17,49 @@ pub enum Sameness {
 }
 
 impl Generator<'_> {
-    /// The code for the slot of keys that lie on the grid.
-    pub fn grid_slot(&mut self, grid: &Grid, keys: &[Value]) -> String {
+    /// The code for the slot of `keys`, which must be within the ranges of `hash`.
+    pub fn perfect_slot(&mut self, hash: &PerfectHash, keys: &[Value]) -> String {
         let mut terms = Vec::new();
-        for (axis, key) in grid.axes.iter().zip(keys) {
-            let mut place = self.offset(key, axis.range);
-            if axis.nullable {
+        for (key_range, key) in hash.key_ranges.iter().zip(keys) {
+            let mut place = self.offset(key, key_range.range);
+            if key_range.nullable {
                 place = format!(
                     "({} ? {place} : {})",
                     key.is_valid(),
-                    self.count("null_place", axis.places - 1)
+                    self.count("null_place", key_range.places - 1)
                 );
             }
             if !terms.is_empty() {
-                place = format!("{place} * {}", self.count("stride", axis.stride));
+                place = format!("{place} * {}", self.count("stride", key_range.stride));
             }
             terms.push(place);
         }
         if terms.is_empty() { "0".to_owned() } else { terms.join(" + ") }
     }
 
-    /// The code for whether keys from elsewhere lie on the grid.
-    pub fn on_grid(&mut self, grid: &Grid, keys: &[Value]) -> String {
-        let tests = grid.axes.iter().zip(keys).map(|(axis, key)| self.inside(key, axis.range));
+    /// The code for whether `keys` from elsewhere are within the ranges of `hash`.
+    pub fn has_perfect_slot(&mut self, hash: &PerfectHash, keys: &[Value]) -> String {
+        let tests = hash
+            .key_ranges
+            .iter()
+            .zip(keys)
+            .map(|(key_range, key)| self.inside(key, key_range.range));
         let tests: Vec<_> = Value::all_valid(keys).into_iter().chain(tests).collect();
         if tests.is_empty() { "true".to_owned() } else { tests.join(" && ") }
     }
 
-    /// The key that `row`, as a slot of a grid, stands for on `axis`.
-    pub(super) fn coordinate(&mut self, axis: &Axis) -> Value {
+    /// The value that a key has in the slot of a perfect hash whose number is `row`.
+    pub(super) fn key_of_slot(&mut self, key_range: &KeyRange) -> Value {
         let (stride, places) =
-            (self.count("stride", axis.stride), self.count("places", axis.places));
+            (self.count("stride", key_range.stride), self.count("places", key_range.places));
         let mut place = self.define("uint", "place", format!("row / {stride} % {places}"));
-        let valid =
-            axis.nullable.then(|| self.define("bool", "valid", format!("{place} != {places} - 1")));
+        let valid = key_range
+            .nullable
+            .then(|| self.define("bool", "valid", format!("{place} != {places} - 1")));
         if let Some(valid) = &valid {
             place = format!("({valid} ? {place} : 0)");
         }
-        self.decode(&place, 4, &axis.domain).with_valid(valid)
+        self.decode(&place, 4, &key_range.domain).with_valid(valid)
     }
 
     /// Enters `row`, whose `keys` are `values`, unless its key is there. Names the row that is.

@@ -15,7 +15,7 @@ impl Generator<'_> {
         match stage.binding(id).ok_or_else(|| invalid!("column {expr} is not in scope"))? {
             Binding::Stored(column) => self.scan(column),
             Binding::Computed(definition) => self.value(definition),
-            Binding::Coordinate(axis) => Ok(self.coordinate(axis)),
+            Binding::KeyOfSlot(key_range) => Ok(self.key_of_slot(key_range)),
             Binding::Match(probe) => probe.write_first_match(self),
             // A sweep over more rows would not fit any device.
             Binding::Number => Ok(Value::integer("((int)row)", Range::unsigned(30))),

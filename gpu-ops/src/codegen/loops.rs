@@ -1,6 +1,6 @@
 //! Bounded loops.
 //!
-//! What is known of a loop's values must hold in every turn. The body is written on the assumption
+//! What is known of a loop's values must hold in every iteration. The body is written on the assumption
 //! that they stay as they start, and written again with a wider one until that proves true.
 
 use std::sync::Arc;
@@ -24,7 +24,7 @@ struct Assumption {
 
 impl Assumption {
     /// Makes it hold for `value` too, and says whether it had to change. A range that has grown
-    /// before may grow in every turn, so it becomes all of `data_type`.
+    /// before may grow in every iteration, so it becomes all of `data_type`.
     fn widen(&mut self, value: &Value, data_type: &DataType, has_grown: bool) -> Result<bool> {
         let mut changed = value.valid.is_some() && !std::mem::replace(&mut self.nullable, true);
         match (&mut self.domain, &value.domain) {
@@ -85,9 +85,10 @@ impl Generator<'_> {
             let valid = nullable.then(|| self.variable("bool", "valid", value.is_valid()));
             variables.push(Value { code, valid, domain: domain.clone() });
         }
-        let (turn, turns) = (self.name("turn"), self.count("turns", count as usize));
-        self.open(format!("for (uint {turn} = 0; {turn} < {turns}; {turn}++)"));
-        let counter = self.plain_value(&turn, Range::new(0, i128::from(count) - 1));
+        let (iteration, iterations) =
+            (self.name("iteration"), self.count("iterations", count as usize));
+        self.open(format!("for (uint {iteration} = 0; {iteration} < {iterations}; {iteration}++)"));
+        let counter = self.plain_value(&iteration, Range::new(0, i128::from(count) - 1));
         self.remember(parts.counter, counter);
         self.read_variables(parts.state, &variables);
         let next = self.values(parts.next)?;

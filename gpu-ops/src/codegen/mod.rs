@@ -1,6 +1,6 @@
 //! Writes the path of one row through a pipeline as an OpenCL kernel, and runs it.
 //!
-//! The source depends only on the pipeline's shape and on its values' widths. Literals, bases and
+//! The source depends only on the pipeline's structure and on its values' widths. Literals, bases and
 //! tables are arguments, so a new constant rarely compiles anything and no user text enters source.
 
 mod arithmetic;
@@ -13,6 +13,7 @@ mod expression;
 mod fault;
 mod functions;
 mod index;
+mod items_per_thread;
 mod keyed;
 mod keys;
 mod load;
@@ -21,16 +22,15 @@ mod native;
 mod probe;
 mod sets;
 mod strings;
-mod strips;
 mod value;
 
 use std::cell::Cell;
 use std::fmt::Write;
 
 use entries::ListValues;
+pub use items_per_thread::OuterLoop;
 pub use keys::Sameness;
 pub use strings::{CHARACTERS_CL, character_set};
-pub use strips::Strips;
 pub use value::{Class, Value, stored_type};
 
 use crate::device::{Arg, Buffer, SourceFile, source_file};
@@ -43,7 +43,7 @@ pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
 pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
 
 /// The bytes of arguments that every device takes, less those of a launch's own and of `constants`.
-/// Scalars go to that buffer rather than past this, so that all the room is there for columns.
+/// Scalars go to that buffer rather than past this, so that columns can have all of the arguments.
 const ARGUMENT_BYTES: usize = 1024 - 64;
 
 /// A compiler can take a minute over a kernel of twice this length.
@@ -69,7 +69,7 @@ pub struct Generator<'a> {
     /// The heap for the strings that the kernel makes, if it makes any, and that heap's size.
     made: Option<Buffer>,
     made_bytes: usize,
-    /// Set if that was too small.
+    /// Set if the heap was too small.
     ran_out: Option<&'a Cell<bool>>,
     prologue: Vec<String>,
     lines: Vec<String>,
@@ -87,7 +87,7 @@ pub struct Generator<'a> {
     heaviest: u64,
     /// The most bytes that it reads of the stage's own columns for one row.
     scanned_bytes: usize,
-    strips: Option<Strips>,
+    outer_loop: Option<OuterLoop>,
 }
 
 /// The lengths of what a generator has written: its lines, parameters, constants and fault sites.
@@ -100,7 +100,8 @@ impl<'a> Generator<'a> {
     }
 
     /// Has `write` finish and run a kernel that computes expressions. How long the strings that those
-    /// make will be is not known beforehand, so it is asked again, with more room, if they did not fit.
+    /// make will be is not known beforehand, so `write` is called again, with a larger heap, if they did
+    /// not fit.
     pub fn fitting<T>(
         job: &Job,
         stage: &Stage,
@@ -151,7 +152,7 @@ impl<'a> Generator<'a> {
             functions: Vec::new(),
             heaviest: 1,
             scanned_bytes: 0,
-            strips: None,
+            outer_loop: None,
         };
         this.open("FOR_EACH_ROW(i)");
         let mut row = format!("{} + i", this.count("skip", stage.skip));
@@ -233,11 +234,13 @@ impl<'a> Generator<'a> {
         self.fault_sites.truncate(fault_sites);
     }
 
-    /// Names count too, since branches are set aside while they are written, and loops rewritten.
+    /// Fails if the kernel is too long. The names are counted too, because `lines` lacks the branches that
+    /// are still being written and the loops that have been written again.
     fn check_length(&self) -> Result<()> {
-        match self.lines.len() > MAX_LINES || self.names > 10 * MAX_LINES {
-            true => Err(unsupported!("a kernel is over the limit of {MAX_LINES} lines")),
-            false => Ok(()),
+        if self.lines.len() > MAX_LINES || self.names > 10 * MAX_LINES {
+            Err(unsupported!("a kernel is over the limit of {MAX_LINES} lines"))
+        } else {
+            Ok(())
         }
     }
 
@@ -395,8 +398,8 @@ impl<'a> Generator<'a> {
         let args: Vec<_> = self.parameters.drain(..).map(|(_, arg)| arg).collect();
         let kernels = job.kernels_after(&self.preamble(), &self.files, &source);
         let kernels = kernels.map_err(|error| self.blame(error))?;
-        let strip_rows = self.strips.as_ref().map_or(1, |strips| strips.rows);
-        kernels.for_strips("pipeline", rows, strip_rows, self.heaviest, &args)?;
+        let items_per_thread = self.outer_loop.as_ref().map_or(1, |outer_loop| outer_loop.rows);
+        kernels.for_items("pipeline", rows, items_per_thread, self.heaviest, &args)?;
         made.map_or(Ok(()), |made| self.check_made(&made))?;
         fault.map_or(Ok(()), |fault| self.check_fault(&fault))
     }
@@ -405,8 +408,8 @@ impl<'a> Generator<'a> {
         while !self.blocks.is_empty() {
             self.close();
         }
-        if let Some(strips) = &self.strips {
-            self.lines = strips.around(&self.lines);
+        if let Some(outer_loop) = &self.outer_loop {
+            self.lines = outer_loop.around(&self.lines);
         }
         let mut source = "// scan".to_owned();
         for step in &self.stage.steps {

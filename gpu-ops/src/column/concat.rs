@@ -48,9 +48,12 @@ fn merge_dictionaries(domains: &[&Domain]) -> Option<(Domain, Vec<Recode>)> {
     if merged.len() > DICTIONARY_ENTRIES {
         return None;
     }
-    let recodes = dictionaries.iter().map(|dictionary| match dictionary.len() == merged.len() {
-        true => Recode::Keep,
-        false => Recode::Lookup(merged.codes_of(dictionary.iter())),
+    let recodes = dictionaries.iter().map(|dictionary| {
+        if dictionary.len() == merged.len() {
+            Recode::Keep
+        } else {
+            Recode::Lookup(merged.codes_of(dictionary.iter()))
+        }
     });
     Some((Domain::Codes(merged.clone()), recodes.collect()))
 }

@@ -125,19 +125,19 @@ fn unpack(array: &ArrayRef) -> Result<ArrayRef> {
 
 fn into_pieces(arrays: &[ArrayRef], rows: usize) -> Vec<Piece> {
     let mut pieces: Vec<Piece> = Vec::new();
-    let mut room = 0;
+    let mut rows_left = 0;
     for array in arrays {
         for start in (0..array.len()).step_by(rows) {
             let slice = array.slice(start, rows.min(array.len() - start));
             let len = slice.len();
             match pieces.last_mut() {
-                Some(piece) if len <= room => piece.push(slice),
+                Some(piece) if len <= rows_left => piece.push(slice),
                 _ => {
                     pieces.push(vec![slice]);
-                    room = rows;
+                    rows_left = rows;
                 }
             }
-            room -= len;
+            rows_left -= len;
         }
     }
     pieces

@@ -26,7 +26,7 @@ use crate::error::unsupported;
 /// Reads and writes columns whose width is an argument.
 pub(crate) const COLUMN_CL: &SourceFile = source_file!("column.cl");
 
-/// Row numbers are 32 bits on the device, with room left for `NO_ROW` and for a loop's last step.
+/// Row numbers are 32 bits on the device, with some numbers left for `NO_ROW` and for a loop's last step.
 pub(crate) const MAX_ROWS: usize = i32::MAX as usize;
 
 pub(crate) fn check_rows(rows: u64) -> Result<usize> {

@@ -66,9 +66,10 @@ impl Expr {
     /// As [`compare`](Self::compare), except that `-0.0` is below `0.0`, as it is in a sort.
     pub fn compare_totally(&self, op: Comparison, right: &Self) -> Result<Self> {
         let plain = self.compare(op, right)?;
-        match self.data_type().is_floating() {
-            true => Self::node(Op::CompareTotally(op), &[self, right], &DataType::Boolean, false),
-            false => Ok(plain),
+        if self.data_type().is_floating() {
+            Self::node(Op::CompareTotally(op), &[self, right], &DataType::Boolean, false)
+        } else {
+            Ok(plain)
         }
     }
 
@@ -169,9 +170,10 @@ impl Expr {
     }
 
     pub(super) fn check_text(&self) -> Result<()> {
-        match self.data_type().is_string() {
-            true => Ok(()),
-            false => Err(invalid!("{self} is {}, not a string", self.data_type())),
+        if self.data_type().is_string() {
+            Ok(())
+        } else {
+            Err(invalid!("{self} is {}, not a string", self.data_type()))
         }
     }
 

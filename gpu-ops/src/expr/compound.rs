@@ -58,7 +58,7 @@ impl<'a> Loop<'a> {
         Self { counter, state, first, next }
     }
 
-    /// The largest parts of its body that are the same in every turn, and may be computed before it.
+    /// The largest parts of its body that are the same in every iteration, and may be computed before it.
     pub fn invariants(&self) -> Vec<&'a Expr> {
         let mut pending: Vec<_> = self.next.iter().map(|next| (next, true)).collect();
         let (mut seen, mut found) = (foldhash::HashSet::default(), Vec::new());
@@ -162,11 +162,11 @@ impl Expr {
         (0..fields.len()).map(|position| self.field(position)).collect()
     }
 
-    /// A bounded loop: the values that `first` has become after `count` turns. `body` is called
-    /// once, with the turn's number as a `UInt32` and the values so far, and gives the next ones.
+    /// A bounded loop: the values that `first` has become after `count` iterations. `body` is called
+    /// once, with the iteration's number as a `UInt32` and the values so far, and gives the next ones.
     ///
     /// ```text
-    /// a: [1, 5]   repeat(3, [a], |turn, [x]| [x * 2])   [8, 40]
+    /// a: [1, 5]   repeat(3, [a], |iteration, [x]| [x * 2])   [8, 40]
     /// ```
     pub fn repeat(
         count: u32,

@@ -72,9 +72,10 @@ impl Function {
 
     pub(crate) fn on_host(&self, arguments: &[ArrayRef]) -> Result<ArrayRef> {
         let results = (self.0.twin)(arguments)?;
-        match *results.data_type() == self.0.result && results.len() == arguments[0].len() {
-            true => Ok(results),
-            false => Err(invalid!("the twin of {} gave another type or length", self.name())),
+        if *results.data_type() == self.0.result && results.len() == arguments[0].len() {
+            Ok(results)
+        } else {
+            Err(invalid!("the twin of {} gave another type or length", self.name()))
         }
     }
 

@@ -68,9 +68,10 @@ impl Lambda {
         types: impl ExactSizeIterator<Item = &'a DataType>,
     ) -> Result<()> {
         let is_alike = |(given, wanted): (&DataType, &Expr)| are_alike(given, wanted.data_type());
-        match types.len() == self.parameters.len() && types.zip(&self.parameters).all(is_alike) {
-            true => Ok(()),
-            false => Err(invalid!("the arguments of {self} are not of its parameters' types")),
+        if types.len() == self.parameters.len() && types.zip(&self.parameters).all(is_alike) {
+            Ok(())
+        } else {
+            Err(invalid!("the arguments of {self} are not of its parameters' types"))
         }
     }
 }

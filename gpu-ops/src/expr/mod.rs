@@ -238,7 +238,7 @@ pub(crate) enum Op {
     /// A value that stays on the host: its handle, and then its fields if it is a struct.
     Opaque,
     Field(usize),
-    /// Of this many turns. Its operands are as in [`Loop`], and it is a record.
+    /// Of this many iterations. Its operands are as in [`Loop`], and it is a record.
     Loop(u32),
     /// A loop's counter, or one of its values.
     Variable(u64),
@@ -255,7 +255,7 @@ struct Node {
     tree_size: usize,
     depth: usize,
     /// How many times its most repeated operation runs.
-    turns: u64,
+    iterations: u64,
     /// Those of the loops around it that it reads.
     variables: Vec<u64>,
     can_fail: bool,
@@ -318,7 +318,7 @@ impl Expr {
 
     /// About how many operations computing it takes for one row, its loops included.
     pub fn cost(&self) -> u64 {
-        self.0.turns.saturating_mul(self.0.size as u64)
+        self.0.iterations.saturating_mul(self.0.size as u64)
     }
 
     /// The column that it is, if it is just a column.
@@ -411,7 +411,7 @@ impl Expr {
             size: 1,
             tree_size: 1,
             depth: 1,
-            turns: 1,
+            iterations: 1,
             can_fail: false,
             operands: Vec::new(),
         }))
@@ -428,7 +428,7 @@ impl Expr {
                 "an expression is over the limit of {MAX_SIZE} operations, nested {MAX_DEPTH} deep"
             ));
         }
-        let turns = operands.iter().map(|operand| operand.0.turns).max().unwrap_or(1);
+        let iterations = operands.iter().map(|operand| operand.0.iterations).max().unwrap_or(1);
         let variables = operands.iter().flat_map(|operand| &operand.0.variables);
         let mut variables: Vec<_> = variables.copied().sorted().dedup().collect();
         if let Op::Loop(_) = op {
@@ -436,10 +436,10 @@ impl Expr {
             variables.retain(|number| !own.iter().any(|own| own.0.variables == [*number]));
         }
         Ok(Self(Arc::new(Node {
-            turns: match op {
-                Op::Loop(count) => turns.saturating_mul(count.into()),
-                Op::Call(_) => turns.max(CALL_COST),
-                _ => turns,
+            iterations: match op {
+                Op::Loop(count) => iterations.saturating_mul(count.into()),
+                Op::Call(_) => iterations.max(CALL_COST),
+                _ => iterations,
             },
             op,
             data_type: data_type.clone(),

@@ -150,9 +150,10 @@ impl Expr {
     /// As [`compare`](Self::compare), except that a NaN is unequal to everything and not ordered.
     pub fn compare_partially(&self, op: Comparison, right: &Self) -> Result<Self> {
         self.check_alike(right)?;
-        match self.data_type().is_floating() {
-            true => Self::node(Op::CompareFloats(op), &[self, right], &DataType::Boolean, false),
-            false => self.compare(op, right),
+        if self.data_type().is_floating() {
+            Self::node(Op::CompareFloats(op), &[self, right], &DataType::Boolean, false)
+        } else {
+            self.compare(op, right)
         }
     }
 
@@ -171,9 +172,10 @@ impl Expr {
     /// `self as to`, between numbers: an integer wraps, and a float saturates.
     pub fn convert(&self, to: &DataType) -> Result<Self> {
         let from = self.data_type();
-        match to.is_integer() && from != to && (from.is_integer() || from.is_floating()) {
-            true => Self::node(Op::Convert, &[self], to, false),
-            false => self.cast(to),
+        if to.is_integer() && from != to && (from.is_integer() || from.is_floating()) {
+            Self::node(Op::Convert, &[self], to, false)
+        } else {
+            self.cast(to)
         }
     }
 
@@ -181,9 +183,10 @@ impl Expr {
     /// what they share with other expressions is computed once.
     pub fn select(&self, then: &Self, otherwise: &Self) -> Result<Self> {
         let lazy = self.if_else(then, otherwise)?;
-        match then.can_fail() || otherwise.can_fail() || then.handle().is_some() {
-            true => Ok(lazy),
-            false => Self::node(Op::Select, &[self, then, otherwise], then.data_type(), false),
+        if then.can_fail() || otherwise.can_fail() || then.handle().is_some() {
+            Ok(lazy)
+        } else {
+            Self::node(Op::Select, &[self, then, otherwise], then.data_type(), false)
         }
     }
 

@@ -89,9 +89,12 @@ impl Expr {
         if function == TextFunction::Join {
             strings = operands.len();
         }
-        let fits = |(position, operand): (usize, &&Self)| match position < strings {
-            true => operand.data_type().is_string(),
-            false => *operand.data_type() == DataType::Int64,
+        let fits = |(position, operand): (usize, &&Self)| {
+            if position < strings {
+                operand.data_type().is_string()
+            } else {
+                *operand.data_type() == DataType::Int64
+            }
         };
         if operands.len() != strings + counts || !operands.iter().enumerate().all(fits) {
             return Err(unsupported!("{name} has no kernel for these operands"));
@@ -122,9 +125,10 @@ impl Expr {
                 '\\' => characters.next().unwrap_or('\\'),
                 other => other,
             };
-            match literal.is_alphanumeric() {
-                true => regex.push(literal),
-                false => regex.extend(literal.escape_unicode()),
+            if literal.is_alphanumeric() {
+                regex.push(literal)
+            } else {
+                regex.extend(literal.escape_unicode())
             }
         }
         self.matches(&(regex + "$"))

@@ -124,24 +124,28 @@ impl Expr {
 
     /// The value of this type that has its number's low bits.
     pub(crate) fn wrapped(&self, to: &DataType) -> Result<Self> {
-        match self.data_type() == to {
-            true => Ok(self.clone()),
-            false => Self::node(Op::Convert, &[self], to, false),
+        if self.data_type() == to {
+            Ok(self.clone())
+        } else {
+            Self::node(Op::Convert, &[self], to, false)
         }
     }
 
     fn shifted(&self, op: Arithmetic, by: Self) -> Result<Self> {
-        match by.is_zero_literal() {
-            true => self.wrapped(&WHOLE),
-            false => Self::node(Op::Whole(op), &[self, &by], &WHOLE, false),
+        if by.is_zero_literal() {
+            self.wrapped(&WHOLE)
+        } else {
+            Self::node(Op::Whole(op), &[self, &by], &WHOLE, false)
         }
     }
 
     fn scaled(&self, op: Op, by: i128) -> Result<Self> {
-        match by == 1 {
-            true => self.wrapped(&WHOLE),
-            false if self.is_zero_literal() => Ok(Self::whole(0)),
-            false => Self::node(op, &[self, &Self::whole(by)], &WHOLE, false),
+        if by == 1 {
+            self.wrapped(&WHOLE)
+        } else if self.is_zero_literal() {
+            Ok(Self::whole(0))
+        } else {
+            Self::node(op, &[self, &Self::whole(by)], &WHOLE, false)
         }
     }
 }

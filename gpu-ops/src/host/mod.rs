@@ -44,15 +44,16 @@ fn evaluate(expr: &Expr, bound: Vec<(&Expr, ArrayRef)>, rows: usize) -> Result<A
 
 /// `values` with one for each of `rows` rows.
 fn spread(values: &ArrayRef, rows: usize) -> Result<ArrayRef> {
-    match values.len() == rows {
-        true => Ok(values.clone()),
-        false => Ok(take(values, &UInt32Array::from(vec![0; rows]), None)?),
+    if values.len() == rows {
+        Ok(values.clone())
+    } else {
+        Ok(take(values, &UInt32Array::from(vec![0; rows]), None)?)
     }
 }
 
 struct Evaluator {
     rows: usize,
-    /// The values computed so far, by their nodes' addresses: one scope for each branch or turn.
+    /// The values computed so far, by their nodes' addresses: one scope for each branch or iteration.
     scopes: Vec<HashMap<usize, ArrayRef>>,
     /// The rows that have not taken the present branch. Nothing may fail on them.
     skipped: Option<BooleanBuffer>,
@@ -78,7 +79,7 @@ impl Evaluator {
             }
         }
         let values = operations::apply(expr, operands, self.skipped.as_ref())?;
-        // What neither fails nor changes from turn to turn is the same in every scope.
+        // What neither fails nor changes between iterations is the same in every scope.
         let scope = if expr.is_closed() && !expr.can_fail() { 0 } else { self.scopes.len() - 1 };
         self.scopes[scope].insert(expr.address(), values.clone());
         Ok(values)
@@ -125,10 +126,10 @@ impl Evaluator {
             self.value(invariant)?;
         }
         let mut state = self.values(parts.first)?;
-        for turn in 0..count {
+        for iteration in 0..count {
             let mut scope: HashMap<_, _> =
                 parts.state.iter().map(Expr::address).zip(state).collect();
-            scope.insert(parts.counter.address(), Arc::new(UInt32Array::from(vec![turn])));
+            scope.insert(parts.counter.address(), Arc::new(UInt32Array::from(vec![iteration])));
             state = self.in_scope(scope, parts.next)?;
         }
         Ok(state)

@@ -105,9 +105,12 @@ fn compare_totally(op: Comparison, a: &ArrayRef, b: &ArrayRef) -> Result<Boolean
 }
 
 fn compare(op: Comparison, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanArray> {
-    let one_zero = |values: &ArrayRef| match values.data_type().is_floating() {
-        true => numbers::of_floats(|x, _| if x == 0.0 { 0.0 } else { x }, values, values),
-        false => Ok(values.clone()),
+    let one_zero = |values: &ArrayRef| {
+        if values.data_type().is_floating() {
+            numbers::of_floats(|x, _| if x == 0.0 { 0.0 } else { x }, values, values)
+        } else {
+            Ok(values.clone())
+        }
     };
     compare_totally(op, &one_zero(a)?, &one_zero(b)?)
 }
@@ -128,9 +131,10 @@ fn required(values: &ArrayRef, message: &str, skipped: Option<&BooleanBuffer>) -
         }
         _ => values.null_count() > 0 && skipped.is_none_or(BooleanBuffer::has_false),
     };
-    match is_missing {
-        true => Err(ArrowError::InvalidArgumentError(message.to_owned()).into()),
-        false => Ok(values.clone()),
+    if is_missing {
+        Err(ArrowError::InvalidArgumentError(message.to_owned()).into())
+    } else {
+        Ok(values.clone())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The built side of a join: its rows, and an index from keys to them.
 
-use super::{Grid, KeyedTable, RowTable};
+use super::{KeyedTable, PerfectHash, RowTable};
 use crate::device::Buffer;
 use crate::job::TableClaim;
 use crate::{Column, Expr};
@@ -10,11 +10,11 @@ pub struct JoinTable {
     pub rows: usize,
     /// The rows of its whole side of the join, of which it may be one partition.
     pub side_rows: usize,
-    /// The share of its pipeline's rows that it has.
+    /// The share of the scanned rows that passed its pipeline's filters and probes.
     pub share_kept: f64,
     /// The columns that are read after the join, and their values.
     pub payload: Vec<(Expr, Column)>,
-    /// Of its whole side, too.
+    /// Whether its whole side of the join has a NULL key.
     pub has_null_key: bool,
     pub index: Index,
     pub _claim: Option<TableClaim>,
@@ -30,10 +30,10 @@ impl JoinTable {
 
 /// A bit for each possible value of some of the keys.
 #[derive(Debug, Clone)]
-pub struct Presence {
-    /// Those keys' positions among all.
+pub struct KeyBitmap {
+    /// The positions of those keys among the join's.
     pub keys: Vec<usize>,
-    pub grid: Grid,
+    pub perfect_hash: PerfectHash,
     pub bits: Buffer,
 }
 
@@ -52,8 +52,8 @@ pub enum Rows {
 
 #[derive(Debug)]
 pub struct Index {
-    /// Only hashed rows may be without.
-    pub presence: Option<Presence>,
+    /// Only an index with a hash table may have no bitmap.
+    pub bitmap: Option<KeyBitmap>,
     /// Whether every bit is set.
     pub is_full: bool,
     /// Whether empty slots hold `NO_ROW`, or zero if inline. Where most probes hit, that saves them the bit.
@@ -61,22 +61,20 @@ pub struct Index {
     pub rows: Rows,
     /// The keys that a row must be compared by once it has been found, and their positions.
     pub compared: Vec<(usize, Column)>,
-    /// For each row, the next with the same key. Each key has a chain to itself, so walking it
-    /// costs only as much as the matches that it gives. Absent if no key occurs twice.
+    /// For each row, the next with the same key. Chains, unlike runs of neighbouring rows, are built in one
+    /// pass. Each key has a chain to itself, so even a frequent one costs only as much as its matches.
+    /// Absent if no key occurs twice.
     pub next: Option<Buffer>,
     pub has_null_key: bool,
 }
 
 impl Index {
-    /// One that has just the bits, and the positions of the keys that it is probed by. Whatever
-    /// matches here matches there.
+    /// An index of just the bitmap, and the positions of the keys that it is probed by. Any row that has a
+    /// match in this index has one in that.
     pub fn only_bits(&self) -> Option<(Self, &[usize])> {
-        let presence = self.presence.as_ref().filter(|presence| !presence.keys.is_empty())?;
+        let bitmap = self.bitmap.as_ref().filter(|bitmap| !bitmap.keys.is_empty())?;
         let index = Self {
-            presence: Some(Presence {
-                keys: (0..presence.keys.len()).collect(),
-                ..presence.clone()
-            }),
+            bitmap: Some(KeyBitmap { keys: (0..bitmap.keys.len()).collect(), ..bitmap.clone() }),
             is_full: false,
             is_cleared: false,
             rows: Rows::Unneeded,
@@ -84,7 +82,7 @@ impl Index {
             next: None,
             has_null_key: false,
         };
-        Some((index, &presence.keys))
+        Some((index, &bitmap.keys))
     }
 
     /// The columns that are read, if they are to be read at slots and not at rows.
@@ -106,7 +104,7 @@ impl Index {
             Rows::Hash(table) => table.entries.len(),
             Rows::Keyed(table, _) => table.size_in_bytes(),
         };
-        let bits = self.presence.as_ref().map_or(0, |presence| presence.bits.len());
+        let bits = self.bitmap.as_ref().map_or(0, |bitmap| bitmap.bits.len());
         rows + bits + self.next.as_ref().map_or(0, Buffer::len)
     }
 }

@@ -8,5 +8,5 @@ mod join;
 mod perfect_hash;
 
 pub use hash::{KeyedTable, RowTable};
-pub use join::{Index, JoinTable, Presence, Rows};
-pub use perfect_hash::{Axis, Grid};
+pub use join::{Index, JoinTable, KeyBitmap, Rows};
+pub use perfect_hash::{KeyRange, PerfectHash};

@@ -6,15 +6,17 @@ use std::sync::atomic::Ordering;
 use super::Job;
 use crate::Result;
 use crate::device::{Arg, Program, SourceFile};
-use crate::tuning::{GROUPS_PER_UNIT, LAUNCH_ROWS_PER_UNIT, OPERATIONS_PER_LAUNCH, STRIP_ROWS};
+use crate::tuning::{
+    GROUPS_PER_UNIT, ITEMS_PER_THREAD, LAUNCH_ROWS_PER_UNIT, OPERATIONS_PER_LAUNCH,
+};
 
 impl Job {
-    /// The most of `rows` rows that one work-group of [`Kernels::for_strips`] takes.
+    /// The most of `rows` rows that one work-group of [`Kernels::for_items`] takes.
     pub(crate) fn most_rows_of_work_group(&self, rows: usize) -> usize {
         let info = self.device.info();
         let of_unit = rows.div_ceil(info.compute_units).min(LAUNCH_ROWS_PER_UNIT);
         let share = of_unit.div_ceil(GROUPS_PER_UNIT);
-        rows.min(share.next_multiple_of(info.group_size * STRIP_ROWS))
+        rows.min(share.next_multiple_of(info.group_size * ITEMS_PER_THREAD))
     }
 
     /// The kernels of the program made of `files` and then `generated`.
@@ -22,7 +24,7 @@ impl Job {
         self.kernels_after("", files, generated)
     }
 
-    /// The same, after a `preamble` that is a user's.
+    /// As [`kernels`](Self::kernels), with a user's own source in front as `preamble`.
     pub(crate) fn kernels_after(
         &self,
         preamble: &str,
@@ -53,15 +55,15 @@ pub(crate) struct Kernels<'a> {
 impl Kernels<'_> {
     /// Runs a kernel that starts with `ROWS` and loops with `FOR_EACH_ROW`.
     pub fn for_rows(&self, kernel: &'static str, rows: usize, args: &[Arg]) -> Result<()> {
-        self.for_strips(kernel, rows, 1, 1, args)
+        self.for_items(kernel, rows, 1, 1, args)
     }
 
-    /// The same, for one that takes `strip_rows` rows at a time, each of which takes `cost` operations.
-    pub fn for_strips(
+    /// Runs a kernel whose work-items take `items_per_thread` rows at a time. A row takes `cost` operations.
+    pub fn for_items(
         &self,
         kernel: &'static str,
         rows: usize,
-        strip_rows: usize,
+        items_per_thread: usize,
         cost: u64,
         args: &[Arg],
     ) -> Result<()> {
@@ -69,10 +71,10 @@ impl Kernels<'_> {
         let filling = info.compute_units * GROUPS_PER_UNIT * info.group_size;
         let most_rows = info.compute_units * LAUNCH_ROWS_PER_UNIT;
         let step = (OPERATIONS_PER_LAUNCH / cost).min(most_rows as u64) as usize;
-        let step = step.max(filling).next_multiple_of(strip_rows);
+        let step = step.max(filling).next_multiple_of(items_per_thread);
         for first in (0..rows).step_by(step) {
             let end = rows.min(first + step);
-            let groups = (end - first).div_ceil(info.group_size * strip_rows);
+            let groups = (end - first).div_ceil(info.group_size * items_per_thread);
             let groups = groups.min(info.compute_units * GROUPS_PER_UNIT);
             let bounds = [first.into(), end.into()];
             self.launch(kernel, groups, bounds.iter().chain(args))?;
@@ -88,8 +90,11 @@ impl Kernels<'_> {
         self.launch(kernel, tiles, args.iter())
     }
 
-    /// The same, for a kernel that takes long without filling the device. It holds up no other
-    /// thread's kernels, and this waits for its end.
+    /// As [`for_tiles`](Self::for_tiles), but on a queue of its own, and this waits for the kernel's end.
+    ///
+    /// It is for a kernel that takes long without filling the device, and so should not hold up other
+    /// threads' kernels. Decompressing a Parquet page of 1 MiB takes a work-group some 4 ms, however idle
+    /// the device is.
     pub fn for_tiles_aside(&self, kernel: &'static str, tiles: usize, args: &[Arg]) -> Result<()> {
         let aside = self.job.fork();
         Kernels { job: &aside, program: self.program.clone() }.for_tiles(kernel, tiles, args)?;

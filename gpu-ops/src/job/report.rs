@@ -41,7 +41,7 @@ pub struct Report {
     pub downloaded_bytes: usize,
     /// The time they spent on the link.
     pub download_time: Duration,
-    /// Bytes that waited in host memory for want of room on the device.
+    /// Bytes that waited in host memory because they did not fit the device.
     pub spilled_bytes: usize,
     pub(crate) pipelines: HashMap<PipelineId, PipelineReport>,
 }

@@ -9,7 +9,7 @@ use crate::index::JoinTable;
 use crate::partition::{Partition, Partitions};
 use crate::select::materialized;
 use crate::stage::{Stages, stages_over};
-use crate::table::Pile;
+use crate::table::ChunkList;
 use crate::tuning::PARTITION_LEVELS;
 use crate::{Expr, Grouping, Job, Result};
 
@@ -43,28 +43,31 @@ impl Built {
     /// Gathers the rows of `stages`, which must be able to compute the request's layout.
     pub fn new(job: Job, stages: Stages, request: Request) -> Result<Self> {
         let Layout { exprs, keys } = &request.layout;
-        let (mut pile, mut spilled, mut scanned) = (Pile::default(), None, 0);
+        let (mut gathered, mut spilled, mut scanned) = (ChunkList::default(), None, 0);
         let counted =
             stages.inspect(|stage| scanned += stage.as_ref().map_or(0, |stage| stage.rows));
         for chunk in materialized(&job, Box::new(counted), exprs) {
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
-            pile.push(&job, chunk)?;
-            if !job.fits_table(pile.footprint()) {
+            gathered.push(&job, chunk)?;
+            if !job.fits_table(gathered.footprint()) {
                 let partitions = spilled.get_or_insert_with(|| {
                     Partitions::new(keys, 0).dropping_null_keys(request.drops_null_keys)
                 });
-                partitions.take_from(&job, &mut pile)?;
+                partitions.take_from(&job, &mut gathered)?;
             }
         }
         Ok(match spilled {
             Some(mut partitions) => {
-                partitions.take_from(&job, &mut pile)?;
+                partitions.take_from(&job, &mut gathered)?;
                 Self::Partitioned(Box::new(Spilled { job, request, partitions }))
             }
-            None => {
-                Self::Whole(Arc::new(JoinTable::new(&job, &request, pile.take(&job)?, scanned)?))
-            }
+            None => Self::Whole(Arc::new(JoinTable::new(
+                &job,
+                &request,
+                gathered.take(&job)?,
+                scanned,
+            )?)),
         })
     }
 }
@@ -114,7 +117,7 @@ impl Pairs {
         let all = built.rows();
         for buckets in built.runs(self.job.spilling_quota()) {
             let (built, streamed) = (built.part(buckets.clone()), streamed.part(buckets));
-            // Rows that all went one way have one key, and no other hash will part them.
+            // If all the rows fell into one part they have one key, and no other hash will divide them.
             let level = if built.rows() == all { PARTITION_LEVELS } else { level };
             self.pending.push((built, streamed, level));
         }
@@ -161,8 +164,12 @@ impl Pairs {
         streamed: Partition,
     ) -> Result<(Arc<JoinTable>, Stages<'static>)> {
         let job = &self.job;
-        let mut table =
-            JoinTable::new(job, &self.request, Pile::of(job, built.chunks(job))?.take(job)?, 0)?;
+        let mut table = JoinTable::new(
+            job,
+            &self.request,
+            ChunkList::of(job, built.chunks(job))?.take(job)?,
+            0,
+        )?;
         (table.side_rows, table.has_null_key) = (self.side_rows, self.has_null_key);
         Ok((Arc::new(table), stages_over(&self.streamed.exprs, streamed.chunks(job))))
     }

@@ -13,7 +13,7 @@ use super::table::Request;
 use crate::codegen::{Generator, Sameness, Value};
 use crate::column::Domain;
 use crate::device::Buffer;
-use crate::index::{Grid, Index, KeyedTable, Presence, RowTable, Rows};
+use crate::index::{Index, KeyBitmap, KeyedTable, PerfectHash, RowTable, Rows};
 use crate::stage::Stage;
 use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW, INLINE_BYTES};
 use crate::{Column, Job, Result};
@@ -23,9 +23,9 @@ pub struct Indexer<'a> {
     pub job: &'a Job,
     pub request: &'a Request,
     pub rows: usize,
-    /// The rows that they were kept of. A filter thins the keys but leaves them in place.
+    /// How many rows were scanned to find them. A filter leaves fewer keys, but not a narrower range.
     pub scanned: usize,
-    /// Those of the request's layout.
+    /// The columns of the request's layout.
     pub columns: &'a [Column],
 }
 
@@ -37,29 +37,30 @@ struct Findings {
 
 impl Indexer<'_> {
     pub fn build(self) -> Result<Index> {
-        let Some(presence) = self.empty_presence()? else { return self.hashed(None) };
-        let has_all_keys = presence.keys.len() == self.request.layout.keys.len();
-        let fits_array = presence.grid.slots as u128 <= self.most_words()
-            && self.affords(4 * presence.grid.slots);
-        let may_be_unique = self.rows <= presence.grid.slots;
+        let Some(bitmap) = self.empty_bitmap()? else { return self.hashed(None) };
+        let has_all_keys = bitmap.keys.len() == self.request.layout.keys.len();
+        let fits_array = bitmap.perfect_hash.slots as u128 <= self.most_words()
+            && self.affords(4 * bitmap.perfect_hash.slots);
+        let may_be_unique = self.rows <= bitmap.perfect_hash.slots;
         if has_all_keys && (self.request.existence_only || self.request.columns_read == Some(0)) {
-            let found = self.set_bits(&presence)?;
+            let found = self.set_bits(&bitmap)?;
             if self.request.existence_only || !found.duplicates {
-                return Ok(self.index("bitmap", presence, Rows::Unneeded, &found));
+                return Ok(self.index("bitmap", bitmap, Rows::Unneeded, &found));
             }
         } else if fits_array && may_be_unique {
-            if let Some(index) = self.unique(&presence)? {
+            if let Some(index) = self.unique(&bitmap)? {
                 return Ok(index);
             }
         } else if !(has_all_keys && fits_array) {
-            self.set_bits(&presence)?;
+            self.set_bits(&bitmap)?;
         } else {
             // So many rows are likely to leave few slots empty.
-            return Ok(Index { is_cleared: true, ..self.chained(presence, true)? });
+            return Ok(Index { is_cleared: true, ..self.chained(bitmap, true)? });
         }
-        match has_all_keys && fits_array {
-            true => self.chained(presence, false),
-            false => self.hashed(Some(presence)),
+        if has_all_keys && fits_array {
+            self.chained(bitmap, false)
+        } else {
+            self.hashed(Some(bitmap))
         }
     }
 
@@ -72,7 +73,7 @@ impl Indexer<'_> {
         words.min(self.job.scratch_bytes() as u128 / 4)
     }
 
-    /// Whether there is room for an index of `bytes`, where a smaller and slower one would do.
+    /// Whether the budget allows an index of `bytes`, where a smaller and slower one would do.
     fn affords(&self, bytes: usize) -> bool {
         self.job.fits_table(2 * bytes)
     }
@@ -83,14 +84,15 @@ impl Indexer<'_> {
             && !(self.request.nulls_match && key.validity.is_some())
     }
 
-    /// Over all of the keys if their ranges allow it, or else over the widest that does.
-    fn empty_presence(&self) -> Result<Option<Presence>> {
+    /// A bitmap over all of the keys if their ranges allow it, or else over the widest key whose range does.
+    fn empty_bitmap(&self) -> Result<Option<KeyBitmap>> {
         let keys = self.keys();
         let fit = |positions: Vec<usize>, most_slots| {
             positions.iter().all(|&position| self.is_addressable(&keys[position])).then_some(())?;
             let domains = positions.iter().map(|&position| (&keys[position].domain, false));
             Some((
-                Grid::fit(domains, most_slots).filter(|grid| self.affords(grid.slots / 8))?,
+                PerfectHash::fit(domains, most_slots)
+                    .filter(|perfect_hash| self.affords(perfect_hash.slots / 8))?,
                 positions,
             ))
         };
@@ -100,15 +102,20 @@ impl Indexer<'_> {
         let all =
             fit((0..keys.len()).collect(), most_bits / if allows_sparse_bits { 1 } else { 32 });
         let each = (0..keys.len()).filter_map(|position| fit(vec![position], most_bits));
-        let Some((grid, keys)) = all.or_else(|| each.min_by_key(|(grid, _)| Reverse(grid.slots)))
+        let Some((perfect_hash, keys)) =
+            all.or_else(|| each.min_by_key(|(perfect_hash, _)| Reverse(perfect_hash.slots)))
         else {
             return Ok(None);
         };
-        Ok(Some(Presence { keys, bits: self.job.bitmap(grid.slots, false)?, grid }))
+        Ok(Some(KeyBitmap {
+            keys,
+            bits: self.job.bitmap(perfect_hash.slots, false)?,
+            perfect_hash,
+        }))
     }
 
-    /// Runs what `write` makes of each row's keys, unless one is a NULL that matches nothing. That may
-    /// set `duplicates`.
+    /// Runs the code that `write` adds for each row, but for rows with a NULL key that matches nothing.
+    /// That code may set the variable `duplicates`.
     fn pass(&self, write: impl FnOnce(&mut Generator, &[Value]) -> Result<()>) -> Result<Findings> {
         let stage = Stage { rows: self.rows, ..Stage::default() };
         let mut kernel = Generator::new(self.job, &stage)?;
@@ -128,17 +135,17 @@ impl Indexer<'_> {
         Ok(Findings { duplicates, null_key })
     }
 
-    fn set_bits(&self, presence: &Presence) -> Result<Findings> {
+    fn set_bits(&self, bitmap: &KeyBitmap) -> Result<Findings> {
         self.pass(|kernel, keys| {
-            presence.write_claim(kernel, keys);
+            bitmap.write_claim(kernel, keys);
             Ok(())
         })
     }
 
     /// Sets the bits. Gives an index with a row for each, unless two rows have the same.
-    fn unique(&self, presence: &Presence) -> Result<Option<Index>> {
-        let (job, slots, layout) = (self.job, presence.grid.slots, &self.request.layout);
-        let others = (0..layout.keys.len()).filter(|key| !presence.keys.contains(key));
+    fn unique(&self, bitmap: &KeyBitmap) -> Result<Option<Index>> {
+        let (job, slots, layout) = (self.job, bitmap.perfect_hash.slots, &self.request.layout);
+        let others = (0..layout.keys.len()).filter(|key| !bitmap.keys.contains(key));
         let others: Vec<_> = others.map(|key| (key, layout.keys[key])).collect();
         let read = 0..self.request.columns_read.unwrap_or(0);
         let moved: Vec<_> = read.chain(others.iter().map(|other| other.1)).unique().collect();
@@ -149,12 +156,11 @@ impl Indexer<'_> {
 
         let (mut columns, mut direct) = (self.columns.to_vec(), None);
         let is_dense = 2 * self.rows >= slots;
-        let array = |width, empty| match is_dense {
-            true => job.filled(slots, width, empty),
-            false => job.allocate(slots, width),
+        let array = |width, empty| {
+            if is_dense { job.filled(slots, width, empty) } else { job.allocate(slots, width) }
         };
         let found = self.pass(|kernel, keys| {
-            let slot = presence.write_claim(kernel, keys);
+            let slot = bitmap.write_claim(kernel, keys);
             if !inlines {
                 let rows = kernel.output("rows", "uint", direct.insert(array(4, -1)?));
                 kernel.line(format!("{rows}[{slot}] = row;"));
@@ -177,21 +183,21 @@ impl Indexer<'_> {
             Some(rows) => ("direct", Rows::Direct(rows)),
             None => ("inline", Rows::Inline(columns)),
         };
-        let index = self.index(strategy, presence.clone(), rows, &found);
+        let index = self.index(strategy, bitmap.clone(), rows, &found);
         Ok(Some(Index { compared, is_cleared: is_dense, ..index }))
     }
 
-    fn chained(&self, presence: Presence, sets_bits: bool) -> Result<Index> {
-        let heads = self.job.filled(presence.grid.slots, 4, -1)?;
+    fn chained(&self, bitmap: KeyBitmap, sets_bits: bool) -> Result<Index> {
+        let heads = self.job.filled(bitmap.perfect_hash.slots, 4, -1)?;
         let chains = self.job.filled(self.rows, 4, -1)?;
         let found = self.pass(|kernel, keys| {
-            let slot = presence.write_slot(kernel, keys);
+            let slot = bitmap.write_slot(kernel, keys);
             let (heads, next) =
                 (kernel.output("heads", "uint", &heads), kernel.output("next", "uint", &chains));
             let other =
                 kernel.define("uint", "other", format!("atomic_xchg(&{heads}[{slot}], row)"));
             if sets_bits {
-                let bits = kernel.output("bits", "uint", &presence.bits);
+                let bits = kernel.output("bits", "uint", &bitmap.bits);
                 kernel.line(format!("if ({other} == NO_ROW) SET_BIT({bits}, {slot});"));
             }
             kernel.line(format!("if ({other} == NO_ROW) continue;"));
@@ -200,12 +206,12 @@ impl Indexer<'_> {
             Ok(())
         })?;
         let next = found.duplicates.then_some(chains);
-        Ok(Index { next, ..self.index("direct", presence, Rows::Direct(heads), &found) })
+        Ok(Index { next, ..self.index("direct", bitmap, Rows::Direct(heads), &found) })
     }
 
-    fn hashed(&self, presence: Option<Presence>) -> Result<Index> {
+    fn hashed(&self, bitmap: Option<KeyBitmap>) -> Result<Index> {
         let keys = self.keys();
-        let bits = presence.as_ref().map_or(0, |presence| presence.bits.len());
+        let bits = bitmap.as_ref().map_or(0, |bitmap| bitmap.bits.len());
         let (rows, compared, next, has_null_key);
         if let [key] = &keys[..]
             && self.is_addressable(key)
@@ -225,15 +231,7 @@ impl Indexer<'_> {
             self.job.note_strategy("hash");
             (rows, compared) = (Rows::Hash(table), keys.into_iter().enumerate().collect());
         }
-        Ok(Index {
-            presence,
-            is_full: false,
-            is_cleared: false,
-            rows,
-            compared,
-            next,
-            has_null_key,
-        })
+        Ok(Index { bitmap, is_full: false, is_cleared: false, rows, compared, next, has_null_key })
     }
 
     /// Chains each row to the owner of its key, which `claim` names. Gives the chains, if a key occurs
@@ -257,15 +255,15 @@ impl Indexer<'_> {
     fn index(
         &self,
         strategy: &'static str,
-        presence: Presence,
+        bitmap: KeyBitmap,
         rows: Rows,
         found: &Findings,
     ) -> Index {
         self.job.note_strategy(strategy);
         Index {
-            is_full: self.rows == presence.grid.slots && !found.duplicates && !found.null_key,
+            is_full: self.rows == bitmap.perfect_hash.slots && !found.duplicates && !found.null_key,
             is_cleared: false,
-            presence: Some(presence),
+            bitmap: Some(bitmap),
             rows,
             compared: Vec::new(),
             next: None,

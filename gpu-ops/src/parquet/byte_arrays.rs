@@ -1,4 +1,6 @@
 //! Turns tables of strings into tables of spans or, if few are distinct, of one dictionary's codes.
+//!
+//! The dictionaries of row groups are merged on the host, where they are small.
 
 use foldhash::HashMap;
 

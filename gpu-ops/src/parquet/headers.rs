@@ -130,9 +130,10 @@ impl Header {
             }
             _ => (None, 0),
         };
-        let size = match is_compressed {
-            true => size.ok_or_else(|| unsupported!("a page's header is in an unusual order"))?,
-            false => stored.len(),
+        let size = if is_compressed {
+            size.ok_or_else(|| unsupported!("a page's header is in an unusual order"))?
+        } else {
+            stored.len()
         };
         if levels.unwrap_or(0) > size.min(stored.len())
             || size > stored.len().saturating_mul(chunk.expansion()?)

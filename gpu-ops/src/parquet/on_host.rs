@@ -33,8 +33,9 @@ pub fn decompress(chunk: &ColumnChunk, source: &Opened, header: &Header) -> io::
         }
         _ => zstd::bulk::decompress_to_buffer(compressed, values)? == values.len(),
     };
-    match is_whole {
-        true => Ok(page.into()),
-        false => Err(io::Error::other("a page has another size than its header says")),
+    if is_whole {
+        Ok(page.into())
+    } else {
+        Err(io::Error::other("a page has another size than its header says"))
     }
 }

@@ -41,7 +41,7 @@ pub(super) struct Page {
     /// These two are as in its [`Header`].
     pub levels: Option<usize>,
     pub nulls: usize,
-    /// Where there is room for its values, if they are differences.
+    /// Where its values will be written, if the file has them as differences.
     pub expanded_at: usize,
 }
 

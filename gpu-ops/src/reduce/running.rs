@@ -6,7 +6,7 @@ use super::Reducer;
 use crate::expr::{ColumnSet, Structure, columns_of, list};
 use crate::select::materialized;
 use crate::stage::{Stage, Stages};
-use crate::table::Pile;
+use crate::table::ChunkList;
 use crate::{Chunk, Column, Expr, Job, Result};
 
 #[derive(Debug)]
@@ -33,28 +33,29 @@ impl Running {
     /// The rows of `input`, with the columns `passed` and its results.
     pub fn run<'a>(&'a self, job: Job, input: Stages<'a>, passed: Vec<Expr>) -> Stages<'a> {
         let chunks = materialized(&job, input, &[&passed[..], &self.keys, &self.values].concat());
-        let mut carried = None;
+        let mut previous = None;
         Box::new(chunks.map(move |chunk| {
             let Chunk { rows, mut columns } = chunk?;
             job.note_rows_out(rows);
             let own = Chunk::new(rows, columns.split_off(passed.len()))?;
-            columns.extend(self.scan(&job, own, &mut carried)?);
+            columns.extend(self.scan(&job, own, &mut previous)?);
             Ok(Stage::over(&[&passed[..], &self.results].concat(), Chunk::new(rows, columns)?))
         }))
     }
 
-    /// The results for a piece of keys and values. `carried` is the keys and the results of the
+    /// The results for a piece of keys and values. `previous` is the keys and the results of the
     /// last row so far, which goes in front of the piece as if it had been the only one.
-    fn scan(&self, job: &Job, piece: Chunk, carried: &mut Option<Chunk>) -> Result<Vec<Column>> {
+    fn scan(&self, job: &Job, piece: Chunk, previous: &mut Option<Chunk>) -> Result<Vec<Column>> {
         let (rows, key_count) = (piece.rows, self.keys.len());
-        let all = Pile::of(job, carried.take().into_iter().chain([piece]).map(Ok))?.take(job)?;
+        let all =
+            ChunkList::of(job, previous.take().into_iter().chain([piece]).map(Ok))?.take(job)?;
         let columns =
             [&all.columns[..key_count], &self.reducer.scan(job, &all, key_count)?].concat();
         let scanned = Chunk::new(all.rows, columns)?;
         let names = scanned.new_names()?;
         let last =
             |rows| Stage { skip: all.rows - rows, rows, ..Stage::over(&names, scanned.clone()) };
-        *carried = Some(last(all.rows.min(1)).materialize(job, &names)?.shrunk(job)?);
+        *previous = Some(last(all.rows.min(1)).materialize(job, &names)?.shrunk(job)?);
         Ok(last(rows).materialize(job, &names[key_count..])?.columns)
     }
 }

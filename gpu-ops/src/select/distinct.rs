@@ -4,10 +4,10 @@ use std::slice;
 
 use super::in_pieces;
 use crate::codegen::{Generator, Sameness};
-use crate::index::{Grid, RowTable};
+use crate::index::{PerfectHash, RowTable};
 use crate::prefix_sum::flagged_rows;
 use crate::stage::{Stage, Stages};
-use crate::table::Pile;
+use crate::table::ChunkList;
 use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW, PARTIALS_BEFORE_MERGE};
 use crate::{Chunk, Expr, Job, Result};
 
@@ -15,7 +15,7 @@ use crate::{Chunk, Expr, Job, Result};
 pub fn values(job: &Job, stages: Stages, expr: &Expr) -> Result<Chunk> {
     let of_piece =
         |stage: Stage| without_repeats(job, stage.materialize(job, slice::from_ref(expr))?);
-    let mut found = Pile::default();
+    let mut found = ChunkList::default();
     for values in in_pieces(job.clone(), stages, job.piece_sizes(), of_piece) {
         found.push(job, values?)?;
         // Merging waits until it could at least halve the rows, so it stays linear.
@@ -28,7 +28,7 @@ pub fn values(job: &Job, stages: Stages, expr: &Expr) -> Result<Chunk> {
     merged(job, &mut found)
 }
 
-fn merged(job: &Job, found: &mut Pile) -> Result<Chunk> {
+fn merged(job: &Job, found: &mut ChunkList) -> Result<Chunk> {
     let is_one_piece = found.chunks().len() == 1;
     let all = found.take(job)?;
     if is_one_piece { Ok(all) } else { without_repeats(job, all) }
@@ -41,11 +41,11 @@ fn without_repeats(job: &Job, chunk: Chunk) -> Result<Chunk> {
     let mut kernel = Generator::new(job, &stage)?;
     let key = [kernel.load(&column, "row")?];
     let most_bits = (DIRECT_SLOTS_PER_ROW * stage.rows as u128).max(DIRECT_SLOTS_ALWAYS);
-    if let Some(grid) =
-        Grid::fit([(&column.domain, column.validity.is_some())].into_iter(), most_bits)
+    if let Some(perfect_hash) =
+        PerfectHash::fit([(&column.domain, column.validity.is_some())].into_iter(), most_bits)
     {
-        let bits = kernel.output("bits", "uint", &job.bitmap(grid.slots, false)?);
-        let slot = kernel.grid_slot(&grid, &key);
+        let bits = kernel.output("bits", "uint", &job.bitmap(perfect_hash.slots, false)?);
+        let slot = kernel.perfect_slot(&perfect_hash, &key);
         let slot = kernel.define("uint", "slot", slot);
         kernel.line(format!("if (!CLAIM_BIT({bits}, {slot})) continue;"));
     } else {

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 pub use pieces::{in_pieces, left_whole, materialized, passing};
 
-use crate::codegen::{Generator, Strips, Value, stored_type};
+use crate::codegen::{Generator, OuterLoop, Value, stored_type};
 use crate::column::{Domain, Range, check_rows};
 use crate::device::Buffer;
 use crate::prefix_sum::{flagged_rows, prefix_sum};
@@ -24,7 +24,8 @@ use crate::{Chunk, Column, Error, Expr, Job, Result};
 enum Places<'a> {
     /// There are no steps, and each row has the place of its number.
     All,
-    /// Those that pass have those places, and a 1 in this buffer of bytes. The others are all zeros.
+    /// Each row that passes has the place of its number, and gets a 1 in this buffer of bytes. The places
+    /// of the other rows are set to zero.
     Own(&'a Buffer),
     /// A row's matches follow each other, from its entry in this buffer on.
     From(&'a Buffer),
@@ -113,15 +114,15 @@ impl Stage {
     }
 }
 
-/// Gives each row a byte of `flags`, which is one if it passes. A strip's bytes are stored as one.
+/// Gives each row a byte of `flags`, which is one if it passes. A work-item stores its rows' bytes as one word.
 fn write_flags(kernel: &mut Generator, flags: &Buffer) {
-    let rows = kernel.strip_rows();
+    let rows = kernel.items_per_thread();
     let word = stored_type(rows);
     let flags = kernel.output("flags", word, flags);
     kernel.line(format!("passed |= ({word})1 << 8 * (i - strip);"));
     let before = Some(format!("{word} passed = 0;"));
     let after = Some(format!("{flags}[strip / {rows}] = passed;"));
-    kernel.take_strips(Strips { rows, before, after });
+    kernel.set_outer_loop(OuterLoop { rows, before, after });
 }
 
 fn write(
@@ -152,7 +153,7 @@ fn write(
         kernel.line(format!("{passed}[i] = 1;"));
         // Zero is a value of every domain. To fill each buffer first would take longer than this kernel does.
         let zeros = arrays.iter().map(|array| format!("{array}[strip] = 0;")).join(" ");
-        kernel.take_strips(Strips { rows: 1, before: Some(zeros), after: None });
+        kernel.set_outer_loop(OuterLoop { rows: 1, before: Some(zeros), after: None });
     }
     kernel.run("write")?;
     Ok(columns)

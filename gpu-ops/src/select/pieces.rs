@@ -10,8 +10,9 @@ use crate::{Chunk, Error, Expr, Job, Result};
 ///
 /// What a row will need is not known beforehand: a join may multiply it, and its strings may be
 /// long. So a slice on which `work` runs out of memory is halved, down to the fewest
-/// of `sizes` or, if its rows multiply, to one row and then to some of what it becomes.
-/// `work` must bear repeating.
+/// of `sizes`. If its steps multiply rows, it is halved down to one row, and then the rows that this one
+/// becomes are sliced. That one rule bounds a join that multiplies rows, a result with long strings, and
+/// a result that the host has no memory for. It must be harmless to call `work` again.
 pub fn in_pieces<'a, T>(
     job: Job,
     mut stages: impl Iterator<Item = Result<Stage>> + 'a,
@@ -68,7 +69,7 @@ impl Stage {
         let made: Vec<_> = self.steps.iter().flat_map(Step::columns).collect();
         // Every other column is worked out from these.
         let tied_to_row = self.bindings.values().filter(|(column, binding)| match binding {
-            Binding::Stored(_) | Binding::Coordinate(_) | Binding::RowIn(_) | Binding::Number => {
+            Binding::Stored(_) | Binding::KeyOfSlot(_) | Binding::RowIn(_) | Binding::Number => {
                 true
             }
             _ => made.contains(&column),
@@ -100,8 +101,8 @@ pub fn materialized<'a>(
     in_pieces(job.clone(), stages, job.piece_sizes(), move |stage| stage.materialize(&job, &exprs))
 }
 
-/// As [`materialized`], for chunks that are not worked on further. Columns that are there already
-/// need no room, so those are not cut up, which would copy them.
+/// As [`materialized`], for chunks that are not worked on further. Columns that are on the device
+/// already need no more memory, so they are not cut into pieces, which would copy them.
 pub fn left_whole<'a>(
     job: &Job,
     stages: Stages<'a>,
@@ -110,9 +111,10 @@ pub fn left_whole<'a>(
     let (job, exprs) = (job.clone(), exprs.to_vec());
     let (fewest, most) = job.piece_sizes().into_inner();
     in_pieces(job.clone(), stages, fewest..=MAX_ROWS, move |stage| {
-        match stage.rows <= most || stage.stored(&exprs).is_some() {
-            true => stage.materialize(&job, &exprs),
-            false => Err(Error::OutOfMemory(format!("{} rows are over a piece", stage.rows))),
+        if stage.rows <= most || stage.stored(&exprs).is_some() {
+            stage.materialize(&job, &exprs)
+        } else {
+            Err(Error::OutOfMemory(format!("{} rows are over a piece", stage.rows)))
         }
     })
 }
@@ -121,9 +123,10 @@ pub fn left_whole<'a>(
 pub fn passing<'a>(job: &Job, stages: Stages<'a>, wanted: Vec<Expr>) -> Stages<'a> {
     let job = job.clone();
     Box::new(in_pieces(job.clone(), stages, job.piece_sizes(), move |stage| {
-        match stage.multiplies() {
-            true => Ok(Stage::over(&wanted, stage.materialize(&job, &wanted)?)),
-            false => stage.run_steps(&job),
+        if stage.multiplies() {
+            Ok(Stage::over(&wanted, stage.materialize(&job, &wanted)?))
+        } else {
+            stage.run_steps(&job)
         }
     }))
 }

@@ -16,9 +16,9 @@ use crate::column::{Domain, Range};
 use crate::device::args;
 use crate::error::invalid;
 use crate::select::in_pieces;
-use crate::spill::Parked;
+use crate::spill::SpilledChunk;
 use crate::stage::{Stage, Stages, only};
-use crate::table::Pile;
+use crate::table::ChunkList;
 use crate::tuning::{BLOCKS_PER_RUN, MERGED_RUNS};
 use crate::{Chunk, Column, Expr, Job, Result};
 
@@ -29,15 +29,15 @@ pub struct Run {
 }
 
 struct Block {
-    first_row: Parked,
-    rows: Parked,
+    first_row: SpilledChunk,
+    rows: SpilledChunk,
 }
 
 impl Sorter {
-    /// Sorts `pile`, which fills the device's room, into a run of at most `most_rows` rows.
-    pub(super) fn run_of(&self, pile: &mut Pile, most_rows: usize) -> Result<Run> {
-        let block_rows = pile.rows().div_ceil(BLOCKS_PER_RUN).max(1);
-        self.park(only(self.at_places(std::mem::take(pile), 0..most_rows)?), block_rows)
+    /// Sorts the rows in `gathered`, which fill a quota, into a run of at most `most_rows` rows.
+    pub(super) fn run_of(&self, gathered: &mut ChunkList, most_rows: usize) -> Result<Run> {
+        let block_rows = gathered.rows().div_ceil(BLOCKS_PER_RUN).max(1);
+        self.spill(only(self.at_places(std::mem::take(gathered), 0..most_rows)?), block_rows)
     }
 
     /// The rows of `runs` in order. Among equal keys, an earlier run's come first.
@@ -47,7 +47,7 @@ impl Sorter {
             let longer = groups.into_iter().map(|group| {
                 let group: Vec<_> = group.collect();
                 let block_rows = group.iter().map(|run| run.block_rows).max().unwrap_or(1);
-                self.park(self.merged(group)?, block_rows)
+                self.spill(self.merged(group)?, block_rows)
             });
             runs = longer.try_collect()?;
         }
@@ -57,14 +57,15 @@ impl Sorter {
         })))
     }
 
-    fn park(&self, sorted: Stages, block_rows: usize) -> Result<Run> {
-        let park =
-            |stage: Stage| Parked::new(&self.job, &stage.materialize(&self.job, &self.names)?);
+    fn spill(&self, sorted: Stages, block_rows: usize) -> Result<Run> {
+        let spill = |stage: Stage| {
+            SpilledChunk::new(&self.job, &stage.materialize(&self.job, &self.names)?)
+        };
         let blocks = |stage: Stage| {
-            let rows = park(stage.clone())?;
+            let rows = spill(stage.clone())?;
             let block = |part: ops::Range<usize>| {
                 let first_row = Stage { skip: stage.skip + part.start, rows: 1, ..stage.clone() };
-                Ok(Block { first_row: park(first_row)?, rows: rows.slice(part) })
+                Ok(Block { first_row: spill(first_row)?, rows: rows.slice(part) })
             };
             let parts =
                 parts_within(&rows, 0..rows.rows(), self.job.spilling_quota() / BLOCKS_PER_RUN);
@@ -80,7 +81,11 @@ impl Sorter {
 /// Long strings may sort together, and the blocks that hold them would then meet in the merge, when
 /// rows have left and the caller can no longer turn to the CPU. A row that is too large alone is a
 /// block's first, and those are all sorted together before any row leaves.
-fn parts_within(rows: &Parked, part: ops::Range<usize>, bytes: usize) -> Vec<ops::Range<usize>> {
+fn parts_within(
+    rows: &SpilledChunk,
+    part: ops::Range<usize>,
+    bytes: usize,
+) -> Vec<ops::Range<usize>> {
     if part.len() <= 1 || rows.slice(part.clone()).bytes() <= bytes {
         return Vec::from_iter((!part.is_empty()).then_some(part));
     }
@@ -92,7 +97,7 @@ struct Merge {
     /// With the number of a row's run as one more column, and the last key.
     sorter: Sorter,
     /// Each with the number of its run.
-    blocks: VecDeque<(usize, Parked)>,
+    blocks: VecDeque<(usize, SpilledChunk)>,
     left_over: Option<Chunk>,
 }
 
@@ -108,7 +113,7 @@ impl Merge {
             .flat_map(|(number, run)| run.blocks.into_iter().map(move |block| (number, block)));
         let blocks: Vec<_> = numbered.collect();
         let first_rows = blocks.iter().map(|(run, block)| upload(job, &block.first_row, *run));
-        let sorted = sorter.sorted(Pile::of(job, first_rows)?.take(job)?, 0..usize::MAX)?;
+        let sorted = sorter.sorted(ChunkList::of(job, first_rows)?.take(job)?, 0..usize::MAX)?;
         let order = sorted.selection.ok_or_else(|| invalid!("a sort gave no order"))?;
         let mut blocks: Vec<_> =
             blocks.into_iter().map(|(run, block)| Some((run, block.rows))).collect();
@@ -123,14 +128,14 @@ impl Merge {
     /// Takes in some more blocks, and gives the rows that are then final.
     fn advance(&mut self) -> Result<Stage> {
         let job = &self.sorter.job;
-        let mut pile = Pile::of(job, self.left_over.take().map(Ok))?;
+        let mut gathered = ChunkList::of(job, self.left_over.take().map(Ok))?;
         let mut latest_first_row = 0;
         for (run, block) in self.blocks.drain(..self.blocks.len().min(BLOCKS_PER_RUN - MERGED_RUNS))
         {
-            latest_first_row = pile.rows();
-            pile.push(job, upload(job, &block, run)?)?;
+            latest_first_row = gathered.rows();
+            gathered.push(job, upload(job, &block, run)?)?;
         }
-        let sorted = self.sorter.sorted(pile.take(job)?, 0..usize::MAX)?;
+        let sorted = self.sorter.sorted(gathered.take(job)?, 0..usize::MAX)?;
         if self.blocks.is_empty() {
             return Ok(sorted);
         }
@@ -148,7 +153,7 @@ impl Merge {
 }
 
 /// The rows, with one more column that is `run` throughout.
-fn upload(job: &Job, rows: &Parked, run: usize) -> Result<Chunk> {
+fn upload(job: &Job, rows: &SpilledChunk, run: usize) -> Result<Chunk> {
     let mut chunk = rows.upload(job)?;
     chunk.columns.push(Column {
         data_type: DataType::UInt8,

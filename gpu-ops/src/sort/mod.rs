@@ -1,12 +1,12 @@
 //! Sorting, top-k, k-th largest and limits.
 
-mod carry;
 mod keys;
 mod merge;
 mod pass;
 mod radix;
 mod ranks;
 mod top_k;
+mod whole_rows;
 
 use std::fmt;
 use std::ops::Range;
@@ -21,7 +21,7 @@ use crate::expr::{ColumnSet, Structure, columns_of, list};
 use crate::job::Kernels;
 use crate::select::{materialized, passing};
 use crate::stage::{Stage, Stages, only};
-use crate::table::Pile;
+use crate::table::ChunkList;
 use crate::tuning::RANK_SORT_ROWS;
 use crate::{Chunk, Column, Expr, Job, Result};
 
@@ -96,27 +96,27 @@ impl Ordering {
         let end = self.fetch.map_or(usize::MAX, |fetch| self.skip.saturating_add(fetch));
 
         let has_surplus = |rows: usize| rows / 2 > end.max(RANK_SORT_ROWS);
-        let (mut pile, mut runs) = (Pile::default(), Vec::new());
+        let (mut gathered, mut runs) = (ChunkList::default(), Vec::new());
         for chunk in materialized(&job, input, &exprs) {
             let mut chunk = chunk?;
             job.note_rows_out(chunk.rows);
             // A top-k holds on to little more than k rows, unless there is only one chunk.
-            if has_surplus(pile.rows()) {
-                let best = sorter.with_first(pile.take(&job)?, end)?;
-                pile.push(&job, best)?;
+            if has_surplus(gathered.rows()) {
+                let best = sorter.with_first(gathered.take(&job)?, end)?;
+                gathered.push(&job, best)?;
             }
-            if has_surplus(chunk.rows) && pile.rows() > 0 {
+            if has_surplus(chunk.rows) && gathered.rows() > 0 {
                 chunk = sorter.with_first(chunk, end)?;
             }
-            if !job.fits(pile.footprint()) {
-                runs.push(sorter.run_of(&mut pile, end)?);
+            if !job.fits(gathered.footprint()) {
+                runs.push(sorter.run_of(&mut gathered, end)?);
             }
-            pile.push(&job, chunk)?;
+            gathered.push(&job, chunk)?;
         }
         if runs.is_empty() || self.fetch == Some(0) {
-            return sorter.at_places(pile, self.skip..end).map(only);
+            return sorter.at_places(gathered, self.skip..end).map(only);
         }
-        runs.push(sorter.run_of(&mut pile, end)?);
+        runs.push(sorter.run_of(&mut gathered, end)?);
         Ok(self.cut(sorter.merged(runs)?))
     }
 
@@ -150,22 +150,22 @@ struct Sorter {
 }
 
 impl Sorter {
-    /// A stage of the pile's rows at these places in their order.
-    fn at_places(&self, mut pile: Pile, places: Range<usize>) -> Result<Stage> {
+    /// A stage of the gathered rows that have these places in the sorted order.
+    fn at_places(&self, mut gathered: ChunkList, places: Range<usize>) -> Result<Stage> {
         let Self { job, names, keys } = self;
-        let places = places.start..places.end.min(pile.rows());
-        if places.len() < pile.rows() / 2 {
-            return self.sorted(pile.take(job)?, places);
+        let places = places.start..places.end.min(gathered.rows());
+        if places.len() < gathered.rows() / 2 {
+            return self.sorted(gathered.take(job)?, places);
         }
-        let (chunk, passes_made) = match carry::first_pass(job, pile.chunks(), keys)? {
+        let (chunk, passes_made) = match whole_rows::first_pass(job, gathered.chunks(), keys)? {
             Some(joined) => (joined, 1),
-            None => (pile.take(job)?, 0),
+            None => (gathered.take(job)?, 0),
         };
-        drop(pile);
-        if !carry::can_sort(job, &chunk, keys) {
+        drop(gathered);
+        if !whole_rows::can_sort(job, &chunk, keys) {
             return self.sorted(chunk, places);
         }
-        let sorted = Stage::over(names, carry::sort(job, chunk, keys, passes_made)?);
+        let sorted = Stage::over(names, whole_rows::sort(job, chunk, keys, passes_made)?);
         Ok(Stage { skip: places.start, rows: places.len(), ..sorted })
     }
 

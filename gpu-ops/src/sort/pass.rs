@@ -9,13 +9,13 @@ use crate::{Chunk, Column, Job, Result};
 const DIGITS: usize = 256;
 const SORT_ITEMS: usize = 16;
 
-pub const CARGO_CL: &SourceFile = source_file!("cargo.cl");
+pub const PAYLOAD_CL: &SourceFile = source_file!("payload.cl");
 
-/// As in `cargo.cl`.
+/// As in `payload.cl`.
 pub const MOST_COLUMNS: usize = 4;
 
 /// Values of 1, 2, 4 or 8 bytes. Without a buffer, they are the rows' numbers.
-pub struct Cargo {
+pub struct Payload {
     pub values: Option<Buffer>,
     pub width: usize,
     /// Added to each as it moves.
@@ -25,30 +25,30 @@ pub struct Cargo {
 /// Rows of up to [`MOST_COLUMNS`].
 pub struct Part {
     pub rows: usize,
-    pub columns: Vec<Cargo>,
+    pub columns: Vec<Payload>,
 }
 
 impl Part {
     pub fn of(chunk: &Chunk) -> Self {
-        let cargo = |Column { values, width, .. }: &Column| Cargo {
+        let payload = |Column { values, width, .. }: &Column| Payload {
             values: Some(values.clone()),
             width: *width,
             shift: 0,
         };
-        Self { rows: chunk.rows, columns: chunk.columns.iter().map(cargo).collect() }
+        Self { rows: chunk.rows, columns: chunk.columns.iter().map(payload).collect() }
     }
 
-    /// Room for `rows` rows of its first `columns`.
+    /// Buffers for `rows` rows of its first `columns`.
     pub fn allocate(&self, job: &Job, rows: usize, columns: usize) -> Result<Vec<Buffer>> {
         self.columns[..columns].iter().map(|column| job.allocate(rows, column.width)).collect()
     }
 
-    /// The `CARGO` of a kernel that moves its first columns to these buffers.
-    pub fn cargo(&self, to: &[Buffer]) -> Vec<Arg> {
+    /// The `PAYLOAD` of a kernel that moves its first columns to these buffers.
+    pub fn payload(&self, to: &[Buffer]) -> Vec<Arg> {
         let mut args = vec![to.len().into()];
         for number in 0..MOST_COLUMNS {
-            let none = Cargo { values: None, width: 0, shift: 0 };
-            let Cargo { values, width, shift } = self.columns.get(number).unwrap_or(&none);
+            let none = Payload { values: None, width: 0, shift: 0 };
+            let Payload { values, width, shift } = self.columns.get(number).unwrap_or(&none);
             args.extend_from_slice(args![values.as_ref(), to.get(number), *width, *shift]);
         }
         args
@@ -67,7 +67,7 @@ pub struct Digit {
 impl Digit {
     /// The first `columns` of all the `parts`, in this digit's order. Equal digits keep theirs.
     pub fn sort(&self, job: &Job, parts: &[Part], columns: usize) -> Result<Vec<Buffer>> {
-        let kernels = job.kernels(&[SELECT_CL, CARGO_CL, source_file!("radix.cl")], "")?;
+        let kernels = job.kernels(&[SELECT_CL, PAYLOAD_CL, source_file!("radix.cl")], "")?;
         let info = job.device().info();
         let tiles = |part: &Part| part.rows.div_ceil(SORT_ITEMS * info.group_size);
         let all_tiles: usize = parts.iter().map(tiles).sum();
@@ -79,7 +79,7 @@ impl Digit {
         let totals = job.allocate(all_blocks * DIGITS, 4)?;
         let (mut counted, mut first_block) = (Vec::new(), 0);
         for part in parts {
-            let Cargo { values, width, shift } = &part.columns[self.column];
+            let Payload { values, width, shift } = &part.columns[self.column];
             let (addend, flip) = (*shift as usize % DIGITS, usize::from(self.descending) * 0xFF);
             let digit = args![values.as_ref(), *width, self.byte, addend, self.is_float, flip];
             let earlier = job.allocate(tiles(part) * DIGITS, 4)?;
@@ -93,7 +93,7 @@ impl Digit {
 
         let sorted = parts[0].allocate(job, parts.iter().map(|part| part.rows).sum(), columns)?;
         for (part, counted) in parts.iter().zip(counted) {
-            let args = [counted, part.cargo(&sorted)].concat();
+            let args = [counted, part.payload(&sorted)].concat();
             kernels.for_tiles("scatter_by_digit", tiles(part), &args)?;
         }
         Ok(sorted)

@@ -1,6 +1,6 @@
 // One pass of a stable radix sort, whose digit is a byte of a column: each tile counts its digits, the
 // counts are scanned, and each tile sorts itself in local memory and writes its runs out.
-// Follows select.cl and cargo.cl.
+// Follows select.cl and payload.cl.
 
 // The rows may be in several parts. Each has its own launches, and its blocks follow `first_block` others.
 #define PART const uint rows, const uint block_tiles, const uint first_block, const uint all_blocks
@@ -64,7 +64,8 @@ KERNEL count_digits(DIGIT, PART, global uint* totals, global uint* earlier) {
 #endif
 
 // How many keys with this one's digit the team has had before it. `members` gets a bit for each that
-// has the digit now, and is clear again afterwards.
+// has the digit now, and is clear again afterwards. That word takes the place of a warp's vote, and
+// needs only barriers.
 uint rank_in_team(local uint* members, local ushort* count) {
     const uint own = 1u << MEMBER;
     atomic_xor(members, own);
@@ -104,19 +105,19 @@ typedef struct {
 void move_column(const Tile tile, const uint* ranks, local ulong* staged,
                  global const uchar* restrict from, global uchar* restrict to, const uint width, const ulong shift) {
 #define OWN_ROW(item) (tile.first + min((uint)PLACE_IN_TILE(item), tile.size - 1))
-#define ROOM(type) (sizeof(type) > 4 ? SORT_TILE / 2 : SORT_TILE)
+#define CAPACITY(type) (sizeof(type) > 4 ? SORT_TILE / 2 : SORT_TILE)
 #define LOAD(type) { FOR_EACH_ITEM(item) own[item] = ((global const type*)from)[OWN_ROW(item)]; }
 #define STAGE(type)                                                                                      \
     {                                                                                                    \
         FOR_EACH_ITEM(item) {                                                                            \
-            if (ranks[item] - start < ROOM(type)) ((local type*)staged)[ranks[item] - start] = own[item]; \
+            if (ranks[item] - start < CAPACITY(type)) ((local type*)staged)[ranks[item] - start] = own[item]; \
         }                                                                                                \
     }
 #define WRITE(type)                                                                                             \
     {                                                                                                           \
         FOR_EACH_ITEM(item) {                                                                                   \
             const uint at = item * GROUP_SIZE + get_local_id(0), i = start + at;                                \
-            if (item * GROUP_SIZE < ROOM(type) && i < tile.size) {                                              \
+            if (item * GROUP_SIZE < CAPACITY(type) && i < tile.size) {                                              \
                 ((global type*)to)[tile.offsets[tile.digits[i]] + i] = ((local const type*)staged)[at] + shift; \
             }                                                                                                   \
         }                                                                                                       \
@@ -133,8 +134,8 @@ void move_column(const Tile tile, const uint* ranks, local ulong* staged,
     }
 }
 
-// Writes the cargo in the order of its rows' digits.
-KERNEL scatter_by_digit(DIGIT, PART, global const uint* block_starts, global const uint* earlier, CARGO) {
+// Writes the payload in the order of its rows' digits.
+KERNEL scatter_by_digit(DIGIT, PART, global const uint* block_starts, global const uint* earlier, PAYLOAD) {
     // It holds the teams' members until it takes the tile in sorted order.
     local ulong staged[(SORT_TILE > TEAMS * DIGITS ? SORT_TILE : TEAMS * DIGITS) / 2];
     local ushort counts[TEAMS * DIGITS];

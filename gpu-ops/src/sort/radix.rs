@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType;
 
 use super::keys::PackedKeys;
-use super::pass::{Cargo, Digit, Part};
+use super::pass::{Digit, Part, Payload};
 use super::sort_kernels;
 use crate::device::{Buffer, args};
 use crate::tuning::RANK_SORT_ROWS;
@@ -35,7 +35,7 @@ pub fn sort(job: &Job, keys: &PackedKeys, labels: Option<&Buffer>) -> Result<Buf
             let bytes = (64 - lowest).min(32).div_ceil(8);
             for byte in 0..bytes {
                 let columns = [order, Some(halves.clone())];
-                let columns = columns.map(|values| Cargo { values, width: 4, shift: 0 }).into();
+                let columns = columns.map(|values| Payload { values, width: 4, shift: 0 }).into();
                 let digit = Digit { column: 1, byte, is_float: false, descending: false };
                 let moved = if byte + 1 < bytes { 2 } else { 1 };
                 let mut sorted = digit.sort(job, &[Part { rows, columns }], moved)?.into_iter();

@@ -1,5 +1,5 @@
 // Finishes a sort that has gone by the leading bytes of a 64-bit key alone. The rows that tie on those are
-// a run of neighbours, and each finds its place by counting those that it must pass. Follows cargo.cl.
+// a run of neighbours, and each finds its place by counting those that it must pass. Follows payload.cl.
 
 // A number that orders as the key does.
 ulong ordered(const ulong key, const uint is_float, const uint descending) {
@@ -11,8 +11,8 @@ ulong ordered(const ulong key, const uint is_float, const uint descending) {
 
 // Sorts each run by the `low_bits` that were ignored. The rows of one that is too long stay where they
 // are, and are flagged.
-KERNEL settle_ties(ROWS, global const ulong* restrict keys, const uint is_float, const uint descending, const uint rows,
-                   const uint low_bits, global uchar* unsettled, global uint* any_unsettled, CARGO) {
+KERNEL rank_ties(ROWS, global const ulong* restrict keys, const uint is_float, const uint descending, const uint rows,
+                 const uint low_bits, global uchar* still_tied, global uint* any_still_tied, PAYLOAD) {
     bool has_flagged = false;
     FOR_EACH_ROW(row) {
         const ulong own = KEY_AT(row);
@@ -28,13 +28,13 @@ KERNEL settle_ties(ROWS, global const ulong* restrict keys, const uint is_float,
             target += other < own;
         }
         if (end - first > LONGEST_RUN) {
-            unsettled[row] = has_flagged = true;
+            still_tied[row] = has_flagged = true;
             target = row;
         }
 #define SETTLE(type) { ((global type*)PICK(to, n))[target] = ((global const type*)PICK(from, n))[row]; }
         _Pragma("unroll") for (uint n = 0; n < 4; n++) if (n < columns) FOR_WIDTH(PICK(width, n), SETTLE)
     }
-    if (has_flagged) atomic_xchg(any_unsettled, 1);
+    if (has_flagged) atomic_xchg(any_still_tied, 1);
 }
 
 // Either list may be missing, and is then the rows in their order.

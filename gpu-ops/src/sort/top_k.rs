@@ -171,7 +171,7 @@ impl Search<'_> {
         let Self { job, keys, states, spare } = *self;
         let (kernels, mut open) = (sort_kernels(job)?, 0..undecided);
         let of_keys = (0..keys.bits).step_by(BUCKET_BITS).map(|at| (Some(&keys.words), at));
-        // Equal keys keep their order, so the digits of a row's number settle any number of ties.
+        // Equal keys keep their order, so the digits of a row's number rank_ties any number of ties.
         let number_bits = if keys.is_exact { bits_to_hold(keys.rows - 1) } else { 0 };
         let of_numbers = (0..number_bits).step_by(BUCKET_BITS).rev().map(|at| (None, at));
         for (words, position) in of_keys.chain(of_numbers) {

@@ -16,7 +16,7 @@ pub use probe::{Probe, Yield};
 
 use crate::device::Buffer;
 use crate::expr::{ColumnSet, columns_of};
-use crate::index::Axis;
+use crate::index::KeyRange;
 use crate::{Chunk, Column, ColumnId, Expr, Result};
 
 /// Where a column's value comes from. Nothing is loaded or computed before it is needed.
@@ -25,8 +25,8 @@ pub enum Binding {
     /// This column's value at the current row.
     Stored(Column),
     Computed(Expr),
-    /// A group key, worked out from the row's place in a grid.
-    Coordinate(Axis),
+    /// A group key, worked out from the row's number, which is a slot of a perfect hash.
+    KeyOfSlot(KeyRange),
     /// The number of the row that a probe finds.
     Match(Arc<Probe>),
     /// The current row's own number.
@@ -40,7 +40,7 @@ pub enum Binding {
         column: Column,
         row: Expr,
     },
-    /// One of this column's values, which is at that row of `slots`. Not all of those are written.
+    /// A value of this column that a join has copied to that row of `slots`. Empty slots hold no value.
     Inlined {
         column: Column,
         slots: Column,
@@ -89,8 +89,8 @@ pub struct Stage {
     pub selection: Option<Buffer>,
     pub bindings: BTreeMap<ColumnId, (Expr, Binding)>,
     pub steps: Vec<Step>,
-    /// Expressions whose distinct values are known already. Listing one's takes a pass through the
-    /// steps before it, which must not list theirs again.
+    /// Expressions whose distinct values are known already. Listing an expression's values runs the steps
+    /// before it again, and those find the values of their own expressions here.
     pub listed: Vec<(Expr, Chunk)>,
 }
 
@@ -147,7 +147,8 @@ impl Stage {
 
     /// Adds a step, ahead of the probes that it does not depend on and that keep more rows.
     ///
-    /// The tables have been built by now, so this order comes from counts, not from estimates.
+    /// The tables have been built by now, so this order comes from counts, not from estimates. The join
+    /// order cannot wait for counts, since a streamed input is read only once.
     pub fn push(&mut self, step: Step) {
         let (reads, can_fail) = match &step {
             Step::Filter(condition) => self.trace([condition]),

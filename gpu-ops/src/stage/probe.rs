@@ -12,9 +12,9 @@ use crate::{Expr, Result};
 /// What becomes of a row, by the number of its matches.
 #[derive(Debug, Clone, Copy)]
 pub struct Yield {
-    /// A row with none goes on, with NULL for its match.
+    /// A row with no match goes on, with NULL for its match.
     pub unmatched: bool,
-    /// A row with several goes on once for each.
+    /// A row with several matches goes on once for each.
     pub every_match: bool,
 }
 
@@ -57,7 +57,7 @@ impl Probe {
         Ok(probe)
     }
 
-    /// Its step. One that neither drops nor multiplies rows has none: it runs when it is read.
+    /// Its step. A probe that neither drops nor multiplies rows has none, and runs when its match is read.
     pub fn step(self: &Arc<Self>) -> Option<Step> {
         (!self.yields.unmatched || self.multiplies()).then(|| Step::Probe(self.clone()))
     }

@@ -12,19 +12,19 @@ pub fn footprint(rows: usize, bytes: usize) -> usize {
 
 /// Chunks on the device that will be used as one.
 #[derive(Debug, Default)]
-pub struct Pile(Vec<Chunk>);
+pub struct ChunkList(Vec<Chunk>);
 
-impl Pile {
+impl ChunkList {
     pub fn of(job: &Job, chunks: impl IntoIterator<Item = Result<Chunk>>) -> Result<Self> {
-        let mut pile = Self::default();
-        chunks.into_iter().try_for_each(|chunk| pile.push(job, chunk?))?;
-        Ok(pile)
+        let mut gathered = Self::default();
+        chunks.into_iter().try_for_each(|chunk| gathered.push(job, chunk?))?;
+        Ok(gathered)
     }
 
-    /// A chunk's strings keep the heap of their whole source alive. That costs nothing for a lone
-    /// chunk of modest size, so only then are they left where they are.
+    /// Adds `chunk`. Its strings would keep the heap of their whole source alive, so they are copied to a
+    /// heap of their own, unless it is the only chunk and is of modest size.
     pub fn push(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
-        // An empty chunk's domains would only widen the result's: one is kept just while it is alone.
+        // An empty chunk's domains would only widen the result's: it is kept only while there is no other.
         self.0.retain(|earlier| earlier.rows > 0);
         if chunk.rows == 0 && !self.0.is_empty() {
             return Ok(());

@@ -11,7 +11,7 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{FieldRef, SchemaRef};
 use rayon::prelude::*;
 
-pub(crate) use chunk_list::{Pile, footprint};
+pub(crate) use chunk_list::{ChunkList, footprint};
 
 use crate::column::types::plain_type;
 use crate::column::{MAX_ROWS, check_rows, text};

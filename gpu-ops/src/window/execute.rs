@@ -1,13 +1,13 @@
-//! Runs a window over whole partitions, as many at a time as there is room for.
+//! Runs a window over whole partitions, as many at a time as fit its quota.
 
 use super::segments::starts;
 use super::{Window, Windowing};
 use crate::error::unsupported;
 use crate::expr::{ColumnSet, among, columns_of};
 use crate::select::materialized;
-use crate::spill::Parked;
+use crate::spill::SpilledChunk;
 use crate::stage::{Binding, Stage, Stages, only, stages_over};
-use crate::table::Pile;
+use crate::table::ChunkList;
 use crate::{Chunk, Column, Expr, Job, Result};
 
 impl Windowing {
@@ -38,34 +38,34 @@ impl Windowing {
             );
             window.bind(&job, &mut stage, &chunk.columns, &(needed | &positions)).map(|()| stage)
         };
-        let park = |chunk| Parked::new(&job, &finish(chunk)?.materialize(&job, &wanted)?);
+        let spill = |chunk| SpilledChunk::new(&job, &finish(chunk)?.materialize(&job, &wanted)?);
 
-        let (mut pile, mut parked, mut next_split) = (Pile::default(), Vec::new(), 0);
+        let (mut gathered, mut spilled, mut next_split) = (ChunkList::default(), Vec::new(), 0);
         for chunk in materialized(&job, input, &exprs) {
-            if pile.footprint() > next_split && !job.fits(2 * pile.footprint()) {
-                let (whole, open) = window.split(&job, pile.take(&job)?)?;
-                pile.push(&job, open)?;
-                parked.extend(whole.map(park).transpose()?);
-                next_split = 2 * pile.footprint();
-                if pile.footprint() > job.device().memory_limit() {
+            if gathered.footprint() > next_split && !job.fits(2 * gathered.footprint()) {
+                let (whole, open) = window.split(&job, gathered.take(&job)?)?;
+                gathered.push(&job, open)?;
+                spilled.extend(whole.map(spill).transpose()?);
+                next_split = 2 * gathered.footprint();
+                if gathered.footprint() > job.device().memory_limit() {
                     // It is a limit, since smaller pieces would not help.
                     return Err(unsupported!(
                         "one partition of a window, or group of a median, has over {} rows, \
                          which is more than the device's memory holds",
-                        pile.rows()
+                        gathered.rows()
                     ));
                 }
             }
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
-            pile.push(&job, chunk)?;
+            gathered.push(&job, chunk)?;
         }
-        if parked.is_empty() {
-            return finish(pile.take(&job)?).map(only);
+        if spilled.is_empty() {
+            return finish(gathered.take(&job)?).map(only);
         }
-        parked.push(park(pile.take(&job)?)?);
+        spilled.push(spill(gathered.take(&job)?)?);
         let job = job.clone();
-        Ok(stages_over(&wanted, parked.into_iter().map(move |rows| rows.upload(&job))))
+        Ok(stages_over(&wanted, spilled.into_iter().map(move |rows| rows.upload(&job))))
     }
 }
 

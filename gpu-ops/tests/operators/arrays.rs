@@ -85,9 +85,10 @@ pub fn pool(random: &mut StdRng, data_type: &DataType, spread: Spread) -> ArrayR
         let others = std::iter::repeat_with(|| {
             random.random_range(-1.0..1.0) * 10_f64.powi(random.random_range(-3..20))
         });
-        let floats = match is_dense {
-            true => Float64Array::from_iter_values(small(-2).map(|value| value as f64 / 4.0)),
-            false => Float64Array::from_iter_values(edges.into_iter().chain(others).take(count)),
+        let floats = if is_dense {
+            Float64Array::from_iter_values(small(-2).map(|value| value as f64 / 4.0))
+        } else {
+            Float64Array::from_iter_values(edges.into_iter().chain(others).take(count))
         };
         return cast(&floats, data_type).unwrap();
     }
@@ -113,9 +114,10 @@ pub fn pool(random: &mut StdRng, data_type: &DataType, spread: Spread) -> ArrayR
     let others = std::iter::repeat_with(|| {
         random.random_range(low..=high) >> random.random_range(0..8 * width)
     });
-    let values: Vec<_> = match is_dense {
-        true => small(low.max(-2)).map(|value| value.min(high)).collect(),
-        false => [low, high, 0, 1, low.max(-1)].into_iter().chain(others).take(count).collect(),
+    let values: Vec<_> = if is_dense {
+        small(low.max(-2)).map(|value| value.min(high)).collect()
+    } else {
+        [low, high, 0, 1, low.max(-1)].into_iter().chain(others).take(count).collect()
     };
     let mut bytes = MutableBuffer::new(width * count);
     values.iter().for_each(|value| bytes.extend_from_slice(&value.to_le_bytes()[..width]));

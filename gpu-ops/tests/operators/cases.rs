@@ -13,7 +13,7 @@ use crate::device::is_simulated;
 const BORDERS: [usize; 17] =
     [0, 1, 31, 32, 33, 63, 64, 65, 255, 256, 257, 2047, 2048, 2049, 4095, 4096, 4097];
 
-/// Few, since a case of a new shape has its kernels compiled.
+/// Few, since a case with new types or widths has its kernels compiled.
 const CASES: u32 = 3;
 
 /// A case is this small, and its arrays are made from it, so that a failure is short to print.

@@ -53,9 +53,10 @@ pub fn check(
         assert_eq!(found.data_type(), expected.data_type(), "{expr:?}");
         // The sign of a computed NaN depends on the processor, and text does not show it.
         let numbered = |array: &ArrayRef| sorted_lines(batch([("", array.clone())]).columns());
-        match found.data_type().is_floating() {
-            true => assert_eq!(numbered(found), numbered(expected), "{expr:?} of {a:?}"),
-            false => assert_eq!(found, expected, "{expr:?} of {a:?}"),
+        if found.data_type().is_floating() {
+            assert_eq!(numbered(found), numbered(expected), "{expr:?} of {a:?}")
+        } else {
+            assert_eq!(found, expected, "{expr:?} of {a:?}")
         }
     }
 }
@@ -78,9 +79,10 @@ fn check_arithmetic(sample: Sample, data_type: &DataType, spread: Spread) {
         let divisor = cast(&Int64Array::from(vec![divisor]), data_type);
         cmp::not_distinct(&right, &Scalar::new(divisor.unwrap())).unwrap()
     };
-    let right = match data_type.is_floating() {
-        true => right.clone(),
-        false => nullif(&right, &or_kleene(&fails(0), &fails(-1)).unwrap()).unwrap(),
+    let right = if data_type.is_floating() {
+        right.clone()
+    } else {
+        nullif(&right, &or_kleene(&fails(0), &fails(-1)).unwrap()).unwrap()
     };
     check(Storage::CODED, &[left.clone(), right.clone()], |a, b| {
         operators.map(|(op, kernel)| (a.arithmetic(op, b), kernel(&left, &right))).into()

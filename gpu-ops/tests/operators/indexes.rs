@@ -13,7 +13,7 @@ use crate::device::{Storage, assert_strategy, columns, job, scan, sorted_lines};
 
 type Value = fn(i64) -> Option<i64>;
 
-/// Too far apart for a grid beside any other key.
+/// Too far apart for a perfect hash beside any other key.
 const WIDE: i64 = 1 << 40;
 
 /// Columns that are functions of the row's number.
@@ -129,7 +129,7 @@ fn a_hashed_number_and_its_value_may_have_every_bit_set() {
 }
 
 #[test]
-fn a_selective_table_sifts_the_rows_of_an_aggregate_that_it_meets() {
+fn a_selective_table_filters_the_rows_of_an_aggregate_that_it_meets() {
     use JoinKind::*;
     let total = |key: i64| (0..300).filter(|row| row % 50 == key).sum::<i64>();
     // The groups stream past the table, or mark its rows.
@@ -142,9 +142,10 @@ fn a_selective_table_sifts_the_rows_of_an_aggregate_that_it_meets() {
         let mut grouping = Grouping::new();
         let (key, sum) = (grouping.key(&key).unwrap(), grouping.aggregate(Aggregate::Sum(value)));
         let (groups, join) = (many.aggregate(grouping).unwrap(), Join::new(kind.clone()));
-        let joined = match marks {
-            true => few.join(groups, join.on(&wanted, &key).building_left()).unwrap(),
-            false => groups.join(few, join.on(&key, &wanted)).unwrap(),
+        let joined = if marks {
+            few.join(groups, join.on(&wanted, &key).building_left()).unwrap()
+        } else {
+            groups.join(few, join.on(&key, &wanted)).unwrap()
         };
         let keys = if expected_runtime_filters == 1 { 0..4 } else { 0..50 };
         let expected = keys.map(|key| vec![Some(key), Some(total(key))]).collect_vec();
@@ -154,7 +155,7 @@ fn a_selective_table_sifts_the_rows_of_an_aggregate_that_it_meets() {
 }
 
 #[test]
-fn a_selective_table_sifts_a_later_one_with_the_same_key() {
+fn a_selective_table_filters_a_later_one_with_the_same_key() {
     for (kind, expected_runtime_filters) in [(JoinKind::Inner, 1), (JoinKind::Anti, 0)] {
         let job = job();
         let rows = || scan(&job, &table(60, &[("key", Some), ("value", |row| Some(7 * row))]));

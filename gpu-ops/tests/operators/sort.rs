@@ -236,7 +236,7 @@ fn tied_keys(random: &mut StdRng, bits: u32, runs: &[usize]) -> Vec<u64> {
 }
 
 #[test]
-fn rows_that_tie_on_the_leading_bytes_are_settled() {
+fn rows_that_tie_on_the_leading_bytes_are_ranked() {
     type Keys = fn(Vec<u64>) -> ArrayRef;
     let kinds: [(_, Keys); 3] = [
         (64, |keys| Arc::new(Float64Array::from_iter_values(keys.into_iter().map(f64::from_bits)))),

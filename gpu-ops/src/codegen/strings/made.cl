@@ -1,4 +1,4 @@
-// Room for new strings. A record has three words: what has gone wrong, and the units of the heap
+// Space for new strings. A record has three words: what has gone wrong, and the units of the heap
 // that are taken and that there are. Nothing is added to a count that is seen to be past the end, so
 // it does not wrap.
 
@@ -8,10 +8,10 @@
 #define GAP_BYTES 3
 #define FULL 1
 #define TOO_LONG 2
-#define NO_ROOM (~0UL)
+#define NO_SPACE (~0UL)
 
-// The span of `length` bytes that are now this row's, or NO_ROOM.
-ulong take_room(global uint* record, const ulong length) {
+// The span of `length` bytes that are now this row's, or NO_SPACE.
+ulong take_space(global uint* record, const ulong length) {
     if (length == 0) return 0;
     const bool is_too_long = length >> SPAN_LENGTH_BITS;
     const uint units = (length + GAP_BYTES + UNIT_BYTES - 1) / UNIT_BYTES;
@@ -20,5 +20,5 @@ ulong take_room(global uint* record, const ulong length) {
         if (first + units <= record[2]) return SPAN(first * UNIT_BYTES, length);
     }
     atomic_max(&record[0], is_too_long ? TOO_LONG : FULL);
-    return NO_ROOM;
+    return NO_SPACE;
 }

@@ -32,8 +32,8 @@ impl Generator<'_> {
         };
         let length =
             valid.map_or_else(|| write("0"), |valid| format!("{valid} ? {} : 0", write("0")));
-        let span = self.define("ulong", "v", format!("take_room(made_record, {length})"));
-        self.line(format!("if ({span} == NO_ROOM) goto failed;"));
+        let span = self.define("ulong", "v", format!("take_space(made_record, {length})"));
+        self.line(format!("if ({span} == NO_SPACE) goto failed;"));
         self.line(format!("if ({span}) {};", write(&format!("made + SPAN_START({span})"))));
         Ok(Value { code: span, valid: None, domain: Domain::Text(heap) })
     }

@@ -2,7 +2,7 @@
 //! memory afterwards. Their keys need no packing, since an offset or a code orders as its value does.
 //!
 //! The first few bytes of a wide key often tell nearly all the rows apart. Only those then get a pass,
-//! and one more kernel settles the ties.
+//! and one more kernel ranks the tied rows. A run of ties that is too long for that kernel gets all the passes.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -12,19 +12,19 @@ use foldhash::quality::FixedState;
 use itertools::{Itertools, izip};
 
 use super::keys::number_bits;
-use super::pass::{CARGO_CL, Digit, MOST_COLUMNS, Part};
+use super::pass::{Digit, MOST_COLUMNS, PAYLOAD_CL, Part};
 use super::radix;
 use crate::column::{Domain, check_rows};
 use crate::device::{Buffer, args, source_file};
 use crate::job::Kernels;
 use crate::prefix_sum::flagged_rows;
-use crate::tuning::{CARRIED_BYTES, TIED_ROWS};
+use crate::tuning::{TIED_ROWS, WHOLE_ROW_BYTES};
 use crate::{Chunk, Column, Job, Result};
 
 /// A key with more bytes than this is sampled, to see whether some can be ignored.
 const NARROW_BYTES: usize = 4;
 
-/// Settling ties costs as much as one pass.
+/// Ranking tied rows costs as much as one pass.
 const FEWEST_IGNORED_BYTES: usize = 2;
 
 /// For `move_rows`, in place of a list.
@@ -36,7 +36,7 @@ pub fn can_sort(job: &Job, chunk: &Chunk, keys: &[(usize, SortOptions)]) -> bool
     !radix::are_few(job, *rows)
         && columns.len() <= MOST_COLUMNS
         && columns.iter().all(|column| column.validity.is_none() && column.width <= 8)
-        && columns.iter().map(|column| column.width).sum::<usize>() <= CARRIED_BYTES
+        && columns.iter().map(|column| column.width).sum::<usize>() <= WHOLE_ROW_BYTES
         && keys.iter().all(|&(key, _)| number_bits(&columns[key]).is_some())
 }
 
@@ -75,8 +75,8 @@ pub fn first_pass(
     }
     let shifted = |chunk: &Chunk| {
         let mut part = Part::of(chunk);
-        for (cargo, own, all) in izip!(&mut part.columns, &chunk.columns, &joined.columns) {
-            cargo.shift = own.domain.base().wrapping_sub(all.domain.base()) as u64;
+        for (payload, own, all) in izip!(&mut part.columns, &chunk.columns, &joined.columns) {
+            payload.shift = own.domain.base().wrapping_sub(all.domain.base()) as u64;
         }
         part
     };
@@ -102,7 +102,7 @@ pub fn sort(
         chunk = key.sort_by(chunk, ignored + std::mem::take(&mut passes_made)..key.bytes)?;
         if ignored > 0 {
             job.note_strategy("radix sort of whole rows by leading bytes");
-            chunk = key.settle_ties(chunk, ignored)?;
+            chunk = key.rank_ties(chunk, ignored)?;
         }
     }
     Ok(chunk)
@@ -161,23 +161,23 @@ impl<'a> Key<'a> {
     }
 
     /// Finishes the sort of rows that are in order but for the `ignored` bytes.
-    fn settle_ties(&self, chunk: Chunk, ignored: usize) -> Result<Chunk> {
+    fn rank_ties(&self, chunk: Chunk, ignored: usize) -> Result<Chunk> {
         let (job, rows) = (self.job, chunk.rows);
-        let (unsettled, any_unsettled) = (job.filled(rows, 1, 0)?, job.filled(1, 4, 0)?);
-        let settled = {
+        let (still_tied, any_still_tied) = (job.filled(rows, 1, 0)?, job.filled(1, 4, 0)?);
+        let ranked = {
             let part = Part::of(&chunk);
-            let settled = part.allocate(job, rows, part.columns.len())?;
+            let ranked = part.allocate(job, rows, part.columns.len())?;
             let Self { position, is_float, descending, .. } = *self;
             let key =
                 args![&chunk.columns[position].values, is_float, descending, rows, 8 * ignored];
             let args =
-                [&key[..], args![&unsettled, &any_unsettled], &part.cargo(&settled)].concat();
-            self.kernels()?.for_rows("settle_ties", rows, &args)?;
-            settled
+                [&key[..], args![&still_tied, &any_still_tied], &part.payload(&ranked)].concat();
+            self.kernels()?.for_rows("rank_ties", rows, &args)?;
+            ranked
         };
-        let chunk = with_values(chunk, settled);
-        if job.read::<u32>(&any_unsettled)? != 0 {
-            let (listed, count) = flagged_rows(job, &unsettled, rows, None, 0)?;
+        let chunk = with_values(chunk, ranked);
+        if job.read::<u32>(&any_still_tied)? != 0 {
+            let (listed, count) = flagged_rows(job, &still_tied, rows, None, 0)?;
             self.sort_among_themselves(&chunk, &listed, count)?;
         }
         Ok(chunk)
@@ -203,7 +203,7 @@ impl<'a> Key<'a> {
     }
 
     fn kernels(&self) -> Result<Kernels<'_>> {
-        self.job.kernels(&[CARGO_CL, source_file!("ties.cl")], "")
+        self.job.kernels(&[PAYLOAD_CL, source_file!("ties.cl")], "")
     }
 }
 
