@@ -46,17 +46,22 @@ impl Built {
         let (mut gathered, mut spilled, mut scanned) = (ChunkList::default(), None, 0);
         let counted =
             stages.inspect(|stage| scanned += stage.as_ref().map_or(0, |stage| stage.rows));
+        // Tables that are built at once must count each other's rows, or each would plan on the same memory.
+        let mut claim = None;
         for chunk in materialized(&job, Box::new(counted), exprs) {
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
             gathered.push(&job, chunk)?;
+            drop(claim);
             if !job.fits_table(gathered.footprint()) {
                 let partitions = spilled.get_or_insert_with(|| {
                     Partitions::new(keys, 0).dropping_null_keys(request.drops_null_keys)
                 });
                 partitions.take_from(&job, &mut gathered)?;
             }
+            claim = job.executor().map(|_| job.claim_for_table(gathered.footprint()));
         }
+        drop(claim);
         Ok(match spilled {
             Some(mut partitions) => {
                 partitions.take_from(&job, &mut gathered)?;

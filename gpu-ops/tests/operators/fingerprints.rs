@@ -49,7 +49,7 @@ fn structure_and_inputs_count() {
         scan(&job(), &record_batch!(("k", Int64, [1]), ("w", Int64, [1])).unwrap()),
         scan(&job(), &record_batch!(("k", Int64, [1]), ("w", Int32, [1])).unwrap()),
     ];
-    let mut seen = HashSet::from([pipeline.fingerprint(&[k.clone()]), pipeline.fingerprint(&[v])]);
+    let mut seen = HashSet::from([pipeline.fingerprint(&[k]), pipeline.fingerprint(&[v])]);
     seen.extend(pipelines.iter().map(|pipeline| pipeline.fingerprint(&[])));
     assert_eq!(seen.len(), pipelines.len() + 2);
 }

@@ -137,6 +137,20 @@ fn tables_that_outgrow_the_memory_are_joined_beside_others() {
     assert!(job.report().spilled_bytes > 0);
 }
 
+#[test]
+fn six_tables_are_built_at_once_under_a_small_memory_limit() {
+    let device = job().device().reopened(0).with_memory_limit(8 << 20);
+    let job = with_threads(Job::new(&device));
+    let (input, meet) = (Watched::new(&job, 30_000, 30_000), meeting(6));
+    let mut rows = Watched::new(&job, 50, 50).scan();
+    for _ in 0..6 {
+        let table = input.on_read(meet.clone()).scan();
+        let join = Join::new(JoinKind::Left).on(&rows.v, &table.k);
+        rows = Rows { v: table.v.clone(), ..rows.joined_by(join, &table) };
+    }
+    assert_eq!(rows.lines(&job).unwrap(), lines((0..50).map(|k| (k, k))));
+}
+
 /// The star join, in which the input at `position` calls `fail` once all three are being read. The
 /// others wait to be cancelled.
 fn failing_star(job: &Job, position: usize, fail: fn() -> Result<()>) -> Rows {
