@@ -1,75 +1,11 @@
 //! Keys of joins and groups: addressed directly where their ranges are small, hashed otherwise.
 
 use super::{Class, Generator, Value};
-use crate::column::{Domain, MAX_ROWS, Range};
-use crate::device::{Buffer, source_file};
+use crate::column::{Domain, Range};
+use crate::device::source_file;
+use crate::index::{KeyRange, PerfectHash, RowTable};
 use crate::tuning::BUCKETS;
-use crate::{Column, Comparison, Job, Result};
-
-/// One key's share of a [`Grid`].
-#[derive(Debug, Clone)]
-pub struct Axis {
-    domain: Domain,
-    range: Range,
-    /// The range's values, and then a place for NULL if the key is `nullable`.
-    places: usize,
-    nullable: bool,
-    stride: usize,
-}
-
-impl Axis {
-    pub fn domain_without_null(&self) -> Option<&Domain> {
-        (!self.nullable).then_some(&self.domain)
-    }
-}
-
-/// An array with a slot for every combination of the keys' values.
-#[derive(Debug, Clone)]
-pub struct Grid {
-    pub axes: Vec<Axis>,
-    pub slots: usize,
-}
-
-impl Grid {
-    /// The grid for keys of these domains and nullabilities, if it has at most `max_slots` slots.
-    pub fn fit<'a>(
-        keys: impl Iterator<Item = (&'a Domain, bool)>,
-        max_slots: u128,
-    ) -> Option<Self> {
-        let (mut axes, mut slots) = (Vec::new(), 1_usize);
-        for (domain, nullable) in keys {
-            let range = domain.range()?;
-            let places =
-                usize::try_from(range.span()).ok()?.checked_add(1 + usize::from(nullable))?;
-            axes.push(Axis { domain: domain.clone(), range, places, nullable, stride: slots });
-            slots = slots.checked_mul(places)?;
-        }
-        (slots <= MAX_ROWS && slots as u128 <= max_slots.max(1)).then_some(Self { axes, slots })
-    }
-}
-
-/// An open-addressing table of rows, one for each distinct key.
-#[derive(Debug, Clone)]
-pub struct RowTable {
-    entries: Buffer,
-    slots: usize,
-}
-
-/// The slots of a hash table that so many rows leave at most half full.
-pub(super) fn slots_for(rows: usize) -> usize {
-    (2 * rows).next_power_of_two()
-}
-
-impl RowTable {
-    pub fn entries(&self) -> &Buffer {
-        &self.entries
-    }
-
-    pub fn new(job: &Job, rows: usize) -> Result<Self> {
-        let slots = slots_for(rows);
-        Ok(Self { entries: job.filled(slots, 8, -1)?, slots })
-    }
-}
+use crate::{Column, Comparison, Result};
 
 /// What it takes for two rows to have the same key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,44 +17,49 @@ pub enum Sameness {
 }
 
 impl Generator<'_> {
-    /// The code for the slot of keys that lie on the grid.
-    pub fn grid_slot(&mut self, grid: &Grid, keys: &[Value]) -> String {
+    /// The code for the slot of `keys`, which must be within the ranges of `hash`.
+    pub fn perfect_slot(&mut self, hash: &PerfectHash, keys: &[Value]) -> String {
         let mut terms = Vec::new();
-        for (axis, key) in grid.axes.iter().zip(keys) {
-            let mut place = self.offset(key, axis.range);
-            if axis.nullable {
+        for (key_range, key) in hash.key_ranges.iter().zip(keys) {
+            let mut place = self.offset(key, key_range.range);
+            if key_range.nullable {
                 place = format!(
                     "({} ? {place} : {})",
                     key.is_valid(),
-                    self.count("null_place", axis.places - 1)
+                    self.count("null_place", key_range.places - 1)
                 );
             }
             if !terms.is_empty() {
-                place = format!("{place} * {}", self.count("stride", axis.stride));
+                place = format!("{place} * {}", self.count("stride", key_range.stride));
             }
             terms.push(place);
         }
         if terms.is_empty() { "0".to_owned() } else { terms.join(" + ") }
     }
 
-    /// The code for whether keys from elsewhere lie on the grid.
-    pub fn on_grid(&mut self, grid: &Grid, keys: &[Value]) -> String {
-        let tests = grid.axes.iter().zip(keys).map(|(axis, key)| self.inside(key, axis.range));
+    /// The code for whether `keys` from elsewhere are within the ranges of `hash`.
+    pub fn has_perfect_slot(&mut self, hash: &PerfectHash, keys: &[Value]) -> String {
+        let tests = hash
+            .key_ranges
+            .iter()
+            .zip(keys)
+            .map(|(key_range, key)| self.inside(key, key_range.range));
         let tests: Vec<_> = Value::all_valid(keys).into_iter().chain(tests).collect();
         if tests.is_empty() { "true".to_owned() } else { tests.join(" && ") }
     }
 
-    /// The key that `row`, as a slot of a grid, stands for on `axis`.
-    pub(super) fn coordinate(&mut self, axis: &Axis) -> Value {
+    /// The value that a key has in the slot of a perfect hash whose number is `row`.
+    pub(super) fn key_of_slot(&mut self, key_range: &KeyRange) -> Value {
         let (stride, places) =
-            (self.count("stride", axis.stride), self.count("places", axis.places));
+            (self.count("stride", key_range.stride), self.count("places", key_range.places));
         let mut place = self.define("uint", "place", format!("row / {stride} % {places}"));
-        let valid =
-            axis.nullable.then(|| self.define("bool", "valid", format!("{place} != {places} - 1")));
+        let valid = key_range
+            .nullable
+            .then(|| self.define("bool", "valid", format!("{place} != {places} - 1")));
         if let Some(valid) = &valid {
             place = format!("({valid} ? {place} : 0)");
         }
-        self.decode(&place, 4, &axis.domain).with_valid(valid)
+        self.decode(&place, 4, &key_range.domain).with_valid(valid)
     }
 
     /// Enters `row`, whose `keys` are `values`, unless its key is there. Names the row that is.

@@ -1,6 +1,6 @@
 //! Writes the path of one row through a pipeline as an OpenCL kernel, and runs it.
 //!
-//! The source depends only on the pipeline's shape and on its values' widths. Literals, bases and
+//! The source depends only on the pipeline's structure and on its values' widths. Literals, bases and
 //! tables are arguments, so a new constant rarely compiles anything and no user text enters source.
 
 mod arithmetic;
@@ -8,32 +8,34 @@ mod calendar;
 mod cast;
 mod compare;
 mod entries;
+mod expand;
 mod expression;
 mod fault;
 mod functions;
+mod index;
+mod items_per_thread;
 mod keyed;
 mod keys;
 mod load;
 mod loops;
 mod native;
+mod probe;
 mod sets;
 mod strings;
-mod strips;
 mod value;
 
 use std::cell::Cell;
 use std::fmt::Write;
 
-pub use fault::FAULT_OPERANDS;
-pub use keyed::KeyedTable;
-pub use keys::{Axis, Grid, RowTable, Sameness};
+use entries::ListValues;
+pub use items_per_thread::OuterLoop;
+pub use keys::Sameness;
 pub use strings::{CHARACTERS_CL, character_set};
-pub use strips::Strips;
 pub use value::{Class, Value, stored_type};
 
 use crate::device::{Arg, Buffer, SourceFile, source_file};
 use crate::error::unsupported;
-use crate::pipeline::{Stage, Step};
+use crate::stage::{Stage, Step};
 use crate::tuning::{FEWEST_MADE_BYTES, MADE_BYTES_GROWTH, MADE_BYTES_PER_ROW};
 use crate::{Chunk, Expr, Function, Job, Result};
 
@@ -41,7 +43,7 @@ pub const WIDE_CL: &SourceFile = source_file!("wide.cl");
 pub const FLOAT_CL: &SourceFile = source_file!("float.cl");
 
 /// The bytes of arguments that every device takes, less those of a launch's own and of `constants`.
-/// Scalars go to that buffer rather than past this, so that all the room is there for columns.
+/// Scalars go to that buffer rather than past this, so that columns can have all of the arguments.
 const ARGUMENT_BYTES: usize = 1024 - 64;
 
 /// A compiler can take a minute over a kernel of twice this length.
@@ -62,10 +64,12 @@ pub struct Generator<'a> {
     steps_taken: usize,
     /// The stage's [lists of values](Stage::listed), and those made since.
     listed: Vec<(Expr, Chunk)>,
+    /// Absent in a kernel that computes no expressions.
+    list_values: Option<ListValues>,
     /// The heap for the strings that the kernel makes, if it makes any, and that heap's size.
     made: Option<Buffer>,
     made_bytes: usize,
-    /// Set if that was too small.
+    /// Set if the heap was too small.
     ran_out: Option<&'a Cell<bool>>,
     prologue: Vec<String>,
     lines: Vec<String>,
@@ -83,7 +87,7 @@ pub struct Generator<'a> {
     heaviest: u64,
     /// The most bytes that it reads of the stage's own columns for one row.
     scanned_bytes: usize,
-    strips: Option<Strips>,
+    outer_loop: Option<OuterLoop>,
 }
 
 /// The lengths of what a generator has written: its lines, parameters, constants and fault sites.
@@ -92,21 +96,25 @@ struct Checkpoint([usize; 4]);
 impl<'a> Generator<'a> {
     /// Opens the loop over `stage`. In it, `i` counts the stage's rows and `row` is the source's.
     pub fn new(job: &'a Job, stage: &'a Stage) -> Result<Self> {
-        Self::with_heap(job, stage, 0, None)
+        Self::with_heap(job, stage, None, 0, None)
     }
 
     /// Has `write` finish and run a kernel that computes expressions. How long the strings that those
-    /// make will be is not known beforehand, so it is asked again, with more room, if they did not fit.
+    /// make will be is not known beforehand, so `write` is called again, with a larger heap, if they did
+    /// not fit.
     pub fn fitting<T>(
         job: &Job,
         stage: &Stage,
+        list_values: ListValues,
         write: impl Fn(Generator) -> Result<T>,
     ) -> Result<T> {
         let most = job.scratch_bytes().min(u32::MAX as usize).max(FEWEST_MADE_BYTES);
         let mut bytes = (MADE_BYTES_PER_ROW * stage.rows).clamp(FEWEST_MADE_BYTES, most);
         loop {
             let ran_out = Cell::new(false);
-            let outcome = Generator::with_heap(job, stage, bytes, Some(&ran_out)).and_then(&write);
+            let outcome =
+                Generator::with_heap(job, stage, Some(list_values), bytes, Some(&ran_out))
+                    .and_then(&write);
             if !ran_out.get() || bytes == most {
                 return outcome;
             }
@@ -117,6 +125,7 @@ impl<'a> Generator<'a> {
     fn with_heap(
         job: &'a Job,
         stage: &'a Stage,
+        list_values: Option<ListValues>,
         made_bytes: usize,
         ran_out: Option<&'a Cell<bool>>,
     ) -> Result<Self> {
@@ -129,6 +138,7 @@ impl<'a> Generator<'a> {
             fault_sites: Vec::new(),
             steps_taken: 0,
             listed: stage.listed.clone(),
+            list_values,
             made: None,
             made_bytes,
             ran_out,
@@ -142,7 +152,7 @@ impl<'a> Generator<'a> {
             functions: Vec::new(),
             heaviest: 1,
             scanned_bytes: 0,
-            strips: None,
+            outer_loop: None,
         };
         this.open("FOR_EACH_ROW(i)");
         let mut row = format!("{} + i", this.count("skip", stage.skip));
@@ -224,11 +234,13 @@ impl<'a> Generator<'a> {
         self.fault_sites.truncate(fault_sites);
     }
 
-    /// Names count too, since branches are set aside while they are written, and loops rewritten.
+    /// Fails if the kernel is too long. The names are counted too, because `lines` lacks the branches that
+    /// are still being written and the loops that have been written again.
     fn check_length(&self) -> Result<()> {
-        match self.lines.len() > MAX_LINES || self.names > 10 * MAX_LINES {
-            true => Err(unsupported!("a kernel is over the limit of {MAX_LINES} lines")),
-            false => Ok(()),
+        if self.lines.len() > MAX_LINES || self.names > 10 * MAX_LINES {
+            Err(unsupported!("a kernel is over the limit of {MAX_LINES} lines"))
+        } else {
+            Ok(())
         }
     }
 
@@ -386,8 +398,8 @@ impl<'a> Generator<'a> {
         let args: Vec<_> = self.parameters.drain(..).map(|(_, arg)| arg).collect();
         let kernels = job.kernels_after(&self.preamble(), &self.files, &source);
         let kernels = kernels.map_err(|error| self.blame(error))?;
-        let strip_rows = self.strips.as_ref().map_or(1, |strips| strips.rows);
-        kernels.for_strips("pipeline", rows, strip_rows, self.heaviest, &args)?;
+        let items_per_thread = self.outer_loop.as_ref().map_or(1, |outer_loop| outer_loop.rows);
+        kernels.for_items("pipeline", rows, items_per_thread, self.heaviest, &args)?;
         made.map_or(Ok(()), |made| self.check_made(&made))?;
         fault.map_or(Ok(()), |fault| self.check_fault(&fault))
     }
@@ -396,8 +408,8 @@ impl<'a> Generator<'a> {
         while !self.blocks.is_empty() {
             self.close();
         }
-        if let Some(strips) = &self.strips {
-            self.lines = strips.around(&self.lines);
+        if let Some(outer_loop) = &self.outer_loop {
+            self.lines = outer_loop.around(&self.lines);
         }
         let mut source = "// scan".to_owned();
         for step in &self.stage.steps {

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 
-use super::{Expr, Op};
+use super::{Expr, Op, list};
 use crate::Result;
 use crate::column::types::plain_c_type;
 use crate::error::{invalid, unsupported};
-use crate::pipeline::list;
 
 type Twin = dyn Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync;
 
@@ -73,9 +72,10 @@ impl Function {
 
     pub(crate) fn on_host(&self, arguments: &[ArrayRef]) -> Result<ArrayRef> {
         let results = (self.0.twin)(arguments)?;
-        match *results.data_type() == self.0.result && results.len() == arguments[0].len() {
-            true => Ok(results),
-            false => Err(invalid!("the twin of {} gave another type or length", self.name())),
+        if *results.data_type() == self.0.result && results.len() == arguments[0].len() {
+            Ok(results)
+        } else {
+            Err(invalid!("the twin of {} gave another type or length", self.name()))
         }
     }
 

@@ -41,7 +41,7 @@ pub struct Report {
     pub downloaded_bytes: usize,
     /// The time they spent on the link.
     pub download_time: Duration,
-    /// Bytes that waited in host memory for want of room on the device.
+    /// Bytes that waited in host memory because they did not fit the device.
     pub spilled_bytes: usize,
     pub(crate) pipelines: HashMap<PipelineId, PipelineReport>,
 }
@@ -52,8 +52,8 @@ pub(crate) struct PipelineReport {
     /// Unknown for a sink that never counts what reaches it.
     pub rows_out: Option<usize>,
     pub strategy: Option<&'static str>,
-    /// The join tables from elsewhere that its rows were tested against.
-    pub sieves: usize,
+    /// How many runtime filters its rows were tested against.
+    pub runtime_filters: usize,
     pub spilled_bytes: usize,
     pub kernel_time: Duration,
 }

@@ -3,14 +3,15 @@
 
 use std::sync::Arc;
 
-use super::Sieve;
-use super::table::{JoinTable, Request};
+use super::table::Request;
 use crate::error::unsupported;
-use crate::expr::columns_of;
-use crate::pipeline::{Stages, materialized, stages_over};
-use crate::spill::{Partition, Partitions, Pile};
+use crate::index::JoinTable;
+use crate::partition::{Partition, Partitions};
+use crate::select::materialized;
+use crate::stage::{Stages, stages_over};
+use crate::table::ChunkList;
 use crate::tuning::PARTITION_LEVELS;
-use crate::{Expr, Grouping, Job, Pipeline, Result};
+use crate::{Expr, Grouping, Job, Result};
 
 /// One side of a join as it is written out: the columns read later, then any keys not among those.
 #[derive(Debug, Clone)]
@@ -39,39 +40,39 @@ pub struct Spilled {
 }
 
 impl Built {
-    pub fn from(
-        job: &Job,
-        pipeline: &Pipeline,
-        request: Request,
-        sieves: &[Sieve],
-    ) -> Result<Self> {
-        let job = job.charged_to(pipeline.id);
+    /// Gathers the rows of `stages`, which must be able to compute the request's layout.
+    pub fn new(job: Job, stages: Stages, request: Request) -> Result<Self> {
         let Layout { exprs, keys } = &request.layout;
-        let (mut pile, mut spilled, mut scanned) = (Pile::default(), None, 0);
-        let stages = pipeline.sifted_stages(&job, columns_of(exprs), sieves)?;
+        let (mut gathered, mut spilled, mut scanned) = (ChunkList::default(), None, 0);
         let counted =
             stages.inspect(|stage| scanned += stage.as_ref().map_or(0, |stage| stage.rows));
+        // Tables that are built at once must count each other's rows, or each would plan on the same memory.
+        let mut claim = None;
         for chunk in materialized(&job, Box::new(counted), exprs) {
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
-            pile.push(&job, chunk)?;
-            if !job.fits_table(pile.footprint()) {
-                pile.spill(
-                    &job,
-                    spilled.get_or_insert_with(|| {
-                        Partitions::new(keys, 0).dropping_null_keys(request.drops_null_keys)
-                    }),
-                )?;
+            gathered.push(&job, chunk)?;
+            drop(claim);
+            if !job.fits_table(gathered.footprint()) {
+                let partitions = spilled.get_or_insert_with(|| {
+                    Partitions::new(keys, 0).dropping_null_keys(request.drops_null_keys)
+                });
+                partitions.take_from(&job, &mut gathered)?;
             }
+            claim = job.executor().map(|_| job.claim_for_table(gathered.footprint()));
         }
+        drop(claim);
         Ok(match spilled {
             Some(mut partitions) => {
-                pile.spill(&job, &mut partitions)?;
+                partitions.take_from(&job, &mut gathered)?;
                 Self::Partitioned(Box::new(Spilled { job, request, partitions }))
             }
-            None => {
-                Self::Whole(Arc::new(JoinTable::new(&job, &request, pile.take(&job)?, scanned)?))
-            }
+            None => Self::Whole(Arc::new(JoinTable::new(
+                &job,
+                &request,
+                gathered.take(&job)?,
+                scanned,
+            )?)),
         })
     }
 }
@@ -121,7 +122,7 @@ impl Pairs {
         let all = built.rows();
         for buckets in built.runs(self.job.spilling_quota()) {
             let (built, streamed) = (built.part(buckets.clone()), streamed.part(buckets));
-            // Rows that all went one way have one key, and no other hash will part them.
+            // If all the rows fell into one part they have one key, and no other hash will divide them.
             let level = if built.rows() == all { PARTITION_LEVELS } else { level };
             self.pending.push((built, streamed, level));
         }
@@ -168,8 +169,12 @@ impl Pairs {
         streamed: Partition,
     ) -> Result<(Arc<JoinTable>, Stages<'static>)> {
         let job = &self.job;
-        let mut table =
-            JoinTable::new(job, &self.request, Pile::of(job, built.chunks(job))?.take(job)?, 0)?;
+        let mut table = JoinTable::new(
+            job,
+            &self.request,
+            ChunkList::of(job, built.chunks(job))?.take(job)?,
+            0,
+        )?;
         (table.side_rows, table.has_null_key) = (self.side_rows, self.has_null_key);
         Ok((Arc::new(table), stages_over(&self.streamed.exprs, streamed.chunks(job))))
     }

@@ -1,8 +1,8 @@
-//! The structure of a graph of pipelines, from which it gets its fingerprint.
+//! The structure of a graph of pipelines, which gives its fingerprint and shows which parts repeat.
 
 use std::mem::discriminant;
 
-use super::{Operation, Pipeline, Source};
+use super::{Aggregation, Operation, Pipeline, Source};
 use crate::Expr;
 use crate::expr::{Constants, Structure};
 
@@ -31,12 +31,27 @@ impl Pipeline {
                     structure.add_expr(&expansion.list);
                     structure.add_exprs(&expansion.columns);
                 }
-                Operation::Probe(join) => {
-                    join.right.add_to(structure);
+                Operation::Probe(right, join) => {
+                    right.add_to(structure);
                     join.add_to(structure);
                 }
             }
         }
+    }
+}
+
+impl Aggregation {
+    /// Bytes that are equal for two aggregations only if those give the same groups. Every input
+    /// beneath it must have a [source id](crate::Input::source_id).
+    pub(super) fn exact_structure(&self) -> Vec<u8> {
+        let mut structure = Structure::new(Constants::Compared);
+        self.add_to(&mut structure);
+        structure.into_bytes()
+    }
+
+    fn add_to(&self, structure: &mut Structure) {
+        self.input.add_to(structure);
+        self.grouping.add_to(structure);
     }
 }
 
@@ -45,34 +60,36 @@ impl Source {
         structure.add(discriminant(self));
         match self {
             Self::Scan(input, columns) => {
-                let schema = input.schema();
-                structure.add((input.name(), columns.len()));
-                structure.add_constant(input.source_id());
+                structure.add(columns.len());
                 for (position, column) in columns {
-                    let field = schema.field(*position);
-                    structure.add((position, field.name(), field.data_type()));
+                    structure.add(position);
                     structure.add_expr(column);
                 }
+                if structure.compares_constants() {
+                    return structure.add(input.source_id());
+                }
+                let schema = input.schema();
+                structure.add(input.name());
+                for field in columns.iter().map(|(position, _)| schema.field(*position)) {
+                    structure.add((field.name(), field.data_type()));
+                }
             }
-            Self::Groups(aggregation) => {
-                aggregation.input.add_to(structure);
-                aggregation.grouping.add_to(structure);
-            }
-            Self::Ordered(ordering) => {
-                ordering.input.add_to(structure);
+            Self::Groups(aggregation) => aggregation.add_to(structure),
+            Self::Ordered(input, ordering) => {
+                input.add_to(structure);
                 ordering.add_to(structure);
             }
-            Self::Marked(left, join) => {
+            Self::Marked { left, right, join } => {
                 left.add_to(structure);
-                join.right.add_to(structure);
+                right.add_to(structure);
                 join.add_to(structure);
             }
-            Self::Running(running) => {
-                running.input.add_to(structure);
+            Self::Running(input, running) => {
+                input.add_to(structure);
                 running.add_to(structure);
             }
-            Self::Window(windowing) => {
-                windowing.input.add_to(structure);
+            Self::Window(input, windowing) => {
+                input.add_to(structure);
                 windowing.window.add_to(structure);
             }
             Self::Union(inputs, union) => {

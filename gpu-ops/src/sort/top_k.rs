@@ -10,8 +10,8 @@ use super::sort_kernels;
 use crate::column::Domain;
 use crate::device::{Arg, Buffer, args};
 use crate::error::invalid;
-use crate::pipeline::Stage;
-use crate::select::flagged_rows;
+use crate::prefix_sum::flagged_rows;
+use crate::stage::Stage;
 use crate::tuning::{PREFIX_SELECTIONS, RANK_SORT_ROWS};
 use crate::{Chunk, Column, Job, Result};
 
@@ -171,7 +171,7 @@ impl Search<'_> {
         let Self { job, keys, states, spare } = *self;
         let (kernels, mut open) = (sort_kernels(job)?, 0..undecided);
         let of_keys = (0..keys.bits).step_by(BUCKET_BITS).map(|at| (Some(&keys.words), at));
-        // Equal keys keep their order, so the digits of a row's number settle any number of ties.
+        // Equal keys keep their order, so the digits of a row's number rank_ties any number of ties.
         let number_bits = if keys.is_exact { bits_to_hold(keys.rows - 1) } else { 0 };
         let of_numbers = (0..number_bits).step_by(BUCKET_BITS).rev().map(|at| (None, at));
         for (words, position) in of_keys.chain(of_numbers) {

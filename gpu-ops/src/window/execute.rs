@@ -1,21 +1,35 @@
-//! Runs a window over whole partitions, as many at a time as there is room for.
+//! Runs a window over whole partitions, as many at a time as fit its quota.
 
 use super::segments::starts;
 use super::{Window, Windowing};
 use crate::error::unsupported;
 use crate::expr::{ColumnSet, among, columns_of};
-use crate::pipeline::{Binding, Stage, Stages, materialized, only, stages_over};
-use crate::spill::{Parked, Pile};
-use crate::{Chunk, Column, Job, Result};
+use crate::select::materialized;
+use crate::spill::SpilledChunk;
+use crate::stage::{Binding, Stage, Stages, only, stages_over};
+use crate::table::ChunkList;
+use crate::{Chunk, Column, Expr, Job, Result};
 
 impl Windowing {
-    /// If the rows take several turns, every result waits in host memory until the last is done.
-    /// A partition that is too large must show before any row has left.
-    pub fn run(&self, job: &Job, needed: &ColumnSet) -> Result<Stages<'_>> {
-        let (job, window) = (job.charged_to(self.input.id), &self.window);
-        let positions = columns_of(window.fetched.iter().map(|[.., position]| position));
-        let passed = self.input.columns_among(&(needed | &positions));
-        let wanted = [self.input.columns_among(needed), among(&window.columns(), needed)].concat();
+    /// The columns that it reads in order to give those that are `needed`.
+    pub fn reads(&self, needed: &ColumnSet) -> ColumnSet {
+        columns_of(self.inputs.iter().chain(&self.passed(needed)))
+    }
+
+    /// The input's columns that are read after the window's own values have been computed.
+    fn passed(&self, needed: &ColumnSet) -> Vec<Expr> {
+        among(&self.input_columns, &(needed | &columns_of(self.window.fetched_positions())))
+    }
+
+    /// The rows of `input`, with the columns that are `needed`.
+    ///
+    /// If the rows do not fit the device together, every result waits in host memory until the last is
+    /// done. A partition that is too large must show before any row has left.
+    pub fn run(&self, job: Job, input: Stages, needed: &ColumnSet) -> Result<Stages<'static>> {
+        let (window, passed) = (&self.window, self.passed(needed));
+        let positions = columns_of(window.fetched_positions());
+        let wanted =
+            [among(&self.input_columns, needed), among(&window.columns(), needed)].concat();
         let exprs = [&self.inputs[..], &passed].concat();
         let finish = |chunk: Chunk| {
             let mut stage = Stage::over(
@@ -24,34 +38,34 @@ impl Windowing {
             );
             window.bind(&job, &mut stage, &chunk.columns, &(needed | &positions)).map(|()| stage)
         };
-        let park = |chunk| Parked::new(&job, &finish(chunk)?.materialize(&job, &wanted)?);
+        let spill = |chunk| SpilledChunk::new(&job, &finish(chunk)?.materialize(&job, &wanted)?);
 
-        let (mut pile, mut parked, mut next_split) = (Pile::default(), Vec::new(), 0);
-        for chunk in materialized(&job, self.input.stages(&job, columns_of(&exprs))?, &exprs) {
-            if pile.footprint() > next_split && !job.fits(2 * pile.footprint()) {
-                let (whole, open) = window.split(&job, pile.take(&job)?)?;
-                pile.push(&job, open)?;
-                parked.extend(whole.map(park).transpose()?);
-                next_split = 2 * pile.footprint();
-                if pile.footprint() > job.device().memory_limit() {
+        let (mut gathered, mut spilled, mut next_split) = (ChunkList::default(), Vec::new(), 0);
+        for chunk in materialized(&job, input, &exprs) {
+            if gathered.footprint() > next_split && !job.fits(2 * gathered.footprint()) {
+                let (whole, open) = window.split(&job, gathered.take(&job)?)?;
+                gathered.push(&job, open)?;
+                spilled.extend(whole.map(spill).transpose()?);
+                next_split = 2 * gathered.footprint();
+                if gathered.footprint() > job.device().memory_limit() {
                     // It is a limit, since smaller pieces would not help.
                     return Err(unsupported!(
                         "one partition of a window, or group of a median, has over {} rows, \
                          which is more than the device's memory holds",
-                        pile.rows()
+                        gathered.rows()
                     ));
                 }
             }
             let chunk = chunk?;
             job.note_rows_out(chunk.rows);
-            pile.push(&job, chunk)?;
+            gathered.push(&job, chunk)?;
         }
-        if parked.is_empty() {
-            return finish(pile.take(&job)?).map(only);
+        if spilled.is_empty() {
+            return finish(gathered.take(&job)?).map(only);
         }
-        parked.push(park(pile.take(&job)?)?);
+        spilled.push(spill(gathered.take(&job)?)?);
         let job = job.clone();
-        Ok(stages_over(&wanted, parked.into_iter().map(move |rows| rows.upload(&job))))
+        Ok(stages_over(&wanted, spilled.into_iter().map(move |rows| rows.upload(&job))))
     }
 }
 

@@ -1,12 +1,4 @@
-//! Rows that an operator gathers: on the device while they fit, and in host memory after that.
-
-mod parked;
-mod partitions;
-
-pub use parked::Parked;
-pub use partitions::{Partition, Partitions};
-
-use itertools::Itertools;
+//! Rows that an operator gathers on the device.
 
 use crate::error::invalid;
 use crate::tuning::{INDEX_BYTES_PER_ROW, SMALL_CHUNK_BYTES, SMALL_CHUNKS};
@@ -14,25 +6,25 @@ use crate::{Chunk, Column, Job, Result};
 
 /// The device memory that it takes to index, group or sort rows: they themselves, their copy in
 /// one piece, what is made of that, and a hash table or sort keys.
-fn footprint(rows: usize, bytes: usize) -> usize {
+pub fn footprint(rows: usize, bytes: usize) -> usize {
     3 * bytes + INDEX_BYTES_PER_ROW * rows
 }
 
 /// Chunks on the device that will be used as one.
 #[derive(Debug, Default)]
-pub struct Pile(Vec<Chunk>);
+pub struct ChunkList(Vec<Chunk>);
 
-impl Pile {
+impl ChunkList {
     pub fn of(job: &Job, chunks: impl IntoIterator<Item = Result<Chunk>>) -> Result<Self> {
-        let mut pile = Self::default();
-        chunks.into_iter().try_for_each(|chunk| pile.push(job, chunk?))?;
-        Ok(pile)
+        let mut gathered = Self::default();
+        chunks.into_iter().try_for_each(|chunk| gathered.push(job, chunk?))?;
+        Ok(gathered)
     }
 
-    /// A chunk's strings keep the heap of their whole source alive. That costs nothing for a lone
-    /// chunk of modest size, so only then are they left where they are.
+    /// Adds `chunk`. Its strings would keep the heap of their whole source alive, so they are copied to a
+    /// heap of their own, unless it is the only chunk and is of modest size.
     pub fn push(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
-        // An empty chunk's domains would only widen the result's: one is kept just while it is alone.
+        // An empty chunk's domains would only widen the result's: it is kept only while there is no other.
         self.0.retain(|earlier| earlier.rows > 0);
         if chunk.rows == 0 && !self.0.is_empty() {
             return Ok(());
@@ -77,33 +69,4 @@ impl Pile {
         let columns = (0..chunks[0].columns.len()).map(concat).collect::<Result<_>>()?;
         Chunk::new(chunks.iter().map(Chunk::rows).sum(), columns)
     }
-
-    /// Moves all the rows, if there are any, to `partitions`.
-    pub fn spill(&mut self, job: &Job, partitions: &mut Partitions) -> Result<()> {
-        match self.0.is_empty() {
-            true => Ok(()),
-            false => partitions.add(job, self.take(job)?),
-        }
-    }
-}
-
-/// `chunks`, joined until each fills much of the room. Partitioning makes chunks small, and without
-/// this each further join would make them smaller still.
-fn coalesced<C: Iterator<Item = Result<Chunk>>>(
-    job: &Job,
-    chunks: C,
-) -> impl Iterator<Item = Result<Chunk>> + use<C> {
-    let job = job.clone();
-    chunks.fuse().batching(move |chunks| {
-        let mut fill = || {
-            let mut pile = Pile::default();
-            while pile.footprint() <= job.spilling_quota() / 2
-                && let Some(chunk) = chunks.next()
-            {
-                pile.push(&job, chunk?)?;
-            }
-            (!pile.0.is_empty()).then(|| pile.take(&job)).transpose()
-        };
-        fill().transpose()
-    })
 }

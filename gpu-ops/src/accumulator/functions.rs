@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType::{self, Decimal128, Duration, Float64, Int64, UInt32, UInt64};
 use arrow::error::ArrowError;
 
-use super::{Accumulator, Grouping};
+use super::{Accumulator, Accumulators};
 use crate::column::Range;
 use crate::column::types::native_range;
 use crate::column::types::{decimal_digits, decimal_like, exact_number};
@@ -11,7 +11,7 @@ use crate::error::unsupported;
 use crate::expr::WHOLE;
 use crate::{Arithmetic, Bitwise, Comparison, Expr, HostFunction, Result};
 
-/// Decimals of up to this many digits leave room in 128 bits for a sum of 10^12, with four digits more.
+/// Decimals of up to this many digits leave space in 128 bits for a sum of 10^12, with four digits more.
 const SUMMED_DIGITS: u8 = 22;
 
 /// Longer ones are summed as their multiples of this and their remainders.
@@ -53,7 +53,7 @@ pub enum Aggregate {
 }
 
 impl Aggregate {
-    pub(super) fn argument_mut(&mut self) -> Option<&mut Expr> {
+    pub(crate) fn argument_mut(&mut self) -> Option<&mut Expr> {
         match self {
             Self::CountRows => None,
             Self::Count(value)
@@ -71,8 +71,8 @@ impl Aggregate {
     }
 }
 
-impl Grouping {
-    /// Adds an aggregate, and returns its value as an expression over the groups.
+impl Accumulators {
+    /// Adds an aggregate, and returns its value as an expression over the accumulators.
     pub fn aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
         match aggregate {
             Aggregate::CountRows => self.accumulate(Accumulator::Count(None), &Int64),
@@ -94,8 +94,10 @@ impl Grouping {
             Aggregate::Bits(op, value) => self.bits(op, &value),
             Aggregate::Variance(value) => self.variance(&value, 1),
             Aggregate::PopulationVariance(value) => self.variance(&value, 0),
-            Aggregate::Median(value) => self.median(&value),
-            Aggregate::Percentile(value, fraction) => self.percentile(&value, fraction),
+            // These need sorted rows, which only a grouping can arrange.
+            Aggregate::Median(_) | Aggregate::Percentile(..) => {
+                Err(unsupported!("a median or percentile of a window has no kernel"))
+            }
         }
     }
 
@@ -145,17 +147,18 @@ impl Grouping {
                 value.wrapped(&Decimal128(38, 0))?
             };
             let mean = sum(value)?.times(factor)?.divided(&count)?.0.within(bounds, to)?;
-            return match decimal_digits(to)
+            return if decimal_digits(to)
                 .is_some_and(|(digits, _)| digits - precision >= (new_scale - scale) as u8)
             {
-                true => Ok(mean),
-                false => or_overflow(&mean, &count),
+                Ok(mean)
+            } else {
+                or_overflow(&mean, &count)
             };
         }
         // Long division, of a sum that is kept as two.
         let (high, low) = value.divided(&Expr::whole(LOW_PART))?;
-        let (high, carried) = sum(high)?.divided(&count)?;
-        let (low, rest) = carried.times(LOW_PART)?.plus(sum(low)?)?.divided(&count)?;
+        let (high, remainder) = sum(high)?.divided(&count)?;
+        let (low, rest) = remainder.times(LOW_PART)?.plus(sum(low)?)?.divided(&count)?;
         let whole = high.times(LOW_PART)?.plus(low)?;
         // The rest must have the sign of the whole, for the fraction to be cut toward zero.
         let is_opposed = |a: &Expr, b: &Expr| a.is_below(0)?.and(&Expr::whole(0).is_below(b)?);
