@@ -41,6 +41,10 @@ pub enum Error {
     #[error("{0}")]
     Source(String),
 
+    /// A file is damaged. The message names it.
+    #[error("{0}")]
+    Damaged(String),
+
     /// A kernel is in neither cache, and the job [may not compile](crate::Job::allow_compiling) it.
     #[error("its kernels have not been compiled yet")]
     NotCompiled,

@@ -13,7 +13,7 @@ use crate::results::{assert_contains, lines, prepare, run, try_run};
 use crate::runtimes::{device_of, eventually, isolated, options_of};
 
 const TABLE: &str = "CREATE TABLE t AS SELECT value AS id, value * 7919 % 20011 * 1000003 AS k, \
-    's' || value % 9000 AS s FROM range(40000)";
+    's' || (value % 9000) AS s FROM range(40000)";
 
 const QUERIES: [&str; 4] = [
     "SELECT count(*), sum(a.id * b.id) FROM t a JOIN t b ON a.k = b.k",

@@ -62,10 +62,7 @@ async fn sweep(session: &Session, sql: &str, answer: &[String]) {
 
         // With the cache, the device is lost for good; without, it fails once.
         for call in 0..calls {
-            lanesql::Device::best()
-                .unwrap()
-                .faults()
-                .fail_calls(call..if cache { usize::MAX } else { call + 1 });
+            device.faults().fail_calls(call..if cache { usize::MAX } else { call + 1 });
             let (rows, placement) = try_run(session, sql)
                 .await
                 .unwrap_or_else(|error| panic!("call {call} of {sql}: {error}"));

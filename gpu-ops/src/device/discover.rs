@@ -62,12 +62,17 @@ pub struct DeviceInfo {
 /// The oldest OpenCL C that the kernels compile in.
 const OLDEST_LANGUAGE: (u32, u32) = (1, 2);
 
+/// Whether the library through which OpenCL's drivers are found is installed.
+pub(super) fn has_loader() -> bool {
+    !matches!(get_platforms(), Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)))
+}
+
 /// The usable devices in the drivers' order, or why there are none. `skipped` gets the reason for each other.
 pub(super) fn discover(skipped: &mut Vec<String>) -> Result<Vec<(Device, DeviceInfo)>, String> {
-    let platforms = get_platforms().or_else(|error| match error.0 {
-        DLOPEN_RUNTIME_LOAD_FAILED => Err("the OpenCL loader is not installed".to_owned()),
-        _ => Ok(Vec::new()),
-    })?;
+    if !has_loader() {
+        return Err("the OpenCL loader is not installed".to_owned());
+    }
+    let platforms = get_platforms().unwrap_or_default();
     let mut found = Vec::new();
     // One broken driver must not hide another's devices.
     for platform in platforms {

@@ -37,6 +37,7 @@ struct Listing {
     devices: Result<Vec<Device>, String>,
     /// Why each device that is not among those was skipped.
     skipped: Vec<String>,
+    has_loader: bool,
 }
 
 fn list_devices() -> Listing {
@@ -51,7 +52,7 @@ fn list_devices() -> Listing {
         opening: Opening::new(id, info, listing_time),
     };
     let devices = found.map(|found| found.into_iter().enumerate().map(handle).collect());
-    Listing { devices, skipped }
+    Listing { devices, skipped, has_loader: discover::has_loader() }
 }
 
 /// The rest of a device's memory is for the driver, and for a display if there is one.
@@ -127,6 +128,11 @@ impl Device {
     /// The name of each device that cannot be used, with the reason.
     pub fn skipped() -> &'static [String] {
         &LISTING.get_or_init(list_devices).skipped
+    }
+
+    /// Whether the OpenCL loader is installed, without which no driver can be found.
+    pub fn has_loader() -> bool {
+        LISTING.get_or_init(list_devices).has_loader
     }
 
     /// The GPU with the most memory of its own or, without a GPU, any other device.

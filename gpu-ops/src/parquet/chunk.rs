@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use arrow::datatypes::DataType;
-use arrow::error::ArrowError;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::schema::types::ColumnDescPtr;
@@ -128,7 +127,7 @@ impl ColumnChunk {
 
     pub(super) fn damaged(&self, why: impl Display) -> Error {
         let (file, column) = (&self.file_name, self.column.name());
-        ArrowError::ParquetError(format!("cannot read column {column} of {file}: {why}")).into()
+        Error::Damaged(format!("cannot read column {column} of {file}: {why}"))
     }
 }
 

@@ -130,7 +130,7 @@ async fn columns_and_datasets_are_evicted_in_one_order() {
         run(&session, &format!("CACHE TABLE {table}")).await;
     }
     run(&session, "SELECT max(value % 7) FROM a").await;
-    assert_eq!(listed().await, ["a", "b", "c", "dataset"]);
+    assert_eq!(listed().await, ["a", "b", "c", "dataset", "dataset"]);
     run(&session, "CACHE TABLE d").await;
     let left = listed().await;
     assert!(

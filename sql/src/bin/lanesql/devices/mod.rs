@@ -22,8 +22,10 @@ pub async fn run(calibrate: bool) -> Result<()> {
     if let Err(why) = GpuOptions::default().device() {
         let why = why.message();
         note!("No GPU, so queries run on the CPU: {why}.");
-        let has_loader = !why.contains("loader is not installed");
-        diagnosis::Machine::here().advice(has_loader).iter().for_each(|step| note!("{step}"));
+        diagnosis::Machine::here()
+            .advice(Device::has_loader())
+            .iter()
+            .for_each(|step| note!("{step}"));
     }
 
     // Without a GPU, this is whichever device `force` mode would take.
