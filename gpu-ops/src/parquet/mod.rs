@@ -24,7 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A file is not trusted. Damage is an [`Error::Arrow`](crate::Error::Arrow) that names it. What is
+//! A file is not trusted. Damage is an [`Error::Damaged`](crate::Error::Damaged) that names it. What is
 //! sound but not covered is [`Error::Unsupported`](crate::Error::Unsupported), for another reader.
 
 mod byte_arrays;

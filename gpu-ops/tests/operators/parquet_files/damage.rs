@@ -73,7 +73,7 @@ fn is_refused(job: &Job, file: &File) -> bool {
     let decoded = match file.decode(job, 0) {
         Ok(column) => column.to_arrow(job).unwrap(),
         Err(Error::Unsupported(_)) => return true,
-        Err(error @ Error::Arrow(_)) if error.to_string().contains(NAME) => return true,
+        Err(error @ Error::Damaged(_)) if error.to_string().contains(NAME) => return true,
         Err(error) => panic!("{error}"),
     };
     decoded.to_data().validate_full().unwrap();
