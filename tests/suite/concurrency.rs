@@ -57,7 +57,7 @@ async fn many_clients_in_little_memory_get_right_answers_from_the_same_kernels()
                     let (rows, compiled) =
                         measured(&session, QUERIES[query], "programs_compiled").await;
                     assert!(rows == answers[query], "{}", QUERIES[query]);
-                    assert_eq!(compiled, 0, "{}", QUERIES[query]);
+                    assert_eq!(compiled, 0, "{} under {limit}", QUERIES[query]);
                     assert!(device_of(&session).memory_used() <= limit);
                 }
             })

@@ -38,6 +38,7 @@ mod ordered;
 mod origin;
 mod plain;
 mod range;
+mod record;
 mod rows;
 mod sinks;
 mod sources;

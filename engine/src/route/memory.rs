@@ -4,6 +4,7 @@
 //! makes the same choices, and needs the same kernels, however busy the device is.
 
 use super::InputFacts;
+use crate::runtime::Record;
 
 /// A first run reserves this much for each row that it scans, beside its columns: enough to join,
 /// group or sort them all if they are narrow.
@@ -28,14 +29,18 @@ pub struct MemoryNeeds {
 }
 
 impl MemoryNeeds {
-    /// `seen` is the most that a run has asked for, if there has been one.
-    pub(super) fn new(inputs: &[InputFacts], seen: Option<usize>) -> Self {
+    /// `is_resident` says whether all of its inputs are on the device.
+    pub(super) fn new(inputs: &[InputFacts], record: &Record, is_resident: bool) -> Self {
         let need =
             |input: &InputFacts| 2.0 * input.scan.encoded_bytes() + BYTES_PER_ROW * input.scan.rows;
         let (all, largest) =
-            (inputs.iter().map(need).sum(), inputs.iter().map(need).fold(0.0, f64::max));
+            (inputs.iter().map(need).sum::<f64>(), inputs.iter().map(need).fold(0.0, f64::max));
+        // A run that loads its inputs needs far more than one that finds them, so each kind has its own figure.
+        let seen = |is_resident| record.runs(is_resident).memory.map(|bytes| bytes as f64 * MARGIN);
+        let reservation =
+            seen(is_resident).unwrap_or_else(|| seen(!is_resident).unwrap_or(0.0).max(all));
         Self {
-            reservation: seen.map_or(all, |bytes| bytes as f64 * MARGIN) as usize,
+            reservation: reservation as usize,
             // The largest input streams past the others.
             for_overlap: ((all - largest) * MARGIN_FOR_OVERLAP) as usize,
         }

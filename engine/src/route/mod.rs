@@ -66,13 +66,12 @@ impl Route {
             facts.work.results = (rows * facts.width) as f64;
         }
         let model = Model::new(&facts);
-        let runs = |is_resident| if is_resident { record.resident } else { record.streamed };
 
         let cpu = record.cpu.or(model.cpu);
         // Where a size is a guess, the CPU's time shows how far off it was.
         let has_guess = facts.inputs.iter().any(|input| input.scan.is_guess);
         let scale = if has_guess { cpu / model.cpu } else { 1.0 };
-        let seen = runs(model.can_be_resident).times;
+        let seen = record.runs(model.can_be_resident).times;
         let optimism = if seen.count() == 0 && record.cpu.count() > 0 { OPTIMISM } else { 1.0 };
         let hot = seen.or(model.hot * scale * optimism);
         let times = Times {
@@ -86,7 +85,7 @@ impl Route {
             compiled: record.compiled,
             can_restart,
         };
-        let memory = MemoryNeeds::new(&facts.inputs, runs(model.is_resident).memory);
+        let memory = MemoryNeeds::new(&facts.inputs, &record, model.is_resident);
         Self { times, memory, model, threads }
     }
 

@@ -31,6 +31,12 @@ pub struct Record {
     pub is_warming_up: bool,
 }
 
+impl Record {
+    pub fn runs(&self, are_resident: bool) -> DeviceRuns {
+        if are_resident { self.resident } else { self.streamed }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default)]
 pub struct DeviceRuns {
     pub times: Recent,

@@ -6,7 +6,6 @@ mod function;
 mod many;
 mod maybe;
 mod number;
-mod record;
 mod text;
 mod time;
 mod trace;
