@@ -1,4 +1,4 @@
-//! Compares an answer with stock DataFusion's, as far as a match is owed.
+//! Compares an answer with stock DataFusion's, as far as the two must match.
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
@@ -55,14 +55,14 @@ impl Expected {
         if types != owed_types {
             return Some(format!("the types are {types:?}, not {owed_types:?}"));
         }
-        let (rows, owed) = (self.comparable(answer), self.comparable(&self.rows));
-        let owed_count = owed.len().min(self.limit.unwrap_or(usize::MAX));
-        let counts = (rows.len() != owed_count)
-            .then(|| format!("there are {} rows, not {owed_count}", rows.len()));
+        let (rows, wanted) = (self.comparable(answer), self.comparable(&self.rows));
+        let wanted_count = wanted.len().min(self.limit.unwrap_or(usize::MAX));
+        let counts = (rows.len() != wanted_count)
+            .then(|| format!("there are {} rows, not {wanted_count}", rows.len()));
         let in_run = |run: &Range<usize>| {
             let rows = rows.get(run.start..run.end.min(rows.len()))?;
-            let (surplus, missing) = self.unmatched(rows, &owed[run.clone()]);
-            let is_cut = run.end > owed_count;
+            let (surplus, missing) = self.unmatched(rows, &wanted[run.clone()]);
+            let is_cut = run.end > wanted_count;
             (!surplus.is_empty() || !is_cut && !missing.is_empty()).then(|| {
                 format!("in rows {run:?}, surplus: {}\nmissing: {}", few(surplus), few(missing))
             })
@@ -72,9 +72,9 @@ impl Expected {
     }
 
     /// What is left of each side once equal rows have been paired.
-    fn unmatched<'a>(&self, rows: &'a [Row], owed: &'a [Row]) -> (Vec<&'a Row>, Vec<&'a Row>) {
+    fn unmatched<'a>(&self, rows: &'a [Row], wanted: &'a [Row]) -> (Vec<&'a Row>, Vec<&'a Row>) {
         let mut left: HashMap<_, VecDeque<_>> = HashMap::new();
-        for row in by_floats(owed) {
+        for row in by_floats(wanted) {
             left.entry(&row.exact).or_default().push_back(row);
         }
         let mut surplus = Vec::new();

@@ -62,32 +62,32 @@ async fn check(script: &str) {
 
     let mut differences = Vec::new();
     for sql in statements(script) {
-        let mut compare = |layout: &str, answer: Answer, owed: &Answer| {
+        let mut compare = |layout: &str, answer: Answer, wanted: &Answer| {
             let difference = match sql.lines().find_map(|line| line.strip_prefix("-- error: ")) {
-                Some(message) => [&answer, owed]
+                Some(message) => [&answer, wanted]
                     .into_iter()
                     .find(|outcome| !outcome.as_ref().is_err_and(|error| error.contains(message)))
                     .map(|outcome| format!("{outcome:?}")),
-                None => difference(answer, owed),
+                None => difference(answer, wanted),
             };
             differences.extend(difference.map(|how| format!("{sql}\n  {layout}: {how}")));
         };
-        let owed = answer(sql, stock.sql(sql).await, false).await;
-        compare("with_gpu", answer(sql, with_gpu.sql(sql).await, true).await, &owed);
-        let owed = answer(sql, cpu.sql(sql).await, false).await;
+        let wanted = answer(sql, stock.sql(sql).await, false).await;
+        compare("with_gpu", answer(sql, with_gpu.sql(sql).await, true).await, &wanted);
+        let wanted = answer(sql, cpu.sql(sql).await, false).await;
         for (layout, session) in &sessions {
-            compare(layout, answer(sql, session.sql(sql).await, true).await, &owed);
+            compare(layout, answer(sql, session.sql(sql).await, true).await, &wanted);
         }
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 /// Some of the queries overflow, which wraps in DataFusion and is an error in a session.
-pub fn difference(answer: Answer, owed: &Answer) -> Option<String> {
+pub fn difference(answer: Answer, wanted: &Answer) -> Option<String> {
     let overflows = |error: &str| error.contains("Arithmetic overflow");
-    match (answer, owed) {
-        (Ok(rows), Ok(owed)) => first_difference(&rows, owed),
-        (Err(error), Err(owed)) if overflows(&error) && overflows(owed) => None,
+    match (answer, wanted) {
+        (Ok(rows), Ok(wanted)) => first_difference(&rows, wanted),
+        (Err(error), Err(wanted)) if overflows(&error) && overflows(wanted) => None,
         (Err(error), _) => Some(error),
         (_, Err(error)) => Some(format!("the reference fails: {error}")),
     }

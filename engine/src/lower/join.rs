@@ -1,4 +1,4 @@
-//! Joins. Adjacent inner joins are flattened into a graph, for shaping to order.
+//! Joins. Adjacent inner joins are flattened into a graph, which is ordered later.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{JoinSide, JoinType, NullEquality};

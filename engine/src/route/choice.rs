@@ -26,7 +26,7 @@ const COLUMN_DOUBT: f64 = 10.0;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Times {
     pub cpu: f64,
-    /// Whether `cpu` comes from runs of this shape rather than from the model.
+    /// Whether `cpu` comes from runs of this fragment rather than from the model.
     pub cpu_is_seen: bool,
     /// Whether the CPU might skip most of the input, by the statistics of its files.
     pub cpu_may_skip: bool,

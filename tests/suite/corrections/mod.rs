@@ -26,17 +26,17 @@ async fn mistakes(
             Ok(rows) => rows.map(|rows| lines(&rows)).map_err(|error| error.to_string()),
             Err(_) => Err("it panics".to_owned()),
         };
-        let owed = |kind| sql.lines().find_map(|line| line.strip_prefix(kind));
-        let is_right = match (answer.clone(), owed("-- rows: "), owed("-- error: ")) {
+        let wanted = |kind| sql.lines().find_map(|line| line.strip_prefix(kind));
+        let is_right = match (answer.clone(), wanted("-- rows: "), wanted("-- error: ")) {
             (Err(error), _, message) => {
                 message.is_some_and(|text| error.to_lowercase().contains(&text.to_lowercase()))
             }
             (Ok(rows), Some("none"), _) => rows.is_empty(),
-            (Ok(mut rows), Some(owed), _) => {
+            (Ok(mut rows), Some(wanted), _) => {
                 if !is_ordered(sql) {
                     rows.sort();
                 }
-                rows.join(", ") == owed
+                rows.join(", ") == wanted
             }
             (Ok(_), None, message) => message.is_none(),
         };

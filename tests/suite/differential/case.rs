@@ -32,7 +32,7 @@ pub enum Outcome {
 /// How many queries are drawn in search of one that the CPU can run and that has rows.
 const MOST_DRAWS: usize = 5;
 
-/// The rows or the error that are owed, or why neither is.
+/// The rows or the error that are wanted, or why neither is.
 type Reference = Result<Result<RecordBatch>, String>;
 
 pub struct Case {
@@ -164,20 +164,20 @@ impl Case {
     fn difference(
         &self,
         result: &Result<RecordBatch>,
-        owed: &Result<RecordBatch>,
+        wanted: &Result<RecordBatch>,
     ) -> Option<String> {
-        match (result, owed) {
-            (Ok(rows), Ok(owed)) => self.expected(owed).first_difference(rows),
+        match (result, wanted) {
+            (Ok(rows), Ok(wanted)) => self.expected(wanted).first_difference(rows),
             (Ok(_), Err(error)) => Some(format!("it should fail: {error}")),
-            (Err(error), Err(owed)) if self.fails_alike(error, owed) => None,
+            (Err(error), Err(wanted)) if self.fails_alike(error, wanted) => None,
             (Err(error), _) => Some(format!("it fails: {error}")),
         }
     }
 
     /// If a query can fail in two ways, either may come first.
-    fn fails_alike(&self, error: &lanesql::Error, owed: &lanesql::Error) -> bool {
+    fn fails_alike(&self, error: &lanesql::Error, wanted: &lanesql::Error) -> bool {
         kind(error)
-            .is_some_and(|own| Some(own) == kind(owed) || own.has_a_cause_in(&self.query.sql))
+            .is_some_and(|own| Some(own) == kind(wanted) || own.has_a_cause_in(&self.query.sql))
     }
 
     fn expected(&self, rows: &RecordBatch) -> Expected {

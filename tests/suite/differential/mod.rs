@@ -1,7 +1,7 @@
 //! Random queries over random tables give the same answers and kinds of error on the device, cached and
 //! streamed, as on the CPU. The CPU's are compared with DuckDB's in [`oracle`](crate::oracle).
 //!
-//! A seed decides the tables, the query and the settings. Where no match is owed, the generator
+//! A seed decides the tables, the query and the settings. Where the answers may differ, the generator
 //! avoids the case or gives that column a tolerance, and says why at that place.
 //!
 //! | Variable | Chooses | Default |

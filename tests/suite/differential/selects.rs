@@ -72,7 +72,7 @@ impl Generator<'_> {
         if self.dice.percent(40) { self.sorted(select, is_last) } else { select }
     }
 
-    /// Every plan evaluates its items for just the rows that pass the filter, so an error is owed.
+    /// Every plan evaluates its items for just the rows that pass the filter, so an error is required.
     fn fallible(&self) -> Select {
         let from = self.table();
         let scope = Scope { may_fail: true, depth: 2, ..self.scope(&from.columns) };

@@ -72,9 +72,9 @@ impl Case {
     pub fn draw(&self, dice: &Dice, duckdb: &mut DuckDb) -> (Statement, Answer) {
         loop {
             let statement = Statement::random(dice);
-            let owed = self.answer_of(duckdb, &statement);
-            if !owed.as_ref().is_ok_and(|rows| rows.num_rows() == 0) || dice.percent(30) {
-                return (statement, owed);
+            let expected = self.answer_of(duckdb, &statement);
+            if !expected.as_ref().is_ok_and(|rows| rows.num_rows() == 0) || dice.percent(30) {
+                return (statement, expected);
             }
         }
     }
@@ -93,10 +93,10 @@ impl Case {
     pub async fn compare(
         &self,
         statement: &Statement,
-        owed: &Answer,
+        expected: &Answer,
         duckdb: &mut DuckDb,
     ) -> Result<Agreement, String> {
-        let mut agreement = match owed {
+        let mut agreement = match expected {
             Ok(rows) if rows.num_rows() == 0 => Agreement::NoRows,
             Ok(_) => Agreement::Rows,
             Err(error) if let Some(kind) = Failure::of(error) => Agreement::Error(kind),
@@ -110,7 +110,7 @@ impl Case {
                 rows_of(session, &statement.query).await
             };
             let answer = answer.await;
-            let Some(found) = difference(&answer, owed, statement.is_ordered) else { continue };
+            let Some(found) = difference(&answer, expected, statement.is_ordered) else { continue };
             duckdb.execute("PRAGMA disable_optimizer").unwrap();
             let unoptimized = self.answer_of(duckdb, statement);
             duckdb.execute("PRAGMA enable_optimizer").unwrap();
@@ -143,12 +143,12 @@ async fn rows_of(session: &Session, sql: &str) -> Answer {
     rows.map_err(|error| error.to_string())
 }
 
-fn difference(answer: &Answer, owed: &Answer, is_ordered: bool) -> Option<String> {
-    match (answer, owed) {
-        (Ok(rows), Ok(owed)) => difference_in_rows(rows, owed, is_ordered),
+fn difference(answer: &Answer, expected: &Answer, is_ordered: bool) -> Option<String> {
+    match (answer, expected) {
+        (Ok(rows), Ok(expected)) => difference_in_rows(rows, expected, is_ordered),
         (Ok(_), Err(error)) => Some(format!("it should fail: {error}")),
-        (Err(error), Err(owed))
-            if Failure::of(error).is_some_and(|kind| Some(kind) == Failure::of(owed)) =>
+        (Err(error), Err(expected))
+            if Failure::of(error).is_some_and(|kind| Some(kind) == Failure::of(expected)) =>
         {
             None
         }
@@ -156,36 +156,41 @@ fn difference(answer: &Answer, owed: &Answer, is_ordered: bool) -> Option<String
     }
 }
 
-fn difference_in_rows(rows: &RecordBatch, owed: &RecordBatch, is_ordered: bool) -> Option<String> {
-    if rows.num_columns() != owed.num_columns() {
+fn difference_in_rows(
+    rows: &RecordBatch,
+    expected: &RecordBatch,
+    is_ordered: bool,
+) -> Option<String> {
+    if rows.num_columns() != expected.num_columns() {
         return Some(format!(
             "there are {} columns, not {}",
             rows.num_columns(),
-            owed.num_columns()
+            expected.num_columns()
         ));
     }
-    let pairs = rows.columns().iter().zip(owed.columns());
-    let types =
-        Vec::from_iter(pairs.map(|(ours, owed)| common_type(ours.data_type(), owed.data_type())));
-    let [rows, owed] = [rows, owed].map(|rows| {
+    let pairs = rows.columns().iter().zip(expected.columns());
+    let types = Vec::from_iter(
+        pairs.map(|(ours, expected)| common_type(ours.data_type(), expected.data_type())),
+    );
+    let [rows, expected] = [rows, expected].map(|rows| {
         let columns = rows.columns().iter().zip(&types).map(|(column, to)| {
             ("", to.as_ref().map_or(column.clone(), |to| cast(column, to).unwrap()))
         });
         RecordBatch::try_from_iter(columns).unwrap()
     });
-    let (count, close) = (owed.num_rows(), Tolerance { relative: 1e-12, absolute: 0.0 });
+    let (count, close) = (expected.num_rows(), Tolerance { relative: 1e-12, absolute: 0.0 });
     let run = if is_ordered { 1 } else { count.max(1) };
     let ties = (0..count.max(1)).step_by(run).map(|row| row..count.min(row + run)).collect();
     let tolerances =
         types.iter().map(|of| (*of == Some(DataType::Float64)).then_some(close)).collect();
-    Expected { rows: owed, ties, limit: None, tolerances }.first_difference(&rows)
+    Expected { rows: expected, ties, limit: None, tolerances }.first_difference(&rows)
 }
 
 /// The dialects give numbers, texts and times different widths. None where they are not of a kind.
-fn common_type(ours: &DataType, owed: &DataType) -> Option<DataType> {
-    match (ours, owed) {
-        _ if ours.is_integer() && owed.is_integer() => Some(DataType::Int64),
-        _ if ours.is_numeric() && owed.is_numeric() => Some(DataType::Float64),
+fn common_type(ours: &DataType, expected: &DataType) -> Option<DataType> {
+    match (ours, expected) {
+        _ if ours.is_integer() && expected.is_integer() => Some(DataType::Int64),
+        _ if ours.is_numeric() && expected.is_numeric() => Some(DataType::Float64),
         (DataType::Timestamp(_, zone), DataType::Timestamp(_, other))
             if zone.is_some() == other.is_some() =>
         {

@@ -68,8 +68,8 @@ async fn run(seed: u64, mode: Mode, duckdb: &mut DuckDb) -> Vec<Option<Agreement
     let case = Case::new(&dice, mode, duckdb).await;
     let mut outcomes = Vec::new();
     for _ in 0..QUERIES_PER_SEED {
-        let (statement, owed) = case.draw(&dice, duckdb);
-        let outcome = case.compare(&statement, &owed, duckdb).await;
+        let (statement, expected) = case.draw(&dice, duckdb);
+        let outcome = case.compare(&statement, &expected, duckdb).await;
         if let Err(difference) = &outcome {
             println!(
                 "-- seed {seed}\n{};\n-- differs:\n{statement}\n/* {difference} */\n",

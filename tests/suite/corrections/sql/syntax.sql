@@ -7,7 +7,7 @@ SELECT 1_000_000 + 1;
 SELECT y FROM a WHERE x IS DISTINCT FROM 2 AND y < 5;
 
 -- rows: n1|3x|n7|-1-1|a5d|3y
-SELECT 'n' || 7 % 3, 1 + 2 || 'x', 'n' || 2 * 3 + 1, 1 - 2 || 3 - 4, 'a' || 2 + 3 || 'd', (1 + 2) || 'y';
+SELECT 'n' || 7 % 3, 1 + 2 || 'x', 'n' || 2 * 3 + 1, 1 - 2 || '' || 3 - 4, 'a' || 2 + 3 || 'd', (1 + 2) || 'y';
 
 -- rows: true|false|true
 SELECT 'abc' SIMILAR TO 'a%', 'abc' SIMILAR TO 'b', 'a.c' SIMILAR TO '(a|b)._';
