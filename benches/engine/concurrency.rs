@@ -18,8 +18,18 @@ use rand::seq::SliceRandom;
 use crate::Result;
 use crate::workload::{register_tpch, tpch_query};
 
-const LONG_SORT: &str = "SELECT l_orderkey, l_partkey, l_extendedprice FROM lineitem \
-    ORDER BY l_extendedprice, l_partkey, l_orderkey";
+/// The first spends most of its time on its result, and the second keeps the device busy.
+const LONG_SORTS: [(&str, &str); 2] = [
+    (
+        "a sort of lineitem",
+        "SELECT l_orderkey, l_partkey FROM lineitem ORDER BY l_extendedprice, 2, 1",
+    ),
+    (
+        "that sort with one row as its result",
+        "SELECT max(l_orderkey + n) FROM (SELECT l_orderkey, \
+        row_number() OVER (ORDER BY l_extendedprice, l_partkey, l_orderkey) AS n FROM lineitem)",
+    ),
+];
 const SMALL_QUERY: &str = "SELECT s_nationkey, sum(s_acctbal) FROM supplier GROUP BY 1";
 
 #[derive(Args)]
@@ -50,7 +60,6 @@ struct Sample {
     latency: f64,
     planning: f64,
     admission: f64,
-    kernels: f64,
     programs_compiled: usize,
 }
 
@@ -65,9 +74,9 @@ pub async fn run(options: &Options, dir: &Path) -> Result<()> {
     let time = Duration::from_secs_f64(options.seconds);
 
     println!(
-        "| Clients | Queries/s | Median ms | p99 ms | Planning ms | Admission ms | Kernels ms | Compiled |"
+        "| Clients | Queries/s | Median ms | p99 ms | Planning ms | Admission ms | Compiled |"
     );
-    println!("|--:|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|--:|--:|--:|--:|--:|--:|--:|");
     for &count in &options.clients {
         let start = Instant::now();
         let clients = (0..count).map(|seed| {
@@ -83,12 +92,11 @@ pub async fn run(options: &Options, dir: &Path) -> Result<()> {
         let mean =
             |of: fn(&Sample) -> f64| samples.iter().map(of).sum::<f64>() / samples.len() as f64;
         println!(
-            "| {count} | {rate:.0} | {:.1} | {:.1} | {:.1} | {:.1} | {:.1} | {} |",
+            "| {count} | {rate:.0} | {:.1} | {:.1} | {:.1} | {:.1} | {} |",
             percentile(&samples, 50),
             percentile(&samples, 99),
             mean(|sample| sample.planning),
             mean(|sample| sample.admission),
-            mean(|sample| sample.kernels),
             samples.iter().map(|sample| sample.programs_compiled).sum::<usize>(),
         );
     }
@@ -97,11 +105,8 @@ pub async fn run(options: &Options, dir: &Path) -> Result<()> {
     let small = vec![made_hot(&session, SMALL_QUERY.to_owned()).await?];
     let alone = client(session.clone(), small.clone(), time / 4).await?;
     println!("| alone | {:.2} | |", percentile(&alone, 50));
-    // Skipping the rows leaves the device nothing to do but sort.
-    let rows = measure(&session, LONG_SORT).await?.rows;
-    let skipped = format!("SELECT * FROM ({LONG_SORT} OFFSET {})", rows - 10);
-    for (name, sort) in [("a sort", LONG_SORT.to_owned()), ("a sort that returns 10 rows", skipped)]
-    {
+    for (name, sort) in LONG_SORTS {
+        let sort = sort.to_owned();
         let sort =
             tokio::spawn(client(session.clone(), vec![made_hot(&session, sort).await?], time / 2));
         let beside = client(session.clone(), small.clone(), time / 2).await?;
@@ -142,10 +147,9 @@ async fn measure(session: &Session, sql: &str) -> lanesql::Result<Sample> {
     let batches = execute_stream(plan.clone(), context)?;
     let rows = batches.try_fold(0, async |rows, batch| Ok(rows + batch.num_rows())).await?;
     let latency = start.elapsed().as_secs_f64() * 1e3;
-    let [admission, kernels] =
-        ["admission_time", "kernel_time"].map(|name| total(&plan, name) as f64 / 1e6);
+    let admission = total(&plan, "admission_time") as f64 / 1e6;
     let programs_compiled = total(&plan, "programs_compiled");
-    Ok(Sample { rows, latency, planning, admission, kernels, programs_compiled })
+    Ok(Sample { rows, latency, planning, admission, programs_compiled })
 }
 
 fn percentile(samples: &[Sample], percent: usize) -> f64 {

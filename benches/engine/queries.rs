@@ -7,8 +7,9 @@ use std::time::Instant;
 
 use arrow::ipc::writer::FileWriter;
 use clap::Args;
-use datafusion::physical_plan::{ExecutionPlan, collect};
+use datafusion::physical_plan::collect;
 use lanesql::Session;
+use lanesql_engine::plans::{Plan, total};
 use serde_json::{Value, json};
 
 use crate::workload::register_folder;
@@ -51,8 +52,7 @@ pub async fn run(options: &Options) -> Result<()> {
 
 async fn measure(session: &Session, file: &Path, runs: u32) -> Result<Value> {
     let sql = std::fs::read_to_string(file)?;
-    let (mut totals, mut plannings, mut kernels) = (Vec::new(), Vec::new(), Vec::new());
-    let mut compile_ms = 0.0;
+    let (mut totals, mut plannings, mut compile_ms) = (Vec::new(), Vec::new(), 0.0);
     for run in 0..=runs {
         let start = Instant::now();
         let rows = session.sql(&sql).await?;
@@ -60,8 +60,7 @@ async fn measure(session: &Session, file: &Path, runs: u32) -> Result<Value> {
         plannings.push(start.elapsed().as_secs_f64() * 1e3);
         let batches = collect(plan.clone(), Arc::new(rows.task_ctx())).await?;
         totals.push(start.elapsed().as_secs_f64() * 1e3);
-        kernels.push(milliseconds_in(&*plan, "kernel_time"));
-        compile_ms += milliseconds_in(&*plan, "compile_time");
+        compile_ms += milliseconds_in(&plan, "compile_time");
         if run == runs {
             let answer = File::create(file.with_extension("arrow"))?;
             let mut answer = FileWriter::try_new_buffered(answer, &plan.schema())?;
@@ -69,16 +68,18 @@ async fn measure(session: &Session, file: &Path, runs: u32) -> Result<Value> {
             answer.finish()?;
         }
     }
-    let [hot_ms, planning_ms, kernel_ms] =
-        [&totals, &plannings, &kernels].map(|times| median(times[1..].to_vec()));
+    let [hot_ms, planning_ms] = [&totals, &plannings].map(|times| median(times[1..].to_vec()));
+    // Timing the kernels slows a query down, so that gets a run of its own.
+    let analyzed = session.sql(&sql).await?.explain(false, true)?;
+    let plan = analyzed.create_physical_plan().await?;
+    collect(plan.clone(), Arc::new(analyzed.task_ctx())).await?;
+    let kernel_ms = milliseconds_in(&plan, "kernel_time");
     Ok(json!({
         "first_ms": totals[0], "compile_ms": compile_ms,
         "hot_ms": hot_ms, "planning_ms": planning_ms, "kernel_ms": kernel_ms,
     }))
 }
 
-fn milliseconds_in(plan: &dyn ExecutionPlan, metric: &str) -> f64 {
-    let own = plan.metrics().and_then(|metrics| metrics.sum_by_name(metric));
-    let below = plan.children().into_iter().map(|child| milliseconds_in(&**child, metric));
-    own.map_or(0.0, |time| time.as_usize() as f64 / 1e6) + below.sum::<f64>()
+fn milliseconds_in(plan: &Plan, metric: &str) -> f64 {
+    total(plan, metric) as f64 / 1e6
 }

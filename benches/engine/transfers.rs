@@ -84,6 +84,7 @@ pub async fn run(root: &Path, scale: f64) -> Result<()> {
             "lineitem",
             Arc::new(MemTable::try_new(batches[0].schema(), partitions)?),
         )?;
+        session.sql("SET gpu.profile = true").await?;
         let (mut streamed, mut link, mut kernels) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..RUNS {
             let start = Instant::now();

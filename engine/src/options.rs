@@ -92,8 +92,8 @@ fn name_of<T: PartialEq>(names: &[(T, &'static str)], value: &T) -> &'static str
     names.iter().find(|(named, _)| named == value).map_or("", |(_, name)| name)
 }
 
-/// The settings that SQL knows as `gpu.mode`, `gpu.device`, `gpu.memory_limit`, `gpu.cache` and
-/// `gpu.parquet`.
+/// The settings that SQL knows as `gpu.mode`, `gpu.device`, `gpu.memory_limit`, `gpu.cache`,
+/// `gpu.parquet` and `gpu.profile`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct GpuOptions {
     mode: Mode,
@@ -101,6 +101,7 @@ pub struct GpuOptions {
     memory_limit: Option<usize>,
     cache: bool,
     parquet: ParquetDecoding,
+    profile: bool,
     /// Whether these only travel with queries, and select no device in this process.
     is_for_workers: bool,
     runtime: GpuRuntime,
@@ -114,6 +115,7 @@ impl Default for GpuOptions {
             memory_limit: None,
             cache: true,
             parquet: ParquetDecoding::Auto,
+            profile: false,
             is_for_workers: false,
             runtime: GpuRuntime::default(),
         }
@@ -156,6 +158,12 @@ impl GpuOptions {
         self
     }
 
+    /// Sets whether every query's kernels are timed, as those of `EXPLAIN ANALYZE` always are.
+    pub fn with_profile(mut self, profile: bool) -> Self {
+        self.profile = profile;
+        self
+    }
+
     /// Uses the devices, caches and history of `runtime`, rather than those that the process shares.
     pub fn with_runtime(mut self, runtime: GpuRuntime) -> Self {
         self.runtime = runtime;
@@ -192,6 +200,10 @@ impl GpuOptions {
     /// Which side decodes Parquet.
     pub fn parquet(&self) -> ParquetDecoding {
         self.parquet
+    }
+
+    pub(crate) fn profile(&self) -> bool {
+        self.profile
     }
 
     pub(crate) fn memory_limit(&self) -> Option<usize> {
@@ -282,15 +294,11 @@ impl ExtensionOptions for GpuOptions {
                 self.device = chosen.map(str::to_owned);
             }
             "memory_limit" => self.memory_limit = chosen.map(parse_bytes).transpose()?,
-            "cache" => {
-                let parsed = value.to_lowercase().parse();
-                self.cache = parsed.map_err(|_| {
-                    config_datafusion_err!("gpu.cache is true or false, not '{value}'")
-                })?;
-            }
+            "cache" => self.cache = parse_flag(key, value)?,
+            "profile" => self.profile = parse_flag(key, value)?,
             _ => {
                 return Err(config_datafusion_err!(
-                    "there is no setting gpu.{key}: there are gpu.mode, gpu.device, gpu.memory_limit, gpu.cache and gpu.parquet"
+                    "there is no setting gpu.{key}: there are gpu.mode, gpu.device, gpu.memory_limit, gpu.cache, gpu.parquet and gpu.profile"
                 ));
             }
         }
@@ -325,8 +333,18 @@ impl ExtensionOptions for GpuOptions {
                 Some(self.parquet.to_string()),
                 "Which side decodes Parquet for the device: auto, device or cpu",
             ),
+            entry(
+                "profile",
+                Some(self.profile.to_string()),
+                "Whether every query's kernels are timed",
+            ),
         ]
     }
+}
+
+fn parse_flag(key: &str, text: &str) -> Result<bool> {
+    let parsed = text.to_lowercase().parse();
+    parsed.map_err(|_| config_datafusion_err!("gpu.{key} is true or false, not '{text}'"))
 }
 
 /// A number of bytes, plain or with K, M or G as in DataFusion's own memory limit.

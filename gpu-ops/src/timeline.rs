@@ -53,9 +53,13 @@ impl Drop for Timeline {
     }
 }
 
+pub(crate) fn is_recording() -> bool {
+    IS_RECORDING.load(Ordering::Relaxed)
+}
+
 /// Records what `describe` gives, which is called only if anything is being recorded.
 pub(crate) fn note(describe: impl FnOnce() -> Option<Span>) {
-    if IS_RECORDING.load(Ordering::Relaxed)
+    if is_recording()
         && let Some(spans) = &mut *RECORDING.lock()
     {
         spans.extend(describe());

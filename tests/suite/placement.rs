@@ -185,3 +185,19 @@ async fn long_lists_of_arms_items_and_aggregates_have_kernels() {
         assert_eq!(run(&device, &sql).await, run(&cpu, &sql).await, "{}", &sql[..30]);
     }
 }
+
+#[tokio::test]
+async fn kernels_are_timed_only_where_that_is_asked_for() {
+    let (session, sql) =
+        (crate::results::requiring_device(), "SELECT sum(value % 7) FROM range(100000)");
+    for profile in [false, true] {
+        run(&session, &format!("SET gpu.profile = {profile}")).await;
+        let plan = session.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
+        datafusion::physical_plan::collect(plan.clone(), session.context().task_ctx())
+            .await
+            .unwrap();
+        assert_eq!(lanesql_engine::plans::total(&plan, "kernel_time") > 0, profile);
+        let analyzed = run(&session, &format!("EXPLAIN ANALYZE {sql}")).await.concat();
+        assert_contains(&analyzed, "kernels=");
+    }
+}

@@ -22,12 +22,18 @@ async fn settings_come_from_the_builder_and_from_set() {
             "gpu.device|auto",
             "gpu.memory_limit|1048576",
             "gpu.mode|off",
-            "gpu.parquet|cpu"
+            "gpu.parquet|cpu",
+            "gpu.profile|false"
         ]
     );
-    for setting in
-        ["cache = true", "device = 0", "memory_limit = '2G'", "mode = 'AUTO'", "parquet = 'device'"]
-    {
+    for setting in [
+        "cache = true",
+        "device = 0",
+        "memory_limit = '2G'",
+        "mode = 'AUTO'",
+        "parquet = 'device'",
+        "profile = true",
+    ] {
         run(&session, &format!("SET gpu.{setting}")).await;
     }
     assert_eq!(
@@ -37,7 +43,8 @@ async fn settings_come_from_the_builder_and_from_set() {
             "gpu.device|0",
             "gpu.memory_limit|2147483648",
             "gpu.mode|auto",
-            "gpu.parquet|device"
+            "gpu.parquet|device",
+            "gpu.profile|true"
         ]
     );
 }

@@ -143,6 +143,7 @@ impl Run {
     fn job(&self, context: &ReadContext, permit: &Arc<Permit>) -> Job {
         let (tasks, device) = (&context.tasks, &self.exec.assignment.device.device);
         let job = if self.is_warm_up { tasks.background_job(device) } else { tasks.job(device) };
+        let job = if self.exec.plan.options.profile() { job } else { job.without_timing() };
         job.allow_compiling(self.exec.assignment.may_compile);
         let job = if self.overlaps() { job.with_executor(tasks.executor()) } else { job };
         job.with_working_memory(self.planned_memory())
@@ -228,8 +229,10 @@ impl Run {
         metric().subset_time("compile_time", 0).add_duration(report.compile_time);
         metric().subset_time("encode_time", 0).add_duration(report.encode_time);
         metric().subset_time("upload_time", 0).add_duration(report.upload_time);
-        metric().subset_time("kernel_time", 0).add_duration(report.kernel_time);
-        metric().subset_time("download_time", 0).add_duration(report.download_time);
+        if self.exec.plan.options.profile() {
+            metric().subset_time("kernel_time", 0).add_duration(report.kernel_time);
+            metric().subset_time("download_time", 0).add_duration(report.download_time);
+        }
     }
 
     /// Why the CPU may not take over, if it may not.

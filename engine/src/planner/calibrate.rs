@@ -74,13 +74,14 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
         ("b", column(|row| row * 2_654_435_761 % 4_294_967_291 % ROWS as i64)),
         ("c", column(|row| row % 100)),
     ])?;
-    let on_device = options.clone().with_mode(Mode::Require);
+    let on_device = options.clone().with_mode(Mode::Require).with_profile(true);
     let mut cpu = Bench::new(options.clone().with_mode(Mode::Off), &rows)?;
     let mut cached = Bench::new(on_device.clone().with_cache(true), &rows)?;
     let uncached = on_device.clone().with_cache(false);
     let mut streamed = Bench::new(uncached.clone(), &rows)?;
     let mut decoded = Bench::new(uncached.with_parquet(ParquetDecoding::Device), &rows)?;
-    let mut tiny = Bench::new(on_device.with_cache(true), &rows.slice(0, 1000))?;
+    let mut tiny =
+        Bench::new(on_device.with_cache(true).with_profile(false), &rows.slice(0, 1000))?;
 
     let count = ROWS as f64;
     let (mut on_cpu, mut kernels) = (Vec::new(), Vec::new());

@@ -1,5 +1,6 @@
 //! The one way from a plan of DataFusion's to one with fragments on the device: [`plan`].
 
+mod analyze;
 mod calibrate;
 mod decide;
 mod draft;

@@ -8,6 +8,7 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
+use super::analyze::ProfilingPlanner;
 use super::routed::RoutedExec;
 use super::{Stage, plan};
 use crate::exec::PendingRules;
@@ -25,8 +26,8 @@ pub trait WithGpu: sealed::Sealed {
     /// versions apart. Columns are cached by the identity of their files, so a rewritten file would
     /// otherwise be answered from old columns.
     ///
-    /// Call it after `with_config`, `with_runtime_env` and `with_physical_optimizer_rules`, which
-    /// replace what it sets.
+    /// Call it after `with_config`, `with_runtime_env`, `with_query_planner` and
+    /// `with_physical_optimizer_rules`, which replace what it sets.
     fn with_gpu(self, options: GpuOptions) -> Self;
 }
 
@@ -39,6 +40,7 @@ impl WithGpu for SessionStateBuilder {
     fn with_gpu(mut self, options: GpuOptions) -> Self {
         self.config().get_or_insert_default().options_mut().extensions.insert(options);
         *self.runtime_env() = identifying(self.runtime_env().take());
+        *self.query_planner() = Some(Arc::new(ProfilingPlanner(self.query_planner().take())));
         // The user's own rules go first, so that they see the plan that they were written for.
         let added = self.physical_optimizer_rules().take().unwrap_or_default();
         let rules = &mut self.physical_optimizers().get_or_insert_default().rules;

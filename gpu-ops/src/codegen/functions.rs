@@ -76,7 +76,7 @@ impl Generator<'_> {
             user_source::fault(self.job, function.source(), function.name(), Some(&declaration))
         };
         match error {
-            Error::Driver(_) => self.functions.iter().find_map(fault).unwrap_or(error),
+            Error::Build(_) => self.functions.iter().find_map(fault).unwrap_or(error),
             other => other,
         }
     }

@@ -121,7 +121,7 @@ impl Event {
             .map(cl_int::from)
     }
 
-    /// How long the command ran on the device, once it has.
+    /// How long the command ran on the device, once it has. Its queue must have [`Timing::On`].
     pub fn duration(&self) -> Result<Duration> {
         self.wait()?;
         let time = |which| {
@@ -144,6 +144,13 @@ impl Event {
 /// One of OpenCL's in-order command queues.
 #[derive(Debug)]
 pub struct RawQueue(CommandQueue);
+
+/// Whether the device times a queue's commands. On an H100 that doubles what a command costs the host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Timing {
+    On,
+    Off,
+}
 
 /// A command's place: at the end of `queue`, and after some commands of other queues.
 #[derive(Clone, Copy)]
@@ -228,22 +235,24 @@ pub struct Driver {
     faults: Arc<Faults>,
 }
 
-fn create_queue(context: &Context) -> Result<RawQueue> {
+fn create_queue(context: &Context, timing: Timing) -> Result<RawQueue> {
+    let properties = if timing == Timing::On { CL_QUEUE_PROFILING_ENABLE } else { 0 };
     // Its replacement needs OpenCL 2.0, which not every driver has.
     #[allow(deprecated)]
-    let queue = CommandQueue::create_default(context, CL_QUEUE_PROFILING_ENABLE);
+    let queue = CommandQueue::create_default(context, properties);
     queue.map(RawQueue).map_err(refused("create a queue"))
 }
 
 impl Driver {
     pub fn open(device: &Device, faults: Arc<Faults>) -> Result<Self> {
         let context = Context::from_device(device).map_err(refused("create a context"))?;
-        let (upload, download) = (create_queue(&context)?, create_queue(&context)?);
+        let (upload, download) =
+            (create_queue(&context, Timing::On)?, create_queue(&context, Timing::On)?);
         Ok(Self { context, upload, download, faults })
     }
 
-    pub fn create_queue(&self) -> Result<RawQueue> {
-        create_queue(&self.context)
+    pub fn create_queue(&self, timing: Timing) -> Result<RawQueue> {
+        create_queue(&self.context, timing)
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Memory> {

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 pub use discover::{DeviceInfo, DeviceKind};
 pub use disk_cache::{cache_folder, write_cache_file};
 use driver::{Driver, RawArg};
-pub(crate) use driver::{Event, Program};
+pub(crate) use driver::{Event, Program, Timing};
 #[cfg(not(feature = "fault-injection"))]
 use faults::Faults;
 #[cfg(feature = "fault-injection")]
@@ -280,8 +280,8 @@ impl Device {
         }
     }
 
-    pub(crate) fn new_queue(&self) -> Result<Queue> {
-        Queue::new(self.context()?.clone())
+    pub(crate) fn new_queue(&self, timing: Timing) -> Result<Queue> {
+        Queue::new(self.context()?.clone(), timing)
     }
 
     pub(crate) fn fill(&self, queue: &Queue, buffer: &Buffer, pattern: &[u8]) -> Result<Event> {
@@ -325,11 +325,16 @@ impl Device {
         };
         let args = Vec::from_iter(args.map(raw));
         let (driver, group_size) = (&queue.context.driver, self.info().group_size);
-        self.evicting(|| {
+        let launched = self.evicting(|| {
             queue.enqueue(&buffers, |place| {
                 driver.launch(place, program, kernel, &args, groups, group_size)
             })
-        })
+        })?;
+        // A small kernel can go with the next command. A large one should run while the host goes on.
+        if groups >= self.info().compute_units * tuning::GROUPS_PER_UNIT {
+            queue.submit()?;
+        }
+        Ok(launched)
     }
 }
 

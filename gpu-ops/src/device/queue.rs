@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::driver::{Driver, Event, Place, RawQueue};
+use super::driver::{Driver, Event, Place, RawQueue, Timing};
 use super::{Buffer, Context, DeviceKind};
 use crate::Result;
 
@@ -16,6 +16,7 @@ use crate::Result;
 #[derive(Debug)]
 struct Stream {
     raw: RawQueue,
+    timing: Timing,
     /// The last command and its number. The lock keeps those in step with the queue.
     last: Mutex<Option<(u64, Event)>>,
     /// The commands up to this number are known to have ended, without asking the driver.
@@ -46,6 +47,7 @@ impl Command {
 
     pub fn wait(&self) -> Result<()> {
         if !self.is_known_to_have_ended() {
+            // Waiting submits its queue.
             self.event.wait()?;
             self.note_ended();
         }
@@ -65,21 +67,38 @@ pub(super) struct Streams {
     /// On a CPU all jobs share one, since PoCL 3.1 may abort when launches of one kernel overlap.
     are_shared: bool,
     queues_made: AtomicU64,
+    /// A driver takes one call at a time anyway. With 16 threads on an H100, a command costs a quarter
+    /// less if they wait their turn here rather than in there.
+    enqueuing: Mutex<()>,
 }
 
 impl Streams {
     pub fn new(kind: DeviceKind) -> Self {
-        Self { idle: Mutex::default(), are_shared: kind == DeviceKind::Cpu, queues_made: 0.into() }
+        Self {
+            idle: Mutex::default(),
+            are_shared: kind == DeviceKind::Cpu,
+            queues_made: 0.into(),
+            enqueuing: Mutex::default(),
+        }
     }
 
-    fn take(&self, driver: &Driver) -> Result<Arc<Stream>> {
-        let mut idle = self.idle.lock();
-        if idle.is_empty() {
-            let raw = driver.create_queue()?;
-            idle.push(Arc::new(Stream { raw, last: Mutex::default(), ended: 0.into() }));
-        }
-        let last = idle.len() - 1;
-        Ok(if self.are_shared { idle[last].clone() } else { idle.remove(last) })
+    fn take(&self, driver: &Driver, timing: Timing) -> Result<Arc<Stream>> {
+        let (mut idle, timing) =
+            (self.idle.lock(), if self.are_shared { Timing::On } else { timing });
+        let position = match idle.iter().rposition(|stream| stream.timing == timing) {
+            Some(position) => position,
+            None => {
+                let raw = driver.create_queue(timing)?;
+                idle.push(Arc::new(Stream {
+                    raw,
+                    timing,
+                    last: Mutex::default(),
+                    ended: 0.into(),
+                }));
+                idle.len() - 1
+            }
+        };
+        Ok(if self.are_shared { idle[position].clone() } else { idle.remove(position) })
     }
 }
 
@@ -95,12 +114,13 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(context: Arc<Context>) -> Result<Self> {
+    pub(super) fn new(context: Arc<Context>, timing: Timing) -> Result<Self> {
         let id = QueueId(context.streams.queues_made.fetch_add(1, Ordering::Relaxed));
-        Ok(Self { id, stream: context.streams.take(&context.driver)?, context })
+        Ok(Self { id, stream: context.streams.take(&context.driver, timing)?, context })
     }
 
-    /// Has `enqueue` add a command that reads or writes `buffers`.
+    /// Has `enqueue` add a command that reads or writes `buffers`. The driver may hold it back until the
+    /// queue is [submitted](Self::submit) or waited for.
     pub(super) fn enqueue(
         &self,
         buffers: &[&Buffer],
@@ -108,13 +128,20 @@ impl Queue {
     ) -> Result<Event> {
         let after = self.prerequisites(buffers)?;
         let mut last = self.stream.last.lock();
-        let event = enqueue(Place { queue: &self.stream.raw, after: &after })?;
+        let event = {
+            let _enqueuing = self.context.streams.enqueuing.lock();
+            enqueue(Place { queue: &self.stream.raw, after: &after })?
+        };
         let number = last.as_ref().map_or(0, |(number, _)| *number) + 1;
         *last = Some((number, event.clone()));
         let command = Command { stream: self.stream.clone(), number, event };
         buffers.iter().for_each(|buffer| buffer.note_use(self.id, &command));
-        self.context.driver.submit(&self.stream.raw)?;
         Ok(command.event)
+    }
+
+    /// Sends the commands queued so far to the device.
+    pub(super) fn submit(&self) -> Result<()> {
+        self.context.driver.submit(&self.stream.raw)
     }
 
     /// Copies the start of `from` to the host, once the commands queued so far have ended.
@@ -142,16 +169,24 @@ impl Queue {
         for buffer in buffers {
             buffer.check_context(&self.context)?;
             buffer.for_each_prerequisite(|command| {
-                after.extend((!command.precedes(self)).then(|| command.event.clone()));
+                after.extend((!command.precedes(self)).then(|| command.clone()));
             });
         }
-        Ok(after)
+        // OpenCL lets a queue wait only for a command that has been submitted.
+        let submitted = |command: Command| {
+            self.context.driver.submit(&command.stream.raw).map(|()| command.event)
+        };
+        after.into_iter().map(submitted).collect()
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
         let streams = &self.context.streams;
+        if self.last().is_some_and(|last| !last.is_known_to_have_ended()) {
+            // Nothing else might, and the memory of its last commands is free only once they have run.
+            let _ = self.submit();
+        }
         if !streams.are_shared {
             streams.idle.lock().push(self.stream.clone());
         }

@@ -7,7 +7,7 @@ use parking_lot::{Condvar, Mutex};
 use rayon::prelude::*;
 
 use super::driver::{Driver, Pinned};
-use super::{Buffer, Context, Device, Queue};
+use super::{Buffer, Context, Device, Queue, Timing};
 use crate::Result;
 use crate::tuning::{DIRECT_DOWNLOAD_BYTES, DIRECT_UPLOAD_BYTES, STAGING_BUFFERS, STAGING_BYTES};
 
@@ -113,11 +113,18 @@ impl Device {
         times.into_iter().sum()
     }
 
-    /// Fills `to` from the start of `from`, and returns the time spent on the link.
-    pub(crate) fn download(&self, queue: &Queue, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
+    /// Fills `to` from the start of `from`, and returns the time spent on the link if that is timed.
+    pub(crate) fn download(
+        &self,
+        queue: &Queue,
+        timing: Timing,
+        from: &Buffer,
+        to: &mut [u8],
+    ) -> Result<Duration> {
         self.evicting(|| match to.len() {
             0 => Ok(Duration::ZERO),
-            1..=DIRECT_DOWNLOAD_BYTES => queue.read(from, to)?.duration(),
+            1..=DIRECT_DOWNLOAD_BYTES if timing == Timing::On => queue.read(from, to)?.duration(),
+            1..=DIRECT_DOWNLOAD_BYTES => queue.read(from, to).map(|_| Duration::ZERO),
             _ => Self::download_staged(queue, from, to),
         })
     }

@@ -23,7 +23,7 @@ pub(crate) use report::PipelineId;
 pub use report::Report;
 use report::{Ledger, PipelineReport};
 
-use crate::device::{Buffer, Device, Event, FirstUse, Queue};
+use crate::device::{Buffer, Device, Event, FirstUse, Queue, Timing};
 use crate::tuning::STAGING_BYTES;
 use crate::{Error, Result};
 
@@ -41,6 +41,7 @@ pub struct Job {
     device: Device,
     /// It is taken on first use, since that starts the device.
     queue: Arc<OnceLock<Queue>>,
+    timing: Timing,
     ledger: Arc<Mutex<Ledger>>,
     cancellation: CancellationToken,
     may_compile: Arc<AtomicBool>,
@@ -59,6 +60,7 @@ impl Job {
         Self {
             device: device.clone(),
             queue: Arc::default(),
+            timing: Timing::On,
             ledger: Arc::default(),
             cancellation: CancellationToken::new(),
             may_compile: Arc::new(AtomicBool::new(true)),
@@ -67,6 +69,16 @@ impl Job {
             executor: None,
             state: None,
             pipeline: None,
+        }
+    }
+
+    /// Leaves the times of kernels and of small downloads out of its [report](Self::report), unless a
+    /// [`Timeline`](crate::Timeline) is being recorded. Small launches then cost half as much.
+    pub fn without_timing(self) -> Self {
+        if crate::timeline::is_recording() {
+            self
+        } else {
+            Self { timing: Timing::Off, ..self.fork() }
         }
     }
 
@@ -134,6 +146,8 @@ impl Job {
 
     /// The costs so far. It waits for the kernels that are queued.
     pub fn report(&self) -> Report {
+        // A command that has failed is for `finish` to tell of.
+        let _ = self.queue.get().map(Queue::finish);
         let mut ledger = self.ledger.lock();
         ledger.time_commands();
         ledger.report.clone()
@@ -159,7 +173,7 @@ impl Job {
         if let Some(queue) = self.queue.get() {
             return Ok(queue);
         }
-        let queue = self.device.new_queue()?;
+        let queue = self.device.new_queue(self.timing)?;
         Ok(self.queue.get_or_init(|| queue))
     }
 
@@ -199,7 +213,7 @@ impl Job {
     }
 
     fn charge(&self, command: Event) {
-        self.ledger.lock().charge(self.pipeline, command);
+        self.ledger.lock().charge(self.pipeline, command, self.timing);
     }
 
     /// `count` values of `width` bytes each, with arbitrary contents.
@@ -275,8 +289,12 @@ impl Job {
     /// The first `count` values of `buffer`, once the kernels queued so far have run.
     pub(crate) fn download<T: Pod>(&self, buffer: &Buffer, count: usize) -> Result<Vec<T>> {
         let mut values = vec![T::zeroed(); count];
-        let time =
-            self.device.download(self.queue()?, buffer, bytemuck::cast_slice_mut(&mut values))?;
+        let time = self.device.download(
+            self.queue()?,
+            self.timing,
+            buffer,
+            bytemuck::cast_slice_mut(&mut values),
+        )?;
         let mut ledger = self.ledger.lock();
         ledger.report.downloaded_bytes += count * size_of::<T>();
         ledger.report.download_time += time;

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::device::Event;
+use crate::device::{Event, Timing};
 use crate::{Error, Result};
 
-/// Commands whose timing may be outstanding. It bounds memory on an endless stream.
-const UNTIMED_COMMANDS: usize = 4096;
+/// Commands whose time or status may be outstanding. It bounds memory on an endless stream.
+const OUTSTANDING_COMMANDS: usize = 4096;
 
 /// Ties a pipeline to its line of a [`Report`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,7 +55,8 @@ pub(crate) struct PipelineReport {
     /// How many runtime filters its rows were tested against.
     pub runtime_filters: usize,
     pub spilled_bytes: usize,
-    pub kernel_time: Duration,
+    /// Unknown unless its kernels were timed.
+    pub kernel_time: Option<Duration>,
 }
 
 /// A report, and the commands that are not in it yet because they may still be running.
@@ -70,10 +71,14 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub fn charge(&mut self, pipeline: Option<PipelineId>, command: Event) {
-        self.unchecked.push(command.clone());
-        self.untimed.push((pipeline, command));
-        if self.untimed.len() >= UNTIMED_COMMANDS {
+    pub fn charge(&mut self, pipeline: Option<PipelineId>, command: Event, timing: Timing) {
+        if timing == Timing::On {
+            self.untimed.push((pipeline, command.clone()));
+        }
+        self.unchecked.push(command);
+        if self.untimed.len().max(self.unchecked.len()) >= OUTSTANDING_COMMANDS {
+            // A failure shows in its status.
+            let _ = self.unchecked.last().map(Event::wait);
             self.time_commands();
             self.note_ended();
         }
@@ -105,7 +110,13 @@ impl Ledger {
             let time = command.duration().unwrap_or_default();
             self.report.kernel_time += time;
             if let Some(pipeline) = pipeline {
-                self.report.pipelines.entry(pipeline).or_default().kernel_time += time;
+                *self
+                    .report
+                    .pipelines
+                    .entry(pipeline)
+                    .or_default()
+                    .kernel_time
+                    .get_or_insert_default() += time;
             }
         }
     }

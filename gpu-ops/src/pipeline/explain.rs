@@ -85,7 +85,9 @@ impl Listing<'_> {
                 measured.strategy.map(|strategy| format!("strategy={strategy}")),
                 (measured.spilled_bytes > 0)
                     .then(|| format!("spilled_bytes={}", measured.spilled_bytes)),
-                Some(format!("kernels={:.3}ms", measured.kernel_time.as_secs_f64() * 1e3)),
+                measured
+                    .kernel_time
+                    .map(|time| format!("kernels={:.3}ms", time.as_secs_f64() * 1e3)),
             ];
             line += &format!(" [{}]", list(facts.into_iter().flatten()));
         }
