@@ -85,6 +85,25 @@ async fn a_union_of_many_joins_runs_in_little_memory() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn work_that_cannot_spill_gets_its_memory_whatever_earlier_runs_needed() {
+    let window = |end| {
+        format!(
+            "SELECT max(n) FROM (SELECT sum(k) OVER (ORDER BY id) AS n FROM t WHERE id < {end})"
+        )
+    };
+    let queries =
+        [10, 39990].map(|end| Vec::from_iter((end..end + 8).map(window)).join(" UNION ALL "));
+    let session = isolated(Mode::Require).with_memory_limit(12 << 20).build();
+    let answers = answers(&session, &queries.each_ref().map(String::as_str)).await;
+    for query in [0, 0, 1] {
+        let (mut rows, mut answer) = (run(&session, &queries[query]).await, answers[query].clone());
+        rows.sort();
+        answer.sort();
+        assert_eq!(rows, answer);
+    }
+}
+
 #[tokio::test]
 async fn a_query_runs_while_the_rows_of_another_are_left_unread() {
     let session = isolated(Mode::Require).with_memory_limit(16 << 20).build();

@@ -4,6 +4,7 @@ mod fallback;
 mod on_cpu;
 mod output;
 mod plan;
+mod reserve;
 mod run;
 mod timing;
 

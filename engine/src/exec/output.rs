@@ -5,8 +5,11 @@
 //! host to let the run end, and when too many have, the run's memory is no longer waited for.
 
 use std::pin::pin;
+use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool};
 use futures::future::{Either, select};
 use futures::stream::{self, Stream, StreamExt};
 use lanesql_gpu_ops::{Error, HostLease, Result};
@@ -26,14 +29,17 @@ struct Queued {
 pub struct Output {
     sender: mpsc::UnboundedSender<Queued>,
     queued_bytes: watch::Sender<usize>,
+    pool: Arc<dyn MemoryPool>,
 }
 
 impl Output {
-    /// With the stream of what it is sent, in slices of `rows` rows.
-    pub fn new(rows: usize) -> (Self, impl Stream<Item = RecordBatch>) {
+    /// With the stream of what it is sent, in batches of the session's size.
+    pub fn new(session: &TaskContext) -> (Self, impl Stream<Item = RecordBatch> + use<>) {
+        let (rows, pool) =
+            (session.session_config().batch_size().max(1), session.memory_pool().clone());
         let ((sender, mut receiver), queued_bytes) =
             (mpsc::unbounded_channel(), watch::Sender::new(0));
-        let output = Self { sender, queued_bytes: queued_bytes.clone() };
+        let output = Self { sender, queued_bytes: queued_bytes.clone(), pool };
         let batches = stream::poll_fn(move |task| receiver.poll_recv(task));
         let slices = move |Queued { batch, bytes, lease }| {
             queued_bytes.send_modify(|queued| *queued -= bytes);
@@ -46,11 +52,17 @@ impl Output {
         (output, batches.flat_map(slices))
     }
 
+    /// Batches stop piling up before they would take the host's memory from operators.
+    fn is_full(&self) -> bool {
+        *self.queued_bytes.borrow() > MOST_QUEUED_BYTES
+            || matches!(self.pool.memory_limit(), MemoryLimit::Finite(limit) if self.pool.reserved() > limit / 2)
+    }
+
     pub async fn send(&self, batch: RecordBatch, lease: HostLease, permit: &Permit) -> Result<()> {
         let taken =
             async { drop(self.queued_bytes.subscribe().wait_for(|&bytes| bytes == 0).await) };
         if let Either::Right(((), taken)) = select(pin!(taken), pin!(permit.contended())).await
-            && *self.queued_bytes.borrow() > MOST_QUEUED_BYTES
+            && self.is_full()
         {
             let _stall = permit.stall();
             taken.await;

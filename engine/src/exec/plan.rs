@@ -18,7 +18,7 @@ use crate::options::GpuOptions;
 use crate::pipelines::{self, Work};
 use crate::plans::Plan;
 use crate::route::Route;
-use crate::runtime::{DeviceState, Fingerprint};
+use crate::runtime::{Demand, DeviceState, Fingerprint};
 
 /// Physical rules that a plan has yet to go through.
 #[derive(Debug, Clone, Default)]
@@ -84,8 +84,9 @@ pub struct Assignment {
 
 /// Is told how each run of a fragment went.
 pub trait Observer: Debug + Send + Sync {
-    /// `memory` is the most that the run has asked for.
-    fn ran_on_device(&self, time: Duration, memory: usize, report: &Report);
+    fn asked_for_memory(&self, demand: Demand);
+
+    fn ran_on_device(&self, time: Duration, report: &Report);
 
     fn failed_on_device(&self);
 

@@ -7,10 +7,12 @@ use std::time::Instant;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::exec_datafusion_err;
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricBuilder;
+use futures::FutureExt;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use lanesql_gpu_ops::{Chunk, Error, HostLease, Job, Report, Result};
 
@@ -20,10 +22,8 @@ use crate::error::{allows_fallback, decline, external, into_datafusion};
 use crate::input::cached::{Pinning, loadable_bytes};
 use crate::input::{PassThrough, ReadContext, RunInputs};
 use crate::options::Mode;
-use crate::plans::nodes;
-use crate::plans::scans::{can_replay, is_stored_table, table_source};
-use crate::route::planned_memory;
-use crate::runtime::{Dependence, Permit, Request, TaskGroup};
+use crate::plans::scans::{can_replay, table_source};
+use crate::runtime::{Permit, TaskGroup};
 
 /// Inputs that are loaded into the cache at once, where there is memory for it.
 const LOADS_AT_ONCE: usize = 4;
@@ -70,7 +70,7 @@ impl Run {
 
     /// The fragment's batches. Dropping the stream cancels the run.
     pub fn batches(self) -> BoxStream<'static, DataFusionResult<RecordBatch>> {
-        let (output, from_device) = Output::new(self.session.session_config().batch_size().max(1));
+        let (output, from_device) = Output::new(&self.session);
         let (guard, run) = (self.tasks.cancel_on_drop(), Arc::new(self));
         let on_device = run.tasks.spawn({
             let run = run.clone();
@@ -90,13 +90,22 @@ impl Run {
     /// Has `sink` run the pipelines, once there is memory for them.
     fn on_device<T>(&self, sink: impl FnOnce(Admitted) -> Result<T>) -> Result<T> {
         let (exec, arrival) = (&self.exec, Instant::now());
-        let admission = exec.assignment.device.admission.clone();
-        let permit = Arc::new(self.tasks.wait(admission.admit(self.request()))?);
+        let permit = if self.is_warm_up {
+            exec.try_reserve().ok_or(Error::Cancelled)
+        } else {
+            exec.reserve(&self.tasks)
+        };
+        let permit = Arc::new(permit?);
         let metric = || MetricBuilder::new(&exec.metrics);
         metric().subset_time("admission_time", 0).add_elapsed(arrival);
 
         let (start, tasks) = (Instant::now(), self.tasks.subgroup());
         let read_ahead = tasks.cancel_on_drop();
+        // A warm-up gives way to any query that has to wait.
+        let _giving_way = self.is_warm_up.then(|| {
+            let (contended, guard) = (permit.contended(), tasks.cancel_on_drop());
+            SpawnedTask::spawn(contended.map(|()| drop(guard)))
+        });
         let has_executed = self.has_read_input.clone();
         let context = ReadContext { has_executed, ..ReadContext::new(self.session.clone(), tasks) };
         let job = self.job(&context, &permit);
@@ -108,36 +117,23 @@ impl Run {
         let report = job.report();
         self.record(&report);
         metric().elapsed_compute(0).add_elapsed(start);
+        // A run that is cut short has not shown what it needs.
+        if outcome.as_ref().map_or_else(Error::is_out_of_memory, |_| true) {
+            exec.observer.asked_for_memory(permit.demand());
+        }
         if outcome.is_ok() && !self.is_warm_up {
-            exec.observer.ran_on_device(start.elapsed(), permit.most_wanted(), &report);
+            exec.observer.ran_on_device(start.elapsed(), &report);
         }
         exec.last_run.lock().costs = Some((report, context.accounts));
         outcome
     }
 
-    fn request(&self) -> Request {
-        let (assignment, nodes) =
-            (&self.exec.assignment, || self.exec.inputs.iter().flat_map(nodes));
-        let dependence = if nodes().any(|node| node.children().is_empty() && !is_stored_table(node))
-        {
-            Dependence::Unknown
-        } else if nodes().any(|node| node.is::<GpuExec>()) {
-            Dependence::NestedFragments
-        } else {
-            Dependence::None
-        };
-        let wanted = assignment.route.memory.reservation.min(self.planned_memory());
-        let request = Request::new(&assignment.device.device, wanted, dependence);
-        Request { is_nested: assignment.is_nested, ..request }
-    }
-
-    fn planned_memory(&self) -> usize {
-        planned_memory(self.exec.assignment.device.device.memory_limit())
-    }
-
-    /// Whether independent pipelines run at once.
+    /// Whether independent pipelines run at once. An input that can be read only once is not started
+    /// early, so that the CPU can still take over if a join table cannot be built.
     fn overlaps(&self) -> bool {
-        !self.is_warm_up && self.exec.assignment.route.memory.for_overlap <= self.planned_memory()
+        !self.is_warm_up
+            && self.exec.assignment.route.memory.for_overlap <= self.exec.planned_memory()
+            && self.exec.inputs.iter().all(can_replay)
     }
 
     fn job(&self, context: &ReadContext, permit: &Arc<Permit>) -> Job {
@@ -146,7 +142,7 @@ impl Run {
         let job = if self.exec.plan.options.profile() { job } else { job.without_timing() };
         job.allow_compiling(self.exec.assignment.may_compile);
         let job = if self.overlaps() { job.with_executor(tasks.executor()) } else { job };
-        job.with_working_memory(self.planned_memory())
+        job.with_working_memory(self.exec.planned_memory())
             .with_reservation(permit.clone())
             .with_host_memory(context.host.clone())
     }
@@ -164,7 +160,7 @@ impl Run {
                 context: context.clone(),
                 cache: exec.assignment.device.cache.clone(),
                 reservation: permit.clone(),
-                memory: self.planned_memory(),
+                memory: self.exec.planned_memory(),
                 width: if self.overlaps() { LOADS_AT_ONCE } else { 1 },
             };
             let scans = exec.plan.fragment.root.scans();
@@ -176,8 +172,10 @@ impl Run {
             (plans.iter().map(|_| None).collect(), 0)
         };
         let datasets = plans.iter().filter_map(|plan| table_source(plan)?.rows.resident_bytes());
-        let job = job.with_inputs_of(bytes + datasets.sum::<usize>());
-        Ok(job.with_state(Arc::new(RunInputs { context: context.clone(), plans, pinned })))
+        let bytes = bytes + datasets.sum::<usize>();
+        // A block of memory is up to an eighth larger than its column.
+        let (job, holds) = (job.with_inputs_of(bytes + bytes / 8), exec.input_holds(permit).into());
+        Ok(job.with_state(Arc::new(RunInputs { context: context.clone(), plans, pinned, holds })))
     }
 
     fn keep(&self, job: &Job) -> Result<Vec<Chunk>> {

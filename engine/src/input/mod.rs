@@ -14,6 +14,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::datasource::physical_plan::FileSource;
 use datafusion::execution::TaskContext;
 use lanesql_gpu_ops::{Chunk, Chunks, Column, Error, HostMemory, Input, Job, Result};
+use parking_lot::Mutex;
 
 use cached::{Pinned, Source};
 use parquet::Accounts;
@@ -57,7 +58,11 @@ pub struct RunInputs {
     pub plans: Vec<Plan>,
     /// For each plan, its columns if they are in the cache.
     pub pinned: Vec<Option<Pinned>>,
+    /// For each plan, what is to be dropped as soon as its last rows have come.
+    pub holds: Mutex<Vec<Option<InputHold>>>,
 }
+
+pub type InputHold = Arc<dyn Send + Sync>;
 
 /// Stands for one of a run's inputs: a plan's [parts], and after them the number of each row.
 #[derive(Debug)]
@@ -83,6 +88,12 @@ impl FragmentInput {
 
     fn read_columns(&self, job: &Job, columns: &[usize]) -> Result<Chunks<'static>> {
         let run = job.state::<RunInputs>().ok_or_else(|| bug("an input is read outside a run"))?;
+        let (chunks, mut hold) =
+            (self.open(run, job, columns)?, run.holds.lock()[self.position].take());
+        Ok(Box::new(chunks.chain(std::iter::from_fn(move || hold.take().and(None)))))
+    }
+
+    fn open(&self, run: &RunInputs, job: &Job, columns: &[usize]) -> Result<Chunks<'static>> {
         let (plan, context) = (&run.plans[self.position], &run.context);
         if let Some(pinned) = &run.pinned[self.position] {
             return Ok(pinned.chunks(columns));

@@ -9,7 +9,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Schema;
-use lanesql_gpu_ops::{Chunk, ColumnId, Comparison, Expr, Input, Pipeline, Result, Table};
+use lanesql_gpu_ops::{
+    Chunk, ColumnId, Comparison, Expr, Input, JoinKind, Pipeline, Result, Table,
+};
 
 use crate::error::bug;
 use crate::fragment::{Fragment, Node, RunningReduction};
@@ -40,6 +42,8 @@ pub struct Work {
     pub sorted: f64,
     /// The values of the result.
     pub results: f64,
+    /// Whether some of it must have all the rows of a key on the device at once, however many they are.
+    pub is_indivisible: bool,
 }
 
 impl Work {
@@ -118,6 +122,12 @@ impl Builder {
                 | Node::Running(..)
                 | Node::Window(..)
         ));
+        self.work.is_indivisible |= match node {
+            Node::Window(..) | Node::Running(..) => true,
+            Node::Aggregate(_, grouping, _) => grouping.sorts(),
+            Node::Join(join) => join.kind != JoinKind::Inner && !join.only_tests_keys(),
+            _ => false,
+        };
         match node {
             Node::Scan(scan) => {
                 self.distinct.extend(&scan.distinct);

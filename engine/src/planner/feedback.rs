@@ -12,7 +12,7 @@ use crate::options::{GpuOptions, Mode};
 use crate::plans::Plan;
 use crate::plans::peeked::PeekedExec;
 use crate::route::Route;
-use crate::runtime::{Calibration, Fingerprint, Record, TaskGroup};
+use crate::runtime::{Calibration, Demand, Fingerprint, Record, TaskGroup};
 
 /// A fragment, with what routing has made of it.
 #[derive(Debug)]
@@ -66,8 +66,12 @@ impl RoutedFragment {
 }
 
 impl Observer for RoutedFragment {
-    fn ran_on_device(&self, time: Duration, memory: usize, report: &Report) {
-        self.update(|record| self.route.note_device_run(record, time, memory, report));
+    fn asked_for_memory(&self, demand: Demand) {
+        self.update(|record| self.route.note_demand(record, demand));
+    }
+
+    fn ran_on_device(&self, time: Duration, report: &Report) {
+        self.update(|record| self.route.note_device_run(record, time, report));
         let (options, runtime) = (self.plan.options.clone(), self.plan.options.runtime());
         if options.mode() == Mode::Auto && !runtime.calibrations().is_checked() {
             runtime.in_background(move |tasks| prepare_device(&options, tasks));

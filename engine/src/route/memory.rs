@@ -3,8 +3,7 @@
 //! The size depends on the fragment and its history alone, never on what else is running. So a fragment
 //! makes the same choices, and needs the same kernels, however busy the device is.
 
-use super::InputFacts;
-use crate::runtime::Record;
+use super::{Facts, InputFacts};
 
 /// A first run reserves this much for each row that it scans, beside its columns: enough to join,
 /// group or sort them all if they are narrow.
@@ -30,17 +29,21 @@ pub struct MemoryNeeds {
 
 impl MemoryNeeds {
     /// `is_resident` says whether all of its inputs are on the device.
-    pub(super) fn new(inputs: &[InputFacts], record: &Record, is_resident: bool) -> Self {
+    pub(super) fn new(facts: &Facts, is_resident: bool) -> Self {
+        let Facts { inputs, record, work, .. } = facts;
         let need =
             |input: &InputFacts| 2.0 * input.scan.encoded_bytes() + BYTES_PER_ROW * input.scan.rows;
         let (all, largest) =
             (inputs.iter().map(need).sum::<f64>(), inputs.iter().map(need).fold(0.0, f64::max));
         // A run that loads its inputs needs far more than one that finds them, so each kind has its own figure.
-        let seen = |is_resident| record.runs(is_resident).memory.map(|bytes| bytes as f64 * MARGIN);
+        let seen =
+            |is_resident| record.runs(is_resident).memory().map(|bytes| bytes as f64 * MARGIN);
         let reservation =
             seen(is_resident).unwrap_or_else(|| seen(!is_resident).unwrap_or(0.0).max(all));
+        // Other constants may keep far more rows than any run has, and then such work cannot spill.
+        let least = if work.is_indivisible { all } else { 0.0 };
         Self {
-            reservation: reservation as usize,
+            reservation: reservation.max(least) as usize,
             // The largest input streams past the others.
             for_overlap: ((all - largest) * MARGIN_FOR_OVERLAP) as usize,
         }

@@ -21,7 +21,7 @@ use model::Model;
 pub use model::{InputFacts, Residence};
 
 use crate::pipelines::Work;
-use crate::runtime::{Rates, Record};
+use crate::runtime::{Demand, Rates, Record};
 
 /// The programs that a pipeline takes, on average.
 const PROGRAMS_PER_PIPELINE: f64 = 2.0;
@@ -85,25 +85,22 @@ impl Route {
             compiled: record.compiled,
             can_restart,
         };
-        let memory = MemoryNeeds::new(&facts.inputs, &record, model.is_resident);
+        let memory = MemoryNeeds::new(&facts, model.is_resident);
         Self { times, memory, model, threads }
     }
 
-    /// Adds a run on the device, which asked for so much `memory`, to `record`.
-    pub fn note_device_run(
-        &self,
-        record: &mut Record,
-        time: Duration,
-        memory: usize,
-        report: &Report,
-    ) {
+    /// Adds what a run on the device has asked for to `record`, however it has ended.
+    pub fn note_demand(&self, record: &mut Record, demand: Demand) {
+        record.runs_mut(self.model.is_resident).add_demand(demand);
+    }
+
+    /// Adds a run on the device to `record`.
+    pub fn note_device_run(&self, record: &mut Record, time: Duration, report: &Report) {
         // A first run loads programs and pins memory, even if it compiles nothing.
         let is_typical = record.compiled == Some(true) && report.programs_compiled == 0;
         record.compiled = Some(true);
-        let runs = if self.model.is_resident { &mut record.resident } else { &mut record.streamed };
-        runs.memory = runs.memory.max(Some(memory));
         if is_typical {
-            runs.times.add(time.as_secs_f64());
+            record.runs_mut(self.model.is_resident).times.add(time.as_secs_f64());
         }
     }
 

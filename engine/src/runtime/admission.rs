@@ -16,10 +16,10 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 /// No request is for less: even a few rows take a block of memory for each buffer.
-const SMALLEST_REQUEST: usize = 4 << 20;
+pub const SMALLEST_REQUEST: usize = 4 << 20;
 
 /// What else must go on for a fragment to reach its end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Dependence {
     /// Nothing: its inputs are files, tables, and work of the CPU over those.
     None,
@@ -105,7 +105,7 @@ impl State {
         let (now, at_best) = (limit.saturating_sub(all), request.limit.saturating_sub(fixed));
         match request.dependence {
             Dependence::None => Available { now, at_best },
-            // Half is left for whatever the dependent holders are waiting for.
+            // Its inputs may need memory of their own, so all such holders together get at most half.
             _ => Available {
                 now: now.min((at_best / 2).saturating_sub(dependent)),
                 at_best: at_best / 2,
@@ -113,23 +113,34 @@ impl State {
         }
     }
 
-    /// Admits waiters in order, until one has to wait. Only nested fragments pass that one, which may
-    /// be waiting for their parents.
+    /// Admits waiters in order. Once one has to wait, a later one passes it only if that leaves it its
+    /// memory, or if the later one is nested: the first may be waiting for its parent.
     fn admit(&mut self) {
-        let mut is_blocked = false;
         for waiter in std::mem::take(&mut self.waiters) {
             let Waiter { ticket, request, .. } = waiter;
             let Available { now, at_best } = self.available(&request, None);
             let bytes = request.wanted.min(at_best);
-            if bytes > now || is_blocked && !request.is_nested {
-                is_blocked = true;
-                self.waiters.push_back(waiter);
-            } else {
+            let may_pass =
+                |first: &Waiter| request.is_nested || self.leaves_room_for(first, &request, bytes);
+            if bytes <= now && self.waiters.front().is_none_or(may_pass) {
                 self.holders.insert(ticket, Holder { request, bytes, is_stalled: false });
                 // If the waiter has just left, dropping its permit ends this hold.
                 let _ = waiter.granted.send(bytes);
+            } else {
+                self.waiters.push_back(waiter);
             }
         }
+    }
+
+    /// Whether `first` can still start when the holders that came before it have ended, if a later
+    /// `request` is granted so many `bytes`.
+    fn leaves_room_for(&self, first: &Waiter, request: &Request, bytes: usize) -> bool {
+        let passed: usize =
+            self.holders.range(first.ticket..).map(|(_, holder)| holder.bytes).sum();
+        let at_best = self.available(&first.request, None).at_best;
+        request.dependence == Dependence::None
+            && request.limit >= first.request.limit
+            && first.request.wanted + passed + bytes <= at_best
     }
 }
 
@@ -163,6 +174,14 @@ impl Admission {
     }
 }
 
+/// The most memory that a run has asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Demand {
+    pub bytes: usize,
+    /// If it was not, the run has spilled or failed, and the figure says little of what it needs.
+    pub was_met: bool,
+}
+
 /// A fragment's reservation, until this is dropped.
 #[derive(Debug)]
 pub struct Permit {
@@ -174,15 +193,21 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// The most that it has been asked to grow to, which is what the same work will want next time.
-    pub fn most_wanted(&self) -> usize {
-        self.most_wanted.load(Ordering::Relaxed)
+    /// What it has been asked for so far.
+    pub fn demand(&self) -> Demand {
+        let bytes = self.most_wanted.load(Ordering::Relaxed);
+        Demand { bytes, was_met: bytes <= self.bytes.load(Ordering::Relaxed) }
     }
 
     /// Returns when another fragment is waiting for memory.
-    pub async fn contended(&self) {
-        let _ =
-            self.admission.is_contended.subscribe().wait_for(|&is_contended| is_contended).await;
+    pub fn contended(&self) -> impl Future<Output = ()> + use<> {
+        let mut is_contended = self.admission.is_contended.subscribe();
+        async move { drop(is_contended.wait_for(|&is_contended| is_contended).await) }
+    }
+
+    /// Says that its inputs have ended. Others may wait for it from now on, and it may grow as they do.
+    pub fn end_dependence(&self) {
+        self.change_holder(|holder| holder.request.dependence = Dependence::None);
     }
 
     /// Makes its memory fixed, until the result is dropped. This is for when the fragment waits
@@ -191,17 +216,15 @@ impl Permit {
         struct Stall<'a>(&'a Permit);
         impl Drop for Stall<'_> {
             fn drop(&mut self) {
-                self.0.set_stalled(false);
+                self.0.change_holder(|holder| holder.is_stalled = false);
             }
         }
-        self.set_stalled(true);
+        self.change_holder(|holder| holder.is_stalled = true);
         Stall(self)
     }
 
-    fn set_stalled(&self, is_stalled: bool) {
-        self.admission.change(|state| {
-            state.holders.entry(self.ticket).and_modify(|holder| holder.is_stalled = is_stalled);
-        });
+    fn change_holder(&self, change: impl FnOnce(&mut Holder)) {
+        self.admission.change(|state| state.holders.get_mut(&self.ticket).map(change));
     }
 }
 
@@ -274,7 +297,21 @@ mod tests {
         let [first, second] = [PLAIN; 2].map(|request| admitted(&admission, request));
         assert_eq!([first.grow_to(50), second.grow_to(70), first.grow_to(51)], [50, 50, 50]);
         drop(first);
-        assert_eq!([second.grow_to(500), second.most_wanted()], [100, 500]);
+        assert_eq!(
+            (second.grow_to(500), second.demand()),
+            (100, Demand { bytes: 500, was_met: false })
+        );
+    }
+
+    #[test]
+    fn small_requests_pass_a_large_one_only_while_they_leave_it_room() {
+        let (admission, small) = (Arc::default(), Request { wanted: 4, ..PLAIN });
+        let running = admitted(&admission, PLAIN);
+        let large = waiting(&admission, Request { wanted: 90, ..PLAIN });
+        let _passed = [small; 2].map(|request| admitted(&admission, request));
+        let _third = waiting(&admission, small);
+        drop(running);
+        assert!(large.now_or_never().is_some());
     }
 
     #[test]
@@ -318,7 +355,10 @@ mod tests {
         let (other_parent, plain) = (waiting(&admission, PARENT), waiting(&admission, ALL));
         let nested = admitted(&admission, Request { is_nested: true, ..ALL });
         assert_eq!([parent.grow_to(100), nested.grow_to(100)], [50, 50]);
-        drop((nested, parent));
+        drop(nested);
+        parent.end_dependence();
+        assert_eq!(parent.grow_to(100), 100);
+        drop(parent);
         assert_eq!(other_parent.now_or_never().unwrap().grow_to(0), 50);
         assert_eq!(plain.now_or_never().unwrap().grow_to(0), 100);
     }

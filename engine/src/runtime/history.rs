@@ -3,6 +3,8 @@
 use datafusion::execution::cache::lru_queue::LruQueue;
 use parking_lot::Mutex;
 
+use super::Demand;
+
 /// Past this many records, the one that was used least recently is forgotten.
 const MOST_RECORDS: usize = 10_000;
 
@@ -32,6 +34,10 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn runs_mut(&mut self, are_resident: bool) -> &mut DeviceRuns {
+        if are_resident { &mut self.resident } else { &mut self.streamed }
+    }
+
     pub fn runs(&self, are_resident: bool) -> DeviceRuns {
         if are_resident { self.resident } else { self.streamed }
     }
@@ -40,8 +46,22 @@ impl Record {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct DeviceRuns {
     pub times: Recent,
-    /// The most device memory that any of them has asked for.
-    pub memory: Option<usize>,
+    /// The most device memory that any of them has asked for and got.
+    most_memory: Option<usize>,
+    /// What the latest asked for, if it did not get that.
+    refused_memory: Option<usize>,
+}
+
+impl DeviceRuns {
+    pub fn add_demand(&mut self, demand: Demand) {
+        self.refused_memory = (!demand.was_met).then_some(demand.bytes);
+        self.most_memory = self.most_memory.max(demand.was_met.then_some(demand.bytes));
+    }
+
+    /// The memory that the next is expected to ask for.
+    pub fn memory(&self) -> Option<usize> {
+        self.most_memory.max(self.refused_memory)
+    }
 }
 
 /// The last few times, in seconds.
@@ -98,6 +118,19 @@ impl Default for History {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refused_demand_counts_only_for_the_next_run() {
+        let mut runs = DeviceRuns::default();
+        let mut after = |(bytes, was_met)| {
+            runs.add_demand(Demand { bytes, was_met });
+            runs.memory().unwrap()
+        };
+        assert_eq!(
+            [(10, true), (90, false), (30, true), (5, true)].map(&mut after),
+            [10, 90, 30, 30]
+        );
+    }
 
     #[test]
     fn recent_times_replace_the_estimate() {

@@ -15,7 +15,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use datafusion::error::Result as DataFusionResult;
 use lanesql_gpu_ops::{Device, Error, Result};
 
-pub use admission::{Admission, Dependence, Permit, Request};
+pub use admission::{Admission, Demand, Dependence, Permit, Request, SMALLEST_REQUEST};
 use background::Background;
 use cache::{Cache, CachedColumn};
 use calibration::Calibrations;

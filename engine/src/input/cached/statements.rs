@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::route::planned_memory;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::empty::EmptyExec;
@@ -50,7 +51,8 @@ fn load(
     let positions = Vec::from_iter((0..source.width()).filter(supported));
 
     let values = source_rows(scan).unwrap_or(usize::MAX).saturating_mul(positions.len());
-    let request = Request::new(device, values.saturating_mul(BYTES_PER_VALUE), Dependence::None);
+    let wanted = values.saturating_mul(BYTES_PER_VALUE).min(planned_memory(device.memory_limit()));
+    let request = Request::new(device, wanted, Dependence::None);
     let permit = context.tasks.wait(admission.clone().admit(request))?;
     let job = context.tasks.job(device).with_reservation(Arc::new(permit));
     let pinned = Loader { job: &job, context, cache }.load(&source, &positions, table, |_| true)?;

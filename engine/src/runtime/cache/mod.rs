@@ -210,7 +210,7 @@ impl lanesql_gpu_ops::Cache for Cache {
         }
         for _ in 0..state.entries.len() {
             match state.entries.pop() {
-                // To be read is to be in use.
+                // An entry that a query is reading goes back as the one that was used last.
                 Some((key, entry)) if !entry.evict() => drop(state.entries.put(key, entry)),
                 _ => return true,
             }
