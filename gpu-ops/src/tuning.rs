@@ -29,7 +29,7 @@ pub const STAGING_BYTES: usize = 4 << 20;
 /// Staging buffers per device. Pinning costs about 0.5 ms per MiB, so they are few and reused.
 pub const STAGING_BUFFERS: usize = 24;
 
-/// Downloads up to this size skip the staging buffers: latency matters more than rate.
+/// Downloads up to this size take the job's own queue, and skip the ring: latency matters more than rate.
 pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
 
 /// Uploads up to this size, such as a kernel's tables, skip the staging buffers too. Behind the uploads of a

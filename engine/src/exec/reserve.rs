@@ -65,7 +65,7 @@ impl GpuExec {
     fn request(&self) -> Request {
         let device = &self.assignment.device.device;
         let dependence = self.inputs.iter().map(dependence).max().unwrap_or(Dependence::None);
-        let most = if dependence == Dependence::Unknown && !self.plan.work.is_indivisible {
+        let most = if dependence == Dependence::Unknown && self.plan.work.indivisible_rows == 0.0 {
             device.memory_limit() / FIRST_SHARE_OF_A_STREAM
         } else {
             self.planned_memory()

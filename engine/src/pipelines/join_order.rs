@@ -109,8 +109,12 @@ impl Builder {
         if join.nulls_match {
             conditions = conditions.with_matching_nulls();
         }
-        if left.rows * BUILD_LEFT_ADVANTAGE < right.rows {
+        let builds_left = left.rows * BUILD_LEFT_ADVANTAGE < right.rows;
+        if builds_left {
             conditions = conditions.building_left();
+        }
+        if join.kind != JoinKind::Inner && !join.only_tests_keys() {
+            self.work.hold_at_once(if builds_left { &left } else { &right });
         }
         let matches = self.matches_per_row(&join.keys, &right);
         self.count_join(&left, &right, left.rows * matches);

@@ -9,9 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Schema;
-use lanesql_gpu_ops::{
-    Chunk, ColumnId, Comparison, Expr, Input, JoinKind, Pipeline, Result, Table,
-};
+use lanesql_gpu_ops::{Chunk, ColumnId, Comparison, Expr, Input, Pipeline, Result, Table};
 
 use crate::error::bug;
 use crate::fragment::{Fragment, Node, RunningReduction};
@@ -42,8 +40,9 @@ pub struct Work {
     pub sorted: f64,
     /// The values of the result.
     pub results: f64,
-    /// Whether some of it must have all the rows of a key on the device at once, however many they are.
-    pub is_indivisible: bool,
+    /// The most rows that may have to be on the device at once, whatever the filters keep. They are those
+    /// of work that cannot divide the rows of one key.
+    pub indivisible_rows: f64,
 }
 
 impl Work {
@@ -51,6 +50,10 @@ impl Work {
         // Costly expressions side by side are mostly the results of one loop.
         let cost = exprs.into_iter().map(Expr::cost).max().unwrap_or(0);
         self.values += rows * cost.saturating_sub(PLAIN_COST) as f64;
+    }
+
+    fn hold_at_once(&mut self, rows: &Estimated) {
+        self.indivisible_rows = self.indivisible_rows.max(rows.unfiltered);
     }
 
     fn look_up(&mut self, rows: f64, table_rows: f64) {
@@ -122,12 +125,6 @@ impl Builder {
                 | Node::Running(..)
                 | Node::Window(..)
         ));
-        self.work.is_indivisible |= match node {
-            Node::Window(..) | Node::Running(..) => true,
-            Node::Aggregate(_, grouping, _) => grouping.sorts(),
-            Node::Join(join) => join.kind != JoinKind::Inner && !join.only_tests_keys(),
-            _ => false,
-        };
         match node {
             Node::Scan(scan) => {
                 self.distinct.extend(&scan.distinct);
@@ -146,6 +143,7 @@ impl Builder {
             Node::Window(input, window) => {
                 let input = self.build(input)?;
                 self.work.hashed += input.rows;
+                self.work.hold_at_once(&input);
                 input.at_most(None, |rows| rows.window((**window).clone()))
             }
             Node::Filter(input, condition) => {
@@ -174,6 +172,7 @@ impl Builder {
                 let RunningReduction { keys, reducer, values, results } = &**reduction;
                 let input = self.build(input)?;
                 self.work.hashed += input.rows;
+                self.work.hold_at_once(&input);
                 input.at_most(None, |rows| rows.running(keys, reducer, values, results))
             }
             Node::Define(input, column, expr) => {
@@ -188,7 +187,10 @@ impl Builder {
                 let groups = self.distinct_values(keys.iter().map(|(_, key)| key), &input);
                 self.work.values += input.rows * grouping.width() as f64;
                 self.work.compute(input.rows, grouping.inputs());
-                self.work.sorted += if grouping.sorts() { input.rows } else { 0.0 };
+                if grouping.sorts() {
+                    self.work.sorted += input.rows;
+                    self.work.hold_at_once(&input);
+                }
                 self.work.look_up(if keys.is_empty() { 0.0 } else { input.rows }, groups);
                 for value in grouping.distinct_values() {
                     self.work.look_up(input.rows, groups * self.distinct_values([value], &input));

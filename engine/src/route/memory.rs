@@ -41,7 +41,9 @@ impl MemoryNeeds {
         let reservation =
             seen(is_resident).unwrap_or_else(|| seen(!is_resident).unwrap_or(0.0).max(all));
         // Other constants may keep far more rows than any run has, and then such work cannot spill.
-        let least = if work.is_indivisible { all } else { 0.0 };
+        let columns: f64 = inputs.iter().map(|input| input.scan.encoded_bytes()).sum();
+        let rows = work.indivisible_rows;
+        let least = if rows > 0.0 { 2.0 * columns + BYTES_PER_ROW * rows } else { 0.0 };
         Self {
             reservation: reservation.max(least) as usize,
             // The largest input streams past the others.

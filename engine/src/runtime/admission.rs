@@ -18,6 +18,10 @@ use tokio::sync::watch;
 /// No request is for less: even a few rows take a block of memory for each buffer.
 pub const SMALLEST_REQUEST: usize = 4 << 20;
 
+/// A driver takes one call at a time, so more fragments than this at once only take the processor from
+/// each other. It was found with `cargo bench --bench engine -- concurrency` on an H100.
+const MOST_RUNNING: usize = 12;
+
 /// What else must go on for a fragment to reach its end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Dependence {
@@ -122,7 +126,10 @@ impl State {
             let bytes = request.wanted.min(at_best);
             let may_pass =
                 |first: &Waiter| request.is_nested || self.leaves_room_for(first, &request, bytes);
-            if bytes <= now && self.waiters.front().is_none_or(may_pass) {
+            if bytes <= now
+                && self.has_a_place_for(&request)
+                && self.waiters.front().is_none_or(may_pass)
+            {
                 self.holders.insert(ticket, Holder { request, bytes, is_stalled: false });
                 // If the waiter has just left, dropping its permit ends this hold.
                 let _ = waiter.granted.send(bytes);
@@ -130,6 +137,10 @@ impl State {
                 self.waiters.push_back(waiter);
             }
         }
+    }
+
+    fn has_a_place_for(&self, request: &Request) -> bool {
+        self.holders.values().filter(|holder| !holder.is_fixed_for(request)).count() < MOST_RUNNING
     }
 
     /// Whether `first` can still start when the holders that came before it have ended, if a later
@@ -312,6 +323,15 @@ mod tests {
         let _third = waiting(&admission, small);
         drop(running);
         assert!(large.now_or_never().is_some());
+    }
+
+    #[test]
+    fn only_so_many_run_at_once_that_can_be_waited_for() {
+        let (admission, tiny) = (Arc::default(), Request { wanted: 1, ..PLAIN });
+        let running = [tiny; MOST_RUNNING].map(|request| admitted(&admission, request));
+        let next = waiting(&admission, tiny);
+        let _stall = running[0].stall();
+        assert!(next.now_or_never().is_some());
     }
 
     #[test]

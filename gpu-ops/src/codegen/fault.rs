@@ -75,14 +75,14 @@ impl Generator<'_> {
         if self.fault_sites.is_empty() {
             return Ok(None);
         }
-        let record = self.job.filled(size_of::<Record>(), 1, 0)?;
+        let record = self.job.flags()?;
         self.parameters.push(("global wide* fault".to_owned(), (&record).into()));
         Ok(Some(record))
     }
 
     /// Runs before any other kernel can read what a failed one left half written.
     pub(super) fn check_fault(&self, record: &Buffer) -> Result<()> {
-        let [site, bits @ ..]: Record = self.job.read(record)?;
+        let [site, bits @ ..]: Record = self.job.read_flags(record)?;
         match (site as usize).checked_sub(1).and_then(|site| self.fault_sites.get(site)) {
             Some(site) => Err(site(self.job, &bits)?),
             None => Ok(()),

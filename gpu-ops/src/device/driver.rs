@@ -145,7 +145,7 @@ impl Event {
 #[derive(Debug)]
 pub struct RawQueue(CommandQueue);
 
-/// Whether the device times a queue's commands. On an H100 that doubles what a command costs the host.
+/// Whether the device times a queue's commands. On an H100 a small command then takes 17 us, not 10.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Timing {
     On,
@@ -171,7 +171,7 @@ pub struct Pinned {
     _memory: Memory,
     start: *mut u8,
     len: usize,
-    /// The upload that is still reading it.
+    /// The transfer that is still using it.
     in_flight: Option<Event>,
 }
 
@@ -181,8 +181,8 @@ unsafe impl Send for Pinned {}
 impl Pinned {
     /// The memory, as soon as the device has finished with it. It is aligned for any scalar.
     pub fn bytes(&mut self) -> Result<&mut [u8]> {
-        if let Some(upload) = self.in_flight.take() {
-            upload.wait()?;
+        if let Some(transfer) = self.in_flight.take() {
+            transfer.wait()?;
         }
         // SAFETY: `len` bytes stay mapped while `_memory` lives, and no transfer is using them.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.start, self.len) })
@@ -272,7 +272,7 @@ impl Driver {
         let memory = self.create(memory::CL_MEM_ALLOC_HOST_PTR, len)?;
         let access = memory::CL_MAP_READ | memory::CL_MAP_WRITE;
         let mut start: *mut c_void = ptr::null_mut();
-        let place = Place { queue: &self.download, after: &[] };
+        let place = self.beside_kernels();
         // SAFETY: the range is the whole buffer, and the call blocks until it is mapped.
         self.enqueue(place, "pin host memory", "download", "pin", |at| unsafe {
             let RawPlace { queue, waits, list } = at;
@@ -324,7 +324,7 @@ impl Driver {
     /// the downloads, to pass the large uploads.
     pub fn write(&self, from: &[u8], to: &Memory) -> Result<Event> {
         let (len, source) = (from.len(), from.as_ptr().cast());
-        let place = Place { queue: &self.download, after: &[] };
+        let place = self.beside_kernels();
         // SAFETY: the call blocks, so `from` outlives its use; the driver checks the destination's range.
         self.enqueue(place, "upload", "upload", "upload", |at| unsafe {
             let RawPlace { queue, waits, list } = at;
@@ -332,24 +332,36 @@ impl Driver {
         })
     }
 
-    /// Copies to the host from memory that no command is writing.
-    pub fn download(&self, from: (&Memory, usize), to: &mut [u8]) -> Result<Event> {
-        self.read(Place { queue: &self.download, after: &[] }, from, to)
-    }
-
-    /// Copies to the host, and waits for that.
-    pub fn read(
+    /// Starts copying `len` bytes of `from`, from `offset` on, to the start of `to`.
+    pub fn download(
         &self,
         place: Place,
         (from, offset): (&Memory, usize),
-        to: &mut [u8],
+        len: usize,
+        to: &mut Pinned,
     ) -> Result<Event> {
-        let (len, target) = (to.len(), to.as_mut_ptr().cast());
-        // SAFETY: the call blocks, so `to` outlives the copy; the driver checks the source's range.
-        self.enqueue(place, "download", "download", "download", |at| unsafe {
+        let target = to.bytes()?[..len].as_mut_ptr().cast();
+        // SAFETY: `in_flight` keeps the host from touching the target until the copy is done,
+        // and the driver checks the source's range.
+        let event = self.enqueue(place, "download", "download", "download", |at| unsafe {
             let RawPlace { queue, waits, list } = at;
-            queue::enqueue_read_buffer(queue, from.0, CL_BLOCKING, offset, len, target, waits, list)
-        })
+            queue::enqueue_read_buffer(
+                queue,
+                from.0,
+                CL_NON_BLOCKING,
+                offset,
+                len,
+                target,
+                waits,
+                list,
+            )
+        })?;
+        Ok(to.in_flight.insert(event).clone())
+    }
+
+    /// The place for a transfer that waits for no kernel.
+    pub fn beside_kernels(&self) -> Place<'_> {
+        Place { queue: &self.download, after: &[] }
     }
 
     /// Repeats `pattern` over the first `len` bytes of `memory`.

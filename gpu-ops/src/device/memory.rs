@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::driver::{Driver, Memory};
+use super::driver::Memory;
 use super::queue::{Command, Queue, QueueId};
 use super::{Context, Device};
 use crate::error::invalid;
@@ -36,6 +36,8 @@ struct Lease {
 struct Uses {
     last_of_writer: Option<Command>,
     last_of_each_stream: Vec<Command>,
+    /// Whether it holds flags that have been seen to be clear since its last command.
+    has_clear_flags: bool,
 }
 
 #[derive(Clone)]
@@ -44,6 +46,7 @@ struct Block {
     size: usize,
     /// The commands that may still be using it.
     users: Vec<Command>,
+    has_clear_flags: bool,
 }
 
 /// The bytes of the buffers that one job has allocated, for as long as those last.
@@ -63,6 +66,8 @@ pub enum FirstUse {
     Command,
     /// An upload, for which the host would have to wait until every earlier user has ended.
     Upload,
+    /// As `Command`, for flags. Memory whose flags are clear already is preferred.
+    Flags,
 }
 
 impl Buffer {
@@ -73,6 +78,15 @@ impl Buffer {
 
     pub fn same_as(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether its previous owner left flags in it, all clear.
+    pub(crate) fn came_with_clear_flags(&self) -> bool {
+        self.0.block.has_clear_flags
+    }
+
+    pub(crate) fn note_clear_flags(&self) {
+        self.0.uses.lock().has_clear_flags = true;
     }
 
     pub(super) fn memory(&self) -> &Memory {
@@ -98,6 +112,7 @@ impl Buffer {
 
     pub(super) fn note_use(&self, queue: QueueId, command: &Command) {
         let mut uses = self.0.uses.lock();
+        uses.has_clear_flags = false;
         if queue == self.0.writer {
             uses.last_of_writer = Some(command.clone());
         }
@@ -117,7 +132,8 @@ impl fmt::Debug for Buffer {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut block = self.block.clone();
+        let has_clear_flags = self.uses.get_mut().has_clear_flags;
+        let mut block = Block { has_clear_flags, ..self.block.clone() };
         let own = std::mem::take(&mut self.uses.get_mut().last_of_each_stream);
         // Any command of its own came after the previous owner's.
         if !own.is_empty() {
@@ -179,15 +195,17 @@ impl Pool {
         self.state.lock().used_bytes
     }
 
-    /// A block of `size` bytes, unless that would pass `limit`. One whose users are all `harmless`
+    /// A block of `size` bytes, unless that would pass `limit`. One that needs no waiting
     /// is best, a new one is next, and one that has to be waited for comes last.
-    fn take(
-        &self,
-        driver: &Driver,
-        size: usize,
-        limit: usize,
-        harmless: impl Fn(&Command) -> bool,
-    ) -> Result<Block> {
+    fn take(&self, size: usize, limit: usize, queue: &Queue, first_use: FirstUse) -> Result<Block> {
+        let harmless = |user: &Command| match first_use {
+            FirstUse::Command | FirstUse::Flags => user.precedes(queue),
+            FirstUse::Upload => user.is_known_to_have_ended(),
+        };
+        let is_best = |block: &Block| {
+            block.has_clear_flags == (first_use == FirstUse::Flags)
+                && block.users.iter().all(harmless)
+        };
         let mut state = self.state.lock();
         let used = state.used_bytes;
         let spare = limit.checked_sub(used + size).ok_or_else(|| {
@@ -200,19 +218,20 @@ impl Pool {
         let is_free = |block: &Block| {
             block.users.iter().all(|user| harmless(user) || !user.event.is_pending())
         };
-        if let Some(block) = (state.take_idle(size, |block| block.users.iter().all(&harmless)))
+        if let Some(block) = (state.take_idle(size, is_best))
             .or_else(|| state.take_idle(size, |block| is_full || is_free(block)))
         {
             return Ok(block);
         }
         let trimmed = state.trim_idle(spare);
         drop((state, trimmed));
+        let driver = &queue.context.driver;
         let memory = driver.allocate(size).or_else(|_| {
             self.free_idle();
             driver.allocate(size)
         });
         let memory = memory.inspect_err(|_| self.state.lock().used_bytes -= size)?;
-        Ok(Block { memory: Arc::new(memory), size, users: Vec::new() })
+        Ok(Block { memory: Arc::new(memory), size, users: Vec::new(), has_clear_flags: false })
     }
 
     fn give_back(&self, block: Block) {
@@ -253,11 +272,7 @@ impl Device {
         first_use: FirstUse,
     ) -> Result<Buffer> {
         let (context, size) = (queue.context.clone(), self.block_size(len)?);
-        let harmless = |user: &Command| match first_use {
-            FirstUse::Command => user.precedes(queue),
-            FirstUse::Upload => user.is_known_to_have_ended(),
-        };
-        let take = || context.pool.take(&context.driver, size, self.memory_limit, harmless);
+        let take = || context.pool.take(size, self.memory_limit, queue, first_use);
         let block = if size <= self.memory_limit { self.evicting(take) } else { take() }?;
         account.0.fetch_add(size, Ordering::Relaxed);
         let (writer, uses, account) = (queue.id, Mutex::default(), account.clone());

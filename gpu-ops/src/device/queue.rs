@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::driver::{Driver, Event, Place, RawQueue, Timing};
+use super::driver::{Driver, Event, Pinned, Place, RawQueue, Timing};
 use super::{Buffer, Context, DeviceKind};
 use crate::Result;
+use crate::tuning::DIRECT_DOWNLOAD_BYTES;
 
 /// One of the driver's queues, with a count of its commands. Jobs take turns to have it.
 #[derive(Debug)]
@@ -67,9 +68,8 @@ pub(super) struct Streams {
     /// On a CPU all jobs share one, since PoCL 3.1 may abort when launches of one kernel overlap.
     are_shared: bool,
     queues_made: AtomicU64,
-    /// A driver takes one call at a time anyway. With 16 threads on an H100, a command costs a quarter
-    /// less if they wait their turn here rather than in there.
-    enqueuing: Mutex<()>,
+    /// Small reads land in these. A read into ordinary memory blocks, and holds up other threads' calls.
+    landings: Mutex<Vec<Pinned>>,
 }
 
 impl Streams {
@@ -78,7 +78,7 @@ impl Streams {
             idle: Mutex::default(),
             are_shared: kind == DeviceKind::Cpu,
             queues_made: 0.into(),
-            enqueuing: Mutex::default(),
+            landings: Mutex::default(),
         }
     }
 
@@ -128,10 +128,7 @@ impl Queue {
     ) -> Result<Event> {
         let after = self.prerequisites(buffers)?;
         let mut last = self.stream.last.lock();
-        let event = {
-            let _enqueuing = self.context.streams.enqueuing.lock();
-            enqueue(Place { queue: &self.stream.raw, after: &after })?
-        };
+        let event = enqueue(Place { queue: &self.stream.raw, after: &after })?;
         let number = last.as_ref().map_or(0, |(number, _)| *number) + 1;
         *last = Some((number, event.clone()));
         let command = Command { stream: self.stream.clone(), number, event };
@@ -148,7 +145,12 @@ impl Queue {
     pub(super) fn read(&self, from: &Buffer, to: &mut [u8]) -> Result<Event> {
         let (after, last) = (self.prerequisites(&[from])?, self.last());
         let place = Place { queue: &self.stream.raw, after: &after };
-        let event = self.context.driver.read(place, (from.memory(), 0), to)?;
+        let Context { driver, streams, .. } = &*self.context;
+        let landing = streams.landings.lock().pop();
+        let mut landing = landing.map_or_else(|| driver.pin(DIRECT_DOWNLOAD_BYTES), Ok)?;
+        let event = driver.download(place, (from.memory(), 0), to.len(), &mut landing)?;
+        to.copy_from_slice(&landing.bytes()?[..to.len()]);
+        streams.landings.lock().push(landing);
         last.inspect(Command::note_ended);
         Ok(event)
     }

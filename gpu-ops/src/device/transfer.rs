@@ -139,10 +139,10 @@ impl Device {
             .enumerate()
             .map(|(index, piece)| {
                 ring.lend(driver, |pinned| {
-                    let staged = &mut pinned.bytes()?[..piece.len()];
                     let source = (from.memory(), index * STAGING_BYTES);
-                    let copy = driver.download(source, staged)?;
-                    piece.copy_from_slice(staged);
+                    let copy =
+                        driver.download(driver.beside_kernels(), source, piece.len(), pinned)?;
+                    piece.copy_from_slice(&pinned.bytes()?[..piece.len()]);
                     copy.duration()
                 })
             })

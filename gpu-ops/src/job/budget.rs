@@ -132,20 +132,24 @@ impl Job {
 
     /// The quota that it can have when it is alone. Asking for this reserves nothing.
     pub(crate) fn largest_quota(&self) -> usize {
-        let largest = self.device.info().largest_allocation;
-        let largest = largest.min(LARGEST_QUOTA.try_into().unwrap_or(usize::MAX));
-        (self.budget.most_working_memory() / QUOTAS).min(largest)
+        self.quota_of(self.budget.most_working_memory())
     }
 
-    /// The most rows that are worked on at once.
+    fn quota_of(&self, working_memory: usize) -> usize {
+        let largest = self.device.info().largest_allocation;
+        (working_memory / QUOTAS).min(largest).min(LARGEST_QUOTA.try_into().unwrap_or(usize::MAX))
+    }
+
+    /// The most rows that are worked on at once. Few pieces need all the bytes that are allowed for
+    /// their rows, so inputs make them smaller only once those have half of the memory.
     pub fn rows_per_piece(&self) -> usize {
-        (self.largest_quota() / WORKING_BYTES_PER_ROW).max(1)
+        let memory = self.budget.planned_bytes.min(2 * self.budget.most_working_memory());
+        (self.quota_of(memory) / WORKING_BYTES_PER_ROW).max(1)
     }
 
     /// The rows of a piece that the reservation covers as it is, whatever they need.
     pub(crate) fn rows_reserved(&self) -> usize {
-        let quota = (self.budget.working_memory(0) / QUOTAS).min(self.largest_quota());
-        (quota / WORKING_BYTES_PER_ROW).max(1)
+        (self.quota_of(self.budget.working_memory(0)) / WORKING_BYTES_PER_ROW).max(1)
     }
 
     pub(crate) fn piece_sizes(&self) -> std::ops::RangeInclusive<usize> {

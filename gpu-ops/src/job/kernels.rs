@@ -145,6 +145,21 @@ mod tests {
     }
 
     #[test]
+    fn only_flags_that_were_read_to_be_clear_need_no_fill() {
+        let job = Job::new(&Device::best().unwrap().reopened(0));
+        let raised = job.upload(&[9_u32]).unwrap();
+        for (is_raised, is_reused) in [(false, false), (true, true), (false, false), (false, true)]
+        {
+            let flags = job.flags().unwrap();
+            assert_eq!(flags.came_with_clear_flags(), is_reused);
+            assert_eq!(job.read_flags::<u32>(&flags).unwrap(), 0);
+            if is_raised {
+                job.copy(&raised, &flags, 0).unwrap();
+            }
+        }
+    }
+
+    #[test]
     fn memory_is_reused_only_after_its_last_command() {
         // The limit leaves the pool just the one block.
         let device = Device::best().unwrap().reopened(0).with_memory_limit(2000);

@@ -27,6 +27,9 @@ use crate::device::{Buffer, Device, Event, FirstUse, Queue, Timing};
 use crate::tuning::STAGING_BYTES;
 use crate::{Error, Result};
 
+/// Room for the largest set of [flags](Job::flags), which is a failed row's record.
+type Flags = [u128; 8];
+
 /// Threads that may block on a device, on which a job runs its independent pipelines side by side.
 pub trait Executor: Debug + Send + Sync {
     /// Starts `work` without waiting for any other work to end.
@@ -73,7 +76,7 @@ impl Job {
     }
 
     /// Leaves the times of kernels and of small downloads out of its [report](Self::report), unless a
-    /// [`Timeline`](crate::Timeline) is being recorded. Small launches then cost half as much.
+    /// [`Timeline`](crate::Timeline) is being recorded. Small launches are then much cheaper.
     pub fn without_timing(self) -> Self {
         if crate::timeline::is_recording() {
             self
@@ -234,6 +237,25 @@ impl Job {
         let pattern = bits.to_le_bytes()[..width].repeat((4 / width).max(1));
         self.charge(self.device.fill(self.queue()?, &buffer, &pattern)?);
         Ok(buffer)
+    }
+
+    /// A few zeros, in which a kernel raises flags if something unusual happens. It seldom does, so
+    /// memory that [is read](Self::read_flags) to be still clear serves again without a command.
+    pub(crate) fn flags(&self) -> Result<Buffer> {
+        let flags = self.allocate_for(FirstUse::Flags, size_of::<Flags>())?;
+        if !flags.came_with_clear_flags() {
+            self.charge(self.device.fill(self.queue()?, &flags, &[0; 4])?);
+        }
+        Ok(flags)
+    }
+
+    /// The value at the start of `flags`.
+    pub(crate) fn read_flags<T: Pod>(&self, flags: &Buffer) -> Result<T> {
+        let all: Flags = self.read(flags)?;
+        if all == Flags::default() {
+            flags.note_clear_flags();
+        }
+        Ok(bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&all)[..size_of::<T>()]))
     }
 
     /// A bitmap of `bits` bits, all set or all clear.

@@ -119,7 +119,7 @@ impl Indexer<'_> {
     fn pass(&self, write: impl FnOnce(&mut Generator, &[Value]) -> Result<()>) -> Result<Findings> {
         let stage = Stage { rows: self.rows, ..Stage::default() };
         let mut kernel = Generator::new(self.job, &stage)?;
-        let findings = self.job.filled(2, 4, 0)?;
+        let findings = self.job.flags()?;
         let seen = kernel.output("seen", "uint", &findings);
         // Stores to one place queue up, so each work-item makes its own at the end.
         kernel.before_rows("bool duplicates = false, null_key = false;");
@@ -131,7 +131,8 @@ impl Indexer<'_> {
         }
         write(&mut kernel, &keys)?;
         kernel.run("build")?;
-        let [duplicates, null_key] = self.job.read::<[u32; 2]>(&findings)?.map(|flag| flag != 0);
+        let [duplicates, null_key] =
+            self.job.read_flags::<[u32; 2]>(&findings)?.map(|flag| flag != 0);
         Ok(Findings { duplicates, null_key })
     }
 

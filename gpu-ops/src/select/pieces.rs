@@ -33,10 +33,9 @@ pub fn in_pieces<'a, T>(
             let is_short = result.as_ref().is_err_and(Error::is_out_of_memory);
             // A piece of more rows than were reserved for must leave the other operators their share.
             let is_too_large = result.is_ok()
-                && rows > fewest.max(job.rows_reserved())
-                && !job.fits(
-                    job.allocated_bytes().saturating_sub(held_before).min(job.largest_quota()),
-                );
+                && rows > fewest
+                && !job.fits(job.allocated_bytes().saturating_sub(held_before))
+                && rows > job.rows_reserved();
             match result {
                 _ if is_too_large
                     || is_short && (rows > fewest || rows > 1 && stage.multiplies()) =>

@@ -163,7 +163,7 @@ impl<'a> Key<'a> {
     /// Finishes the sort of rows that are in order but for the `ignored` bytes.
     fn rank_ties(&self, chunk: Chunk, ignored: usize) -> Result<Chunk> {
         let (job, rows) = (self.job, chunk.rows);
-        let (still_tied, any_still_tied) = (job.filled(rows, 1, 0)?, job.filled(1, 4, 0)?);
+        let (still_tied, any_still_tied) = (job.filled(rows, 1, 0)?, job.flags()?);
         let ranked = {
             let part = Part::of(&chunk);
             let ranked = part.allocate(job, rows, part.columns.len())?;
@@ -176,7 +176,7 @@ impl<'a> Key<'a> {
             ranked
         };
         let chunk = with_values(chunk, ranked);
-        if job.read::<u32>(&any_still_tied)? != 0 {
+        if job.read_flags::<u32>(&any_still_tied)? != 0 {
             let (listed, count) = flagged_rows(job, &still_tied, rows, None, 0)?;
             self.sort_among_themselves(&chunk, &listed, count)?;
         }

@@ -88,6 +88,9 @@ impl WithCorrections for SessionStateBuilder {
         options.sql_parser.enable_subquery_sort_elimination = false;
         // The filter that is made for `min(a)` would also skip the rows that `max(b * 2)` needs.
         options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        // A join that makes a filter waits until all of its partitions have been started. A join above it
+        // never starts one for which it has no rows of its own, and then the query never ends.
+        options.optimizer.enable_join_dynamic_filter_pushdown = false;
         // The two planners disagree on whether such a value as `p IS NOT FALSE` can be NULL.
         options.execution.skip_physical_aggregate_schema_check = true;
         // Subqueries are unnested before the optimizer runs, which saves that one of its three passes.

@@ -21,6 +21,7 @@ mod tables;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use lanesql::Mode;
 use rayon::prelude::*;
@@ -60,6 +61,14 @@ fn random_statements_give_the_answers_of_duckdb() {
     assert_eq!(tally.get(&None), None, "some statements differ");
     let with_rows = tally.get(&Some(Agreement::Rows)).unwrap_or(&0);
     assert!(queries < USUAL_QUERIES || with_rows * 100 >= queries * LEAST_PERCENT_WITH_ROWS);
+}
+
+/// One of this seed's statements never ends over Parquet if DataFusion's joins make dynamic filters.
+#[tokio::test(flavor = "multi_thread")]
+async fn joins_do_not_wait_for_partitions_that_nobody_starts() {
+    let mut duckdb = DuckDb::start();
+    let outcomes = tokio::time::timeout(Duration::from_secs(600), run(655, Mode::Off, &mut duckdb));
+    assert!(outcomes.await.expect("a statement never ends").iter().all(Option::is_some));
 }
 
 /// How the engines agree on each statement, if they do.

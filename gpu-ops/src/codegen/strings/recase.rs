@@ -111,11 +111,11 @@ impl Generator<'_> {
         let kernels = job.kernels(&[CHARACTERS_CL, RECASE_CL], "")?;
         let (old, starts) =
             (args![heap, heap.len() as u64, changes, change_count], job.allocate(blocks, 4)?);
-        let has_sigma = job.filled(1, 4, 0)?;
+        let has_sigma = job.flags()?;
         let measures = args![&starts, &has_sigma];
         kernels.for_rows("measure_recased", blocks, &[&old[..], measures].concat())?;
         let Ok(bytes) = u32::try_from(prefix_sum(job, &starts, blocks)?) else { return Ok(None) };
-        if first_letter == b'A' && job.read::<u32>(&has_sigma)? != 0 {
+        if first_letter == b'A' && job.read_flags::<u32>(&has_sigma)? != 0 {
             return Ok(None);
         }
         let new_heap = job.allocate(bytes as usize, 1)?;
