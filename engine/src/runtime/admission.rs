@@ -216,9 +216,25 @@ impl Permit {
         async move { drop(is_contended.wait_for(|&is_contended| is_contended).await) }
     }
 
-    /// Says that its inputs have ended. Others may wait for it from now on, and it may grow as they do.
+    /// Says that its inputs have ended, so that others may wait for it from now on. It gets what it has
+    /// left to those inputs, as far as it wants that, before any waiter can.
     pub fn end_dependence(&self) {
-        self.change_holder(|holder| holder.request.dependence = Dependence::None);
+        self.admission.change(|state| {
+            let Some(holder) = state.holders.get_mut(&self.ticket) else { return };
+            holder.request.dependence = Dependence::None;
+            let wanted = holder.request.wanted;
+            self.grow(state, wanted);
+        });
+    }
+
+    fn grow(&self, state: &mut State, bytes: usize) -> usize {
+        let Some(request) = state.holders.get(&self.ticket).map(|own| own.request) else {
+            return 0;
+        };
+        let grown = bytes.min(state.available(&request, Some(self.ticket)).now);
+        let reserved = self.bytes.fetch_max(grown, Ordering::Relaxed).max(grown);
+        state.holders.entry(self.ticket).and_modify(|holder| holder.bytes = reserved);
+        reserved
     }
 
     /// Makes its memory fixed, until the result is dropped. This is for when the fragment waits
@@ -244,16 +260,10 @@ impl Reservation for Permit {
         self.most_wanted.fetch_max(bytes, Ordering::Relaxed);
         let reserved = self.bytes.load(Ordering::Relaxed);
         if reserved >= bytes {
-            return reserved;
+            reserved
+        } else {
+            self.grow(&mut self.admission.state.lock(), bytes)
         }
-        let mut state = self.admission.state.lock();
-        let Some(request) = state.holders.get(&self.ticket).map(|own| own.request) else {
-            return 0;
-        };
-        let grown = bytes.min(state.available(&request, Some(self.ticket)).now);
-        let reserved = self.bytes.fetch_max(grown, Ordering::Relaxed).max(grown);
-        state.holders.entry(self.ticket).and_modify(|holder| holder.bytes = reserved);
-        reserved
     }
 }
 
