@@ -19,6 +19,7 @@ use lanesql_gpu_ops::HostMemory;
 use parking_lot::Mutex;
 
 use crate::host_memory::{Pool, bytes_of};
+use crate::leaf_methods;
 use crate::plans::Plan;
 
 /// Reading stops at this many rows or after this long, since no other work goes on meanwhile.
@@ -31,6 +32,7 @@ const GUESSED_ROWS: usize = 4 * PEEKED_ROWS;
 
 pub struct PeekedExec {
     input: Plan,
+    properties: Arc<PlanProperties>,
     rows_read: usize,
     has_ended: bool,
     /// Each partition from its start, until it is executed.
@@ -64,6 +66,7 @@ impl PeekedExec {
         };
         let peeked = futures::future::try_join_all((0..count).map(&peek_at)).await?;
         Ok(Arc::new(Self {
+            properties: input.properties().clone(),
             input,
             rows_read: peeked.iter().map(|(rows, ..)| rows).sum(),
             has_ended: peeked.iter().all(|&(_, has_ended, _)| has_ended),
@@ -97,28 +100,7 @@ impl DisplayAs for PeekedExec {
 }
 
 impl ExecutionPlan for PeekedExec {
-    fn name(&self) -> &str {
-        "PeekedExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
-    }
-
-    fn children(&self) -> Vec<&Plan> {
-        Vec::new()
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(self: Arc<Self>, _: Vec<Plan>) -> Result<Plan> {
-        Ok(self)
-    }
+    leaf_methods!("PeekedExec");
 
     fn reset_state(self: Arc<Self>) -> Result<Plan> {
         // One that has not been touched since may be one that cannot be read twice.

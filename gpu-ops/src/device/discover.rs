@@ -62,17 +62,20 @@ pub struct DeviceInfo {
 /// The oldest OpenCL C that the kernels compile in.
 const OLDEST_LANGUAGE: (u32, u32) = (1, 2);
 
-/// Whether the library through which OpenCL's drivers are found is installed.
-pub(super) fn has_loader() -> bool {
-    !matches!(get_platforms(), Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)))
+/// The drivers' platforms. None if the loader, through which those are found, is not installed.
+pub(super) fn platforms() -> Option<Vec<Platform>> {
+    match get_platforms() {
+        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => None,
+        platforms => Some(platforms.unwrap_or_default()),
+    }
 }
 
 /// The usable devices in the drivers' order, or why there are none. `skipped` gets the reason for each other.
-pub(super) fn discover(skipped: &mut Vec<String>) -> Result<Vec<(Device, DeviceInfo)>, String> {
-    if !has_loader() {
-        return Err("the OpenCL loader is not installed".to_owned());
-    }
-    let platforms = get_platforms().unwrap_or_default();
+pub(super) fn discover(
+    platforms: Option<Vec<Platform>>,
+    skipped: &mut Vec<String>,
+) -> Result<Vec<(Device, DeviceInfo)>, String> {
+    let platforms = platforms.ok_or("the OpenCL loader is not installed")?;
     let mut found = Vec::new();
     // One broken driver must not hide another's devices.
     for platform in platforms {

@@ -145,7 +145,7 @@ impl Drop for Lease {
     }
 }
 
-/// The allocations of one context. The driver is called only outside its lock, since freeing memory
+/// The allocations of one context. Memory is allocated and freed only outside its lock, since that
 /// may wait for the whole device.
 pub struct Pool {
     state: Mutex<State>,

@@ -42,7 +42,9 @@ struct Listing {
 
 fn list_devices() -> Listing {
     let (start, mut skipped) = (Instant::now(), Vec::new());
-    let found = discover::discover(&mut skipped);
+    let platforms = discover::platforms();
+    let has_loader = platforms.is_some();
+    let found = discover::discover(platforms, &mut skipped);
     let listing_time = start.elapsed();
     let handle = |(index, (id, info)): (usize, (_, DeviceInfo))| Device {
         index,
@@ -52,7 +54,7 @@ fn list_devices() -> Listing {
         opening: Opening::new(id, info, listing_time),
     };
     let devices = found.map(|found| found.into_iter().enumerate().map(handle).collect());
-    Listing { devices, skipped, has_loader: discover::has_loader() }
+    Listing { devices, skipped, has_loader }
 }
 
 /// The rest of a device's memory is for the driver, and for a display if there is one.
