@@ -17,9 +17,8 @@ pub fn external(error: impl Into<DataFusionError>) -> Error {
 /// Whether the CPU may take over where the device has failed. Bad input would fail there too, and
 /// an ill-formed request is a bug in lanesql, which falling back would hide.
 pub fn allows_fallback(error: &Error) -> bool {
-    use Error::{Build, Driver, NoDevice, NotCompiled, Unsupported};
-    error.is_out_of_memory()
-        || matches!(error, NoDevice(_) | Unsupported(_) | Driver(_) | Build(_) | NotCompiled)
+    use Error::{Build, Driver, NoDevice, Unsupported};
+    error.is_out_of_memory() || matches!(error, NoDevice(_) | Unsupported(_) | Driver(_) | Build(_))
 }
 
 /// Something that only a bug in lanesql can bring about.

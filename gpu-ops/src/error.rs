@@ -45,10 +45,6 @@ pub enum Error {
     #[error("{0}")]
     Damaged(String),
 
-    /// A kernel is in neither cache, and the job [may not compile](crate::Job::allow_compiling) it.
-    #[error("its kernels have not been compiled yet")]
-    NotCompiled,
-
     /// A row's value cannot be computed. It is the error that Arrow's own kernel gives.
     #[error(transparent)]
     Arrow(#[from] ArrowError),

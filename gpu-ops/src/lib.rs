@@ -52,6 +52,7 @@ mod column;
 mod device;
 mod error;
 mod expr;
+mod fixed;
 mod host;
 mod index;
 mod job;
@@ -87,7 +88,7 @@ pub use expr::{
     Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Expr, Function, HostFunction,
     Lambda, Lookup, Math, Rounding, Split, TextFunction,
 };
-pub use job::{Executor, HostLease, HostMemory, Job, Report, Reservation};
+pub use job::{Backend, Executor, HostLease, HostMemory, Job, Report, Reservation};
 pub use join::{Join, JoinKind};
 pub use kernel::Kernel;
 pub use pipeline::{Pipeline, Union};

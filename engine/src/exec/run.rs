@@ -140,7 +140,6 @@ impl Run {
         let (tasks, device) = (&context.tasks, &self.exec.assignment.device.device);
         let job = if self.is_warm_up { tasks.background_job(device) } else { tasks.job(device) };
         let job = if self.exec.plan.options.profile() { job } else { job.without_timing() };
-        job.allow_compiling(self.exec.assignment.may_compile);
         let job = if self.overlaps() { job.with_executor(tasks.executor()) } else { job };
         job.with_working_memory(self.exec.planned_memory())
             .with_reservation(permit.clone())
@@ -195,7 +194,6 @@ impl Run {
         let Admitted { job, permit, .. } = admitted;
         self.download(admitted, |batch, lease| {
             // From here on there is no going back to the CPU.
-            job.allow_compiling(true);
             self.has_sent_rows.store(true, Ordering::Relaxed);
             self.tasks.wait(output.send(batch, lease, permit))?
         })

@@ -1,6 +1,6 @@
 //! Brings values from different domains into one, and joins columns end to end.
 
-use super::{COLUMN_CL, Column, Dictionary, Domain, check_rows, text};
+use super::{Column, Dictionary, Domain, PROGRAM, check_rows, text};
 use crate::device::{Arg, args};
 use crate::error::invalid;
 use crate::tuning::DICTIONARY_ENTRIES;
@@ -106,7 +106,7 @@ impl Column {
         let nullable = parts.iter().any(|part| part.validity.is_some());
         let validity = nullable.then(|| job.bitmap(len, true)).transpose()?;
 
-        let kernels = job.kernels(&[COLUMN_CL], "")?;
+        let kernels = job.kernels(PROGRAM)?;
         let mut start = 0;
         for (part, recode) in parts.iter().zip(recodes) {
             let (table, shift) = match recode {

@@ -20,11 +20,12 @@ pub use encode::Encoder;
 pub(crate) use range::Range;
 
 use crate::Result;
-use crate::device::{Buffer, SourceFile, source_file};
+use crate::device::{Buffer, FixedProgram, SourceFile, source_file};
 use crate::error::unsupported;
 
 /// Reads and writes columns whose width is an argument.
 pub(crate) const COLUMN_CL: &SourceFile = source_file!("column.cl");
+pub(crate) const PROGRAM: FixedProgram = &[COLUMN_CL];
 
 /// Row numbers are 32 bits on the device, with some numbers left for `NO_ROW` and for a loop's last step.
 pub(crate) const MAX_ROWS: usize = i32::MAX as usize;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::encode::{Piece, rows_in, upload_values};
 use super::types::Family;
-use super::{COLUMN_CL, Domain, Range};
+use super::{Domain, PROGRAM, Range};
 use crate::device::{Arg, Buffer, args};
 use crate::{Job, Result};
 
@@ -51,11 +51,7 @@ pub(super) fn upload(
     let (range, values, width) = low_bytes(job, pieces, min_width)?;
     if range.lo != 0 || validity.is_some() {
         let args = args![&values, width, validity, Arg::bits(range.lo.wrapping_neg(), 16)];
-        job.kernels(&[COLUMN_CL], "")?.for_rows(
-            "rebase",
-            pieces.iter().map(rows_in).sum(),
-            args,
-        )?;
+        job.kernels(PROGRAM)?.for_rows("rebase", pieces.iter().map(rows_in).sum(), args)?;
     }
     Ok((Domain::Integer(range), values, width))
 }

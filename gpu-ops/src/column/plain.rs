@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType;
 
 use super::types::{Family, native_range};
-use super::{COLUMN_CL, Column, Domain, Range, Recode, check_rows};
+use super::{Column, Domain, PROGRAM, Range, Recode, check_rows};
 use crate::device::{Arg, Buffer, args};
 use crate::error::invalid;
 use crate::{Job, Result};
@@ -17,7 +17,7 @@ impl Column {
             return Err(invalid!("{data_type} cannot count {len} values from {first}"));
         }
         let values = job.allocate(len, 4)?;
-        job.kernels(&[COLUMN_CL], "")?.for_rows("number_rows", len, args![&values])?;
+        job.kernels(PROGRAM)?.for_rows("number_rows", len, args![&values])?;
         let (data_type, domain) = (data_type.clone(), Domain::Integer(range));
         Ok(Self { data_type, len, domain, values, width: 4, validity: None })
     }
@@ -51,7 +51,7 @@ impl Column {
         let domain = match Family::of(data_type)? {
             Family::Integer(native) => {
                 let args = args![&values, width, None, Arg::bits(native.lo.wrapping_neg(), 16)];
-                job.kernels(&[COLUMN_CL], "")?.for_rows("rebase", len, args)?;
+                job.kernels(PROGRAM)?.for_rows("rebase", len, args)?;
                 Domain::Integer(native)
             }
             _ => Domain::Float,

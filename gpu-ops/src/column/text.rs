@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::encode::{Piece, rows_in, write_narrow};
-use super::{COLUMN_CL, Column, Dictionary, Domain};
+use super::{Column, Dictionary, Domain, PROGRAM};
 use crate::device::{Buffer, args};
 use crate::error::unsupported;
 use crate::prefix_sum::prefix_sum;
@@ -242,7 +242,7 @@ pub(super) struct Packing<'a> {
 impl<'a> Packing<'a> {
     pub fn new(job: &'a Job, column: &'a Column) -> Result<Self> {
         let starts = job.allocate(column.len, 4)?;
-        job.kernels(&[COLUMN_CL], "")?.for_rows(
+        job.kernels(PROGRAM)?.for_rows(
             "span_lengths",
             column.len,
             args![&column.values, &starts],
@@ -258,7 +258,7 @@ impl<'a> Packing<'a> {
         })?;
         let (packed, spans) = (job.allocate(bytes as usize, 1)?, job.allocate(column.len, 8)?);
         let args = args![heap, &column.values, &starts, &packed, &spans];
-        job.kernels(&[COLUMN_CL], "")?.for_rows("copy_strings", column.len, args)?;
+        job.kernels(PROGRAM)?.for_rows("copy_strings", column.len, args)?;
         Ok((spans, packed))
     }
 }

@@ -24,7 +24,7 @@ use faults::Faults;
 #[cfg(feature = "fault-injection")]
 pub use faults::Faults;
 pub(crate) use memory::{Account, Buffer, FirstUse};
-pub(crate) use programs::{SourceFile, source_file};
+pub(crate) use programs::{FixedProgram, SourceFile, source_file};
 pub(crate) use queue::Queue;
 
 use crate::{Error, Result, tuning};

@@ -13,9 +13,6 @@ use super::file_lock::FileLock;
 use super::{Device, DeviceInfo};
 use crate::{Error, Result, timeline};
 
-/// Longer than loading a program takes, and much shorter than compiling one.
-const LOADING_TIME: Duration = Duration::from_millis(5);
-
 /// How long to wait for another process that is compiling the same program.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
@@ -36,6 +33,9 @@ macro_rules! source_file {
     };
 }
 pub(crate) use source_file;
+
+/// The files of a program that is the same for every query. `crate::fixed` lists them all.
+pub type FixedProgram = &'static [&'static SourceFile];
 
 const PRELUDE: &SourceFile = source_file!("prelude.cl");
 
@@ -58,14 +58,11 @@ impl Device {
         preamble: &str,
         files: &[&SourceFile],
         generated: &str,
-        may_compile: bool,
     ) -> Result<(Arc<Program>, Option<Duration>)> {
         let context = self.context()?;
         let key = (files.iter().map(|file| file.name).collect(), [preamble, generated].join("\0"));
         let slot = Arc::clone(context.programs.0.lock().entry(key).or_default());
-        // A job that may not compile does not wait for another's compiling either.
-        let patience = if may_compile { Duration::MAX } else { LOADING_TIME };
-        let mut slot = slot.try_lock_for(patience).ok_or(Error::NotCompiled)?;
+        let mut slot = slot.lock();
         if let Some(program) = &*slot {
             return Ok((Arc::clone(program), None));
         }
@@ -83,13 +80,12 @@ impl Device {
         let path = self.cache_path(&source, &options);
         let load = || context.driver.load(&read_binary(path.as_deref()?)?, &options).ok();
         let (mut loaded, mut _lock) = (load(), None);
-        if loaded.is_none() && may_compile {
+        if loaded.is_none() {
             _lock = path.as_deref().and_then(|path| FileLock::take(path, LONGEST_WAIT));
             loaded = load();
         }
         let (program, compile_time) = match loaded {
             Some(program) => (program, None),
-            None if !may_compile => return Err(Error::NotCompiled),
             None => {
                 let start = Instant::now();
                 tracing::trace!(generated, "compiling");

@@ -1,11 +1,10 @@
 //! Compiling and launching kernels for a job.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::Job;
 use crate::Result;
-use crate::device::{Arg, Program, SourceFile};
+use crate::device::{Arg, FixedProgram, Program, SourceFile};
 use crate::tuning::{
     GROUPS_PER_UNIT, ITEMS_PER_THREAD, LAUNCH_ROWS_PER_UNIT, OPERATIONS_PER_LAUNCH,
 };
@@ -19,9 +18,8 @@ impl Job {
         rows.min(share.next_multiple_of(info.group_size * ITEMS_PER_THREAD))
     }
 
-    /// The kernels of the program made of `files` and then `generated`.
-    pub(crate) fn kernels(&self, files: &[&SourceFile], generated: &str) -> Result<Kernels<'_>> {
-        self.kernels_after("", files, generated)
+    pub(crate) fn kernels(&self, program: FixedProgram) -> Result<Kernels<'_>> {
+        self.kernels_after("", program, "")
     }
 
     /// As [`kernels`](Self::kernels), with a user's own source in front as `preamble`.
@@ -31,12 +29,7 @@ impl Job {
         files: &[&SourceFile],
         generated: &str,
     ) -> Result<Kernels<'_>> {
-        let (program, compile_time) = self.live_device()?.program(
-            preamble,
-            files,
-            generated,
-            self.may_compile.load(Ordering::Relaxed),
-        )?;
+        let (program, compile_time) = self.live_device()?.program(preamble, files, generated)?;
         if let Some(time) = compile_time {
             let report = &mut self.ledger.lock().report;
             report.programs_compiled += 1;
@@ -129,7 +122,10 @@ mod tests {
 
     fn count_up(job: &Job, to: usize) -> crate::device::Buffer {
         let values = job.allocate(job.device().info().group_size, 4).unwrap();
-        job.kernels(&[], SOURCE).unwrap().for_tiles("count_up", 1, args![&values, to]).unwrap();
+        job.kernels_after("", &[], SOURCE)
+            .unwrap()
+            .for_tiles("count_up", 1, args![&values, to])
+            .unwrap();
         values
     }
 

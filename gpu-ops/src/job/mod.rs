@@ -6,7 +6,6 @@ mod report;
 
 use std::any::Any;
 use std::fmt::Debug;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::BooleanBufferBuilder;
@@ -36,6 +35,21 @@ pub trait Executor: Debug + Send + Sync {
     fn execute(&self, work: Box<dyn FnOnce() + Send>);
 }
 
+/// How the kernels of a job's pipelines run. The answers are the same either way.
+///
+/// A kernel that calls a user's own OpenCL C is always compiled.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Backend {
+    /// Interpreted, until a kernel has run for long enough or often enough to earn compiling, and the
+    /// job's [compiler](Job::with_compiler) has done that.
+    #[default]
+    Auto,
+    /// As bytecode, on one kernel that is compiled once for each machine.
+    Interpreted,
+    /// As OpenCL C of their own. The job waits for any that is in neither cache to be compiled.
+    Compiled,
+}
+
 /// The context that uploads and pipelines run in. Clones share its queue, its report and its cancellation.
 ///
 /// Its calls block while the device works, so async code makes them on a blocking thread.
@@ -47,7 +61,8 @@ pub struct Job {
     timing: Timing,
     ledger: Arc<Mutex<Ledger>>,
     cancellation: CancellationToken,
-    may_compile: Arc<AtomicBool>,
+    backend: Backend,
+    compiler: Option<Arc<dyn Executor>>,
     budget: Budget,
     /// Where its work on the host runs, if not on all of the machine's threads.
     threads: Option<Arc<ThreadPool>>,
@@ -66,7 +81,8 @@ impl Job {
             timing: Timing::On,
             ledger: Arc::default(),
             cancellation: CancellationToken::new(),
-            may_compile: Arc::new(AtomicBool::new(true)),
+            backend: Backend::Compiled,
+            compiler: None,
             budget: Budget::new(device.memory_limit()),
             threads: None,
             executor: None,
@@ -96,6 +112,17 @@ impl Job {
         Self { executor: Some(executor), ..self }
     }
 
+    /// Chooses how its pipelines run. At first they are [compiled](Backend::Compiled).
+    pub fn with_backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// Hands `compiler` the kernels that [have earned](Backend::Auto) compiling, one piece of work for
+    /// each. It may put that work off, or drop it.
+    pub fn with_compiler(self, compiler: Arc<dyn Executor>) -> Self {
+        Self { compiler: Some(compiler), ..self }
+    }
+
     /// Makes `token` [cancel](Self::cancel) it too.
     pub fn with_cancellation(self, token: &CancellationToken) -> Self {
         Self { cancellation: token.child_token(), ..self }
@@ -123,12 +150,6 @@ impl Job {
         self.threads
             .as_deref()
             .map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads)
-    }
-
-    /// Sets whether a kernel that is in neither cache is compiled, as at first, or is
-    /// [`Error::NotCompiled`].
-    pub fn allow_compiling(&self, allowed: bool) {
-        self.may_compile.store(allowed, Ordering::Relaxed);
     }
 
     /// The device it runs on.

@@ -29,6 +29,10 @@ pub struct Report {
     pub programs_compiled: usize,
     /// The time spent compiling them.
     pub compile_time: Duration,
+    /// Kernels of pipelines that the [interpreter](crate::Backend) ran.
+    pub interpreted_kernels: usize,
+    /// Kernels of pipelines that ran as compiled code.
+    pub compiled_kernels: usize,
     /// The time that encoding chunks took, their uploads running alongside.
     pub encode_time: Duration,
     /// Bytes sent to the device.

@@ -43,15 +43,21 @@ pub use location::Location;
 pub use pages::Pages;
 
 use crate::column::COLUMN_CL;
+use crate::device::FixedProgram;
 use crate::device::{Buffer, SourceFile, source_file};
 use crate::error::invalid;
 use crate::job::Kernels;
+use crate::prefix_sum::SELECT_CL;
 use crate::{Column, Encoder, Job, Result};
 use damage::Damage;
 
 const PAGE_CL: &SourceFile = source_file!("page.cl");
 
-const PROGRAM: &[&SourceFile] = &[
+pub(crate) const PROGRAMS: [FixedProgram; 2] = [PROGRAM, DELTAS_PROGRAM];
+
+const DELTAS_PROGRAM: FixedProgram = &[COLUMN_CL, SELECT_CL, PAGE_CL, source_file!("deltas.cl")];
+
+const PROGRAM: FixedProgram = &[
     COLUMN_CL,
     PAGE_CL,
     source_file!("decompress.cl"),
@@ -96,7 +102,7 @@ struct Decoding<'a> {
 
 impl<'a> Decoding<'a> {
     fn start(job: &'a Job, pages: &'a Pages) -> Result<Self> {
-        let (kernels, damage) = (job.kernels(PROGRAM, "")?, Damage::of(job, pages));
+        let (kernels, damage) = (job.kernels(PROGRAM)?, Damage::of(job, pages));
         Ok(Self { job, kernels, pages, damage })
     }
 }

@@ -81,7 +81,7 @@ impl Pages {
         if chunks.len() >> CHUNK_BITS != 0 {
             return Err(unsupported!("{} row groups are too many for one piece", chunks.len()));
         }
-        let kernels = job.kernels(PROGRAM, "")?;
+        let kernels = job.kernels(PROGRAM)?;
         let start = Instant::now();
         let (layout, stored) = job.on_its_threads(|| {
             let layout = Layout::read(job, &chunks, locations)?;

@@ -6,10 +6,9 @@
 
 use super::format::{Format, Numbers};
 use super::headers::Contents;
-use super::{Decoding, PAGE_CL, Stretch, upload_fields};
-use crate::column::{COLUMN_CL, Domain, Range};
-use crate::device::{Arg, Buffer, args, source_file};
-use crate::prefix_sum::SELECT_CL;
+use super::{DELTAS_PROGRAM, Decoding, Stretch, upload_fields};
+use crate::column::{Domain, Range};
+use crate::device::{Arg, Buffer, args};
 use crate::{Column, Encoder, Result};
 
 /// As in `values.cl`.
@@ -120,10 +119,9 @@ impl Decoding<'_> {
         if deltas.is_empty() {
             return Ok(());
         }
-        let program = [COLUMN_CL, SELECT_CL, PAGE_CL, source_file!("deltas.cl")];
         let pages = upload_fields(self.job, deltas.iter().flat_map(|&(page, to)| page.and([to])))?;
         let args = args![&pages, &self.pages.bytes, format.least_bytes(1), self.damage.word()];
-        self.job.kernels(&program, "")?.for_tiles("expand_deltas", deltas.len(), args)
+        self.job.kernels(DELTAS_PROGRAM)?.for_tiles("expand_deltas", deltas.len(), args)
     }
 
     fn numbers(&self, tables: &[Stretch], numbers: Numbers, encoder: &Encoder) -> Result<Tables> {

@@ -1,10 +1,13 @@
 //! Device-wide prefix sums, and the list of the rows that flags keep.
 
+use crate::device::FixedProgram;
 use crate::device::{Buffer, SourceFile, args, source_file};
 use crate::job::Kernels;
 use crate::{Job, Result};
 
 pub const SELECT_CL: &SourceFile = source_file!("select.cl");
+
+pub const PROGRAM: FixedProgram = &[SELECT_CL];
 
 /// As `TILE_ITEMS` in `select.cl`.
 const TILE_ITEMS: usize = 16;
@@ -25,7 +28,7 @@ impl<'a> Tiles<'a> {
         items: &Buffer,
         len: usize,
     ) -> Result<Self> {
-        let kernels = job.kernels(&[SELECT_CL], "")?;
+        let kernels = job.kernels(PROGRAM)?;
         let count = len.div_ceil(TILE_ITEMS * job.device().info().group_size);
         let total = job.allocate(1, 8)?;
         if count <= 1 {

@@ -11,6 +11,7 @@ mod whole_rows;
 use std::fmt;
 use std::ops::Range;
 
+use crate::device::FixedProgram;
 use arrow::compute::SortOptions;
 
 use top_k::Candidates;
@@ -203,15 +204,19 @@ impl fmt::Display for Ordering {
     }
 }
 
+const KEYS_PROGRAM: FixedProgram = &[
+    COLUMN_CL,
+    source_file!("keys.cl"),
+    source_file!("order.cl"),
+    source_file!("ranks.cl"),
+    source_file!("top_k.cl"),
+];
+
+pub(crate) const PROGRAMS: [FixedProgram; 3] =
+    [KEYS_PROGRAM, pass::RADIX_PROGRAM, pass::TIES_PROGRAM];
+
 fn sort_kernels(job: &Job) -> Result<Kernels<'_>> {
-    let files = [
-        COLUMN_CL,
-        source_file!("keys.cl"),
-        source_file!("order.cl"),
-        source_file!("ranks.cl"),
-        source_file!("top_k.cl"),
-    ];
-    job.kernels(&files, "")
+    job.kernels(KEYS_PROGRAM)
 }
 
 /// The numbers of the first `fetch` rows in sorted order, and how many that is.

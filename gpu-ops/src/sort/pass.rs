@@ -1,5 +1,6 @@
 //! One pass of a radix sort: it puts some columns in the order of one byte of a key.
 
+use crate::device::FixedProgram;
 use crate::device::{Arg, Buffer, SourceFile, args, source_file};
 use crate::prefix_sum::{SELECT_CL, start_prefix_sum};
 use crate::tuning::{GROUPS_PER_UNIT, MOST_BLOCK_TILES};
@@ -9,7 +10,11 @@ use crate::{Chunk, Column, Job, Result};
 const DIGITS: usize = 256;
 const SORT_ITEMS: usize = 16;
 
-pub const PAYLOAD_CL: &SourceFile = source_file!("payload.cl");
+pub const RADIX_PROGRAM: FixedProgram = &[SELECT_CL, PAYLOAD_CL, source_file!("radix.cl")];
+
+pub const TIES_PROGRAM: FixedProgram = &[PAYLOAD_CL, source_file!("ties.cl")];
+
+const PAYLOAD_CL: &SourceFile = source_file!("payload.cl");
 
 /// As in `payload.cl`.
 pub const MOST_COLUMNS: usize = 4;
@@ -67,7 +72,7 @@ pub struct Digit {
 impl Digit {
     /// The first `columns` of all the `parts`, in this digit's order. Equal digits keep theirs.
     pub fn sort(&self, job: &Job, parts: &[Part], columns: usize) -> Result<Vec<Buffer>> {
-        let kernels = job.kernels(&[SELECT_CL, PAYLOAD_CL, source_file!("radix.cl")], "")?;
+        let kernels = job.kernels(RADIX_PROGRAM)?;
         let info = job.device().info();
         let tiles = |part: &Part| part.rows.div_ceil(SORT_ITEMS * info.group_size);
         let all_tiles: usize = parts.iter().map(tiles).sum();

@@ -12,10 +12,10 @@ use foldhash::quality::FixedState;
 use itertools::{Itertools, izip};
 
 use super::keys::number_bits;
-use super::pass::{Digit, MOST_COLUMNS, PAYLOAD_CL, Part};
+use super::pass::{Digit, MOST_COLUMNS, Part, TIES_PROGRAM};
 use super::radix;
 use crate::column::{Domain, check_rows};
-use crate::device::{Buffer, args, source_file};
+use crate::device::{Buffer, args};
 use crate::job::Kernels;
 use crate::prefix_sum::flagged_rows;
 use crate::tuning::{TIED_ROWS, WHOLE_ROW_BYTES};
@@ -203,7 +203,7 @@ impl<'a> Key<'a> {
     }
 
     fn kernels(&self) -> Result<Kernels<'_>> {
-        self.job.kernels(&[PAYLOAD_CL, source_file!("ties.cl")], "")
+        self.job.kernels(TIES_PROGRAM)
     }
 }
 

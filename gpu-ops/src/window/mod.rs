@@ -7,6 +7,8 @@ mod execute;
 mod frame;
 mod segments;
 
+pub(crate) use segments::PROGRAM;
+
 use std::fmt;
 
 use arrow::datatypes::DataType;

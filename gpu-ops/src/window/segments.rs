@@ -1,5 +1,6 @@
 //! Runs of rows with equal keys.
 
+use crate::device::FixedProgram;
 use arrow::datatypes::DataType;
 
 use crate::codegen::CHARACTERS_CL;
@@ -8,6 +9,8 @@ use crate::device::{Buffer, args, source_file};
 use crate::reduce::edges;
 use crate::stage::{Binding, Stage, Step};
 use crate::{Chunk, Column, Expr, Job, Result};
+
+pub const PROGRAM: FixedProgram = &[CHARACTERS_CL, source_file!("segments.cl")];
 
 /// The columns that say which run a row is in, and at which rows that begins and ends.
 #[derive(Debug, Clone)]
@@ -44,11 +47,7 @@ impl Segments {
         };
         let [number, start, end] = [column()?, column()?, column()?];
         let args = args![&starts, count, rows, &number.values, &start.values, &end.values];
-        job.kernels(&[CHARACTERS_CL, source_file!("segments.cl")], "")?.for_rows(
-            "locate_rows",
-            rows,
-            args,
-        )?;
+        job.kernels(PROGRAM)?.for_rows("locate_rows", rows, args)?;
         for (name, column) in self.columns().into_iter().zip([number.clone(), start, end]) {
             stage.bind(name, Binding::Stored(column));
         }

@@ -108,7 +108,7 @@ impl Generator<'_> {
     ) -> Result<Option<(Buffer, Buffer)>> {
         // A string may end where a block would start.
         let (job, blocks) = (self.job, heap.len() / BLOCK_BYTES + 1);
-        let kernels = job.kernels(&[CHARACTERS_CL, RECASE_CL], "")?;
+        let kernels = job.kernels(&[CHARACTERS_CL, RECASE_CL])?;
         let (old, starts) =
             (args![heap, heap.len() as u64, changes, change_count], job.allocate(blocks, 4)?);
         let has_sigma = job.flags()?;
