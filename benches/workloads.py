@@ -1,7 +1,8 @@
-"""The tables and queries that `versus_duckdb.py` runs. Tables are made once, and kept as Parquet."""
+"""The tables and queries that the benchmarks run. Tables are made once, and kept as Parquet."""
 
 import json
 import multiprocessing
+import re
 import subprocess
 import sys
 from argparse import Namespace
@@ -12,6 +13,8 @@ from pathlib import Path
 import duckdb
 
 ROOT = Path(__file__).parent.parent
+
+TPCH_TABLES = 8
 
 # What ends a run with a message rather than a traceback.
 FAILURES = (OSError, subprocess.CalledProcessError, duckdb.Error)
@@ -24,6 +27,15 @@ class Workload:
     queries: dict[str, str]
     # Whether SQL leaves both engines the same answers, but for rounding.
     has_one_answer: bool = True
+
+    def write_queries(self, folder: Path) -> None:
+        for name, sql in self.queries.items():
+            (folder / f"{name}.sql").write_text(sql)
+
+    def named_columns(self, table: duckdb.DuckDBPyRelation) -> list[str]:
+        """The columns that some query names, or else all of them."""
+        words = set(re.findall(r"\w+", " ".join(self.queries.values()).lower()))
+        return [column for column in table.columns if column in words] or table.columns
 
 
 def in_own_process(work: Callable[[], object]) -> None:
@@ -39,7 +51,7 @@ def in_own_process(work: Callable[[], object]) -> None:
     process.start()
     process.join()
     if process.exitcode != 0:
-        sys.exit("The tables could not be written.")
+        sys.exit("The files could not be written.")
 
 
 def made_once(folder: Path, make: Callable[[Path], object]) -> Path:
@@ -64,10 +76,12 @@ def numbered(folder: Path, count: int) -> dict[str, str]:
 def tpch(arguments: Namespace) -> Workload:
     command = [*arguments.lanesql, "tpch", "--sf", str(arguments.sf), "--dir", arguments.dir]
     least = ["--queries", "22", "--runs", "1", "--mode", "off", "--baseline", "none"]
-    subprocess.run([*command, *least], stdout=subprocess.DEVNULL, check=True)
+    tables = arguments.dir / f"sf{arguments.sf:g}"
+    if len(list(tables.glob("*.parquet"))) < TPCH_TABLES:
+        subprocess.run([*command, *least], stdout=subprocess.DEVNULL, check=True)
     queries = numbered(ROOT / "sql/src/bin/lanesql/tpch/queries", 22)
     queries["11"] = queries["11"].replace("{fraction}", f"{0.0001 / arguments.sf:.10f}")
-    return Workload(arguments.dir / f"sf{arguments.sf:g}", queries)
+    return Workload(tables, queries)
 
 
 def tpcds_queries() -> Path:

@@ -9,14 +9,14 @@ use clap::Args;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
-use lanesql::{Mode, Session};
+use lanesql::Session;
 use lanesql_engine::plans::total;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
-use crate::Result;
 use crate::workload::{register_tpch, tpch_query};
+use crate::{Result, compiling};
 
 /// The first spends most of its time on its result, and the second keeps the device busy.
 const LONG_SORTS: [(&str, &str); 2] = [
@@ -64,7 +64,7 @@ struct Sample {
 }
 
 pub async fn run(options: &Options, dir: &Path) -> Result<()> {
-    let session = Session::builder().with_mode(Mode::Require).build();
+    let session = compiling().build();
     session.sql(&format!("SET gpu.memory_limit = '{}'", options.memory_limit)).await?;
     register_tpch(&session, dir, options.sf).await?;
     let mut queries = Vec::new();

@@ -3,6 +3,7 @@
 //! They read the files that `lanesql tpch` leaves in its folder, and print Markdown.
 
 mod concurrency;
+mod first_runs;
 mod jobs;
 mod loading;
 mod planning;
@@ -19,7 +20,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Parser, Subcommand};
-use lanesql::Session;
+use lanesql::{Kernels, Mode, Session, SessionBuilder};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -62,6 +63,14 @@ enum Command {
     Jobs(jobs::Options),
     /// Time a folder of queries, and print JSON
     Queries(queries::Options),
+    /// Time the first run of each of a folder of queries with the default settings, and print JSON
+    FirstRuns(first_runs::Options),
+    /// Compile the device's fixed programs into the kernel cache
+    Prepare {
+        /// Also measure its rates
+        #[arg(long)]
+        calibrate: bool,
+    },
     /// Write the TPC-DS tables as Parquet
     Tpcds {
         folder: PathBuf,
@@ -82,15 +91,26 @@ async fn main() -> Result<()> {
         Command::Sizes => sizes::run().await,
         Command::Jobs(options) => jobs::run(&options).await,
         Command::Queries(options) => queries::run(&options).await,
+        Command::FirstRuns(options) => first_runs::run(&options).await,
+        Command::Prepare { calibrate } => first_runs::prepare(calibrate).await,
         Command::Tpcds { folder, sf } => tpcds::write(&folder, sf),
     }
+}
+
+/// For hot times: all work is on the device, and a query's first run compiles its kernels.
+fn compiling() -> SessionBuilder {
+    Session::builder().with_mode(Mode::Require).with_kernels(Kernels::Compiled)
 }
 
 /// Milliseconds from SQL text to the last batch.
 async fn time(session: &Session, sql: &str) -> Result<f64> {
     let start = Instant::now();
     let _batches = session.sql(sql).await?.collect().await?;
-    Ok(start.elapsed().as_secs_f64() * 1e3)
+    Ok(milliseconds_since(start))
+}
+
+fn milliseconds_since(start: Instant) -> f64 {
+    start.elapsed().as_secs_f64() * 1e3
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use arrow::array::RecordBatch;
 use arrow::ipc::writer::FileWriter;
 use clap::Args;
 use datafusion::physical_plan::collect;
@@ -13,7 +14,7 @@ use lanesql_engine::plans::{Plan, total};
 use serde_json::{Value, json};
 
 use crate::workload::register_folder;
-use crate::{Result, median};
+use crate::{Result, compiling, median, milliseconds_since};
 
 #[derive(Args)]
 pub struct Options {
@@ -29,19 +30,26 @@ pub struct Options {
     files: bool,
 }
 
-/// Prints a line of JSON for each query as it ends.
+pub struct Query {
+    pub name: String,
+    sql: String,
+    file: PathBuf,
+}
+
+/// One run of a query.
+pub struct Run {
+    pub plan: Plan,
+    batches: Vec<RecordBatch>,
+    planning_ms: f64,
+    pub total_ms: f64,
+}
+
+/// Prints a line of JSON for each query as it ends. Its first run compiles its kernels.
 pub async fn run(options: &Options) -> Result<()> {
-    let builder = Session::builder().with_mode(lanesql::Mode::Require);
-    let session = builder.with_cache(!options.files).build();
+    let session = compiling().with_cache(!options.files).build();
     register_folder(&session, &options.tables).await?;
-    let files = options.queries.read_dir()?.map(|file| Ok(file?.path()));
-    let mut files: Vec<PathBuf> = files.collect::<Result<_>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "sql"));
-    files.sort();
-    for file in files {
-        let measured = measure(&session, &file, options.runs).await;
-        let mut line = measured.unwrap_or_else(|error| json!({"error": error.to_string()}));
-        line["name"] = json!(file.file_stem().map(|name| name.to_string_lossy()));
+    for query in Query::all_in(&options.queries)? {
+        let mut line = query.line(measure(&session, &query, options.runs).await);
         let cached = lanesql::GpuRuntime::default().cached_columns();
         line["cached_bytes"] = json!(cached.iter().map(|column| column.bytes).sum::<usize>());
         line["device"] = json!(lanesql::Device::best()?.info().name);
@@ -50,36 +58,71 @@ pub async fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-async fn measure(session: &Session, file: &Path, runs: u32) -> Result<Value> {
-    let sql = std::fs::read_to_string(file)?;
+async fn measure(session: &Session, query: &Query, runs: u32) -> Result<Value> {
     let (mut totals, mut plannings, mut compile_ms) = (Vec::new(), Vec::new(), 0.0);
-    for run in 0..=runs {
-        let start = Instant::now();
-        let rows = session.sql(&sql).await?;
-        let plan = rows.create_physical_plan().await?;
-        plannings.push(start.elapsed().as_secs_f64() * 1e3);
-        let batches = collect(plan.clone(), Arc::new(rows.task_ctx())).await?;
-        totals.push(start.elapsed().as_secs_f64() * 1e3);
-        compile_ms += milliseconds_in(&plan, "compile_time");
-        if run == runs {
-            let answer = File::create(file.with_extension("arrow"))?;
-            let mut answer = FileWriter::try_new_buffered(answer, &plan.schema())?;
-            batches.iter().try_for_each(|batch| answer.write(batch))?;
-            answer.finish()?;
+    for number in 0..=runs {
+        let run = query.run(session).await?;
+        plannings.push(run.planning_ms);
+        totals.push(run.total_ms);
+        compile_ms += milliseconds_in(&run.plan, "compile_time");
+        if number == runs {
+            query.write_answer(&run)?;
         }
     }
     let [hot_ms, planning_ms] = [&totals, &plannings].map(|times| median(times[1..].to_vec()));
-    // Timing the kernels slows a query down, so that gets a run of its own.
-    let analyzed = session.sql(&sql).await?.explain(false, true)?;
-    let plan = analyzed.create_physical_plan().await?;
-    collect(plan.clone(), Arc::new(analyzed.task_ctx())).await?;
-    let kernel_ms = milliseconds_in(&plan, "kernel_time");
     Ok(json!({
         "first_ms": totals[0], "compile_ms": compile_ms,
-        "hot_ms": hot_ms, "planning_ms": planning_ms, "kernel_ms": kernel_ms,
+        "hot_ms": hot_ms, "planning_ms": planning_ms, "kernel_ms": query.kernel_ms(session).await?,
     }))
 }
 
-fn milliseconds_in(plan: &Plan, metric: &str) -> f64 {
+impl Query {
+    /// In the order of their names.
+    pub fn all_in(folder: &Path) -> Result<Vec<Self>> {
+        let files = folder.read_dir()?.map(|file| Ok(file?.path()));
+        let mut files: Vec<PathBuf> = files.collect::<Result<_>>()?;
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "sql"));
+        files.sort();
+        let read = |file: PathBuf| {
+            let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            Ok(Self { name, sql: std::fs::read_to_string(&file)?, file })
+        };
+        files.into_iter().map(read).collect()
+    }
+
+    /// From SQL text to the last batch.
+    pub async fn run(&self, session: &Session) -> Result<Run> {
+        let start = Instant::now();
+        let rows = session.sql(&self.sql).await?;
+        let plan = rows.create_physical_plan().await?;
+        let planning_ms = milliseconds_since(start);
+        let batches = collect(plan.clone(), Arc::new(rows.task_ctx())).await?;
+        Ok(Run { plan, batches, planning_ms, total_ms: milliseconds_since(start) })
+    }
+
+    /// Timing the kernels slows a query down, so that takes a run of its own.
+    pub async fn kernel_ms(&self, session: &Session) -> Result<f64> {
+        let analyzed = session.sql(&self.sql).await?.explain(false, true)?;
+        let plan = analyzed.create_physical_plan().await?;
+        collect(plan.clone(), Arc::new(analyzed.task_ctx())).await?;
+        Ok(milliseconds_in(&plan, "kernel_time"))
+    }
+
+    pub fn write_answer(&self, run: &Run) -> Result<()> {
+        let answer = File::create(self.file.with_extension("arrow"))?;
+        let mut answer = FileWriter::try_new_buffered(answer, &run.plan.schema())?;
+        run.batches.iter().try_for_each(|batch| answer.write(batch))?;
+        Ok(answer.finish()?)
+    }
+
+    /// Its `figures` or its error, with its name.
+    pub fn line(&self, figures: Result<Value>) -> Value {
+        let mut line = figures.unwrap_or_else(|error| json!({"error": error.to_string()}));
+        line["name"] = json!(self.name);
+        line
+    }
+}
+
+pub fn milliseconds_in(plan: &Plan, metric: &str) -> f64 {
     total(plan, metric) as f64 / 1e6
 }

@@ -213,7 +213,11 @@ async fn measure(workload: &Workload, root: &Path, only_first_off: bool) -> Resu
     }
     set("mode = 'force'").await?;
     for (sql, point) in queries.iter_mut().filter(|_| !only_first_off) {
-        time(&session, sql).await?;
+        // A kernel has earned compiling by its second run.
+        for _ in 0..2 {
+            time(&session, sql).await?;
+        }
+        background_work_done().await;
         point.force = median(repeat(3, async || time(&session, sql).await).await?);
     }
     set("mode = 'off'").await?;

@@ -13,7 +13,7 @@ use lanesql_gpu_ops::{Chunk, Encoder, Job};
 use rayon::prelude::*;
 
 use crate::workload::{register_tpch, tpch_query};
-use crate::{Result, median};
+use crate::{Result, compiling, median};
 
 const RUNS: usize = 7;
 const BATCH_ROWS: usize = 1 << 18;
@@ -79,7 +79,7 @@ pub async fn run(root: &Path, scale: f64) -> Result<()> {
     for (number, columns) in QUERIES {
         let partitions = load(columns).await?;
         let batches = partitions.concat();
-        let session = Session::builder().with_mode(Mode::Require).with_cache(false).build();
+        let session = compiling().with_cache(false).build();
         session.context().register_table(
             "lineitem",
             Arc::new(MemTable::try_new(batches[0].schema(), partitions)?),

@@ -8,10 +8,10 @@ use std::time::Instant;
 
 use arrow::array::{ArrayRef, Float32Array, RecordBatch, UInt32Array};
 use clap::{Args, ValueEnum};
+use lanesql::Session;
 use lanesql::dataset::{Data, Dataset};
-use lanesql::{Mode, Session};
 
-use crate::{Result, median};
+use crate::{Result, compiling, median};
 
 macro_rules! examples {
     ($($name:ident $path:literal),*) => {$(
@@ -66,7 +66,7 @@ pub async fn run(options: &Options) -> Result<()> {
     println!("{} against {} threads\n", device.info().name, rayon::current_num_threads());
     println!("| Job | lanesql ms | Rayon ms | Speed-up |\n|---|--:|--:|--:|");
     for job in &options.jobs {
-        let session = Session::builder().with_mode(Mode::Require).build();
+        let session = compiling().build();
         let size = |full: f64| (full * options.scale) as usize;
         let (name, ours, theirs) = match job {
             Job::Histogram => options.histogram(&session, size(1e9)).await?,
