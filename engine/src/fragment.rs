@@ -130,6 +130,17 @@ impl Node {
         }
     }
 
+    /// Whether its rows are an aggregate's groups, with no limit on their number.
+    pub fn gives_groups(&self) -> bool {
+        match self {
+            Self::Aggregate(..) => true,
+            Self::Filter(input, _) | Self::Define(input, ..) | Self::Sort(input, _, None) => {
+                input.gives_groups()
+            }
+            _ => false,
+        }
+    }
+
     /// Whether a limit ends it before it has read all of its one input.
     pub fn stops_early(&self) -> bool {
         matches!(self, Self::Limit { input, fetch: Some(_), .. } if !input.gathers())

@@ -8,10 +8,10 @@ use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, Ex
 use datafusion::common::config_datafusion_err;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::prelude::SessionContext;
-use lanesql_gpu_ops::{Device, DeviceKind, Error};
+use lanesql_gpu_ops::{Backend, Device, DeviceKind, Error, Job};
 
 use crate::error::into_datafusion;
-use crate::runtime::{Calibration, DeviceState, GpuRuntime, Rates};
+use crate::runtime::{Calibration, DeviceState, GpuRuntime, Rates, TaskGroup};
 
 /// When work goes to the device: the setting `gpu.mode`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -84,6 +84,43 @@ impl fmt::Display for ParquetDecoding {
     }
 }
 
+/// How the device runs a query's kernels: the setting `gpu.kernels`. The answers are the same.
+///
+/// A kernel that calls OpenCL C of your own is always compiled.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kernels {
+    /// Interpreted at first. One that runs again, or for long, is compiled in the background.
+    #[default]
+    Auto,
+    /// Always interpreted.
+    Interpreted,
+    /// Always compiled. A query waits for any that is not in the cache.
+    Compiled,
+}
+
+const KERNELS: [(Kernels, &str); 3] = [
+    (Kernels::Auto, "auto"),
+    (Kernels::Interpreted, "interpreted"),
+    (Kernels::Compiled, "compiled"),
+];
+
+impl FromStr for Kernels {
+    type Err = DataFusionError;
+
+    fn from_str(text: &str) -> Result<Self> {
+        named(&KERNELS, text).ok_or_else(|| {
+            config_datafusion_err!("gpu.kernels is auto, interpreted or compiled, not '{text}'")
+        })
+    }
+}
+
+impl fmt::Display for Kernels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(name_of(&KERNELS, self))
+    }
+}
+
 fn named<T: Copy>(names: &[(T, &str)], text: &str) -> Option<T> {
     names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)).map(|&(value, _)| value)
 }
@@ -93,7 +130,7 @@ fn name_of<T: PartialEq>(names: &[(T, &'static str)], value: &T) -> &'static str
 }
 
 /// The settings that SQL knows as `gpu.mode`, `gpu.device`, `gpu.memory_limit`, `gpu.cache`,
-/// `gpu.parquet` and `gpu.profile`.
+/// `gpu.parquet`, `gpu.kernels` and `gpu.profile`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct GpuOptions {
     mode: Mode,
@@ -101,6 +138,7 @@ pub struct GpuOptions {
     memory_limit: Option<usize>,
     cache: bool,
     parquet: ParquetDecoding,
+    kernels: Kernels,
     profile: bool,
     /// Whether these only travel with queries, and select no device in this process.
     is_for_workers: bool,
@@ -115,6 +153,7 @@ impl Default for GpuOptions {
             memory_limit: None,
             cache: true,
             parquet: ParquetDecoding::Auto,
+            kernels: Kernels::Auto,
             profile: false,
             is_for_workers: false,
             runtime: GpuRuntime::default(),
@@ -155,6 +194,12 @@ impl GpuOptions {
     /// Sets which side decodes Parquet.
     pub fn with_parquet(mut self, parquet: ParquetDecoding) -> Self {
         self.parquet = parquet;
+        self
+    }
+
+    /// Sets whether kernels are interpreted or compiled.
+    pub fn with_kernels(mut self, kernels: Kernels) -> Self {
+        self.kernels = kernels;
         self
     }
 
@@ -202,6 +247,11 @@ impl GpuOptions {
         self.parquet
     }
 
+    /// Whether kernels are interpreted or compiled.
+    pub fn kernels(&self) -> Kernels {
+        self.kernels
+    }
+
     pub(crate) fn profile(&self) -> bool {
         self.profile
     }
@@ -230,7 +280,17 @@ impl GpuOptions {
 
     /// The settings that a fragment's times depend on.
     pub(crate) fn for_history(&self) -> impl std::hash::Hash {
-        (self.device_setting(), self.memory_limit, self.cache, self.parquet)
+        (self.device_setting(), self.memory_limit, self.cache, self.parquet, self.kernels)
+    }
+
+    /// A job that is cancelled with `tasks`, and runs its kernels as these settings say.
+    pub(crate) fn job(&self, device: &Device, tasks: &TaskGroup) -> Job {
+        let job = tasks.job(device);
+        match self.kernels {
+            Kernels::Auto => job.with_backend(Backend::Auto).with_compiler(self.runtime.compiler()),
+            Kernels::Interpreted => job.with_backend(Backend::Interpreted),
+            Kernels::Compiled => job.with_backend(Backend::Compiled),
+        }
     }
 
     /// The device that they select, with their memory limit.
@@ -281,6 +341,7 @@ impl ExtensionOptions for GpuOptions {
         match key {
             "mode" => self.mode = value.parse()?,
             "parquet" => self.parquet = value.parse()?,
+            "kernels" => self.kernels = value.parse()?,
             "device" if self.is_for_workers && chosen.is_some() => {
                 return Err(config_datafusion_err!(
                     "gpu.device cannot be set: each worker serves the device that it was started with"
@@ -298,7 +359,7 @@ impl ExtensionOptions for GpuOptions {
             "profile" => self.profile = parse_flag(key, value)?,
             _ => {
                 return Err(config_datafusion_err!(
-                    "there is no setting gpu.{key}: there are gpu.mode, gpu.device, gpu.memory_limit, gpu.cache, gpu.parquet and gpu.profile"
+                    "there is no setting gpu.{key}: there are gpu.mode, gpu.device, gpu.memory_limit, gpu.cache, gpu.parquet, gpu.kernels and gpu.profile"
                 ));
             }
         }
@@ -332,6 +393,11 @@ impl ExtensionOptions for GpuOptions {
                 "parquet",
                 Some(self.parquet.to_string()),
                 "Which side decodes Parquet for the device: auto, device or cpu",
+            ),
+            entry(
+                "kernels",
+                Some(self.kernels.to_string()),
+                "How the device runs a query's kernels: auto, interpreted or compiled",
             ),
             entry(
                 "profile",

@@ -57,7 +57,7 @@ pub use lanesql_engine::dataset;
 pub use lanesql_engine::progress::Progress;
 pub use lanesql_engine::{
     CachedColumn, Calibration, Device, DeviceInfo, DeviceKind, GpuOptions, GpuRuntime,
-    GpuRuntimeBuilder, Mode, ParquetDecoding, Placement, Span, Timeline, WithGpu,
+    GpuRuntimeBuilder, Kernels, Mode, ParquetDecoding, Placement, Span, Timeline, WithGpu,
     background_work_done,
 };
 pub use lanesql_files::copy::{guard_formulas, with_distinct_names};

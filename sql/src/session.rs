@@ -20,8 +20,8 @@ use crate::corrections::times;
 use crate::planning::{FieldsInAnyCase, Planner};
 use crate::statement::Statement;
 use crate::{
-    GpuOptions, GpuRuntime, Mode, ParquetDecoding, Progress, Result, WithCorrections, WithGpu,
-    cache, catalog, memory, show,
+    GpuOptions, GpuRuntime, Kernels, Mode, ParquetDecoding, Progress, Result, WithCorrections,
+    WithGpu, cache, catalog, memory, show,
 };
 
 /// Tables, settings, and the means to query them. Clones share all of it.
@@ -38,7 +38,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// A session with the default settings. It starts no driver until a query needs one.
+    /// A session with the default settings. It starts no driver until it meets data that is large enough.
     pub fn new() -> Self {
         Self::builder().build()
     }
@@ -127,6 +127,7 @@ impl Session {
     async fn register(&self, name: TableReference, path: &str, options: Options) -> Result<()> {
         let (state, paths) = (self.context.state(), vec![path.to_owned()]);
         let table = FileTable::open(&self.files, &state, name.clone(), paths, options).await?;
+        GpuOptions::of(state.config_options()).expect_files(table.bytes());
         self.context.register_table(name, table).map(drop)
     }
 
@@ -206,6 +207,11 @@ impl SessionBuilder {
     /// `gpu.parquet`: which side decodes the Parquet that the device reads.
     pub fn with_parquet(self, parquet: ParquetDecoding) -> Self {
         Self { gpu: self.gpu.with_parquet(parquet), ..self }
+    }
+
+    /// `gpu.kernels`: whether kernels are interpreted or compiled.
+    pub fn with_kernels(self, kernels: Kernels) -> Self {
+        Self { gpu: self.gpu.with_kernels(kernels), ..self }
     }
 
     /// The owner of the devices' memory, caches and routing history. By default all sessions share one.

@@ -6,10 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
+use crate::runtimes::gpu_options;
+use crate::runtimes::interpreting;
 use crate::runtimes::isolated;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::SessionContext;
-use lanesql::{GpuOptions, Mode, Session, WithGpu};
+use lanesql::{Mode, Session, WithGpu};
 
 use crate::results::{assert_fails, lines, metric, prepare, requiring_device, run};
 
@@ -162,11 +164,11 @@ async fn a_folder_is_still_followed_after_a_pipe_was_read_in_it() {
 
 #[tokio::test]
 async fn changed_files_are_read_again_through_datafusions_own_tables() {
-    let require = || GpuOptions::default().with_mode(Mode::Require);
+    let require = || gpu_options(Mode::Require);
     let own = |state: SessionStateBuilder| {
         SessionContext::new_with_state(state.with_gpu(require()).build())
     };
-    let with_runtime = Session::builder().with_mode(Mode::Require).with_runtime(Arc::default());
+    let with_runtime = interpreting().with_mode(Mode::Require).with_runtime(Arc::default());
     for context in [
         requiring_device().context().clone(),
         with_runtime.build().context().clone(),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::runtimes::interpreting;
 use datafusion::physical_plan::collect;
 use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
@@ -42,7 +43,8 @@ async fn many_clients_in_little_memory_get_right_answers_from_the_same_kernels()
     // With an empty kernel cache, any kernel that is new has to be compiled.
     let kernels = tempfile::tempdir().unwrap();
     let runtime = GpuRuntime::builder().with_cache_folder(kernels.path()).build();
-    let session = Session::builder().with_mode(Mode::Require).with_gpu_runtime(runtime).build();
+    let session = Session::builder().with_mode(Mode::Require).with_gpu_runtime(runtime);
+    let session = session.with_kernels(lanesql::Kernels::Compiled).build();
     let answers = Arc::new(answers(&session, &QUERIES).await);
     // The first holds a few of the queries, and under the second even one has to spill.
     for limit in [32 << 20, 2 << 20] {
@@ -168,7 +170,7 @@ async fn two_devices_in_one_process_each_have_their_own_cache_and_faults() {
     let all = Device::all().unwrap();
     let devices = Vec::from_iter((0..2).map(|index| all[index % all.len()].reopened(index)));
     let runtime = GpuRuntime::builder().with_devices(devices.clone()).build();
-    let session = Session::builder().with_mode(Mode::Force).with_gpu_runtime(runtime).build();
+    let session = interpreting().with_mode(Mode::Force).with_gpu_runtime(runtime).build();
     let answers = answers(&session, &QUERIES[3..]).await;
     let on = async |device: usize| {
         run(&session, &format!("SET gpu.device = '{device}'")).await;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::runtimes::interpreting;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use datafusion::common::config::ConfigOptions;
 use datafusion::datasource::MemTable;
@@ -32,7 +33,7 @@ pub fn without_drafts(session: Session) -> Session {
 
 async fn session(mode: Mode) -> Session {
     let config = SessionConfig::new().with_target_partitions(3).with_batch_size(100);
-    let session = Session::builder().with_mode(mode).with_config(config).build();
+    let session = interpreting().with_mode(mode).with_config(config).build();
     prepare(&session, &[CREATE]).await;
     session
 }

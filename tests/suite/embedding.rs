@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::runtimes::gpu_options;
 use arrow::array::record_batch;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
@@ -9,7 +10,7 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionConfig, SessionContext, col, lit};
-use lanesql_engine::{GpuOptions, Mode, Placement, WithGpu};
+use lanesql_engine::{Mode, Placement, WithGpu};
 
 use crate::results::lines;
 
@@ -35,8 +36,8 @@ async fn the_users_tables_settings_and_functions_stay() {
     // would otherwise come back by way of that.
     own.register_udf(mine.with_aliases(["substring"]));
 
-    let state = SessionStateBuilder::new_from_existing(own.state())
-        .with_gpu(GpuOptions::default().with_mode(Mode::Force));
+    let state =
+        SessionStateBuilder::new_from_existing(own.state()).with_gpu(gpu_options(Mode::Force));
     let context = SessionContext::new_with_state(state.build());
     assert_eq!(context.copied_config().batch_size(), 77);
 

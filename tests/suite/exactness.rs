@@ -14,13 +14,12 @@ use async_trait::async_trait;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionConfig, SessionContext};
-use lanesql::GpuRuntime;
-use lanesql::Placement;
+use lanesql::{GpuRuntime, Kernels, Mode, Placement};
 use lanesql_gpu_ops::{Device, Encoder, Job};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner, strict_column_validator};
 
-use crate::results::uncorrected_in;
-use crate::runtimes::without_dictionaries;
+use crate::results::uncorrected_with;
+use crate::runtimes::{gpu_options, without_dictionaries};
 
 struct Database(SessionContext);
 
@@ -75,13 +74,14 @@ fn texts(column: &ArrayRef) -> Result<Vec<String>> {
     Ok(cast(column, &DataType::Utf8)?.as_string::<i32>().iter().map(text).collect())
 }
 
-async fn check(name: &str, script: &str) {
-    check_in(GpuRuntime::default(), name, script).await
+async fn check(name: &str, script: &str, kernels: Kernels) {
+    check_in(GpuRuntime::default(), name, script, kernels).await
 }
 
-async fn check_in(runtime: GpuRuntime, name: &str, script: &str) {
+async fn check_in(runtime: GpuRuntime, name: &str, script: &str, kernels: Kernels) {
+    let options = gpu_options(Mode::Require).with_runtime(runtime).with_kernels(kernels);
     let mut runner = Runner::new(|| async {
-        Ok(Database(uncorrected_in(runtime.clone(), SessionConfig::new())))
+        Ok(Database(uncorrected_with(options.clone(), SessionConfig::new())))
     });
     runner.with_column_validator(strict_column_validator);
     // The default would overlook spaces within strings.
@@ -93,8 +93,8 @@ async fn check_in(runtime: GpuRuntime, name: &str, script: &str) {
     }
 }
 
-async fn check_without_dictionaries(name: &str, script: &str) {
-    check_in(without_dictionaries(), name, script).await
+async fn check_without_dictionaries(name: &str, script: &str, kernels: Kernels) {
+    check_in(without_dictionaries(), name, script, kernels).await
 }
 
 #[test]
@@ -110,14 +110,22 @@ fn dictionaries_can_be_disabled() {
     assert!(size() > 4 * coded, "codes take a byte a row, and spans eight");
 }
 
+/// A test of each script on each back end.
 macro_rules! scripts {
-    ($check:path: $($name:ident),* $(,)?) => {$(
-        #[tokio::test]
-        async fn $name() {
-            let script = include_str!(concat!("slt/", stringify!($name), ".slt"));
-            $check(concat!(stringify!($name), ".slt"), script).await;
-        }
-    )*};
+    ($check:ident: $($name:ident),* $(,)?) => {
+        scripts!(interpreted, Interpreted, $check: $($name),*);
+        scripts!(compiled, Compiled, $check: $($name),*);
+    };
+    ($module:ident, $kernels:ident, $check:ident: $($name:ident),*) => {
+        mod $module {$(
+            #[tokio::test]
+            async fn $name() {
+                let name = concat!(stringify!($name), ".slt");
+                let script = include_str!(concat!("slt/", stringify!($name), ".slt"));
+                crate::exactness::$check(name, script, lanesql::Kernels::$kernels).await;
+            }
+        )*}
+    };
 }
 
 scripts!(check:
@@ -129,7 +137,7 @@ scripts!(check:
 );
 
 mod without_dictionaries {
-    scripts!(super::check_without_dictionaries:
+    scripts!(check_without_dictionaries:
         empty_inputs, filter_borders, like, null_group_keys, sliced_input, string_functions,
         string_keys,
     );

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::runtimes::interpreting;
 use crate::runtimes::{device_of, eventually, isolated};
 use datafusion::physical_plan::expressions::lit;
 use datafusion::physical_plan::filter::FilterExec;
@@ -28,7 +29,7 @@ async fn session(rows: usize) -> (Session, Vec<Vec<String>>) {
 }
 
 async fn session_in(runtime: GpuRuntime, rows: usize) -> (Session, Vec<Vec<String>>) {
-    let session = Session::builder()
+    let session = interpreting()
         .with_mode(Mode::Off)
         .with_gpu_runtime(runtime)
         .with_config(SessionConfig::new().with_target_partitions(2))
@@ -122,8 +123,7 @@ async fn a_failed_compile_or_load_falls_back() {
 async fn a_missing_capability_falls_back() {
     let runtime =
         GpuRuntime::builder().with_devices(vec![Device::best().unwrap().without_doubles()]);
-    let session =
-        Session::builder().with_mode(Mode::Force).with_gpu_runtime(runtime.build()).build();
+    let session = interpreting().with_mode(Mode::Force).with_gpu_runtime(runtime.build()).build();
     let (rows, placement) =
         try_run(&session, "SELECT sum(value * 0.5) FROM range(5)").await.unwrap();
     assert_eq!(rows, ["5.0"]);
@@ -170,7 +170,7 @@ async fn a_kernel_that_ends_in_an_error_fails_its_job_and_caches_nothing() {
 
 #[tokio::test]
 async fn a_plan_that_is_too_deep_is_declined() {
-    let session = Session::builder().with_mode(Mode::Require).build();
+    let session = interpreting().with_mode(Mode::Require).build();
     let state = session.context().state();
     let mut plan =
         session.sql("SELECT * FROM range(5)").await.unwrap().create_physical_plan().await.unwrap();

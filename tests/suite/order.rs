@@ -1,7 +1,8 @@
 //! ORDER BY holds where DataFusion has left the sort out, even if the keys are not selected.
 
+use crate::runtimes::interpreting;
 use datafusion::prelude::SessionConfig;
-use lanesql::{Mode, Session};
+use lanesql::Mode;
 
 use crate::results::{prepare, run, try_run};
 
@@ -11,7 +12,7 @@ async fn an_order_that_came_for_free_is_kept() {
     let path = folder.path().display();
     for partitions in [1, 3] {
         let [cpu, device] = [Mode::Off, Mode::Force].map(|mode| {
-            Session::builder()
+            interpreting()
                 .with_mode(mode)
                 .with_config(SessionConfig::new().with_target_partitions(partitions))
                 .build()

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::runtimes::interpreting;
 use crate::runtimes::{eventually, isolated};
 use arrow::array::RecordBatch;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -42,7 +43,7 @@ struct Table {
 impl Table {
     /// The process has one cache, so each test has a name of its own.
     fn new(name: &'static str) -> Self {
-        Self::in_session(name, Session::builder())
+        Self::in_session(name, interpreting())
     }
 
     fn in_session(name: &'static str, builder: SessionBuilder) -> Self {
@@ -242,7 +243,7 @@ async fn a_store_that_is_not_a_disk_is_read_too() {
 
 #[tokio::test]
 async fn a_setting_chooses_the_side() {
-    let table = Table::in_session("sides", Session::builder().with_parquet(ParquetDecoding::Cpu));
+    let table = Table::in_session("sides", interpreting().with_parquet(ParquetDecoding::Cpu));
     table.write("a.parquet", COLUMNS, 1600, snappy()).await;
     let sql = "SELECT word, sum(price) FROM sides GROUP BY 1 ORDER BY 1";
     assert_contains(&table.check(sql).await, "gpu.parquet is 'cpu'");

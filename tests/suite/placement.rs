@@ -1,11 +1,12 @@
 //! What runs where, what EXPLAIN says of it, and what happens when the device cannot.
 
+use crate::runtimes::interpreting;
 use lanesql::{Device, Mode, Session};
 
 use crate::results::{assert_contains, assert_fails, metric, prepare, run, try_run};
 
 async fn session(mode: Mode, rows: usize) -> Session {
-    let session = Session::builder().with_mode(mode).build();
+    let session = interpreting().with_mode(mode).build();
     let create = format!(
         "CREATE TABLE t AS SELECT value AS a, 'x' || (value % 3) AS s FROM generate_series(1, {rows})"
     );

@@ -4,8 +4,9 @@
 //! A query's rows are compared in order if its last line has ORDER BY outside parentheses. After a line
 //! `-- error: text`, it must fail with that text everywhere.
 
+use crate::runtimes::interpreting;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use lanesql::{Mode, Session};
+use lanesql::Mode;
 
 use crate::drafts::without_drafts;
 use crate::results::{rows_and_placement, uncorrected};
@@ -40,7 +41,7 @@ async fn check(script: &str) {
     for statement in statements(include_str!("sql/tables.sql")) {
         stock.sql(statement).await.unwrap();
     }
-    let session = |mode, config| Session::builder().with_mode(mode).with_config(config);
+    let session = |mode, config| interpreting().with_mode(mode).with_config(config);
     let cpu = session(Mode::Off, config(1)).build();
     let cached = || session(Mode::Require, config(3)).build();
     // Small batches make small chunks, and one partition makes other plans.

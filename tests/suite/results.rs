@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::runtimes::gpu_options;
+use crate::runtimes::interpreting;
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::execution::SessionStateBuilder;
@@ -12,7 +14,7 @@ use lanesql::{GpuOptions, GpuRuntime, Mode, Placement, Session, WithGpu};
 use crate::runtimes::options_of;
 
 pub fn requiring_device() -> Session {
-    Session::builder().with_mode(Mode::Require).build()
+    interpreting().with_mode(Mode::Require).build()
 }
 
 /// A DataFusion session that must use the device, and keeps DataFusion's own answers.
@@ -21,7 +23,10 @@ pub fn uncorrected(config: SessionConfig) -> SessionContext {
 }
 
 pub fn uncorrected_in(runtime: GpuRuntime, config: SessionConfig) -> SessionContext {
-    let gpu = GpuOptions::default().with_mode(Mode::Require).with_runtime(runtime);
+    uncorrected_with(gpu_options(Mode::Require).with_runtime(runtime), config)
+}
+
+pub fn uncorrected_with(gpu: GpuOptions, config: SessionConfig) -> SessionContext {
     let state = SessionStateBuilder::new().with_config(config).with_default_features();
     SessionContext::from(state.with_gpu(gpu).build())
 }

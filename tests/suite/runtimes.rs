@@ -2,11 +2,21 @@
 
 use std::sync::LazyLock;
 
-use lanesql::{Device, GpuOptions, GpuRuntime, Mode, Session, SessionBuilder};
+use lanesql::{Device, GpuOptions, GpuRuntime, Kernels, Mode, Session, SessionBuilder};
+
+/// A session that compiles no kernel of a query, which would take far longer than a test's run of it.
+pub fn interpreting() -> SessionBuilder {
+    Session::builder().with_kernels(Kernels::Interpreted)
+}
+
+/// The same, as options.
+pub fn gpu_options(mode: Mode) -> GpuOptions {
+    GpuOptions::default().with_mode(mode).with_kernels(Kernels::Interpreted)
+}
 
 /// A session with a runtime that no other test disturbs.
 pub fn isolated(mode: Mode) -> SessionBuilder {
-    Session::builder().with_mode(mode).with_gpu_runtime(GpuRuntime::builder().build())
+    interpreting().with_mode(mode).with_gpu_runtime(GpuRuntime::builder().build())
 }
 
 /// A runtime that uploads all strings as text. Small tables never reach the string kernels otherwise.

@@ -10,6 +10,7 @@ async fn settings_come_from_the_builder_and_from_set() {
         .with_mode(Mode::Off)
         .with_cache(false)
         .with_memory_limit(1 << 20)
+        .with_kernels(lanesql::Kernels::Compiled)
         .with_parquet(lanesql::ParquetDecoding::Cpu)
         .build();
     let settings = async || {
@@ -20,6 +21,7 @@ async fn settings_come_from_the_builder_and_from_set() {
         [
             "gpu.cache|false",
             "gpu.device|auto",
+            "gpu.kernels|compiled",
             "gpu.memory_limit|1048576",
             "gpu.mode|off",
             "gpu.parquet|cpu",
@@ -29,6 +31,7 @@ async fn settings_come_from_the_builder_and_from_set() {
     for setting in [
         "cache = true",
         "device = 0",
+        "kernels = 'Interpreted'",
         "memory_limit = '2G'",
         "mode = 'AUTO'",
         "parquet = 'device'",
@@ -41,6 +44,7 @@ async fn settings_come_from_the_builder_and_from_set() {
         [
             "gpu.cache|true",
             "gpu.device|0",
+            "gpu.kernels|interpreted",
             "gpu.memory_limit|2147483648",
             "gpu.mode|auto",
             "gpu.parquet|device",

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use crate::runtimes::interpreting;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::SessionConfig;
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use lanesql::{Mode, Session};
+use lanesql::Mode;
 
 use crate::results::{assert_contains, run};
 use crate::runtimes::eventually;
@@ -43,8 +44,7 @@ async fn later_chunks_bring_wider_numbers_new_strings_and_the_first_nulls() {
     ];
     let [device, cpu] = [Mode::Require, Mode::Off].map(|mode| {
         let config = SessionConfig::new().with_target_partitions(1).with_batch_size(4);
-        let session =
-            Session::builder().with_config(config).with_mode(mode).with_cache(false).build();
+        let session = interpreting().with_config(config).with_mode(mode).with_cache(false).build();
         session.register_batches("t", chunks.clone()).unwrap();
         session
     });
@@ -67,7 +67,7 @@ async fn later_chunks_bring_wider_numbers_new_strings_and_the_first_nulls() {
 
 #[tokio::test]
 async fn a_limit_or_a_slow_consumer_holds_the_input_back() {
-    let session = Session::builder()
+    let session = interpreting()
         .with_mode(Mode::Require)
         .with_config(SessionConfig::new().with_target_partitions(1).with_batch_size(2))
         .build();
@@ -90,7 +90,7 @@ async fn a_limit_or_a_slow_consumer_holds_the_input_back() {
 #[tokio::test]
 async fn host_memory_is_counted_in_datafusions_pool() {
     let runtime = RuntimeEnvBuilder::new().with_memory_limit(20_000, 1.0).build_arc().unwrap();
-    let session = Session::builder().with_mode(Mode::Require).with_runtime(runtime.clone()).build();
+    let session = interpreting().with_mode(Mode::Require).with_runtime(runtime.clone()).build();
     let taken = register_counting(&session, "stalling", 2, Then::Stalls);
     let mut batches =
         session.sql("SELECT sum(n) FROM stalling").await.unwrap().execute_stream().await.unwrap();

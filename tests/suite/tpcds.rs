@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
+use crate::runtimes::interpreting;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::datasource::MemTable;
@@ -86,7 +87,7 @@ fn register_tables(context: &SessionContext) {
 }
 
 fn session(mode: Mode) -> Session {
-    let session = Session::builder().with_mode(mode).with_config(config()).build();
+    let session = interpreting().with_mode(mode).with_config(config()).build();
     register_tables(session.context());
     session
 }

@@ -11,9 +11,10 @@ use crate::results::{assert_contains, metric};
 
 pub fn tpch(folder: &Path, args: &str) -> Command {
     let mut command = lanesql(
-        "tpch --sf 0.03 --runs 1 --dir . --json report.json".split(' ').chain(args.split(' ')),
+        "tpch --sf 0.03 --runs 1 --dir . --json report.json --set gpu.kernels=interpreted"
+            .split(' '),
     );
-    command.current_dir(folder);
+    command.args(args.split(' ')).current_dir(folder);
     command
 }
 
@@ -81,7 +82,7 @@ fn other_constants_and_other_processes_compile_nothing() {
     let (folder, kernels) = (tempdir().unwrap(), tempdir().unwrap());
     let compiled = || {
         output(
-            tpch(folder.path(), "--queries 1,6 --mode require")
+            tpch(folder.path(), "--queries 1,6 --mode require --set gpu.kernels=compiled")
                 .env("LANESQL_CACHE_DIR", kernels.path()),
             0,
         );
@@ -98,8 +99,8 @@ fn other_constants_and_other_processes_compile_nothing() {
         (q6, &[("1994", "1997"), ("0.06", "0.02"), ("24", "25")]),
         (q6, &[("1994", "2050"), ("0.06", "0.5"), ("24", "1000")]),
     ] {
-        let mut sql =
-            format!("EXPLAIN ANALYZE {query}").replace("lineitem", "'sf0.03/lineitem.parquet'");
+        let mut sql = format!("SET gpu.kernels = 'compiled'; EXPLAIN ANALYZE {query}")
+            .replace("lineitem", "'sf0.03/lineitem.parquet'");
         for (old, new) in changes {
             assert_contains(&sql, old);
             sql = sql.replace(old, new);

@@ -76,8 +76,6 @@ impl FragmentPlan {
 pub struct Assignment {
     pub device: DeviceState,
     pub route: Route,
-    /// Whether a kernel that is not at hand is compiled, or sends the fragment to the CPU.
-    pub may_compile: bool,
     /// Whether it is among the inputs of another fragment.
     pub is_nested: bool,
 }

@@ -14,12 +14,12 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricBuilder;
 use futures::FutureExt;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lanesql_gpu_ops::{Chunk, Error, HostLease, Job, Report, Result};
+use lanesql_gpu_ops::{Chunk, Error, Job, Report, Result};
 
 use super::output::Output;
 use super::{CpuTiming, GpuExec, fallback};
 use crate::error::{allows_fallback, decline, external, into_datafusion};
-use crate::input::cached::{Pinning, loadable_bytes};
+use crate::input::cached::{Pinned, Pinning, loadable_bytes};
 use crate::input::{PassThrough, ReadContext, RunInputs};
 use crate::options::Mode;
 use crate::plans::scans::{can_replay, table_source};
@@ -32,7 +32,6 @@ pub struct Run {
     exec: GpuExec,
     session: Arc<TaskContext>,
     tasks: TaskGroup,
-    is_warm_up: bool,
     /// Whether any input plan has been executed.
     has_read_input: Arc<AtomicBool>,
     has_sent_rows: AtomicBool,
@@ -49,13 +48,20 @@ impl Run {
     pub fn new(exec: GpuExec, session: Arc<TaskContext>) -> Self {
         let (tasks, (has_read_input, has_sent_rows)) =
             (exec.plan.options.runtime().task_group(), Default::default());
-        Self { exec, session, tasks, is_warm_up: false, has_read_input, has_sent_rows }
+        Self { exec, session, tasks, has_read_input, has_sent_rows }
     }
 
-    /// Runs the fragment on this task, for the sake of the kernels and columns that it leaves behind.
-    pub fn warm_up(self, tasks: TaskGroup) -> Result<()> {
-        let run = Self { tasks, is_warm_up: true, ..self };
-        run.on_device(|admitted| run.download(admitted, |_, _| Ok(())))
+    /// Only brings its inputs into the cache, on this task and on few threads. It gives way to any
+    /// query that has to wait for memory.
+    pub fn load_inputs(&self, tasks: &TaskGroup) -> Result<()> {
+        let permit = Arc::new(self.exec.try_reserve().ok_or(Error::Cancelled)?);
+        let tasks = tasks.subgroup();
+        let (contended, guard) = (permit.contended(), tasks.cancel_on_drop());
+        let _giving_way = SpawnedTask::spawn(contended.map(|()| drop(guard)));
+        let job = tasks.background_job(&self.exec.assignment.device.device).without_timing();
+        let context = ReadContext::new(self.session.clone(), tasks);
+        let job = self.with_memory(job, &context, &permit);
+        self.pin(&job, &context, &permit, 1).map(drop)
     }
 
     /// The fragment's rows, left on the device. None if they are too large to stay there, or the
@@ -90,22 +96,12 @@ impl Run {
     /// Has `sink` run the pipelines, once there is memory for them.
     fn on_device<T>(&self, sink: impl FnOnce(Admitted) -> Result<T>) -> Result<T> {
         let (exec, arrival) = (&self.exec, Instant::now());
-        let permit = if self.is_warm_up {
-            exec.try_reserve().ok_or(Error::Cancelled)
-        } else {
-            exec.reserve(&self.tasks)
-        };
-        let permit = Arc::new(permit?);
+        let permit = Arc::new(exec.reserve(&self.tasks)?);
         let metric = || MetricBuilder::new(&exec.metrics);
         metric().subset_time("admission_time", 0).add_elapsed(arrival);
 
         let (start, tasks) = (Instant::now(), self.tasks.subgroup());
         let read_ahead = tasks.cancel_on_drop();
-        // A warm-up gives way to any query that has to wait.
-        let _giving_way = self.is_warm_up.then(|| {
-            let (contended, guard) = (permit.contended(), tasks.cancel_on_drop());
-            SpawnedTask::spawn(contended.map(|()| drop(guard)))
-        });
         let has_executed = self.has_read_input.clone();
         let context = ReadContext { has_executed, ..ReadContext::new(self.session.clone(), tasks) };
         let job = self.job(&context, &permit);
@@ -121,7 +117,7 @@ impl Run {
         if outcome.as_ref().map_or_else(Error::is_out_of_memory, |_| true) {
             exec.observer.asked_for_memory(permit.demand());
         }
-        if outcome.is_ok() && !self.is_warm_up {
+        if outcome.is_ok() {
             exec.observer.ran_on_device(start.elapsed(), &report);
         }
         exec.last_run.lock().costs = Some((report, context.accounts));
@@ -131,16 +127,19 @@ impl Run {
     /// Whether independent pipelines run at once. An input that can be read only once is not started
     /// early, so that the CPU can still take over if a join table cannot be built.
     fn overlaps(&self) -> bool {
-        !self.is_warm_up
-            && self.exec.assignment.route.memory.for_overlap <= self.exec.planned_memory()
+        self.exec.assignment.route.memory.for_overlap <= self.exec.planned_memory()
             && self.exec.inputs.iter().all(can_replay)
     }
 
     fn job(&self, context: &ReadContext, permit: &Arc<Permit>) -> Job {
-        let (tasks, device) = (&context.tasks, &self.exec.assignment.device.device);
-        let job = if self.is_warm_up { tasks.background_job(device) } else { tasks.job(device) };
-        let job = if self.exec.plan.options.profile() { job } else { job.without_timing() };
+        let (tasks, options) = (&context.tasks, &self.exec.plan.options);
+        let job = options.job(&self.exec.assignment.device.device, tasks);
+        let job = if options.profile() { job } else { job.without_timing() };
         let job = if self.overlaps() { job.with_executor(tasks.executor()) } else { job };
+        self.with_memory(job, context, permit)
+    }
+
+    fn with_memory(&self, job: Job, context: &ReadContext, permit: &Arc<Permit>) -> Job {
         job.with_working_memory(self.exec.planned_memory())
             .with_reservation(permit.clone())
             .with_host_memory(context.host.clone())
@@ -149,24 +148,13 @@ impl Run {
     /// `job`, with the inputs that its pipelines will look for. Those that can be are in the cache now.
     fn with_inputs(&self, job: Job, context: &ReadContext, permit: &Arc<Permit>) -> Result<Job> {
         let exec = &self.exec;
-        let plans = if exec.has_run.swap(true, Ordering::Relaxed) || self.is_warm_up {
+        let plans = if exec.has_run.swap(true, Ordering::Relaxed) {
             fallback::afresh(&exec.inputs).map_err(external)?
         } else {
             exec.inputs.clone()
         };
         let (pinned, bytes) = if exec.plan.options.cache() {
-            let pinning = Pinning {
-                context: context.clone(),
-                cache: exec.assignment.device.cache.clone(),
-                reservation: permit.clone(),
-                memory: self.exec.planned_memory(),
-                width: if self.overlaps() { LOADS_AT_ONCE } else { 1 },
-            };
-            let scans = exec.plan.fragment.root.scans();
-            pinning.pin(
-                &job,
-                plans.iter().zip(scans.iter().map(|scan| scan.encoded_bytes() as usize)),
-            )?
+            self.pin(&job, context, permit, if self.overlaps() { LOADS_AT_ONCE } else { 1 })?
         } else {
             (plans.iter().map(|_| None).collect(), 0)
         };
@@ -175,6 +163,26 @@ impl Run {
         // A block of memory is up to an eighth larger than its column.
         let (job, holds) = (job.with_inputs_of(bytes + bytes / 8), exec.input_holds(permit).into());
         Ok(job.with_state(Arc::new(RunInputs { context: context.clone(), plans, pinned, holds })))
+    }
+
+    /// Pins the inputs that fit the cache, and loads up to `width` of them at once.
+    fn pin(
+        &self,
+        job: &Job,
+        context: &ReadContext,
+        permit: &Arc<Permit>,
+        width: usize,
+    ) -> Result<(Vec<Option<Pinned>>, usize)> {
+        let pinning = Pinning {
+            context: context.clone(),
+            cache: self.exec.assignment.device.cache.clone(),
+            reservation: permit.clone(),
+            memory: self.exec.planned_memory(),
+            width,
+        };
+        let scans = self.exec.plan.fragment.root.scans();
+        let estimates = scans.iter().map(|scan| scan.encoded_bytes() as usize);
+        pinning.pin(job, self.exec.inputs.iter().zip(estimates))
     }
 
     fn keep(&self, job: &Job) -> Result<Vec<Chunk>> {
@@ -191,26 +199,17 @@ impl Run {
     }
 
     fn send_to(&self, output: &Output, admitted: Admitted) -> Result<()> {
-        let Admitted { job, permit, .. } = admitted;
-        self.download(admitted, |batch, lease| {
-            // From here on there is no going back to the CPU.
-            self.has_sent_rows.store(true, Ordering::Relaxed);
-            self.tasks.wait(output.send(batch, lease, permit))?
-        })
-    }
-
-    fn download(
-        &self,
-        run: Admitted,
-        send: impl Fn(RecordBatch, HostLease) -> Result<()>,
-    ) -> Result<()> {
+        let Admitted { job, permit, context } = admitted;
         let (plan, schema) = (&self.exec.plan, self.exec.schema());
         for batch in
-            plan.pipeline.batches(run.job, &plan.outputs, PassThrough::with_handles(&schema))?
+            plan.pipeline.batches(job, &plan.outputs, PassThrough::with_handles(&schema))?
         {
             let (batch, lease) = batch?;
             if batch.num_rows() > 0 {
-                send(run.context.pass_through.rejoin(batch, &schema)?, lease)?;
+                let batch = context.pass_through.rejoin(batch, &schema)?;
+                // From here on there is no going back to the CPU.
+                self.has_sent_rows.store(true, Ordering::Relaxed);
+                self.tasks.wait(output.send(batch, lease, permit))??;
             }
         }
         Ok(())
@@ -218,6 +217,8 @@ impl Run {
 
     fn record(&self, report: &Report) {
         let metric = || MetricBuilder::new(&self.exec.metrics);
+        metric().counter("interpreted_kernels", 0).add(report.interpreted_kernels);
+        metric().counter("compiled_kernels", 0).add(report.compiled_kernels);
         metric().counter("programs_compiled", 0).add(report.programs_compiled);
         metric().counter("uploaded_bytes", 0).add(report.uploaded_bytes);
         metric().counter("downloaded_bytes", 0).add(report.downloaded_bytes);

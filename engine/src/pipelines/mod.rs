@@ -18,6 +18,9 @@ use crate::fragment::{Fragment, Node, RunningReduction};
 const KEPT_BY_EQUALITY: f64 = 0.1;
 const KEPT_BY_OTHERS: f64 = 1.0 / 3.0;
 
+/// The groups of a result are guessed to be this share of the most that there could be.
+const GROUPS_IN_RESULT: f64 = 0.1;
+
 /// A table of up to this many rows stays in the processor's caches, where a lookup costs about as
 /// much as this many values scanned.
 const SMALL_TABLE_ROWS: f64 = 65_536.0;
@@ -69,7 +72,8 @@ pub fn build(fragment: &Fragment, inputs: Vec<Arc<dyn Input>>) -> Result<(Pipeli
     let mut builder =
         Builder { inputs: inputs.into_iter(), distinct: HashMap::new(), work: Work::default() };
     let Estimated { pipeline, rows, .. } = builder.build(&fragment.root)?;
-    let mut work = Work { results: rows * fragment.outputs.len() as f64, ..builder.work };
+    let share = if fragment.root.gives_groups() { GROUPS_IN_RESULT } else { 1.0 };
+    let mut work = Work { results: share * rows * fragment.outputs.len() as f64, ..builder.work };
     work.values += work.results;
     work.compute(rows, &fragment.outputs);
     Ok((pipeline, work))

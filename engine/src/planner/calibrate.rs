@@ -1,6 +1,7 @@
 //! Measures the rates, by timing a few queries on each side.
 //!
-//! The CPU's run on one thread, so that measuring them in the background holds up nobody.
+//! The CPU's run on one thread, so that measuring them in the background holds up nobody. The
+//! device's are those of the interpreter, which is what a new query meets.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,7 +19,7 @@ use object_store::memory::InMemory;
 use super::WithGpu;
 use crate::error::into_datafusion;
 use crate::runtime::{Calibration, Operators, Rates, TaskGroup};
-use crate::{GpuOptions, Mode, ParquetDecoding};
+use crate::{GpuOptions, Kernels, Mode, ParquetDecoding};
 
 /// Enough to outgrow the processor's caches and to fill a GPU.
 const ROWS: usize = 1 << 21;
@@ -38,7 +39,8 @@ const HASH: (&str, f64) = (
 const SORT: (&str, f64) = ("SELECT a FROM t ORDER BY b OFFSET 2000000", 1.0);
 
 impl Calibration {
-    /// Measures the device that `options` select, which takes a few seconds, and keeps the result.
+    /// [Prepares](GpuOptions::prepare_device) and measures the device that `options` select, which takes
+    /// a few seconds, and keeps the result.
     pub async fn measure(options: &GpuOptions) -> Result<Self> {
         let (tasks, options) = (options.runtime().task_group(), options.clone());
         tasks.run(move |tasks| Self::measure_here(&options, tasks)).await.map_err(into_datafusion)
@@ -49,6 +51,7 @@ impl Calibration {
         options: &GpuOptions,
         tasks: &TaskGroup,
     ) -> lanesql_gpu_ops::Result<Self> {
+        options.prepare_here(tasks)?;
         let device = options.select_device()?.device;
         let earlier = options.rates();
         let known = Rates { startup: device.start()?.as_secs_f64(), ..earlier };
@@ -75,6 +78,8 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
         ("c", column(|row| row % 100)),
     ])?;
     let on_device = options.clone().with_mode(Mode::Require).with_profile(true);
+    let mut compiled = Bench::new(on_device.clone().with_kernels(Kernels::Compiled), &rows)?;
+    let on_device = on_device.with_kernels(Kernels::Interpreted);
     let mut cpu = Bench::new(options.clone().with_mode(Mode::Off), &rows)?;
     let mut cached = Bench::new(on_device.clone().with_cache(true), &rows)?;
     let uncached = on_device.clone().with_cache(false);
@@ -91,7 +96,8 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
     }
     let (parquet, device_parquet) = parquet_rates(&mut cpu, &mut decoded).await?;
     let (_, upload) = streamed.fastest(SCAN.0).await?;
-    let (programs, compiling) = cached.compiled;
+    compiled.fastest(SCAN.0).await?;
+    let (programs, compiling) = compiled.compiled;
     let operators = |rates: &[f64]| Operators { value: rates[0], hash: rates[1], sort: rates[2] };
     Ok(Rates {
         startup: known.startup,

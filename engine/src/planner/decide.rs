@@ -11,13 +11,14 @@ use crate::error::decline;
 use crate::exec::{Assignment, FragmentPlan, PendingRules};
 use crate::fragment::{Fragment, Scan};
 use crate::input::cached::{Source, loadable_bytes};
-use crate::input::parquet::forecast;
+use crate::input::parquet::{forecast, unskipped_share};
 use crate::lower::{gives_states, has_floats, lower};
 use crate::options::Mode;
-use crate::plans::scans::{can_replay, table_source};
+use crate::plans::scans::table_source;
 use crate::plans::{Plan, source_rows};
-use crate::route::{Choice, Decoding, Facts, InputFacts, Residence, Route, planned_memory};
-use crate::runtime::DeviceState;
+use crate::route::{Decoding, Facts, InputFacts, Residence, Route, Startup, planned_memory};
+use crate::runtime::{DeviceState, Readiness, Start};
+use crate::udf::calls_opencl_c;
 
 /// In `auto` mode, work over fewer rows is not even estimated: that would take about as long as
 /// the CPU does to finish it.
@@ -57,20 +58,27 @@ impl Planner<'_> {
             return Ok(Decision::Later);
         }
         let plan = FragmentPlan::new(plan.clone(), rules.clone(), fragment, self.options.clone())?;
-        let routed = Arc::new(self.route(plan, device.as_ref()));
-        let choice = if is_auto { routed.route.times.choice() } else { Choice::Device };
-        if choice == Choice::Cpu {
-            return Ok(Decision::Cpu(routed));
+        let mut routed = self.route(Arc::new(plan), device.as_ref());
+        if is_auto && routed.route.wants_device() {
+            self.options.prepare_in_background(Start::Now);
+        }
+        let is_for_cpu = |routed: &RoutedFragment| is_auto && !routed.route.times.favour_device();
+        if is_for_cpu(&routed) {
+            return Ok(Decision::Cpu(Arc::new(routed)));
         }
         let device = device.map_or_else(|| self.options.select_device(), Ok)?;
+        // Whether it has its fixed programs is known only now.
+        if !is_listed && self.lacks_programs(&device) {
+            routed = self.route(routed.plan, Some(&device));
+            if is_for_cpu(&routed) {
+                return Ok(Decision::Cpu(Arc::new(routed)));
+            }
+        }
         if !device.device.info().doubles && has_floats(&routed.plan.replaced, &routed.inputs()) {
             return Err(decline!("the device has no 64-bit floats"));
         }
-        let (route, may_compile) = (routed.route, choice == Choice::Device);
-        Ok(Decision::Device(
-            routed,
-            Assignment { device, route, may_compile, is_nested: position.is_nested },
-        ))
+        let assignment = Assignment { device, route: routed.route, is_nested: position.is_nested };
+        Ok(Decision::Device(Arc::new(routed), assignment))
     }
 
     /// The largest fragment that has `plan` at its root.
@@ -100,30 +108,50 @@ impl Planner<'_> {
     }
 
     /// `device` is None until the drivers have been listed. Nothing here starts them.
-    fn route(&self, plan: FragmentPlan, device: Option<&DeviceState>) -> RoutedFragment {
+    fn route(&self, plan: Arc<FragmentPlan>, device: Option<&DeviceState>) -> RoutedFragment {
         let (threads, rates) = (self.config.execution.target_partitions, self.options.rates());
         let (fingerprint, decoding) =
             (plan.fingerprint(threads), Decoding::new(&self.options, rates, threads));
-        let scans = plan.fragment.root.scans();
+        let record = self.options.runtime().history().record(fingerprint);
+        let is_auto = self.options.mode() == Mode::Auto;
         let facts = |scan| {
-            let residence = self.residence(scan, device);
-            let is_read = residence != Residence::OnDevice;
-            let decoded_columns =
-                if is_read { forecast(scan, decoding, &plan.forecast) } else { 0 };
-            InputFacts { scan, residence, decoded_columns }
+            let mut facts = InputFacts::new(scan, self.residence(scan, device));
+            if facts.residence != Residence::OnDevice {
+                facts.decoded_columns = forecast(scan, decoding, &plan.forecast);
+                // That takes time, and only a choice needs it.
+                facts.unskipped = if is_auto { unskipped_share(scan) } else { 1.0 };
+            }
+            facts
         };
         let route = Route::new(Facts {
-            inputs: scans.iter().copied().map(facts).collect(),
+            inputs: plan.fragment.root.scans().into_iter().map(facts).collect(),
             work: plan.work,
             width: plan.outputs.len(),
-            record: self.options.runtime().history().record(fingerprint),
+            record,
             rates,
             decoding,
             threads,
-            is_started: device.is_some_and(|state| state.device.is_started()),
-            can_restart: scans.iter().all(|scan| can_replay(&scan.plan)),
+            startup: self.startup(device),
+            lacks_programs: is_auto && device.is_some_and(|state| self.lacks_programs(state)),
+            has_own_source: !record.has_run_on_device && calls_opencl_c(&plan.replaced),
         });
-        RoutedFragment { plan: Arc::new(plan), route, fingerprint }
+        RoutedFragment { plan, route, fingerprint }
+    }
+
+    fn startup(&self, state: Option<&DeviceState>) -> Startup {
+        let is_started = state.is_some_and(|state| state.device.is_started());
+        match self.options.readiness() {
+            Readiness::Ready | Readiness::Failed => Startup::Done,
+            // Only `auto` mode prepares more than a query needs.
+            _ if is_started && self.options.mode() != Mode::Auto => Startup::Done,
+            _ if is_started => Startup::Started,
+            Readiness::Preparing { since } => Startup::Starting(since.elapsed().as_secs_f64()),
+            Readiness::Untouched => Startup::Starting(0.0),
+        }
+    }
+
+    fn lacks_programs(&self, state: &DeviceState) -> bool {
+        self.options.readiness() != Readiness::Ready && !state.device.has_fixed_programs()
     }
 
     fn residence(&self, scan: &Scan, state: Option<&DeviceState>) -> Residence {
@@ -133,10 +161,17 @@ impl Planner<'_> {
         }
         let loadable = device
             .map_or(usize::MAX, |device| loadable_bytes(planned_memory(device.memory_limit())));
-        match self.options.cache().then(|| Source::of(&scan.plan, cache)).flatten() {
-            Some(source) if cache.is_some_and(|cache| source.is_in(cache)) => Residence::OnDevice,
-            Some(_) if scan.encoded_bytes() <= loadable as f64 => Residence::Cacheable,
-            _ => Residence::Streamed,
+        let Some(source) = self.options.cache().then(|| Source::of(&scan.plan, cache)).flatten()
+        else {
+            return Residence::Streamed;
+        };
+        let missing = cache.map(|cache| source.missing_from(cache));
+        if missing == Some(0) {
+            Residence::OnDevice
+        } else if scan.encoded_bytes() <= loadable as f64 {
+            Residence::Cacheable { missing: missing.unwrap_or(scan.columns.len()) }
+        } else {
+            Residence::Streamed
         }
     }
 }

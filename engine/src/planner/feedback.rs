@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlanProperties;
-use lanesql_gpu_ops::{Error, Report, Result};
+use lanesql_gpu_ops::{Report, Result};
 
 use crate::exec::{Assignment, CpuTiming, FragmentPlan, GpuExec, Observer, OnCpuExec, Run};
 use crate::options::{GpuOptions, Mode};
 use crate::plans::Plan;
-use crate::plans::peeked::PeekedExec;
 use crate::route::Route;
-use crate::runtime::{Calibration, Demand, Fingerprint, Record, TaskGroup};
+use crate::runtime::{Calibration, Demand, Fingerprint, Record, Start, TaskGroup};
 
 /// A fragment, with what routing has made of it.
 #[derive(Debug)]
@@ -35,7 +34,7 @@ impl RoutedFragment {
 
     /// `plan`, which does its work on the CPU, with the reason and a timer.
     pub fn on_cpu(self: Arc<Self>, plan: Plan) -> Plan {
-        let reason = format!("the device does not pay: {}", self.route.times);
+        let reason = self.route.times.reason_for_cpu();
         let timing = CpuTiming::new(self, plan.output_partitioning().partition_count());
         Arc::new(OnCpuExec::new(plan, reason, Some(timing)))
     }
@@ -46,22 +45,16 @@ impl RoutedFragment {
         runtime.history().update(self.fingerprint, change)
     }
 
-    /// A warm-up runs nothing but scans on the CPU: other operators are the user's to start.
-    fn may_warm_up(&self) -> bool {
-        let is_scan = |input: &Plan| {
-            input.downcast_ref().map_or(input, PeekedExec::input).children().is_empty()
-        };
-        self.plan.options.mode() == Mode::Auto && self.inputs().iter().all(is_scan)
-    }
-
-    fn warm_up(self: Arc<Self>, session: Arc<TaskContext>, tasks: &TaskGroup) -> Result<()> {
-        if tasks.is_cancelled() {
-            return Err(Error::Cancelled);
+    /// Gets the device ready, and loads the fragment's columns. None of its operators runs.
+    fn prepare(self: Arc<Self>, session: Arc<TaskContext>, tasks: &TaskGroup) -> Result<()> {
+        let options = &self.plan.options;
+        options.prepare_here(tasks)?;
+        if !options.cache() {
+            return Ok(());
         }
-        let (device, route, inputs) =
-            (self.plan.options.select_device()?, self.route, self.inputs());
-        let assignment = Assignment { device, route, may_compile: true, is_nested: false };
-        Run::new(self.on_device(assignment, inputs), session).warm_up(tasks.clone())
+        let (device, route, inputs) = (options.select_device()?, self.route, self.inputs());
+        let assignment = Assignment { device, route, is_nested: false };
+        Run::new(self.on_device(assignment, inputs), session).load_inputs(tasks)
     }
 }
 
@@ -72,48 +65,44 @@ impl Observer for RoutedFragment {
 
     fn ran_on_device(&self, time: Duration, report: &Report) {
         self.update(|record| self.route.note_device_run(record, time, report));
-        let (options, runtime) = (self.plan.options.clone(), self.plan.options.runtime());
-        if options.mode() == Mode::Auto && !runtime.calibrations().is_checked() {
-            runtime.in_background(move |tasks| prepare_device(&options, tasks));
+        let (options, runtime) = (&self.plan.options, self.plan.options.runtime());
+        if options.mode() == Mode::Auto && runtime.calibrations().start_check() {
+            calibrate_unless_known(options.clone());
         }
     }
 
-    /// It then needs a warm-up, which shows whether the fault has passed.
     fn failed_on_device(&self) {
-        self.update(|record| record.compiled = Some(false));
+        self.update(|record| self.route.note_failure(record));
     }
 
     fn ran_on_cpu(self: Arc<Self>, time: Duration, rows: usize, session: Arc<TaskContext>) {
-        let may_warm_up = self.may_warm_up();
+        let is_auto = self.plan.options.mode() == Mode::Auto;
         let is_due = self.update(|record| {
             self.route.note_cpu_run(record, time, rows);
-            let is_due = may_warm_up && self.route.is_worth_warming_up(record);
-            record.is_warming_up |= is_due;
+            let is_due = is_auto && self.route.is_worth_preparing(record);
+            record.is_being_prepared |= is_due;
             is_due
         });
         if !is_due {
             return;
         }
-        self.plan.options.runtime().clone().in_background(move |tasks| {
-            let outcome = self.clone().warm_up(session, tasks);
+        self.plan.options.runtime().clone().in_background(Start::SOON, move |tasks| {
+            let outcome = self.clone().prepare(session, tasks);
             self.update(|record| {
-                (record.is_warming_up, record.lost, record.lost_runs) = (false, 0.0, 0);
-                record.warm_ups += 1;
-                record.compiled = Some(outcome.is_ok());
+                (record.is_being_prepared, record.lost, record.lost_runs) = (false, 0.0, 0);
+                record.preparations += 1;
             });
-            outcome.and_then(|()| prepare_device(&self.plan.options, tasks))
+            outcome
         });
     }
 }
 
-/// Pins the staging memory, and measures the rates on this task unless they are known.
-fn prepare_device(options: &GpuOptions, tasks: &TaskGroup) -> Result<()> {
-    let device = options.select_device()?.device;
-    device.prepare_transfers()?;
-    let name = &device.info().name;
-    let is_known = Calibration::stored(options).is_some_and(|known| known.device() == name);
-    if options.runtime().calibrations().start_check() && !is_known {
-        Calibration::measure_here(options, tasks)?;
+fn calibrate_unless_known(options: GpuOptions) {
+    let Ok(state) = options.select_device() else { return };
+    let name = &state.device.info().name;
+    if Calibration::stored(&options).is_none_or(|known| known.device() != name) {
+        options.runtime().clone().in_background(Start::AT_LEISURE, move |tasks| {
+            Calibration::measure_here(&options, tasks).map(drop)
+        });
     }
-    Ok(())
 }

@@ -31,8 +31,7 @@ impl MemoryNeeds {
     /// `is_resident` says whether all of its inputs are on the device.
     pub(super) fn new(facts: &Facts, is_resident: bool) -> Self {
         let Facts { inputs, record, work, .. } = facts;
-        let need =
-            |input: &InputFacts| 2.0 * input.scan.encoded_bytes() + BYTES_PER_ROW * input.scan.rows;
+        let need = |input: &InputFacts| 2.0 * input.encoded_bytes + BYTES_PER_ROW * input.rows;
         let (all, largest) =
             (inputs.iter().map(need).sum::<f64>(), inputs.iter().map(need).fold(0.0, f64::max));
         // A run that loads its inputs needs far more than one that finds them, so each kind has its own figure.
@@ -41,7 +40,7 @@ impl MemoryNeeds {
         let reservation =
             seen(is_resident).unwrap_or_else(|| seen(!is_resident).unwrap_or(0.0).max(all));
         // Other constants may keep far more rows than any run has, and then such work cannot spill.
-        let columns: f64 = inputs.iter().map(|input| input.scan.encoded_bytes()).sum();
+        let columns: f64 = inputs.iter().map(|input| input.encoded_bytes).sum();
         let rows = work.indivisible_rows;
         let least = if rows > 0.0 { 2.0 * columns + BYTES_PER_ROW * rows } else { 0.0 };
         Self {

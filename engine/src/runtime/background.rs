@@ -1,4 +1,4 @@
-//! Work that gets a device ready for later queries, one piece at a time and on few threads.
+//! Work that gets a device ready for later queries, on few threads.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,22 +11,39 @@ use tokio::sync::watch;
 use super::tasks::{TaskGroup, background_threads};
 use crate::error::external;
 
-/// Loading a compiler or pinning memory stalls a process's other threads for milliseconds. So work
-/// waits until no query has been planned or finished for `IDLE_TIME`, but no longer than `LONGEST_DELAY`.
-const IDLE_TIME: Duration = Duration::from_millis(20);
-const LONGEST_DELAY: Duration = Duration::from_millis(500);
+const POLLING_INTERVAL: Duration = Duration::from_millis(5);
 
-#[derive(Default)]
+/// When work starts.
+#[derive(Debug, Clone, Copy)]
+pub enum Start {
+    /// At once, and beside any other.
+    Now,
+    /// Once no query has been planned or finished for `idle`, but no later than `at_most`.
+    WhenIdle { idle: Duration, at_most: Duration },
+}
+
+impl Start {
+    /// Loading a compiler or pinning memory stalls a process's other threads for milliseconds, which a
+    /// small query would feel.
+    pub const SOON: Self =
+        Self::WhenIdle { idle: Duration::from_millis(20), at_most: Duration::from_millis(500) };
+
+    /// For work that no query is waiting to gain from, and that queries would disturb.
+    pub const AT_LEISURE: Self =
+        Self::WhenIdle { idle: Duration::from_secs(1), at_most: Duration::from_secs(60) };
+}
+
+#[derive(Debug, Default)]
 pub struct Background {
     last_activity: Mutex<Option<Instant>>,
     /// The pieces of work that have not ended.
     pending: watch::Sender<usize>,
-    /// Held by the piece that is running.
-    running: Mutex<()>,
+    /// Those that have waited until it is idle take turns.
+    turn: Mutex<()>,
 }
 
 /// Counts as pending until it is dropped, even if its work never starts.
-struct Pending(Arc<Background>);
+pub struct Pending(Arc<Background>);
 
 impl Drop for Pending {
     fn drop(&mut self) {
@@ -43,21 +60,27 @@ impl Background {
         *self.last_activity.lock() = Some(Instant::now());
     }
 
-    /// Starts `work` in `tasks`. It is cancelled when the present async runtime shuts down, but the
+    /// Keeps [`done`](Self::done) waiting.
+    pub fn pending(self: &Arc<Self>) -> Pending {
+        self.note_activity();
+        self.pending.send_modify(|pending| *pending += 1);
+        Pending(self.clone())
+    }
+
+    /// Runs `work` in `tasks`. It is cancelled when the present async runtime shuts down, but the
     /// futures that it spawns go to a small runtime of its own, where they hold up no query. That one
     /// ends with `work`, which must therefore not start more work this way.
-    pub fn start(
+    pub fn spawn(
         self: Arc<Self>,
+        start: Start,
         tasks: TaskGroup,
         work: impl FnOnce(&TaskGroup) -> Result<()> + Send + 'static,
     ) {
-        self.note_activity();
-        self.pending.send_modify(|pending| *pending += 1);
-        let pending = Pending(self);
+        let pending = self.pending();
         drop(tasks.clone().spawn(move || {
-            let pending = pending;
-            let _running = pending.0.running.lock();
-            pending.0.wait_until_idle(&tasks);
+            let _pending = pending;
+            self.wait_for(start, &tasks);
+            let _turn = matches!(start, Start::WhenIdle { .. }).then(|| self.turn.lock());
             let mut builder = Builder::new_multi_thread();
             let runtime = builder.worker_threads(background_threads()).enable_all().build();
             let runtime = runtime.map_err(external)?;
@@ -67,11 +90,13 @@ impl Background {
         }));
     }
 
-    fn wait_until_idle(&self, tasks: &TaskGroup) {
-        let start = Instant::now();
-        let is_busy = || self.last_activity.lock().is_some_and(|last| last.elapsed() < IDLE_TIME);
-        while is_busy() && start.elapsed() < LONGEST_DELAY && !tasks.is_cancelled() {
-            std::thread::sleep(IDLE_TIME / 4);
+    /// Blocks until `start`, or until `tasks` are cancelled.
+    pub fn wait_for(&self, start: Start, tasks: &TaskGroup) {
+        let Start::WhenIdle { idle, at_most } = start else { return };
+        let arrival = Instant::now();
+        let is_busy = || self.last_activity.lock().is_some_and(|last| last.elapsed() < idle);
+        while is_busy() && arrival.elapsed() < at_most && !tasks.is_cancelled() {
+            std::thread::sleep(POLLING_INTERVAL);
         }
     }
 }

@@ -130,12 +130,7 @@ impl Calibrations {
         }
     }
 
-    /// Whether someone has taken on to measure the rates if they are missing.
-    pub fn is_checked(&self) -> bool {
-        self.is_checked.load(Ordering::Relaxed)
-    }
-
-    /// Takes that on, and says whether the caller is the first to.
+    /// Takes on to measure the rates if they are missing, and says whether the caller is the first to.
     pub fn start_check(&self) -> bool {
         !self.is_checked.swap(true, Ordering::Relaxed)
     }

@@ -23,14 +23,18 @@ pub struct Record {
     pub resident: DeviceRuns,
     /// The rows that its latest run on the CPU gave.
     pub result_rows: Option<usize>,
-    /// Whether its kernels are at hand, if that has been found out.
-    pub compiled: Option<bool>,
-    /// The seconds that the device would have saved since the last warm-up, had it been ready.
+    pub has_run_on_device: bool,
+    /// How many of its latest runs on the device have failed.
+    pub failures: u32,
+    /// The runs for which it stays on the CPU because of that.
+    pub barred_runs: u32,
+    /// The seconds that a ready device would have saved since it was last prepared for the fragment.
     pub lost: f64,
     /// The runs that those were lost on.
     pub lost_runs: u32,
-    pub warm_ups: i32,
-    pub is_warming_up: bool,
+    /// How often the device has been prepared for it in the background.
+    pub preparations: i32,
+    pub is_being_prepared: bool,
 }
 
 impl Record {

@@ -5,7 +5,9 @@ mod admission;
 mod background;
 pub mod cache;
 mod calibration;
+mod compiler;
 mod history;
+mod readiness;
 mod tasks;
 
 use std::fmt;
@@ -13,15 +15,19 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use datafusion::error::Result as DataFusionResult;
-use lanesql_gpu_ops::{Device, Error, Result};
+use lanesql_gpu_ops::{Device, Error, Executor, Result};
 
 pub use admission::{Admission, Demand, Dependence, Permit, Request, SMALLEST_REQUEST};
 use background::Background;
+pub use background::Start;
 use cache::{Cache, CachedColumn};
 use calibration::Calibrations;
 pub use calibration::{Calibration, Operators, Rates};
+use compiler::{CompileQueue, Compiler};
 use history::History;
 pub use history::{Fingerprint, Record};
+use readiness::Preparations;
+pub use readiness::Readiness;
 pub use tasks::TaskGroup;
 use tasks::Threads;
 
@@ -52,6 +58,8 @@ struct Parts {
     devices: OnceLock<Result<Vec<DeviceState>, String>>,
     threads: Arc<Threads>,
     background: Arc<Background>,
+    compile_queue: CompileQueue,
+    preparations: Preparations,
     history: History,
     calibrations: Calibrations,
 }
@@ -117,6 +125,8 @@ impl GpuRuntime {
             devices: OnceLock::new(),
             threads: Arc::default(),
             background: Arc::default(),
+            compile_queue: CompileQueue::default(),
+            preparations: Preparations::default(),
             history: History::default(),
         }))
     }
@@ -131,6 +141,19 @@ impl GpuRuntime {
         self.0.devices.get().is_some()
     }
 
+    /// Whether it is starting a driver or preparing a device's fixed programs.
+    pub fn is_preparing(&self) -> bool {
+        self.0.preparations.is_any_in_progress()
+    }
+
+    /// Whether its cache folder can be written, so that what it compiles serves later processes too.
+    pub fn can_keep_programs(&self) -> bool {
+        let Some(folder) = &self.0.cache_folder else { return false };
+        let probe = folder.join(format!("probe-{}", std::process::id()));
+        let written = lanesql_gpu_ops::write_cache_file(&probe, &[]);
+        written.and_then(|()| std::fs::remove_file(probe)).is_ok()
+    }
+
     /// What its caches hold, by table and then column.
     pub fn cached_columns(&self) -> Vec<CachedColumn> {
         let columns = self.listed().iter().flat_map(|state| state.cache.columns());
@@ -139,7 +162,8 @@ impl GpuRuntime {
         columns
     }
 
-    /// Waits until nothing is being compiled, cached or calibrated in the background.
+    /// Waits until nothing is being started, compiled, cached or calibrated in the background, or is
+    /// queued for that.
     ///
     /// No query needs this. A benchmark calls it between runs, so that they are not disturbed and the
     /// later ones are hot.
@@ -196,17 +220,32 @@ impl GpuRuntime {
         TaskGroup::new(self.0.threads.clone())
     }
 
-    /// Starts `work`, which gets a device ready for later queries, once the runtime is idle.
+    /// Runs `work`, which gets a device ready for later queries.
     pub(crate) fn in_background(
         &self,
+        start: Start,
         work: impl FnOnce(&TaskGroup) -> Result<()> + Send + 'static,
     ) {
-        self.0.background.clone().start(self.task_group(), work);
+        self.0.background.clone().spawn(start, self.task_group(), work);
+    }
+
+    /// Compiles a job's kernels in the background, for as long as the present async runtime lasts.
+    pub(crate) fn compiler(&self) -> Arc<dyn Executor> {
+        Arc::new(Compiler {
+            queue: self.0.compile_queue.clone(),
+            background: self.0.background.clone(),
+            threads: self.0.threads.clone(),
+            runtime: tokio::runtime::Handle::current(),
+        })
     }
 
     /// Has work in the background wait a little longer.
     pub(crate) fn note_activity(&self) {
         self.0.background.note_activity();
+    }
+
+    pub(crate) fn preparations(&self) -> &Preparations {
+        &self.0.preparations
     }
 
     pub(crate) fn history(&self) -> &History {

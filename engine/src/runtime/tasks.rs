@@ -94,6 +94,11 @@ impl TaskGroup {
         self.cancellation.is_cancelled()
     }
 
+    /// Fails if it has been cancelled.
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
     /// A group that is cancelled with this one, and can be by itself.
     pub fn subgroup(&self) -> Self {
         Self { cancellation: self.cancellation.child_token(), ..self.clone() }

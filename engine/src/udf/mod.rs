@@ -13,9 +13,33 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+
 pub use recorded::Recorded;
 pub use reduce::Reduce;
 pub use running::Running;
+
+use crate::plans::{Plan, nodes};
+
+/// Whether a closure in `plan` calls OpenCL C of the user's own.
+pub fn calls_opencl_c(plan: &Plan) -> bool {
+    let is_call = |expr: &Arc<dyn PhysicalExpr>| {
+        let function = expr.downcast_ref::<ScalarFunctionExpr>();
+        let recorded = function.and_then(|call| call.fun().inner().downcast_ref::<Recorded>());
+        Ok(recorded.is_some_and(|recorded| recorded.lambda.has_opencl_c()))
+    };
+    let mut stop_at_call = |expr: &Arc<dyn PhysicalExpr>| {
+        Ok(if expr.exists(is_call)? {
+            TreeNodeRecursion::Stop
+        } else {
+            TreeNodeRecursion::Continue
+        })
+    };
+    nodes(plan).any(|node| {
+        matches!(node.apply_expressions(&mut stop_at_call), Ok(TreeNodeRecursion::Stop))
+    })
+}
 
 /// DataFusion compares functions, to compute equal calls once. One of these equals only its clones.
 #[derive(Debug)]

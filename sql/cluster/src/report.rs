@@ -13,7 +13,9 @@ use crate::Plan;
 const ACCOUNT: &str = "account";
 
 /// The metrics that are summed over a task's nodes, and what each is called then.
-const TOTALS: [(&str, &str); 3] = [
+const TOTALS: [(&str, &str); 5] = [
+    ("interpreted_kernels", "interpreted_kernels"),
+    ("compiled_kernels", "compiled_kernels"),
     ("programs_compiled", "programs_compiled"),
     ("uploaded_bytes", "uploaded_bytes"),
     ("bytes_transferred", "shuffled_bytes"),

@@ -89,6 +89,11 @@ impl FileTable {
         self.is_parquet
     }
 
+    /// The size of its files when they were last listed.
+    pub fn bytes(&self) -> u64 {
+        self.latest.lock().iter().map(|file| file.meta.size).sum()
+    }
+
     /// The table's files as they are now. A table made from a pipe or a download keeps its first copy.
     async fn files(&self, state: &dyn Session) -> Result<Arc<[File]>> {
         let has_copy = |files: &[File]| files.iter().any(|file| file.copy.is_some());

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use crate::runtimes::eventually;
+use crate::runtimes::gpu_options;
 use datafusion::physical_plan::collect;
 use futures::{StreamExt, TryStreamExt};
-use lanesql::{Cluster, GpuOptions, GpuRuntime, Mode, Session, Worker};
+use lanesql::{Cluster, GpuRuntime, Mode, Session, Worker};
 use tiny_http::{Header, Response};
 use tokio::net::TcpSocket;
 use tokio::sync::mpsc;
@@ -233,7 +234,7 @@ async fn a_batch_size_that_would_end_a_worker_is_refused() {
 #[tokio::test(flavor = "multi_thread")]
 async fn cancelling_frees_the_memory_of_the_workers() {
     let (mut urls, runtime) = (Vec::new(), GpuRuntime::builder().build());
-    let limits = GpuOptions::default().with_mode(Mode::Require).with_runtime(runtime);
+    let limits = gpu_options(Mode::Require).with_runtime(runtime);
     for _ in 0..2 {
         let worker = Worker::builder()
             .with_limits(limits.clone())

@@ -8,6 +8,7 @@ mod safety;
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStderr, Command, Stdio};
 
+use crate::runtimes::interpreting;
 use datafusion::prelude::SessionConfig;
 use lanesql::{Cluster, Mode, Session, SessionBuilder};
 use tempfile::TempDir;
@@ -92,7 +93,7 @@ fn builder(cluster: Cluster, mode: Mode) -> SessionBuilder {
     let config = SessionConfig::new().with_information_schema(true);
     let config =
         SMALL_SHARES.iter().fold(config, |config, (key, value)| config.set_str(key, value));
-    Session::builder().with_config(config).with_mode(mode).with_cluster(cluster)
+    interpreting().with_config(config).with_mode(mode).with_cluster(cluster)
 }
 
 fn session(workers: &[Process], mode: Mode) -> Session {

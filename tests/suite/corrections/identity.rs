@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use crate::runtimes::interpreting;
 use crate::runtimes::{device_of, isolated};
 use lanesql::{Mode, Session};
 use tempfile::TempDir;
@@ -27,7 +28,7 @@ pub async fn overwrite(path: &Path, value: u8) {
 async fn footers_cached_columns_and_snapshots_follow_a_file() {
     for (format, is_cached) in itertools::iproduct!(["parquet", "csv"], [false, true]) {
         let session =
-            Session::builder().with_mode(if is_cached { Mode::Force } else { Mode::Off }).build();
+            interpreting().with_mode(if is_cached { Mode::Force } else { Mode::Off }).build();
         let folder = TempDir::new().unwrap();
         let path = folder.path().join(format!("rows.{format}"));
         let file = format!("'{}'", path.display());

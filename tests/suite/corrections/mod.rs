@@ -7,6 +7,7 @@
 pub mod identity;
 mod parquet;
 
+use crate::runtimes::interpreting;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use futures::FutureExt;
 use lanesql::{Mode, Session};
@@ -53,8 +54,7 @@ pub async fn assert_is_right(script: &str, session: &Session) {
 async fn check(script: &str) {
     for (mode, partitions) in itertools::iproduct!([Mode::Off, Mode::Force], [1, 3]) {
         let config = SessionConfig::new().with_target_partitions(partitions);
-        assert_is_right(script, &Session::builder().with_mode(mode).with_config(config).build())
-            .await;
+        assert_is_right(script, &interpreting().with_mode(mode).with_config(config).build()).await;
     }
     let stock = SessionContext::new();
     let of_stock = mistakes(script, async |sql| stock.sql(sql).await).await;

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::runtimes::interpreting;
 use arrow::array::{ArrayRef, Int32Array, RecordBatch, StructArray, record_batch};
 use arrow::datatypes::{DataType, Field};
 use datafusion::parquet::arrow::ArrowWriter;
@@ -71,7 +72,7 @@ impl Table {
         let forced =
             itertools::iproduct!([ParquetDecoding::Cpu, ParquetDecoding::Device], [true, false])
                 .map(|(side, cache)| {
-                    Session::builder().with_mode(Mode::Force).with_parquet(side).with_cache(cache)
+                    interpreting().with_mode(Mode::Force).with_parquet(side).with_cache(cache)
                 });
         let builders = [Session::builder().with_mode(Mode::Off)].into_iter().chain(forced);
         let sessions = Vec::from_iter(builders.map(lanesql::SessionBuilder::build));

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::runtimes::interpreting;
 use arrow::array::{ArrayRef, Float32Array, Int8Array, UInt64Array};
 use arrow::datatypes::DataType;
+use lanesql::Mode;
 use lanesql::dataset::{ClFunction, lit};
-use lanesql::{Mode, Session};
 use lanesql_gpu_ops::{Device, Encoder, Job, Kernel};
 
 use super::check;
@@ -39,7 +40,7 @@ async fn a_function_is_called_from_closures_and_from_sql() {
 
 #[tokio::test]
 async fn a_fault_in_a_function_shows_its_line() {
-    let session = Session::builder().with_mode(Mode::Force).build();
+    let session = interpreting().with_mode(Mode::Force).build();
     for (source, message) in [
         (
             "int twice(int x) {\n    return 2 * y;\n}",

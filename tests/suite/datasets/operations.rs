@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::runtimes::interpreting;
 use crate::runtimes::isolated;
 use lanesql::dataset::{Dataset, lit, range};
 use lanesql::{Mode, Session};
@@ -222,7 +223,7 @@ async fn plain_closures_run_on_the_cpu_between_the_rest() {
             .map_on_cpu(|i| (format!("{i:x}"), Some(i)));
         spelled.flat_map_on_cpu(|(text, _)| Vec::from_iter(text.bytes())).map(|byte| byte - b'0')
     };
-    let session = Session::builder().with_mode(Mode::Force).build();
+    let session = interpreting().with_mode(Mode::Force).build();
     assert_eq!(job(&session).collect().await.unwrap(), [1, 0, 1, 4, 1, 6, 1, 8]);
     assert_contains(&job(&session).explain().await.unwrap(), "GpuExec");
     let [device, cpu] = both_ways();

@@ -5,8 +5,7 @@ use arrow::array::RecordBatch;
 use datafusion::error::Result;
 use datafusion::prelude::SessionConfig;
 use futures::FutureExt;
-use lanesql::GpuRuntime;
-use lanesql::{Mode, Placement, Session};
+use lanesql::{GpuRuntime, Kernels, Mode, Placement, Session};
 use serde::{Deserialize, Serialize};
 
 use super::relations::Generator;
@@ -81,14 +80,14 @@ impl Case {
         }
     }
 
-    pub async fn run(&self) -> Outcome {
+    pub async fn run(&self, kernels: Kernels) -> Outcome {
         let reference = match &self.reference {
             Ok(reference) => reference,
             Err(why) => return Outcome::NoReference(why.clone()),
         };
         let mut on_cpu = Vec::new();
         for (config, is_cached) in self.configs.iter().zip([true, false]) {
-            match self.on_device(config, is_cached, reference).await {
+            match self.on_device(config, is_cached, kernels, reference).await {
                 Ok(placement) if placement == Placement::default() => {
                     on_cpu.push("nothing is left to compute".to_owned());
                 }
@@ -110,9 +109,11 @@ impl Case {
         &self,
         config: &SessionConfig,
         is_cached: bool,
+        kernels: Kernels,
         reference: &Result<RecordBatch>,
     ) -> Result<Placement, String> {
-        let session = Session::builder().with_mode(Mode::Force).with_cache(is_cached);
+        let session =
+            Session::builder().with_kernels(kernels).with_mode(Mode::Force).with_cache(is_cached);
         let runtime =
             if self.uses_dictionaries { GpuRuntime::default() } else { without_dictionaries() };
         let session = session.with_gpu_runtime(runtime).with_config(config.clone()).build();

@@ -7,7 +7,7 @@
 //! | Variable | Chooses | Default |
 //! |---|---|---|
 //! | `LANESQL_TEST_SEED` | The first seed | 0 |
-//! | `LANESQL_TEST_QUERIES` | How many seeds are run | 24 |
+//! | `LANESQL_TEST_QUERIES` | How many seeds are run | 240 interpreted, and 24 compiled |
 //! | `LANESQL_TEST_SQL` | A query to run in place of the seed's, to narrow a difference down | |
 
 mod aggregates;
@@ -26,11 +26,15 @@ mod workers;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
+use lanesql::Kernels;
+
 pub use self::case::Case;
 use self::case::Outcome;
 use crate::answers::setting;
 
-const USUAL_QUERIES: u64 = 24;
+const INTERPRETED_QUERIES: u64 = 240;
+/// Each takes some seconds to compile.
+const COMPILED_QUERIES: u64 = 24;
 const PROGRESS_EVERY: u64 = 50;
 
 /// Of all queries, so that neither invalid ones nor the CPU can make the test pass.
@@ -96,12 +100,21 @@ fn gist(message: &str) -> String {
 }
 
 #[test]
-fn random_queries_give_the_answers_of_the_cpu() {
-    if workers::served() {
+fn interpreted_queries_give_the_answers_of_the_cpu() {
+    check_random_queries(Kernels::Interpreted, INTERPRETED_QUERIES);
+}
+
+#[test]
+fn compiled_queries_give_the_answers_of_the_cpu() {
+    check_random_queries(Kernels::Compiled, COMPILED_QUERIES);
+}
+
+fn check_random_queries(kernels: Kernels, usual_queries: u64) {
+    if workers::served(kernels) {
         return;
     }
     let first = setting("LANESQL_TEST_SEED").unwrap_or(0);
-    let queries = setting("LANESQL_TEST_QUERIES").unwrap_or(USUAL_QUERIES);
+    let queries = setting("LANESQL_TEST_QUERIES").unwrap_or(usual_queries);
     let tally = Mutex::new(Tally::default());
     workers::run(first..first + queries, |seed, outcome| tally.lock().unwrap().add(seed, outcome));
     let tally = tally.into_inner().unwrap();
@@ -109,7 +122,7 @@ fn random_queries_give_the_answers_of_the_cpu() {
     assert!(tally.different.is_empty(), "these seeds differ: {:?}", tally.different);
     // A few queries say nothing about the share.
     assert!(
-        queries < USUAL_QUERIES || tally.on_device * 100 >= queries * LEAST_PERCENT_ON_DEVICE,
+        queries < COMPILED_QUERIES || tally.on_device * 100 >= queries * LEAST_PERCENT_ON_DEVICE,
         "too few queries ran wholly on the device"
     );
 }

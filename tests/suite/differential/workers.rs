@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
+use lanesql::Kernels;
 use tokio::runtime::{Builder, Runtime};
 
 use super::case::{Case, Outcome};
@@ -27,11 +28,11 @@ pub fn runtime() -> Runtime {
 }
 
 /// Whether this process is a worker. If so it has done its work, and the caller has none left.
-pub fn served() -> bool {
+pub fn served(kernels: Kernels) -> bool {
     let Some(seeds) = setting::<String>(SEEDS) else { return false };
     let runtime = runtime();
     for seed in serde_json::from_str::<Range<u64>>(&seeds).unwrap() {
-        let outcome = runtime.block_on(async { Case::new(seed).await.run().await });
+        let outcome = runtime.block_on(async { Case::new(seed).await.run(kernels).await });
         println!("{MARK}{}", serde_json::to_string(&outcome).unwrap());
     }
     true

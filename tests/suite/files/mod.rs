@@ -14,6 +14,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use crate::runtimes::interpreting;
 use lanesql::{Mode, Session};
 use tempfile::TempDir;
 
@@ -35,7 +36,7 @@ impl Desk {
         let notes = Arc::<Mutex<Vec<_>>>::default();
         let heard = notes.clone();
         let hear = move |note: &str| heard.lock().unwrap().push(note.to_owned());
-        let session = Session::builder().with_mode(mode).with_notes(hear).build();
+        let session = interpreting().with_mode(mode).with_notes(hear).build();
         Self { session, folder: TempDir::new().unwrap(), notes }
     }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::panic::AssertUnwindSafe;
 
+use crate::runtimes::interpreting;
 use arrow::array::RecordBatch;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, TimeUnit};
@@ -47,7 +48,7 @@ impl Case {
         let session = || {
             let config = SessionConfig::new().with_target_partitions(dice.pick(&[1, 2, 3]));
             let config = config.with_batch_size(dice.pick(&[3, 8192]));
-            Session::builder().with_mode(mode).with_config(config).build()
+            interpreting().with_mode(mode).with_config(config).build()
         };
         let (in_memory, in_files, files) = (session(), session(), TempDir::new().unwrap());
         for sql in &setup {

@@ -81,12 +81,13 @@ impl ResidentScan {
     ) -> Result<Batches> {
         let schema = Arc::new(self.schema.project(&columns)?);
         let (rows, wanted) = (self.rows.clone(), columns.clone());
-        let runtime = GpuOptions::of(self.state.config_options()).runtime().clone();
+        let options = GpuOptions::of(self.state.config_options());
         let fetch = move |index: usize| {
             let (rows, wanted, schema) = (rows.clone(), wanted.clone(), schema.clone());
-            runtime.task_group().run(move |tasks| {
+            let options = options.clone();
+            options.runtime().task_group().run(move |tasks| {
                 of_columns(&rows.chunks[index], &wanted)?
-                    .to_arrow(&tasks.job(&rows.state.device), schema)
+                    .to_arrow(&options.job(&rows.state.device, tasks), schema)
             })
         };
         let mut batches = stream::iter(0..self.rows.chunks.len()).then(fetch).boxed();

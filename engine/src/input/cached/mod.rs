@@ -91,9 +91,9 @@ impl Source {
         (0..self.width()).map(|position| self.column(position).1).collect()
     }
 
-    /// Whether `cache` has all of its columns.
-    pub fn is_in(&self, cache: &Cache) -> bool {
-        (0..self.width()).all(|position| cache.peek(self.column(position).1).is_some())
+    /// How many of its columns `cache` lacks.
+    pub fn missing_from(&self, cache: &Cache) -> usize {
+        (0..self.width()).filter(|&position| cache.peek(self.column(position).1).is_none()).count()
     }
 
     /// The positions of the columns that `cache` has as dictionary codes.

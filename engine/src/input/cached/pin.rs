@@ -100,7 +100,7 @@ impl Pinning {
         let Uncached { source, estimate, .. } = input;
         let left = loadable_bytes(self.memory).saturating_sub(taken.load(Ordering::Relaxed));
         let is_too_large = *estimate > left || self.cache.is_too_large(&source.keys(), left);
-        if is_too_large && !source.is_in(&self.cache) {
+        if is_too_large && source.missing_from(&self.cache) > 0 {
             return Ok(None);
         }
         let mut own = 0;

@@ -13,7 +13,7 @@ use crate::error::into_datafusion;
 use crate::input::ReadContext;
 use crate::options::{GpuOptions, Mode};
 use crate::plans::{Plan, source_rows};
-use crate::runtime::{Dependence, DeviceState, Request};
+use crate::runtime::{Dependence, DeviceState, Request, Start, TaskGroup};
 
 /// What is reserved at first for each value that is loaded, with what decoding it takes.
 const BYTES_PER_VALUE: usize = 16;
@@ -31,17 +31,34 @@ pub async fn cache_scan(table: &str, scan: Plan, session: Arc<TaskContext>) -> R
     }
     let (table, options) = (table.to_owned(), GpuOptions::of(session.session_config().options()));
     let loaded = options.runtime().task_group().run(move |tasks| match options.select_device() {
-        Ok(state) => load(&table, &scan, &state, &ReadContext::new(session, tasks.clone())),
+        Ok(state) => {
+            load(&table, &scan, &state, &options, &ReadContext::new(session, tasks.clone()))?;
+            prepare_for_queries(&state, &options, tasks);
+            Ok(())
+        }
         Err(error) if options.mode() == Mode::Require => Err(error),
         Err(_) => Ok(()),
     });
     loaded.await.map(|()| true).map_err(into_datafusion)
 }
 
+/// So that the first query in `auto` mode finds the device ready, unless that takes compiling.
+fn prepare_for_queries(state: &DeviceState, options: &GpuOptions, tasks: &TaskGroup) {
+    if options.mode() != Mode::Auto {
+        return;
+    }
+    if !state.device.has_fixed_programs() {
+        options.prepare_in_background(Start::SOON);
+    } else if let Err(error) = options.prepare_here(tasks) {
+        tracing::debug!(%error, "the device was not prepared");
+    }
+}
+
 fn load(
     table: &str,
     scan: &Plan,
     state: &DeviceState,
+    options: &GpuOptions,
     context: &ReadContext,
 ) -> lanesql_gpu_ops::Result<()> {
     let DeviceState { device, cache, admission } = state;
@@ -54,7 +71,7 @@ fn load(
     let wanted = values.saturating_mul(BYTES_PER_VALUE).min(planned_memory(device.memory_limit()));
     let request = Request::new(device, wanted, Dependence::None);
     let permit = context.tasks.wait(admission.clone().admit(request))?;
-    let job = context.tasks.job(device).with_reservation(Arc::new(permit));
+    let job = options.job(device, &context.tasks).with_reservation(Arc::new(permit));
     let pinned = Loader { job: &job, context, cache }.load(&source, &positions, table, |_| true)?;
     // Those that were there already may be listed under another name.
     for (&position, chunks) in positions.iter().zip(pinned.into_iter().flat_map(|all| all.columns))

@@ -1,9 +1,34 @@
-//! Which columns of a scan the device will decode, as far as planning can tell.
+//! What planning can tell of a scan: which columns the device will decode, and how much the CPU would read.
 
-use super::{Accounts, ParquetTable};
+use datafusion::datasource::physical_plan::FileSource;
+
+use super::prune::prune;
+use super::{Accounts, ParquetTable, RowGroup};
 use crate::fragment::Scan;
 use crate::plans::scans::{parquet_source, source_name};
 use crate::route::Decoding;
+
+/// The statistics of a smaller scan are not looked at: it has few row groups, and takes little time.
+const FEWEST_ROWS_TO_SKIP: f64 = 1e6;
+
+/// The statistics of at most so many files stand for the rest.
+const SAMPLED_FILES: usize = 16;
+
+/// The share of a scan's rows that are in row groups which its filter cannot rule out. Where that is
+/// not known, it is all of them.
+pub fn unskipped_share(scan: &Scan) -> f64 {
+    let has_filter =
+        parquet_source(&scan.plan).is_some_and(|(_, source)| source.filter().is_some());
+    if !has_filter || scan.rows < FEWEST_ROWS_TO_SKIP {
+        return 1.0;
+    }
+    let Ok(table) = ParquetTable::of(&scan.plan) else { return 1.0 };
+    let count = table.files.len();
+    let sampled = (0..count).step_by(count.div_ceil(SAMPLED_FILES).max(1));
+    let all = Vec::from_iter(sampled.filter_map(|file| table.row_groups_at_hand(file)).flatten());
+    let rows = |groups: &[RowGroup]| groups.iter().map(|group| group.rows() as f64).sum::<f64>();
+    if all.is_empty() { 1.0 } else { rows(&prune(&scan.plan, &all)) / rows(&all) }
+}
 
 /// Notes each column of a Parquet scan in `accounts`, and counts those that are the device's.
 /// It goes by the first row group, and takes all columns to be covered if that is not at hand.
@@ -20,7 +45,7 @@ pub fn forecast(scan: &Scan, decoding: Decoding, accounts: &Accounts) -> usize {
             return 0;
         }
     };
-    let first = table.first_row_group();
+    let first = table.row_groups_at_hand(0).and_then(|mut groups| groups.next());
     let mut count = 0;
     for field in &table.fields {
         let obstacle = first.as_ref().and_then(|group| group.chunk(field).err());

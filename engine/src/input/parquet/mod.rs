@@ -14,6 +14,6 @@ mod table;
 pub use account::Accounts;
 pub use decode::{Decoder, Wanted};
 pub use file::RowGroup;
-pub use forecast::forecast;
+pub use forecast::{forecast, unskipped_share};
 pub use stream::chunks;
 pub use table::ParquetTable;

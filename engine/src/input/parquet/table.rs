@@ -111,11 +111,7 @@ impl ParquetTable {
         });
         let threads = session.session_config().target_partitions().min(job.threads());
         let files = tasks.in_parallel(opened, threads)?.into_iter().zip(&*self.files);
-        let row_groups = files.flat_map(|(file, part)| {
-            let has = |start| part.ranges.iter().any(|range| range.contains(&start));
-            file.row_groups().filter(move |group| has(group.start()))
-        });
-        let row_groups = Vec::from_iter(row_groups);
+        let row_groups = Vec::from_iter(files.flat_map(|(file, part)| row_groups_in(file, part)));
         match row_groups.iter().map(RowGroup::rows).max() {
             // A row group is never divided.
             Some(rows) if rows > Chunk::MAX_ROWS => Err(decline!("a row group claims {rows} rows")),
@@ -123,26 +119,32 @@ impl ParquetTable {
         }
     }
 
-    /// The first row group, if that needs no waiting: planning has usually cached the footers.
-    pub fn first_row_group(&self) -> Option<RowGroup> {
+    /// The row groups of the file at `index`, if that needs no waiting: planning has usually cached
+    /// the footers.
+    pub fn row_groups_at_hand(&self, index: usize) -> Option<impl Iterator<Item = RowGroup>> {
         // Without a runtime, a store that has to wait may panic.
         tokio::runtime::Handle::try_current().ok()?;
-        self.files.first()?;
+        let part = self.files.get(index)?;
         let store = (self.url.clone(), None);
         let file = File::open(
             self.factory.clone()?,
             store,
-            self.file(0),
+            self.file(index),
             self.schema.clone(),
             self.int96.clone(),
         );
-        file.now_or_never()?.ok()?.row_groups().next()
+        Some(row_groups_in(file.now_or_never()?.ok()?, part))
     }
 
     fn file(&self, index: usize) -> PartitionedFile {
         PartitionedFile::new_from_meta(self.files[index].meta.clone())
             .with_partition_values(self.files[index].partition_values.clone())
     }
+}
+
+fn row_groups_in(file: Arc<File>, part: &FilePart) -> impl Iterator<Item = RowGroup> {
+    let has = |start| part.ranges.iter().any(|range| range.contains(&start));
+    file.row_groups().filter(move |group| has(group.start()))
 }
 
 /// What `parts` take of each file, if they take each row group whole and once.

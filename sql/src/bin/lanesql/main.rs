@@ -5,6 +5,7 @@ mod allocator;
 mod cluster;
 mod devices;
 mod output;
+mod prepare;
 mod run;
 mod shell;
 mod tpch;
@@ -31,10 +32,11 @@ mod cluster {
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use lanesql::Mode;
+use lanesql::{GpuRuntime, Mode};
 use tokio::runtime::{self, Handle};
 
 use output::Format;
@@ -46,6 +48,9 @@ static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// Of the threads that plan and run statements, both of which recurse.
 const STACK_BYTES: usize = 64 << 20;
+
+/// Long enough for the tasks of finished statements to be dropped.
+const MOMENT: Duration = Duration::from_millis(20);
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -64,10 +69,13 @@ struct Program {
 enum Command {
     /// List the OpenCL devices or say what to install, and show the measured rates that `auto` mode goes by
     Devices {
-        /// Measure the rates again
+        /// Compile the device's fixed programs if they are missing, and measure the rates again
         #[arg(long)]
         calibrate: bool,
     },
+    /// Compile a device's fixed programs. A run that ends before they are done leaves this behind it
+    #[command(hide = true)]
+    Prepare { device: String },
     /// Run the TPC-H queries, check their answers, and compare their times with DataFusion's
     Tpch(tpch::Options),
     /// Serve one device to the sessions that name this process in --workers
@@ -136,12 +144,15 @@ fn run(program: Program) -> Result<()> {
     let outcome = match program.command {
         None => run_sql(runtime.handle().clone(), &program.sql),
         Some(Command::Devices { calibrate }) => runtime.block_on(devices::run(calibrate)),
+        Some(Command::Prepare { device }) => runtime.block_on(prepare::run(device)),
         Some(Command::Tpch(options)) => runtime.block_on(tpch::run(&options)),
         #[cfg(feature = "cluster")]
         Some(Command::Worker(options)) => runtime.block_on(cluster::serve(&options)),
     };
     // A cancelled statement may have left a thread waiting on a pipe, and a compile may take long.
-    runtime.shutdown_timeout(interrupt::GRACE);
+    // A driver that is still starting is of no use to anyone now.
+    let is_only_preparing = outcome.is_ok() && GpuRuntime::default().is_preparing();
+    runtime.shutdown_timeout(if is_only_preparing { MOMENT } else { interrupt::GRACE });
     outcome
 }
 
@@ -149,6 +160,7 @@ fn run_sql(runtime: Handle, sql: &Sql) -> Result<()> {
     let is_shell = sql.file.is_none() && sql.commands.is_empty() && io::stdin().is_terminal();
     interrupt::listen(is_shell)?;
     let mut runner = Runner::new(runtime, sql, is_shell)?;
+    let _handover = prepare::Handover(runner.session.clone());
     let outcome = match (&sql.file, &sql.commands[..]) {
         _ if is_shell => return shell::run(runner),
         (Some(path), _) => runner.file(path),

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lanesql::Placement;
 use lanesql::datafusion::physical_plan::collect;
 use lanesql::datafusion::prelude::DataFrame;
+use lanesql::{GpuOptions, Kernels, Placement};
 use lanesql_engine::plans::total;
 use serde::Serialize;
 
 use super::answers::Answer;
 use crate::Result;
+
+/// So many later runs are left untimed, where their kernels have yet to be compiled in the background.
+const MOST_SPARE_RUNS: u32 = 2;
 
 #[derive(Serialize)]
 pub struct Times {
@@ -41,19 +44,29 @@ pub async fn measure(
 ) -> Result<Measurement> {
     let (mut totals, mut plannings, mut answers) = (Vec::new(), Vec::new(), Vec::new());
     let (mut placement, mut shuffled_bytes, mut programs_compiled) = (Placement::default(), 0, 0);
-    for _ in 0..=hot_runs {
+    let mut spare_runs = MOST_SPARE_RUNS;
+    while totals.len() <= hot_runs as usize {
         let start = Instant::now();
         let rows = parse().await?;
         let plan = rows.create_physical_plan().await?;
-        plannings.push(milliseconds(start.elapsed()));
+        let planning = milliseconds(start.elapsed());
         let batches = collect(plan.clone(), Arc::new(rows.task_ctx())).await?;
-        totals.push(milliseconds(start.elapsed()));
+        let time = milliseconds(start.elapsed());
+
+        let kernels = GpuOptions::of(rows.task_ctx().session_config().options()).kernels();
+        let will_be_compiled = kernels == Kernels::Auto && total(&plan, "interpreted_kernels") > 0;
+        if will_be_compiled && !totals.is_empty() && spare_runs > 0 {
+            spare_runs -= 1;
+        } else {
+            plannings.push(planning);
+            totals.push(time);
+        }
 
         answers.push(Answer::new(rows.logical_plan(), &batches)?);
         placement = Placement::of(&*plan);
         shuffled_bytes = total(&plan, "shuffled_bytes");
         programs_compiled += total(&plan, "programs_compiled");
-        // In `auto` mode a first run may stay on the CPU while its kernels are compiled.
+        // The later runs then find their columns cached and their kernels compiled.
         lanesql::background_work_done().await;
     }
     let runs_ms = totals.split_off(1);
