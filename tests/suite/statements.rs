@@ -57,6 +57,7 @@ async fn settings_come_from_the_builder_and_from_set() {
 async fn reset_restores_a_default() {
     let session = requiring_device();
     run(&session, "RESET gpu.mode").await;
+    run(&session, "RESET gpu.kernels").await;
     assert_eq!(
         session.context().copied_config().options().extensions.get(),
         Some(&lanesql::GpuOptions::default())

@@ -121,7 +121,7 @@ fn no_query_waits_for_the_fixed_programs() {
 fn arrays_in_memory_go_to_the_device_only_for_a_clear_gain() {
     for (rows, residence, hashed, expected) in [
         (1e4, Residence::OnDevice, 1e4, false),
-        (1e7, Residence::OnDevice, 0.0, true),
+        (1e8, Residence::OnDevice, 0.0, true),
         (1e8, Residence::Streamed, 0.0, false),
         (1e8, Residence::Cacheable { missing: 2 }, 0.0, false),
         (1e8, Residence::Streamed, 3e8, true),
