@@ -10,8 +10,8 @@ use crate::{GpuOptions, Mode, ParquetDecoding};
 /// Decoding a column waits for the device about as often as this many pipelines do.
 const PIPELINES_PER_COLUMN: f64 = 3.0;
 
-/// The size that a value is taken to have in Arrow.
-const VALUE_BYTES: f64 = 8.0;
+/// The size that a value is taken to have in Arrow: a decimal's, or a short string's.
+const VALUE_BYTES: f64 = 16.0;
 
 /// With less device memory, a row group or two are decoded at a time, and each waits for its longest
 /// page. At 512 MiB, TPC-H on an H100 then takes nearly twice as long as on DataFusion.

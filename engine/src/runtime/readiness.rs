@@ -14,7 +14,7 @@ pub enum Readiness {
     },
     /// Its driver has started, its staging memory is pinned, and its fixed programs are loaded.
     Ready,
-    /// That has failed, and is not tried again in the background.
+    /// That has failed. Queries do not wait for it, and meet the fault themselves.
     Failed,
 }
 
