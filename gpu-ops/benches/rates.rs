@@ -1,7 +1,8 @@
 //! The rates of single operators on resident random rows, as a Markdown table.
 //!
 //! `cargo bench --bench rates -- [POWER [WORD]]` runs, over 2^POWER rows (2^28 by default), the
-//! operators whose names contain WORD. Results stay on the device.
+//! operators whose names contain WORD. Results stay on the device. Each is timed with its kernels
+//! compiled, and then on the interpreter.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,8 +10,8 @@ use std::time::Instant;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use itertools::Itertools;
 use lanesql_gpu_ops::{
-    Aggregate, Comparison, Device, Expr, Grouping, Job, Join, JoinKind, Pipeline, Result, SortKey,
-    Span, Table, Timeline,
+    Aggregate, Arithmetic, Backend, Comparison, Device, Expr, Grouping, Job, Join, JoinKind,
+    Pipeline, Result, SortKey, Span, Table, Timeline,
 };
 use rayon::prelude::*;
 
@@ -77,22 +78,89 @@ impl Bench {
         if !name.contains(&self.word) {
             return Ok(());
         }
-        let ((pipeline, outputs), mut times) = (plan()?, Vec::new());
-        let mut spans = Vec::new();
+        let (pipeline, outputs) = plan()?;
+        let (time, spans) = self.median(&pipeline, &outputs, Backend::Compiled)?;
+        let (interpreted, _) = self.median(&pipeline, &outputs, Backend::Interpreted)?;
+        let (rate, kernels) = (self.rows as f64 / time / 1e9, longest_kernels(&spans));
+        println!(
+            "| {name} | {:.2} | {rate:.1} | {kernels} | {:.2} |",
+            time * 1e3,
+            interpreted * 1e3
+        );
+        Ok(())
+    }
+
+    /// The seconds, and the commands of the last run.
+    fn median(
+        &self,
+        rows: &Pipeline,
+        outputs: &[Expr],
+        backend: Backend,
+    ) -> Result<(f64, Vec<Span>)> {
+        let (mut times, mut spans) = (Vec::new(), Vec::new());
         for _ in 0..=RUNS {
             let timeline = Timeline::record();
-            let (job, start) = (Job::new(self.job.device()), Instant::now());
-            pipeline.chunks(&job, &outputs)?.try_for_each(|chunk| chunk.map(drop))?;
+            let (job, start) = (Job::new(self.job.device()).with_backend(backend), Instant::now());
+            rows.chunks(&job, outputs)?.try_for_each(|chunk| chunk.map(drop))?;
             job.finish()?;
             times.push(start.elapsed().as_secs_f64());
             job.report();
             spans = timeline.finish();
         }
         times[1..].sort_by(f64::total_cmp);
-        let time = times[1 + RUNS / 2];
-        let rate = self.rows as f64 / time / 1e9;
-        println!("| {name} | {:.2} | {rate:.1} | {} |", time * 1e3, longest_kernels(&spans));
-        Ok(())
+        Ok((times[1 + RUNS / 2], spans))
+    }
+
+    /// Columns of random numbers, each below its bound.
+    fn sales<const N: usize>(&self, bounds: [u64; N]) -> Result<(Pipeline, [Expr; N])> {
+        let column = |(number, bound): (usize, u64)| {
+            let value = |row| (random(row * N + number) % bound) as i64;
+            let values: Vec<_> = (0..self.rows).into_par_iter().map(value).collect();
+            (number.to_string(), Arc::new(Int64Array::from(values)) as ArrayRef)
+        };
+        let batch = RecordBatch::try_from_iter(bounds.into_iter().enumerate().map(column))?;
+        let rows = Pipeline::scan(Table::upload(&self.job, &batch)?)?;
+        let columns = std::array::from_fn(|number| rows.columns()[number].clone());
+        Ok((rows, columns))
+    }
+
+    /// Pipelines of several steps, over the same rows.
+    fn pipelines(&self) -> Result<()> {
+        let (rows, [day, flag, quantity, discount, price, part]) =
+            self.sales([2500, 6, 50, 11, 10_000_000, 1 << 22])?;
+        let below = |column: &Expr, bound: i64| column.compare(Comparison::Less, &bound.into());
+        let kept = Expr::from(100_i64).arithmetic(Arithmetic::Subtract, &discount)?;
+        let paid = price.arithmetic(Arithmetic::Multiply, &kept)?;
+        let summed = |rows: Pipeline, key: Option<&Expr>, values: &[&Expr]| {
+            let mut groups = Grouping::new();
+            let mut outputs = Vec::from_iter(key.map(|key| groups.key(key)).transpose()?);
+            for &value in values {
+                outputs.push(groups.aggregate(Aggregate::Sum(value.clone()))?);
+            }
+            Ok((rows.aggregate(groups)?, outputs))
+        };
+        self.time("pipeline, three filters and a sum", || {
+            let filter =
+                below(&day, 365)?.and(&below(&discount, 3)?)?.and(&below(&quantity, 24)?)?;
+            summed(rows.clone().filter(&filter)?, None, &[&paid])
+        })?;
+        self.time("pipeline, five sums of six groups", || {
+            let charged = paid.arithmetic(Arithmetic::Multiply, &quantity)?;
+            let values = [&quantity, &discount, &price, &paid, &charged];
+            summed(rows.clone().filter(&below(&day, 2450)?)?, Some(&flag), &values)
+        })?;
+        self.time("pipeline, two probes and a grouped sum", || {
+            let (parts, id, brand) =
+                self.table(1 << 22, |row| row as i64, |row| random(row) as u8 as i64)?;
+            let (days, date, year) = self.table(2500, |row| row as i64, |row| row as i64 / 365)?;
+            let parts = parts.filter(&below(&brand, 40)?)?;
+            let joined = rows.clone().join(parts, Join::new(JoinKind::Inner).on(&part, &id))?;
+            summed(
+                joined.join(days, Join::new(JoinKind::Inner).on(&day, &date))?,
+                Some(&year),
+                &[&paid],
+            )
+        })
     }
 
     fn orders(&self) -> Result<()> {
@@ -146,10 +214,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let rows = 1_usize.checked_shl(power).ok_or("that is too many rows")?;
     let job = Job::new(&Device::best()?);
     println!("2^{power} rows on {}\n", job.device().info().name);
-    println!("| Operator | ms | G rows/s | Longest kernels, ms |\n|---|--:|--:|---|");
+    println!(
+        "| Operator | ms | G rows/s | Longest kernels, ms | Interpreted, ms |\n|---|--:|--:|---|--:|"
+    );
 
     let bench = Bench { job, rows, word: arguments.next().unwrap_or_default() };
     bench.orders()?;
+    if "pipeline".contains(&bench.word) {
+        bench.pipelines()?;
+    }
     for (spread, is_skewed) in [("uniform", false), ("skewed", true)] {
         for keys in JOIN_KEYS.into_iter().filter(|&keys| keys < power) {
             let name = |kind| format!("join, 2^{keys} {kind} keys, {spread}");

@@ -1,19 +1,28 @@
 //! The programs that are the same for every query. Once a device has them, it can run any pipeline
 //! without a compiler.
 
-use crate::device::FixedProgram;
-use crate::{Device, Job, Result, column, parquet, prefix_sum, sort, window};
+use std::sync::atomic::Ordering;
 
-fn programs() -> impl Iterator<Item = FixedProgram> {
-    let single = [column::PROGRAM, prefix_sum::PROGRAM, window::PROGRAM];
-    single.into_iter().chain(sort::PROGRAMS).chain(parquet::PROGRAMS)
+use crate::backends::interpreter_source;
+use crate::device::ProgramSource;
+use crate::{Device, Job, Result, codegen, column, parquet, prefix_sum, sort, window};
+
+fn programs(device: &Device) -> impl Iterator<Item = ProgramSource> {
+    let single = [column::PROGRAM, prefix_sum::PROGRAM, window::PROGRAM, codegen::RECASE_PROGRAM];
+    let files = single.into_iter().chain(sort::PROGRAMS).chain(parquet::PROGRAMS);
+    let interpreter = std::iter::once_with(|| interpreter_source(device.info()));
+    files.map(ProgramSource::fixed).chain(interpreter)
 }
 
 impl Device {
     /// Whether all of its fixed programs have been compiled, by this process or into the
     /// [cache folder](crate::cache_folder). This does not start it.
     pub fn has_fixed_programs(&self) -> bool {
-        programs().count() > 0
+        let flag = self.fixed_programs_flag();
+        if !flag.load(Ordering::Relaxed) && programs(self).all(|program| self.has_saved(&program)) {
+            flag.store(true, Ordering::Relaxed);
+        }
+        flag.load(Ordering::Relaxed)
     }
 }
 
@@ -21,6 +30,8 @@ impl Job {
     /// Loads the device's fixed programs, and compiles those that are not in the cache. That takes some
     /// seconds, once for each machine. Otherwise each is compiled when it is first needed.
     pub fn prepare_fixed_programs(&self) -> Result<()> {
-        programs().try_for_each(|program| self.kernels(program).map(drop))
+        programs(self.device()).try_for_each(|program| self.program(&program).map(drop))?;
+        self.device().fixed_programs_flag().store(true, Ordering::Relaxed);
+        Ok(())
     }
 }

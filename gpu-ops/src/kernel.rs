@@ -4,7 +4,7 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 use futures::channel::oneshot;
 
 use crate::column::types::plain_c_type;
-use crate::device::{Arg, Buffer};
+use crate::device::{Arg, Buffer, ProgramSource};
 use crate::error::{invalid, unsupported};
 use crate::{Column, Error, Job, Result, user_source};
 
@@ -95,11 +95,10 @@ impl Kernel {
     }
 
     fn run(&self, job: &Job, rows: u32) -> Result<Vec<Column>> {
-        let kernels =
-            job.kernels_after(&user_source::enclosed(job.device(), &self.source), &[], "");
-        let kernels = kernels.map_err(|error| {
+        let source = ProgramSource::of_user(user_source::enclosed(job.device(), &self.source));
+        let kernels = job.kernels_of(job.program(&source).map_err(|error| {
             user_source::fault(job, &self.source, self.name, None).unwrap_or(error)
-        })?;
+        })?);
         let (mut args, mut outputs) = (vec![Arg::from(rows as usize)], Vec::<(_, Buffer)>::new());
         for argument in &self.arguments {
             args.push(match argument {

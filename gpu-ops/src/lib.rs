@@ -47,6 +47,7 @@
 
 mod accumulator;
 mod aggregate;
+mod backends;
 mod codegen;
 mod column;
 mod device;
@@ -58,6 +59,7 @@ mod index;
 mod job;
 mod join;
 mod kernel;
+mod library;
 pub mod parquet;
 mod partition;
 mod pipeline;
@@ -66,6 +68,7 @@ mod reduce;
 mod scheduler;
 mod select;
 mod sort;
+mod spec;
 mod spill;
 mod stage;
 mod table;

@@ -20,6 +20,31 @@ pub const ITEMS_PER_THREAD: usize = 4;
 /// A work-item takes several rows only if it reads no more than this many bytes of each.
 pub const NARROW_ROW_BYTES: usize = 16;
 
+/// The most rows that a work-item of the interpreter carries through each instruction.
+pub const CARRIED_ROWS: usize = 8;
+
+/// The registers that such a work-item may take, and the groups that then fill a unit.
+pub const INTERPRETER_REGISTERS: usize = 64;
+pub const INTERPRETED_GROUPS_PER_UNIT: usize = 4;
+
+/// About how many times as long a row's loops take when they are interpreted.
+pub const INTERPRETER_SLOWDOWN: u64 = 16;
+
+/// About how long one compute unit takes to interpret an instruction for one row.
+pub const GPU_INSTRUCTION_SECONDS: f64 = 1e-10;
+pub const CPU_INSTRUCTION_SECONDS: f64 = 3e-9;
+
+/// A kernel that has been interpreted for this many seconds is compiled, even in its first job. Compiling takes
+/// ten times as long, but takes only one of the host's cores.
+pub const COMPILE_WHEN_INTERPRETED_FOR: f64 = 0.02;
+
+/// A job waits for the compiler rather than interpret one launch for this many seconds.
+pub const WAIT_RATHER_THAN_INTERPRET_FOR: f64 = 1.0;
+
+pub fn tune(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
+
 /// Rows per chunk of a resident table. Also bounds the host memory that loading a column takes.
 pub const ROWS_PER_CHUNK: usize = 1 << 27;
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crate::device::ProgramSource;
 use crate::{Device, Error, Job};
 
 /// The lines that come before a user's first. Not every compiler heeds `#line`.
@@ -26,7 +27,7 @@ fn macro_name(line: &str) -> Option<&str> {
 /// What is wrong with `source`, if anything is: it must compile by itself, and define `name` as
 /// `declaration` does, if there is one.
 pub fn fault(job: &Job, source: &str, name: &str, declaration: Option<&str>) -> Option<Error> {
-    let compile = |text: &str| match job.kernels_after(text, &[], "") {
+    let compile = |text: &str| match job.program(&ProgramSource::of_user(text.to_owned())) {
         Err(Error::Build(log)) => first_error(&log),
         _ => None,
     };

@@ -1,6 +1,7 @@
 //! Aggregation. Each chunk is reduced by the strategy that its own ranges allow, and the partial
 //! results are merged by the same code. So no table has to grow, and no bound on the whole source is needed.
 
+mod cell;
 mod cells;
 mod clustered;
 mod distinct;

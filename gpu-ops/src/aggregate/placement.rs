@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::Job;
-use crate::codegen::Generator;
-use crate::device::Arg;
+use crate::backends::LocalCells;
+use crate::codegen::Translator;
+use crate::spec::{LocalSlots, Opcode, Operand, Section, Type};
 use crate::tuning::{
     FEWEST_FREQUENT_SLOTS, LOCAL_BYTES, LOCAL_BYTES_FOR_COPIES, LOCAL_BYTES_FOR_FREQUENT,
     LOCAL_COPIES,
@@ -30,27 +31,36 @@ pub enum Placement {
     },
 }
 
-/// The code for a row's slot, and where its cells are.
-pub struct Target<'a> {
-    pub slot: &'a str,
+/// A row's slot, and where its cells are.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub slot: Operand,
     pub place: Place,
 }
 
+#[derive(Clone, Copy)]
 pub enum Place {
     Global,
     Local,
-    /// At the local place that this names, unless that is `NO_ROW`.
-    Either(String),
+    /// At this local place, unless that is `NO_ROW`.
+    Either(Operand),
 }
 
-/// One cell's arrays, and the families of functions in `aggregate.cl` that update them.
-pub struct Arrays<'a> {
-    pub function: &'a str,
-    pub local_function: &'a str,
-    pub totals: &'a str,
+/// One kind of update, in the three forms that `aggregate.cl` describes.
+#[derive(Debug, Clone, Copy)]
+pub struct Forms {
+    pub global: Opcode,
+    pub local: Opcode,
+    pub flush: Opcode,
+}
+
+/// One cell's arrays.
+pub struct Arrays {
+    pub totals: Operand,
     /// Its 32-bit words among a slot's local ones.
     pub words: Range<usize>,
-    pub identity: i128,
+    /// What each of those starts as.
+    pub identity: u32,
 }
 
 impl Placement {
@@ -72,55 +82,50 @@ impl Placement {
         }
     }
 
-    /// Has `write` update the cells of `slot`, between setting the local ones up and flushing them.
-    pub fn write<T>(
-        self,
-        kernel: &mut Generator,
-        slot: &str,
-        slots: usize,
-        write: impl FnOnce(&mut Generator, &Target) -> T,
-    ) -> T {
-        let (places, copies, bytes, has_owners) = match self {
-            Self::Global => return write(kernel, &Target { slot, place: Place::Global }),
-            Self::Local { copies, bytes } => (slots, copies, bytes, false),
-            Self::Frequent { places, bytes } => (places, 1, bytes, true),
+    /// Gives the kernel its local cells, if it is to have any, and finds those of `slot`.
+    pub fn target(self, kernel: &mut Translator, slot: Operand, slots: usize) -> Target {
+        let (local_slots, places, copies, bytes) = match self {
+            Self::Global => return Target { slot, place: Place::Global },
+            Self::Local { copies, bytes } => (LocalSlots::All, slots, copies, bytes),
+            Self::Frequent { places, bytes } => (LocalSlots::Frequent, places, 1, bytes),
         };
         // An even number of cells keeps every array of doubles aligned.
         let stride = (places * copies).next_multiple_of(2).max(2);
-        let memory = kernel.parameter("local ulong*", "memory", Arg::Local(stride * bytes));
-        let sizes = [places, copies, stride].map(|size| kernel.count("size", size)).join(", ");
-        kernel.before_rows(format!(
-            "const local_cells cells = cells_in({memory}, {sizes}, {has_owners});"
-        ));
-        kernel.after_rows("barrier(CLK_LOCAL_MEM_FENCE);");
-        let mut place = Place::Local;
-        if has_owners {
-            let asked = format!("place_if_frequent(cells, {slot})");
-            place = Place::Either(kernel.define("uint", "place", asked));
-        }
-        let written = write(kernel, &Target { slot, place });
-        kernel.before_rows("barrier(CLK_LOCAL_MEM_FENCE);");
-        written
+        kernel.keep_local_cells(
+            local_slots,
+            LocalCells { bytes: stride * bytes, places, copies, stride },
+        );
+        let place = match local_slots {
+            LocalSlots::All => Place::Local,
+            LocalSlots::Frequent => Place::Either(kernel.compute(Opcode::PlaceIfFrequent, &[slot])),
+        };
+        Target { slot, place }
     }
 }
 
-impl Target<'_> {
-    /// The statement that brings `operand` into a cell.
-    pub fn update(&self, kernel: &mut Generator, cell: &Arrays, operand: &str) -> String {
-        let Arrays { function, local_function, totals, words, identity } = cell;
-        let global = format!("global_{function}({totals}, {}, {operand});", self.slot);
-        let mut local = |place: &str| {
-            let word = words.start;
-            kernel.before_rows(format!("local_clear(cells, {word}, {}, {identity});", words.len()));
-            kernel.after_rows(format!("flush_{local_function}(cells, {word}, {totals});"));
-            format!("local_{local_function}(cells, {word}, {place}, {operand});")
-        };
-        match &self.place {
-            Place::Global => global,
-            Place::Local => local(self.slot),
-            Place::Either(place) => {
-                format!("{{ if ({place} != NO_ROW) {} else {global} }}", local(place))
+impl Target {
+    /// Brings `operand` into a cell. A local one is also cleared before the rows, and flushed after them.
+    pub fn update(self, kernel: &mut Translator, forms: Forms, cell: &Arrays, operand: Operand) {
+        let constant = |number: usize| Operand::constant(Type::Uint, number as i64);
+        let (word, totals) = (constant(cell.words.start), cell.totals);
+        let (place, is_local) = match self.place {
+            Place::Global => {
+                return kernel.spec.perform(forms.global, &[operand, self.slot, totals]);
             }
-        }
+            Place::Local => (self.slot, Operand::TRUE),
+            Place::Either(place) => (place, kernel.is_row(place)),
+        };
+        let (spec, cleared) = (
+            &mut kernel.spec,
+            [word, constant(cell.words.len()), constant(cell.identity as usize)],
+        );
+        spec.write_in(Section::Setup, |spec| spec.perform(Opcode::LocalClear, &cleared));
+        spec.write_in(Section::Finish, |spec| spec.perform(forms.flush, &[word, totals]));
+        spec.open_if(is_local);
+        spec.perform(forms.local, &[operand, place, word]);
+        spec.close();
+        spec.open_unless(is_local);
+        spec.perform(forms.global, &[operand, self.slot, totals]);
+        spec.close();
     }
 }

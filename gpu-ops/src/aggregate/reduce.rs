@@ -6,7 +6,7 @@ use super::Grouping;
 use super::cells::Cells;
 use super::placement::Placement;
 use crate::accumulator::Accumulator;
-use crate::codegen::{Generator, OuterLoop, Sameness};
+use crate::codegen::{Sameness, Translator};
 use crate::index::{PerfectHash, RowTable};
 use crate::stage::{Binding, Stage, Step};
 use crate::tuning::{ACCUMULATORS_PER_KERNEL, DIRECT_SLOTS_ALWAYS, GROUP_SLOTS_PER_ROW};
@@ -91,7 +91,7 @@ impl Grouping {
     /// Updates some of the accumulators, in the `slots` of the pass before if there was one.
     fn run_pass(
         &self,
-        mut kernel: Generator,
+        mut kernel: Translator,
         stage: &Stage,
         accumulators: &[(Expr, Accumulator)],
         slots: Option<Slots>,
@@ -118,8 +118,7 @@ impl Grouping {
             };
         let (slot, count) = match &slots {
             Slots::Direct(perfect_hash) => {
-                let slot = kernel.perfect_slot(perfect_hash, &keys);
-                (kernel.define("uint", "slot", slot), perfect_hash.slots)
+                (kernel.perfect_slot(perfect_hash, &keys), perfect_hash.slots)
             }
             Slots::FirstRows(table, stored) => {
                 (kernel.claim(table, stored, &keys, Sameness::Group)?, stage.rows)
@@ -133,10 +132,10 @@ impl Grouping {
             (Slots::Direct(_), Placement::Global) => "direct",
             (Slots::Direct(_), Placement::Local { .. }) => "local",
         });
-        let states = cells.write(&mut kernel, &slot, count, placement)?;
+        let states = cells.write(&mut kernel, slot, count, placement)?;
         // In global memory, neighbouring work-items gain by having rows of the same group.
-        if let (Placement::Local { .. }, rows @ 2..) = (placement, kernel.items_per_thread()) {
-            kernel.set_outer_loop(OuterLoop { rows, before: None, after: None });
+        if let Placement::Local { .. } = placement {
+            kernel.take_neighbours_if_narrow();
         }
         kernel.run("aggregate")?;
         Ok(Some((slots, cells, states)))

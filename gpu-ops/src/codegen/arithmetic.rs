@@ -3,18 +3,18 @@
 
 use arrow::datatypes::DataType;
 
-use super::value::stored_type;
-use super::{Class, Generator, Value, WIDE_CL};
+use super::{Class, Translator, Value};
 use crate::column::Range;
 use crate::column::types::{exact_number, native_range};
 use crate::error::unsupported;
 use crate::expr::Op;
+use crate::spec::{Opcode, Operand, Type};
 use crate::{Arithmetic, Comparison, Expr, Result};
 
 /// A result, with the condition under which it is not the true one, if there is such a condition.
-pub(super) type Checked = (Value, Option<String>);
+pub(super) type Checked = (Value, Option<Operand>);
 
-impl Generator<'_> {
+impl Translator<'_> {
     pub(super) fn arithmetic(
         &mut self,
         expr: &Expr,
@@ -24,24 +24,7 @@ impl Generator<'_> {
     ) -> Result<Value> {
         let data_type = expr.data_type();
         if data_type.is_floating() {
-            let (a, b) = (&left.code, &right.code);
-            if op == Arithmetic::Divide {
-                let a = self.kept_double(a, data_type)?;
-                return Ok(self.rounded(data_type, &format!("({a} / {b})")));
-            }
-            return Ok(self.rounded(
-                data_type,
-                &match op {
-                    Arithmetic::Remainder => format!("fmod({a}, {b})"),
-                    // These three are correctly rounded as floats, and much faster so.
-                    Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply
-                        if *data_type == DataType::Float32 =>
-                    {
-                        format!("((float){a} {} (float){b})", op.symbol())
-                    }
-                    _ => format!("({a} {} {b})", op.symbol()),
-                },
-            ));
+            return Ok(self.float_arithmetic(op, left, right, data_type));
         }
         let divides = matches!(op, Arithmetic::Divide | Arithmetic::Remainder);
         if data_type.is_integer() && !divides && !matches!(expr.op(), Op::Checked(_)) {
@@ -62,8 +45,26 @@ impl Generator<'_> {
         let result =
             if divides { self.divide(op, &a, &b, native) } else { self.exact(op, &a, &b, true) };
         let (result, fails) = self.fit(result, native);
-        self.fail_if(any_of([a_overflows, b_overflows, fails]), expr, &[left, right]);
+        let fails = self.spec.any([a_overflows, b_overflows, fails]);
+        self.fail_if(fails, expr, &[left, right])?;
         Ok(result)
+    }
+
+    fn float_arithmetic(&mut self, op: Arithmetic, a: &Value, b: &Value, to: &DataType) -> Value {
+        let (single, double) = match op {
+            Arithmetic::Add => (Some(Opcode::SingleAdd), Opcode::DoubleAdd),
+            Arithmetic::Subtract => (Some(Opcode::SingleSubtract), Opcode::DoubleSubtract),
+            Arithmetic::Multiply => (Some(Opcode::SingleMultiply), Opcode::DoubleMultiply),
+            Arithmetic::Divide => (None, Opcode::FloatDivide),
+            Arithmetic::Remainder => (None, Opcode::FloatRemainder),
+        };
+        // Those three are correctly rounded in 32 bits, and much faster so.
+        if let (DataType::Float32, Some(single)) = (to, single) {
+            return Value::float(self.compute(single, &[a.operand, b.operand]));
+        }
+        let a = self.kept_double(a.operand, to);
+        let result = self.compute(double, &[a, b.operand]);
+        self.rounded(to, result)
     }
 
     /// `op` on whole numbers. A divisor is positive.
@@ -71,9 +72,7 @@ impl Generator<'_> {
         let zero = Range::single(0);
         let is_below_divisor = || a.range().combine(b.range(), i128::checked_div) == Some(zero);
         match op {
-            Arithmetic::Divide if b.range().lo > 0 && is_below_divisor() => {
-                Value::integer("0", zero)
-            }
+            Arithmetic::Divide if b.range().lo > 0 && is_below_divisor() => Value::constant(0),
             Arithmetic::Divide | Arithmetic::Remainder => self.divide(op, a, b, Range::FULL).0,
             _ => self.exact(op, a, b, false).0,
         }
@@ -94,58 +93,47 @@ impl Generator<'_> {
         };
         let is_negative = self.compare_to(Comparison::Less, &rest, 0);
         let step = self.integer_value(step);
-        let none = Class::Int.convert("0", step.class());
-        let code = self.define(
-            step.class().c_type(),
-            "step",
-            format!("{is_negative} ? {} : {none}", step.code),
-        );
-        self.compute(Arithmetic::Add, &truncated, &Value { code, ..step }, Class::of(range), range)
+        let operand = self.spec.select(is_negative, step.operand, step.class().constant(0));
+        self.operate(
+            Arithmetic::Add,
+            &truncated,
+            &Value { operand, ..step },
+            Class::of(range),
+            range,
+        )
     }
 
     pub(super) fn negate(&mut self, value: &Value, data_type: &DataType) -> Value {
         if data_type.is_floating() {
-            return Value::float(format!("(-{})", value.code));
+            return Value::float(self.compute(Opcode::FloatNegate, &[value.operand]));
         }
-        let zero = Value::integer("0", Range::single(0));
-        let (negated, _) = self.exact(Arithmetic::Subtract, &zero, value, false);
+        let (negated, _) = self.exact(Arithmetic::Subtract, &Value::constant(0), value, false);
         self.wrap(&negated, data_type)
     }
 
     /// A double, rounded to `data_type`. One operation on floats, done in doubles and then
     /// rounded, is correctly rounded, which OpenCL's own 32-bit division is not.
-    pub(super) fn rounded(&mut self, data_type: &DataType, code: &str) -> Value {
-        let cast = if *data_type == DataType::Float32 { "(float)" } else { "" };
-        Value::float(self.define("double", "v", format!("{cast}{code}")))
-    }
-
-    /// The code for an operand of this type, which the compiler cannot see to be a 32-bit float.
-    /// It would otherwise turn an operation on doubles that is then rounded into its own inexact one.
-    pub(super) fn kept_double(&mut self, code: &str, data_type: &DataType) -> Result<String> {
-        Ok(match data_type {
-            DataType::Float32 => format!("({code} * {})", self.double(1.0)?),
-            _ => code.to_owned(),
+    pub(super) fn rounded(&mut self, data_type: &DataType, double: Operand) -> Value {
+        let is_single = *data_type == DataType::Float32;
+        Value::float(if is_single {
+            self.compute(Opcode::RoundToSingle, &[double])
+        } else {
+            double
         })
     }
 
-    /// The code for `a symbol b` on integers of one class.
-    pub(super) fn operate(&mut self, class: Class, symbol: &str, a: &str, b: &str) -> String {
-        if class != Class::Wide {
-            return format!("{a} {symbol} {b}");
+    /// An operand of this type, which a compiler cannot see to be a 32-bit float. It would otherwise turn an
+    /// operation on doubles that is then rounded into its own inexact one.
+    pub(super) fn kept_double(&mut self, operand: Operand, data_type: &DataType) -> Operand {
+        if *data_type != DataType::Float32 {
+            return operand;
         }
-        self.include(WIDE_CL);
-        match symbol {
-            "+" => format!("wide_add({a}, {b})"),
-            "-" => format!("wide_subtract({a}, {b})"),
-            "*" => format!("wide_multiply({a}, {b})"),
-            "/" => format!("wide_divide({a}, {b})"),
-            "%" => format!("wide_remainder({a}, {b})"),
-            _ => format!("wide_compare({a}, {b}) {symbol} 0"),
-        }
+        let one = self.double(1.0);
+        self.compute(Opcode::DoubleMultiply, &[operand, one])
     }
 
     /// `a op b`, computed in `class` or the operands' if that is wider, and known to be in `range`.
-    fn compute(
+    fn operate(
         &mut self,
         op: Arithmetic,
         a: &Value,
@@ -153,24 +141,33 @@ impl Generator<'_> {
         class: Class,
         range: Range,
     ) -> Value {
+        let (narrow, wide) = match op {
+            Arithmetic::Add => (Opcode::Add, Opcode::WideAdd),
+            Arithmetic::Subtract => (Opcode::Subtract, Opcode::WideSubtract),
+            Arithmetic::Multiply => (Opcode::Multiply, Opcode::WideMultiply),
+            Arithmetic::Divide => (Opcode::Divide, Opcode::WideDivide),
+            Arithmetic::Remainder => (Opcode::Remainder, Opcode::WideRemainder),
+        };
         let class = class.max(a.class()).max(b.class());
-        let code = self.operate(class, op.symbol(), &a.as_class(class), &b.as_class(class));
-        let result = self.define(class.c_type(), "v", code);
-        Value::integer(parenthesised(class.convert(&result, Class::of(range))), range)
+        let operands = [a, b].map(|value| self.as_class(value, class));
+        let result = self.compute(if class == Class::Wide { wide } else { narrow }, &operands);
+        Value::integer(self.convert(result, Class::of(range)), range)
     }
 
     /// `+`, `-` or `*`, exact up to 128 bits and wrapping there.
     pub(super) fn exact(&mut self, op: Arithmetic, a: &Value, b: &Value, checked: bool) -> Checked {
         let (on_host, check): (fn(_, _) -> _, _) = match op {
-            Arithmetic::Add => (i128::checked_add, "wide_add_overflows"),
-            Arithmetic::Subtract => (i128::checked_sub, "wide_subtract_overflows"),
-            _ => (i128::checked_mul, "wide_multiply_overflows"),
+            Arithmetic::Add => (i128::checked_add, Opcode::AddOverflows),
+            Arithmetic::Subtract => (i128::checked_sub, Opcode::SubtractOverflows),
+            _ => (i128::checked_mul, Opcode::MultiplyOverflows),
         };
         let bounded = a.range().combine(b.range(), on_host);
         let range = bounded.unwrap_or(Range::FULL);
-        let overflows = (checked && bounded.is_none())
-            .then(|| format!("{check}({}, {})", a.as_class(Class::Wide), b.as_class(Class::Wide)));
-        (self.compute(op, a, b, Class::of(range), range), overflows)
+        let overflows = (checked && bounded.is_none()).then(|| {
+            let operands = [a, b].map(|value| self.as_class(value, Class::Wide));
+            self.compute(check, &operands)
+        });
+        (self.operate(op, a, b, Class::of(range), range), overflows)
     }
 
     /// `value * 10^digits`.
@@ -194,19 +191,16 @@ impl Generator<'_> {
         let zero = divisors.contains(0).then(|| self.equals(b, 0));
         let may_overflow =
             op == Arithmetic::Divide && dividends.lo == native.lo && divisors.contains(-1);
-        let overflow = may_overflow
-            .then(|| format!("({} && {})", self.equals(a, native.lo), self.equals(b, -1)));
-        let fails = any_of([zero, overflow]).map(|fails| self.define("bool", "fails", fails));
+        let overflow = may_overflow.then(|| {
+            let (is_lowest, is_minus_one) = (self.equals(a, native.lo), self.equals(b, -1));
+            self.spec.and(is_lowest, is_minus_one)
+        });
+        let fails = self.spec.any([zero, overflow]);
         // A NULL row does not fail, and must not trap either.
-        let divisor = match &fails {
+        let divisor = match fails {
             Some(fails) => {
-                let one = Class::Int.convert("1", b.class());
-                let code = self.define(
-                    b.class().c_type(),
-                    "divisor",
-                    format!("{fails} ? {one} : {}", b.code),
-                );
-                Value::integer(code, divisors.union(Range::single(1)))
+                let operand = self.spec.select(fails, b.class().constant(1), b.operand);
+                Value::integer(operand, divisors.union(Range::single(1)))
             }
             None => b.clone(),
         };
@@ -228,7 +222,7 @@ impl Generator<'_> {
             }
         };
         // The quotient's class is used for `%` too: C leaves INT_MIN % -1 undefined.
-        (self.compute(op, a, &divisor, Class::of(quotients), range), fails)
+        (self.operate(op, a, &divisor, Class::of(quotients), range), fails)
     }
 
     /// The low bits of `value`, as an integer type keeps them.
@@ -237,20 +231,26 @@ impl Generator<'_> {
         if value.range().within(native) {
             return value.clone();
         }
-        let low = value.as_class(Class::Long);
-        let unsigned = stored_type(native.width());
-        let code = match (native.lo < 0, Class::of(native)) {
-            (true, _) => format!("({}){low}", &unsigned[1..]),
-            (false, Class::Wide) => format!("(wide)((ulong){low}, 0)"),
-            (false, _) => format!("({unsigned}){low}"),
-        };
-        Value::integer(self.define(Class::of(native).c_type(), "v", code), native)
+        let bits = self.as_class(value, Class::Long);
+        let low = self.low_bits(bits, native);
+        self.plain_value(low, native)
+    }
+
+    /// Those of 64 `bits` that an integer type with this `native` range keeps.
+    pub(super) fn low_bits(&mut self, bits: Operand, native: Range) -> Operand {
+        match 64 - 8 * native.width() as i64 {
+            0 => bits,
+            spare if native.lo < 0 => {
+                self.compute(Opcode::ExtendSign, &[bits, Operand::constant(Type::Uint, spare)])
+            }
+            _ => self.compute(Opcode::And, &[bits, Class::Long.constant(native.hi as i64)]),
+        }
     }
 
     /// The same result, which is also not the true one outside `bounds`.
     fn fit(&mut self, (value, fails): Checked, bounds: Range) -> Checked {
         let (value, outside) = self.confine(&value, bounds);
-        (value, any_of([fails, outside]))
+        (value, self.spec.any([fails, outside]))
     }
 
     /// `value` where it lies in `bounds`; elsewhere a stand-in that does.
@@ -258,35 +258,25 @@ impl Generator<'_> {
         let Some(outside) = self.outside(value, bounds) else {
             return (value.clone(), None);
         };
-        let outside = self.define("bool", "outside", outside);
         let range = value.range().clamp(bounds);
         let class = Class::of(range);
-        let lowest = self.integer("lowest", class, range.lo);
-        let code = self.define(
-            class.c_type(),
-            "v",
-            format!("{outside} ? {lowest} : {}", value.as_class(class)),
-        );
-        (Value::integer(code, range), Some(outside))
+        let (lowest, own) = (self.integer("lowest", class, range.lo), self.as_class(value, class));
+        (Value::integer(self.spec.select(outside, lowest, own), range), Some(outside))
     }
-}
 
-/// The result, or NULL where it is not the true one.
-pub(super) fn null_where((value, fails): Checked) -> Value {
-    value.with_valid(fails.map(|fails| format!("(!{fails})")))
+    /// The result, or NULL where it is not the true one.
+    pub(super) fn null_where(&mut self, (value, fails): Checked) -> Value {
+        value.with_valid(fails.map(|fails| self.spec.not(fails)))
+    }
+
+    pub(super) fn null_outside(&mut self, value: &Value, bounds: Range) -> Value {
+        let confined = self.confine(value, bounds);
+        self.null_where(confined)
+    }
 }
 
 pub(super) fn power_of_ten(digits: u32) -> Result<i128> {
     10_i128
         .checked_pow(digits)
         .ok_or_else(|| unsupported!("rescaling a decimal by {digits} digits has no kernel"))
-}
-
-/// The disjunction of those conditions that can hold.
-pub(super) fn any_of<const N: usize>(conditions: [Option<String>; N]) -> Option<String> {
-    conditions.into_iter().flatten().reduce(|a, b| format!("({a} || {b})"))
-}
-
-fn parenthesised(code: String) -> String {
-    if code.starts_with('(') { format!("({code})") } else { code }
 }

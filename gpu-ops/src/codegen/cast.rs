@@ -1,14 +1,15 @@
 //! Casts, with Arrow's rounding and Arrow's idea of what fits.
 
+use crate::spec::{Opcode, Operand, Type};
 use arrow::datatypes::DataType;
 
-use super::arithmetic::{Checked, any_of, null_where, power_of_ten};
-use super::{Class, Generator, Value};
+use super::arithmetic::{Checked, power_of_ten};
+use super::{Class, Translator, Value};
 use crate::column::Range;
 use crate::column::types::exact_number;
 use crate::{Arithmetic, Comparison, Expr, Result};
 
-impl Generator<'_> {
+impl Translator<'_> {
     pub(super) fn cast(
         &mut self,
         expr: &Expr,
@@ -32,22 +33,22 @@ impl Generator<'_> {
                 }
             }
             (Some((_, scale)), None) if to.is_floating() => {
-                (self.exact_to_float(value, from, scale, to)?, None)
+                (self.exact_to_float(value, from, scale, to), None)
             }
             (Some(_), None) if *to == DataType::Boolean => {
-                (Value::boolean(format!("(!{})", self.equals(value, 0))), None)
+                (Value::boolean(self.compare_to(Comparison::NotEqual, value, 0)), None)
             }
             (None, Some((bounds, scale))) if from.is_floating() => {
-                self.float_to_exact(value, to, scale, bounds)?
+                self.float_to_exact(value, to, scale, bounds)
             }
-            (None, None) if to.is_floating() => (self.rounded(to, &value.code), None),
+            (None, None) if to.is_floating() => (self.rounded(to, value.operand), None),
             // The rest keep their value and only change their type's name.
             _ => (value.clone(), None),
         };
         if null_on_failure {
-            return Ok(null_where((result, fails)));
+            return Ok(self.null_where((result, fails)));
         }
-        self.fail_if(fails, expr, &[value]);
+        self.fail_if(fails, expr, &[value])?;
         Ok(result.with_valid(None))
     }
 
@@ -70,9 +71,10 @@ impl Generator<'_> {
         let (dropped, _) = self.divide(Arithmetic::Remainder, value, &divisor, Range::FULL);
         let up = self.compare_to(Comparison::GreaterOrEqual, &dropped, factor / 2);
         let down = self.compare_to(Comparison::LessOrEqual, &dropped, -factor / 2);
-        let step =
-            Value::integer(self.define("int", "step", format!("{up} - {down}")), Range::new(-1, 1));
-        Ok(self.exact(Arithmetic::Add, &quotient, &step, false).0)
+        let step = self.compute(Opcode::Subtract, &[up, down].map(|bit| bit.read_as(Type::Int)));
+        Ok(self
+            .exact(Arithmetic::Add, &quotient, &Value::integer(step, Range::new(-1, 1)), false)
+            .0)
     }
 
     fn exact_to_float(
@@ -81,20 +83,25 @@ impl Generator<'_> {
         from: &DataType,
         scale: u32,
         to: &DataType,
-    ) -> Result<Value> {
-        self.require_doubles()?;
-        let code = &value.code;
+    ) -> Value {
         // An integer goes straight to a float: by way of a double it would be rounded twice.
-        let direct = if from.is_integer() && *to == DataType::Float32 { "float" } else { "double" };
-        let mut number = match value.class() {
-            Class::Wide if from.is_integer() => format!("({direct}){code}.x"),
-            Class::Wide => format!("wide_to_double({code})"),
-            _ => format!("({direct}){code}"),
+        let (signed, unsigned) = if from.is_integer() && *to == DataType::Float32 {
+            (Opcode::IntegerAsSingle, Opcode::UnsignedAsSingle)
+        } else {
+            (Opcode::IntegerAsDouble, Opcode::UnsignedAsDouble)
         };
+        let (opcode, class) = match value.class() {
+            Class::Wide if from.is_integer() => (unsigned, Class::Long),
+            Class::Wide => (Opcode::WideAsDouble, Class::Wide),
+            class => (signed, class),
+        };
+        let integer = self.as_class(value, class);
+        let mut number = self.compute(opcode, &[integer]);
         if scale > 0 {
-            number = format!("({number} / {})", self.double(10_f64.powi(scale as i32))?);
+            let divisor = self.double(10_f64.powi(scale as i32));
+            number = self.compute(Opcode::FloatDivide, &[number, divisor]);
         }
-        Ok(self.rounded(to, &number))
+        self.rounded(to, number)
     }
 
     fn float_to_exact(
@@ -103,16 +110,18 @@ impl Generator<'_> {
         to: &DataType,
         scale: u32,
         bounds: Range,
-    ) -> Result<Checked> {
+    ) -> Checked {
         let whole = if to.is_integer() {
-            format!("trunc({})", value.code)
+            self.compute(Opcode::Trunc, &[value.operand])
         } else {
-            format!("round({} * {})", value.code, self.double(10_f64.powi(scale as i32))?)
+            let factor = self.double(10_f64.powi(scale as i32));
+            let scaled = self.compute(Opcode::DoubleMultiply, &[value.operand, factor]);
+            self.compute(Opcode::Round, &[scaled])
         };
-        let whole = self.define("double", "whole", whole);
-        let huge = self.define("bool", "huge", format!("!fits_wide({whole})"));
-        let wide = self.define("wide", "v", format!("wide_from_double({huge} ? 0.0 : {whole})"));
-        let (result, outside) = self.confine(&Value::integer(wide, Range::FULL), bounds);
-        Ok((result, any_of([Some(huge), outside])))
+        let fits = self.compute(Opcode::FitsWide, &[whole]);
+        let fitting = self.spec.select(fits, whole, Operand::constant(Type::Double, 0));
+        let wide = Value::integer(self.compute(Opcode::DoubleAsWide, &[fitting]), Range::FULL);
+        let ((result, outside), huge) = (self.confine(&wide, bounds), self.spec.not(fits));
+        (result, self.spec.any([Some(huge), outside]))
     }
 }

@@ -1,9 +1,10 @@
 //! Functions that the host computes once for each distinct value, and a kernel only looks up.
 
+use crate::spec::{Operand, Type};
 use arrow::array::{ArrayRef, new_null_array};
 use arrow::compute::concat;
 
-use super::{Generator, Sameness, Value};
+use super::{Sameness, Translator, Value};
 use crate::column::{Domain, Range};
 use crate::error::{invalid, unsupported};
 use crate::index::RowTable;
@@ -15,7 +16,23 @@ use crate::{Chunk, Encoder, Expr, HostFunction, Job, Result};
 /// to the operator that asked for this one.
 pub type ListValues = fn(&Job, Stages, &Expr) -> Result<Chunk>;
 
-impl Generator<'_> {
+/// The expressions whose distinct values have been listed, and what it takes to list another's.
+pub(super) struct Lists {
+    /// The stage's [own](Stage::listed), and those made since.
+    listed: Vec<(Expr, Chunk)>,
+    /// Absent in a kernel that computes no expressions.
+    list_values: Option<ListValues>,
+    /// How many of the stage's steps have been translated.
+    pub steps_taken: usize,
+}
+
+impl Lists {
+    pub fn new(stage: &Stage, list_values: Option<ListValues>) -> Self {
+        Self { listed: stage.listed.clone(), list_values, steps_taken: 0 }
+    }
+}
+
+impl Translator<'_> {
     pub(super) fn per_entry(
         &mut self,
         function: &HostFunction,
@@ -25,24 +42,25 @@ impl Generator<'_> {
         let value = self.value(operand)?;
         let (mut entries, mut place) = match (&value.domain, alternative) {
             (Domain::Codes(dictionary), _) => {
-                (dictionary.entries(operand.data_type())?, value.code.clone())
+                (dictionary.entries(operand.data_type())?, value.operand)
             }
             (_, Some(alternative)) => return self.value(alternative),
             (_, None) => self.look_up_distinct(operand, &value)?,
         };
-        if let Some(valid) = &value.valid {
-            place = format!("{valid} ? {place} : {}", self.count("null_place", entries.len()));
+        if let Some(valid) = value.valid {
+            let null_place = self.count("null_place", entries.len());
+            place = self.spec.select(valid, place.read_as(Type::Uint), null_place);
             entries = concat(&[&entries, &new_null_array(entries.data_type(), 1)])?;
         }
-        let place = Value::integer(self.define("int", "entry", place), Range::unsigned(31));
+        let place = Value::integer(place, Range::unsigned(31));
 
-        let mut failed = vec![0; entries.len()];
+        let mut failed = vec![0_u8; entries.len()];
         let results = function.tabulate(&entries, &mut failed, &mut { MOST_HALVINGS })?;
         if failed.contains(&1) {
             let (fails, function) =
-                (format!("{}[{}]", self.table("uchar", &failed), place.code), function.clone());
+                (self.entry_of(&failed, place.operand, Type::Bool), function.clone());
             self.fail_with(
-                &fails,
+                fails,
                 &[&place],
                 Box::new(move |_, bits| {
                     function.call(&[entries.slice(bits[0] as usize, 1)])?;
@@ -51,29 +69,29 @@ impl Generator<'_> {
                         function.name()
                     ))
                 }),
-            );
+            )?;
         }
         let results = Encoder::new(results.data_type())?.encode(self.job, &[results])?;
-        self.load(&results, &place.code)
+        self.load(&results, place.operand)
     }
 
-    /// The values that `operand` can have here, and the code for the place of `value` among them.
-    fn look_up_distinct(&mut self, operand: &Expr, value: &Value) -> Result<(ArrayRef, String)> {
+    /// The values that `operand` can have here, and the place of `value` among them.
+    fn look_up_distinct(&mut self, operand: &Expr, value: &Value) -> Result<(ArrayRef, Operand)> {
         let (job, distinct) = (self.job, self.distinct_values(operand)?);
         let (table, keys) = (RowTable::new(job, distinct.rows)?, &distinct.columns);
         let stage = Stage { rows: distinct.rows, ..Stage::default() };
-        let mut build = Generator::new(job, &stage)?;
-        let key = build.load(&keys[0], "row")?;
+        let mut build = Translator::new(job, &stage)?;
+        let key = build.load(&keys[0], build.row)?;
         build.claim(&table, keys, &[key], Sameness::Join)?;
         build.run("build")?;
 
-        let found = self.variable("uint", "match", "NO_ROW");
-        self.find(&table, keys, std::slice::from_ref(value), &found)?;
+        let found = self.find(&table, keys, std::slice::from_ref(value))?;
         Ok((keys[0].to_arrow(job)?, found))
     }
 
     fn distinct_values(&mut self, operand: &Expr) -> Result<Chunk> {
-        if let Some((_, values)) = self.listed.iter().find(|(known, _)| known.is_same_node(operand))
+        if let Some((_, values)) =
+            self.lists.listed.iter().find(|(known, _)| known.is_same_node(operand))
         {
             return Ok(values.clone());
         }
@@ -91,14 +109,16 @@ impl Generator<'_> {
                 )
             }
             _ => only(Stage {
-                steps: self.stage.steps[..self.steps_taken].to_vec(),
-                listed: self.listed.clone(),
+                steps: self.stage.steps[..self.lists.steps_taken].to_vec(),
+                listed: self.lists.listed.clone(),
                 ..self.stage.clone()
             }),
         };
-        let list_values =
-            self.list_values.ok_or_else(|| invalid!("this kernel cannot compute {operand}"))?;
+        let list_values = self
+            .lists
+            .list_values
+            .ok_or_else(|| invalid!("this kernel cannot compute {operand}"))?;
         let distinct = list_values(job, stages, operand)?;
-        Ok(self.listed.push_mut((operand.clone(), distinct)).1.clone())
+        Ok(self.lists.listed.push_mut((operand.clone(), distinct)).1.clone())
     }
 }

@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
-use super::{CHARACTERS_CL, Class, Generator, Value, character_set};
-use crate::column::Range;
-use crate::device::source_file;
+use super::{Class, Translator, Value, character_set};
 use crate::expr::Op;
+use crate::spec::{Exit, Opcode, Operand, Type};
 use crate::stage::Expansion;
 use crate::{Result, Split};
 
@@ -20,52 +19,40 @@ fn separators(split: Split, candidates: impl Iterator<Item = char>) -> Vec<u32> 
 
 impl Expansion {
     /// The rest of the kernel runs once for each element.
-    pub fn write_step(&self, kernel: &mut Generator) -> Result<()> {
+    pub fn write_step(&self, kernel: &mut Translator) -> Result<()> {
         let whole = kernel.value(&self.list.operands()[0])?;
-        if let Some(valid) = &whole.valid {
-            kernel.line(format!("if (!{valid}) continue;"));
-        }
-        let position = kernel.name("position");
-        let count = match self.list.op() {
-            Op::Split(split) => {
-                self.open_pieces(kernel, &whole, *split, &position)?;
-                i32::MAX.into()
-            }
+        kernel.spec.leave_unless(whole.is_valid(), Exit::Continue);
+        let position = match self.list.op() {
+            Op::Split(split) => self.open_pieces(kernel, &whole, *split)?,
             _ => {
-                let count = whole.as_class(Class::Long);
-                kernel
-                    .open(format!("for (uint {position} = 0; {position} < {count}; {position}++)"));
-                whole.range().hi
+                let count = kernel.as_class(&whole, Class::Long);
+                kernel.open_counting_loop(Some(count), whole.range().hi)
             }
         };
-        let position = kernel.plain_value(&position, Range::new(0, (count - 1).max(0)));
         kernel.remember(&self.columns[0], position);
         Ok(())
     }
 
-    fn open_pieces(
-        &self,
-        kernel: &mut Generator,
-        whole: &Value,
-        split: Split,
-        position: &str,
-    ) -> Result<()> {
+    /// Returns the piece's position.
+    fn open_pieces(&self, kernel: &mut Translator, whole: &Value, split: Split) -> Result<Value> {
         let whole = kernel.as_span(whole)?;
         let string = kernel.text(&whole)?;
-        kernel.include(CHARACTERS_CL);
-        kernel.include(source_file!("split.cl"));
-        let set = match split {
-            Split::At(only) => kernel.table("uint", &separators(split, (only..=char::MAX).take(2))),
-            Split::Whitespace => kernel.table("uint", &WHITESPACE),
-            Split::Words => kernel.table("uint", &NOT_IN_WORDS),
+        let separators = match split {
+            Split::At(only) => kernel.table(&separators(split, (only..=char::MAX).take(2))),
+            Split::Whitespace => kernel.table(&WHITESPACE),
+            Split::Words => kernel.table(&NOT_IN_WORDS),
         };
-        let found = kernel.variable("piece", "found", "{0, 0, 0}");
-        let next = format!("next_piece({string}, {set}, {}, &{found})", split.keeps_empty_pieces());
-        kernel.open(format!("for (uint {position} = 0; {next}; {position}++)"));
-        let start = format!("SPAN_START({}) + {found}.start", whole.code);
-        let code =
-            kernel.define("ulong", "v", format!("SPAN({start}, {found}.end - {found}.start)"));
-        kernel.remember(&self.columns[1], Value { code, valid: None, domain: whole.domain });
-        Ok(())
+        let keeps_empty = Operand::constant(Type::Bool, split.keeps_empty_pieces().into());
+        let at = kernel.spec.variable("from", Operand::constant(Type::Uint, 0));
+        let position = kernel.open_counting_loop(None, i32::MAX.into());
+        let piece = kernel
+            .compute(Opcode::NextPiece, &[string, whole.operand, at, keeps_empty, separators]);
+        let next = kernel.compute(Opcode::HighHalf, &[piece]);
+        let has_ended = kernel.compute(Opcode::Equal, &[next, Operand::ZERO]);
+        kernel.spec.leave_if(has_ended, Exit::Break);
+        kernel.spec.set(at, next);
+        let span = kernel.compute(Opcode::LowHalf, &[piece]);
+        kernel.remember(&self.columns[1], Value::new(span, whole.domain));
+        Ok(position)
     }
 }

@@ -3,17 +3,18 @@
 
 use std::sync::Arc;
 
+use crate::spec::{Exit, Opcode, Operand};
 use arrow::array::{ArrayRef, Float64Array};
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 
-use super::{Class, Generator, Value};
+use super::{Class, Translator, Value};
 use crate::column::Domain;
 use crate::column::types::array_from_bits;
-use crate::device::{Buffer, source_file};
+use crate::device::Buffer;
 use crate::error::unsupported;
-use crate::expr::{FAULT_OPERANDS, Op, list};
+use crate::expr::{FAULT_OPERANDS, Op};
 use crate::{Column, Error, Expr, HostFunction, Job, Result};
 
 /// The site's number counted from 1, or 0, and then its operands.
@@ -22,19 +23,43 @@ type Record = [i128; 1 + FAULT_OPERANDS];
 /// Finds the error of a row that has failed, from its operands' bits.
 pub(super) type Site = Box<dyn Fn(&Job, &[i128]) -> Result<Error>>;
 
-impl Generator<'_> {
+/// The places where a kernel's rows may fail, by the number that each reports.
+#[derive(Default)]
+pub(super) struct Faults {
+    sites: Vec<Site>,
+    record: Option<Buffer>,
+}
+
+impl Faults {
+    /// Runs before any other kernel can read what a failed one left half written.
+    pub fn check(&self, job: &Job) -> Result<()> {
+        let Some(record) = &self.record else { return Ok(()) };
+        let [site, bits @ ..]: Record = job.read_flags(record)?;
+        match (site as usize).checked_sub(1).and_then(|site| self.sites.get(site)) {
+            Some(site) => Err(site(job, &bits)?),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Translator<'_> {
     /// Stops with the error of `expr` on a row whose `operands` are not NULL and meet `condition`.
-    pub(super) fn fail_if(&mut self, condition: Option<String>, expr: &Expr, operands: &[&Value]) {
-        let Some(condition) = condition else { return };
+    pub(super) fn fail_if(
+        &mut self,
+        condition: Option<Operand>,
+        expr: &Expr,
+        operands: &[&Value],
+    ) -> Result<()> {
+        let Some(condition) = condition else { return Ok(()) };
         let (arguments, expr) = (arguments(expr.operands(), operands), expr.clone());
         self.fail_with(
-            &condition,
+            condition,
             operands,
             Box::new(move |job, bits| match expr.op() {
                 Op::Lookup(lookup) => Ok(lookup.out_of_bounds(bits[0])),
                 _ => replay(&expr, &arguments(job, bits)?),
             }),
-        );
+        )
     }
 
     /// The same with the error of `function`.
@@ -45,48 +70,49 @@ impl Generator<'_> {
         exprs: &[Expr],
     ) -> Result<()> {
         let values = self.values(exprs)?;
-        let (condition, operands) = (self.value(condition)?.is_true(), Vec::from_iter(&values));
+        let condition = self.value(condition)?;
+        let (condition, operands) = (self.is_true(&condition), Vec::from_iter(&values));
         let (arguments, function) = (arguments(exprs, &operands), function.clone());
         self.fail_with(
-            &condition,
+            condition,
             &operands,
             Box::new(move |job, bits| {
                 function.call(&arguments(job, bits)?)?;
                 Ok(unsupported!("{} has no kernel for one of its values", function.name()))
             }),
-        );
+        )
+    }
+
+    pub(super) fn fail_with(
+        &mut self,
+        condition: Operand,
+        operands: &[&Value],
+        site: Site,
+    ) -> Result<()> {
+        let record = match &self.faults.record {
+            Some(record) => record.clone(),
+            None => self.faults.record.insert(self.job.flags()?).clone(),
+        };
+        self.faults.sites.push(site);
+        let valid = self.all_valid(operands.iter().copied()).unwrap_or(Operand::TRUE);
+        let fails = self.spec.and(valid, condition);
+        self.spec.open_if(fails);
+        let mut recorded = vec![self.count("site", self.faults.sites.len())];
+        recorded.extend(operands.iter().map(|value| self.bits_of(value)));
+        recorded.resize(1 + FAULT_OPERANDS, Class::Wide.constant(0));
+        recorded.push(self.output("fault", &record));
+        self.spec.perform(Opcode::RecordFault, &recorded);
+        self.spec.leave(Exit::Fail);
+        self.spec.close();
         Ok(())
     }
 
-    pub(super) fn fail_with(&mut self, condition: &str, operands: &[&Value], site: Site) {
-        let valid = Value::all_valid(operands.iter().copied()).map(|valid| valid + " && ");
-        let bits = (0..FAULT_OPERANDS).map(|position| match operands.get(position) {
-            Some(Value { code, domain: Domain::Float, .. }) => format!("WIDE(as_long({code}))"),
-            Some(value) => value.as_class(Class::Wide),
-            None => "WIDE(0)".to_owned(),
-        });
-        self.include(source_file!("fault.cl"));
-        self.fault_sites.push(site);
-        let (valid, number) = (valid.unwrap_or_default(), self.fault_sites.len());
-        self.line(format!("if ({valid}{condition}) FAIL({number}, {});", list(bits)));
-    }
-
-    pub(super) fn fault_record(&mut self) -> Result<Option<Buffer>> {
-        if self.fault_sites.is_empty() {
-            return Ok(None);
-        }
-        let record = self.job.flags()?;
-        self.parameters.push(("global wide* fault".to_owned(), (&record).into()));
-        Ok(Some(record))
-    }
-
-    /// Runs before any other kernel can read what a failed one left half written.
-    pub(super) fn check_fault(&self, record: &Buffer) -> Result<()> {
-        let [site, bits @ ..]: Record = self.job.read_flags(record)?;
-        match (site as usize).checked_sub(1).and_then(|site| self.fault_sites.get(site)) {
-            Some(site) => Err(site(self.job, &bits)?),
-            None => Ok(()),
-        }
+    fn bits_of(&mut self, value: &Value) -> Operand {
+        let bits = match value.domain {
+            Domain::Float => self.compute(Opcode::BitsOfDouble, &[value.operand]),
+            _ => value.operand,
+        };
+        self.convert(bits, Class::Wide)
     }
 }
 

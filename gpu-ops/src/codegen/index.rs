@@ -1,71 +1,106 @@
-//! The code that looks keys up in a join's [`Index`].
+//! The statements that look keys up in a join's [`Index`].
 
-use super::{Generator, Value};
-use crate::Result;
+use super::keyed::Held;
+use super::{Translator, Value};
 use crate::index::{Index, KeyBitmap, Rows};
+use crate::spec::{Opcode, Operand, Type};
+use crate::{Column, Expr, Result};
 
 impl KeyBitmap {
     fn own(&self, keys: &[Value]) -> Vec<Value> {
         self.keys.iter().map(|&position| keys[position].clone()).collect()
     }
 
-    pub fn write_slot(&self, kernel: &mut Generator, keys: &[Value]) -> String {
-        let slot = kernel.perfect_slot(&self.perfect_hash, &self.own(keys));
-        kernel.define("uint", "slot", slot)
-    }
-
-    /// Sets the row's bit, and names its slot. Only the first row to get there goes on.
-    pub fn write_claim(&self, kernel: &mut Generator, keys: &[Value]) -> String {
-        let (slot, bits) =
-            (self.write_slot(kernel, keys), kernel.output("bits", "uint", &self.bits));
-        kernel.line(format!("if (!CLAIM_BIT({bits}, {slot})) {{ duplicates = true; continue; }}"));
-        slot
+    /// The slot of keys that are within its ranges.
+    pub fn write_slot(&self, kernel: &mut Translator, keys: &[Value]) -> Operand {
+        kernel.perfect_slot(&self.perfect_hash, &self.own(keys))
     }
 }
 
 impl Index {
-    /// Declares a variable with the first row that has these keys, or `NO_ROW`.
-    pub fn write_lookup(&self, kernel: &mut Generator, keys: &[Value]) -> Result<String> {
-        let (mut is_present, mut slot) = ("true".to_owned(), String::new());
-        if let Some(bitmap) = &self.bitmap {
-            is_present = kernel.has_perfect_slot(&bitmap.perfect_hash, &bitmap.own(keys));
-            slot = bitmap.write_slot(kernel, keys);
-            let rows_suffice = self.is_cleared && matches!(self.rows, Rows::Direct(_));
-            if !self.is_full && !rows_suffice {
-                let bits = kernel.input("bits", "uint", &bitmap.bits);
-                let value = self.inlined().and_then(<[_]>::first).filter(|_| self.is_cleared);
-                let value = value.map(|column| kernel.stored(column, &slot)).transpose()?;
-                let is_written = value.map(|value| format!("{value} != 0 || ")).unwrap_or_default();
-                is_present += &format!(" && ({is_written}GET_BIT({bits}, {slot}))");
-            }
-        }
-        let row = match &self.rows {
-            Rows::Unneeded | Rows::Hash(_) | Rows::Keyed(..) => "0".to_owned(),
-            Rows::Inline(_) => slot,
-            Rows::Direct(rows) => format!("{}[{slot}]", kernel.input("rows", "uint", rows)),
-        };
-        let found = kernel.variable("uint", "match", format!("{is_present} ? {row} : NO_ROW"));
+    /// The first row that has these keys, or `NO_ROW`. It is to be the value of `matched`.
+    pub fn write_lookup(
+        &self,
+        kernel: &mut Translator,
+        keys: &[Value],
+        matched: &Expr,
+    ) -> Result<Operand> {
+        let slot = self.bitmap.as_ref().map(|bitmap| self.write_slot_if_set(kernel, bitmap, keys));
+        let may_match = slot.map(|slot| kernel.is_row(slot));
+        let slot = slot.unwrap_or(Operand::constant(Type::Uint, 0));
         let (values, columns): (Vec<_>, Vec<_>) =
             self.compared.iter().map(|(key, column)| (keys[*key].clone(), column.clone())).unzip();
-        if let Rows::Keyed(table, held) = &self.rows {
-            kernel.find_keyed(table, &keys[0], held.as_ref(), &found);
-        }
-        if columns.is_empty() {
-            return Ok(found);
-        }
-        kernel.open(format!("if ({found} != NO_ROW)"));
-        match &self.rows {
+        let found = match &self.rows {
             // Unless NULLs match, none was entered, so a NULL key finds nothing by itself.
-            Rows::Hash(table) => kernel.find(table, &columns, &values, &found)?,
-            _ => {
-                let row = kernel.define("uint", "candidate", &found);
-                for (value, column) in values.iter().zip(&columns) {
-                    let same = kernel.is_same_key(value, column, &row)?;
-                    kernel.line(format!("if (!{same}) {found} = NO_ROW;"));
-                }
+            Rows::Hash(table) => {
+                let find = |kernel: &mut Translator| kernel.find(table, &columns, &values);
+                return kernel.guarded(may_match, Operand::NO_ROW, find);
             }
-        }
-        kernel.close();
-        Ok(found)
+            Rows::Keyed(table, held) => {
+                let (row, bits) = kernel.find_keyed(table, &keys[0], may_match)?;
+                let values = held.as_ref().map(|column| column.values.clone());
+                kernel.scope.held.extend(values.map(|values| Held {
+                    values,
+                    matched: matched.clone(),
+                    bits,
+                }));
+                row
+            }
+            Rows::Direct(rows) => {
+                let rows = kernel.input("rows", rows);
+                kernel.compute(Opcode::RowOfSlot, &[slot, rows])
+            }
+            Rows::Unneeded | Rows::Inline(_) => slot,
+        };
+        write_comparison(kernel, found, &values, &columns)
     }
+
+    /// The slot of `keys`, or `NO_ROW` if the bitmap shows that no row has them.
+    fn write_slot_if_set(
+        &self,
+        kernel: &mut Translator,
+        bitmap: &KeyBitmap,
+        keys: &[Value],
+    ) -> Operand {
+        let slot = kernel.perfect_slot_if_inside(&bitmap.perfect_hash, &bitmap.own(keys));
+        if self.is_full || (self.is_cleared && matches!(self.rows, Rows::Direct(_))) {
+            return slot;
+        }
+        let bits = kernel.input("bits", &bitmap.bits);
+        let Some(column) = self.inlined().and_then(<[_]>::first).filter(|_| self.is_cleared) else {
+            return kernel.compute(Opcode::SlotIfSet, &[slot, bits]);
+        };
+        // A slot whose value is not zero has been written, and then its bit need not be read.
+        let holds_zero = match column.width {
+            1 => Opcode::HoldsZero1,
+            2 => Opcode::HoldsZero2,
+            _ => Opcode::HoldsZero4,
+        };
+        let (values, found) =
+            (kernel.input("column", &column.values), kernel.spec.variable("match", slot));
+        let is_unsure = kernel.compute(holds_zero, &[slot, values]);
+        kernel.spec.open_if(is_unsure);
+        let if_set = kernel.compute(Opcode::SlotIfSet, &[slot, bits]);
+        kernel.spec.set(found, if_set);
+        kernel.spec.close();
+        kernel.spec.freeze(found)
+    }
+}
+
+/// `found`, if that row of `columns` equals `values`, or else `NO_ROW`.
+fn write_comparison(
+    kernel: &mut Translator,
+    found: Operand,
+    values: &[Value],
+    columns: &[Column],
+) -> Result<Operand> {
+    let is_found = (!columns.is_empty()).then(|| kernel.is_row(found));
+    kernel.guarded(is_found, Operand::NO_ROW, |kernel| {
+        let mut are_same = Operand::TRUE;
+        for (value, column) in values.iter().zip(columns) {
+            let is_same = kernel.is_same_key(value, column, found)?;
+            are_same = kernel.spec.and(are_same, is_same);
+        }
+        Ok(kernel.spec.select(are_same, found, Operand::NO_ROW))
+    })
 }

@@ -1,19 +1,22 @@
-//! The code that fills and searches a [`KeyedTable`].
+//! The statements that fill and search a [`KeyedTable`].
 
-use super::{Generator, Value};
-use crate::column::{Domain, Range};
-use crate::device::{Buffer, source_file};
+use std::slice;
+
+use super::{Translator, Value};
+use crate::device::Buffer;
 use crate::index::KeyedTable;
-use crate::{Column, Result};
+use crate::spec::{Opcode, Operand, Type};
+use crate::{Column, Expr, Result};
 
-/// The code for what a column stores at a row, where a lookup has brought that along.
+/// What a column stores at the row of a match, where the lookup has brought that along. Reading it
+/// afterwards, even from the same entry, would make a probe take half as long again.
 pub(super) struct Held {
     pub values: Buffer,
-    pub row: String,
-    pub code: String,
+    pub matched: Expr,
+    pub bits: Operand,
 }
 
-impl Generator<'_> {
+impl Translator<'_> {
     /// As [`claim`](Self::claim), for a `key` of `keys`. The entry gets the row's value of `held`.
     pub fn claim_keyed(
         &mut self,
@@ -21,45 +24,33 @@ impl Generator<'_> {
         keys: &Column,
         key: &Value,
         held: Option<&Column>,
-    ) -> Result<String> {
-        // A float goes as its bits.
-        let bits = held.map(|held| Column { domain: Domain::Integer(Range::FULL), ..held.clone() });
-        let value = bits.map_or(Ok("0".to_owned()), |bits| self.stored(&bits, "row"))?;
-        let entries = self.output("entries", "uint4", &table.entries);
-        let owner = self.variable("uint", "owner", "row");
-        self.include(source_file!("hash.cl"));
-        let offset = self.offset(key, table.keys);
-        let offset = self.define("ulong", "offset", offset);
-        let slot = self.open_slots(&format!("keyed_hash({offset})"), table.slots);
-        self.line(format!("{owner} = claim_keyed({entries} + {slot}, {offset}, {value}, row);"));
-        self.line(format!("if ({owner} == row) break;"));
-        self.close_search(std::slice::from_ref(key), std::slice::from_ref(keys), &owner)?;
-        Ok(owner)
+    ) -> Result<Operand> {
+        let bits = held.map_or(Operand::ZERO, |held| self.stored_bits(held, self.row));
+        let (entries, offset) =
+            (self.output("entries", &table.entries), self.offset(key, table.keys));
+        let hash = self.compute(Opcode::KeyedHash, &[offset]);
+        let claim = |this: &mut Self, slot| {
+            this.compute(Opcode::ClaimKeyed, &[slot, offset, bits, this.row, entries])
+        };
+        self.claim_with(hash, table.slots, slice::from_ref(keys), slice::from_ref(key), claim)
     }
 
-    /// Unless the variable `found` is `NO_ROW` already, sets it to the row that has `key`, or to `NO_ROW`.
-    ///
-    /// The row's value of `held` comes with it. Reading that afterwards, even from the same entry,
-    /// would make a probe take half as long again.
-    pub fn find_keyed(
+    /// The row that has `key`, or `NO_ROW`, and the bits that its entry holds. Nothing is searched for a row
+    /// that fails `may_match`.
+    pub(super) fn find_keyed(
         &mut self,
         table: &KeyedTable,
         key: &Value,
-        held: Option<&Column>,
-        found: &str,
-    ) {
-        self.include(source_file!("hash.cl"));
-        let pairs = self.input("pairs", "uint8", &table.entries);
-        let (mask, value) =
-            (self.count("mask", table.slots - 1), self.variable("uint", "held", "0"));
-        let (is_inside, offset) = (self.inside(key, table.keys), self.offset(key, table.keys));
-        let may_match = format!("{found} != NO_ROW && {}", key.valid_and(&is_inside));
-        let search = format!("find_keyed({pairs}, {mask}, {offset}, &{value})");
-        self.line(format!("{found} = {may_match} ? {search} : NO_ROW;"));
-        if let Some(Column { values, domain, .. }) = held {
-            let code =
-                if let Domain::Float = domain { format!("as_float({value})") } else { value };
-            self.held.push(Held { values: values.clone(), row: found.to_owned(), code });
-        }
+        may_match: Option<Operand>,
+    ) -> Result<(Operand, Operand)> {
+        let is_inside = self.inside(key, table.keys);
+        let may_match = self.spec.all(may_match.into_iter().chain(key.valid).chain([is_inside]));
+        let entry = self.guarded(may_match, Operand::NO_ROW.read_as(Type::Long), |this| {
+            let (pairs, mask) =
+                (this.input("pairs", &table.entries), this.count("mask", table.slots - 1));
+            let offset = this.offset(key, table.keys);
+            Ok(this.compute(Opcode::FindKeyed, &[offset, mask, pairs]))
+        })?;
+        Ok((self.compute(Opcode::LowWord, &[entry]), self.compute(Opcode::HighWord, &[entry])))
     }
 }

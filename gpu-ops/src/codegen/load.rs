@@ -1,15 +1,29 @@
 //! Moves values between columns and registers.
 
-use super::keyed::Held;
-use super::value::{c_type, stored_type};
-use super::{Class, Generator, Value, WIDE_CL};
+use super::value::type_of;
+use super::{Class, Translator, Value};
 use crate::column::{Domain, Range};
-use crate::device::source_file;
+use crate::device::Buffer;
 use crate::error::invalid;
+use crate::spec::{Opcode, Operand, Section, Type};
 use crate::stage::Binding;
 use crate::{Column, ColumnId, Expr, Result};
 
-impl Generator<'_> {
+/// An operation for each width of 1, 2, 4 and 8 bytes.
+#[derive(Clone, Copy)]
+struct ByWidth([Opcode; 4]);
+
+const LOADS: ByWidth = ByWidth([Opcode::Load1, Opcode::Load2, Opcode::Load4, Opcode::Load8]);
+const SCANS: ByWidth = ByWidth([Opcode::Scan1, Opcode::Scan2, Opcode::Scan4, Opcode::Scan8]);
+const STORES: ByWidth = ByWidth([Opcode::Store1, Opcode::Store2, Opcode::Store4, Opcode::Store8]);
+
+impl ByWidth {
+    fn of(self, width: usize) -> Opcode {
+        self.0[width.ilog2() as usize]
+    }
+}
+
+impl Translator<'_> {
     pub(super) fn column(&mut self, expr: &Expr, id: ColumnId) -> Result<Value> {
         let stage = self.stage;
         match stage.binding(id).ok_or_else(|| invalid!("column {expr} is not in scope"))? {
@@ -18,153 +32,209 @@ impl Generator<'_> {
             Binding::KeyOfSlot(key_range) => Ok(self.key_of_slot(key_range)),
             Binding::Match(probe) => probe.write_first_match(self),
             // A sweep over more rows would not fit any device.
-            Binding::Number => Ok(Value::integer("((int)row)", Range::unsigned(30))),
+            Binding::Number => Ok(Value::integer(self.row, Range::unsigned(30))),
             Binding::Element(list) => Err(invalid!("an element of {list} is read before its step")),
             Binding::RowIn(rows) => {
-                let rows = self.input("rows", "uint", rows);
-                let row = self.define("uint", "other", format!("{rows}[row]"));
-                Ok(Self::row_number(&row, true))
+                let row = self.word_at("rows", rows, self.row);
+                Ok(self.row_number(row, true))
             }
             Binding::Fetched { column, row } | Binding::Inlined { slots: column, row, .. } => {
-                let row = self.value(row)?;
-                let number =
-                    if row.class() == Class::Wide { row.as_class(Class::Int) } else { row.code };
-                self.load_if(column, &number, row.valid.as_deref())
+                self.fetch(column, row)
             }
         }
     }
 
-    /// The row number in the variable `name`. If it is `optional`, `NO_ROW` is NULL.
-    pub fn row_number(name: &str, optional: bool) -> Value {
-        Value::integer(name, Range::unsigned(31))
-            .with_valid(optional.then(|| format!("({name} != NO_ROW)")))
+    fn fetch(&mut self, column: &Column, row: &Expr) -> Result<Value> {
+        let number = self.value(row)?;
+        let mut held = self.scope.held.iter().rev();
+        let held =
+            held.find(|held| held.matched.is_same_node(row) && held.values.same_as(&column.values));
+        let Some(bits) = held.map(|held| held.bits) else { return self.load_at(column, &number) };
+        let bits = self.spec.select(number.is_valid(), bits, Operand::ZERO);
+        Ok(self.decode(bits, &column.domain).with_valid(number.valid))
     }
 
-    /// The code for what the column stores at `row`.
-    pub fn stored(&mut self, column: &Column, row: &str) -> Result<String> {
-        let element = self.element_type(column)?;
-        let is_it = |held: &&Held| held.row == row && held.values.same_as(&column.values);
-        if let Some(held) = self.held.iter().find(is_it) {
-            return Ok(held.code.clone());
-        }
-        Ok(format!("{}[{row}]", self.input("column", element, &column.values)))
+    pub fn is_row(&mut self, row: Operand) -> Operand {
+        let is_none = self.compute(Opcode::Equal, &[row.read_as(Type::Uint), Operand::NO_ROW]);
+        self.spec.not(is_none)
     }
 
-    pub fn load(&mut self, column: &Column, row: &str) -> Result<Value> {
-        self.load_if(column, row, None)
+    /// The number of a row as a value. If it is `optional`, `NO_ROW` is NULL.
+    pub(super) fn row_number(&mut self, row: Operand, optional: bool) -> Value {
+        Value::integer(row, Range::unsigned(31)).with_valid(optional.then(|| self.is_row(row)))
     }
 
-    /// The column's value at `row`, or NULL where `present` is false.
-    pub(super) fn load_if(
+    /// One of a buffer's 32-bit words.
+    pub fn word_at(&mut self, name: &'static str, words: &Buffer, place: Operand) -> Operand {
+        let words = self.input(name, words);
+        self.compute(Opcode::Load4, &[place, Operand::constant(Type::Uint, 0), words])
+    }
+
+    /// An entry of a table of unsigned numbers, all of which `ty` holds.
+    pub(super) fn entry_of<T: bytemuck::Pod>(
         &mut self,
-        column: &Column,
-        row: &str,
-        present: Option<&str>,
-    ) -> Result<Value> {
-        let stored = self.stored(column, row)?;
-        self.loaded(column, stored, row, present)
+        table: &[T],
+        place: Operand,
+        ty: Type,
+    ) -> Operand {
+        let table = self.table(table);
+        self.compute(LOADS.of(size_of::<T>()), &[place, Operand::constant(ty, 0), table])
+    }
+
+    /// What a column of at most four bytes stores at `row`.
+    pub(super) fn stored_bits(&mut self, column: &Column, row: Operand) -> Operand {
+        let values = self.input("column", &column.values);
+        self.compute(LOADS.of(column.width), &[row, Operand::constant(Type::Uint, 0), values])
+    }
+
+    pub fn load(&mut self, column: &Column, row: Operand) -> Result<Value> {
+        self.load_with(LOADS, column, row, None)
+    }
+
+    /// The column's value at the row whose number is `row`, or NULL if that is.
+    pub(super) fn load_at(&mut self, column: &Column, row: &Value) -> Result<Value> {
+        let number = self.as_class(row, Class::Int);
+        self.load_with(LOADS, column, number, row.valid)
     }
 
     /// The column's value at the current row.
     fn scan(&mut self, column: &Column) -> Result<Value> {
         let bytes =
             if matches!(column.domain, Domain::Text(_)) { usize::MAX } else { column.width };
-        self.scanned_bytes = self.scanned_bytes.saturating_add(bytes);
-        if column.width > 8 || !self.probes() {
-            return self.load(column, "row");
-        }
-        self.include(source_file!("scanned.cl"));
-        let (bits, element) = (stored_type(column.width), self.element_type(column)?);
-        let values = self.input("column", bits, &column.values);
-        let stored = match format!("scanned_{bits}({values} + row)") {
-            stored if element == bits => stored,
-            stored => format!("as_{element}({stored})"),
-        };
-        self.loaded(column, stored, "row", None)
+        self.scope.scanned_bytes = self.scope.scanned_bytes.saturating_add(bytes);
+        self.load_with(if self.probes() { SCANS } else { LOADS }, column, self.row, None)
     }
 
     pub(super) fn probes(&self) -> bool {
         self.stage.bindings.values().any(|(_, binding)| matches!(binding, Binding::Match(_)))
     }
 
-    /// The value of `stored`, which is the code for what the column has at `row`.
-    fn loaded(
+    fn load_with(
         &mut self,
+        loads: ByWidth,
         column: &Column,
-        mut stored: String,
-        row: &str,
-        present: Option<&str>,
+        row: Operand,
+        present: Option<Operand>,
     ) -> Result<Value> {
-        let element = self.element_type(column)?;
-        let mut valid = column
-            .validity
-            .as_ref()
-            .map(|bits| format!("GET_BIT({}, {row})", self.input("validity", "uint", bits)));
-        if let Some(present) = present {
-            stored = format!("({present} ? {stored} : ({element})(0))");
-            valid = Some(valid.map_or(present.to_owned(), |valid| format!("{present} && {valid}")));
-        }
-        let value = self.decode(&stored, column.width, &column.domain);
-        Ok(value.with_valid(valid.map(|valid| self.define("bool", "valid", valid))))
+        let base = self.base(&column.domain);
+        let operand =
+            self.guarded(present, base, |this| Ok(this.read(loads, column, row, base)))?;
+        let valid = column.validity.as_ref().map(|bits| {
+            let bits = self.input("validity", bits);
+            self.guarded(present, Operand::FALSE, |this| {
+                Ok(this.compute(Opcode::LoadBit, &[row, bits]))
+            })
+        });
+        Ok(Value { operand, valid: valid.transpose()?.or(present), domain: column.domain.clone() })
     }
 
-    /// The value that `stored`, of `width` bytes, stands for.
-    pub(super) fn decode(&mut self, stored: &str, width: usize, domain: &Domain) -> Value {
-        let code = match domain {
-            Domain::Integer(range) => {
-                let class = Class::of(*range);
-                let base = self.integer("base", class, range.lo);
-                match (class, width) {
-                    (Class::Wide, 16) => self.operate(class, "+", &base, stored),
-                    (Class::Wide, _) => {
-                        self.operate(class, "+", &base, &format!("(wide)({stored}, 0)"))
-                    }
-                    (_, 16) => format!("{base} + {stored}.x"),
-                    _ => format!("{base} + {stored}"),
-                }
+    /// The value that a stored zero stands for.
+    fn base(&mut self, domain: &Domain) -> Operand {
+        match domain {
+            Domain::Integer(range) => self.integer("base", Class::of(*range), range.lo),
+            _ => Operand::constant(type_of(domain), 0),
+        }
+    }
+
+    fn read(&mut self, loads: ByWidth, column: &Column, row: Operand, base: Operand) -> Operand {
+        let values = self.input("column", &column.values);
+        let mut load = |base| self.compute(loads.of(column.width), &[row, base, values]);
+        let stored = match (base.ty, column.width) {
+            (Type::Double, 4) => load(Operand::constant(Type::Uint, 0)),
+            (_, 16) => self.compute(Opcode::LoadWide, &[row, values]),
+            (Type::Double | Type::Wide, _) => load(Class::Long.constant(0)),
+            _ => return load(base),
+        };
+        self.add_base(stored, base)
+    }
+
+    /// The value that stored bits stand for. They are a `Uint` if they are those of a 32-bit float.
+    pub(super) fn decode(&mut self, stored: Operand, domain: &Domain) -> Value {
+        let base = self.base(domain);
+        Value::new(self.add_base(stored, base), domain.clone())
+    }
+
+    fn add_base(&mut self, stored: Operand, base: Operand) -> Operand {
+        match (base.ty, stored.ty) {
+            (Type::Double, Type::Uint) => self.compute(Opcode::SingleOfBits, &[stored]),
+            (Type::Double, _) => self.compute(Opcode::DoubleOfBits, &[stored]),
+            (Type::Wide, Type::Wide) => self.compute(Opcode::WideAdd, &[stored, base]),
+            (Type::Wide, _) => {
+                let stored = self.compute(Opcode::WidenUnsigned, &[stored]);
+                self.compute(Opcode::WideAdd, &[stored, base])
             }
-            Domain::Float | Domain::Codes(_) | Domain::Text(_) => stored.to_owned(),
-        };
-        Value { code: self.define(c_type(domain), "v", code), valid: None, domain: domain.clone() }
+            _ => {
+                let stored = self.convert(stored, Class::Long);
+                self.compute(Opcode::Add, &[stored, base]).read_as(base.ty)
+            }
+        }
     }
 
-    /// How far `value` is above the low end of `range`: unsigned, and wide enough for the range.
-    pub fn offset(&mut self, value: &Value, range: Range) -> String {
-        let class = match range.width() {
-            ..=4 => Class::Int,
-            8 => Class::Long,
-            _ => Class::Wide,
-        };
-        let (base, value) = (self.integer("base", class, range.lo), value.as_class(class));
-        if class == Class::Wide {
-            self.include(WIDE_CL);
-            return format!("wide_subtract({value}, {base})");
+    /// How far `value` is above the low end of `range`: unsigned, and wide enough for the range. It must go
+    /// unused unless the value is in the range.
+    pub fn offset(&mut self, value: &Value, range: Range) -> Operand {
+        if let Domain::Codes(_) = value.domain {
+            return value.operand.read_as(Type::Uint);
         }
-        format!("((u{0}){value} - (u{0}){base})", class.c_type())
+        let (opcode, class, ty) = match range.width() {
+            ..=4 => (Opcode::Offset, Class::Long, Type::Uint),
+            8 => (Opcode::Offset, Class::Long, Type::Long),
+            _ => (Opcode::WideSubtract, Class::Wide, Type::Wide),
+        };
+        let operands = [self.as_class(value, class).read_as(ty), self.scalar("base", ty, range.lo)];
+        self.compute(opcode, &operands)
     }
 
     /// Writes `value` to `row` of a column in the same domain, whose validity starts out all set.
-    /// Gives the name of the column's values.
-    pub fn store(&mut self, value: &Value, column: &Column, row: &str) -> Result<String> {
-        let element = self.element_type(column)?;
-        let stored = match column.domain {
-            Domain::Integer(range) => self.offset(value, range),
-            _ => value.code.clone(),
-        };
-        let values = self.output("out", element, &column.values);
-        self.line(format!("{values}[{row}] = {stored};"));
-        if let (Some(valid), Some(bits)) = (&value.valid, &column.validity) {
-            let bits = self.output("out_validity", "uint", bits);
-            self.line(format!("if (!{valid}) CLEAR_BIT({bits}, {row});"));
+    pub fn store(&mut self, value: &Value, column: &Column, row: Operand) {
+        let values = self.output("out", &column.values);
+        if let (Domain::Integer(range), 16) = (&column.domain, column.width) {
+            let operands =
+                [self.as_class(value, Class::Wide), self.integer("base", Class::Wide, range.lo)];
+            let offset = self.compute(Opcode::WideSubtract, &operands);
+            self.spec.perform(Opcode::StoreWide, &[offset, row, values]);
+        } else {
+            let (bits, base) = match column.domain {
+                Domain::Integer(range) => {
+                    (self.as_class(value, Class::Long), self.integer("base", Class::Long, range.lo))
+                }
+                Domain::Float => {
+                    let bits =
+                        if column.width == 4 { Opcode::BitsOfSingle } else { Opcode::BitsOfDouble };
+                    (self.compute(bits, &[value.operand]), Operand::ZERO)
+                }
+                Domain::Codes(_) | Domain::Text(_) => (value.operand, Operand::ZERO),
+            };
+            self.spec.perform(STORES.of(column.width), &[bits, row, base, values]);
         }
-        Ok(values)
+        if let (Some(valid), Some(bits)) = (value.valid, &column.validity) {
+            let bits = self.output("out_validity", bits);
+            self.spec.open_unless(valid);
+            self.spec.perform(Opcode::ClearBit, &[row, bits]);
+            self.spec.close();
+        }
     }
 
-    fn element_type(&mut self, column: &Column) -> Result<&'static str> {
-        if !matches!(column.domain, Domain::Float) {
-            return Ok(stored_type(column.width));
-        }
-        self.require_doubles()?;
-        Ok(if column.width == 4 { "float" } else { "double" })
+    /// Writes `word` to a place of a buffer of 32-bit words.
+    pub fn store_word(
+        &mut self,
+        name: &'static str,
+        words: &Buffer,
+        place: Operand,
+        word: Operand,
+    ) {
+        let words = self.output(name, words);
+        self.spec.perform(Opcode::Store4, &[word, place, Operand::ZERO, words]);
+    }
+
+    /// Has every row begin by storing zero at its position in `column`.
+    pub fn clear_first(&mut self, column: &Column) {
+        let (values, position) = (self.output("out", &column.values), Operand::POSITION);
+        self.spec.write_in(Section::StartOfRow, |spec| match column.width {
+            16 => spec.perform(Opcode::StoreWide, &[Class::Wide.constant(0), position, values]),
+            width => {
+                spec.perform(STORES.of(width), &[Operand::ZERO, position, Operand::ZERO, values])
+            }
+        });
     }
 }

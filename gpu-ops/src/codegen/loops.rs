@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
+use crate::spec::{Exit, Opcode, Operand, Type};
 use arrow::datatypes::DataType;
 
-use super::value::c_type;
-use super::{Class, Generator, Value};
+use super::value::type_of;
+use super::{Translator, Value};
 use crate::column::types::native_range;
 use crate::column::{Domain, Range};
 use crate::error::unsupported;
@@ -41,7 +42,7 @@ impl Assumption {
     }
 }
 
-impl Generator<'_> {
+impl Translator<'_> {
     /// Writes the loop. Afterwards its variables are known, with their last values.
     pub(super) fn repeat(&mut self, count: u32, parts: &Loop) -> Result<()> {
         self.values(parts.invariants())?;
@@ -52,17 +53,17 @@ impl Generator<'_> {
         };
         let (mut assumed, mut has_grown): (Vec<_>, _) = (first.iter().map(assume).collect(), false);
         loop {
-            let start = self.checkpoint();
-            let (variables, next) = self.write_loop(count, parts, &first, &assumed)?;
+            let (block, (variables, next)) =
+                self.aside(|this| this.write_loop(count, parts, &first, &assumed))?;
             let mut changed = false;
             for ((assumption, next), state) in assumed.iter_mut().zip(&next).zip(parts.state) {
                 changed |= assumption.widen(next, state.data_type(), has_grown)?;
             }
             if !changed {
+                self.spec.extend(block);
                 self.read_variables(parts.state, &variables);
                 return Ok(());
             }
-            self.roll_back(start);
             has_grown = true;
         }
     }
@@ -79,42 +80,48 @@ impl Generator<'_> {
         for ((value, Assumption { domain, nullable }), state) in
             first.iter().zip(assumed).zip(parts.state)
         {
-            let is_float = *state.data_type() == DataType::Float32;
-            let c_type = if is_float { "float" } else { c_type(domain) };
-            let code = self.variable(c_type, "state", in_domain(value, domain));
-            let valid = nullable.then(|| self.variable("bool", "valid", value.is_valid()));
-            variables.push(Value { code, valid, domain: domain.clone() });
+            let ty =
+                if *state.data_type() == DataType::Float32 { Type::Float } else { type_of(domain) };
+            let first = self.in_domain(value, domain).read_as(ty);
+            let operand = self.spec.variable("state", first);
+            let valid = nullable.then(|| self.spec.variable("valid", value.is_valid()));
+            variables.push(Value { operand, valid, domain: domain.clone() });
         }
-        let (iteration, iterations) =
-            (self.name("iteration"), self.count("iterations", count as usize));
-        self.open(format!("for (uint {iteration} = 0; {iteration} < {iterations}; {iteration}++)"));
-        let counter = self.plain_value(&iteration, Range::new(0, i128::from(count) - 1));
+        let iterations = self.count("iterations", count as usize);
+        let counter = self.open_counting_loop(Some(iterations), count.into());
         self.remember(parts.counter, counter);
         self.read_variables(parts.state, &variables);
         let next = self.values(parts.next)?;
         for (variable, value) in variables.iter().zip(&next) {
-            self.line(format!("{} = {};", variable.code, in_domain(value, &variable.domain)));
-            if let Some(valid) = &variable.valid {
-                self.line(format!("{valid} = {};", value.is_valid()));
-            }
+            let operand = self.in_domain(value, &variable.domain);
+            self.spec.set(variable.operand, operand);
+            variable.valid.inspect(|&valid| self.spec.set(valid, value.is_valid()));
         }
-        self.close();
+        self.spec.close();
         Ok((variables, next))
+    }
+
+    /// Opens a loop, and gives the number of its iteration, which is below `most`. The loop ends by itself
+    /// after `count` iterations, if that is given.
+    pub(super) fn open_counting_loop(&mut self, count: Option<Operand>, most: i128) -> Value {
+        let counter = self.spec.variable("n", Operand::constant(Type::Uint, 0));
+        self.spec.open_loop(|spec| {
+            let next = spec.compute(Opcode::Add, &[counter, Operand::int(1)]);
+            spec.set(counter, next);
+        });
+        if let Some(count) = count {
+            let goes_on = self.compute(Opcode::Less, &[counter.read_as(count.ty), count]);
+            self.spec.leave_unless(goes_on, Exit::Break);
+        }
+        self.plain_value(counter, Range::new(0, (most - 1).max(0)))
     }
 
     /// Makes `state` copies of the variables, which stay as they are while those are assigned.
     fn read_variables(&mut self, state: &[Expr], variables: &[Value]) {
         for (name, variable) in state.iter().zip(variables) {
-            let code = self.define(c_type(&variable.domain), "v", &variable.code);
-            let valid = variable.valid.as_ref().map(|valid| self.define("bool", "valid", valid));
-            self.remember(name, Value { code, valid, domain: variable.domain.clone() });
+            let operand = self.spec.copy(variable.operand.read_as(type_of(&variable.domain)));
+            let valid = variable.valid.map(|valid| self.spec.copy(valid));
+            self.remember(name, Value { operand, valid, domain: variable.domain.clone() });
         }
-    }
-}
-
-fn in_domain(value: &Value, domain: &Domain) -> String {
-    match domain {
-        Domain::Integer(range) => value.as_class(Class::of(*range)),
-        _ => value.code.clone(),
     }
 }

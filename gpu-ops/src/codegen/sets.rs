@@ -1,12 +1,12 @@
 //! Long IN lists: a binary search of constants that the host has sorted.
 
-use super::{Class, Generator, Value, WIDE_CL};
+use super::{Class, Translator, Value};
 use crate::Result;
 use crate::column::{Dictionary, Domain};
-use crate::device::source_file;
 use crate::expr::Literal;
+use crate::spec::{Opcode, Operand, Type};
 
-impl Generator<'_> {
+impl Translator<'_> {
     pub(super) fn among(&mut self, value: &Value, items: &[Literal]) -> Result<Value> {
         let strings = || {
             Dictionary::new(items.iter().filter_map(|item| match item {
@@ -19,32 +19,34 @@ impl Generator<'_> {
             Literal::Float(bits) => Some(float_key(bits).into()),
             _ => None,
         });
-        let code = match &value.domain {
+        let is_listed = match &value.domain {
             Domain::Codes(dictionary) => {
                 let listed = strings();
                 let found = dictionary.iter().map(|entry| listed.locate(entry).len() as u8);
-                format!("{}[{}]", self.table("uchar", &Vec::from_iter(found)), value.code)
+                self.entry_of(&Vec::from_iter(found), value.operand, Type::Bool)
             }
             Domain::Text(_) => {
                 let (listed, text) = (strings(), self.text(value)?);
-                let heap = self.table("uchar", &Vec::from_iter(listed.iter()).concat());
+                let heap = self.table(&Vec::from_iter(listed.iter()).concat());
                 let (spans, count) =
-                    (self.table("ulong", &listed.spans(0)?), self.count("count", listed.len()));
-                format!("text_among({text}, {heap}, {spans}, {count})")
+                    (self.table(&listed.spans(0)?), self.count("count", listed.len()));
+                self.compute(Opcode::TextAmong, &[text, count, heap, spans])
             }
-            Domain::Float => self.search(&format!("WIDE(float_key({}))", value.code), numbers),
-            Domain::Integer(_) => self.search(&value.as_class(Class::Wide), numbers),
+            Domain::Float => {
+                let key = self.compute(Opcode::FloatKey, &[value.operand]);
+                self.search(key, numbers)
+            }
+            Domain::Integer(_) => self.search(value.operand, numbers),
         };
-        Ok(Value::boolean(self.define("bool", "v", code)))
+        Ok(Value::boolean(is_listed))
     }
 
-    fn search(&mut self, wanted: &str, numbers: impl Iterator<Item = i128>) -> String {
-        self.include(WIDE_CL);
-        self.include(source_file!("sets.cl"));
+    fn search(&mut self, wanted: Operand, numbers: impl Iterator<Item = i128>) -> Operand {
         let mut numbers = Vec::from_iter(numbers);
         numbers.sort_unstable();
-        let (table, count) = (self.table("wide", &numbers), self.count("count", numbers.len()));
-        format!("wide_among({wanted}, {table}, {count})")
+        let (table, count) = (self.table(&numbers), self.count("count", numbers.len()));
+        let wanted = self.convert(wanted, Class::Wide);
+        self.compute(Opcode::WideAmong, &[wanted, count, table])
     }
 }
 

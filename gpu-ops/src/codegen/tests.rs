@@ -2,16 +2,18 @@ use std::cell::RefCell;
 
 use arrow::array::record_batch;
 
+use crate::backends::fused_source;
+use crate::spec::KernelSpec;
 use crate::*;
 
 thread_local! {
-    /// The source of each kernel that this thread has run.
-    pub static GENERATED: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+    /// The spec of each kernel that this thread has run.
+    pub static SPECS: RefCell<Vec<KernelSpec>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The kernels of `sum(price * (100 - discount))` over sales of parts whose name is like `pattern`.
-fn revenue_kernels(pattern: &str, first_day: i32) -> Vec<String> {
-    let job = Job::new(&Device::best().unwrap());
+fn revenue_kernels(pattern: &str, first_day: i32) -> Vec<KernelSpec> {
+    let job = Job::new(&Device::best().unwrap()).with_backend(Backend::Interpreted);
     let scan = |batch| Pipeline::scan(Table::upload(&job, &batch).unwrap()).unwrap();
     let parts = scan(
         record_batch!(("id", Int64, [1, 2, 3]), ("name", Utf8, ["bolt", "nut", "bar"])).unwrap(),
@@ -36,26 +38,28 @@ fn revenue_kernels(pattern: &str, first_day: i32) -> Vec<String> {
 
     let joined = sales.filter(&recent).unwrap().join(parts.filter(&named).unwrap(), join).unwrap();
     joined.aggregate(all).unwrap().collect(&job, &[revenue]).unwrap();
-    GENERATED.take()
+    SPECS.take()
 }
 
 #[test]
 fn generated_source_is_readable() {
-    insta::assert_snapshot!(revenue_kernels("b%", 9100).join("\n"));
+    let specs = revenue_kernels("b%", 9100);
+    let sources = Vec::from_iter(specs.iter().map(|spec| fused_source(spec).generated));
+    insta::assert_snapshot!(sources.join("\n"));
 }
 
 #[test]
-fn constants_and_user_text_stay_out_of_the_source() {
+fn constants_and_user_text_stay_out_of_the_spec() {
     let usual = revenue_kernels("b%", 9100);
     assert_eq!(revenue_kernels("%t", -7), usual);
     // Nothing matches this, so the kernels that would have had no rows are not run.
     let hostile = revenue_kernels("\"); #error */ %", 0);
-    assert!(!hostile.is_empty() && hostile.iter().all(|source| usual.contains(source)));
+    assert!(!hostile.is_empty() && hostile.iter().all(|spec| usual.contains(spec)));
 }
 
 #[test]
-fn source_grows_in_step_with_a_chain_of_operations() {
-    let job = Job::new(&Device::best().unwrap());
+fn a_spec_grows_in_step_with_a_chain_of_operations() {
+    let job = Job::new(&Device::best().unwrap()).with_backend(Backend::Interpreted);
     let days = record_batch!(("day", Int32, [Some(0), None])).unwrap();
     let rows = Pipeline::scan(Table::upload(&job, &days).unwrap()).unwrap();
     let first = rows.column("day").unwrap().cast(&arrow::datatypes::DataType::Date32).unwrap();
@@ -64,8 +68,8 @@ fn source_grows_in_step_with_a_chain_of_operations() {
         let later = |date: Expr, _| date.add_interval(&one, &none, &none).unwrap();
         let last = (0..months).fold(first.clone(), later);
         rows.collect(&job, &[last]).unwrap();
-        GENERATED.take().concat().len()
+        SPECS.take().iter().flat_map(KernelSpec::statements).count()
     };
     let (short, long) = (length(1), length(3));
-    assert!(long < 4 * short, "{short} bytes for one step, and {long} for three");
+    assert!(long < 4 * short, "{short} statements for one step, and {long} for three");
 }

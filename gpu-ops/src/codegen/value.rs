@@ -1,8 +1,10 @@
 //! Values inside a kernel.
 
+use super::Translator;
 use crate::column::{Domain, Range};
+use crate::spec::{Opcode, Operand, Type};
 
-/// The C type that holds an integer: the narrowest that its range fits, whatever its Arrow type.
+/// The type that holds an integer: the narrowest that its range fits, whatever its Arrow type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Class {
     Int,
@@ -21,68 +23,62 @@ impl Class {
         }
     }
 
-    pub fn c_type(self) -> &'static str {
+    pub fn ty(self) -> Type {
         match self {
-            Self::Int => "int",
-            Self::Long => "long",
-            Self::Wide => "wide",
+            Self::Int => Type::Int,
+            Self::Long => Type::Long,
+            Self::Wide => Type::Wide,
         }
     }
 
-    pub fn width(self) -> usize {
-        match self {
-            Self::Int => 4,
-            Self::Long => 8,
-            Self::Wide => 16,
-        }
-    }
-
-    /// Code of this class as code of another. Narrowing keeps the low bits.
-    pub fn convert(self, code: &str, to: Self) -> String {
-        match (self, to) {
-            _ if self == to => code.to_owned(),
-            (_, Self::Wide) => format!("WIDE({code})"),
-            (Self::Wide, _) => format!("({}){code}.x", to.c_type()),
-            _ => format!("({}){code}", to.c_type()),
-        }
+    pub fn constant(self, value: i64) -> Operand {
+        Operand::constant(self.ty(), value)
     }
 }
 
-/// The unsigned C type of `width` bytes.
-pub fn stored_type(width: usize) -> &'static str {
-    match width {
-        1 => "uchar",
-        2 => "ushort",
-        4 => "uint",
-        8 => "ulong",
-        _ => "wide",
+/// The type of a value in this domain.
+pub fn type_of(domain: &Domain) -> Type {
+    match domain {
+        Domain::Integer(range) => Class::of(*range).ty(),
+        Domain::Codes(_) => Type::Int,
+        Domain::Float => Type::Double,
+        Domain::Text(_) => Type::Long,
     }
 }
 
 /// One row's value of an expression.
 #[derive(Debug, Clone)]
 pub struct Value {
-    /// A C name, call or parenthesised expression: the number, the code or the span.
-    pub code: String,
-    /// The like for whether it is not NULL, unless it never is.
-    pub valid: Option<String>,
+    /// The number, the code or the span.
+    pub operand: Operand,
+    /// Whether it is not NULL, unless it never is.
+    pub valid: Option<Operand>,
     pub domain: Domain,
 }
 
 impl Value {
-    pub fn integer(code: impl Into<String>, range: Range) -> Self {
-        Self { code: code.into(), valid: None, domain: Domain::Integer(range) }
+    pub fn new(operand: Operand, domain: Domain) -> Self {
+        Self { operand, valid: None, domain }
     }
 
-    pub fn boolean(code: impl Into<String>) -> Self {
-        Self::integer(code, Range::BOOLEAN)
+    pub fn integer(operand: Operand, range: Range) -> Self {
+        Self::new(operand, Domain::Integer(range))
     }
 
-    pub fn float(code: impl Into<String>) -> Self {
-        Self { code: code.into(), valid: None, domain: Domain::Float }
+    pub fn boolean(operand: Operand) -> Self {
+        Self::integer(operand, Range::BOOLEAN)
     }
 
-    pub fn with_valid(self, valid: Option<String>) -> Self {
+    pub fn float(operand: Operand) -> Self {
+        Self::new(operand, Domain::Float)
+    }
+
+    /// A number that is part of the kernel's structure.
+    pub fn constant(value: i32) -> Self {
+        Self::integer(Operand::int(value), Range::single(value.into()))
+    }
+
+    pub fn with_valid(self, valid: Option<Operand>) -> Self {
         Self { valid, ..self }
     }
 
@@ -95,47 +91,61 @@ impl Value {
         Class::of(self.range())
     }
 
-    pub fn as_class(&self, class: Class) -> String {
-        self.class().convert(&self.code, class)
-    }
-
     pub fn is_always_null(&self) -> bool {
-        self.valid.as_deref() == Some("false")
+        self.valid == Some(Operand::FALSE)
     }
 
-    pub fn is_valid(&self) -> &str {
-        self.valid.as_deref().unwrap_or("true")
-    }
-
-    /// `code`, provided that this value is not NULL.
-    pub fn valid_and(&self, code: &str) -> String {
-        match &self.valid {
-            Some(valid) => format!("({valid} && {code})"),
-            None => code.to_owned(),
-        }
-    }
-
-    pub fn is_true(&self) -> String {
-        self.valid_and(&self.code)
-    }
-
-    /// Whether none of `values` is NULL, unless none can be.
-    pub fn all_valid<'a>(values: impl IntoIterator<Item = &'a Self>) -> Option<String> {
-        let tests: Vec<_> = values.into_iter().filter_map(|value| value.valid.as_deref()).collect();
-        match tests[..] {
-            [] => None,
-            [test] => Some(test.to_owned()),
-            _ => Some(format!("({})", tests.join(" && "))),
-        }
+    pub fn is_valid(&self) -> Operand {
+        self.valid.unwrap_or(Operand::TRUE)
     }
 }
 
-/// The C type of a value in this domain.
-pub fn c_type(domain: &Domain) -> &'static str {
-    match domain {
-        Domain::Integer(range) => Class::of(*range).c_type(),
-        Domain::Codes(_) => "int",
-        Domain::Float => "double",
-        Domain::Text(_) => "ulong",
+impl Translator<'_> {
+    /// An integer as one of `class`. From 128 bits the low 64 are kept. Otherwise the result must go unused
+    /// unless the class holds it.
+    pub fn convert(&mut self, integer: Operand, class: Class) -> Operand {
+        match (integer.ty == Type::Wide, class == Class::Wide) {
+            (false, true) => self.compute(Opcode::Widen, &[integer]),
+            (true, false) => self.compute(Opcode::LowHalf, &[integer]).read_as(class.ty()),
+            _ => integer.read_as(class.ty()),
+        }
+    }
+
+    pub fn as_class(&mut self, value: &Value, class: Class) -> Operand {
+        self.convert(value.operand, class)
+    }
+
+    /// `value` with the type that the values of `domain` have.
+    pub(super) fn in_domain(&mut self, value: &Value, domain: &Domain) -> Operand {
+        match domain {
+            Domain::Integer(range) => self.as_class(value, Class::of(*range)),
+            _ => value.operand.read_as(type_of(domain)),
+        }
+    }
+
+    /// The integer in `range` that has these 64 `bits`. They are unsigned if the range needs that.
+    pub(super) fn plain_value(&mut self, bits: Operand, range: Range) -> Value {
+        let is_wide = Class::of(range) == Class::Wide;
+        Value::integer(
+            if is_wide { self.compute(Opcode::WidenUnsigned, &[bits]) } else { bits },
+            range,
+        )
+    }
+
+    /// Whether `condition` holds and `value` is not NULL.
+    pub fn valid_and(&mut self, value: &Value, condition: Operand) -> Operand {
+        self.spec.and(value.is_valid(), condition)
+    }
+
+    pub fn is_true(&mut self, value: &Value) -> Operand {
+        self.valid_and(value, value.operand)
+    }
+
+    /// Whether none of `values` is NULL, unless none can be.
+    pub fn all_valid<'v>(
+        &mut self,
+        values: impl IntoIterator<Item = &'v Value>,
+    ) -> Option<Operand> {
+        self.spec.all(values.into_iter().filter_map(|value| value.valid))
     }
 }

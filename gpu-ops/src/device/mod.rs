@@ -8,10 +8,12 @@ mod file_lock;
 mod memory;
 mod programs;
 mod queue;
+mod tiers;
 mod transfer;
 
 use std::fmt;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -24,8 +26,9 @@ use faults::Faults;
 #[cfg(feature = "fault-injection")]
 pub use faults::Faults;
 pub(crate) use memory::{Account, Buffer, FirstUse};
-pub(crate) use programs::{FixedProgram, SourceFile, source_file};
+pub(crate) use programs::{FixedProgram, ProgramSource, SourceFile, source_file};
 pub(crate) use queue::Queue;
+pub(crate) use tiers::{Tier, Tiers};
 
 use crate::{Error, Result, tuning};
 
@@ -69,11 +72,14 @@ struct Opening {
     listing_time: Duration,
     faults: Arc<Faults>,
     context: OnceLock<Result<Arc<Context>, String>>,
+    /// Set once all of the fixed programs are known to have been compiled.
+    has_fixed_programs: AtomicBool,
 }
 
 impl Opening {
     fn new(id: opencl3::device::Device, info: DeviceInfo, listing_time: Duration) -> Arc<Self> {
-        Arc::new(Self { id, info, listing_time, faults: Arc::default(), context: OnceLock::new() })
+        let (faults, context, has_fixed_programs) = Default::default();
+        Arc::new(Self { id, info, listing_time, faults, context, has_fixed_programs })
     }
 }
 
@@ -82,6 +88,7 @@ struct Context {
     pool: memory::Pool,
     ring: transfer::Ring,
     programs: programs::Programs,
+    tiers: Tiers,
     streams: queue::Streams,
     driver: Driver,
     starting_time: Duration,
@@ -263,11 +270,20 @@ impl Device {
                 pool: memory::Pool::new(info.memory),
                 ring: transfer::Ring::default(),
                 programs: programs::Programs::default(),
+                tiers: Tiers::default(),
                 streams: queue::Streams::new(info.kind),
                 starting_time: start.elapsed(),
             }))
         });
         context.as_ref().map_err(|why| Error::NoDevice(why.clone()))
+    }
+
+    pub(crate) fn tiers(&self) -> Result<&Tiers> {
+        Ok(&self.context()?.tiers)
+    }
+
+    pub(crate) fn fixed_programs_flag(&self) -> &AtomicBool {
+        &self.opening.has_fixed_programs
     }
 
     /// The most entries that a dictionary may have, if `usual` is the most otherwise.
@@ -361,14 +377,6 @@ impl Arg {
     /// The low `width` bytes of `bits`.
     pub fn bits(bits: i128, width: usize) -> Self {
         Self::Value(bits.to_le_bytes(), width)
-    }
-
-    /// The bytes it takes of what the device allows for arguments.
-    pub fn size(&self) -> usize {
-        match self {
-            Self::Value(_, len) => len.next_multiple_of(8),
-            _ => 8,
-        }
     }
 }
 

@@ -8,16 +8,18 @@
     for (uint row = first_row + get_global_id(0); row < end_row; row += get_global_size(0))
 
 // The same in two loops, where a work-item takes `rows` neighbouring rows at a time.
-#define FOR_EACH_STRIP(strip, rows) \
-    for (uint strip = first_row + get_global_id(0) * rows; strip < end_row; strip += get_global_size(0) * rows)
-#define FOR_EACH_IN_STRIP(row, strip, rows) \
-    _Pragma("unroll 1") for (uint row = strip; row < min(strip + rows, end_row); row++)
+#define FOR_EACH_FIRST(first, rows) \
+    for (uint first = first_row + get_global_id(0) * rows; first < end_row; first += get_global_size(0) * rows)
+#define FOR_EACH_NEIGHBOUR(row, first, rows) \
+    _Pragma("unroll 1") for (uint row = first; row < min(first + rows, end_row); row++)
 
 // Shares a loop among the work-items of a group.
 #define FOR_EACH_IN_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)
 
 // A chunk has fewer than 2^31 rows, so this is never a row's number.
 #define NO_ROW 0xFFFFFFFFu
+// A place that is safe to read, even for NO_ROW, so that the load needs no branch.
+#define OR_FIRST(row) ((row) == NO_ROW ? 0 : (row))
 
 #define GET_BIT(bits, i) (((bits)[(i) >> 5] >> ((i) & 31)) & 1)
 #define SET_BIT(bits, i) atomic_or(&(bits)[(i) >> 5], 1u << ((i) & 31))
@@ -37,6 +39,14 @@
 #define PEEK_LONG(word) (*(volatile global ulong*)(word))
 #endif
 
+// Sets a flag that many work-items may set. Stores to one place queue up, and loads do not. A stale zero
+// only repeats the store, but a race detector cannot know that.
+#ifdef ATOMIC_PEEKS
+#define MARK(flag) flag = 1
+#else
+#define MARK(flag) if (!flag) flag = 1
+#endif
+
 // Sets a bit, and says whether it was clear.
 #define CLAIM_BIT(bits, i) (!((PEEK(&(bits)[(i) >> 5]) >> ((i) & 31)) & 1) && !((SET_BIT(bits, i) >> ((i) & 31)) & 1))
 
@@ -47,5 +57,5 @@ typedef ulong2 wide;
 // A string is a span of its column's heap: the start in the upper 36 bits, the length below.
 #define SPAN_LENGTH_BITS 28
 #define SPAN(start, length) ((ulong)(start) << SPAN_LENGTH_BITS | (length))
-#define SPAN_START(span) ((span) >> SPAN_LENGTH_BITS)
+#define SPAN_START(span) ((ulong)(span) >> SPAN_LENGTH_BITS)
 #define SPAN_LENGTH(span) ((uint)(span) & ((1u << SPAN_LENGTH_BITS) - 1))

@@ -42,7 +42,51 @@ const PRELUDE: &SourceFile = source_file!("prelude.cl");
 /// Follows a user's source, which may have no kernel of its own. Not every driver survives that.
 const ANY_KERNEL: &str = "kernel void lanesql_any_kernel(global int* unused) {}";
 
-/// A program is identified by its files' names and its generated text.
+/// What a program is made of, in this order.
+#[derive(Debug, Clone, Default)]
+pub struct ProgramSource {
+    /// A user's own source, which sees none of this crate's.
+    pub preamble: String,
+    pub files: Vec<&'static SourceFile>,
+    pub generated: String,
+    /// The most registers that a work-item may take, where the compiler can be told.
+    pub most_registers: Option<usize>,
+}
+
+impl ProgramSource {
+    pub fn fixed(files: FixedProgram) -> Self {
+        Self { files: files.to_vec(), ..Self::default() }
+    }
+
+    /// A whole program of a user's own.
+    pub fn of_user(source: String) -> Self {
+        Self { preamble: source, ..Self::default() }
+    }
+
+    fn key(&self) -> Key {
+        let names = self.files.iter().map(|file| file.name).collect();
+        (names, [&*self.preamble, &self.generated].join("\0"))
+    }
+
+    fn text(&self) -> String {
+        let is_users = self.files.is_empty() && self.generated.is_empty();
+        let first = if is_users { ANY_KERNEL } else { PRELUDE.text };
+        let texts = [first].into_iter().chain(self.files.iter().map(|file| file.text));
+        self.preamble.clone() + &texts.chain([&*self.generated]).collect::<Vec<_>>().join("\n")
+    }
+
+    fn options(&self, device: &DeviceInfo) -> String {
+        let DeviceInfo { group_size, nvidia_generation, .. } = *device;
+        let limit = self.most_registers.filter(|_| nvidia_generation > 0);
+        let limit = limit.map(|most| format!(" -cl-nv-maxrregcount={most}")).unwrap_or_default();
+        // Without -w some drivers print warnings on the host program's stderr.
+        format!(
+            "-cl-std=CL1.2 -w -DGROUP_SIZE={group_size} -DNVIDIA_GENERATION={nvidia_generation}{limit}"
+        )
+    }
+}
+
+/// A program is identified by its files' names and its other text.
 type Key = (Vec<&'static str>, String);
 
 /// Each program has its own lock: threads that want the same one compile it once.
@@ -52,31 +96,19 @@ type Slot = Arc<Mutex<Option<Arc<Program>>>>;
 pub struct Programs(Mutex<HashMap<Key, Slot>>);
 
 impl Device {
-    /// The program made of `preamble`, `files` and then `generated`, with the time it took if it was compiled.
+    /// The program, with the time it took if it was compiled.
     pub(crate) fn program(
         &self,
-        preamble: &str,
-        files: &[&SourceFile],
-        generated: &str,
+        parts: &ProgramSource,
     ) -> Result<(Arc<Program>, Option<Duration>)> {
         let context = self.context()?;
-        let key = (files.iter().map(|file| file.name).collect(), [preamble, generated].join("\0"));
-        let slot = Arc::clone(context.programs.0.lock().entry(key).or_default());
+        let slot = Arc::clone(context.programs.0.lock().entry(parts.key()).or_default());
         let mut slot = slot.lock();
         if let Some(program) = &*slot {
             return Ok((Arc::clone(program), None));
         }
 
-        // A user's whole program sees none of this crate's.
-        let first =
-            if files.is_empty() && generated.is_empty() { ANY_KERNEL } else { PRELUDE.text };
-        let texts = [first].into_iter().chain(files.iter().map(|file| file.text));
-        let source = preamble.to_owned() + &texts.chain([generated]).collect::<Vec<_>>().join("\n");
-        // Without -w some drivers print warnings on the host program's stderr.
-        let DeviceInfo { group_size, nvidia_generation, .. } = self.info();
-        let options = format!(
-            "-cl-std=CL1.2 -w -DGROUP_SIZE={group_size} -DNVIDIA_GENERATION={nvidia_generation}"
-        );
+        let (source, options) = (parts.text(), parts.options(self.info()));
         let path = self.cache_path(&source, &options);
         let load = || context.driver.load(&read_binary(path.as_deref()?)?, &options).ok();
         let (mut loaded, mut _lock) = (load(), None);
@@ -88,7 +120,7 @@ impl Device {
             Some(program) => (program, None),
             None => {
                 let start = Instant::now();
-                tracing::trace!(generated, "compiling");
+                tracing::trace!(generated = parts.generated, "compiling");
                 let program = until_conclusive(|| context.driver.compile(&source, &options))?;
                 if let Some(path) = path
                     && let Some(binary) = program.binary()
@@ -100,6 +132,12 @@ impl Device {
             }
         };
         Ok((Arc::clone(slot.insert(Arc::new(program))), compile_time))
+    }
+
+    /// Whether the program is in the cache folder. This does not start the device.
+    pub(crate) fn has_saved(&self, parts: &ProgramSource) -> bool {
+        self.cache_path(&parts.text(), &parts.options(self.info()))
+            .is_some_and(|path| path.exists())
     }
 
     fn cache_path(&self, source: &str, options: &str) -> Option<PathBuf> {

@@ -1,5 +1,6 @@
 //! Operations that mean what they do in Rust, for functions that are written in it.
 
+use crate::spec::Opcode;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,7 @@ impl Bitwise {
 }
 
 macro_rules! math {
-    ($($(#[$doc:meta])* $name:ident($operands:literal) = $in_c:literal, $on_host:expr;)*) => {
+    ($($(#[$doc:meta])* $name:ident($operands:literal) = $on_host:expr;)*) => {
         /// A function of floats. Beyond `Sqrt`, the last bits of a result depend on the processor.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
         #[non_exhaustive]
@@ -45,10 +46,10 @@ macro_rules! math {
         }
 
         impl Math {
-            /// Its name in OpenCL C, its number of operands, and itself.
-            pub(crate) fn definition(self) -> (&'static str, usize, fn(f64, f64) -> f64) {
+            /// Its operation in a kernel, its number of operands, and itself.
+            pub(crate) fn definition(self) -> (Opcode, usize, fn(f64, f64) -> f64) {
                 match self {
-                    $(Self::$name => ($in_c, $operands, $on_host),)*
+                    $(Self::$name => (Opcode::$name, $operands, $on_host),)*
                 }
             }
         }
@@ -57,55 +58,55 @@ macro_rules! math {
 
 math! {
     /// The magnitude.
-    Abs(1) = "fabs", |x, _| x.abs();
+    Abs(1) = |x, _| x.abs();
     /// The whole number at or below.
-    Floor(1) = "floor", |x, _| x.floor();
+    Floor(1) = |x, _| x.floor();
     /// The whole number at or above.
-    Ceil(1) = "ceil", |x, _| x.ceil();
+    Ceil(1) = |x, _| x.ceil();
     /// The nearest whole number, away from zero if there are two.
-    Round(1) = "round", |x, _| x.round();
+    Round(1) = |x, _| x.round();
     /// The whole number toward zero.
-    Trunc(1) = "trunc", |x, _| x.trunc();
+    Trunc(1) = |x, _| x.trunc();
     /// The cube root.
-    Cbrt(1) = "cbrt", |x, _| x.cbrt();
+    Cbrt(1) = |x, _| x.cbrt();
     /// The square root.
-    Sqrt(1) = "sqrt", |x, _| x.sqrt();
+    Sqrt(1) = |x, _| x.sqrt();
     /// e to that power.
-    Exp(1) = "exp", |x, _| x.exp();
+    Exp(1) = |x, _| x.exp();
     /// The natural logarithm.
-    Ln(1) = "log", |x, _| x.ln();
+    Ln(1) = |x, _| x.ln();
     /// The logarithm to base 2.
-    Log2(1) = "log2", |x, _| x.log2();
+    Log2(1) = |x, _| x.log2();
     /// The logarithm to base 10.
-    Log10(1) = "log10", |x, _| x.log10();
+    Log10(1) = |x, _| x.log10();
     /// The sine.
-    Sin(1) = "sin", |x, _| x.sin();
+    Sin(1) = |x, _| x.sin();
     /// The cosine.
-    Cos(1) = "cos", |x, _| x.cos();
+    Cos(1) = |x, _| x.cos();
     /// The tangent.
-    Tan(1) = "tan", |x, _| x.tan();
+    Tan(1) = |x, _| x.tan();
     /// The inverse of the sine.
-    Asin(1) = "asin", |x, _| x.asin();
+    Asin(1) = |x, _| x.asin();
     /// The inverse of the cosine.
-    Acos(1) = "acos", |x, _| x.acos();
+    Acos(1) = |x, _| x.acos();
     /// The inverse of the tangent.
-    Atan(1) = "atan", |x, _| x.atan();
+    Atan(1) = |x, _| x.atan();
     /// The hyperbolic sine.
-    Sinh(1) = "sinh", |x, _| x.sinh();
+    Sinh(1) = |x, _| x.sinh();
     /// The hyperbolic cosine.
-    Cosh(1) = "cosh", |x, _| x.cosh();
+    Cosh(1) = |x, _| x.cosh();
     /// The inverse of the hyperbolic sine.
-    Asinh(1) = "asinh", |x, _| x.asinh();
+    Asinh(1) = |x, _| x.asinh();
     /// The inverse of the hyperbolic cosine.
-    Acosh(1) = "acosh", |x, _| x.acosh();
+    Acosh(1) = |x, _| x.acosh();
     /// The inverse of the hyperbolic tangent.
-    Atanh(1) = "atanh", |x, _| x.atanh();
+    Atanh(1) = |x, _| x.atanh();
     /// The hyperbolic tangent.
-    Tanh(1) = "tanh", |x, _| x.tanh();
+    Tanh(1) = |x, _| x.tanh();
     /// The first operand to the power of the second.
-    Power(2) = "float_power", f64::powf;
+    Power(2) = f64::powf;
     /// The angle of the point whose y is the first operand and whose x is the second.
-    Atan2(2) = "atan2", f64::atan2;
+    Atan2(2) = f64::atan2;
 }
 
 /// What [`Expr::recase`] makes of letters.

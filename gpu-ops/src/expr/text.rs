@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::spec::Opcode;
 use arrow::array::AsArray;
 use arrow::compute::{cast, regexp_is_match_scalar};
 use arrow::datatypes::DataType;
@@ -22,7 +23,7 @@ pub enum Yields {
 }
 
 macro_rules! text_functions {
-    ($($(#[$doc:meta])* $variant:ident = $name:ident($strings:literal, $counts:literal) -> $yields:ident;)*) => {
+    ($($(#[$doc:meta])* $variant:ident = $name:ident($strings:literal, $counts:literal) -> $yields:ident, $opcode:ident;)*) => {
         /// A function for [`Expr::text`]. Its operands are strings and then `Int64`s, which count
         /// characters. It is NULL if one of them is.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,10 +33,16 @@ macro_rules! text_functions {
         }
 
         impl TextFunction {
-            /// Its name, which follows `text_` in `text_functions.cl`, and its strings, counts and result.
+            /// Its name, and its strings, counts and result.
             pub(crate) fn definition(self) -> (&'static str, usize, usize, Yields) {
                 match self {
                     $(Self::$variant => (stringify!($name), $strings, $counts, Yields::$yields),)*
+                }
+            }
+
+            pub(crate) fn opcode(self) -> Opcode {
+                match self {
+                    $(Self::$variant => Opcode::$opcode,)*
                 }
             }
         }
@@ -44,37 +51,37 @@ macro_rules! text_functions {
 
 text_functions! {
     /// The number of characters, as an `Int32`.
-    Length = length(1, 0) -> Count;
+    Length = length(1, 0) -> Count, TextLength;
     /// The first character's code point, or 0.
-    Ascii = ascii(1, 0) -> Count;
+    Ascii = ascii(1, 0) -> Count, TextAscii;
     /// Where the second string first stands in the first, from 1, or 0.
-    Position = strpos(2, 0) -> Count;
+    Position = strpos(2, 0) -> Count, TextPosition;
     /// Whether the first string starts with the second.
-    StartsWith = starts_with(2, 0) -> Boolean;
+    StartsWith = starts_with(2, 0) -> Boolean, TextStartsWith;
     /// Whether the first string ends with the second.
-    EndsWith = ends_with(2, 0) -> Boolean;
+    EndsWith = ends_with(2, 0) -> Boolean, TextEndsWith;
     /// As [`Expr::like`], with the second string for a pattern.
-    Like = is_like(2, 0) -> Boolean;
+    Like = is_like(2, 0) -> Boolean, TextLike;
     /// From a position, counted from 1, on.
-    From = from(1, 1) -> Part;
+    From = from(1, 1) -> Part, TextFrom;
     /// From a position, so many characters.
-    Substring = substr(1, 2) -> Part;
+    Substring = substr(1, 2) -> Part, TextSubstring;
     /// The first so many characters or, if that is negative, all but the last.
-    Left = left(1, 1) -> Part;
+    Left = left(1, 1) -> Part, TextLeft;
     /// The last so many characters or, if that is negative, all but the first.
-    Right = right(1, 1) -> Part;
+    Right = right(1, 1) -> Part, TextRight;
     /// Without those of the second string's characters that it starts with.
-    TrimStart = ltrim(2, 0) -> Part;
+    TrimStart = ltrim(2, 0) -> Part, TextTrimStart;
     /// Without those of the second string's characters that it ends with.
-    TrimEnd = rtrim(2, 0) -> Part;
+    TrimEnd = rtrim(2, 0) -> Part, TextTrimEnd;
     /// One of the pieces between occurrences of the second string, counted from 1 or back from -1.
-    SplitPart = split_part(2, 1) -> Part;
+    SplitPart = split_part(2, 1) -> Part, TextSplitPart;
     /// With the third string for each occurrence of the second.
-    Replace = replace(3, 0) -> New;
+    Replace = replace(3, 0) -> New, TextReplace;
     /// The characters from last to first.
-    Reverse = reverse(1, 0) -> New;
+    Reverse = reverse(1, 0) -> New, TextReverse;
     /// Any number of further strings, with the first between them. It skips those that are NULL.
-    Join = concat_ws(1, 0) -> New;
+    Join = concat_ws(1, 0) -> New, TextJoin;
 }
 
 impl Expr {

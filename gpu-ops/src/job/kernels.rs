@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Job;
 use crate::Result;
-use crate::device::{Arg, FixedProgram, Program, SourceFile};
+use crate::device::{Arg, FixedProgram, Program, ProgramSource};
 use crate::tuning::{
-    GROUPS_PER_UNIT, ITEMS_PER_THREAD, LAUNCH_ROWS_PER_UNIT, OPERATIONS_PER_LAUNCH,
+    CARRIED_ROWS, GROUPS_PER_UNIT, ITEMS_PER_THREAD, LAUNCH_ROWS_PER_UNIT, OPERATIONS_PER_LAUNCH,
 };
 
 impl Job {
@@ -15,27 +15,26 @@ impl Job {
         let info = self.device.info();
         let of_unit = rows.div_ceil(info.compute_units).min(LAUNCH_ROWS_PER_UNIT);
         let share = of_unit.div_ceil(GROUPS_PER_UNIT);
-        rows.min(share.next_multiple_of(info.group_size * ITEMS_PER_THREAD))
+        rows.min(share.next_multiple_of(info.group_size * ITEMS_PER_THREAD.max(CARRIED_ROWS)))
     }
 
-    pub(crate) fn kernels(&self, program: FixedProgram) -> Result<Kernels<'_>> {
-        self.kernels_after("", program, "")
+    pub(crate) fn kernels(&self, files: FixedProgram) -> Result<Kernels<'_>> {
+        Ok(self.kernels_of(self.program(&ProgramSource::fixed(files))?))
     }
 
-    /// As [`kernels`](Self::kernels), with a user's own source in front as `preamble`.
-    pub(crate) fn kernels_after(
-        &self,
-        preamble: &str,
-        files: &[&SourceFile],
-        generated: &str,
-    ) -> Result<Kernels<'_>> {
-        let (program, compile_time) = self.live_device()?.program(preamble, files, generated)?;
+    pub(crate) fn kernels_of(&self, program: Arc<Program>) -> Kernels<'_> {
+        Kernels { job: self, program }
+    }
+
+    /// The program, which is compiled unless one of the caches has it.
+    pub(crate) fn program(&self, source: &ProgramSource) -> Result<Arc<Program>> {
+        let (program, compile_time) = self.live_device()?.program(source)?;
         if let Some(time) = compile_time {
             let report = &mut self.ledger.lock().report;
             report.programs_compiled += 1;
             report.compile_time += time;
         }
-        Ok(Kernels { job: self, program })
+        Ok(program)
     }
 }
 
@@ -122,8 +121,8 @@ mod tests {
 
     fn count_up(job: &Job, to: usize) -> crate::device::Buffer {
         let values = job.allocate(job.device().info().group_size, 4).unwrap();
-        job.kernels_after("", &[], SOURCE)
-            .unwrap()
+        let source = ProgramSource { generated: SOURCE.to_owned(), ..ProgramSource::default() };
+        job.kernels_of(job.program(&source).unwrap())
             .for_tiles("count_up", 1, args![&values, to])
             .unwrap();
         values

@@ -6,6 +6,7 @@ mod report;
 
 use std::any::Any;
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::BooleanBufferBuilder;
@@ -55,6 +56,8 @@ pub enum Backend {
 /// Its calls block while the device works, so async code makes them on a blocking thread.
 #[derive(Debug, Clone)]
 pub struct Job {
+    /// Its clones have the same.
+    id: u64,
     device: Device,
     /// It is taken on first use, since that starts the device.
     queue: Arc<OnceLock<Queue>>,
@@ -75,7 +78,9 @@ pub struct Job {
 impl Job {
     /// A job on `device` that has cost nothing yet.
     pub fn new(device: &Device) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             device: device.clone(),
             queue: Arc::default(),
             timing: Timing::On,
@@ -177,6 +182,18 @@ impl Job {
         ledger.report.clone()
     }
 
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub(crate) fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    pub(crate) fn compiler(&self) -> Option<&Arc<dyn Executor>> {
+        self.compiler.as_ref()
+    }
+
     pub(crate) fn executor(&self) -> Option<&Arc<dyn Executor>> {
         self.executor.as_ref()
     }
@@ -221,6 +238,18 @@ impl Job {
 
     pub(crate) fn note_strategy(&self, strategy: &'static str) {
         self.note(|pipeline| pipeline.strategy = Some(strategy));
+    }
+
+    /// Counts one of a pipeline's kernels, which has been interpreted or compiled.
+    pub(crate) fn note_kernel(&self, backend: Backend) {
+        let (interpreted, compiled) = if backend == Backend::Interpreted { (1, 0) } else { (0, 1) };
+        self.note(|pipeline| {
+            pipeline.interpreted_kernels += interpreted;
+            pipeline.compiled_kernels += compiled;
+        });
+        let report = &mut self.ledger.lock().report;
+        report.interpreted_kernels += interpreted;
+        report.compiled_kernels += compiled;
     }
 
     pub(crate) fn note_rows_out(&self, rows: usize) {

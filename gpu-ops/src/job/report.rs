@@ -59,8 +59,22 @@ pub(crate) struct PipelineReport {
     /// How many runtime filters its rows were tested against.
     pub runtime_filters: usize,
     pub spilled_bytes: usize,
+    pub interpreted_kernels: usize,
+    pub compiled_kernels: usize,
     /// Unknown unless its kernels were timed.
     pub kernel_time: Option<Duration>,
+}
+
+impl PipelineReport {
+    /// How its kernels ran, if it had any.
+    pub fn backend(&self) -> Option<&'static str> {
+        match (self.interpreted_kernels, self.compiled_kernels) {
+            (0, 0) => None,
+            (_, 0) => Some("interpreted"),
+            (0, _) => Some("compiled"),
+            _ => Some("both"),
+        }
+    }
 }
 
 /// A report, and the commands that are not in it yet because they may still be running.

@@ -7,10 +7,11 @@
 
 use std::cmp::Reverse;
 
+use crate::spec::{Exit, Opcode, Operand};
 use itertools::Itertools;
 
 use super::table::Request;
-use crate::codegen::{Generator, Sameness, Value};
+use crate::codegen::{Sameness, Translator, Value};
 use crate::column::Domain;
 use crate::device::Buffer;
 use crate::index::{Index, KeyBitmap, KeyedTable, PerfectHash, RowTable, Rows};
@@ -33,6 +34,42 @@ pub struct Indexer<'a> {
 struct Findings {
     duplicates: bool,
     null_key: bool,
+}
+
+/// The kernel of a pass, at a row whose keys can match.
+struct Pass<'a> {
+    kernel: Translator<'a>,
+    keys: Vec<Value>,
+    /// A byte for each of the [`Findings`].
+    findings: Operand,
+}
+
+impl Pass<'_> {
+    fn note_duplicate(&mut self) {
+        self.kernel.spec.perform(Opcode::Mark, &[Operand::int(0), self.findings]);
+    }
+
+    fn note_null_key(&mut self) {
+        self.kernel.spec.perform(Opcode::Mark, &[Operand::int(1), self.findings]);
+    }
+
+    /// Drops the row unless `condition` holds, and has `note` say why.
+    fn keep_if(&mut self, condition: Operand, note: fn(&mut Self)) {
+        self.kernel.spec.open_unless(condition);
+        note(self);
+        self.kernel.spec.leave(Exit::Continue);
+        self.kernel.spec.close();
+    }
+
+    /// Sets the row's bit, and gives its slot. Only the first row to get there goes on.
+    fn claim_bit(&mut self, bitmap: &KeyBitmap) -> Operand {
+        let kernel = &mut self.kernel;
+        let (slot, bits) =
+            (bitmap.write_slot(kernel, &self.keys), kernel.output("bits", &bitmap.bits));
+        let is_first = kernel.compute(Opcode::ClaimBit, &[slot, bits]);
+        self.keep_if(is_first, Self::note_duplicate);
+        slot
+    }
 }
 
 impl Indexer<'_> {
@@ -114,31 +151,27 @@ impl Indexer<'_> {
         }))
     }
 
-    /// Runs the code that `write` adds for each row, but for rows with a NULL key that matches nothing.
-    /// That code may set the variable `duplicates`.
-    fn pass(&self, write: impl FnOnce(&mut Generator, &[Value]) -> Result<()>) -> Result<Findings> {
+    /// Runs the statements that `write` adds for each row, but for rows with a NULL key that matches nothing.
+    fn pass(&self, write: impl FnOnce(&mut Pass) -> Result<()>) -> Result<Findings> {
         let stage = Stage { rows: self.rows, ..Stage::default() };
-        let mut kernel = Generator::new(self.job, &stage)?;
-        let findings = self.job.flags()?;
-        let seen = kernel.output("seen", "uint", &findings);
-        // Stores to one place queue up, so each work-item makes its own at the end.
-        kernel.before_rows("bool duplicates = false, null_key = false;");
-        kernel.after_rows(format!("if (duplicates) {seen}[0] = 1;"));
-        kernel.after_rows(format!("if (null_key) {seen}[1] = 1;"));
-        let keys: Vec<_> = self.keys().iter().map(|key| kernel.load(key, "row")).try_collect()?;
-        if let Some(valid) = Value::all_valid(&keys).filter(|_| !self.request.nulls_match) {
-            kernel.line(format!("if (!{valid}) {{ null_key = true; continue; }}"));
+        let (mut kernel, findings) = (Translator::new(self.job, &stage)?, self.job.flags()?);
+        let keys: Vec<_> =
+            self.keys().iter().map(|key| kernel.load(key, kernel.row)).try_collect()?;
+        let valid = kernel.all_valid(&keys).filter(|_| !self.request.nulls_match);
+        let mut pass = Pass { findings: kernel.output("findings", &findings), kernel, keys };
+        if let Some(valid) = valid {
+            pass.keep_if(valid, Pass::note_null_key);
         }
-        write(&mut kernel, &keys)?;
-        kernel.run("build")?;
+        write(&mut pass)?;
+        pass.kernel.run("build")?;
         let [duplicates, null_key] =
-            self.job.read_flags::<[u32; 2]>(&findings)?.map(|flag| flag != 0);
+            self.job.read_flags::<[u8; 2]>(&findings)?.map(|flag| flag != 0);
         Ok(Findings { duplicates, null_key })
     }
 
     fn set_bits(&self, bitmap: &KeyBitmap) -> Result<Findings> {
-        self.pass(|kernel, keys| {
-            bitmap.write_claim(kernel, keys);
+        self.pass(|pass| {
+            pass.claim_bit(bitmap);
             Ok(())
         })
     }
@@ -160,18 +193,17 @@ impl Indexer<'_> {
         let array = |width, empty| {
             if is_dense { job.filled(slots, width, empty) } else { job.allocate(slots, width) }
         };
-        let found = self.pass(|kernel, keys| {
-            let slot = bitmap.write_claim(kernel, keys);
+        let found = self.pass(|pass| {
+            let (slot, kernel) = (pass.claim_bit(bitmap), &mut pass.kernel);
             if !inlines {
-                let rows = kernel.output("rows", "uint", direct.insert(array(4, -1)?));
-                kernel.line(format!("{rows}[{slot}] = row;"));
+                kernel.store_word("rows", direct.insert(array(4, -1)?), slot, kernel.row);
                 return Ok(());
             }
             for &position in &moved {
                 let column = &mut columns[position];
-                let value = kernel.load(column, "row")?;
+                let value = kernel.load(column, kernel.row)?;
                 (column.len, column.values) = (slots, array(column.width, 0)?);
-                kernel.store(&value, column, &slot)?;
+                kernel.store(&value, column, slot);
             }
             Ok(())
         })?;
@@ -191,19 +223,21 @@ impl Indexer<'_> {
     fn chained(&self, bitmap: KeyBitmap, sets_bits: bool) -> Result<Index> {
         let heads = self.job.filled(bitmap.perfect_hash.slots, 4, -1)?;
         let chains = self.job.filled(self.rows, 4, -1)?;
-        let found = self.pass(|kernel, keys| {
-            let slot = bitmap.write_slot(kernel, keys);
-            let (heads, next) =
-                (kernel.output("heads", "uint", &heads), kernel.output("next", "uint", &chains));
-            let other =
-                kernel.define("uint", "other", format!("atomic_xchg(&{heads}[{slot}], row)"));
+        let found = self.pass(|pass| {
+            let kernel = &mut pass.kernel;
+            let (slot, heads) =
+                (bitmap.write_slot(kernel, &pass.keys), kernel.output("heads", &heads));
+            let other = kernel.compute(Opcode::Exchange, &[slot, kernel.row, heads]);
+            let has_other = kernel.is_row(other);
             if sets_bits {
-                let bits = kernel.output("bits", "uint", &bitmap.bits);
-                kernel.line(format!("if ({other} == NO_ROW) SET_BIT({bits}, {slot});"));
+                let bits = kernel.output("bits", &bitmap.bits);
+                kernel.spec.open_unless(has_other);
+                kernel.spec.perform(Opcode::SetBit, &[slot, bits]);
+                kernel.spec.close();
             }
-            kernel.line(format!("if ({other} == NO_ROW) continue;"));
-            kernel.line(format!("{next}[row] = {other};"));
-            kernel.line("duplicates = true;");
+            kernel.spec.leave_unless(has_other, Exit::Continue);
+            kernel.store_word("next", &chains, kernel.row, other);
+            pass.note_duplicate();
             Ok(())
         })?;
         let next = found.duplicates.then_some(chains);
@@ -235,19 +269,21 @@ impl Indexer<'_> {
         Ok(Index { bitmap, is_full: false, is_cleared: false, rows, compared, next, has_null_key })
     }
 
-    /// Chains each row to the owner of its key, which `claim` names. Gives the chains, if a key occurs
+    /// Chains each row to the owner of its key, which `claim` gives. Gives the chains, if a key occurs
     /// twice, and whether one is NULL.
     fn claim_all(
         &self,
-        claim: impl FnOnce(&mut Generator, &[Value]) -> Result<String>,
+        claim: impl FnOnce(&mut Translator, &[Value]) -> Result<Operand>,
     ) -> Result<(Option<Buffer>, bool)> {
         let chains = self.job.filled(self.rows, 4, -1)?;
-        let found = self.pass(|kernel, values| {
-            let next = kernel.output("next", "uint", &chains);
-            let owner = claim(kernel, values)?;
-            kernel.line(format!("if ({owner} == row) continue;"));
-            kernel.line(format!("{next}[row] = atomic_xchg(&{next}[{owner}], row);"));
-            kernel.line("duplicates = true;");
+        let found = self.pass(|pass| {
+            let (kernel, keys) = (&mut pass.kernel, &pass.keys);
+            let (next, owner) = (kernel.output("next", &chains), claim(kernel, keys)?);
+            let is_owner = kernel.compute(Opcode::Equal, &[owner, kernel.row]);
+            kernel.spec.leave_if(is_owner, Exit::Continue);
+            let other = kernel.compute(Opcode::Exchange, &[owner, kernel.row, next]);
+            kernel.store_word("next", &chains, kernel.row, other);
+            pass.note_duplicate();
             Ok(())
         })?;
         Ok((found.duplicates.then_some(chains), found.null_key))

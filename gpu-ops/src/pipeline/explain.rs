@@ -85,6 +85,7 @@ impl Listing<'_> {
                 measured.strategy.map(|strategy| format!("strategy={strategy}")),
                 (measured.spilled_bytes > 0)
                     .then(|| format!("spilled_bytes={}", measured.spilled_bytes)),
+                measured.backend().map(|backend| format!("backend={backend}")),
                 measured
                     .kernel_time
                     .map(|time| format!("kernels={:.3}ms", time.as_secs_f64() * 1e3)),

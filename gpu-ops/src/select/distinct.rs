@@ -3,9 +3,10 @@
 use std::slice;
 
 use super::in_pieces;
-use crate::codegen::{Generator, Sameness};
+use crate::codegen::{Sameness, Translator};
 use crate::index::{PerfectHash, RowTable};
 use crate::prefix_sum::flagged_rows;
+use crate::spec::{Exit, Opcode};
 use crate::stage::{Stage, Stages};
 use crate::table::ChunkList;
 use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW, PARTIALS_BEFORE_MERGE};
@@ -38,25 +39,24 @@ fn merged(job: &Job, found: &mut ChunkList) -> Result<Chunk> {
 fn without_repeats(job: &Job, chunk: Chunk) -> Result<Chunk> {
     let (names, column) = (chunk.new_names()?, chunk.columns[0].clone());
     let stage = Stage::over(&names, chunk);
-    let mut kernel = Generator::new(job, &stage)?;
-    let key = [kernel.load(&column, "row")?];
+    let mut kernel = Translator::new(job, &stage)?;
+    let key = [kernel.load(&column, kernel.row)?];
     let most_bits = (DIRECT_SLOTS_PER_ROW * stage.rows as u128).max(DIRECT_SLOTS_ALWAYS);
-    if let Some(perfect_hash) =
+    let is_first = if let Some(perfect_hash) =
         PerfectHash::fit([(&column.domain, column.validity.is_some())].into_iter(), most_bits)
     {
-        let bits = kernel.output("bits", "uint", &job.bitmap(perfect_hash.slots, false)?);
+        let bits = kernel.output("bits", &job.bitmap(perfect_hash.slots, false)?);
         let slot = kernel.perfect_slot(&perfect_hash, &key);
-        let slot = kernel.define("uint", "slot", slot);
-        kernel.line(format!("if (!CLAIM_BIT({bits}, {slot})) continue;"));
+        kernel.compute(Opcode::ClaimBit, &[slot, bits])
     } else {
         let table = RowTable::new(job, stage.rows)?;
         let owner = kernel.claim(&table, slice::from_ref(&column), &key, Sameness::Group)?;
-        kernel.line(format!("if ({owner} != row) continue;"));
-    }
-    let is_first = job.filled(stage.rows, 1, 0)?;
-    let flags = kernel.output("flags", "uchar", &is_first);
-    kernel.line(format!("{flags}[row] = 1;"));
+        kernel.compute(Opcode::Equal, &[owner, kernel.row])
+    };
+    kernel.spec.leave_unless(is_first, Exit::Continue);
+    let flags = job.allocate(stage.rows, 1)?;
+    kernel.flag_rows(&flags);
     kernel.run("distinct")?;
-    let (selection, rows) = flagged_rows(job, &is_first, stage.rows, None, 0)?;
+    let (selection, rows) = flagged_rows(job, &flags, stage.rows, None, 0)?;
     Stage { rows, selection: Some(selection), ..stage }.materialize(job, &names)
 }

@@ -6,12 +6,12 @@
 mod distinct;
 mod pieces;
 
+use crate::spec::{Opcode, Operand, Section, Type};
 use arrow::datatypes::DataType;
-use itertools::Itertools;
 
 pub use pieces::{in_pieces, left_whole, materialized, passing};
 
-use crate::codegen::{Generator, OuterLoop, Value, stored_type};
+use crate::codegen::{Translator, Value};
 use crate::column::{Domain, Range, check_rows};
 use crate::device::Buffer;
 use crate::prefix_sum::{flagged_rows, prefix_sum};
@@ -33,9 +33,9 @@ enum Places<'a> {
 
 impl Stage {
     /// Has `write` finish and run a kernel that computes expressions for the rows that pass. It may be
-    /// [asked more than once](Generator::fitting).
-    pub fn with_kernel<T>(&self, job: &Job, write: impl Fn(Generator) -> Result<T>) -> Result<T> {
-        Generator::fitting(job, self, distinct::values, write)
+    /// [asked more than once](Translator::fitting).
+    pub fn with_kernel<T>(&self, job: &Job, write: impl Fn(Translator) -> Result<T>) -> Result<T> {
+        Translator::fitting(job, self, distinct::values, write)
     }
 
     /// The rows that pass, as a stage with no steps left. The steps must not multiply rows.
@@ -45,7 +45,8 @@ impl Stage {
         }
         let flags = job.allocate(self.rows, 1)?;
         self.with_kernel(job, |mut kernel| {
-            write_flags(&mut kernel, &flags);
+            kernel.flag_rows(&flags);
+            kernel.take_neighbours_if_narrow();
             kernel.run("select")
         })?;
         let (selection, rows) =
@@ -69,7 +70,7 @@ impl Stage {
         let places = starts.as_ref().map_or(Places::All, Places::From);
         let mut columns = Vec::new();
         for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
-            let write = |kernel: Generator| write(kernel, exprs, places, rows);
+            let write = |kernel: Translator| write(kernel, exprs, places, rows);
             columns.extend(stage.with_kernel(job, write)?);
         }
         Chunk::new(rows, columns)
@@ -101,8 +102,8 @@ impl Stage {
     fn count_matches(&self, job: &Job) -> Result<(Buffer, usize)> {
         let counts = self.with_kernel(job, |mut kernel| {
             let counts = job.filled(self.rows, 4, 0)?;
-            let name = kernel.output("counts", "uint", &counts);
-            kernel.line(format!("{name}[i] = add_sat({name}[i], 1u);"));
+            let operands = [Operand::POSITION, kernel.output("counts", &counts)];
+            kernel.spec.perform(Opcode::Count, &operands);
             kernel.run("count").map(|()| counts)
         })?;
         let rows = prefix_sum(job, &counts, self.rows)?;
@@ -114,46 +115,34 @@ impl Stage {
     }
 }
 
-/// Gives each row a byte of `flags`, which is one if it passes. A work-item stores its rows' bytes as one word.
-fn write_flags(kernel: &mut Generator, flags: &Buffer) {
-    let rows = kernel.items_per_thread();
-    let word = stored_type(rows);
-    let flags = kernel.output("flags", word, flags);
-    kernel.line(format!("passed |= ({word})1 << 8 * (i - strip);"));
-    let before = Some(format!("{word} passed = 0;"));
-    let after = Some(format!("{flags}[strip / {rows}] = passed;"));
-    kernel.set_outer_loop(OuterLoop { rows, before, after });
-}
-
 fn write(
-    mut kernel: Generator,
+    mut kernel: Translator,
     exprs: &[Expr],
     places: Places,
     rows: usize,
 ) -> Result<Vec<Column>> {
-    let mut out = "i".to_owned();
+    let mut out = Operand::POSITION;
     if let Places::From(starts) = places {
         // A row's matches are all found by one work-item, one after another.
-        let starts = kernel.input("starts", "uint", starts);
-        kernel.before_rows("uint current = NO_ROW, written = 0;");
-        kernel.line("written = current == i ? written + 1 : 0;");
-        kernel.line("current = i;");
-        out = kernel.define("uint", "place", format!("{starts}[i] + written"));
+        let none = Operand::constant(Type::Uint, 0);
+        let written =
+            kernel.spec.write_in(Section::StartOfRow, |spec| spec.variable("written", none));
+        let start = kernel.word_at("starts", starts, Operand::POSITION);
+        out = kernel.compute(Opcode::Add, &[start, written]);
+        let one_more = kernel.compute(Opcode::Add, &[written, Operand::int(1)]);
+        kernel.spec.set(written, one_more);
     }
     // All the loads come before the first store, so that they can be in flight together.
     let values = kernel.values(exprs)?;
-    let (mut columns, mut arrays) = (Vec::new(), Vec::new());
+    let mut columns = Vec::new();
     for (expr, value) in exprs.iter().zip(&values) {
-        let column = column_for(kernel.job, expr, value, rows)?;
-        arrays.push(kernel.store(value, &column, &out)?);
-        columns.push(column);
+        let column = columns.push_mut(column_for(kernel.job, expr, value, rows)?);
+        kernel.store(value, column, out);
     }
     if let Places::Own(passed) = places {
-        let passed = arrays.push_mut(kernel.output("passed", "uchar", passed));
-        kernel.line(format!("{passed}[i] = 1;"));
+        kernel.flag_rows(passed);
         // Zero is a value of every domain. To fill each buffer first would take longer than this kernel does.
-        let zeros = arrays.iter().map(|array| format!("{array}[strip] = 0;")).join(" ");
-        kernel.set_outer_loop(OuterLoop { rows: 1, before: Some(zeros), after: None });
+        columns.iter().for_each(|column| kernel.clear_first(column));
     }
     kernel.run("write")?;
     Ok(columns)

@@ -1,4 +1,4 @@
-//! Rows on the device and the steps that they have yet to take: what the generator turns into a kernel.
+//! Rows on the device and the steps that they have yet to take: what `codegen` turns into a kernel.
 //!
 //! A stage is only data. Operators take stages and give stages, and so each is fused with whatever
 //! comes before it.
@@ -57,6 +57,14 @@ pub enum Step {
 }
 
 impl Step {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Filter(_) => "filter",
+            Self::Probe(_) => "probe",
+            Self::Expand(_) => "expand",
+        }
+    }
+
     pub fn multiplies(&self) -> bool {
         self.most_rows() > 1
     }

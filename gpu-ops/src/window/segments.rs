@@ -3,14 +3,14 @@
 use crate::device::FixedProgram;
 use arrow::datatypes::DataType;
 
-use crate::codegen::CHARACTERS_CL;
 use crate::column::{Domain, Range};
 use crate::device::{Buffer, args, source_file};
 use crate::reduce::edges;
+use crate::spec::Library;
 use crate::stage::{Binding, Stage, Step};
 use crate::{Chunk, Column, Expr, Job, Result};
 
-pub const PROGRAM: FixedProgram = &[CHARACTERS_CL, source_file!("segments.cl")];
+pub const PROGRAM: FixedProgram = &[Library::Characters.file(), source_file!("segments.cl")];
 
 /// The columns that say which run a row is in, and at which rows that begins and ends.
 #[derive(Debug, Clone)]

@@ -13,7 +13,11 @@ pub fn job() -> Job {
     if is_simulated() {
         device().faults().shrink_staging(1 << 18);
     }
-    Job::new(&device())
+    job_on(&device())
+}
+
+pub fn job_on(device: &Device) -> Job {
+    Job::new(device).with_backend(crate::BACKEND)
 }
 
 /// Oclgrind interprets kernels, thousands of times slower than a device runs them.

@@ -1,8 +1,9 @@
 //! What a job refuses.
 
+use crate::device::job_on;
 use arrow::array::record_batch;
 use arrow::datatypes::DataType;
-use lanesql_gpu_ops::{Comparison, Encoder, Error, Job, Table};
+use lanesql_gpu_ops::{Comparison, Encoder, Error, Table};
 
 use crate::arrays::{Spread, array, batch};
 use crate::cases::Sample;
@@ -34,7 +35,7 @@ fn misuse_is_an_error() {
 fn a_job_stops_at_its_memory_limit_and_when_cancelled() {
     let mut random = Sample { rows: 0, seed: 0 }.random();
     let batch = batch([("key", array(&mut random, &DataType::Int64, 10_000, Spread::Dense(10)))]);
-    let limited = Job::new(&job().device().clone().with_memory_limit(1000));
+    let limited = job_on(&job().device().clone().with_memory_limit(1000));
     assert!(matches!(Table::upload(&limited, &batch), Err(Error::OutOfMemory(_))));
     let cancelled = job();
     cancelled.cancel();

@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use crate::device::job_on;
 use lanesql_gpu_ops::{Job, Join, JoinKind};
 
 use crate::device::job;
@@ -117,7 +118,7 @@ fn groups_that_do_not_fit_are_computed_again() {
 
 #[test]
 fn groups_are_dropped_after_their_last_reader() {
-    let job = Job::new(&job().device().reopened(0));
+    let job = job_on(&job().device().reopened(0));
     let input = Watched::new(&job, 100, 10);
     let before = job.device().memory_used();
     let last = input.on_read(move |job| {

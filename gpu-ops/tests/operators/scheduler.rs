@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::device::job_on;
 use arrow::array::record_batch;
 use lanesql_gpu_ops::{Error, Executor, Job, Join, JoinKind, Result, Table};
 
@@ -140,7 +141,7 @@ fn tables_that_outgrow_the_memory_are_joined_beside_others() {
 #[test]
 fn six_tables_are_built_at_once_under_a_small_memory_limit() {
     let device = job().device().reopened(0).with_memory_limit(8 << 20);
-    let job = with_threads(Job::new(&device));
+    let job = with_threads(job_on(&device));
     let (input, meet) = (Watched::new(&job, 30_000, 30_000), meeting(6));
     let mut rows = Watched::new(&job, 50, 50).scan();
     for _ in 0..6 {

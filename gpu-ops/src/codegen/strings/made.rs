@@ -1,84 +1,127 @@
 //! Strings that a kernel makes. It measures each one, takes that much of a heap that all its rows
 //! share, and writes it there.
 
-use crate::codegen::{Generator, Value};
+use std::cell::Cell;
+
+use crate::codegen::{Class, Translator, Value};
 use crate::column::Domain;
-use crate::device::{Buffer, source_file};
+use crate::device::Buffer;
 use crate::error::unsupported;
-use crate::{Error, Result};
+use crate::spec::{Builder, Exit, Opcode, Operand};
+use crate::{Error, Job, Result};
 
 /// As in `made.cl`.
 const UNIT_BYTES: usize = 8;
 const TOO_LONG: u32 = 2;
+const NO_SPACE: i64 = -1;
 
-impl Generator<'_> {
-    /// Whether these are strings of this kernel's making.
-    pub(in crate::codegen) fn is_made(&self, domain: &Domain) -> bool {
-        matches!((domain, &self.made), (Domain::Text(heap), Some(made)) if heap.same_as(made))
-    }
+/// Where a kernel's new strings go.
+#[derive(Default)]
+pub struct NewStrings<'a> {
+    bytes: usize,
+    /// Set if the heap was too small.
+    ran_out: Option<&'a Cell<bool>>,
+    /// It is allocated for the first string.
+    heap: Option<Heap>,
+}
 
-    /// A new string, which is empty unless `valid`. `write` gives the code that writes it to the
-    /// pointer that it is given, or only measures it if that is 0, and whose value is its length.
-    pub(super) fn make(
-        &mut self,
-        valid: Option<String>,
-        write: impl Fn(&str) -> String,
-    ) -> Result<Value> {
-        self.include(source_file!("made.cl"));
-        let heap = match &self.made {
-            Some(heap) => heap.clone(),
-            // A change of case reads the gaps between strings too.
-            None => self.made.insert(self.job.filled(self.made_bytes, 1, 0)?).clone(),
-        };
-        let length =
-            valid.map_or_else(|| write("0"), |valid| format!("{valid} ? {} : 0", write("0")));
-        let span = self.define("ulong", "v", format!("take_space(made_record, {length})"));
-        self.line(format!("if ({span} == NO_SPACE) goto failed;"));
-        self.line(format!("if ({span}) {};", write(&format!("made + SPAN_START({span})"))));
-        Ok(Value { code: span, valid: None, domain: Domain::Text(heap) })
-    }
-
-    /// The same string in this kernel's own heap.
-    pub(in crate::codegen) fn as_made(&mut self, value: &Value) -> Result<Value> {
-        if self.is_made(&value.domain) {
-            return Ok(value.clone());
-        }
-        let string = self.named_text(value)?;
-        self.include_text_functions();
-        self.make(value.valid.clone(), |out| format!("put_text({out}, 0, {string})"))
-    }
-
-    /// Those of `items` that are not NULL, with `separator` between them.
-    pub(in crate::codegen) fn join(&mut self, separator: &Value, items: &[Value]) -> Result<Value> {
-        let (between, array) = (self.named_text(separator)?, self.name("items"));
-        self.line(format!("text {array}[{}];", items.len().max(1)));
-        for (position, item) in items.iter().enumerate() {
-            let string = self.text(item)?;
-            self.line(format!("{array}[{position}] = item_if({}, {string});", item.is_valid()));
-        }
-        self.include_text_functions();
-        let count = self.count("count", items.len());
-        let write = |out: &str| format!("text_concat_ws({out}, {between}, {array}, {count})");
-        Ok(self.make(separator.valid.clone(), write)?.with_valid(separator.valid.clone()))
-    }
-
+#[derive(Clone)]
+struct Heap {
+    bytes: Buffer,
     /// The record that `made.cl` describes.
-    pub(in crate::codegen) fn made_record(&mut self) -> Result<Option<Buffer>> {
-        let Some(heap) = &self.made else { return Ok(None) };
-        let record = self.job.upload(&[0, 0, (heap.len() / UNIT_BYTES) as u32])?;
-        self.parameters.push(("global uchar* made".to_owned(), heap.into()));
-        self.parameters.push(("global uint* made_record".to_owned(), (&record).into()));
-        Ok(Some(record))
+    record: Buffer,
+}
+
+impl<'a> NewStrings<'a> {
+    pub fn new(bytes: usize, ran_out: &'a Cell<bool>) -> Self {
+        Self { bytes, ran_out: Some(ran_out), heap: None }
     }
 
-    pub(in crate::codegen) fn check_made(&self, record: &Buffer) -> Result<()> {
-        match self.job.read(record)? {
+    /// Whether these are strings of this kernel's making.
+    pub fn has(&self, domain: &Domain) -> bool {
+        matches!((domain, &self.heap), (Domain::Text(bytes), Some(heap)) if bytes.same_as(&heap.bytes))
+    }
+
+    fn heap(&mut self, job: &Job) -> Result<Heap> {
+        if let Some(heap) = &self.heap {
+            return Ok(heap.clone());
+        }
+        // A change of case reads the gaps between strings too.
+        let bytes = job.filled(self.bytes, 1, 0)?;
+        let record = job.upload(&[0, 0, (self.bytes / UNIT_BYTES) as u32])?;
+        Ok(self.heap.insert(Heap { bytes, record }).clone())
+    }
+
+    /// Fails if a string of the kernel that has run found no space.
+    pub fn check(&self, job: &Job) -> Result<()> {
+        let Some(heap) = &self.heap else { return Ok(()) };
+        match job.read(&heap.record)? {
             0_u32 => Ok(()),
             TOO_LONG => Err(unsupported!("a string is over the limit of 256 MiB")),
             _ => {
                 self.ran_out.inspect(|ran_out| ran_out.set(true));
-                Err(Error::OutOfMemory(format!("new strings take over {} bytes", self.made_bytes)))
+                Err(Error::OutOfMemory(format!("new strings take over {} bytes", self.bytes)))
             }
         }
+    }
+}
+
+impl Translator<'_> {
+    /// The string that `opcode` makes of `operands`. It is empty unless `valid`.
+    pub(super) fn make(
+        &mut self,
+        valid: Option<Operand>,
+        opcode: Opcode,
+        operands: &[Operand],
+    ) -> Result<Value> {
+        self.make_with(valid, |spec, space| spec.compute(opcode, &[&space, operands].concat()))
+    }
+
+    /// `write` is given the heap and a span. It writes the string there, unless the span is zero, and gives
+    /// the string's length.
+    fn make_with(
+        &mut self,
+        valid: Option<Operand>,
+        write: impl Fn(&mut Builder, [Operand; 2]) -> Operand,
+    ) -> Result<Value> {
+        let heap = self.new_strings.heap(self.job)?;
+        let (bytes, record) =
+            (self.output("made", &heap.bytes), self.output("made_record", &heap.record));
+        let empty = Class::Long.constant(0);
+        let span = self.guarded(valid, empty, |Self { spec, .. }| {
+            let length = write(spec, [bytes, empty]);
+            let span = spec.compute(Opcode::TakeSpace, &[length, record]);
+            let is_full = spec.compute(Opcode::Equal, &[span, Class::Long.constant(NO_SPACE)]);
+            spec.leave_if(is_full, Exit::Fail);
+            write(spec, [bytes, span]);
+            Ok(span)
+        })?;
+        Ok(Value::new(span, Domain::Text(heap.bytes)))
+    }
+
+    /// The same string in this kernel's own heap.
+    pub(in crate::codegen) fn as_made(&mut self, value: &Value) -> Result<Value> {
+        if self.new_strings.has(&value.domain) {
+            return Ok(value.clone());
+        }
+        let text = self.text(value)?;
+        self.make(value.valid, Opcode::CopyText, &[text])
+    }
+
+    /// Those of `items` that are not NULL, with `separator` between them.
+    pub(in crate::codegen) fn join(&mut self, separator: &Value, items: &[Value]) -> Result<Value> {
+        let between = self.text(separator)?;
+        let texts = items.iter().map(|item| self.text(item)).collect::<Result<Vec<_>>>()?;
+        let joined = self.make_with(separator.valid, |spec, [heap, span]| {
+            let end = spec.variable("end", Class::Long.constant(-1));
+            for (item, &text) in items.iter().zip(&texts) {
+                spec.open_if(item.is_valid());
+                let next = spec.compute(Opcode::TextJoin, &[heap, span, end, between, text]);
+                spec.set(end, next);
+                spec.close();
+            }
+            spec.compute(Opcode::Greatest, &[end, Operand::ZERO])
+        })?;
+        Ok(joined.with_valid(separator.valid))
     }
 }

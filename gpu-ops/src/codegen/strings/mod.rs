@@ -8,120 +8,92 @@ use arrow::array::{AsArray, LargeStringArray};
 use arrow::compute::like;
 use arrow::datatypes::DataType;
 
-use super::{Class, Generator, Value};
+pub(super) use made::NewStrings;
+pub use recase::RECASE_PROGRAM;
+
+use super::{Class, Translator, Value};
 use crate::column::text::{LENGTH_BITS, substring};
 use crate::column::{Dictionary, Domain, Range};
-use crate::device::{SourceFile, source_file};
+use crate::device::Buffer;
 use crate::error::invalid;
-use crate::expr::{Automaton, Yields, list};
+use crate::expr::{Automaton, Yields};
+use crate::spec::{Opcode, Operand, Type};
 use crate::{Result, TextFunction};
-
-pub const CHARACTERS_CL: &SourceFile = source_file!("characters.cl");
-const TEXT_CL: &SourceFile = source_file!("text.cl");
 
 /// The tokens of a compiled LIKE pattern that are not bytes, as in `text.cl`.
 const ANY_CHARACTER: u16 = 256;
 const ANY_TEXT: u16 = 257;
 const END: u16 = 258;
 
-impl Generator<'_> {
-    /// The code for a string's bytes, as a `text`.
-    pub fn text(&mut self, value: &Value) -> Result<String> {
-        self.include(TEXT_CL);
-        Ok(match &value.domain {
-            Domain::Text(_) if self.is_made(&value.domain) => {
-                format!("text_at(made, {})", value.code)
-            }
-            Domain::Text(heap) => {
-                format!("text_at({}, {})", self.input("heap", "uchar", heap), value.code)
-            }
+impl Translator<'_> {
+    /// A string's bytes.
+    pub fn text(&mut self, value: &Value) -> Result<Operand> {
+        let operands = match &value.domain {
+            Domain::Text(heap) => [value.operand, self.heap(heap)],
             Domain::Codes(dictionary) if let Some(bytes) = dictionary.constant() => {
-                format!(
-                    "text_at({}, {})",
-                    self.table("uchar", bytes),
-                    self.count("length", bytes.len())
-                )
+                [self.count("length", bytes.len()), self.table(bytes)]
             }
-            Domain::Codes(dictionary) => {
-                let (heap, spans) = dictionary.on_device(self.job)?;
-                let (heap, spans) =
-                    (self.input("heap", "uchar", heap), self.input("spans", "ulong", spans));
-                format!("text_at({heap}, {spans}[{}])", value.code)
-            }
+            Domain::Codes(_) => return self.as_span(value).and_then(|span| self.text(&span)),
             Domain::Integer(_) | Domain::Float => {
                 return Err(invalid!("a number is used as a string"));
             }
-        })
+        };
+        Ok(self.compute(Opcode::TextAt, &operands))
+    }
+
+    fn heap(&mut self, heap: &Buffer) -> Operand {
+        let is_made = self.new_strings.has(&Domain::Text(heap.clone()));
+        if is_made { self.output("made", heap) } else { self.input("heap", heap) }
     }
 
     pub(super) fn like(&mut self, value: &Value, pattern: &str) -> Result<Value> {
-        let code = match &value.domain {
-            Domain::Codes(dictionary) => {
-                let matches = like(
-                    &dictionary.entries(&DataType::LargeUtf8)?,
-                    &LargeStringArray::new_scalar(pattern),
-                )?;
-                let matches: Vec<_> = matches.values().iter().map(u8::from).collect();
-                format!("{}[{}]", self.table("uchar", &matches), value.code)
-            }
-            _ => format!(
-                "text_like({}, {})",
-                self.text(value)?,
-                self.table("ushort", &compile_pattern(pattern))
-            ),
+        let Domain::Codes(dictionary) = &value.domain else {
+            let operands = [self.text(value)?, self.table(&compile_pattern(pattern))];
+            return Ok(Value::boolean(self.compute(Opcode::MatchesTokens, &operands)));
         };
-        Ok(Value::boolean(self.define("bool", "v", code)))
+        let entries = dictionary.entries(&DataType::LargeUtf8)?;
+        let matches = like(&entries, &LargeStringArray::new_scalar(pattern))?;
+        let matches = Vec::from_iter(matches.values().iter().map(u8::from));
+        Ok(Value::boolean(self.entry_of(&matches, value.operand, Type::Bool)))
     }
 
     pub(super) fn regex(&mut self, value: &Value, automaton: &Automaton) -> Result<Value> {
-        let text = self.text(value)?;
-        self.include(source_file!("regex.cl"));
-        let code = format!("text_matches({text}, {})", self.table("uint", automaton.table()));
-        Ok(Value::boolean(self.define("bool", "v", code)))
+        let operands = [self.text(value)?, self.table(automaton.table())];
+        Ok(Value::boolean(self.compute(Opcode::MatchesAutomaton, &operands)))
     }
 
     pub(super) fn text_function(
         &mut self,
         function: TextFunction,
-        operands: &[Value],
+        values: &[Value],
     ) -> Result<Value> {
-        let (name, strings, _, yields) = function.definition();
+        let ((_, strings, _, yields), opcode) = (function.definition(), function.opcode());
         let whole =
-            if yields == Yields::Part { self.as_span(&operands[0])? } else { operands[0].clone() };
-        let mut arguments = vec![self.named_text(&whole)?];
-        for (position, operand) in operands.iter().enumerate().skip(1) {
-            let is_string = position < strings;
-            arguments.push(if is_string {
-                self.named_text(operand)?
+            if yields == Yields::Part { self.as_span(&values[0])? } else { values[0].clone() };
+        let mut operands = vec![self.text(&whole)?];
+        for (position, value) in values.iter().enumerate().skip(1) {
+            operands.push(if position < strings {
+                self.text(value)?
             } else {
-                operand.as_class(Class::Long)
+                self.as_class(value, Class::Long)
             });
         }
-        self.include_text_functions();
-        let call = format!("text_{name}({})", list(&arguments));
         Ok(match yields {
-            Yields::Boolean => Value::boolean(self.define("bool", "v", call)),
-            Yields::Count => self.plain_value(&call, Range::unsigned(LENGTH_BITS as u32 + 1)),
+            Yields::Boolean => Value::boolean(self.compute(opcode, &operands)),
+            Yields::Count => Value::integer(
+                self.compute(opcode, &operands),
+                Range::unsigned(LENGTH_BITS as u32 + 1),
+            ),
             Yields::Part => {
-                let span = format!("span_of_part({call}, {}, {})", arguments[0], whole.code);
-                Value { code: self.define("ulong", "v", span), valid: None, domain: whole.domain }
+                let part = self.compute(opcode, &operands);
+                let span = self.compute(Opcode::SpanOfPart, &[part, operands[0], whole.operand]);
+                Value::new(span, whole.domain)
             }
             Yields::New => {
-                let valid = Value::all_valid(operands);
-                self.make(valid, |out| format!("text_{name}({out}, {})", list(&arguments)))?
+                let valid = self.all_valid(values);
+                self.make(valid, opcode, &operands)?
             }
         })
-    }
-
-    fn named_text(&mut self, value: &Value) -> Result<String> {
-        let text = self.text(value)?;
-        Ok(self.define("text", "string", text))
-    }
-
-    fn include_text_functions(&mut self) {
-        for file in [TEXT_CL, CHARACTERS_CL, source_file!("text_functions.cl")] {
-            self.include(file);
-        }
     }
 
     pub(super) fn substring(&mut self, value: &Value, skip: u32, take: u32) -> Result<Value> {
@@ -130,17 +102,16 @@ impl Generator<'_> {
         };
         let text = self.text(value)?;
         let (skip, take) = (self.count("skip", skip as usize), self.count("take", take as usize));
-        let span = format!("text_substring({text}, SPAN_START({}), {skip}, {take})", value.code);
-        Ok(Value {
-            code: self.define("ulong", "v", span),
-            valid: None,
-            domain: value.domain.clone(),
-        })
+        let span = self.compute(Opcode::SubstringSpan, &[text, value.operand, skip, take]);
+        Ok(Value::new(span, value.domain.clone()))
     }
 
     pub(super) fn byte_length(&mut self, value: &Value) -> Result<Value> {
-        let span = self.as_span(value)?.code;
-        Ok(self.plain_value(&format!("SPAN_LENGTH({span})"), Range::unsigned(LENGTH_BITS as u32)))
+        let span = self.as_span(value)?.operand;
+        Ok(Value::integer(
+            self.compute(Opcode::SpanLength, &[span]),
+            Range::unsigned(LENGTH_BITS as u32),
+        ))
     }
 
     /// The string that `function` makes of a dictionary's.
@@ -156,18 +127,17 @@ impl Generator<'_> {
         let entries = entries.as_string::<i64>().iter().map(Option::unwrap_or_default);
         let results: Vec<_> = entries.map(function).collect();
         let new = Dictionary::new(results.iter().map(String::as_bytes));
-        let codes = self.table("ulong", &new.codes_of(results.iter().map(String::as_bytes)));
-        let code = self.define("int", "v", format!("{codes}[{}]", value.code));
-        Ok(Value { code, valid: None, domain: Domain::Codes(new) })
+        let codes = new.codes_of(results.iter().map(String::as_bytes));
+        Ok(Value::new(self.entry_of(&codes, value.operand, Type::Int), Domain::Codes(new)))
     }
 
     /// The same string, as a span of a heap.
     pub fn as_span(&mut self, value: &Value) -> Result<Value> {
         let Domain::Codes(dictionary) = &value.domain else { return Ok(value.clone()) };
         let (heap, spans) = dictionary.on_device(self.job)?;
-        let spans = self.input("spans", "ulong", spans);
-        let code = self.define("ulong", "v", format!("{spans}[{}]", value.code));
-        Ok(Value { code, valid: value.valid.clone(), domain: Domain::Text(heap.clone()) })
+        let spans = self.input("spans", spans);
+        let span = self.compute(Opcode::Load8, &[value.operand, Class::Long.constant(0), spans]);
+        Ok(Value::new(span, Domain::Text(heap.clone())).with_valid(value.valid))
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::sync::LazyLock;
 
-use super::{CHARACTERS_CL, character_set};
-use crate::codegen::{Generator, Value};
+use super::character_set;
+use crate::codegen::{Translator, Value};
 use crate::column::Domain;
-use crate::device::{Buffer, SourceFile, args, source_file};
+use crate::device::{Buffer, FixedProgram, args, source_file};
 use crate::prefix_sum::prefix_sum;
+use crate::spec::{Library, Opcode, Operand};
 use crate::{Case, Result};
 
-const RECASE_CL: &SourceFile = source_file!("recase.cl");
+pub const RECASE_PROGRAM: FixedProgram =
+    &[Library::Characters.file(), Library::Recase.file(), source_file!("recase_heap.cl")];
 
 /// As in `recase.cl`.
 const BLOCK_BYTES: usize = 16;
@@ -44,7 +46,7 @@ fn changes(case: Case) -> Vec<[u8; 16]> {
     ('\u{80}'..'\u{20000}').filter_map(entry).collect()
 }
 
-impl Generator<'_> {
+impl Translator<'_> {
     pub(in crate::codegen) fn recase(&mut self, value: &Value, case: Case) -> Result<Value> {
         let Domain::Text(heap) = &value.domain else {
             return self.for_each_entry(value, |entry| case.apply(entry));
@@ -53,9 +55,7 @@ impl Generator<'_> {
             Case::Lower => (&*TO_LOWER, b'A'),
             Case::Upper => (&*TO_UPPER, b'a'),
         };
-        self.include(CHARACTERS_CL);
-        self.include(RECASE_CL);
-        if self.is_made(&value.domain) {
+        if self.new_strings.has(&value.domain) {
             return self.recase_string(value, case, table, first_letter);
         }
         let changes = self.job.upload(table)?;
@@ -64,14 +64,14 @@ impl Generator<'_> {
         else {
             return self.recase_string(value, case, table, first_letter);
         };
-        let (heap, changes) =
-            (self.input("heap", "uchar", heap), self.input("changes", "uint", &changes));
-        let (count, starts) =
-            (self.count("change_count", table.len()), self.input("starts", "uint", &starts));
-        let job = self.define("recasing", "recasing", format!("{{{heap}, {changes}, {count}}}"));
-        let code =
-            self.define("ulong", "v", format!("recased_span({job}, {starts}, {})", value.code));
-        Ok(Value { code, valid: None, domain: Domain::Text(new_heap) })
+        let operands = [
+            value.operand,
+            self.input("heap", heap),
+            self.input("changes", &changes),
+            self.count("change_count", table.len()),
+            self.input("starts", &starts),
+        ];
+        Ok(Value::new(self.compute(Opcode::RecasedSpan, &operands), Domain::Text(new_heap)))
     }
 
     fn recase_string(
@@ -81,18 +81,17 @@ impl Generator<'_> {
         table: &[[u8; 16]],
         first_letter: u8,
     ) -> Result<Value> {
-        let string = self.named_text(value)?;
-        let (changes, count) = (self.table("uint", table), self.count("change_count", table.len()));
-        let job =
-            self.define("recasing", "recasing", format!("{{{string}.bytes, {changes}, {count}}}"));
-        let arguments = format!("{job}, 0, {string}.length");
-        let result = self.make(value.valid.clone(), |out| {
-            format!("recase_bytes({arguments}, {out}, {first_letter})")
-        })?;
-        if case == Case::Lower {
-            let sets = [&IGNORED, &CASED].map(|set| self.table("uint", set)).join(", ");
-            let (valid, out) = (value.is_valid(), format!("made + SPAN_START({})", result.code));
-            self.line(format!("if ({valid}) end_sigmas({job}, {string}.length, {sets}, {out});"));
+        let recasing =
+            [self.text(value)?, self.table(table), self.count("change_count", table.len())];
+        let first_letter = [Operand::int(first_letter.into())];
+        let result =
+            self.make(value.valid, Opcode::Recase, &[&recasing[..], &first_letter].concat())?;
+        if let (Case::Lower, Domain::Text(heap)) = (case, &result.domain) {
+            let (space, sets) =
+                ([self.heap(heap), result.operand], [&IGNORED, &CASED].map(|set| self.table(set)));
+            self.spec.open_if(value.is_valid());
+            self.spec.perform(Opcode::EndSigmas, &[&space[..], &recasing, &sets].concat());
+            self.spec.close();
         }
         Ok(result)
     }
@@ -108,7 +107,7 @@ impl Generator<'_> {
     ) -> Result<Option<(Buffer, Buffer)>> {
         // A string may end where a block would start.
         let (job, blocks) = (self.job, heap.len() / BLOCK_BYTES + 1);
-        let kernels = job.kernels(&[CHARACTERS_CL, RECASE_CL])?;
+        let kernels = job.kernels(RECASE_PROGRAM)?;
         let (old, starts) =
             (args![heap, heap.len() as u64, changes, change_count], job.allocate(blocks, 4)?);
         let has_sigma = job.flags()?;

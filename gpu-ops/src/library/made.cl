@@ -10,6 +10,9 @@
 #define TOO_LONG 2
 #define NO_SPACE (~0UL)
 
+// Where a string with this span is written. Nothing is written for a span of zero.
+#define SPACE(heap, span) ((span) ? (heap) + SPAN_START(span) : 0)
+
 // The span of `length` bytes that are now this row's, or NO_SPACE.
 ulong take_space(global uint* record, const ulong length) {
     if (length == 0) return 0;
@@ -19,6 +22,7 @@ ulong take_space(global uint* record, const ulong length) {
         const ulong first = atomic_add(&record[1], units);
         if (first + units <= record[2]) return SPAN(first * UNIT_BYTES, length);
     }
-    atomic_max(&record[0], is_too_long ? TOO_LONG : FULL);
+    const uint trouble = is_too_long ? TOO_LONG : FULL;
+    if (PEEK(&record[0]) < trouble) atomic_max(&record[0], trouble);
     return NO_SPACE;
 }

@@ -58,7 +58,8 @@ wide text_as_integer(const text string) {
     return wide_negate_if(is_negative, number);
 }
 
-// Each read_* function takes only the plainest form, and clears `is_plain` at anything else.
+// Each read_* function takes only the plainest form, and clears `is_plain` at anything else. Each parse_*
+// function gives its type's lowest value then.
 
 // The number that `count` digits from `at` on make, if that is from `least` to `most`. Otherwise `least`.
 int read_field(const text string, const uint at, const uint count, const int least, const int most, bool* is_plain) {
@@ -85,6 +86,12 @@ int read_date(const text string, const bool stands_alone, bool* is_plain) {
     return first + read_field(string, 8, 2, 1, first_of_month(month + 1) - first, is_plain) - 1;
 }
 
+int parse_date(const text string) {
+    bool is_plain = true;
+    const int days = read_date(string, true, &is_plain);
+    return is_plain ? days : INT_MIN;
+}
+
 // A date, or 2024-02-29T23:59:59.5 with a space or the T, as nanoseconds.
 long read_timestamp(const text string, bool* is_plain) {
     const int days = read_date(string, false, is_plain);
@@ -107,6 +114,12 @@ long read_timestamp(const text string, bool* is_plain) {
     return 0;
 }
 
+long parse_timestamp(const text string) {
+    bool is_plain = true;
+    const long nanoseconds = read_timestamp(string, &is_plain);
+    return is_plain ? nanoseconds : LONG_MIN;
+}
+
 typedef struct {
     long sign, digits, divisor;
 } plain_number;
@@ -126,6 +139,14 @@ plain_number read_number(const text string, bool* is_plain) {
     }
     if (count == 0 || count > 18) *is_plain = false;
     return number;
+}
+
+// With a scale of 18.
+wide parse_decimal(const text string) {
+    bool is_plain = true;
+    const plain_number number = read_number(string, &is_plain);
+    if (!is_plain) return (wide)(0, 1UL << 63);
+    return wide_multiply(WIDE(number.sign * number.digits), WIDE(1000000000000000000L / number.divisor));
 }
 
 bool is_utf8(const text bytes) {

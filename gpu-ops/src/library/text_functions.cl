@@ -150,15 +150,10 @@ ulong put_text(global uchar* out, const ulong at, const text string) {
     return at + string.length;
 }
 
-text item_if(const bool valid, const text string) { return text_between(string, 0, valid ? string.length : NO_ROW); }
-
-ulong text_concat_ws(global uchar* out, const text separator, const text* items, const uint count) {
-    ulong length = 0;
-    for (uint i = 0, written = 0; i < count; i++) {
-        if (items[i].length == NO_ROW) continue;
-        length = put_text(out, written++ ? put_text(out, length, separator) : length, items[i]);
-    }
-    return length;
+// Puts an item of a list at `at`, and returns where it ends. `at` is negative for the first item, which
+// follows no separator.
+ulong put_item(global uchar* out, const long at, const text separator, const text item) {
+    return put_text(out, at < 0 ? 0 : put_text(out, at, separator), item);
 }
 
 ulong text_replace(global uchar* out, const text string, const text old, const text replacement) {

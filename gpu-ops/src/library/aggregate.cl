@@ -11,7 +11,10 @@ typedef struct {
     bool has_owners;
 } local_cells;
 
-local_cells cells_in(local ulong* memory, const uint places, const uint copies, const uint stride, const bool has_owners) {
+// The parameters of a kernel that has local cells.
+#define LOCAL_CELLS local ulong* memory, const uint places, const uint copies, const uint stride
+
+local_cells cells_in(LOCAL_CELLS, const bool has_owners) {
     local uint* owners = (local uint*)memory;
     if (has_owners) FOR_EACH_IN_GROUP(place, places) owners[place] = NO_ROW;
     const local_cells cells = {owners + (has_owners ? stride : 0), owners, places, copies, stride, has_owners};
@@ -134,22 +137,3 @@ DEFINE_WORD(max, local_max, global_max, flush_max, atomic_max, 0u)
 DEFINE_WORD(AND, local_and, global_and, flush_and, atomic_and, 0xFFFFFFFFu)
 DEFINE_WORD(OR, local_or, global_or, flush_or, atomic_or, 0u)
 DEFINE_WORD(XOR, local_xor, global_xor, flush_xor, atomic_xor, 0u)
-
-// Stores to one place queue up, and loads do not. A stale zero only repeats the store, but a race
-// detector cannot know that.
-#ifdef ATOMIC_PEEKS
-#define MARK(flag) flag = 1
-#else
-#define MARK(flag) if (!flag) flag = 1
-#endif
-
-// A value too wide for an atomic is represented by the number of its row. A stale read is
-// harmless: it names a row that was once the best, and replace_row then fails.
-uint read_row(volatile global uint* cell) { return PEEK(cell); }
-
-// Puts `row` in the cell if that still holds *expected. Otherwise *expected is what it holds.
-bool replace_row(global uint* cell, uint* expected, const uint row) {
-    const uint before = *expected;
-    *expected = atomic_cmpxchg(cell, before, row);
-    return *expected == before;
-}

@@ -1,0 +1,55 @@
+//! A spec as bytecode, for one kernel that is compiled once for each machine. `interpreter.cl` describes
+//! the machine.
+
+mod assemble;
+mod bytecode;
+mod registers;
+mod source;
+
+pub use source::interpreter_source;
+
+use bytecode::{Bytecode, MOST_BUFFERS};
+
+use super::Bindings;
+use crate::device::Arg;
+use crate::spec::KernelSpec;
+use crate::tuning::{CARRIED_ROWS, INTERPRETED_GROUPS_PER_UNIT, INTERPRETER_SLOWDOWN};
+use crate::{Backend, Job, Result};
+
+/// The spec's bytecode. None if it calls a user's OpenCL C, or passes one of the machine's limits.
+pub fn assemble(job: &Job, spec: &KernelSpec, bindings: &Bindings) -> Option<Bytecode> {
+    // Few rows are better spread over the whole device than carried together.
+    let info = job.device().info();
+    let filling = info.compute_units * INTERPRETED_GROUPS_PER_UNIT * info.group_size;
+    let carried = bindings
+        .rows
+        .div_ceil(filling)
+        .next_power_of_two()
+        .min(crate::tuning::tune("LSQ_CARRY", CARRIED_ROWS));
+    Bytecode::encode(&assemble::instructions(spec)?, spec, bindings, carried)
+}
+
+pub fn launch(job: &Job, bytecode: Bytecode, mut bindings: Bindings) -> Result<()> {
+    let interpreter = &job.device().tiers()?.interpreter;
+    let program = match interpreter.get() {
+        Some(program) => program,
+        None => {
+            let program = job.program(&interpreter_source(job.device().info()))?;
+            interpreter.get_or_init(|| program)
+        }
+    };
+    bindings.append_constant(bytemuck::cast_slice(&bytecode.words));
+    let mut args = vec![
+        bytecode.carried.into(),
+        Arg::Value(bytemuck::cast(bytecode.starts), 16),
+        (&job.upload(&bindings.constants)?).into(),
+        bindings.flags.as_ref().into(),
+    ];
+    args.extend(bindings.cells.args());
+    args.push(bytecode.has_owners.into());
+    args.extend((0..MOST_BUFFERS).map(|position| Arg::from(bytecode.buffers.get(position))));
+    job.note_kernel(Backend::Interpreted);
+    let cost = bindings.loop_cost.saturating_mul(INTERPRETER_SLOWDOWN);
+    let kernels = job.kernels_of(program.clone());
+    kernels.for_items("interpret", bindings.rows, bytecode.carried, cost, &args)
+}

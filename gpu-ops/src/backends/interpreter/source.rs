@@ -1,0 +1,113 @@
+//! The interpreter's program, with a case for each operation.
+
+use std::fmt::Write;
+
+use itertools::Itertools;
+
+use super::assemble::{fetches, words_of};
+use super::bytecode::{MOST_BUFFERS, MOST_DEPTH, REGISTER_WORDS};
+use crate::DeviceInfo;
+use crate::backends::syntax::{c_type_taken, expand};
+use crate::device::ProgramSource;
+use crate::library::files_of;
+use crate::spec::{Definition, Kind, Opcode, Takes, Type};
+use crate::tuning::{CARRIED_ROWS, INTERPRETER_REGISTERS};
+
+/// The machine holds every value of up to 64 bits in a `long`, and so computes open types as that.
+const OPEN: Type = Type::Long;
+
+/// It leaves out the operations that the device cannot run.
+pub fn interpreter_source(device: &DeviceInfo) -> ProgramSource {
+    let is_supported = |opcode: &&Opcode| {
+        opcode.definition().library.and_then(|library| library.obstacle(device)).is_none()
+    };
+    let opcodes = Vec::from_iter(Opcode::ALL.iter().filter(is_supported).copied());
+    let (short, other): (Vec<_>, Vec<_>) =
+        opcodes.iter().partition(|opcode| fetches(opcode.definition()) > 0);
+    let cases = |opcodes: Vec<Opcode>| opcodes.into_iter().map(case).join(" \\\n    ");
+    let macros = [
+        ("CARRIED", crate::tuning::tune("LSQ_CARRY", CARRIED_ROWS).to_string()),
+        ("REGISTER_WORDS", REGISTER_WORDS.to_string()),
+        ("MOST_DEPTH", MOST_DEPTH.to_string()),
+        ("BUFFERS", MOST_BUFFERS.to_string()),
+        ("BUFFER_PARAMETERS", (1..=MOST_BUFFERS).map(|n| format!("global uchar* b{n}")).join(", ")),
+        ("LIST_BUFFERS", (1..=MOST_BUFFERS).map(|n| format!("buffers[{n}] = b{n};")).join(" ")),
+        ("SHORT_OPERATIONS", cases(short)),
+        ("OTHER_OPERATIONS", cases(other)),
+    ];
+    let mut generated = String::new();
+    for (name, text) in macros {
+        let _ = writeln!(generated, "#define {name} {text}");
+    }
+    ProgramSource {
+        preamble: String::new(),
+        files: files_of(opcodes.iter().filter_map(|opcode| opcode.definition().library)),
+        generated: generated
+            + &std::env::var("LSQ_CL").map_or(include_str!("interpreter.cl").to_owned(), |p| {
+                std::fs::read_to_string(p).unwrap()
+            }),
+        most_registers: Some(crate::tuning::tune("LSQ_REGS", INTERPRETER_REGISTERS)),
+    }
+}
+
+fn case(opcode: Opcode) -> String {
+    let (definition, mut word) = (opcode.definition(), 0);
+    let (mut once, mut for_each_row) = (String::new(), String::new());
+    for (position, &takes) in definition.operands.iter().enumerate() {
+        let place = if matches!(takes, Takes::Varying(_)) { &mut for_each_row } else { &mut once };
+        let (c_type, value) = (c_type_taken(takes, OPEN), operand(definition, takes, word));
+        let _ = write!(place, "{c_type} const x{position} = {value}; ");
+        word += takes.value_type(Some(OPEN)).map_or(1, words_of);
+    }
+    let code = expand(definition, (0..definition.operands.len()).map(|n| format!("x{n}")));
+    let work = match definition.result {
+        Some(result) => {
+            format!(
+                "const {} y = {code}; {}",
+                c_type_taken(result, OPEN),
+                store(definition, result)
+            )
+        }
+        None => format!("{code};"),
+    };
+    let rows = match definition.kind {
+        Kind::Total | Kind::Read => "EACH_ROW",
+        Kind::Write => "EACH_ROW if (IS_LIVE)",
+        Kind::Partial | Kind::Effect => "EACH_LIVE_ROW",
+    };
+    let number = opcode as usize;
+    format!("case {number}: /* {opcode:?} */ {{ {once}{rows} {{ {for_each_row}{work} }} break; }}")
+}
+
+/// The code for the operand that starts at this `word` of the instruction.
+fn operand(definition: &Definition, takes: Takes, word: usize) -> String {
+    let bits = match (takes, word) {
+        (Takes::Reads(_) | Takes::Writes(_), _) => {
+            return format!("({})BUFFER({word})", c_type_taken(takes, OPEN));
+        }
+        (Takes::Uniform(_), _) => format!("words[{word}]"),
+        (_, 0) if definition.kind == Kind::Read => "IS_LIVE ? accumulator[r] : 0".to_owned(),
+        (_, 0) if fetches(definition) > 0 => "accumulator[r]".to_owned(),
+        (_, 1) if fetches(definition) > 1 => "second[r]".to_owned(),
+        _ => format!("OPERAND({word})"),
+    };
+    match takes.value_type(Some(OPEN)) {
+        Some(Type::Bool) => format!("{bits} & 1"),
+        Some(Type::Double) => format!("as_double({bits})"),
+        Some(Type::Wide) => format!("(wide)((ulong){bits}, (ulong)OPERAND({}))", word + 1),
+        Some(Type::Text) => format!("text_of({bits}, OPERAND({}))", word + 1),
+        _ => bits,
+    }
+}
+
+/// The code that keeps the result `y`.
+fn store(definition: &Definition, result: Takes) -> String {
+    let low = if fetches(definition) > 0 { "accumulator[r]" } else { "registers[RESULT + r]" };
+    let high = "registers[RESULT_HIGH + r]";
+    match result.value_type(Some(OPEN)) {
+        Some(Type::Double) => format!("{low} = as_long(y);"),
+        Some(Type::Wide) => format!("{low} = y.x; {high} = y.y;"),
+        Some(Type::Text) => format!("{low} = (uintptr_t)y.bytes; {high} = y.length;"),
+        _ => format!("{low} = y;"),
+    }
+}

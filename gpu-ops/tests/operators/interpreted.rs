@@ -1,0 +1,5 @@
+//! The operators, on the interpreter.
+
+const BACKEND: lanesql_gpu_ops::Backend = lanesql_gpu_ops::Backend::Interpreted;
+
+include!("modules.rs");
