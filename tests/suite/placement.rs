@@ -103,7 +103,7 @@ async fn explain_shows_the_pipelines_and_analyze_their_costs() {
     assert_contains(&planned, "2: groups of 1 -> output s, sum(a)");
 
     let analyzed = run(&session, &format!("EXPLAIN ANALYZE {sql}")).await.concat();
-    assert_contains(&analyzed, "[rows_in=100, strategy=local, kernels=");
+    assert_contains(&analyzed, "[rows_in=100, strategy=local, backend=interpreted, kernels=");
     assert_eq!(metric(&analyzed, "output_rows"), "3");
     assert_eq!(metric(&analyzed, "uploaded_bytes"), "200");
     for name in ["downloaded_bytes", "compile_time", "upload_time", "kernel_time", "download_time"]
@@ -149,12 +149,12 @@ async fn what_is_too_large_to_generate_code_for_is_declined() {
         |items: usize| Vec::from_iter((0..items).map(|item| format!("a + {item}"))).join(", ");
     let long = format!("SELECT a FROM t WHERE a * a + 4999 IN ({})", list(5000));
     let wide = Vec::from_iter(
-        (0..10).map(|term| format!("CAST(a * a + {term} IN ({}) AS INT)", list(450))),
+        (0..24).map(|term| format!("CAST(a * a + {term} IN ({}) AS INT)", list(450))),
     );
     let wide = format!("SELECT sum({}) FROM t", wide.join("), sum("));
     for (sql, answer, reason) in [
         (long, "1", "over the limit of 4000 operations"),
-        (wide, &["9"; 10].join("|"), "over the limit of 10000 lines"),
+        (wide, &["9"; 24].join("|"), "over the limit of 20000 instructions"),
     ] {
         let (rows, placement) = try_run(&session, &sql).await.unwrap();
         assert_eq!(rows, [answer]);

@@ -1,8 +1,8 @@
 //! Cached datasets and broadcast arrays stay on the device, and no longer than they are wanted.
 
 use crate::runtimes::{device_of, eventually, isolated};
-use lanesql::Mode;
 use lanesql::dataset::{Broadcast, Data, Dataset};
+use lanesql::{Kernels, Mode};
 
 use crate::results::{lines, metric, prepare, requiring_device, run};
 
@@ -17,7 +17,8 @@ async fn sum(numbers: &Dataset<u64>) -> u64 {
 
 #[tokio::test]
 async fn a_second_iteration_compiles_nothing_and_uploads_only_what_changed() {
-    let session = isolated(Mode::Require).build();
+    // The interpreter would upload its bytecode too.
+    let session = isolated(Mode::Require).with_kernels(Kernels::Compiled).build();
     let device = device_of(&session);
     device.faults().fail_actions(&["upload", "download"]);
     let points =
