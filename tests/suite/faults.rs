@@ -134,6 +134,8 @@ async fn a_missing_capability_falls_back() {
     let (_, placement) = try_run(&session, "SELECT sum(value) FROM range(5)").await.unwrap();
     assert_eq!(placement.to_string(), "device");
 
+    // This shows in a kernel that is new, which the interpreter no longer is.
+    run(&session, "SET gpu.kernels = 'compiled'").await;
     device_of(&session).faults().shrink_groups(1);
     let (rows, placement) = try_run(&session, "SELECT max(value % 3) FROM range(5)").await.unwrap();
     assert_eq!(rows, ["2"]);
