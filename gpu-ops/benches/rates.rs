@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use itertools::Itertools;
 use lanesql_gpu_ops::{
     Aggregate, Arithmetic, Backend, Comparison, Device, Expr, Grouping, Job, Join, JoinKind,
@@ -124,6 +124,36 @@ impl Bench {
         Ok((rows, columns))
     }
 
+    /// Sentences of eight words, over an eighth of the rows.
+    fn strings(&self) -> Result<()> {
+        const WORDS: [&str; 8] =
+            ["final", "pending", "special", "ideas", "sleep", "requests", "boldly", "among"];
+        let sentence =
+            |row| (0..8).map(|word| WORDS[(random(row) >> (3 * word)) as usize % 8]).join(" ");
+        let sentences = || {
+            let all: Vec<_> = (0..self.rows / 8).into_par_iter().map(sentence).collect();
+            let batch = RecordBatch::try_from_iter([(
+                "text",
+                Arc::new(StringArray::from(all)) as ArrayRef,
+            )])?;
+            Pipeline::scan(Table::upload(&self.job, &batch)?)
+        };
+        self.time("pipeline, an eighth as many strings matched", || {
+            let (rows, mut all) = (sentences()?, Grouping::new());
+            let (count, matches) = (
+                all.aggregate(Aggregate::CountRows)?,
+                rows.columns()[0].like("%special%requests%")?,
+            );
+            Ok((rows.filter(&matches)?.aggregate(all)?, vec![count]))
+        })?;
+        self.time("pipeline, an eighth as many strings grouped", || {
+            let (rows, mut groups) = (sentences()?, Grouping::new());
+            let outputs =
+                vec![groups.key(&rows.columns()[0])?, groups.aggregate(Aggregate::CountRows)?];
+            Ok((rows.aggregate(groups)?, outputs))
+        })
+    }
+
     /// Pipelines of several steps, over the same rows.
     fn pipelines(&self) -> Result<()> {
         let (rows, [day, flag, quantity, discount, price, part]) =
@@ -218,11 +248,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "| Operator | ms | G rows/s | Longest kernels, ms | Interpreted, ms |\n|---|--:|--:|---|--:|"
     );
 
+    if std::env::var("LSQ_T").is_ok() {
+        job.prepare_fixed_programs()?;
+        return Ok(());
+    }
     let bench = Bench { job, rows, word: arguments.next().unwrap_or_default() };
     bench.orders()?;
     if "pipeline".contains(&bench.word) {
         bench.pipelines()?;
     }
+    bench.strings()?;
     for (spread, is_skewed) in [("uniform", false), ("skewed", true)] {
         for keys in JOIN_KEYS.into_iter().filter(|&keys| keys < power) {
             let name = |kind| format!("join, 2^{keys} {kind} keys, {spread}");

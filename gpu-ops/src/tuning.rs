@@ -24,7 +24,7 @@ pub const NARROW_ROW_BYTES: usize = 16;
 pub const CARRIED_ROWS: usize = 8;
 
 /// The registers that such a work-item may take, and the groups that then fill a unit.
-pub const INTERPRETER_REGISTERS: usize = 64;
+pub const INTERPRETER_REGISTERS: usize = 128;
 pub const INTERPRETED_GROUPS_PER_UNIT: usize = 4;
 
 /// About how many times as long a row's loops take when they are interpreted.
@@ -37,6 +37,9 @@ pub const CPU_INSTRUCTION_SECONDS: f64 = 3e-9;
 /// A kernel that has been interpreted for this many seconds is compiled, even in its first job. Compiling takes
 /// ten times as long, but takes only one of the host's cores.
 pub const COMPILE_WHEN_INTERPRETED_FOR: f64 = 0.02;
+
+/// A kernel that is no longer than this is also compiled once a second job has used it. Longer ones take seconds.
+pub const MOST_INSTRUCTIONS_COMPILED_EAGERLY: usize = 2000;
 
 /// A job waits for the compiler rather than interpret one launch for this many seconds.
 pub const WAIT_RATHER_THAN_INTERPRET_FOR: f64 = 1.0;

@@ -10,26 +10,39 @@ use crate::device::Buffer;
 use crate::spec::{Exit, Opcode, Operand, Type};
 use crate::{Column, Comparison, Result};
 
-const fn forms(global: Opcode, local: Opcode, flush: Opcode) -> Forms {
-    Forms { global, local, flush }
+/// A way to combine 32-bit offsets, as in `aggregate.cl`.
+#[derive(Debug, Clone, Copy)]
+pub enum Combination {
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
 }
 
-const ADD_32: Forms = forms(Opcode::GlobalAdd32, Opcode::LocalAdd32, Opcode::FlushAdd32);
-const ADD_SHORT: Forms = forms(Opcode::GlobalAdd64, Opcode::LocalAdd32, Opcode::FlushAddShort);
-const ADD_64: Forms = forms(Opcode::GlobalAdd64, Opcode::LocalAdd64, Opcode::FlushAdd64);
-const ADD_128: Forms = forms(Opcode::GlobalAdd128, Opcode::LocalAdd128, Opcode::FlushAdd128);
-const ADD_DOUBLE: Forms =
-    forms(Opcode::GlobalAddDouble, Opcode::LocalAddDouble, Opcode::FlushAddDouble);
+impl Combination {
+    fn identity(self) -> u32 {
+        if matches!(self, Self::Min | Self::And) { u32::MAX } else { 0 }
+    }
 
-pub const MIN: Update =
-    Update::Offset(forms(Opcode::GlobalMin, Opcode::LocalMin, Opcode::FlushMin), !0);
-pub const MAX: Update =
-    Update::Offset(forms(Opcode::GlobalMax, Opcode::LocalMax, Opcode::FlushMax), 0);
-pub const AND: Update =
-    Update::Offset(forms(Opcode::GlobalAnd, Opcode::LocalAnd, Opcode::FlushAnd), !0);
-pub const OR: Update = Update::Offset(forms(Opcode::GlobalOr, Opcode::LocalOr, Opcode::FlushOr), 0);
-pub const XOR: Update =
-    Update::Offset(forms(Opcode::GlobalXor, Opcode::LocalXor, Opcode::FlushXor), 0);
+    fn forms(self) -> Forms {
+        let form = |opcode| (opcode, vec![self as i32]);
+        Forms {
+            global: form(Opcode::GlobalCombine),
+            local: form(Opcode::LocalCombine),
+            flush: form(Opcode::FlushCombined),
+        }
+    }
+}
+
+fn sum_of_doubles() -> Forms {
+    let form = |opcode| (opcode, Vec::new());
+    Forms {
+        global: form(Opcode::GlobalAddDouble),
+        local: form(Opcode::LocalAddDouble),
+        flush: form(Opcode::FlushAddDouble),
+    }
+}
 
 #[derive(Debug)]
 pub enum Update {
@@ -47,8 +60,7 @@ pub enum Update {
     AddDeviations(Vec<Value>),
     /// The double that is there already, or else the first to arrive.
     Pivot(Option<Buffer>),
-    /// An update of 32-bit offsets, with the bits of a cell that no row has reached.
-    Offset(Forms, u32),
+    Offset(Combination),
     /// The number of the row whose value in this column is before all others by the comparison.
     BestRow(Comparison, Column),
 }
@@ -123,7 +135,7 @@ impl Cell {
         match self.update {
             // A sum starts as the offset of zero, so that it ends as an ordinary column of offsets.
             Update::Add { .. } => self.domain.base().wrapping_neg(),
-            Update::Offset(_, identity) => identity.into(),
+            Update::Offset(way) => way.identity().into(),
             Update::BestRow(..) | Update::Pivot(_) => -1,
             Update::Zero | Update::AddDouble | Update::AddDeviations(_) => 0,
         }
@@ -159,7 +171,7 @@ impl Cell {
             _ => kernel.job.filled(slots, width, self.start())?,
         };
         let totals = kernel.output("totals", &values);
-        let identity = if let Update::Offset(_, identity) = self.update { identity } else { 0 };
+        let identity = if let Update::Offset(way) = self.update { way.identity() } else { 0 };
         let arrays = Arrays { totals, words: word..word + self.local_width() / 4, identity };
 
         if let Update::Pivot(_) = self.update {
@@ -177,11 +189,14 @@ impl Cell {
                     return self.write_contest(kernel, [target.slot, totals], *order, compared);
                 }
                 Update::Add { .. } => self.addition(kernel),
-                Update::AddDouble => (ADD_DOUBLE, argument.operand),
-                Update::AddDeviations(spread) => (ADD_DOUBLE, deviations(kernel, spread, *shift)),
-                Update::Offset(forms, _) => {
-                    (*forms, kernel.offset(argument, self.domain.range().unwrap_or(Range::FULL)))
+                Update::AddDouble => (sum_of_doubles(), argument.operand),
+                Update::AddDeviations(spread) => {
+                    (sum_of_doubles(), deviations(kernel, spread, *shift))
                 }
+                Update::Offset(way) => (
+                    way.forms(),
+                    kernel.offset(argument, self.domain.range().unwrap_or(Range::FULL)),
+                ),
             };
             target.update(kernel, forms, &arrays, operand);
             Ok(())
@@ -192,12 +207,15 @@ impl Cell {
 
     /// How an integer sum is updated, and what a row adds to it.
     fn addition(&self, kernel: &mut Translator) -> (Forms, Operand) {
-        let (forms, class) = match (self.width(), self.local_width()) {
-            (4, _) => (ADD_32, Class::Long),
-            (8, 4) => (ADD_SHORT, Class::Long),
-            (8, _) => (ADD_64, Class::Long),
-            _ => (ADD_128, Class::Wide),
+        let (words, local_words) = (self.width() as i32 / 4, self.local_width() as i32 / 4);
+        let (global, local, class) = match (words, local_words) {
+            (1, _) => (Opcode::GlobalAdd32, Opcode::LocalAdd32, Class::Long),
+            (2, 1) => (Opcode::GlobalAdd64, Opcode::LocalAdd32, Class::Long),
+            (2, _) => (Opcode::GlobalAdd64, Opcode::LocalAdd64, Class::Long),
+            _ => (Opcode::GlobalAdd128, Opcode::LocalAdd128, Class::Wide),
         };
+        let flush = (Opcode::FlushAdd, vec![local_words, words]);
+        let forms = Forms { global: (global, Vec::new()), local: (local, Vec::new()), flush };
         let (range, own) = (self.argument.range(), self.argument.operand);
         // Words that a compiler can see are zero cost nothing to add.
         if range.span() == 0 || !range.within(Range::unsigned(32)) {

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 
-use super::cell::{AND, Cell, MAX, MIN, MostRows, OR, Update, XOR};
+use super::cell::{Cell, Combination, MostRows, Update};
 use super::placement::{Place, Placement, Target};
 use crate::accumulator::Accumulator;
 use crate::codegen::{Translator, Value};
@@ -54,8 +54,8 @@ impl Cells {
             let count = this.count_of(&argument, rows);
             let (data_type, domain) = (column.data_type().clone(), argument.domain.clone());
             let (extreme, order) = match accumulator {
-                Accumulator::Max(_) => (MAX, Comparison::Greater),
-                _ => (MIN, Comparison::Less),
+                Accumulator::Max(_) => (Combination::Max, Comparison::Greater),
+                _ => (Combination::Min, Comparison::Less),
             };
             let cell = match accumulator {
                 Accumulator::Count(_) => {
@@ -67,13 +67,13 @@ impl Cells {
                     Cell { update, argument, data_type, domain }
                 }
                 Accumulator::Bits(op, _) => {
-                    let update = match op {
-                        Bitwise::And => AND,
-                        Bitwise::Or => OR,
-                        _ => XOR,
+                    let way = match op {
+                        Bitwise::And => Combination::And,
+                        Bitwise::Or => Combination::Or,
+                        _ => Combination::Xor,
                     };
                     Cell {
-                        update,
+                        update: Update::Offset(way),
                         argument,
                         data_type,
                         domain: Domain::Integer(Range::unsigned(32)),
@@ -89,7 +89,7 @@ impl Cells {
                     Cell::sum(argument, &data_type, rows)
                 }
                 _ if domain.range().is_some_and(|range| range.width() <= 4) => {
-                    Cell { update: extreme, argument, data_type, domain }
+                    Cell { update: Update::Offset(extreme), argument, data_type, domain }
                 }
                 _ => match stage
                     .stored(std::slice::from_ref(expr))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::Job;
 use crate::backends::LocalCells;
 use crate::codegen::Translator;
-use crate::spec::{LocalSlots, Opcode, Operand, Section, Type};
+use crate::spec::{Builder, LocalSlots, Opcode, Operand, Section, Type};
 use crate::tuning::{
     FEWEST_FREQUENT_SLOTS, LOCAL_BYTES, LOCAL_BYTES_FOR_COPIES, LOCAL_BYTES_FOR_FREQUENT,
     LOCAL_COPIES,
@@ -46,12 +46,14 @@ pub enum Place {
     Either(Operand),
 }
 
+/// An operation, and the constants that follow its usual operands.
+pub type Form = (Opcode, Vec<i32>);
+
 /// One kind of update, in the three forms that `aggregate.cl` describes.
-#[derive(Debug, Clone, Copy)]
 pub struct Forms {
-    pub global: Opcode,
-    pub local: Opcode,
-    pub flush: Opcode,
+    pub global: Form,
+    pub local: Form,
+    pub flush: Form,
 }
 
 /// One cell's arrays.
@@ -110,7 +112,7 @@ impl Target {
         let (word, totals) = (constant(cell.words.start), cell.totals);
         let (place, is_local) = match self.place {
             Place::Global => {
-                return kernel.spec.perform(forms.global, &[operand, self.slot, totals]);
+                return perform(&mut kernel.spec, &forms.global, &[operand, self.slot, totals]);
             }
             Place::Local => (self.slot, Operand::TRUE),
             Place::Either(place) => (place, kernel.is_row(place)),
@@ -120,12 +122,17 @@ impl Target {
             [word, constant(cell.words.len()), constant(cell.identity as usize)],
         );
         spec.write_in(Section::Setup, |spec| spec.perform(Opcode::LocalClear, &cleared));
-        spec.write_in(Section::Finish, |spec| spec.perform(forms.flush, &[word, totals]));
+        spec.write_in(Section::Finish, |spec| perform(spec, &forms.flush, &[word, totals]));
         spec.open_if(is_local);
-        spec.perform(forms.local, &[operand, place, word]);
+        perform(spec, &forms.local, &[operand, place, word]);
         spec.close();
         spec.open_unless(is_local);
-        spec.perform(forms.global, &[operand, self.slot, totals]);
+        perform(spec, &forms.global, &[operand, self.slot, totals]);
         spec.close();
     }
+}
+
+fn perform(spec: &mut Builder, (opcode, constants): &Form, operands: &[Operand]) {
+    let constants = constants.iter().map(|&constant| Operand::int(constant));
+    spec.perform(*opcode, &Vec::from_iter(operands.iter().copied().chain(constants)));
 }

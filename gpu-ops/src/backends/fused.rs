@@ -48,7 +48,7 @@ pub fn launch(
         args.push(bindings.append_constant(bytemuck::cast_slice(&spilled)).into());
     }
     if layout.has_constants() {
-        args.push((&job.upload(&bindings.constants)?).into());
+        args.push((&job.upload_constants(&bindings.constants)?).into());
     }
     args.extend(bindings.flags.as_ref().map(Arg::from));
     if spec.sink.local_slots.is_some() {

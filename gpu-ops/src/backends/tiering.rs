@@ -10,7 +10,7 @@ use crate::device::{Program, Tier};
 use crate::spec::KernelSpec;
 use crate::tuning::{
     COMPILE_WHEN_INTERPRETED_FOR, CPU_INSTRUCTION_SECONDS, GPU_INSTRUCTION_SECONDS,
-    WAIT_RATHER_THAN_INTERPRET_FOR,
+    MOST_INSTRUCTIONS_COMPILED_EAGERLY, WAIT_RATHER_THAN_INTERPRET_FOR,
 };
 use crate::{Backend, Device, DeviceKind, Job, Result};
 
@@ -55,16 +55,17 @@ pub fn note_interpreted(job: &Job, spec: KernelSpec, bindings: &Bindings, instru
         return;
     };
     let time = seconds(job.device(), bindings.rows, bindings.loop_cost + instructions as u64);
-    if tiers.update(&spec, |tier| earns_compiling(tier, job.id(), time)) {
+    if tiers.update(&spec, |tier| earns_compiling(tier, job.id(), time, instructions)) {
         let request = Request { device: job.device().clone(), spec, is_done: false };
         compiler.execute(Box::new(move || request.compile()));
     }
 }
 
-fn earns_compiling(tier: &mut Tier, job: u64, seconds: f64) -> bool {
+fn earns_compiling(tier: &mut Tier, job: u64, seconds: f64, instructions: usize) -> bool {
     tier.interpreted_seconds += seconds;
     let is_repeated = *tier.first_job.get_or_insert(job) != job;
-    let has_earned = is_repeated || tier.interpreted_seconds >= COMPILE_WHEN_INTERPRETED_FOR;
+    let has_earned = (is_repeated && instructions <= MOST_INSTRUCTIONS_COMPILED_EAGERLY)
+        || tier.interpreted_seconds >= COMPILE_WHEN_INTERPRETED_FOR;
     has_earned && !std::mem::replace(&mut tier.is_requested, true)
 }
 

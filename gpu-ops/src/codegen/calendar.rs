@@ -7,7 +7,7 @@ use arrow::datatypes::Int32Type;
 use super::{Translator, Value};
 use crate::column::Range;
 use crate::expr::CALENDAR;
-use crate::spec::Opcode;
+use crate::spec::{Opcode, Operand};
 use crate::{DatePart, Result};
 
 impl Translator<'_> {
@@ -19,13 +19,16 @@ impl Translator<'_> {
                 let ends = Date32Array::from(vec![date.range().lo as i32, date.range().hi as i32]);
                 let years = compute::date_part(&ends, compute::DatePart::Year)?;
                 let years = years.as_primitive::<Int32Type>();
-                (Opcode::Year, Range::new(years.value(0).into(), years.value(1).into()))
+                (0, Range::new(years.value(0).into(), years.value(1).into()))
             }
-            DatePart::Quarter => (Opcode::Quarter, Range::new(1, 4)),
-            DatePart::Month => (Opcode::Month, Range::new(1, 12)),
-            _ => (Opcode::Day, Range::new(1, 31)),
+            DatePart::Quarter => (1, Range::new(1, 4)),
+            DatePart::Month => (2, Range::new(1, 12)),
+            _ => (3, Range::new(1, 31)),
         };
-        let field = Value::integer(self.compute(field, &[date.operand]), range);
+        let field = Value::integer(
+            self.compute(Opcode::DateField, &[date.operand, Operand::int(field)]),
+            range,
+        );
         Ok(self.null_where((field, outside)))
     }
 

@@ -352,6 +352,11 @@ impl Job {
         self.upload_parts(&[bytemuck::cast_slice(values)])
     }
 
+    /// A kernel's tables and bytecode. They are no data, and so are left out of the report.
+    pub(crate) fn upload_constants(&self, bytes: &[u8]) -> Result<Buffer> {
+        Self { ledger: Arc::default(), ..self.clone() }.upload(bytes)
+    }
+
     pub(crate) fn upload_bits(&self, mut bits: BooleanBufferBuilder) -> Result<Buffer> {
         // Kernels read a bitmap by 32-bit words.
         bits.append_n(bits.len().next_multiple_of(32) - bits.len(), true);

@@ -16,7 +16,7 @@ typedef struct {
 
 local_cells cells_in(LOCAL_CELLS, const bool has_owners) {
     local uint* owners = (local uint*)memory;
-    if (has_owners) FOR_EACH_IN_GROUP(place, places) owners[place] = NO_ROW;
+    if (has_owners) ROLLED FOR_EACH_IN_GROUP(place, places) owners[place] = NO_ROW;
     const local_cells cells = {owners + (has_owners ? stride : 0), owners, places, copies, stride, has_owners};
     return cells;
 }
@@ -45,33 +45,45 @@ uint own_copy(const local_cells cells, const uint place) {
 }
 
 void local_clear(const local_cells cells, const uint word, const uint words, const uint identity) {
-    FOR_EACH_IN_GROUP(i, words * cells.stride) local_array(cells, word)[i] = identity;
+    ROLLED FOR_EACH_IN_GROUP(i, words * cells.stride) local_array(cells, word)[i] = identity;
 }
 
 // Adds to an integer of `count` 32-bit words that are `stride` apart. The carry comes from
 // atomic_add's return value, and a word that gains nothing is not touched, so that a small value
 // takes one atomic operation however wide its sum.
-#define ADD_WORDS(words, stride, count, value)                                        \
-    uint carry = 0;                                                                   \
-    _Pragma("unroll") for (uint w = 0; w < (count); w++) {                            \
+#define ADD_WORDS(words, stride, count, value)                                         \
+    uint carry = 0;                                                                    \
+    _Pragma("unroll") for (uint w = 0; w < 4; w++) {                                   \
+        if (w == (count)) break;                                                       \
         const uint addend = (uint)((w < 2 ? value.x : value.y) >> w % 2 * 32) + carry; \
-        carry = carry && addend == 0;                                                 \
-        if (addend) carry = atomic_add((words) + w * (stride), addend) > ~addend;     \
+        carry = carry && addend == 0;                                                  \
+        if (addend) carry = atomic_add((words) + w * (stride), addend) > ~addend;      \
     }
 
-#define DEFINE_ADD(name, count, global_name)                                                          \
-    void local_##name(const local_cells cells, const uint word, const uint place, const wide value) { \
-        ADD_WORDS(local_array(cells, word) + own_copy(cells, place), cells.stride, count, value)      \
-    }                                                                                                 \
-    void flush_##name(const local_cells cells, const uint word, global uint* totals) {                \
-        FOR_EACH_IN_GROUP(place, cells.places) {                                                      \
-            global_name(totals, slot_at(cells, place), sum_copies(cells, word, count, place));        \
-        }                                                                                             \
+void local_add(const local_cells cells, const uint word, const uint words, const uint place, const wide value) {
+    ADD_WORDS(local_array(cells, word) + own_copy(cells, place), cells.stride, words, value)
+}
+
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#endif
+
+void global_add(global uint* totals, const uint words, const uint slot, const wide value) {
+#ifdef cl_khr_int64_base_atomics
+    // With no carry to wait for, the work-item goes on at once.
+    if (words == 2) {
+        ulong sum = value.x;
+        SUM_RUN(ulong, slot, sum)
+        if (sum) atom_add((global ulong*)totals + slot, sum);
+        return;
     }
+#endif
+    ADD_WORDS(totals + (ulong)slot * words, 1, words, value)
+}
 
 wide sum_copies(const local_cells cells, const uint word, const uint words, const uint place) {
     wide sum = WIDE(0);
-    for (uint i = place * cells.copies; i < (place + 1) * cells.copies; i++) {
+    ROLLED for (uint i = place * cells.copies; i < (place + 1) * cells.copies; i++) {
         local const uint* low = local_array(cells, word) + i;
         const uint4 parts = (uint4)(low[0], words > 1 ? low[cells.stride] : 0,
                                     words > 2 ? low[2 * cells.stride] : 0,
@@ -81,59 +93,46 @@ wide sum_copies(const local_cells cells, const uint word, const uint words, cons
     return sum;
 }
 
-void global_add32(global uint* totals, const uint slot, const wide value) {
-    ADD_WORDS(totals + slot, 1, 1, value)
+// The local cells have fewer `words` than the totals if no work-group adds more than those hold, or anything
+// negative.
+void flush_add(const local_cells cells, const uint word, const uint words, global uint* totals, const uint total_words) {
+    ROLLED FOR_EACH_IN_GROUP(place, cells.places) {
+        global_add(totals, total_words, slot_at(cells, place), sum_copies(cells, word, words, place));
+    }
 }
 
-#ifdef cl_khr_int64_base_atomics
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-// With no carry to wait for, the work-item goes on at once.
-void global_add64(global uint* totals, const uint slot, const wide value) {
-    ulong sum = value.x;
-    SUM_RUN(ulong, slot, sum)
-    if (sum) atom_add((global ulong*)totals + slot, sum);
-}
-#else
-void global_add64(global uint* totals, const uint slot, const wide value) {
-    ADD_WORDS(totals + (ulong)slot * 2, 1, 2, value)
-}
-#endif
+// The ways to combine single words, each of which has an atomic function. As `Combination` in cell.rs.
+enum { BY_MIN, BY_MAX, BY_AND, BY_OR, BY_XOR };
 
-void global_add128(global uint* totals, const uint slot, const wide value) {
-    ADD_WORDS(totals + (ulong)slot * 4, 1, 4, value)
-}
-
-DEFINE_ADD(add32, 1, global_add32)
-DEFINE_ADD(add64, 2, global_add64)
-DEFINE_ADD(add128, 4, global_add128)
-// For 64-bit totals to which no work-group adds 2^32 or more, or anything negative.
-DEFINE_ADD(add_short, 1, global_add64)
-
-// An update of one word that has an atomic function of its own. The names are spelt out, since
-// drivers define `min` and `max` as macros.
-#define DEFINE_WORD(combine, local_name, global_name, flush_name, atomic, identity)                   \
-    void global_name(global uint* totals, const uint slot, const uint value) {                        \
-        atomic(totals + slot, value);                                                                 \
-    }                                                                                                 \
-    void local_name(const local_cells cells, const uint word, const uint place, const uint value) {   \
-        atomic(local_array(cells, word) + own_copy(cells, place), value);                             \
-    }                                                                                                 \
-    void flush_name(const local_cells cells, const uint word, global uint* totals) {                  \
-        FOR_EACH_IN_GROUP(place, cells.places) {                                                      \
-            uint total = identity;                                                                    \
-            for (uint copy = 0; copy < cells.copies; copy++) {                                        \
-                total = combine(total, local_array(cells, word)[place * cells.copies + copy]);        \
-            }                                                                                         \
-            if (total != identity) global_name(totals, slot_at(cells, place), total);                 \
-        }                                                                                             \
+#define COMBINE_ATOMICALLY(way, cell, value)     \
+    switch (way) {                               \
+    case BY_MIN: atomic_min(cell, value); break; \
+    case BY_MAX: atomic_max(cell, value); break; \
+    case BY_AND: atomic_and(cell, value); break; \
+    case BY_OR: atomic_or(cell, value); break;   \
+    default: atomic_xor(cell, value);            \
     }
 
-#define AND(a, b) ((a) & (b))
-#define OR(a, b) ((a) | (b))
-#define XOR(a, b) ((a) ^ (b))
+uint combined(const uint way, const uint a, const uint b) {
+    return way == BY_MIN ? min(a, b) : way == BY_MAX ? max(a, b) : way == BY_AND ? a & b : way == BY_OR ? a | b : a ^ b;
+}
 
-DEFINE_WORD(min, local_min, global_min, flush_min, atomic_min, 0xFFFFFFFFu)
-DEFINE_WORD(max, local_max, global_max, flush_max, atomic_max, 0u)
-DEFINE_WORD(AND, local_and, global_and, flush_and, atomic_and, 0xFFFFFFFFu)
-DEFINE_WORD(OR, local_or, global_or, flush_or, atomic_or, 0u)
-DEFINE_WORD(XOR, local_xor, global_xor, flush_xor, atomic_xor, 0u)
+void local_combine(const local_cells cells, const uint word, const uint way, const uint place, const uint value) {
+    local uint* cell = local_array(cells, word) + own_copy(cells, place);
+    COMBINE_ATOMICALLY(way, cell, value)
+}
+
+void global_combine(global uint* totals, const uint way, const uint slot, const uint value) {
+    COMBINE_ATOMICALLY(way, totals + slot, value)
+}
+
+void flush_combined(const local_cells cells, const uint word, const uint way, global uint* totals) {
+    const uint identity = way == BY_MIN || way == BY_AND ? ~0u : 0;
+    ROLLED FOR_EACH_IN_GROUP(place, cells.places) {
+        uint total = identity;
+        ROLLED for (uint copy = 0; copy < cells.copies; copy++) {
+            total = combined(way, total, local_array(cells, word)[place * cells.copies + copy]);
+        }
+        if (total != identity) global_combine(totals, way, slot_at(cells, place), total);
+    }
+}

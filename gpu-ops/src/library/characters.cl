@@ -5,12 +5,12 @@ uint read_character(global const uchar* bytes, uint* width) {
     const uint first = bytes[0];
     *width = first < 0x80 ? 1 : min(clz(~first << 24), 4u);
     uint character = first < 0x80 ? first : first & 0x7F >> *width;
-    for (uint i = 1; i < *width; i++) character = character << 6 | bytes[i] & 0x3F;
+    ROLLED for (uint i = 1; i < *width; i++) character = character << 6 | bytes[i] & 0x3F;
     return character;
 }
 
 // How many of `count` ascending values, `stride` words apart, are at most `wanted`.
-uint count_up_to(global const uint* values, uint count, const uint stride, const uint wanted) {
+SHARED uint count_up_to(global const uint* values, uint count, const uint stride, const uint wanted) {
     uint passed = 0;
     while (count > 0) {
         const uint half_count = count / 2;

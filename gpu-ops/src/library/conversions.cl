@@ -6,19 +6,19 @@ ulong put_byte(global uchar* out, const ulong at, const uchar byte) {
 }
 
 // Puts at least `fewest` digits at `at`, with a point before the last `scale`, and returns where they end.
-ulong put_digits(global uchar* out, const ulong at, wide magnitude, const uint fewest, const uint scale) {
+SHARED ulong put_digits(global uchar* out, const ulong at, wide magnitude, const uint fewest, const uint scale) {
     // Dividing 128 bits is slow, so that is done once for every 18 digits.
     uchar digits[54];
     uint count = 0;
     while (magnitude.y) {
         const ulong4 parts = wide_long_division(magnitude, WIDE(1000000000000000000L));
         ulong low = parts.z;
-        for (uint i = 0; i < 18; i++, low /= 10) digits[count++] = low % 10;
+        ROLLED for (uint i = 0; i < 18; i++, low /= 10) digits[count++] = low % 10;
         magnitude = parts.lo;
     }
-    for (ulong low = magnitude.x; low || count < fewest; low /= 10) digits[count++] = low % 10;
+    ROLLED for (ulong low = magnitude.x; low || count < fewest; low /= 10) digits[count++] = low % 10;
     ulong end = at;
-    for (; count > 0; count--) {
+    ROLLED for (; count > 0; count--) {
         if (count == scale) end = put_byte(out, end, '.');
         end = put_byte(out, end, '0' + digits[count - 1]);
     }
@@ -50,7 +50,7 @@ wide text_as_integer(const text string) {
     at += is_negative || (at < end && string.bytes[at] == '+');
     if (at == end) return refused;
     wide number = WIDE(0);
-    for (; at < end; at++) {
+    ROLLED for (; at < end; at++) {
         const uint digit = string.bytes[at] - '0';
         if (digit > 9 || number.y) return refused;
         number = wide_add(wide_multiply(number, WIDE(10)), WIDE(digit));
@@ -64,7 +64,7 @@ wide text_as_integer(const text string) {
 // The number that `count` digits from `at` on make, if that is from `least` to `most`. Otherwise `least`.
 int read_field(const text string, const uint at, const uint count, const int least, const int most, bool* is_plain) {
     int number = 0;
-    for (uint i = at; i < at + count; i++) {
+    ROLLED for (uint i = at; i < at + count; i++) {
         const uint digit = i < string.length ? string.bytes[i] - '0' : 10;
         if (digit > 9) *is_plain = false;
         number = number * 10 + digit % 10;
@@ -79,7 +79,7 @@ bool has_byte(const text string, const uint at, const uchar byte) {
 }
 
 // 2024-02-29, which must be all of the string if it `stands_alone`.
-int read_date(const text string, const bool stands_alone, bool* is_plain) {
+SHARED int read_date(const text string, const bool stands_alone, bool* is_plain) {
     if (!has_byte(string, 4, '-') || !has_byte(string, 7, '-') || (stands_alone && string.length != 10)) *is_plain = false;
     const int month = 12 * read_field(string, 0, 4, 0, 9999, is_plain) + read_field(string, 5, 2, 1, 12, is_plain) - 1;
     const int first = first_of_month(month);
@@ -104,7 +104,7 @@ long read_timestamp(const text string, bool* is_plain) {
     }
     if (string.length > 19) {
         if (!has_byte(string, 19, '.') || string.length == 20 || string.length > 29) *is_plain = false;
-        for (uint at = 20, worth = 100000000; at < string.length && worth > 0; at++, worth /= 10) {
+        ROLLED for (uint at = 20, worth = 100000000; at < string.length && worth > 0; at++, worth /= 10) {
             nanoseconds += worth * read_field(string, at, 1, 0, 9, is_plain);
         }
     }
@@ -125,11 +125,11 @@ typedef struct {
 } plain_number;
 
 // -12.50, with at most 18 digits.
-plain_number read_number(const text string, bool* is_plain) {
+SHARED plain_number read_number(const text string, bool* is_plain) {
     plain_number number = {has_byte(string, 0, '-') ? -1 : 1, 0, 1};
     const uint first = number.sign < 0;
     uint point = NO_ROW, count = 0;
-    for (uint at = first; at < string.length && *is_plain; at++) {
+    ROLLED for (uint at = first; at < string.length && *is_plain; at++) {
         if (string.bytes[at] == '.' && point == NO_ROW && at > first && at + 1 < string.length) {
             point = at;
         } else if (++count <= 18) {
@@ -150,13 +150,13 @@ wide parse_decimal(const text string) {
 }
 
 bool is_utf8(const text bytes) {
-    for (uint at = 0, width; at < bytes.length; at += width) {
+    ROLLED for (uint at = 0, width; at < bytes.length; at += width) {
         const uint first = bytes.bytes[at];
         width = first < 0x80 ? 1 : clz(~first << 24);
         if (first < 0x80) continue;
         if (width < 2 || width > 4 || width > bytes.length - at) return false;
         uint character = first & 0x7F >> width;
-        for (uint i = 1; i < width; i++) {
+        ROLLED for (uint i = 1; i < width; i++) {
             if ((bytes.bytes[at + i] & 0xC0) != 0x80) return false;
             character = character << 6 | bytes.bytes[at + i] & 0x3F;
         }

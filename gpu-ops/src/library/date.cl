@@ -5,7 +5,7 @@ typedef struct {
 } calendar_date;
 
 // Counts in 400-year eras of years that begin in March, so that the leap day comes last.
-calendar_date civil_date(const int days_since_1970) {
+SHARED calendar_date civil_date(const int days_since_1970) {
     // Whole eras are added to keep every date of Arrow's calendar positive.
     const uint days_per_era = 146097, eras_added = 700;
     const uint days = days_since_1970 + 719468 + eras_added * days_per_era;
@@ -21,6 +21,11 @@ calendar_date civil_date(const int days_since_1970) {
     date.quarter = (date.month + 2) / 3;
     date.year = (days / days_per_era - eras_added) * 400 + year_of_era + (date.month <= 2);
     return date;
+}
+
+int date_field(const int days_since_1970, const uint field) {
+    const calendar_date date = civil_date(days_since_1970);
+    return field == 0 ? date.year : field == 1 ? date.quarter : field == 2 ? date.month : date.day;
 }
 
 // The days from 1970 to a month that is counted from January of the year 0.

@@ -32,23 +32,3 @@ wide wide_from_double(const double whole) {
     const double magnitude = fabs(whole), high = trunc(magnitude * 0x1p-64);
     return wide_negate_if(whole < 0.0, (wide)((ulong)(magnitude - high * 0x1p64), (ulong)high));
 }
-
-// The product of two unevaluated sums of a double and a much smaller one.
-double2 precise_product(const double2 a, const double2 b) {
-    const double high = a.x * b.x, low = fma(a.x, b.x, -high) + (a.x * b.y + a.y * b.x);
-    return (double2)(high + low, low - (high + low - high));
-}
-
-// A driver's pow may miss a result that a double holds exactly, such as a small number's square.
-// So modest whole powers are multiplied out, at twice the precision.
-double float_power(const double base, const double exponent) {
-    if (exponent != trunc(exponent) || fabs(exponent) > 64.0) return pow(base, exponent);
-    double2 result = (double2)(1.0, 0.0), square = (double2)(base, 0.0);
-    for (uint rest = (uint)fabs(exponent); rest; rest >>= 1, square = precise_product(square, square)) {
-        if (rest & 1) result = precise_product(result, square);
-    }
-    if (!(fabs(result.x) > 0x1p-900 && fabs(result.x) < 0x1p900)) return pow(base, exponent);
-    if (exponent >= 0.0) return result.x;
-    const double inverse = 1.0 / result.x;
-    return inverse + inverse * (fma(-inverse, result.x, 1.0) - inverse * result.y);
-}

@@ -25,9 +25,9 @@ void local_add_double(const local_cells cells, const uint word, const uint place
 
 void flush_add_double(const local_cells cells, const uint word, global uint* totals) {
     local const ulong* copies = (local const ulong*)local_array(cells, word);
-    FOR_EACH_IN_GROUP(place, cells.places) {
+    ROLLED FOR_EACH_IN_GROUP(place, cells.places) {
         double sum = 0.0;
-        for (uint copy = 0; copy < cells.copies; copy++) sum += as_double(copies[place * cells.copies + copy]);
+        ROLLED for (uint copy = 0; copy < cells.copies; copy++) sum += as_double(copies[place * cells.copies + copy]);
         if (sum != 0.0) global_add_double(totals, slot_at(cells, place), sum);
     }
 }

@@ -13,6 +13,7 @@ impl Library {
             Self::Fault => source_file!("fault.cl"),
             Self::Wide => source_file!("wide.cl"),
             Self::Float => source_file!("float.cl"),
+            Self::Math => source_file!("math.cl"),
             Self::Date => source_file!("date.cl"),
             Self::Hash => source_file!("hash.cl"),
             Self::Sets => source_file!("sets.cl"),
@@ -37,6 +38,7 @@ impl Library {
             Self::TextFunctions | Self::Recase => &[Self::Text, Self::Characters, Self::Made],
             Self::Conversions => &[Self::Wide, Self::Date, Self::Text, Self::Made],
             Self::ParseFloat => &[Self::Float, Self::Conversions],
+            Self::Math => &[Self::Float],
             Self::Regex => &[Self::Text],
             Self::Split => &[Self::Text, Self::Characters],
             Self::Aggregate => &[Self::Wide, Self::Runs],
@@ -48,7 +50,7 @@ impl Library {
     /// Why the device cannot run this library's functions, if it cannot.
     pub fn obstacle(self, device: &DeviceInfo) -> Option<&'static str> {
         match self {
-            Self::Float | Self::ParseFloat | Self::FloatSum if !device.doubles => {
+            Self::Float | Self::Math | Self::ParseFloat | Self::FloatSum if !device.doubles => {
                 Some("the device has no 64-bit floats")
             }
             Self::FloatSum if !device.long_atomics => {

@@ -25,15 +25,15 @@ bool is_ascii_block(global const uchar* heap, const ulong block) {
 
 // The new length of the characters that start from `at` up to `end`. If `out` is given they are
 // written there, with the ASCII letters from `first_letter` on changed too.
-uint recase_bytes(const recasing job, ulong at, const ulong end, global uchar* out, const uint first_letter) {
+SHARED uint recase_bytes(const recasing job, ulong at, const ulong end, global uchar* out, const uint first_letter) {
     uint length = 0, width;
     while (at < end && (job.heap[at] & 0xC0) == 0x80) at++;
-    for (; at < end; at += width) {
+    ROLLED for (; at < end; at += width) {
         const uint character = read_character(job.heap + at, &width);
         const uint passed = width > 1 ? count_up_to(job.changes, job.change_count, 4, character) : 0;
         const bool changes = passed > 0 && job.changes[4 * (passed - 1)] == character;
         global const uchar* from = changes ? (global const uchar*)(job.changes + 4 * passed - 3) : job.heap + at;
-        for (uint i = 0; changes ? from[i] != 0 : i < width; i++, length++) {
+        ROLLED for (uint i = 0; changes ? from[i] != 0 : i < width; i++, length++) {
             if (out) out[length] = from[i] ^ (from[i] - first_letter < 26 && width == 1 ? 0x20 : 0);
         }
     }
@@ -45,7 +45,7 @@ void end_sigmas(const recasing job, const uint length, global const uint* ignore
                 global uchar* out) {
     uint width, measured = 0, sigma = NO_ROW;
     bool follows_letter = false;
-    for (uint at = 0; at <= length; at += width) {
+    ROLLED for (uint at = 0; at <= length; at += width) {
         width = 1;
         const uint character = at < length ? read_character(job.heap + at, &width) : 0;
         if (is_in_set(ignored, character)) continue;

@@ -21,7 +21,7 @@ ulong text_word(const text string, const uint at) {
     return left < 8 ? word & ((1UL << 8 * left) - 1) : word;
 }
 
-int text_compare(const text a, const text b) {
+SHARED int text_compare(const text a, const text b) {
     for (uint at = 0; at < min(a.length, b.length); at += 8) {
         const ulong ours = text_word(a, at), theirs = text_word(b, at), differing = ours ^ theirs;
         if (!differing) continue;
@@ -54,7 +54,7 @@ ulong text_hash(const text string) {
 }
 
 // The first position from `at` on whose next four bytes are `start` under `mask`, or the end.
-uint text_seek(const text string, uint at, const uint start, const uint mask) {
+SHARED uint text_seek(const text string, uint at, const uint start, const uint mask) {
     for (ulong near = text_word(string, at); at < string.length; at += 8) {
         const ulong far = text_word(string, at + 8);
         uint hits = 0;
@@ -69,7 +69,7 @@ uint text_seek(const text string, uint at, const uint start, const uint mask) {
 }
 
 // The position that is `characters` on from `at`, or the end.
-uint text_advance(const text string, uint at, uint characters) {
+SHARED uint text_advance(const text string, uint at, uint characters) {
     for (; characters > 0 && at < string.length; characters--) {
         do at++; while (at < string.length && (string.bytes[at] & 0xC0) == 0x80);
     }

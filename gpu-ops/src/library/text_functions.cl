@@ -17,7 +17,7 @@ bool starts_character(const uchar byte) { return (byte & 0xC0) != 0x80; }
 uint at_most_all(const ulong count) { return min(count, 1UL << SPAN_LENGTH_BITS); }
 
 // The position that is `characters` before the end, or 0.
-uint text_retreat(const text string, uint characters) {
+SHARED uint text_retreat(const text string, uint characters) {
     uint at = string.length;
     while (characters > 0 && at > 0) characters -= starts_character(string.bytes[--at]);
     return at;
@@ -28,7 +28,7 @@ bool stands_at(const text string, const uint at, const text part) {
 }
 
 // Where `part` first stands from `at` on, or NO_ROW.
-uint text_find(const text string, uint at, const text part) {
+SHARED uint text_find(const text string, uint at, const text part) {
     const uint mask = part.length < 4 ? (1u << 8 * part.length) - 1 : ~0u, start = text_word(part, 0);
     for (; at <= string.length; at++) {
         at = text_seek(string, at, start, mask);
@@ -45,7 +45,7 @@ uint text_find_last(const text string, const uint end, const text part) {
     return NO_ROW;
 }
 
-int text_length(const text string) {
+SHARED int text_length(const text string) {
     int characters = 0;
     for (uint at = 0; at < string.length; at++) characters += starts_character(string.bytes[at]);
     return characters;
@@ -145,7 +145,7 @@ text text_split_part(text rest, const text separator, const long number) {
 }
 
 // Puts `string` at `at`, and returns where it ends.
-ulong put_text(global uchar* out, const ulong at, const text string) {
+SHARED ulong put_text(global uchar* out, const ulong at, const text string) {
     for (uint i = 0; out && i < string.length; i++) out[at + i] = string.bytes[i];
     return at + string.length;
 }

@@ -42,14 +42,14 @@ bool wide_multiply_overflows(const wide a, const wide b) {
 }
 
 // Divides magnitudes: the quotient is in `lo` and the remainder in `hi`.
-ulong4 wide_long_division(wide dividend, const wide divisor) {
+SHARED ulong4 wide_long_division(wide dividend, const wide divisor) {
     if ((dividend.y | divisor.y) == 0) {
         const ulong quotient = dividend.x / divisor.x;
         return (ulong4)(quotient, 0, dividend.x - quotient * divisor.x, 0);
     }
     // The dividend's bits shift out into the remainder as the quotient's shift in behind them.
     wide remainder = WIDE(0);
-    for (int bit = 0; bit < 128; bit++) {
+    ROLLED for (int bit = 0; bit < 128; bit++) {
         remainder = (wide)(remainder.x << 1 | dividend.y >> 63, remainder.y << 1 | remainder.x >> 63);
         dividend = (wide)(dividend.x << 1, dividend.y << 1 | dividend.x >> 63);
         if (remainder.y > divisor.y || (remainder.y == divisor.y && remainder.x >= divisor.x)) {

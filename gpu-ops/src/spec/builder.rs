@@ -97,6 +97,9 @@ impl Builder {
 
     /// The result of an operation that has one.
     pub fn compute(&mut self, opcode: Opcode, operands: &[Operand]) -> Operand {
+        if let Some(holds) = fold_comparison(opcode, operands) {
+            return Operand::constant(Type::Bool, holds.into());
+        }
         let (definition, key) = (opcode.definition(), (opcode, operands.to_vec()));
         if let Some(&known) = self.computed.get(&key) {
             return known;
@@ -176,11 +179,11 @@ impl Builder {
     }
 
     pub fn and(&mut self, a: Operand, b: Operand) -> Operand {
-        self.connect(Opcode::And, Operand::TRUE, [a, b])
+        self.connect(Opcode::Both, Operand::TRUE, [a, b])
     }
 
     pub fn or(&mut self, a: Operand, b: Operand) -> Operand {
-        self.connect(Opcode::Or, Operand::FALSE, [a, b])
+        self.connect(Opcode::Either, Operand::FALSE, [a, b])
     }
 
     fn connect(&mut self, opcode: Opcode, identity: Operand, operands: [Operand; 2]) -> Operand {
@@ -320,5 +323,19 @@ impl Builder {
         simplify::drop_unused(&mut spec);
         let kept = simplify::renumber(&mut spec);
         (spec, kept)
+    }
+}
+
+fn fold_comparison(opcode: Opcode, operands: &[Operand]) -> Option<bool> {
+    let [Operand { source: Source::Constant(a), .. }, Operand { source: Source::Constant(b), .. }] =
+        operands
+    else {
+        return None;
+    };
+    match opcode {
+        Opcode::Equal => Some(a == b),
+        Opcode::Less => Some(a < b),
+        Opcode::LessOrEqual => Some(a <= b),
+        _ => None,
     }
 }

@@ -215,30 +215,37 @@ impl KernelSpec {
         called.chain(has_floats.then_some(Library::Float)).chain(cells)
     }
 
+    /// For each register, how often it is read.
+    pub fn readers(&self) -> Vec<usize> {
+        let mut readers = vec![0; self.registers.len()];
+        self.statements().flat_map(Statement::registers_read).for_each(|read| readers[read] += 1);
+        readers
+    }
+
     /// Every statement, however deeply it is nested.
     pub fn statements(&self) -> impl Iterator<Item = &Statement> {
-        let mut pending = Vec::from_iter([&self.finish, &self.row, &self.setup].map(|b| b.iter()));
-        std::iter::from_fn(move || {
-            loop {
-                let Some(statement) = pending.last_mut()?.next() else {
-                    pending.pop();
-                    continue;
-                };
-                match statement {
-                    Statement::If { body, .. } => pending.push(body.iter()),
-                    Statement::Loop { body, step } => pending.extend([step.iter(), body.iter()]),
-                    _ => {}
-                }
-                return Some(statement);
-            }
-        })
+        [&self.setup, &self.row, &self.finish].into_iter().flatten().flat_map(Statement::and_nested)
     }
 }
 
 impl Statement {
-    /// The operands that it reads itself, without those of its blocks.
-    pub fn operands(&self) -> &[Operand] {
-        match self {
+    /// Itself, and then every statement of its blocks, however deeply that is nested.
+    pub fn and_nested(&self) -> impl Iterator<Item = &Self> {
+        let (mut next, mut pending) = (Some(self), Vec::new());
+        std::iter::from_fn(move || {
+            let statement = next.take().or_else(|| pending.pop())?;
+            match statement {
+                Self::If { body, .. } => pending.extend(body.iter().rev()),
+                Self::Loop { body, step } => pending.extend(body.iter().chain(step).rev()),
+                _ => {}
+            }
+            Some(statement)
+        })
+    }
+
+    /// The registers that it reads itself, without those of its blocks.
+    pub fn registers_read(&self) -> impl Iterator<Item = usize> {
+        let operands: &[Operand] = match self {
             Self::Instruction { operands, .. } => operands,
             Self::Set { value: operand, .. }
             | Self::If { condition: Condition { operand, .. }, .. }
@@ -246,7 +253,8 @@ impl Statement {
                 std::slice::from_ref(operand)
             }
             Self::Loop { .. } => &[],
-        }
+        };
+        operands.iter().filter_map(|operand| operand.register())
     }
 
     /// Whether it is an instruction that may as well run for rows that do not need it.

@@ -84,6 +84,8 @@ operations! {
         LowWord(LONG) -> UINT = "{0}";
         HighWord(LONG) -> UINT = "{0} >> 32";
         Not(BOOL) -> BOOL = "!{0}";
+        Both(BOOL, BOOL) -> BOOL = "{0} & {1}";
+        Either(BOOL, BOOL) -> BOOL = "{0} | {1}";
         Equal(T, T) -> BOOL = "{0} == {1}";
         Less(T, T) -> BOOL = "{0} < {1}";
         LessOrEqual(T, T) -> BOOL = "{0} <= {1}";
@@ -213,7 +215,6 @@ operations! {
     }
     Partial in Float {
         FloatDivide(DOUBLE, DOUBLE) -> DOUBLE = "{0} / {1}";
-        FloatRemainder(DOUBLE, DOUBLE) -> DOUBLE = "fmod({0}, {1})";
         FloatLeast(DOUBLE, DOUBLE) -> DOUBLE = "fmin({0}, {1})";
         FloatGreatest(DOUBLE, DOUBLE) -> DOUBLE = "fmax({0}, {1})";
         IntegerAsSingle(T) -> DOUBLE = "(float){0}";
@@ -231,8 +232,11 @@ operations! {
         Ceil(DOUBLE) -> DOUBLE = "ceil({0})";
         Round(DOUBLE) -> DOUBLE = "round({0})";
         Trunc(DOUBLE) -> DOUBLE = "trunc({0})";
-        Cbrt(DOUBLE) -> DOUBLE = "cbrt({0})";
         Sqrt(DOUBLE) -> DOUBLE = "sqrt({0})";
+    }
+    Partial in Math {
+        FloatRemainder(DOUBLE, DOUBLE) -> DOUBLE = "fmod({0}, {1})";
+        Cbrt(DOUBLE) -> DOUBLE = "cbrt({0})";
         Exp(DOUBLE) -> DOUBLE = "exp({0})";
         Ln(DOUBLE) -> DOUBLE = "log({0})";
         Log2(DOUBLE) -> DOUBLE = "log2({0})";
@@ -254,10 +258,8 @@ operations! {
     }
 
     Partial in Date {
-        Year(INT) -> INT = "civil_date({0}).year";
-        Quarter(INT) -> INT = "civil_date({0}).quarter";
-        Month(INT) -> INT = "civil_date({0}).month";
-        Day(INT) -> INT = "civil_date({0}).day";
+        /// The year, quarter, month or day, numbered from 0.
+        DateField(INT, FIXED_UINT) -> INT = "date_field({0}, {1})";
         FirstOfMonth(INT) -> INT = "first_of_month({0})";
     }
 
@@ -330,37 +332,23 @@ operations! {
     }
 
     // Aggregates. A local update takes a value, a place and its cell's first word, and a global one a value,
-    // a slot and the totals. A flush takes the cell's first word and the totals.
+    // a slot and the totals. A flush takes the cell's first word and the totals. Any further operand says
+    // what kind of cell it is.
     Write in Aggregate {
-        LocalAdd32(LONG, UINT, FIXED_UINT) = "local_add32(cells, {2}, {1}, WIDE({0}))";
-        LocalAdd64(LONG, UINT, FIXED_UINT) = "local_add64(cells, {2}, {1}, WIDE({0}))";
+        LocalAdd32(LONG, UINT, FIXED_UINT) = "local_add(cells, {2}, 1, {1}, WIDE({0}))";
+        LocalAdd64(LONG, UINT, FIXED_UINT) = "local_add(cells, {2}, 2, {1}, WIDE({0}))";
     }
     Effect in Aggregate {
         PlaceIfFrequent(UINT) -> UINT = "place_if_frequent(cells, {0})";
         LocalClear(FIXED_UINT, FIXED_UINT, FIXED_UINT) = "local_clear(cells, {0}, {1}, {2})";
-        LocalAdd128(WIDE, UINT, FIXED_UINT) = "local_add128(cells, {2}, {1}, {0})";
-        LocalMin(UINT, UINT, FIXED_UINT) = "local_min(cells, {2}, {1}, {0})";
-        LocalMax(UINT, UINT, FIXED_UINT) = "local_max(cells, {2}, {1}, {0})";
-        LocalAnd(UINT, UINT, FIXED_UINT) = "local_and(cells, {2}, {1}, {0})";
-        LocalOr(UINT, UINT, FIXED_UINT) = "local_or(cells, {2}, {1}, {0})";
-        LocalXor(UINT, UINT, FIXED_UINT) = "local_xor(cells, {2}, {1}, {0})";
-        GlobalAdd32(LONG, UINT, OUT_WORDS) = "global_add32({2}, {1}, WIDE({0}))";
-        GlobalAdd64(LONG, UINT, OUT_WORDS) = "global_add64({2}, {1}, WIDE({0}))";
-        GlobalAdd128(WIDE, UINT, OUT_WORDS) = "global_add128({2}, {1}, {0})";
-        GlobalMin(UINT, UINT, OUT_WORDS) = "global_min({2}, {1}, {0})";
-        GlobalMax(UINT, UINT, OUT_WORDS) = "global_max({2}, {1}, {0})";
-        GlobalAnd(UINT, UINT, OUT_WORDS) = "global_and({2}, {1}, {0})";
-        GlobalOr(UINT, UINT, OUT_WORDS) = "global_or({2}, {1}, {0})";
-        GlobalXor(UINT, UINT, OUT_WORDS) = "global_xor({2}, {1}, {0})";
-        FlushAdd32(FIXED_UINT, OUT_WORDS) = "flush_add32(cells, {0}, {1})";
-        FlushAddShort(FIXED_UINT, OUT_WORDS) = "flush_add_short(cells, {0}, {1})";
-        FlushAdd64(FIXED_UINT, OUT_WORDS) = "flush_add64(cells, {0}, {1})";
-        FlushAdd128(FIXED_UINT, OUT_WORDS) = "flush_add128(cells, {0}, {1})";
-        FlushMin(FIXED_UINT, OUT_WORDS) = "flush_min(cells, {0}, {1})";
-        FlushMax(FIXED_UINT, OUT_WORDS) = "flush_max(cells, {0}, {1})";
-        FlushAnd(FIXED_UINT, OUT_WORDS) = "flush_and(cells, {0}, {1})";
-        FlushOr(FIXED_UINT, OUT_WORDS) = "flush_or(cells, {0}, {1})";
-        FlushXor(FIXED_UINT, OUT_WORDS) = "flush_xor(cells, {0}, {1})";
+        LocalAdd128(WIDE, UINT, FIXED_UINT) = "local_add(cells, {2}, 4, {1}, {0})";
+        GlobalAdd32(LONG, UINT, OUT_WORDS) = "global_add({2}, 1, {1}, WIDE({0}))";
+        GlobalAdd64(LONG, UINT, OUT_WORDS) = "global_add({2}, 2, {1}, WIDE({0}))";
+        GlobalAdd128(WIDE, UINT, OUT_WORDS) = "global_add({2}, 4, {1}, {0})";
+        FlushAdd(FIXED_UINT, OUT_WORDS, FIXED_UINT, FIXED_UINT) = "flush_add(cells, {0}, {2}, {1}, {3})";
+        LocalCombine(UINT, UINT, FIXED_UINT, FIXED_UINT) = "local_combine(cells, {2}, {3}, {1}, {0})";
+        GlobalCombine(UINT, UINT, OUT_WORDS, FIXED_UINT) = "global_combine({2}, {3}, {1}, {0})";
+        FlushCombined(FIXED_UINT, OUT_WORDS, FIXED_UINT) = "flush_combined(cells, {0}, {2}, {1})";
     }
     Effect in FloatSum {
         LocalAddDouble(DOUBLE, UINT, FIXED_UINT) = "local_add_double(cells, {2}, {1}, {0})";

@@ -95,6 +95,7 @@ pub enum Library {
     Fault,
     Wide,
     Float,
+    Math,
     Date,
     Hash,
     Sets,

@@ -6,10 +6,7 @@ use super::{Action, Block, Condition, Declaration, KernelSpec, Operand, Source, 
 pub fn drop_unused(spec: &mut KernelSpec) {
     // A variable's last reader may be dropped only after a later assignment has been kept.
     loop {
-        let (mut readers, length) = (vec![0; spec.registers.len()], spec.statements().count());
-        for register in spec.statements().flat_map(registers_read) {
-            readers[register] += 1;
-        }
+        let (mut readers, length) = (spec.readers(), spec.statements().count());
         for block in [&mut spec.finish, &mut spec.row, &mut spec.setup] {
             drop_from(block, &mut readers);
         }
@@ -17,10 +14,6 @@ pub fn drop_unused(spec: &mut KernelSpec) {
             return;
         }
     }
-}
-
-fn registers_read(statement: &Statement) -> impl Iterator<Item = usize> {
-    statement.operands().iter().filter_map(|operand| operand.register())
 }
 
 /// It goes backwards, so that a statement's readers have been dropped before it is looked at.
@@ -52,7 +45,7 @@ fn drop_from(block: &mut Block, readers: &mut [usize]) {
             Statement::Leave { condition, .. } => never_holds(condition),
         };
         if is_unused {
-            registers_read(statement).for_each(|register| readers[register] -= 1);
+            statement.registers_read().for_each(|register| readers[register] -= 1);
         }
         !is_unused
     });

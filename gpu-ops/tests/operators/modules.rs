@@ -6,7 +6,6 @@
 
 mod aggregate;
 mod arrays;
-mod backends;
 mod calendar;
 mod cases;
 mod columns;

@@ -1,5 +1,6 @@
 //! Turns a spec's nested statements into a list of the interpreter's instructions.
 
+use super::schedule::Scheduler;
 use crate::spec::{
     Action, Block, Condition, Definition, Exit, KernelSpec, Kind, Opcode, Operand, Source,
     Statement, Takes, Type,
@@ -25,7 +26,7 @@ pub enum Work {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Control {
     GoOn,
-    /// The rows whose accumulator is `expected` wait for the block at `depth` to end. At depth 0 they are done.
+    /// The rows for which the instruction's boolean is `expected` wait for the block at `depth` to end. At depth 0 they are done.
     Leave {
         expected: bool,
         depth: usize,
@@ -44,6 +45,7 @@ pub struct Instruction {
     pub work: Work,
     /// None for one that is in the accumulator.
     pub operands: Vec<Option<Word>>,
+    /// A boolean that is only tested has none.
     pub results: Vec<Word>,
     pub control: Control,
     /// The number of an instruction.
@@ -65,7 +67,23 @@ pub fn fetches(definition: &Definition) -> usize {
     }
 }
 
+/// Whether an operation gives a bit for each row, and leaves the accumulator as it is.
+pub fn gives_bits(definition: &Definition) -> bool {
+    fetches(definition) > 0 && definition.result == Some(Takes::Varying(Some(Type::Bool)))
+}
+
+impl Instruction {
+    /// Whether the bits that it gives are to become values in the accumulator.
+    pub fn spreads(&self) -> bool {
+        self.work.gives_bits() && !self.results.is_empty()
+    }
+}
+
 impl Work {
+    fn gives_bits(self) -> bool {
+        matches!(self, Self::Operation(opcode) if gives_bits(opcode.definition()))
+    }
+
     pub fn fetches(self) -> usize {
         match self {
             Self::Nothing => 0,
@@ -78,7 +96,16 @@ impl Work {
 /// The setup, a row and the finish, each of which ends with [`Control::Stop`]. None if the spec calls a
 /// user's function.
 pub fn instructions(spec: &KernelSpec) -> Option<Vec<Instruction>> {
-    let mut assembler = Assembler { spec, list: Vec::new(), held: Vec::new(), scopes: Vec::new() };
+    let mut assembler = Assembler {
+        spec,
+        scheduler: Scheduler::new(spec),
+        readers: spec.readers(),
+        tested: None,
+        spare_words: 0,
+        list: Vec::new(),
+        held: Vec::new(),
+        scopes: Vec::new(),
+    };
     for section in [&spec.setup, &spec.row, &spec.finish] {
         assembler.open(None);
         assembler.block(section)?;
@@ -97,6 +124,12 @@ struct Scope {
 
 struct Assembler<'a> {
     spec: &'a KernelSpec,
+    scheduler: Scheduler,
+    readers: Vec<usize>,
+    /// The register whose bits the last instruction gives.
+    tested: Option<usize>,
+    /// How many words it has taken after those of the spec's registers.
+    spare_words: usize,
     list: Vec<Instruction>,
     /// The words that the accumulator is equal to.
     held: Vec<Word>,
@@ -105,16 +138,23 @@ struct Assembler<'a> {
 
 impl Assembler<'_> {
     fn block(&mut self, block: &Block) -> Option<()> {
-        block.iter().try_for_each(|statement| self.statement(statement))
+        let ordered = self.scheduler.order(block);
+        let mut following = ordered.iter().skip(1).copied();
+        ordered.iter().try_for_each(|statement| self.statement(statement, following.next()))
     }
 
-    fn statement(&mut self, statement: &Statement) -> Option<()> {
+    fn statement(&mut self, statement: &Statement, next: Option<&Statement>) -> Option<()> {
         match statement {
             Statement::Instruction { action: Action::Call(_), .. } => return None,
             Statement::Instruction { action: Action::Builtin(opcode), operands, result } => {
-                let results = result.iter().flat_map(|&result| words(self.register(result)));
-                let operands = operands.iter().flat_map(|&operand| words(operand));
-                self.emit(Work::Operation(*opcode), operands.collect(), results.collect());
+                let gives_bits = gives_bits(opcode.definition());
+                let is_only_tested = |result: &usize| {
+                    gives_bits
+                        && self.readers[*result] == 1
+                        && next.and_then(tested_by) == Some(*result)
+                };
+                self.operation(*opcode, operands, result.filter(|result| !is_only_tested(result)));
+                self.tested = result.filter(|_| gives_bits);
             }
             Statement::Set { variable, value } => {
                 for (from, to) in words(*value).zip(words(self.register(*variable))) {
@@ -130,7 +170,7 @@ impl Assembler<'_> {
             }
             Statement::Loop { body, step } => {
                 let head = self.list.len();
-                self.held.clear();
+                (self.held, self.tested) = Default::default();
                 self.open(Some(Exit::Break));
                 self.open(Some(Exit::Continue));
                 self.block(body)?;
@@ -148,8 +188,35 @@ impl Assembler<'_> {
         Some(())
     }
 
+    fn operation(&mut self, opcode: Opcode, operands: &[Operand], result: Option<usize>) {
+        let (definition, mut all) = (opcode.definition(), Vec::new());
+        for (position, (takes, operand)) in definition.operands.iter().zip(operands).enumerate() {
+            let is_read_by_row =
+                position >= fetches(definition) && matches!(takes, Takes::Varying(_));
+            for word in words(*operand) {
+                all.push(if is_read_by_row { self.in_register(word) } else { word });
+            }
+        }
+        let results = result.iter().flat_map(|&result| words(self.register(result))).collect();
+        self.emit(Work::Operation(opcode), all, results);
+    }
+
     fn register(&self, number: usize) -> Operand {
         Operand { source: Source::Register(number), ty: self.spec.registers[number].ty }
+    }
+
+    /// An operand that an operation reads row by row must be in a register.
+    fn in_register(&mut self, word: Word) -> Word {
+        if let Source::Register(_) = word.source {
+            return word;
+        }
+        let spare = Word {
+            source: Source::Register(self.spec.registers.len() + self.spare_words),
+            half: 0,
+        };
+        self.spare_words += 1;
+        self.emit(Work::Copy, vec![word], vec![spare]);
+        spare
     }
 
     fn emit(&mut self, work: Work, operands: Vec<Word>, results: Vec<Word>) {
@@ -157,11 +224,8 @@ impl Assembler<'_> {
             (position >= work.fetches() || !self.held.contains(word)).then_some(*word)
         };
         let fetched = Vec::from_iter(operands.iter().enumerate().map(in_memory));
-        let keeps_operand = match work {
-            Work::Operation(opcode) => opcode.definition().kind == Kind::Write,
-            Work::Copy => true,
-            Work::Nothing => false,
-        };
+        let keeps_operand = work == Work::Copy || (work.fetches() > 0 && results.is_empty());
+        self.tested = None;
         if !keeps_operand {
             self.held.clear();
         } else if let Some(first) = fetched[0] {
@@ -176,23 +240,20 @@ impl Assembler<'_> {
 
     /// Gives `control` to the last instruction, or to a new one if that has its own. Returns its number.
     fn control(&mut self, control: Control) -> usize {
-        if !self.can_take_control() {
+        if self.list.last().is_none_or(|last| last.control != Control::GoOn) {
             self.emit(Work::Nothing, Vec::new(), Vec::new());
         }
         let last = self.list.len() - 1;
-        self.list[last].control = control;
+        (self.list[last].control, self.tested) = (control, None);
         last
     }
 
-    fn can_take_control(&self) -> bool {
-        self.list.last().is_some_and(|last| last.control == Control::GoOn)
-    }
-
     fn leave(&mut self, Condition { operand, expected }: Condition, depth: usize) {
-        let word = Word { source: operand.source, half: 0 };
-        if !self.held.contains(&word) || !self.can_take_control() {
-            self.emit(Work::Copy, vec![word], Vec::new());
+        let is_tested = self.tested.is_some() && self.tested == operand.register();
+        if !is_tested {
+            self.operation(Opcode::Not, &[operand], None);
         }
+        let expected = expected == is_tested;
         let jump = self.control(Control::Leave { expected, depth });
         self.note_jump(jump);
     }
@@ -221,4 +282,14 @@ impl Assembler<'_> {
 
 fn words(operand: Operand) -> impl Iterator<Item = Word> {
     (0..words_of(operand.ty)).map(move |half| Word { source: operand.source, half })
+}
+
+/// The register that is a statement's condition.
+fn tested_by(statement: &Statement) -> Option<usize> {
+    match statement {
+        Statement::If { condition, .. } | Statement::Leave { condition, .. } => {
+            condition.operand.register()
+        }
+        _ => None,
+    }
 }

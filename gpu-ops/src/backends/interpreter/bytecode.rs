@@ -43,9 +43,9 @@ impl Bytecode {
         bindings: &Bindings,
         most_carried: usize,
     ) -> Option<Self> {
-        let allocation = Allocation::new(instructions, spec.registers.len());
-        let carried =
-            most_carried.min(1 << (REGISTER_WORDS / allocation.count.max(1)).checked_ilog2()?);
+        let allocation = Allocation::new(instructions);
+        let fitting = 1 << (REGISTER_WORDS / allocation.count.max(1)).checked_ilog2()?;
+        let carried = most_carried.min(fitting);
         let (parameters, buffers) = parameters(spec, bindings);
         let depth = instructions.iter().map(|instruction| control(instruction).1).max()?;
         if buffers.len() > MOST_BUFFERS || depth > MOST_DEPTH {
@@ -65,6 +65,8 @@ impl Bytecode {
                 starts.push(addresses[number + 1] as u32);
             }
         }
+        // The interpreter reads two operands ahead, whether or not an instruction has them.
+        words.extend([0; 2]);
         Some(Self {
             words,
             starts: [starts[0], starts[1], starts[2], depth as u32],
@@ -132,7 +134,10 @@ impl Encoder {
         let result =
             |half| instruction.results.get(half).map_or(REGISTER_WORDS, |w| self.place(*w));
         let header = [
-            opcode | instruction.work.fetches() << 12 | length(instruction) << 16,
+            opcode
+                | instruction.work.fetches() << 12
+                | usize::from(instruction.spreads()) << 14
+                | length(instruction) << 16,
             origins | control << 16 | depth << 24,
             result(0) | result(1) << 16,
             target,

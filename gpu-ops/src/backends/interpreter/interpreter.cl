@@ -4,12 +4,14 @@
 // their loads are in flight together. A bit of `live` says whether each takes part. A row that leaves a block
 // waits, by its bit in `waiting`, until the others reach the block's end.
 //
-// A short operation works on `accumulator` and `second`, which stay in the processor's registers. Any other
-// goes through the live rows one by one, with its operands and its result in `registers`, which is memory.
+// A short operation works on `accumulator` and `second`, which stay in the processor's registers. If its
+// result is a boolean, that is a bit of `holds`. Any other operation goes through the live rows one by one, with
+// its operands and its result in `registers`, which is memory.
 
 // An instruction is these four words, and then one or two of 64 bits for each operand. See bytecode.rs.
 #define OPCODE (header.x & 0xFFF)
 #define FETCHES (header.x >> 12 & 3)
+#define SPREADS (header.x & 1 << 14)
 #define LENGTH (header.x >> 16)
 #define SOURCE(word) (header.y >> 2 * (word) & 3)
 #define CONTROL (header.y >> 16 & 0xFF)
@@ -23,25 +25,25 @@ enum { GO_ON, LEAVE_IF, LEAVE_UNLESS, JOIN, REPEAT, STOP };
 
 #define EACH_ROW _Pragma("unroll") for (uint r = 0; r < CARRIED; r++)
 #define IS_LIVE (live & 1u << r)
-#define EACH_LIVE_ROW for (uint rest = live, r; r = 31 - clz(rest & -rest), rest; rest &= rest - 1)
+#define EACH_LIVE_ROW ROLLED for (uint rest = live, r; r = 31 - clz(rest & -rest), rest; rest &= rest - 1)
 
 #define OWN_POSITION (first + r * GROUP_SIZE)
-#define OPERAND(word)                                             \
-    (SOURCE(word) == REGISTER ? registers[(uint)words[word] + r] \
-                              : words[word] + (SOURCE(word) == POSITION ? OWN_POSITION : 0))
-#define BUFFER(word) (buffers[(uint)words[word] & 0xFF] + (words[word] >> 8))
+#define WORD(word) ((word) == 0 ? leading.x : (word) == 1 ? leading.y : words[word])
+#define IN_REGISTER(word) registers[(uint)WORD(word) + r]
+#define BUFFER(word) (buffers[(uint)WORD(word) & 0xFF] + (WORD(word) >> 8))
 
 // The source of a short operation's operand is decoded once for all rows.
-#define FETCH(values, word)                                     \
-    if (SOURCE(word) == REGISTER) {                             \
-        const long* from = registers + (uint)words[word];       \
-        EACH_ROW values[r] = from[r];                           \
-    } else if (SOURCE(word) == POSITION) {                      \
-        const uint skip = words[word];                          \
-        EACH_ROW values[r] = skip + OWN_POSITION;               \
-    } else {                                                    \
-        const long value = words[word];                         \
-        EACH_ROW values[r] = value;                             \
+#define FETCH(values, word)                                  \
+    {                                                        \
+        if (SOURCE(word) == REGISTER) {                      \
+            const long* from = registers + (uint)WORD(word); \
+            EACH_ROW values[r] = from[r];                    \
+        } else if (SOURCE(word) == POSITION) {               \
+            const uint skip = WORD(word);                    \
+            EACH_ROW values[r] = skip + OWN_POSITION;        \
+        } else {                                             \
+            EACH_ROW values[r] = WORD(word);                 \
+        }                                                    \
     }
 
 // On NVIDIA's cards, a warp jumps only if all of its work-items would. Work-items that were at different
@@ -64,10 +66,12 @@ text text_of(const ulong address, const uint length) {
     return string;
 }
 
+// The size of a group is not declared, since NVIDIA's compiler would then ignore the limit on registers.
+//
 // `starts` has the first instruction of the setup, of a row and of the finish, and then the number of nested
 // blocks. Instructions are counted in 16 bytes from the start of `constants`.
-KERNEL interpret(ROWS, const uint carried, const uint4 starts, global const uint4* restrict constants,
-                 global uchar* flags, LOCAL_CELLS, const uint has_owners, BUFFER_PARAMETERS) {
+kernel void interpret(ROWS, const uint carried, const uint4 starts, global const uint4* restrict constants,
+                      global uchar* flags, LOCAL_CELLS, const uint has_owners, BUFFER_PARAMETERS) {
     global uchar* local buffers[BUFFERS + 1];
     if (get_local_id(0) == 0) {
         buffers[0] = (global uchar*)constants;
@@ -77,9 +81,9 @@ KERNEL interpret(ROWS, const uint carried, const uint4 starts, global const uint
     // The last few take the results that nothing reads.
     long registers[REGISTER_WORDS + CARRIED];
     uchar waiting[MOST_DEPTH + 1];
-    for (uint depth = 0; depth <= starts.w; depth++) waiting[depth] = 0;
+    ROLLED for (uint depth = 0; depth <= starts.w; depth++) waiting[depth] = 0;
 
-    _Pragma("unroll 1") for (uint section = 0; section < 3; section++) {
+    ROLLED for (uint section = 0; section < 3; section++) {
         barrier(CLK_LOCAL_MEM_FENCE);
         const bool has_rows = section == 1;
         const uint start = has_rows ? starts.y : section == 0 ? starts.x : starts.z;
@@ -95,27 +99,30 @@ KERNEL interpret(ROWS, const uint carried, const uint4 starts, global const uint
                 KEEP_IN_STEP;
                 const uint4 header = constants[next];
                 global const long* words = (global const long*)(constants + next + 1);
+                const long2 leading = *(global const long2*)words;
                 next += LENGTH;
+                uint holds = 0;
 
-                if (FETCHES) {
+                // `second` must be set wherever it is in scope, or it takes registers throughout the loop.
+                if (FETCHES == 2) {
                     long second[CARRIED];
-                    if (FETCHES == 2 && SOURCE(1) != ACCUMULATOR) {
-                        FETCH(second, 1)
-                    } else if (FETCHES == 2) {
+                    if (SOURCE(1) == ACCUMULATOR) {
                         EACH_ROW second[r] = accumulator[r];
-                    }
-                    if (SOURCE(0) != ACCUMULATOR) {
-                        FETCH(accumulator, 0)
-                    }
-                    switch (OPCODE) { SHORT_OPERATIONS }
-                    if (RESULT != REGISTER_WORDS) {
-                        long* to = registers + RESULT;
-                        EACH_ROW if (IS_LIVE) to[r] = accumulator[r];
-                    }
+                    } else FETCH(second, 1)
+                    if (SOURCE(0) != ACCUMULATOR) FETCH(accumulator, 0)
+                    switch (OPCODE) { OPERATIONS_THAT_FETCH_2 }
+                } else if (FETCHES == 1) {
+                    if (SOURCE(0) != ACCUMULATOR) FETCH(accumulator, 0)
+                    switch (OPCODE) { OPERATIONS_THAT_FETCH_1 }
                 } else {
-                    switch (OPCODE) { OTHER_OPERATIONS }
+                    switch (OPCODE) { OPERATIONS_THAT_FETCH_0 }
                     // This frees the accumulator's registers for those operations.
                     EACH_ROW accumulator[r] = 0;
+                }
+                if (SPREADS) EACH_ROW accumulator[r] = holds >> r & 1;
+                if (FETCHES && RESULT != REGISTER_WORDS) {
+                    long* to = registers + RESULT;
+                    EACH_ROW if (IS_LIVE) to[r] = accumulator[r];
                 }
 
                 if (CONTROL == GO_ON) continue;
@@ -124,8 +131,6 @@ KERNEL interpret(ROWS, const uint carried, const uint4 starts, global const uint
                     live |= waiting[DEPTH];
                     waiting[DEPTH] = 0;
                 } else if (CONTROL != REPEAT) {
-                    uint holds = 0;
-                    EACH_ROW holds |= ((uint)accumulator[r] & 1) << r;
                     const uint leaving = live & (CONTROL == LEAVE_IF ? holds : ~holds);
                     live ^= leaving;
                     if (DEPTH) waiting[DEPTH] |= leaving;

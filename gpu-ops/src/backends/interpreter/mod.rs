@@ -4,6 +4,7 @@
 mod assemble;
 mod bytecode;
 mod registers;
+mod schedule;
 mod source;
 
 pub use source::interpreter_source;
@@ -42,7 +43,7 @@ pub fn launch(job: &Job, bytecode: Bytecode, mut bindings: Bindings) -> Result<(
     let mut args = vec![
         bytecode.carried.into(),
         Arg::Value(bytemuck::cast(bytecode.starts), 16),
-        (&job.upload(&bindings.constants)?).into(),
+        (&job.upload_constants(&bindings.constants)?).into(),
         bindings.flags.as_ref().into(),
     ];
     args.extend(bindings.cells.args());

@@ -21,8 +21,8 @@ fn index(word: Word) -> Option<usize> {
 }
 
 impl Allocation {
-    pub fn new(instructions: &[Instruction], registers: usize) -> Self {
-        let lifetimes = lifetimes(instructions, registers);
+    pub fn new(instructions: &[Instruction]) -> Self {
+        let lifetimes = lifetimes(instructions);
         let mut order = Vec::from_iter(lifetimes.iter().enumerate());
         order.retain(|(_, lifetime)| lifetime.is_some());
         order.sort_by_key(|(_, lifetime)| lifetime.as_ref().map(|lifetime| lifetime.start));
@@ -51,9 +51,11 @@ impl Allocation {
 }
 
 /// For each word that is read from memory, the instructions from its first assignment to its last use.
-fn lifetimes(instructions: &[Instruction], registers: usize) -> Vec<Option<Range<usize>>> {
-    let mut lifetimes: Vec<Option<Range<usize>>> = vec![None; 2 * registers];
-    let mut is_read = vec![false; 2 * registers];
+fn lifetimes(instructions: &[Instruction]) -> Vec<Option<Range<usize>>> {
+    let results = instructions.iter().flat_map(|instruction| &instruction.results);
+    let words = results.filter_map(|&word| index(word)).max().map_or(0, |last| last + 1);
+    let mut lifetimes: Vec<Option<Range<usize>>> = vec![None; words];
+    let mut is_read = vec![false; words];
     for (number, instruction) in instructions.iter().enumerate() {
         for word in instruction.operands.iter().flatten().filter_map(|&word| index(word)) {
             is_read[word] = true;

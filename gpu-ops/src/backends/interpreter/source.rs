@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::assemble::{fetches, words_of};
+use super::assemble::{fetches, gives_bits, words_of};
 use super::bytecode::{MOST_BUFFERS, MOST_DEPTH, REGISTER_WORDS};
 use crate::DeviceInfo;
 use crate::backends::syntax::{c_type_taken, expand};
@@ -22,9 +22,10 @@ pub fn interpreter_source(device: &DeviceInfo) -> ProgramSource {
         opcode.definition().library.and_then(|library| library.obstacle(device)).is_none()
     };
     let opcodes = Vec::from_iter(Opcode::ALL.iter().filter(is_supported).copied());
-    let (short, other): (Vec<_>, Vec<_>) =
-        opcodes.iter().partition(|opcode| fetches(opcode.definition()) > 0);
-    let cases = |opcodes: Vec<Opcode>| opcodes.into_iter().map(case).join(" \\\n    ");
+    let cases = |fetched: usize| {
+        let own = opcodes.iter().filter(|opcode| fetches(opcode.definition()) == fetched);
+        own.copied().map(case).join(" \\\n    ")
+    };
     let macros = [
         ("CARRIED", crate::tuning::tune("LSQ_CARRY", CARRIED_ROWS).to_string()),
         ("REGISTER_WORDS", REGISTER_WORDS.to_string()),
@@ -32,15 +33,21 @@ pub fn interpreter_source(device: &DeviceInfo) -> ProgramSource {
         ("BUFFERS", MOST_BUFFERS.to_string()),
         ("BUFFER_PARAMETERS", (1..=MOST_BUFFERS).map(|n| format!("global uchar* b{n}")).join(", ")),
         ("LIST_BUFFERS", (1..=MOST_BUFFERS).map(|n| format!("buffers[{n}] = b{n};")).join(" ")),
-        ("SHORT_OPERATIONS", cases(short)),
-        ("OTHER_OPERATIONS", cases(other)),
+        ("OPERATIONS_THAT_FETCH_2", cases(2)),
+        ("OPERATIONS_THAT_FETCH_1", cases(1)),
+        ("OPERATIONS_THAT_FETCH_0", cases(0)),
     ];
     let mut generated = String::new();
     for (name, text) in macros {
         let _ = writeln!(generated, "#define {name} {text}");
     }
     ProgramSource {
-        preamble: String::new(),
+        preamble: (if crate::tuning::tune("LSQ_SH", 1) == 1 {
+            "#define INTERPRETER\n"
+        } else {
+            ""
+        })
+        .to_owned(),
         files: files_of(opcodes.iter().filter_map(|opcode| opcode.definition().library)),
         generated: generated
             + &std::env::var("LSQ_CL").map_or(include_str!("interpreter.cl").to_owned(), |p| {
@@ -60,7 +67,7 @@ fn case(opcode: Opcode) -> String {
         word += takes.value_type(Some(OPEN)).map_or(1, words_of);
     }
     let code = expand(definition, (0..definition.operands.len()).map(|n| format!("x{n}")));
-    let work = match definition.result {
+    let statement = match definition.result {
         Some(result) => {
             format!(
                 "const {} y = {code}; {}",
@@ -76,7 +83,9 @@ fn case(opcode: Opcode) -> String {
         Kind::Partial | Kind::Effect => "EACH_LIVE_ROW",
     };
     let number = opcode as usize;
-    format!("case {number}: /* {opcode:?} */ {{ {once}{rows} {{ {for_each_row}{work} }} break; }}")
+    format!(
+        "case {number}: /* {opcode:?} */ {{ {once}{rows} {{ {for_each_row}{statement} }} break; }}"
+    )
 }
 
 /// The code for the operand that starts at this `word` of the instruction.
@@ -85,17 +94,17 @@ fn operand(definition: &Definition, takes: Takes, word: usize) -> String {
         (Takes::Reads(_) | Takes::Writes(_), _) => {
             return format!("({})BUFFER({word})", c_type_taken(takes, OPEN));
         }
-        (Takes::Uniform(_), _) => format!("words[{word}]"),
+        (Takes::Uniform(_), _) => format!("WORD({word})"),
         (_, 0) if definition.kind == Kind::Read => "IS_LIVE ? accumulator[r] : 0".to_owned(),
         (_, 0) if fetches(definition) > 0 => "accumulator[r]".to_owned(),
         (_, 1) if fetches(definition) > 1 => "second[r]".to_owned(),
-        _ => format!("OPERAND({word})"),
+        _ => format!("IN_REGISTER({word})"),
     };
     match takes.value_type(Some(OPEN)) {
         Some(Type::Bool) => format!("{bits} & 1"),
         Some(Type::Double) => format!("as_double({bits})"),
-        Some(Type::Wide) => format!("(wide)((ulong){bits}, (ulong)OPERAND({}))", word + 1),
-        Some(Type::Text) => format!("text_of({bits}, OPERAND({}))", word + 1),
+        Some(Type::Wide) => format!("(wide)((ulong){bits}, (ulong)IN_REGISTER({}))", word + 1),
+        Some(Type::Text) => format!("text_of({bits}, IN_REGISTER({}))", word + 1),
         _ => bits,
     }
 }
@@ -105,6 +114,7 @@ fn store(definition: &Definition, result: Takes) -> String {
     let low = if fetches(definition) > 0 { "accumulator[r]" } else { "registers[RESULT + r]" };
     let high = "registers[RESULT_HIGH + r]";
     match result.value_type(Some(OPEN)) {
+        _ if gives_bits(definition) => "if (y) holds |= 1u << r;".to_owned(),
         Some(Type::Double) => format!("{low} = as_long(y);"),
         Some(Type::Wide) => format!("{low} = y.x; {high} = y.y;"),
         Some(Type::Text) => format!("{low} = (uintptr_t)y.bytes; {high} = y.length;"),
