@@ -32,6 +32,9 @@ from versus_duckdb import (
 )
 from workloads import WORKLOADS, Workload, made_once, read_table
 
+# The options that the timer has too.
+FLAGS = ["fifth", "no-pause", "kernels"]
+
 # The figures of each of the timer's stages, with their headings.
 STAGES = {
     "first": {"first_ms": "First ms", "compile_ms": "Compiling ms"},
@@ -46,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--programs", type=Path, help="a kernel cache to start from; it is made if it is missing")
     add("--calibrate", action="store_true", help="put measured rates in a new kernel cache too")
     add("--fifth", action="store_true", help="also time fifth runs, and hot ones in force mode")
+    add("--no-pause", action="store_true", help="leave no time for compiling before fifth runs")
     add("--kernels", action="store_true", help="also time the kernels, interpreted and compiled")
     add("--timeout", default="20", help="the seconds after which lanesql gives a query up")
     add("--setup", action="append", default=[], metavar="SQL", help="a statement for lanesql")
@@ -112,7 +116,7 @@ def run_lanesql(arguments: argparse.Namespace, workload: Workload, folder: Path)
     """The timer's lines, by stage. The answers are left beside the queries."""
     command = [*arguments.bench, "first-runs", workload.tables, folder]
     command += ["--timeout", arguments.timeout]
-    command += [f"--{flag}" for flag in ["fifth", "kernels"] if getattr(arguments, flag)]
+    command += [f"--{flag}" for flag in FLAGS if getattr(arguments, flag.replace("-", "_"))]
     for statement in [*arguments.setup, *([] if arguments.files else cache_statements(workload))]:
         command += ["--setup", statement]
     environment = with_kernel_cache(fresh_kernel_cache(arguments, folder))

@@ -29,6 +29,9 @@ pub struct Options {
     /// Then time each query's fifth run, and its hot runs in `auto` and in `force` mode
     #[arg(long)]
     fifth: bool,
+    /// Leave the background no time between the five rounds
+    #[arg(long)]
+    no_pause: bool,
     /// Then time each query's kernels, interpreted and compiled
     #[arg(long)]
     kernels: bool,
@@ -92,10 +95,13 @@ impl Options {
         tokio::time::timeout(Duration::from_secs_f64(self.timeout), query.run(session)).await?
     }
 
-    /// The fifth runs are the fifth round of all the queries, with no pause before it.
+    /// The fifth runs are the fifth round of all the queries. Background work ends between rounds.
     async fn compare_modes(&self, session: &Session, queries: &[&Query]) -> Result<()> {
         let mut fifths = Vec::new();
         for round in 2..=5 {
+            if !self.no_pause {
+                background_work_done().await;
+            }
             for query in queries {
                 let run = self.run_in_time(session, query).await;
                 if round == 5 {

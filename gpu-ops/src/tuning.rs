@@ -23,9 +23,10 @@ pub const NARROW_ROW_BYTES: usize = 16;
 /// The most rows that a work-item of the interpreter carries through each instruction.
 pub const CARRIED_ROWS: usize = 8;
 
-/// The registers that such a work-item may take, and the groups that then fill a unit.
-pub const INTERPRETER_REGISTERS: usize = 128;
-pub const INTERPRETED_GROUPS_PER_UNIT: usize = 4;
+/// The registers that such a work-item may take, and the groups that then fill a unit. On an H100, 64
+/// spilled the accumulator, and 128 left too few work-items to hide latency.
+pub const INTERPRETER_REGISTERS: usize = 80;
+pub const INTERPRETED_GROUPS_PER_UNIT: usize = 3;
 
 /// About how many times as long a row's loops take when they are interpreted.
 pub const INTERPRETER_SLOWDOWN: u64 = 16;

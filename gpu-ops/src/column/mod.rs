@@ -24,8 +24,9 @@ use crate::device::{Buffer, FixedProgram, SourceFile, source_file};
 use crate::error::unsupported;
 
 /// Reads and writes columns whose width is an argument.
-pub(crate) const COLUMN_CL: &SourceFile = source_file!("column.cl");
-pub(crate) const PROGRAM: FixedProgram = &[COLUMN_CL];
+pub(crate) const STORED_CL: &SourceFile = source_file!("stored.cl");
+
+pub(crate) const PROGRAM: FixedProgram = &[STORED_CL, source_file!("column.cl")];
 
 /// Row numbers are 32 bits on the device, with some numbers left for `NO_ROW` and for a loop's last step.
 pub(crate) const MAX_ROWS: usize = i32::MAX as usize;

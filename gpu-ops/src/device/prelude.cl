@@ -2,15 +2,14 @@
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 
-// Comes before a loop that would gain nothing by being unrolled. That would cost registers and time to compile.
-#define ROLLED _Pragma("unroll 1")
-
-// Comes before a long function that several operations call. The time to compile the interpreter grows with the
-// square of its length, so it has one copy.
+// The time to compile the interpreter grows with the square of its length. So in it, a long function that
+// several operations call is SHARED, and a loop that gains little by being unrolled stays ROLLED.
 #ifdef INTERPRETER
 #define SHARED __attribute__((noinline))
+#define ROLLED _Pragma("unroll 1")
 #else
 #define SHARED
+#define ROLLED
 #endif
 
 // A row-wise kernel's first two arguments are the rows of this launch.
@@ -22,7 +21,7 @@
 #define FOR_EACH_FIRST(first, rows) \
     for (uint first = first_row + get_global_id(0) * rows; first < end_row; first += get_global_size(0) * rows)
 #define FOR_EACH_NEIGHBOUR(row, first, rows) \
-    ROLLED for (uint row = first; row < min(first + rows, end_row); row++)
+    _Pragma("unroll 1") for (uint row = first; row < min(first + rows, end_row); row++)
 
 // Shares a loop among the work-items of a group.
 #define FOR_EACH_IN_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += GROUP_SIZE)

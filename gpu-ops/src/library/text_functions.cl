@@ -30,7 +30,7 @@ bool stands_at(const text string, const uint at, const text part) {
 // Where `part` first stands from `at` on, or NO_ROW.
 SHARED uint text_find(const text string, uint at, const text part) {
     const uint mask = part.length < 4 ? (1u << 8 * part.length) - 1 : ~0u, start = text_word(part, 0);
-    for (; at <= string.length; at++) {
+    ROLLED for (; at <= string.length; at++) {
         at = text_seek(string, at, start, mask);
         if (stands_at(string, at, part)) return at;
     }
@@ -39,7 +39,7 @@ SHARED uint text_find(const text string, uint at, const text part) {
 
 // Where `part` last stands, ending by `end`, or NO_ROW.
 uint text_find_last(const text string, const uint end, const text part) {
-    for (int at = end - part.length; at >= 0; at--) {
+    ROLLED for (int at = end - part.length; at >= 0; at--) {
         if (stands_at(string, at, part)) return at;
     }
     return NO_ROW;
@@ -47,7 +47,7 @@ uint text_find_last(const text string, const uint end, const text part) {
 
 SHARED int text_length(const text string) {
     int characters = 0;
-    for (uint at = 0; at < string.length; at++) characters += starts_character(string.bytes[at]);
+    ROLLED for (uint at = 0; at < string.length; at++) characters += starts_character(string.bytes[at]);
     return characters;
 }
 
@@ -131,7 +131,7 @@ text text_rtrim(text string, const text set) {
 }
 
 text text_split_part(text rest, const text separator, const long number) {
-    for (ulong left = abs(number); left > 0; left--) {
+    ROLLED for (ulong left = abs(number); left > 0; left--) {
         uint at = NO_ROW;
         if (separator.length > 0) {
             at = number > 0 ? text_find(rest, 0, separator) : text_find_last(rest, rest.length, separator);
@@ -146,7 +146,7 @@ text text_split_part(text rest, const text separator, const long number) {
 
 // Puts `string` at `at`, and returns where it ends.
 SHARED ulong put_text(global uchar* out, const ulong at, const text string) {
-    for (uint i = 0; out && i < string.length; i++) out[at + i] = string.bytes[i];
+    ROLLED for (uint i = 0; out && i < string.length; i++) out[at + i] = string.bytes[i];
     return at + string.length;
 }
 
@@ -159,14 +159,14 @@ ulong put_item(global uchar* out, const long at, const text separator, const tex
 ulong text_replace(global uchar* out, const text string, const text old, const text replacement) {
     ulong length = 0;
     uint done = 0;
-    for (uint at; old.length > 0 && (at = text_find(string, done, old)) != NO_ROW; done = at + old.length) {
+    ROLLED for (uint at; old.length > 0 && (at = text_find(string, done, old)) != NO_ROW; done = at + old.length) {
         length = put_text(out, put_text(out, length, text_between(string, done, at)), replacement);
     }
     return put_text(out, length, text_between(string, done, string.length));
 }
 
 ulong text_reverse(global uchar* out, const text string) {
-    for (uint at = 0, end; out && at < string.length; at = end) {
+    ROLLED for (uint at = 0, end; out && at < string.length; at = end) {
         end = text_advance(string, at, 1);
         put_text(out, string.length - end, text_between(string, at, end));
     }

@@ -42,12 +42,12 @@ pub use chunk::ColumnChunk;
 pub use location::Location;
 pub use pages::Pages;
 
-use crate::column::COLUMN_CL;
+use crate::column::STORED_CL;
 use crate::device::FixedProgram;
 use crate::device::{Buffer, SourceFile, source_file};
 use crate::error::invalid;
 use crate::job::Kernels;
-use crate::prefix_sum::SELECT_CL;
+use crate::prefix_sum::GROUP_SUM_CL;
 use crate::{Column, Encoder, Job, Result};
 use damage::Damage;
 
@@ -55,10 +55,10 @@ const PAGE_CL: &SourceFile = source_file!("page.cl");
 
 pub(crate) const PROGRAMS: [FixedProgram; 2] = [PROGRAM, DELTAS_PROGRAM];
 
-const DELTAS_PROGRAM: FixedProgram = &[COLUMN_CL, SELECT_CL, PAGE_CL, source_file!("deltas.cl")];
+const DELTAS_PROGRAM: FixedProgram = &[STORED_CL, GROUP_SUM_CL, PAGE_CL, source_file!("deltas.cl")];
 
 const PROGRAM: FixedProgram = &[
-    COLUMN_CL,
+    STORED_CL,
     PAGE_CL,
     source_file!("decompress.cl"),
     source_file!("hybrid.cl"),

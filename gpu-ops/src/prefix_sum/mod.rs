@@ -5,9 +5,9 @@ use crate::device::{Buffer, SourceFile, args, source_file};
 use crate::job::Kernels;
 use crate::{Job, Result};
 
-pub const SELECT_CL: &SourceFile = source_file!("select.cl");
+pub const GROUP_SUM_CL: &SourceFile = source_file!("group_sum.cl");
 
-pub const PROGRAM: FixedProgram = &[SELECT_CL];
+pub const PROGRAM: FixedProgram = &[GROUP_SUM_CL, source_file!("select.cl")];
 
 /// As `TILE_ITEMS` in `select.cl`.
 const TILE_ITEMS: usize = 16;

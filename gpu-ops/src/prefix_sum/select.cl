@@ -1,22 +1,9 @@
 // Prefix sums, and the list of the rows that a mask keeps. Each group takes one tile: first every
 // tile is totalled, then the totals are scanned, then each tile goes on from its own start.
+// Follows group_sum.cl.
 
 #define TILE_ITEMS 16
 #define FIRST_ITEM (get_global_id(0) * TILE_ITEMS)
-
-// The sum of `value` over the group's earlier work-items. scratch[GROUP_SIZE - 1] gets the total.
-ulong group_prefix_sum(local ulong* scratch, const ulong value) {
-    const uint item = get_local_id(0);
-    scratch[item] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint distance = 1; distance < GROUP_SIZE; distance *= 2) {
-        const ulong earlier = item >= distance ? scratch[item - distance] : 0;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        scratch[item] += earlier;
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
-    return scratch[item] - value;
-}
 
 void write_tile_total(local ulong* scratch, const ulong value, global ulong* totals) {
     const ulong before = group_prefix_sum(scratch, value);

@@ -1,4 +1,4 @@
-// Appends a key to each row's string of bits. Follows column.cl.
+// Appends a key to each row's string of bits. Follows stored.cl.
 
 #define PLACE global ulong* words, const uint rows, const uint position, \
               global const uint* validity, const uint nulls_first, const uint descending, const uint bits

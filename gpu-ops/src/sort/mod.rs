@@ -16,7 +16,7 @@ use arrow::compute::SortOptions;
 
 use top_k::Candidates;
 
-use crate::column::COLUMN_CL;
+use crate::column::STORED_CL;
 use crate::device::{Buffer, source_file};
 use crate::expr::{ColumnSet, Structure, columns_of, list};
 use crate::job::Kernels;
@@ -205,7 +205,7 @@ impl fmt::Display for Ordering {
 }
 
 const KEYS_PROGRAM: FixedProgram = &[
-    COLUMN_CL,
+    STORED_CL,
     source_file!("keys.cl"),
     source_file!("order.cl"),
     source_file!("ranks.cl"),

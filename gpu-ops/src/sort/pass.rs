@@ -2,7 +2,7 @@
 
 use crate::device::FixedProgram;
 use crate::device::{Arg, Buffer, SourceFile, args, source_file};
-use crate::prefix_sum::{SELECT_CL, start_prefix_sum};
+use crate::prefix_sum::{GROUP_SUM_CL, start_prefix_sum};
 use crate::tuning::{GROUPS_PER_UNIT, MOST_BLOCK_TILES};
 use crate::{Chunk, Column, Job, Result};
 
@@ -10,7 +10,7 @@ use crate::{Chunk, Column, Job, Result};
 const DIGITS: usize = 256;
 const SORT_ITEMS: usize = 16;
 
-pub const RADIX_PROGRAM: FixedProgram = &[SELECT_CL, PAYLOAD_CL, source_file!("radix.cl")];
+pub const RADIX_PROGRAM: FixedProgram = &[GROUP_SUM_CL, PAYLOAD_CL, source_file!("radix.cl")];
 
 pub const TIES_PROGRAM: FixedProgram = &[PAYLOAD_CL, source_file!("ties.cl")];
 

@@ -1,6 +1,6 @@
 // One pass of a stable radix sort, whose digit is a byte of a column: each tile counts its digits, the
 // counts are scanned, and each tile sorts itself in local memory and writes its runs out.
-// Follows select.cl and payload.cl.
+// Follows group_sum.cl and payload.cl.
 
 // The rows may be in several parts. Each has its own launches, and its blocks follow `first_block` others.
 #define PART const uint rows, const uint block_tiles, const uint first_block, const uint all_blocks

@@ -25,7 +25,6 @@ enum { GO_ON, LEAVE_IF, LEAVE_UNLESS, JOIN, REPEAT, STOP };
 
 #define EACH_ROW _Pragma("unroll") for (uint r = 0; r < CARRIED; r++)
 #define IS_LIVE (live & 1u << r)
-#define EACH_LIVE_ROW ROLLED for (uint rest = live, r; r = 31 - clz(rest & -rest), rest; rest &= rest - 1)
 
 #define OWN_POSITION (first + r * GROUP_SIZE)
 #define WORD(word) ((word) == 0 ? leading.x : (word) == 1 ? leading.y : words[word])
@@ -115,7 +114,11 @@ kernel void interpret(ROWS, const uint carried, const uint4 starts, global const
                     if (SOURCE(0) != ACCUMULATOR) FETCH(accumulator, 0)
                     switch (OPCODE) { OPERATIONS_THAT_FETCH_1 }
                 } else {
-                    switch (OPCODE) { OPERATIONS_THAT_FETCH_0 }
+                    // With a loop for each operation, the compiler would write each of them twice.
+                    ROLLED for (uint rest = live; rest; rest &= rest - 1) {
+                        const uint r = 31 - clz(rest & -rest);
+                        switch (OPCODE) { OPERATIONS_THAT_FETCH_0 }
+                    }
                     // This frees the accumulator's registers for those operations.
                     EACH_ROW accumulator[r] = 0;
                 }

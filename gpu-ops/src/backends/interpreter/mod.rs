@@ -22,11 +22,7 @@ pub fn assemble(job: &Job, spec: &KernelSpec, bindings: &Bindings) -> Option<Byt
     // Few rows are better spread over the whole device than carried together.
     let info = job.device().info();
     let filling = info.compute_units * INTERPRETED_GROUPS_PER_UNIT * info.group_size;
-    let carried = bindings
-        .rows
-        .div_ceil(filling)
-        .next_power_of_two()
-        .min(crate::tuning::tune("LSQ_CARRY", CARRIED_ROWS));
+    let carried = bindings.rows.div_ceil(filling).next_power_of_two().min(CARRIED_ROWS);
     Bytecode::encode(&assemble::instructions(spec)?, spec, bindings, carried)
 }
 

@@ -27,7 +27,7 @@ pub fn interpreter_source(device: &DeviceInfo) -> ProgramSource {
         own.copied().map(case).join(" \\\n    ")
     };
     let macros = [
-        ("CARRIED", crate::tuning::tune("LSQ_CARRY", CARRIED_ROWS).to_string()),
+        ("CARRIED", CARRIED_ROWS.to_string()),
         ("REGISTER_WORDS", REGISTER_WORDS.to_string()),
         ("MOST_DEPTH", MOST_DEPTH.to_string()),
         ("BUFFERS", MOST_BUFFERS.to_string()),
@@ -42,12 +42,7 @@ pub fn interpreter_source(device: &DeviceInfo) -> ProgramSource {
         let _ = writeln!(generated, "#define {name} {text}");
     }
     ProgramSource {
-        preamble: (if crate::tuning::tune("LSQ_SH", 1) == 1 {
-            "#define INTERPRETER\n"
-        } else {
-            ""
-        })
-        .to_owned(),
+        preamble: "#define INTERPRETER\n".to_owned(),
         files: files_of(opcodes.iter().filter_map(|opcode| opcode.definition().library)),
         generated: generated
             + &std::env::var("LSQ_CL").map_or(include_str!("interpreter.cl").to_owned(), |p| {
@@ -80,7 +75,7 @@ fn case(opcode: Opcode) -> String {
     let rows = match definition.kind {
         Kind::Total | Kind::Read => "EACH_ROW",
         Kind::Write => "EACH_ROW if (IS_LIVE)",
-        Kind::Partial | Kind::Effect => "EACH_LIVE_ROW",
+        Kind::Partial | Kind::Effect => "",
     };
     let number = opcode as usize;
     format!(
