@@ -248,10 +248,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "| Operator | ms | G rows/s | Longest kernels, ms | Interpreted, ms |\n|---|--:|--:|---|--:|"
     );
 
-    if std::env::var("LSQ_T").is_ok() {
-        job.prepare_fixed_programs()?;
-        return Ok(());
-    }
     let bench = Bench { job, rows, word: arguments.next().unwrap_or_default() };
     bench.orders()?;
     if "pipeline".contains(&bench.word) {

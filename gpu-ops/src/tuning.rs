@@ -45,10 +45,6 @@ pub const MOST_INSTRUCTIONS_COMPILED_EAGERLY: usize = 2000;
 /// A job waits for the compiler rather than interpret one launch for this many seconds.
 pub const WAIT_RATHER_THAN_INTERPRET_FOR: f64 = 1.0;
 
-pub fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// Rows per chunk of a resident table. Also bounds the host memory that loading a column takes.
 pub const ROWS_PER_CHUNK: usize = 1 << 27;
 

@@ -109,10 +109,6 @@ impl Device {
         }
 
         let (source, options) = (parts.text(), parts.options(self.info()));
-        if let (Ok(p), Some(_)) = (std::env::var("LSQ_DUMP"), parts.most_registers) {
-            std::fs::write(p, &source).unwrap();
-            std::process::exit(0);
-        }
         let path = self.cache_path(&source, &options);
         let load = || context.driver.load(&read_binary(path.as_deref()?)?, &options).ok();
         let (mut loaded, mut _lock) = (load(), None);
@@ -125,15 +121,7 @@ impl Device {
             None => {
                 let start = Instant::now();
                 tracing::trace!(generated = parts.generated, "compiling");
-                let options = options.clone() + &std::env::var("LSQ_OPTS").unwrap_or_default();
                 let program = until_conclusive(|| context.driver.compile(&source, &options))?;
-                if std::env::var("LSQ_T").is_ok() {
-                    eprint!(
-                        "[{} {:.2}]",
-                        parts.files.last().map_or("", |f| f.name),
-                        start.elapsed().as_secs_f64()
-                    );
-                }
                 if let Some(path) = path
                     && let Some(binary) = program.binary()
                     && let Err(error) = write_binary(&path, &binary)

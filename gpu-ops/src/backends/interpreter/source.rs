@@ -44,11 +44,8 @@ pub fn interpreter_source(device: &DeviceInfo) -> ProgramSource {
     ProgramSource {
         preamble: "#define INTERPRETER\n".to_owned(),
         files: files_of(opcodes.iter().filter_map(|opcode| opcode.definition().library)),
-        generated: generated
-            + &std::env::var("LSQ_CL").map_or(include_str!("interpreter.cl").to_owned(), |p| {
-                std::fs::read_to_string(p).unwrap()
-            }),
-        most_registers: Some(crate::tuning::tune("LSQ_REGS", INTERPRETER_REGISTERS)),
+        generated: generated + include_str!("interpreter.cl"),
+        most_registers: Some(INTERPRETER_REGISTERS),
     }
 }
 
