@@ -86,7 +86,7 @@ impl fmt::Display for ParquetDecoding {
 
 /// How the device runs a query's kernels: the setting `gpu.kernels`. The answers are the same.
 ///
-/// A kernel that calls OpenCL C of your own is always compiled.
+/// A kernel that calls OpenCL C of your own, or is too large for the interpreter, is always compiled.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kernels {

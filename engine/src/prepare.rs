@@ -69,7 +69,8 @@ impl GpuOptions {
         tasks.check()?;
         device.start()?;
         tasks.check()?;
-        device.prepare_transfers()?;
-        tasks.job(&device).prepare_fixed_programs()
+        // The programs are needed whether or not there is memory to pin now.
+        let pinned = device.prepare_transfers();
+        tasks.job(&device).prepare_fixed_programs().and(pinned)
     }
 }

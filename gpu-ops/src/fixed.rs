@@ -3,15 +3,14 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::backends::interpreter_source;
+use crate::backends::{interpreter_source, prepare_interpreter};
 use crate::device::ProgramSource;
 use crate::{Device, Job, Result, codegen, column, parquet, prefix_sum, sort, window};
 
-fn programs(device: &Device) -> impl Iterator<Item = ProgramSource> {
+/// All but the interpreter.
+fn programs() -> impl Iterator<Item = ProgramSource> {
     let single = [column::PROGRAM, prefix_sum::PROGRAM, window::PROGRAM, codegen::RECASE_PROGRAM];
-    let files = single.into_iter().chain(sort::PROGRAMS).chain(parquet::PROGRAMS);
-    let interpreter = std::iter::once_with(|| interpreter_source(device.info()));
-    files.map(ProgramSource::fixed).chain(interpreter)
+    single.into_iter().chain(sort::PROGRAMS).chain(parquet::PROGRAMS).map(ProgramSource::fixed)
 }
 
 impl Device {
@@ -19,7 +18,8 @@ impl Device {
     /// [cache folder](crate::cache_folder). This does not start it.
     pub fn has_fixed_programs(&self) -> bool {
         let flag = self.fixed_programs_flag();
-        if !flag.load(Ordering::Relaxed) && programs(self).all(|program| self.has_saved(&program)) {
+        let mut all = programs().chain(std::iter::once_with(|| interpreter_source(self.info())));
+        if !flag.load(Ordering::Relaxed) && all.all(|program| self.has_saved(&program)) {
             flag.store(true, Ordering::Relaxed);
         }
         flag.load(Ordering::Relaxed)
@@ -30,7 +30,8 @@ impl Job {
     /// Loads the device's fixed programs, and compiles those that are not in the cache. That takes some
     /// seconds, once for each machine. Otherwise each is compiled when it is first needed.
     pub fn prepare_fixed_programs(&self) -> Result<()> {
-        programs(self.device()).try_for_each(|program| self.program(&program).map(drop))?;
+        programs().try_for_each(|program| self.program(&program).map(drop))?;
+        prepare_interpreter(self)?;
         self.device().fixed_programs_flag().store(true, Ordering::Relaxed);
         Ok(())
     }

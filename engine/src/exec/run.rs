@@ -96,6 +96,7 @@ impl Run {
     /// Has `sink` run the pipelines, once there is memory for them.
     fn on_device<T>(&self, sink: impl FnOnce(Admitted) -> Result<T>) -> Result<T> {
         let (exec, arrival) = (&self.exec, Instant::now());
+        let _activity = exec.plan.options.runtime().ongoing_activity();
         let permit = Arc::new(exec.reserve(&self.tasks)?);
         let metric = || MetricBuilder::new(&exec.metrics);
         metric().subset_time("admission_time", 0).add_elapsed(arrival);

@@ -151,7 +151,8 @@ impl Planner<'_> {
     }
 
     fn lacks_programs(&self, state: &DeviceState) -> bool {
-        self.options.readiness() != Readiness::Ready && !state.device.has_fixed_programs()
+        !matches!(self.options.readiness(), Readiness::Ready | Readiness::Failed)
+            && !state.device.has_fixed_programs()
     }
 
     fn residence(&self, scan: &Scan, state: Option<&DeviceState>) -> Residence {

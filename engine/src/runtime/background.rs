@@ -18,7 +18,7 @@ const POLLING_INTERVAL: Duration = Duration::from_millis(5);
 pub enum Start {
     /// At once, and beside any other.
     Now,
-    /// Once no query has been planned or finished for `idle`, but no later than `at_most`.
+    /// Once no fragment is running, and no query has been planned or finished for `idle`, but no later than `at_most`.
     WhenIdle { idle: Duration, at_most: Duration },
 }
 
@@ -36,6 +36,8 @@ impl Start {
 #[derive(Debug, Default)]
 pub struct Background {
     last_activity: Mutex<Option<Instant>>,
+    /// Each fragment that is running has a clone.
+    running: Arc<()>,
     /// The pieces of work that have not ended.
     pending: watch::Sender<usize>,
     /// Those that have waited until it is idle take turns.
@@ -58,6 +60,15 @@ impl Background {
 
     pub fn note_activity(&self) {
         *self.last_activity.lock() = Some(Instant::now());
+    }
+
+    /// Counts as activity for as long as it lasts.
+    pub fn ongoing_activity(&self) -> impl Sized + use<> {
+        self.running.clone()
+    }
+
+    pub fn has_work(&self) -> bool {
+        *self.pending.borrow() > 0
     }
 
     /// Keeps [`done`](Self::done) waiting.
@@ -94,7 +105,10 @@ impl Background {
     pub fn wait_for(&self, start: Start, tasks: &TaskGroup) {
         let Start::WhenIdle { idle, at_most } = start else { return };
         let arrival = Instant::now();
-        let is_busy = || self.last_activity.lock().is_some_and(|last| last.elapsed() < idle);
+        let is_busy = || {
+            Arc::strong_count(&self.running) > 1
+                || self.last_activity.lock().is_some_and(|last| last.elapsed() < idle)
+        };
         while is_busy() && arrival.elapsed() < at_most && !tasks.is_cancelled() {
             std::thread::sleep(POLLING_INTERVAL);
         }

@@ -146,6 +146,11 @@ impl GpuRuntime {
         self.0.preparations.is_any_in_progress()
     }
 
+    /// Whether anything is going on or waiting in the background, such as compiling a kernel.
+    pub fn has_background_work(&self) -> bool {
+        self.0.background.has_work()
+    }
+
     /// Whether its cache folder can be written, so that what it compiles serves later processes too.
     pub fn can_keep_programs(&self) -> bool {
         let Some(folder) = &self.0.cache_folder else { return false };
@@ -242,6 +247,11 @@ impl GpuRuntime {
     /// Has work in the background wait a little longer.
     pub(crate) fn note_activity(&self) {
         self.0.background.note_activity();
+    }
+
+    /// Has work in the background wait until the result is dropped.
+    pub(crate) fn ongoing_activity(&self) -> impl Sized + use<> {
+        self.0.background.ongoing_activity()
     }
 
     pub(crate) fn preparations(&self) -> &Preparations {

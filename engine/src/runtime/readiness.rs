@@ -38,8 +38,13 @@ impl Preparations {
         is_untouched
     }
 
+    /// A device that another task has got ready stays so.
     pub fn end(&self, device_setting: &str, outcome: Readiness) {
-        self.0.lock().insert(device_setting.to_owned(), outcome);
+        let mut all = self.0.lock();
+        if let Some(readiness) = all.get_mut(device_setting).filter(|old| **old != Readiness::Ready)
+        {
+            *readiness = outcome;
+        }
     }
 
     pub fn is_any_in_progress(&self) -> bool {

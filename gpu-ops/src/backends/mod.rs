@@ -8,11 +8,15 @@ mod interpreter;
 mod syntax;
 mod tiering;
 
+use std::sync::atomic::Ordering;
+
+#[cfg(test)]
+pub use fused::source as fused_source;
 pub use interpreter::interpreter_source;
 
 use crate::device::{Arg, Buffer};
 use crate::spec::KernelSpec;
-use crate::{Job, Result};
+use crate::{Backend, Error, Job, Result};
 
 /// The value of one of a spec's parameters.
 #[derive(Debug, Clone)]
@@ -70,14 +74,50 @@ pub fn launch(job: &Job, spec: KernelSpec, bindings: Bindings) -> Result<()> {
         return fused::launch(job, program, &spec, bindings);
     }
     let may_interpret = tiering::may_interpret(job, &bindings);
-    match may_interpret.then(|| interpreter::assemble(job, &spec, &bindings)).flatten() {
-        Some(bytecode) => {
-            tiering::note_interpreted(job, spec, &bindings, bytecode.length());
-            interpreter::launch(job, bytecode, bindings)
+    let bytecode = may_interpret.then(|| interpreter::assemble(job, &spec, &bindings)).flatten();
+    if let Some(bytecode) = bytecode {
+        match interpreter::launch(job, &bytecode, &bindings) {
+            Ok(()) => {
+                tiering::note_interpreted(job, spec, &bindings, bytecode.length());
+                return Ok(());
+            }
+            Err(error) if job.backend() == Backend::Auto => give_up_interpreter(job, error)?,
+            Err(error) => return Err(error),
         }
-        None => fused::launch(job, tiering::compile_now(job, &spec)?, &spec, bindings),
     }
+    fused::launch(job, tiering::compile_now(job, &spec)?, &spec, bindings)
+}
+
+/// Has the interpreter loaded or compiled, if the device can run it.
+pub fn prepare_interpreter(job: &Job) -> Result<()> {
+    interpreter::program(job).map(drop).or_else(|error| give_up_interpreter(job, error))
+}
+
+/// The interpreter is by far the largest kernel, and a driver that refuses it may well take the fused ones.
+/// Any other `error` is returned.
+fn give_up_interpreter(job: &Job, error: Error) -> Result<()> {
+    let (Error::Build(_) | Error::Unsupported(_)) = error else { return Err(error) };
+    tracing::warn!(%error, "the device cannot run the interpreter, so kernels are compiled");
+    job.device().tiers()?.refuses_interpreter.store(true, Ordering::Relaxed);
+    Ok(())
 }
 
 #[cfg(test)]
-pub use fused::source as fused_source;
+mod tests {
+    use arrow::array::record_batch;
+
+    use super::*;
+    use crate::{Device, Pipeline, Table};
+
+    #[test]
+    fn a_device_that_refuses_the_interpreter_compiles_its_kernels() {
+        let job = Job::new(&Device::best().unwrap().reopened(0)).with_backend(Backend::Auto);
+        assert!(give_up_interpreter(&job, Error::Driver("a passing fault".to_owned())).is_err());
+        give_up_interpreter(&job, Error::Build("too large".to_owned())).unwrap();
+        let batch = record_batch!(("flag", Boolean, [true, false, true])).unwrap();
+        let rows = Pipeline::scan(Table::upload(&job, &batch).unwrap()).unwrap();
+        let flag = rows.column("flag").unwrap();
+        assert_eq!(rows.filter(&flag).unwrap().collect(&job, &[flag]).unwrap().num_rows(), 2);
+        assert_eq!(job.report().interpreted_kernels, 0);
+    }
+}

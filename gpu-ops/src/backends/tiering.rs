@@ -4,9 +4,10 @@
 //! what it gives. So a spec is compiled in the background, once it has shown that it will be used again.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::{Bindings, fused};
-use crate::device::{Program, Tier};
+use crate::device::{Program, Tier, Tiers};
 use crate::spec::KernelSpec;
 use crate::tuning::{
     COMPILE_WHEN_INTERPRETED_FOR, CPU_INSTRUCTION_SECONDS, GPU_INSTRUCTION_SECONDS,
@@ -27,8 +28,10 @@ pub fn may_interpret(job: &Job, bindings: &Bindings) -> bool {
         Backend::Interpreted => true,
         Backend::Compiled => false,
         Backend::Auto => {
-            seconds(job.device(), bindings.rows, bindings.loop_cost)
-                < WAIT_RATHER_THAN_INTERPRET_FOR
+            let is_refused = |tiers: &Tiers| tiers.refuses_interpreter.load(Ordering::Relaxed);
+            !job.device().tiers().is_ok_and(is_refused)
+                && seconds(job.device(), bindings.rows, bindings.loop_cost)
+                    < WAIT_RATHER_THAN_INTERPRET_FOR
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Casts, with Arrow's rounding and Arrow's idea of what fits.
 
-use crate::spec::{Opcode, Operand, Type};
 use arrow::datatypes::DataType;
 
 use super::arithmetic::{Checked, power_of_ten};
 use super::{Class, Translator, Value};
 use crate::column::Range;
 use crate::column::types::exact_number;
+use crate::spec::{Opcode, Operand, Type};
 use crate::{Arithmetic, Comparison, Expr, Result};
 
 impl Translator<'_> {

@@ -1,6 +1,5 @@
 //! Functions that the host computes once for each distinct value, and a kernel only looks up.
 
-use crate::spec::{Operand, Type};
 use arrow::array::{ArrayRef, new_null_array};
 use arrow::compute::concat;
 
@@ -8,6 +7,7 @@ use super::{Sameness, Translator, Value};
 use crate::column::{Domain, Range};
 use crate::error::{invalid, unsupported};
 use crate::index::RowTable;
+use crate::spec::{Operand, Type};
 use crate::stage::{Binding, Stage, Stages, only, stages_over};
 use crate::tuning::MOST_HALVINGS;
 use crate::{Chunk, Encoder, Expr, HostFunction, Job, Result};

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use crate::spec::{Exit, Opcode, Operand};
 use arrow::array::{ArrayRef, Float64Array};
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::DataType;
@@ -15,6 +14,7 @@ use crate::column::types::array_from_bits;
 use crate::device::Buffer;
 use crate::error::unsupported;
 use crate::expr::{FAULT_OPERANDS, Op};
+use crate::spec::{Exit, Opcode, Operand};
 use crate::{Column, Error, Expr, HostFunction, Job, Result};
 
 /// The site's number counted from 1, or 0, and then its operands.

@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use crate::spec::{Exit, Opcode, Operand, Type};
 use arrow::datatypes::DataType;
 
 use super::value::type_of;
@@ -14,6 +13,7 @@ use crate::column::types::native_range;
 use crate::column::{Domain, Range};
 use crate::error::unsupported;
 use crate::expr::Loop;
+use crate::spec::{Exit, Opcode, Operand, Type};
 use crate::{Expr, Result};
 
 /// What one of a loop's values is assumed to be.

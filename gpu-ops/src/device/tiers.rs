@@ -1,5 +1,6 @@
 //! What a device knows of each kernel spec: how much it has been interpreted, and its compiled program.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
@@ -25,6 +26,8 @@ pub struct Tier {
 pub struct Tiers {
     specs: Mutex<HashMap<KernelSpec, Tier>>,
     pub interpreter: OnceLock<Arc<Program>>,
+    /// Set if the driver cannot build or launch the interpreter.
+    pub refuses_interpreter: AtomicBool,
 }
 
 impl Tiers {

@@ -1,12 +1,12 @@
 //! Operations that mean what they do in Rust, for functions that are written in it.
 
-use crate::spec::Opcode;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::{Comparison, Expr, Op};
 use crate::Result;
 use crate::error::unsupported;
+use crate::spec::Opcode;
 
 /// An operation on the bits of two integers. A shift's distance is taken modulo their width.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

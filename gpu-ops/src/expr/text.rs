@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::spec::Opcode;
 use arrow::array::AsArray;
 use arrow::compute::{cast, regexp_is_match_scalar};
 use arrow::datatypes::DataType;
@@ -10,6 +9,7 @@ use arrow::datatypes::DataType;
 use super::{Automaton, Expr, HostFunction, Op};
 use crate::Result;
 use crate::error::unsupported;
+use crate::spec::Opcode;
 
 /// What a [`TextFunction`] gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

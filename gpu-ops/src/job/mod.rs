@@ -38,7 +38,7 @@ pub trait Executor: Debug + Send + Sync {
 
 /// How the kernels of a job's pipelines run. The answers are the same either way.
 ///
-/// A kernel that calls a user's own OpenCL C is always compiled.
+/// A kernel that calls a user's own OpenCL C, or is too large for the interpreter, is always compiled.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Backend {
     /// Interpreted, until a kernel has run for long enough or often enough to earn compiling, and the

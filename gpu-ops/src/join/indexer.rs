@@ -7,7 +7,6 @@
 
 use std::cmp::Reverse;
 
-use crate::spec::{Exit, Opcode, Operand};
 use itertools::Itertools;
 
 use super::table::Request;
@@ -15,6 +14,7 @@ use crate::codegen::{Sameness, Translator, Value};
 use crate::column::Domain;
 use crate::device::Buffer;
 use crate::index::{Index, KeyBitmap, KeyedTable, PerfectHash, RowTable, Rows};
+use crate::spec::{Exit, Opcode, Operand};
 use crate::stage::Stage;
 use crate::tuning::{DIRECT_SLOTS_ALWAYS, DIRECT_SLOTS_PER_ROW, INLINE_BYTES};
 use crate::{Column, Job, Result};

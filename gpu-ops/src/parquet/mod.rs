@@ -43,8 +43,7 @@ pub use location::Location;
 pub use pages::Pages;
 
 use crate::column::STORED_CL;
-use crate::device::FixedProgram;
-use crate::device::{Buffer, SourceFile, source_file};
+use crate::device::{Buffer, FixedProgram, SourceFile, source_file};
 use crate::error::invalid;
 use crate::job::Kernels;
 use crate::prefix_sum::GROUP_SUM_CL;

@@ -1,7 +1,6 @@
 //! Device-wide prefix sums, and the list of the rows that flags keep.
 
-use crate::device::FixedProgram;
-use crate::device::{Buffer, SourceFile, args, source_file};
+use crate::device::{Buffer, FixedProgram, SourceFile, args, source_file};
 use crate::job::Kernels;
 use crate::{Job, Result};
 

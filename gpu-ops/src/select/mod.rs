@@ -6,7 +6,6 @@
 mod distinct;
 mod pieces;
 
-use crate::spec::{Opcode, Operand, Section, Type};
 use arrow::datatypes::DataType;
 
 pub use pieces::{in_pieces, left_whole, materialized, passing};
@@ -15,6 +14,7 @@ use crate::codegen::{Translator, Value};
 use crate::column::{Domain, Range, check_rows};
 use crate::device::Buffer;
 use crate::prefix_sum::{flagged_rows, prefix_sum};
+use crate::spec::{Opcode, Operand, Section, Type};
 use crate::stage::Stage;
 use crate::tuning::COLUMNS_PER_KERNEL;
 use crate::{Chunk, Column, Error, Expr, Job, Result};

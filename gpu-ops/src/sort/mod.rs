@@ -11,13 +11,12 @@ mod whole_rows;
 use std::fmt;
 use std::ops::Range;
 
-use crate::device::FixedProgram;
 use arrow::compute::SortOptions;
 
 use top_k::Candidates;
 
 use crate::column::STORED_CL;
-use crate::device::{Buffer, source_file};
+use crate::device::{Buffer, FixedProgram, source_file};
 use crate::expr::{ColumnSet, Structure, columns_of, list};
 use crate::job::Kernels;
 use crate::select::{materialized, passing};

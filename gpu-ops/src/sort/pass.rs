@@ -1,7 +1,6 @@
 //! One pass of a radix sort: it puts some columns in the order of one byte of a key.
 
-use crate::device::FixedProgram;
-use crate::device::{Arg, Buffer, SourceFile, args, source_file};
+use crate::device::{Arg, Buffer, FixedProgram, SourceFile, args, source_file};
 use crate::prefix_sum::{GROUP_SUM_CL, start_prefix_sum};
 use crate::tuning::{GROUPS_PER_UNIT, MOST_BLOCK_TILES};
 use crate::{Chunk, Column, Job, Result};

@@ -1,10 +1,9 @@
 //! Runs of rows with equal keys.
 
-use crate::device::FixedProgram;
 use arrow::datatypes::DataType;
 
 use crate::column::{Domain, Range};
-use crate::device::{Buffer, args, source_file};
+use crate::device::{Buffer, FixedProgram, args, source_file};
 use crate::reduce::edges;
 use crate::spec::Library;
 use crate::stage::{Binding, Stage, Step};

@@ -1,13 +1,12 @@
 //! What a job refuses.
 
-use crate::device::job_on;
 use arrow::array::record_batch;
 use arrow::datatypes::DataType;
 use lanesql_gpu_ops::{Comparison, Encoder, Error, Table};
 
+use crate::device::{job_on, columns, job, scan};
 use crate::arrays::{Spread, array, batch};
 use crate::cases::Sample;
-use crate::device::{columns, job, scan};
 
 #[test]
 fn misuse_is_an_error() {

@@ -2,10 +2,9 @@
 
 use std::thread;
 
-use crate::device::job_on;
 use lanesql_gpu_ops::{Job, Join, JoinKind};
 
-use crate::device::job;
+use crate::device::{job_on, job};
 use crate::watched::{Rows, Watched, lines, with_threads};
 
 /// The sums of the first ten keys of `Watched::new(_, 100, 10)`.

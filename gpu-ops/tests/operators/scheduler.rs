@@ -6,11 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::device::job_on;
 use arrow::array::record_batch;
 use lanesql_gpu_ops::{Error, Executor, Job, Join, JoinKind, Result, Table};
 
-use crate::device::job;
+use crate::device::{job_on, job};
 use crate::watched::{Rows, Watched, lines, with_threads};
 
 /// Waits until `condition` holds. The deadline only keeps a broken scheduler from hanging the tests.

@@ -5,6 +5,7 @@ use super::registers::Allocation;
 use crate::backends::{Argument, Bindings};
 use crate::device::Buffer;
 use crate::spec::{KernelSpec, LocalSlots, Opcode, Source, Type};
+use crate::tuning::CARRIED_ROWS;
 
 /// With the interpreter's other arguments, these fill the 1,024 bytes that every device allows.
 pub const MOST_BUFFERS: usize = 116;
@@ -13,6 +14,9 @@ pub const MOST_BUFFERS: usize = 116;
 pub const REGISTER_WORDS: usize = 256;
 
 pub const MOST_DEPTH: usize = u8::MAX as usize;
+
+// The rows that wait at one depth are the bits of a byte.
+const _: () = assert!(CARRIED_ROWS <= 8);
 
 /// As in `interpreter.cl`.
 #[derive(Clone, Copy)]
@@ -162,5 +166,29 @@ impl Encoder {
     /// Where a word's value for the first row is among the registers. Past their end if it is never read.
     fn place(&self, word: Word) -> usize {
         self.allocation.place(word).map_or(REGISTER_WORDS, |place| place * self.carried)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::assemble::{fetches, words_of};
+    use super::*;
+    use crate::spec::{Kind, Takes};
+
+    #[test]
+    fn every_operation_fits_an_instruction() {
+        let words = |takes: &Takes| takes.value_type(Some(Type::Long)).map_or(1, words_of);
+        for opcode in Opcode::ALL {
+            let definition = opcode.definition();
+            // The header has the origins of eight words.
+            assert!(definition.operands.iter().map(words).sum::<usize>() <= 8, "{opcode:?}");
+            if !matches!(definition.kind, Kind::Partial | Kind::Effect) {
+                let mut all = definition.operands.iter().chain(&definition.result);
+                assert!(
+                    fetches(definition) > 0 && all.all(|takes| words(takes) == 1),
+                    "{opcode:?}"
+                );
+            }
+        }
     }
 }

@@ -7,12 +7,14 @@ mod registers;
 mod schedule;
 mod source;
 
+use std::sync::Arc;
+
 pub use source::interpreter_source;
 
 use bytecode::{Bytecode, MOST_BUFFERS};
 
 use super::Bindings;
-use crate::device::Arg;
+use crate::device::{Arg, Program};
 use crate::spec::KernelSpec;
 use crate::tuning::{CARRIED_ROWS, INTERPRETED_GROUPS_PER_UNIT, INTERPRETER_SLOWDOWN};
 use crate::{Backend, Job, Result};
@@ -26,27 +28,30 @@ pub fn assemble(job: &Job, spec: &KernelSpec, bindings: &Bindings) -> Option<Byt
     Bytecode::encode(&assemble::instructions(spec)?, spec, bindings, carried)
 }
 
-pub fn launch(job: &Job, bytecode: Bytecode, mut bindings: Bindings) -> Result<()> {
-    let interpreter = &job.device().tiers()?.interpreter;
-    let program = match interpreter.get() {
-        Some(program) => program,
-        None => {
-            let program = job.program(&interpreter_source(job.device().info()))?;
-            interpreter.get_or_init(|| program)
-        }
-    };
-    bindings.append_constant(bytemuck::cast_slice(&bytecode.words));
+/// The interpreter itself, which is compiled unless one of the caches has it.
+pub fn program(job: &Job) -> Result<Arc<Program>> {
+    let known = &job.device().tiers()?.interpreter;
+    if let Some(program) = known.get() {
+        return Ok(program.clone());
+    }
+    let program = job.program(&interpreter_source(job.device().info()))?;
+    Ok(known.get_or_init(|| program).clone())
+}
+
+pub fn launch(job: &Job, bytecode: &Bytecode, bindings: &Bindings) -> Result<()> {
+    let kernels = job.kernels_of(program(job)?);
+    let constants = [&bindings.constants, bytemuck::cast_slice(&bytecode.words)].concat();
     let mut args = vec![
         bytecode.carried.into(),
         Arg::Value(bytemuck::cast(bytecode.starts), 16),
-        (&job.upload_constants(&bindings.constants)?).into(),
+        (&job.upload_constants(&constants)?).into(),
         bindings.flags.as_ref().into(),
     ];
     args.extend(bindings.cells.args());
     args.push(bytecode.has_owners.into());
     args.extend((0..MOST_BUFFERS).map(|position| Arg::from(bytecode.buffers.get(position))));
-    job.note_kernel(Backend::Interpreted);
     let cost = bindings.loop_cost.saturating_mul(INTERPRETER_SLOWDOWN);
-    let kernels = job.kernels_of(program.clone());
-    kernels.for_items("interpret", bindings.rows, bytecode.carried, cost, &args)
+    kernels.for_items("interpret", bindings.rows, bytecode.carried, cost, &args)?;
+    job.note_kernel(Backend::Interpreted);
+    Ok(())
 }

@@ -150,9 +150,9 @@ fn run(program: Program) -> Result<()> {
         Some(Command::Worker(options)) => runtime.block_on(cluster::serve(&options)),
     };
     // A cancelled statement may have left a thread waiting on a pipe, and a compile may take long.
-    // A driver that is still starting is of no use to anyone now.
-    let is_only_preparing = outcome.is_ok() && GpuRuntime::default().is_preparing();
-    runtime.shutdown_timeout(if is_only_preparing { MOMENT } else { interrupt::GRACE });
+    // A driver that is still starting, or a kernel that is being compiled in the background, is of no use to anyone now.
+    let is_only_background = outcome.is_ok() && GpuRuntime::default().has_background_work();
+    runtime.shutdown_timeout(if is_only_background { MOMENT } else { interrupt::GRACE });
     outcome
 }
 
