@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Sets each query's hot, streamed and first-run times side by side, as a Markdown table and a chart.
 
-It reads what `versus_duckdb.py --json` wrote in two runs of one workload, the second with --files.
+It reads what `versus_duckdb.py --json` wrote in two runs of one workload, the second with --files,
+and then what `first_runs.py --json` wrote for it.
 """
 
 import argparse
@@ -18,25 +19,28 @@ Times = dict[str, list[float]]
 CHARTS = [
     ("Hot, with the columns cached", "Hot", "DuckDB, in memory"),
     ("Streamed from Parquet in every run", "Streamed", "DuckDB, from Parquet"),
-    ("The first run, which loads and compiles", "First run", "DuckDB, from Parquet"),
+    ("The first run, with default settings and the columns cached", "First run", "DuckDB, first run"),
 ]
 
 
-def read_times(cached_file: Path, streamed_file: Path) -> tuple[list[str], Times]:
-    cached, streamed = (json.loads(file.read_text()) for file in (cached_file, streamed_file))
+def read_times(files: list[Path]) -> tuple[list[str], Times]:
+    cached, streamed, stages = (json.loads(file.read_text()) for file in files)
+    first = stages["first"]
     names = [report["name"] for report in cached]
-    if names != [report["name"] for report in streamed]:
-        sys.exit("The two runs are of different workloads.")
-    if lacking := [report["name"] for report in cached + streamed if "duckdb_ms" not in report]:
+    if any(names != [report["name"] for report in run] for run in (streamed, first)):
+        sys.exit("The runs are of different workloads.")
+    reports = cached + streamed + first
+    if lacking := [report["name"] for report in reports if "duckdb_ms" not in report]:
         sys.exit(f"These queries failed, or did not run on DuckDB: {', '.join(lacking)}")
-    if differing := {report["name"] for report in cached + streamed if report["answer"] != "same"}:
+    if differing := {report["name"] for report in reports if report["answer"] != "same"}:
         print(f"These answers differ from DuckDB's: {', '.join(sorted(differing))}\n")
     columns = {
         "Hot": (cached, "hot_ms"),
         "DuckDB, in memory": (cached, "duckdb_ms"),
         "Streamed": (streamed, "hot_ms"),
         "DuckDB, from Parquet": (streamed, "duckdb_ms"),
-        "First run": (cached, "first_ms"),
+        "First run": (first, "first_ms"),
+        "DuckDB, first run": (first, "duckdb_ms"),
     }
     times = {name: [report[key] for report in run] for name, (run, key) in columns.items()}
     return [name.lstrip("0") for name in names], times
@@ -69,10 +73,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cached", type=Path, help="the figures of a run without --files")
     parser.add_argument("streamed", type=Path, help="those of a run with it")
+    parser.add_argument("first", type=Path, help="those of first runs")
     parser.add_argument("picture", type=Path, help="the file to write, such as tpch.svg")
     arguments = parser.parse_args()
     try:
-        names, times = read_times(arguments.cached, arguments.streamed)
+        names, times = read_times([arguments.cached, arguments.streamed, arguments.first])
         print_table(names, times)
         draw(names, times, arguments.picture)
     except (OSError, ValueError) as error:
