@@ -19,7 +19,7 @@ Times = dict[str, list[float]]
 CHARTS = [
     ("Hot, with the columns cached", "Hot", "DuckDB, in memory"),
     ("Streamed from Parquet in every run", "Streamed", "DuckDB, from Parquet"),
-    ("The first run, with default settings and the columns cached", "First run", "DuckDB, first run"),
+    ("The first run, with the columns cached", "First run", "DuckDB, first run"),
 ]
 
 
