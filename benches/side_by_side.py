@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
-"""Sets each query's hot, streamed and first-run times side by side, as a Markdown table and a chart.
+"""Sets each query's hot and streamed times side by side, as a Markdown table and a chart.
 
-It reads what `versus_duckdb.py --json` wrote in two runs of one workload, the second with --files,
-and then what `first_runs.py --json` wrote for it.
+It reads what `versus_duckdb.py --json` wrote in two runs of one workload, the second with --files.
 """
 
 import argparse
@@ -19,28 +18,23 @@ Times = dict[str, list[float]]
 CHARTS = [
     ("Hot, with the columns cached", "Hot", "DuckDB, in memory"),
     ("Streamed from Parquet in every run", "Streamed", "DuckDB, from Parquet"),
-    ("The first run, with the columns cached", "First run", "DuckDB, first run"),
 ]
 
 
-def read_times(files: list[Path]) -> tuple[list[str], Times]:
-    cached, streamed, stages = (json.loads(file.read_text()) for file in files)
-    first = stages["first"]
+def read_times(cached_file: Path, streamed_file: Path) -> tuple[list[str], Times]:
+    cached, streamed = (json.loads(file.read_text()) for file in (cached_file, streamed_file))
     names = [report["name"] for report in cached]
-    if any(names != [report["name"] for report in run] for run in (streamed, first)):
-        sys.exit("The runs are of different workloads.")
-    reports = cached + streamed + first
-    if lacking := [report["name"] for report in reports if "duckdb_ms" not in report]:
+    if names != [report["name"] for report in streamed]:
+        sys.exit("The two runs are of different workloads.")
+    if lacking := [report["name"] for report in cached + streamed if "duckdb_ms" not in report]:
         sys.exit(f"These queries failed, or did not run on DuckDB: {', '.join(lacking)}")
-    if differing := {report["name"] for report in reports if report["answer"] != "same"}:
+    if differing := {report["name"] for report in cached + streamed if report["answer"] != "same"}:
         print(f"These answers differ from DuckDB's: {', '.join(sorted(differing))}\n")
     columns = {
         "Hot": (cached, "hot_ms"),
         "DuckDB, in memory": (cached, "duckdb_ms"),
         "Streamed": (streamed, "hot_ms"),
         "DuckDB, from Parquet": (streamed, "duckdb_ms"),
-        "First run": (first, "first_ms"),
-        "DuckDB, first run": (first, "duckdb_ms"),
     }
     times = {name: [report[key] for report in run] for name, (run, key) in columns.items()}
     return [name.lstrip("0") for name in names], times
@@ -55,7 +49,7 @@ def print_table(names: list[str], times: Times) -> None:
 
 def draw(names: list[str], times: Times, picture: Path) -> None:
     plt.rcParams["svg.fonttype"] = "none"
-    figure, plots = plt.subplots(len(CHARTS), figsize=(max(9, len(names) / 5), 7), sharex=True)
+    figure, plots = plt.subplots(len(CHARTS), figsize=(max(9, len(names) / 5), 5), sharex=True)
     for plot, (title, ours, theirs) in zip(plots, CHARTS, strict=True):
         for label, column, shift in [("lanesql", ours, -0.2), (theirs, theirs, 0.2)]:
             places = [place + shift for place in range(len(names))]
@@ -73,11 +67,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cached", type=Path, help="the figures of a run without --files")
     parser.add_argument("streamed", type=Path, help="those of a run with it")
-    parser.add_argument("first", type=Path, help="those of first runs")
     parser.add_argument("picture", type=Path, help="the file to write, such as tpch.svg")
     arguments = parser.parse_args()
     try:
-        names, times = read_times([arguments.cached, arguments.streamed, arguments.first])
+        names, times = read_times(arguments.cached, arguments.streamed)
         print_table(names, times)
         draw(names, times, arguments.picture)
     except (OSError, ValueError) as error:

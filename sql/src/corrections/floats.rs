@@ -88,12 +88,13 @@ pub fn operations(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     }))
 }
 
-/// Adding zero takes the sign off a zero, and changes no other value.
+/// `value` with no sign on a zero or a NaN. Adding zero changes no other number, but whether it keeps a NaN's
+/// sign depends on the processor.
 fn unsigned(value: Expr, scope: &Scope) -> Result<Expr> {
-    Ok(lit(ScalarValue::new_zero(&scope.type_of(&value)?)?) + value)
+    Ok(lit(ScalarValue::new_zero(&scope.type_of(&value)?)?) + with_positive_nan(value, scope)?)
 }
 
-/// Takes the sign off the zeros in the keys of windows. The keys are computed in a projection, since
+/// Takes the sign off the zeros and NaNs in the keys of windows. The keys are computed in a projection, since
 /// DataFusion can lose track of the order of a key that is not a column.
 #[derive(Debug)]
 pub struct WindowKeys;

@@ -26,3 +26,9 @@ CREATE TABLE tops (k INT, v DOUBLE) AS VALUES (1, 1.5), (2, 'NaN'::DOUBLE), (3, 
 SELECT k, max(v) AS m FROM tops GROUP BY k ORDER BY m DESC LIMIT 1;
 -- rows: 0.0, 1.5
 SELECT DISTINCT v FROM tops ORDER BY v LIMIT 2;
+
+CREATE TABLE signed (k INT, v REAL) AS VALUES (1, '-NaN'::REAL), (2, 'NaN'::REAL), (3, 1.0);
+-- rows: 1|2|2, 2|2|2, 3|1|1
+SELECT k, rank() OVER (ORDER BY v), count(*) OVER (PARTITION BY v) FROM signed;
+-- rows: 2|3
+SELECT count(DISTINCT v), count(DISTINCT k) FROM signed;
