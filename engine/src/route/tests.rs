@@ -68,7 +68,7 @@ fn a_first_scan_of_large_parquet_goes_to_a_ready_device() {
             (vec![table(60.0, 4), table(2.0, 2)], 7e6),
             (vec![table(8.0, 4), table(0.1, 2), tiny], 0.0),
             (vec![table(8.0, 3), table(2.0, 4), table(0.1, 7), tiny, tiny], 0.0),
-            (vec![table(15.0, 1), table(1.5, 3)], 0.0),
+            (vec![table(15.0, 1), table(1.5, 3)], 1.5e6),
         ] {
             assert!(is_on_device(&query(&inputs, hashed * scale)), "{inputs:?}");
         }
