@@ -26,7 +26,8 @@ pub enum Work {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Control {
     GoOn,
-    /// The rows for which the instruction's boolean is `expected` wait for the block at `depth` to end. At depth 0 they are done.
+    /// The rows for which the instruction's boolean is `expected` wait for the block at `depth` to end.
+    /// At depth 0 they are done.
     Leave {
         expected: bool,
         depth: usize,
