@@ -39,11 +39,10 @@ pub trait Executor: Debug + Send + Sync {
 /// How the kernels of a job's pipelines run. The answers are the same either way.
 ///
 /// A kernel that calls a user's own OpenCL C, or is too large for the interpreter, is always compiled.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Backend {
     /// Interpreted, until a kernel has run for long enough or often enough to earn compiling, and the
     /// job's [compiler](Job::with_compiler) has done that.
-    #[default]
     Auto,
     /// As bytecode, on one kernel that is compiled once for each machine.
     Interpreted,

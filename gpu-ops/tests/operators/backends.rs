@@ -1,32 +1,16 @@
 //! When kernels are interpreted and when compiled, and the interpreter's own limits.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array, RecordBatch, record_batch};
 use arrow::datatypes::Int64Type;
 use itertools::Itertools;
 use lanesql_gpu_ops::{
-    Aggregate, Arithmetic, Backend, Case, Comparison, Executor, Expr, Grouping, Job, Join,
-    JoinKind, SortKey,
+    Aggregate, Arithmetic, Backend, Case, Comparison, Expr, Grouping, Job, Join, JoinKind, SortKey,
 };
 
 use crate::device::{collect, columns, is_simulated, job, job_on, scan, sorted_lines};
-
-/// Keeps the work that it is given, for a test to run or drop.
-#[derive(Default)]
-struct Deferred(Mutex<Vec<Box<dyn FnOnce() + Send>>>);
-
-impl std::fmt::Debug for Deferred {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Deferred")
-    }
-}
-
-impl Executor for Deferred {
-    fn execute(&self, work: Box<dyn FnOnce() + Send>) {
-        self.0.lock().unwrap().push(work);
-    }
-}
+use crate::watched::Stalled;
 
 fn numbers(rows: i64, value: impl Fn(i64) -> Option<i64>) -> RecordBatch {
     RecordBatch::try_from_iter([("n", Arc::new(Int64Array::from_iter((0..rows).map(value))) as _)])
@@ -45,7 +29,7 @@ fn values(job: &Job, batch: &RecordBatch, expr: impl Fn(&Expr) -> Expr) -> Vec<O
 
 #[test]
 fn a_kernel_is_compiled_once_a_second_job_has_used_it() {
-    let (device, compiler) = (job().device().reopened(0), Arc::new(Deferred::default()));
+    let (device, compiler) = (job().device().reopened(0), Arc::new(Stalled::default()));
     // Gives how many kernels were interpreted and compiled, and the compiler's work.
     let run = |addend: i64| {
         let job = job_on(&device).with_backend(Backend::Auto).with_compiler(compiler.clone());

@@ -2,15 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use arrow::array::record_batch;
-use lanesql_gpu_ops::{Error, Executor, Job, Join, JoinKind, Result, Table};
+use lanesql_gpu_ops::{Error, Job, Join, JoinKind, Result, Table};
 
 use crate::device::{job_on, job};
-use crate::watched::{Rows, Watched, lines, with_threads};
+use crate::watched::{Rows, Stalled, Watched, lines, with_threads};
 
 /// Waits until `condition` holds. The deadline only keeps a broken scheduler from hanging the tests.
 fn wait_until(condition: impl Fn() -> bool) {
@@ -66,22 +66,6 @@ fn a_join_that_builds_its_left_side_starts_both_sides_together() {
     let [right, left, _] = star_inputs(&job).map(|input| input.on_read(meet.clone()).scan());
     let join = Join::new(JoinKind::Semi).on(&left.k, &right.k).building_left();
     assert_eq!(left.joined_by(join, &right).lines(&job).unwrap(), lines((0..10).map(|k| (k, k))));
-}
-
-/// Keeps its work instead of starting it.
-#[derive(Default)]
-struct Stalled(Mutex<Vec<Box<dyn FnOnce() + Send>>>);
-
-impl std::fmt::Debug for Stalled {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Stalled")
-    }
-}
-
-impl Executor for Stalled {
-    fn execute(&self, work: Box<dyn FnOnce() + Send>) {
-        self.0.lock().unwrap().push(work);
-    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Inputs whose reads a test can count, hold up or fail, and the plans that the scheduler's tests share.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, Int64Array};
@@ -149,4 +149,20 @@ impl Executor for Spawner {
 
 pub fn with_threads(job: Job) -> Job {
     job.with_executor(Arc::new(Spawner))
+}
+
+/// Keeps its work instead of starting it, for a test to run or drop.
+#[derive(Default)]
+pub struct Stalled(pub Mutex<Vec<Box<dyn FnOnce() + Send>>>);
+
+impl fmt::Debug for Stalled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Stalled")
+    }
+}
+
+impl Executor for Stalled {
+    fn execute(&self, work: Box<dyn FnOnce() + Send>) {
+        self.0.lock().unwrap().push(work);
+    }
 }
