@@ -2,7 +2,7 @@
 """Times lanesql and DuckDB on TPC-H's `orders` as CSV and as JSON lines, and prints a Markdown table.
 
 Each engine has its default settings, and the file is in the page cache. A first query is the first
-of a new session, and later ones are the median of those that follow it. Answers are compared.
+of a new session, and later ones follow it. Each time is a median, and answers are compared.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--sf", type=float, default=10, help="the scale factor")
     add("--dir", type=Path, default=Path("tpch-data"), help="for the files")
-    add("--runs", type=int, default=5, help="later runs of each query, and runs of COPY")
+    add("--runs", type=int, default=5, help="runs of each kind")
     add("--lanesql", type=shlex.split, default="cargo run -q --release --", help="the program")
     return parser.parse_args()
 
@@ -83,13 +83,13 @@ def compare(arguments: argparse.Namespace, file: Path) -> None:
         sql = query.format(file=file)
         theirs, answer = run_duckdb(sql, 1 + runs)
         later = statistics.median(theirs[1:])
-        first, off, on_device = (
-            run_lanesql(program, mode, sql, count)
-            for mode, count in [("auto", 1), ("off", 1 + runs), ("require", 1 + runs)]
-        )
-        if any(rows != answer for _, rows in [first, off, on_device]):
+        their_first = statistics.median(run_duckdb(sql, 1)[0][0] for _ in range(runs))
+        firsts = [run_lanesql(program, "auto", sql, 1) for _ in range(runs)]
+        off, on_device = (run_lanesql(program, mode, sql, 1 + runs) for mode in ["off", "require"])
+        if any(rows != answer for _, rows in [*firsts, off, on_device]):
             sys.exit(f"The answers to {sql} differ.")
-        print_row(f"{label}, {name}: first", first[0][0], theirs[0])
+        first = statistics.median(times[0] for times, _ in firsts)
+        print_row(f"{label}, {name}: first", first, their_first)
         print_row(f"{label}, {name}: later, `off`", statistics.median(off[0][1:]), later)
         print_row(f"{label}, {name}: on the device", statistics.median(on_device[0][1:]), later)
 

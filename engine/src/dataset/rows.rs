@@ -18,6 +18,7 @@ use datafusion::prelude::SessionContext;
 use lanesql_gpu_ops::{Comparison, Expr, Lambda};
 
 use crate::udf::Recorded;
+use crate::udf::own::BY_BITS;
 
 /// DataFusion plans and runs by recursion, and a deeper plan could overflow the stack.
 const MAX_DEPTH: usize = 120;
@@ -59,7 +60,9 @@ impl Key {
     }
 
     pub fn sort(&self) -> SortExpr {
-        column(&self.value).sort(!self.options.descending, self.options.nulls_first)
+        let key = column(&self.value);
+        let key = if self.value.data_type().is_floating() { key.alias(BY_BITS) } else { key };
+        key.sort(!self.options.descending, self.options.nulls_first)
     }
 }
 

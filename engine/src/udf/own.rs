@@ -7,6 +7,7 @@ use std::fmt::Debug;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
+use datafusion::arrow::array::new_empty_array;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{ScalarValue, internal_err};
 use datafusion::error::Result;
@@ -21,6 +22,10 @@ use datafusion::logical_expr::{
 };
 
 pub use super::built_in::{aggregate as aggregate_name, scalar as scalar_name};
+
+/// The alias of a key whose floats are in the order of [`f64::total_cmp`], as map/reduce jobs have them,
+/// and must not be given SQL's.
+pub const BY_BITS: &str = "__by_bits";
 
 /// A scalar function whose arguments have their final types already. An optimizer can rely on nothing
 /// about it but what its result says of NULLs.
@@ -89,6 +94,10 @@ impl ScalarUDFImpl for OwnScalar {
     }
 
     fn invoke_with_args(&self, arguments: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        // In a batch of no rows, a `CASE` gives the constant of a branch that no row has taken.
+        if arguments.number_rows == 0 {
+            return Ok(ColumnarValue::Array(new_empty_array(arguments.return_type())));
+        }
         (self.invoke)(arguments)
     }
 }

@@ -2,14 +2,20 @@
 //! long as it fits 128 bits, and then prints it without its last digit.
 //!
 //! An operation whose operands rule that out stays as it is, and so does one that only feeds a sum, which
-//! has its own check.
+//! has its own check. The same holds for the 76 digits of the widest decimals.
+//!
+//! And a number that is written out becomes a decimal by its digits. DataFusion goes by the nearest `DOUBLE`,
+//! which is less than 1.005 for `1.005`, and lacks all digits after the seventeenth.
 
 use std::sync::LazyLock;
 
-use datafusion::arrow::array::AsArray;
-use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Decimal128Type};
+use datafusion::arrow::array::{AsArray, PrimitiveArray};
+use datafusion::arrow::datatypes::{
+    DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Decimal128Type, Decimal256Type,
+    DecimalType,
+};
 use datafusion::common::{ScalarValue, exec_err};
-use datafusion::logical_expr::{BinaryExpr, ColumnarValue, Expr, Operator, lit};
+use datafusion::logical_expr::{BinaryExpr, Cast, ColumnarValue, Expr, Operator, TryCast, lit};
 use lanesql_engine::own::{Nulls, OwnScalar, aggregate_name};
 
 use super::expressions::{Function, Scope};
@@ -17,37 +23,65 @@ use crate::Result;
 
 const LARGEST: i128 = 10_i128.pow(DECIMAL128_MAX_PRECISION as u32) - 1;
 
-/// Its first argument, which must be between the other two.
+/// Its first argument, which must have no more digits than its type. Any others are the bounds of that.
 pub static WITHIN: Function = LazyLock::new(|| {
     OwnScalar::udf("checked_decimal", 0, Nulls::Strict, |call| {
         let values = call.args[0].to_array(call.number_rows)?;
-        if values
-            .as_primitive::<Decimal128Type>()
-            .iter()
-            .flatten()
-            .any(|value| value.unsigned_abs() > LARGEST as u128)
-        {
-            return exec_err!(
-                "decimal overflow: a result has more than {DECIMAL128_MAX_PRECISION} digits"
-            );
+        match values.as_primitive_opt::<Decimal256Type>() {
+            Some(wide) => check_digits(wide)?,
+            None => check_digits(values.as_primitive::<Decimal128Type>())?,
         }
         Ok(ColumnarValue::Array(values))
     })
 });
+
+fn check_digits<T: DecimalType>(values: &PrimitiveArray<T>) -> Result<()> {
+    let digits = T::MAX_PRECISION;
+    if !values.iter().flatten().all(|value| T::is_valid_decimal_precision(value, digits)) {
+        return exec_err!("decimal overflow: a result has more than {digits} digits");
+    }
+    Ok(())
+}
+
+/// The cast of a literal `DOUBLE` to a decimal. A long literal is [a cast of text](super::syntax).
+pub fn of_literal(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
+    let (Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field })) =
+        expr
+    else {
+        return Ok(None);
+    };
+    let digits = match &**value {
+        _ if !field.data_type().is_decimal() => return Ok(None),
+        Expr::Literal(ScalarValue::Float64(Some(number)), _) => number.to_string().into(),
+        Expr::Cast(Cast { expr: text, field })
+            if let (Some(text @ ScalarValue::Utf8(_)), DataType::Float64) =
+                (text.as_literal(), field.data_type()) =>
+        {
+            text.clone()
+        }
+        _ => return Ok(None),
+    };
+    Ok(ScalarValue::cast_to(&digits, field.data_type()).ok().map(lit))
+}
 
 pub fn checked(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     match expr {
         Expr::BinaryExpr(BinaryExpr {
             op: Operator::Plus | Operator::Minus | Operator::Multiply | Operator::Divide,
             ..
-        }) if let DataType::Decimal128(all @ DECIMAL128_MAX_PRECISION, scale) =
-            scope.type_of(expr)?
-            && whole_digits(expr, scope)
-                .is_none_or(|whole| whole + i32::from(scale) > all.into()) =>
-        {
-            let bound = |value| lit(ScalarValue::Decimal128(Some(value), all, scale));
-            Ok(Some(WITHIN.call(vec![expr.clone(), bound(-LARGEST), bound(LARGEST)])))
-        }
+        }) => Ok(match scope.type_of(expr)? {
+            DataType::Decimal128(all @ DECIMAL128_MAX_PRECISION, scale)
+                if whole_digits(expr, scope)
+                    .is_none_or(|whole| whole + i32::from(scale) > all.into()) =>
+            {
+                let bound = |value| lit(ScalarValue::Decimal128(Some(value), all, scale));
+                Some(WITHIN.call(vec![expr.clone(), bound(-LARGEST), bound(LARGEST)]))
+            }
+            DataType::Decimal256(DECIMAL256_MAX_PRECISION, _) => {
+                Some(WITHIN.call(vec![expr.clone()]))
+            }
+            _ => None,
+        }),
         // The plan is being analyzed again.
         Expr::ScalarFunction(_) => {
             Ok(unchecked(expr).filter(|inner| unchecked(inner).is_some()).cloned())

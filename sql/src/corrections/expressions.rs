@@ -40,6 +40,11 @@ impl<'a> Scope<'a> {
         Self { inputs, schema, options }
     }
 
+    /// Where the columns are those of `rows`.
+    pub fn over(rows: &'a LogicalPlan, options: &'a ConfigOptions) -> Self {
+        Self { inputs: vec![rows], schema: Cow::Borrowed(rows.schema()), options }
+    }
+
     pub fn type_of(&self, expr: &Expr) -> Result<DataType> {
         expr.get_type(&*self.schema)
     }
@@ -154,14 +159,17 @@ pub fn has_part(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
 
 /// Whether any part of the node's own expressions passes `test`.
 pub fn has_expr(node: &LogicalPlan, test: impl Fn(&Expr) -> bool) -> bool {
-    let visit = |expr: &Expr| {
-        Ok(if has_part(expr, &test) {
-            TreeNodeRecursion::Stop
-        } else {
-            TreeNodeRecursion::Continue
-        })
-    };
+    let visit = |expr: &Expr| Ok(stop_if(has_part(expr, &test)));
     matches!(node.apply_expressions(visit), Ok(TreeNodeRecursion::Stop))
+}
+
+/// Whether any of the operands of `expr` itself passes `test`.
+pub fn has_operand(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
+    matches!(expr.apply_children(|operand| Ok(stop_if(test(operand)))), Ok(TreeNodeRecursion::Stop))
+}
+
+fn stop_if(is_found: bool) -> TreeNodeRecursion {
+    if is_found { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue }
 }
 
 /// Whether it has one value for the whole query, which the optimizer works out.

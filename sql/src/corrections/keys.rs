@@ -14,7 +14,6 @@ use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::utils::normalize_float_zero;
 use datafusion::common::{Constraint, Constraints, exec_err, not_impl_err};
 use datafusion::datasource::{MemTable, TableType};
 use datafusion::logical_expr::dml::InsertOp;
@@ -24,7 +23,7 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use itertools::Itertools;
 use tokio::sync::Mutex;
 
-use super::sink;
+use super::{canonical, sink};
 use crate::Result;
 
 /// A table in memory that has a `PRIMARY KEY` or a `UNIQUE` constraint. Clones share their rows.
@@ -57,8 +56,8 @@ impl Keys {
             for ((key, old), (_, new)) in self.0.iter().zip(&mut added.0) {
                 let values = columns(key)
                     .iter()
-                    .map(|&column| normalize_float_zero(batch.column(column)))
-                    .collect_vec();
+                    .map(|&column| canonical::of_array(batch.column(column)))
+                    .collect::<Result<Vec<_>>>()?;
                 let fields = values.iter().map(|values| SortField::new(values.data_type().clone()));
                 let rows = RowConverter::new(fields.collect())?.convert_columns(&values)?;
                 let nulls = values.iter().fold(None, |nulls, values| {

@@ -4,16 +4,18 @@
 //! Corrections come before routing, so the CPU, the device and workers agree. Most are rules and
 //! settings, which [`WithCorrections`] adds to any session. Those that need the statement itself are
 //! called by [`Session::sql`](crate::Session::sql): `syntax`, `using`, `set_operations`, `keys`,
-//! `views` and `prepared`, and the literals of `times`.
+//! `views`, `prepared` and `draws`, and the literals of `times`.
 
+mod acosh;
 pub mod aggregates;
+mod canonical;
 mod casts;
 mod decimals;
 mod dependencies;
 mod dictionaries;
+pub mod draws;
 pub mod edits;
 mod expressions;
-mod floats;
 mod growth;
 mod guards;
 mod having;
@@ -158,34 +160,43 @@ fn before_coercion() -> [Rule; 5] {
     ]
 }
 
-fn after_coercion() -> [Rule; 3] {
+fn after_coercion() -> [Rule; 4] {
     let operations = Expressions {
         name: "correct_operations",
         corrections: &[
             times::operations,
+            decimals::of_literal,
             casts::checked,
             times::intervals::added_in_zone,
             overflow::checked,
             decimals::checked,
-            floats::operations,
+            acosh::of_any_float,
+            canonical::operands,
             similar_to::as_regex,
             simplify::lazy_case,
             aggregates::lazy_arguments,
+            aggregates::refuse_distinct,
             aggregates::corrected,
             growth::operand_once,
         ],
     };
-    [Arc::new(subqueries::Subqueries), Arc::new(floats::WindowKeys), Arc::new(operations)]
+    [
+        Arc::new(draws::DrawnOnce),
+        Arc::new(subqueries::Subqueries),
+        Arc::new(canonical::Keys),
+        Arc::new(operations),
+    ]
 }
 
 /// The scalar function of lanesql's own that has this name, for a worker that is sent a call of it.
 #[cfg(feature = "cluster")]
 pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::ScalarUDF>> {
     let functions = [
+        &acosh::ACOSH,
+        &canonical::CANONICAL,
         &casts::CAST,
         &casts::TRY_CAST,
         &decimals::WITHIN,
-        &floats::ACOSH,
         &growth::BETWEEN,
         &growth::OR_ELSE,
         &opaque::OPAQUE,

@@ -12,6 +12,7 @@ use datafusion::common::{TableReference, internal_err, plan_datafusion_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::sql::parser::Statement as DataFusionStatement;
+use datafusion::sql::resolve::resolve_table_references;
 use futures::future::BoxFuture;
 use lanesql_files::{Files, StatementFiles, copy};
 
@@ -19,7 +20,7 @@ pub use fields::FieldsInAnyCase;
 
 use crate::corrections::edits::alias;
 use crate::corrections::using::Probes;
-use crate::corrections::{set_operations, syntax, times, views};
+use crate::corrections::{draws, set_operations, syntax, times, views};
 use crate::statement::tokenize;
 use crate::{Result, limits};
 
@@ -105,13 +106,15 @@ impl<'a> Planner<'a> {
             return Err(error);
         }
         let risks = binding::Risks::of(&statement);
+        let normalizes = state.config_options().sql_parser.enable_ident_normalization;
+        let (_, with_queries) = resolve_table_references(&statement, normalizes)?;
         let mut plan = state.statement_to_plan(statement).await?;
         if is_aliased_delete {
             plan = alias::as_delete(plan)?;
         }
         limits::check_plan(&plan)?;
         risks.check(&plan)?;
-        set_operations::count_copies(plan)
+        set_operations::count_copies(draws::mark(plan, &with_queries)?)
     }
 }
 

@@ -74,8 +74,8 @@ macro_rules! scripts {
 }
 
 scripts! {
-    edits, floats, intervals, keys, order, overflow, rewrites, set_operations, subqueries, syntax, times, using,
-    views
+    decimals, draws, edits, floats, intervals, keys, order, overflow, rewrites, set_operations, subqueries,
+    syntax, times, using, views
 }
 
 #[tokio::test]

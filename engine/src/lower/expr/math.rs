@@ -2,7 +2,7 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use lanesql_gpu_ops::Arithmetic::{Divide, Multiply};
+use lanesql_gpu_ops::Arithmetic::{Add, Divide, Multiply};
 use lanesql_gpu_ops::{Comparison, Expr, Math, Result, Rounding};
 
 use super::functions::Call;
@@ -54,6 +54,7 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
         "radians" => {
             |_, x| x.arithmetic(Multiply, &factor(x, 1_f32.to_radians(), 1_f64.to_radians())?)
         }
+        "canonical" => canonical,
         "signum" => signum,
         "isnan" => |_, x| is_nan(x),
         "iszero" => |_, x| is(x, Comparison::Equal, 0.0),
@@ -80,6 +81,14 @@ fn is(x: &Expr, comparison: Comparison, value: f64) -> Result<Expr> {
 
 fn is_nan(x: &Expr) -> Result<Expr> {
     x.compare_partially(Comparison::NotEqual, x)
+}
+
+/// Adding zero takes the sign off a zero.
+fn canonical(call: &Call, x: &Expr) -> Result<Expr> {
+    if !x.data_type().is_floating() {
+        return call.no_kernel();
+    }
+    is_nan(x)?.select(&constant_as(x, f64::NAN)?, &x.arithmetic(Add, &constant_as(x, 0.0)?)?)
 }
 
 fn abs(call: &Call, x: &Expr) -> Result<Expr> {

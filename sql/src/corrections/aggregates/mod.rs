@@ -1,13 +1,17 @@
 //! DataFusion's aggregates with other accumulators, where its own are wrong.
 
+mod correlation;
 pub mod distinct;
 mod extremes;
+mod moments;
 mod sliding;
 mod sum;
+mod wide_sum;
 
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
+use datafusion::common::not_impl_err;
 use datafusion::logical_expr::when;
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
 use lanesql_engine::own::{Accumulators, OwnAggregate, aggregate_name};
@@ -21,6 +25,7 @@ fn accumulators(name: &str) -> &'static dyn Accumulators {
     match name {
         "sum" => &sum::Sum,
         "min" | "max" => &extremes::Extremes,
+        "corr" | "regr_r2" => &correlation::Correlation,
         "bit_xor" => &sliding::BitXor,
         _ => &sliding::Floats,
     }
@@ -56,6 +61,27 @@ pub fn lazy_arguments(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
     Ok(Some(Expr::AggregateFunction(lazy)))
 }
 
+/// DataFusion ignores `DISTINCT` in these.
+pub fn refuse_distinct(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
+    const STARTS: [&str; 5] = ["corr", "covar_", "regr_", "approx_percentile_", "nth_value"];
+    let function = match expr {
+        Expr::AggregateFunction(call) if call.params.distinct => &call.func,
+        Expr::WindowFunction(call)
+            if call.params.distinct
+                && let WindowFunctionDefinition::AggregateUDF(function) = &call.fun =>
+        {
+            function
+        }
+        _ => return Ok(None),
+    };
+    match aggregate_name(function) {
+        Ok(name) if STARTS.iter().any(|start| name.starts_with(start)) => {
+            not_impl_err!("{name} does not take DISTINCT; use SELECT DISTINCT first")
+        }
+        _ => Ok(None),
+    }
+}
+
 pub fn corrected(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     let (function, argument, slides) = match expr {
         Expr::AggregateFunction(call) => (&call.func, call.params.args.first(), false),
@@ -84,8 +110,9 @@ pub fn corrected(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
 fn is_wrong(name: &str, argument: &DataType, slides: bool) -> bool {
     match name {
         "bit_xor" => true,
+        "corr" | "regr_r2" => *argument == DataType::Float64,
         "min" | "max" => argument.is_floating(),
         "sum" if sum::can_overflow(argument) => true,
-        _ => slides && *argument == DataType::Float64 && sliding::formula(name).is_some(),
+        _ => slides && *argument == DataType::Float64 && moments::formula(name).is_some(),
     }
 }

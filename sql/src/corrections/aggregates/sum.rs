@@ -28,6 +28,7 @@ use datafusion_functions_aggregate_common::aggregate::groups_accumulator::nulls:
 use lanesql_engine::own::Accumulators;
 
 use super::sliding::Floats;
+use super::wide_sum::{self, is_wide};
 use crate::Result;
 use crate::corrections::overflow::{ADD, MULTIPLY};
 
@@ -38,6 +39,7 @@ pub fn can_overflow(argument: &DataType) -> bool {
     use DataType::*;
     matches!(*argument, Int64 | UInt64 | Duration(_) | Decimal32(..) | Decimal64(..))
         || matches!(*argument, Decimal128(digits, _) if digits > SAFE_DIGITS)
+        || is_wide(argument)
 }
 
 #[derive(Debug)]
@@ -49,6 +51,9 @@ impl Accumulators for Sum {
         if to.is_floating() {
             return stock.accumulator(call);
         }
+        if is_wide(&to) {
+            return wide_sum::accumulator(&call);
+        }
         let copies = call.is_distinct.then(HashMap::new);
         Ok(Box::new(Single { to, total: Total::default(), values: 0, copies }))
     }
@@ -59,6 +64,10 @@ impl Accumulators for Sum {
         } else {
             self.single(stock, call)
         }
+    }
+
+    fn has_grouped(&self, stock: &AggregateUDF, call: AccumulatorArgs) -> bool {
+        !is_wide(call.return_type()) && stock.groups_accumulator_supported(call)
     }
 
     fn grouped(
@@ -74,7 +83,7 @@ impl Accumulators for Sum {
     }
 
     fn state_fields(&self, stock: &AggregateUDF, call: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        if call.return_type().is_floating() {
+        if call.return_type().is_floating() || is_wide(call.return_type()) {
             return stock.state_fields(call);
         }
         let partial = partial_type(call.return_type());
@@ -143,7 +152,7 @@ fn narrowed(sums: Decimal128Array, to: &DataType) -> Result<ArrayRef> {
     narrowed.ok_or_else(|| overflow(to))
 }
 
-fn overflow(to: &DataType) -> crate::Error {
+pub fn overflow(to: &DataType) -> crate::Error {
     ArrowError::ArithmeticOverflow(format!("a sum does not fit {to}")).into()
 }
 

@@ -1,6 +1,7 @@
 //! SQL that sqlparser misreads, or that DataFusion parses and then ignores. Each form is given its
 //! meaning, or refused by name.
 
+mod long_numbers;
 mod misplaced;
 mod namesakes;
 mod precedence;
@@ -47,6 +48,11 @@ impl VisitorMut for Corrector<'_> {
         if let ast::Statement::CreateTable(table) = statement {
             table.columns.iter_mut().for_each(|column| widen_float(&mut column.data_type));
         }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        long_numbers::keep_digits(expr);
         ControlFlow::Continue(())
     }
 

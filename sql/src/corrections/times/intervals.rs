@@ -1,5 +1,6 @@
 //! Intervals are compared by their lengths, with months of 30 days and days of 24 hours. DataFusion
-//! compares their months, then their days and then the rest, so that 25 hours are less than a day.
+//! compares their months, then their days and then the rest, so that 25 hours are less than a day. Keys that
+//! are intervals are made [`canonical`](crate::corrections::canonical).
 //!
 //! And a day that is added to a zoned time may end in the hour in which the clocks change, which
 //! DataFusion fails on.
@@ -17,7 +18,7 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::common::{ScalarValue, internal_err};
 use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::logical_expr::{
-    BinaryExpr, ColumnarValue, Expr, ExprFunctionExt, LogicalPlan, Operator, Sort, cast, lit,
+    BinaryExpr, ColumnarValue, Expr, ExprFunctionExt, Operator, cast, lit,
 };
 use lanesql_engine::own::{Nulls, OwnScalar, aggregate_name};
 
@@ -118,11 +119,6 @@ pub fn by_length(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
                             .build()?,
                     )
                 }
-                Ok("count") if call.params.distinct => {
-                    let mut call = call.clone();
-                    call.params.args = vec![length];
-                    Some(Expr::AggregateFunction(call))
-                }
                 _ => None,
             });
         }
@@ -142,18 +138,6 @@ pub fn by_length(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
         _ => Ok(cast(operand, DataType::Duration(unit))),
     };
     map_operands(expr, as_length).map(Some)
-}
-
-/// The sort, with lengths in place of any keys that are intervals.
-pub fn sort_by_length(sort: &Sort, scope: &Scope) -> Result<Option<LogicalPlan>> {
-    if !sort.expr.iter().any(|key| is_interval(&key.expr, scope)) {
-        return Ok(None);
-    }
-    let mut sort = sort.clone();
-    for key in sort.expr.iter_mut().filter(|key| is_interval(&key.expr, scope)) {
-        key.expr = length(key.expr.clone(), TimeUnit::Microsecond)?;
-    }
-    Ok(Some(LogicalPlan::Sort(sort)))
 }
 
 /// For a zone that has a name, and so may have summer time.

@@ -1,4 +1,4 @@
-//! The corrections of times that are those of a plan's nodes: where two relations' columns meet, and sorts.
+//! The corrections of times that are those of a plan's nodes: where two relations' columns meet.
 
 use std::sync::Arc;
 
@@ -9,9 +9,8 @@ use datafusion::optimizer::AnalyzerRule;
 use itertools::Itertools;
 
 use super::coercion::common_of_columns;
-use super::intervals::sort_by_length;
 use crate::Result;
-use crate::corrections::expressions::{Scope, rewrite_nodes};
+use crate::corrections::expressions::rewrite_nodes;
 
 #[derive(Debug)]
 pub struct Relations;
@@ -21,9 +20,8 @@ impl AnalyzerRule for Relations {
         "correct_times_of_relations"
     }
 
-    fn analyze(&self, plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
+    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         rewrite_nodes(plan, |node| match node {
-            LogicalPlan::Sort(sort) => sort_by_length(sort, &Scope::of(node, options)),
             LogicalPlan::Union(union) => {
                 let common = |column| {
                     common_of_columns(

@@ -32,3 +32,48 @@ CREATE TABLE signed (k INT, v REAL) AS VALUES (1, '-NaN'::REAL), (2, 'NaN'::REAL
 SELECT k, rank() OVER (ORDER BY v), count(*) OVER (PARTITION BY v) FROM signed;
 -- rows: 2|3
 SELECT count(DISTINCT v), count(DISTINCT k) FROM signed;
+-- rows: 3, 1, 2
+SELECT k FROM signed ORDER BY v, k;
+-- rows: 2, 1
+SELECT k FROM signed ORDER BY v DESC, k DESC LIMIT 2;
+-- rows: 1.0|1, NaN|2
+SELECT v, count(*) FROM signed GROUP BY v;
+-- rows: 1.0|1, NaN|2, NULL|3
+SELECT v, count(*) FROM signed GROUP BY ROLLUP (v) ORDER BY 1;
+-- rows: 1.0, NaN
+SELECT v FROM signed UNION SELECT -v FROM signed WHERE k < 3;
+-- rows: 3, 1
+SELECT DISTINCT ON (v) k FROM signed ORDER BY v, k;
+-- rows: 5
+SELECT count(*) FROM signed a JOIN signed b USING (v);
+-- rows: 1.0
+SELECT v FROM signed EXCEPT SELECT v FROM signed WHERE k = 2;
+-- rows: 3
+SELECT k FROM signed WHERE v NOT IN (SELECT v FROM signed WHERE k = 2);
+-- rows: 1.0|NaN|NaN
+SELECT min(v), max(v), median(v) FROM signed;
+-- rows: 1|1
+SELECT count(*) FILTER (WHERE v < 5), count(*) FILTER (WHERE NOT 5 <= v) FROM signed;
+-- rows: 1, 2
+SELECT k FROM signed WHERE v > 5 AND v = 'NaN' AND v >= '-inf' AND v BETWEEN 5 AND 'NaN';
+-- rows: NaN|7.0|NULL|true|[1.0, NaN]|true
+SELECT greatest(v, 7), least(v, 7), nullif(v, -v), v IN (-v, 1), array_sort([v, 1::REAL]), [v] = [-v]
+FROM signed WHERE k = 1;
+-- rows: true|true
+SELECT v - v > 0, v * 0 = -(v * 0) FROM f WHERE k = 1;
+-- rows: 0, 3
+SELECT k FROM f WHERE v = 0 ORDER BY v, k;
+-- rows: 1
+WITH RECURSIVE r(v) AS (SELECT 'NaN'::DOUBLE UNION SELECT -v FROM r) SELECT count(*) FROM r;
+CREATE TABLE unique_floats (v DOUBLE PRIMARY KEY) AS VALUES ('NaN'::DOUBLE);
+-- error: duplicate
+INSERT INTO unique_floats VALUES ('-NaN'::DOUBLE);
+
+CREATE TABLE pairs (k INT, x DOUBLE, y DOUBLE)
+AS VALUES (1, 1e12 + 1, 2), (1, 1e12 + 2, 1), (1, 1e12 + 3, 3), (1, NULL, 9), (2, 1, 5), (2, 2, 5), (3, 1, 'NaN'), (3, 2, 1);
+-- rows: 1|0.5|0.25, 2|NULL|1.0, 3|NaN|NaN
+SELECT k, round(corr(y, x), 3), round(regr_r2(y, x), 3) FROM pairs GROUP BY k;
+-- rows: 0.5|NULL
+SELECT round(corr(y, x) FILTER (WHERE k = 1), 3), corr(y, x) FILTER (WHERE k = 9) FROM pairs;
+-- error: corr does not take DISTINCT
+SELECT corr(DISTINCT y, x) FROM pairs;

@@ -12,6 +12,24 @@ CREATE TABLE waits (k INT, i INTERVAL) AS VALUES (1, INTERVAL '1 day'), (2, INTE
 SELECT max(i), count(DISTINCT i) FROM waits;
 -- rows: 1, 3, 2, 4
 SELECT k FROM waits ORDER BY i, k;
+-- rows: 1, 1, 2
+SELECT count(*) FROM waits GROUP BY i;
+-- rows: 100 hours|1, NULL|1
+SELECT i, count(*) FROM waits WHERE k = 2 GROUP BY ROLLUP (i);
+-- rows: 3
+SELECT count(*) FROM (SELECT DISTINCT i FROM waits);
+-- rows: 1|1|2, 2|3|1, 3|1|2
+SELECT k, rank() OVER (ORDER BY i ROWS UNBOUNDED PRECEDING), count(*) OVER (PARTITION BY i) FROM waits WHERE k < 4;
+-- rows: 100 hours
+SELECT i FROM waits WHERE k < 3 EXCEPT SELECT i FROM waits WHERE k = 3;
+-- rows: 100 hours|2 days, 2 days|1 days, 2 days|2 days
+SELECT greatest(i, INTERVAL '2 days'), least(i, INTERVAL '2 days') FROM waits WHERE k <> 3;
+-- error: cannot compare intervals here
+SELECT max(i) OVER () FROM waits;
+-- rows: 1 days 124 hours
+SELECT sum(i) FROM waits;
+-- error: overflow
+SELECT sum(INTERVAL '2000000000 months') FROM waits GROUP BY k > 0;
 -- rows: 2024-03-10T05:00:00|2024-03-11
 SELECT DATE '2024-03-10' + INTERVAL '5 hours', DATE '2024-03-10' + INTERVAL '1 day';
 CREATE TABLE days (d DATE) AS VALUES ('9999-12-31');

@@ -50,3 +50,14 @@ CREATE TABLE long_decimals AS SELECT CAST('12345678901234567890' AS DECIMAL(38, 
 SELECT d * d FROM long_decimals;
 -- rows: 24691357802469135780
 SELECT d + d FROM long_decimals;
+
+CREATE TABLE wide (d DECIMAL(76, 0)) AS VALUES (repeat('9', 76)), ('1');
+-- error: overflow
+SELECT sum(d) FROM wide;
+-- error: overflow
+SELECT d + d FROM wide;
+-- rows: 1
+SELECT sum(d) FROM wide WHERE d < 5;
+CREATE TABLE no_rows AS SELECT 1 AS k WHERE false;
+-- rows: none
+SELECT (CASE WHEN k > 0 THEN -1 ELSE k END)::INT UNSIGNED FROM no_rows;

@@ -1,0 +1,22 @@
+CREATE TABLE numbers AS SELECT value AS k FROM range(1000);
+
+-- rows: 1000
+WITH lots AS (SELECT k, random() AS lot FROM numbers)
+SELECT count(*) FROM lots a JOIN lots b ON a.k = b.k AND a.lot = b.lot;
+
+-- rows: 1000|1000
+WITH lots AS (SELECT k, random() AS lot FROM numbers), again AS (SELECT * FROM lots)
+SELECT count(*), count(DISTINCT k) FROM (SELECT k FROM again WHERE lot < 0.5 UNION ALL SELECT k FROM again WHERE lot >= 0.5);
+
+-- rows: 100
+WITH some AS (SELECT * FROM numbers TABLESAMPLE (100 ROWS))
+SELECT count(*) FROM some WHERE k IN (SELECT k FROM some);
+
+-- Each of these is a query of its own.
+-- rows: 2
+SELECT count(DISTINCT lot) FROM (SELECT * FROM (SELECT random() AS lot) t UNION ALL SELECT * FROM (SELECT random() AS lot) t);
+
+CREATE VIEW pair AS WITH lots AS (SELECT random() AS lot) SELECT a.lot, a.lot = b.lot AS is_same FROM lots a, lots b;
+CREATE TABLE earlier AS SELECT * FROM pair;
+-- rows: true|false
+SELECT pair.is_same, pair.lot = earlier.lot FROM pair, earlier;
