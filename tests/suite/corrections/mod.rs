@@ -89,3 +89,9 @@ async fn subqueries_set_operations_and_merged_keys_run_wholly_on_the_device() {
         assert_is_right(script, &requiring_device()).await;
     }
 }
+
+/// It is in no script, since workers run those too and take no recursive query.
+#[tokio::test]
+async fn a_recursive_union_has_one_nan() {
+    check("-- rows: 1\nWITH RECURSIVE r(v) AS (SELECT 'NaN'::DOUBLE UNION SELECT -v FROM r) SELECT count(*) FROM r").await;
+}

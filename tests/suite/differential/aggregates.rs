@@ -9,6 +9,9 @@ use crate::answers::Tolerance;
 /// For variances of small integers, and averages of large ones that have one sign.
 const SUMS: Tolerance = Tolerance { relative: 1e-9, absolute: 1e-9 };
 
+/// A sum of decimals with so many digits has ten more, and does not overflow.
+const SUMMED_DIGITS: u8 = 28;
+
 impl Scope<'_> {
     /// An aggregate that is `Typed`, unless it `is_last`.
     pub fn aggregate(self, is_last: bool, is_grouped: bool) -> Item {
@@ -58,12 +61,12 @@ impl Scope<'_> {
             }
             (8, _) => call("avg", self.small_integer(), Float64),
             (_, Float32 | Float64) => call(dice.word("sum avg"), self.summable_float(), Float64),
-            (_, Decimal128(digits, scale)) => {
+            (_, Decimal128(digits, scale)) if self.may_fail || *digits <= SUMMED_DIGITS => {
                 call("sum", self.value(&of), Decimal128((digits + 10).min(38), *scale))
             }
             _ => {
                 let of = self.integer_type();
-                call("sum", self.value(&of), if of.is_signed_integer() { Int64 } else { UInt64 })
+                call("sum", self.summand(&of), if of.is_signed_integer() { Int64 } else { UInt64 })
             }
         }
     }
@@ -78,9 +81,8 @@ impl Scope<'_> {
                 approximate(format!("{name}({})", self.small_integer()))
             }
             (3, _) => approximate(format!("avg({})", self.value(&UInt64))),
-            (4..7, Decimal32(..) | Decimal64(..) | Decimal128(..)) => {
-                let name = if self.may_fail { dice.word("sum avg") } else { "sum" };
-                Item::last(format!("{name}({})", self.value(&of)))
+            (4..7, Decimal32(..) | Decimal64(..) | Decimal128(..)) if self.may_fail => {
+                Item::last(format!("{}({})", dice.word("sum avg"), self.value(&of)))
             }
             (4 | 5, _) => {
                 let share = dice.pick(&[0.0, 0.1, 0.25, 0.5, 0.9, 1.0]);

@@ -35,7 +35,8 @@ impl Scope<'_> {
             3 if self.may_fail => format!("abs({a})"),
             4 => format!("CASE WHEN {b} > {zero} THEN {a} {} {b} END", dice.word("/ %")),
             5 => format!("({a} % nullif({b}, {zero}))"),
-            6 if of.is_signed_integer() => format!("(- {a})"),
+            6 if of.is_signed_integer() && self.may_fail => format!("(- {a})"),
+            6 if of.is_signed_integer() => format!("(- ({a} | arrow_cast(1, '{of}')))"),
             7 => format!("({a} {} {b})", dice.word("& | ^")),
             8 => format!("({a} {} arrow_cast({}, '{of}'))", dice.word("<< >>"), dice.roll(0..70)),
             9 | 10 => self.fitted(&self.string_measure(), of),
@@ -72,6 +73,15 @@ impl Scope<'_> {
     pub fn summable_float(self) -> String {
         let of = self.dice.pick(&FLOATS);
         format!("(arrow_cast({}, '{of}') / arrow_cast(8, '{of}'))", self.small_integer())
+    }
+
+    /// An integer whose sum cannot overflow, unless it may fail.
+    pub fn summand(self, of: &DataType) -> String {
+        let value = self.value(of);
+        if self.may_fail || !matches!(of, Int64 | UInt64) {
+            return value;
+        }
+        format!("({value} % arrow_cast({}, '{of}'))", i64::MAX >> 20)
     }
 
     /// Of less than 16 bits.
@@ -119,7 +129,7 @@ impl Scope<'_> {
         match dice.roll(0..14) {
             0..4 => Item::last(inner.decimal_operation()),
             4..7 => Item::last(inner.float_operation(float)),
-            7 => {
+            7 if self.may_fail => {
                 let [a, b] = [(); 2].map(|()| inner.value(&self.integer_type()));
                 Item::last(format!("({a} {} {b})", dice.word("+ -")))
             }

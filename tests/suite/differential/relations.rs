@@ -194,7 +194,7 @@ impl<'a> Generator<'a> {
             let of = self.scope(&outer.columns).value(&Int64);
             format!("{of} {} (SELECT {total} FROM {from}{filter})", dice.word("= < >="))
         };
-        let total = format!("{}({})", dice.word("count min max sum"), scope.value(&Int64));
+        let total = format!("{}({})", dice.word("count min max sum"), scope.summand(&Int64));
         match dice.roll(0..10) {
             0..4 => {
                 let condition = self.join_condition(outer, &inner);

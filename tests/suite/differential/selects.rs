@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arrow::datatypes::DataType::Int32;
+use arrow::datatypes::DataType::{self, Float32, Float64, Int32};
 
 use super::expressions::{Item, Kind, Scope};
 use super::relations::{Generator, Relation};
@@ -53,7 +53,7 @@ fn key_items(from: &Relation) -> (Vec<Item>, Option<usize>) {
 
 impl Generator<'_> {
     pub fn query(&self) -> Select {
-        if self.dice.percent(10) { self.fallible() } else { self.select(2, true) }
+        if self.dice.percent(15) { self.fallible() } else { self.select(2, true) }
     }
 
     pub fn select(&self, nesting: usize, is_last: bool) -> Select {
@@ -77,8 +77,13 @@ impl Generator<'_> {
         let from = self.table();
         let scope = Scope { may_fail: true, depth: 2, ..self.scope(&from.columns) };
         let filter = self.plain_filter(&from);
-        if self.dice.percent(25) {
-            return Select::new(vec![scope.aggregate(true, false)], &from, &filter, None);
+        match self.dice.roll(0..6) {
+            0 => return Select::new(vec![scope.aggregate(true, false)], &from, &filter, None),
+            1 | 2 => {
+                let items = vec![scope.column().into(), scope.aggregate(true, true)];
+                return Select::new(items, &from, &format!("{filter} GROUP BY 1"), None);
+            }
+            _ => {}
         }
         let (mut items, key) = key_items(&from);
         items.push(scope.risky_item());
@@ -155,16 +160,23 @@ impl Generator<'_> {
         let Self { dice, .. } = self;
         let right = &self.table();
         let columns = dice.several(1..=3, || self.scope(&left.columns).column());
+        let (operator, all) =
+            (dice.word("UNION UNION INTERSECT EXCEPT"), dice.pick(&["", " ALL", " ALL"]));
+        // Which copies of a value are kept is open, and so whether a zero among them has a sign.
+        let copy = |value: String, of: &DataType| match of {
+            Float32 | Float64 if operator != "UNION" => {
+                format!("({value} + arrow_cast(0, '{of}'))")
+            }
+            _ => value,
+        };
         let side = |from: &Relation| {
             let scope = || self.scope(&from.columns).with_depth(dice.pick(&[0, 0, 1]));
             let value = |of| if dice.percent(20) { scope().literal(of) } else { scope().value(of) };
             let types = columns.iter().map(|column| &column.data_type);
-            let items = types.map(|of| Item::typed(value(of), of.clone())).collect();
+            let items = types.map(|of| Item::typed(copy(value(of), of), of.clone())).collect();
             Select::new(items, from, &self.plain_filter(from), None)
         };
         let (left, right) = (side(left), side(right));
-        let operator = dice.word("UNION UNION INTERSECT EXCEPT");
-        let all = dice.pick(&["", " ALL", " ALL"]);
         Select {
             sql: format!("{} {operator}{all} {}", left.sql, right.sql),
             most_rows: left.most_rows + right.most_rows,
@@ -187,7 +199,7 @@ impl Generator<'_> {
         let Self { dice, .. } = self;
         let all = 0..select.items.len();
         let sortable = dice.shuffled(all.clone().filter(|&item| select.items[item].is_sortable()));
-        let order = match &select.key {
+        let order: Vec<_> = match &select.key {
             Some(key) if !key.is_empty() => {
                 let leading = sortable.iter().filter(|item| !key.contains(item));
                 leading.take(dice.roll(0..=3)).chain(key).copied().collect()
@@ -196,7 +208,15 @@ impl Generator<'_> {
             _ => return select,
         };
         let key = |item| format!("c{item}{}", self.scope(&[]).direction());
-        let order = order.into_iter().map(key).collect::<Vec<_>>().join(", ");
+        let mut order: Vec<_> = order.into_iter().map(key).collect();
+        // The two zeros tie, but their reciprocals do not.
+        let is_float =
+            |&item: &usize| matches!(select.items[item].kind, Kind::Typed(Float32 | Float64));
+        order.extend(
+            all.filter(|item| select.key.is_none() && is_float(item))
+                .map(|item| format!("1 / c{item}")),
+        );
+        let order = order.join(", ");
         let limit = dice.maybe(if is_last { 50 } else { 100 }, || {
             let offset = dice.maybe(30, || format!(" OFFSET {}", dice.pick(&[1, 3, 17, 250])));
             format!(" LIMIT {}{offset}", dice.pick(&[1, 3, 10, 10, 100, 3000]))

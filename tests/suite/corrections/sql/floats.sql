@@ -63,8 +63,6 @@ FROM signed WHERE k = 1;
 SELECT v - v > 0, v * 0 = -(v * 0) FROM f WHERE k = 1;
 -- rows: 0, 3
 SELECT k FROM f WHERE v = 0 ORDER BY v, k;
--- rows: 1
-WITH RECURSIVE r(v) AS (SELECT 'NaN'::DOUBLE UNION SELECT -v FROM r) SELECT count(*) FROM r;
 CREATE TABLE unique_floats (v DOUBLE PRIMARY KEY) AS VALUES ('NaN'::DOUBLE);
 -- error: duplicate
 INSERT INTO unique_floats VALUES ('-NaN'::DOUBLE);
