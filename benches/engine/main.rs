@@ -4,6 +4,7 @@
 
 mod concurrency;
 mod first_runs;
+mod host_calls;
 mod jobs;
 mod loading;
 mod planning;
@@ -57,6 +58,11 @@ enum Command {
         #[arg(long, default_value = "10")]
         sf: f64,
     },
+    /// Compare a query that calls a Rust function with that function alone
+    HostCalls {
+        #[arg(long, default_value = "100000000")]
+        rows: usize,
+    },
     /// Check more than 2^32 rows and more than 4 GiB of strings
     Sizes,
     /// Compare map/reduce jobs with Rayon
@@ -88,6 +94,7 @@ async fn main() -> Result<()> {
         Command::Concurrency(options) => concurrency::run(&options, &dir).await,
         Command::Transfers { sf } => transfers::run(&dir, sf).await,
         Command::Loading { sf } => loading::run(&dir, sf).await,
+        Command::HostCalls { rows } => host_calls::run(rows).await,
         Command::Sizes => sizes::run().await,
         Command::Jobs(options) => jobs::run(&options).await,
         Command::Queries(options) => queries::run(&options).await,

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use crate::plans::Plan;
 use datafusion::arrow::datatypes::SchemaRef;
-use lanesql_gpu_ops::{ColumnId, Expr, Grouping, JoinKind, Reducer, SortKey, Union, Window};
+use lanesql_gpu_ops::{
+    ColumnId, Expr, Grouping, HostCall, JoinKind, Reducer, SortKey, Union, Window,
+};
 
 use crate::parts;
 use crate::plans::scans::memory_source;
@@ -79,6 +81,14 @@ pub struct RunningReduction {
     pub results: Vec<Expr>,
 }
 
+/// An expression that the host computes in the middle of a fragment.
+#[derive(Debug)]
+pub struct OnHost {
+    pub call: HostCall,
+    /// Why the device cannot.
+    pub reason: String,
+}
+
 #[derive(Debug)]
 pub enum Node {
     Scan(Scan),
@@ -87,6 +97,7 @@ pub enum Node {
     Filter(Box<Node>, Expr),
     /// A new column and its expression.
     Define(Box<Node>, Expr, Expr),
+    Host(Box<Node>, Box<OnHost>),
     /// With each key's column among the groups, and its expression over the input.
     Aggregate(Box<Node>, Grouping, Vec<(Expr, Expr)>),
     Sort(Box<Node>, Vec<SortKey>, Option<usize>),
@@ -119,6 +130,7 @@ impl Node {
             Self::Union(inputs, _) => inputs.iter().any(Self::gathers),
             Self::Filter(input, _)
             | Self::Define(input, ..)
+            | Self::Host(input, _)
             | Self::Expand { input, .. }
             | Self::Running(input, _)
             | Self::Limit { input, .. } => input.gathers(),
@@ -141,6 +153,24 @@ impl Node {
         }
     }
 
+    /// The reason for a call on the host after which the rows only leave the device again. The CPU does
+    /// better to take over there.
+    pub fn ends_on_host(&self) -> Option<&str> {
+        match self {
+            Self::Host(_, on_host) => Some(&on_host.reason),
+            Self::Filter(input, _) | Self::Define(input, ..) | Self::Limit { input, .. } => {
+                input.ends_on_host()
+            }
+            _ => None,
+        }
+    }
+
+    /// The reason for each of its calls on the host.
+    pub fn reasons_for_host(&self) -> Vec<&str> {
+        let own = if let Self::Host(_, on_host) = self { Some(&*on_host.reason) } else { None };
+        self.inputs().into_iter().flat_map(Self::reasons_for_host).chain(own).collect()
+    }
+
     /// Whether a limit ends it before it has read all of its one input.
     pub fn stops_early(&self) -> bool {
         matches!(self, Self::Limit { input, fetch: Some(_), .. } if !input.gathers())
@@ -152,6 +182,7 @@ impl Node {
             Self::Scan(_) | Self::OneRow => Vec::new(),
             Self::Filter(input, _)
             | Self::Define(input, ..)
+            | Self::Host(input, _)
             | Self::Aggregate(input, ..)
             | Self::Sort(input, ..)
             | Self::Expand { input, .. }
@@ -228,6 +259,13 @@ impl Fragment {
     /// What leaves the device: the outputs, with its handle for each that has stayed on the host.
     pub fn device_outputs(&self) -> Vec<Expr> {
         self.outputs.iter().map(|output| output.handle().unwrap_or(output).clone()).collect()
+    }
+
+    /// The fragment with the results of `calls` in scope.
+    pub fn after(self, calls: Vec<OnHost>) -> Self {
+        calls
+            .into_iter()
+            .fold(self, |rows, call| rows.wrap(|input| Node::Host(input, Box::new(call))))
     }
 
     /// The fragment with one more node on top.

@@ -23,7 +23,7 @@ use crate::plans::Plan;
 use crate::plans::guard::guarded;
 use crate::plans::scans::{statistics, table_source};
 use crate::plans::table_source::{Origin, Share, TableSourceExec};
-use crate::udf::own::{OwnAggregate, OwnScalar};
+use crate::udf::own::{NTH_VALID, OwnAggregate, OwnScalar};
 use crate::udf::{Recorded, Reduce, Running, built_in};
 
 /// Guards a finished plan, and routes its fragments. Its rows may then come in fewer partitions.
@@ -81,6 +81,9 @@ pub fn pack_aggregate(function: &AggregateUDF) -> Result<Vec<u8>> {
 
 /// As [`pack_scalar`].
 pub fn pack_window(function: &WindowUDF) -> Result<Vec<u8>> {
+    if *function == **NTH_VALID {
+        return Ok(OWN_FUNCTION.to_vec());
+    }
     match function.inner().downcast_ref::<Running>() {
         Some(running) => running.reducer.function().to_bytes().map_err(into_datafusion),
         None => by_name(built_in::window(function).is_ok(), function.name()),
@@ -129,6 +132,9 @@ pub fn unpack_aggregate(bytes: &[u8]) -> Result<Unpacked<AggregateUDF>> {
 
 /// Undoes [`pack_window`].
 pub fn unpack_window(bytes: &[u8]) -> Result<Unpacked<WindowUDF>> {
+    if bytes == OWN_FUNCTION {
+        return Ok(Unpacked { function: WindowUDF::clone(&NTH_VALID), has_opencl_c: false });
+    }
     unpack(bytes, |lambda| Ok(Running::new(Reducer::new(lambda)?).into()))
 }
 

@@ -55,6 +55,7 @@ mod error;
 mod expr;
 mod fixed;
 mod host;
+mod host_call;
 mod index;
 mod job;
 mod join;
@@ -91,6 +92,7 @@ pub use expr::{
     Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Expr, Function, HostFunction,
     Lambda, Lookup, Math, Rounding, Split, TextFunction,
 };
+pub use host_call::HostCall;
 pub use job::{Backend, Executor, HostLease, HostMemory, Job, Report, Reservation};
 pub use join::{Join, JoinKind};
 pub use kernel::Kernel;
@@ -99,4 +101,4 @@ pub use reduce::{Fold, Reducer};
 pub use sort::SortKey;
 pub use table::{Chunk, Chunks, Input, Table};
 pub use timeline::{Span, Timeline};
-pub use window::{Bound, Position, Window};
+pub use window::{Bound, Edge, Position, Window};

@@ -209,3 +209,17 @@ pub const SMALL_CHUNK_BYTES: usize = 4096;
 /// A piece whose needs are in proportion to its rows is not cut smaller than this share of the
 /// usual. If even that does not fit, other work holds the memory, and smaller pieces would only be slow.
 pub const SMALLEST_PIECE_SHARE: usize = 32;
+
+/// The most rows whose arguments one thread takes to the host at once. Their launches are a small share of
+/// their transfers.
+pub const HOST_PIECE_ROWS: usize = 1 << 20;
+
+/// The rows that a function on the host is given at once. It is DataFusion's usual batch, which fits a core's cache.
+pub const HOST_BATCH_ROWS: usize = 8192;
+
+/// The host computes a function for each value and not for each row, if there are this many rows for each
+/// value. Every kernel that uses the results has them computed again.
+pub const ROWS_PER_HOST_ENTRY: usize = 16;
+
+/// The halvings of a binary search that one kernel makes. Each takes some of the interpreter's buffers.
+pub const SEARCH_STEPS_PER_KERNEL: u32 = 8;

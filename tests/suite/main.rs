@@ -18,6 +18,7 @@ mod examples;
 mod failures;
 mod faults;
 mod files;
+mod host_calls;
 #[cfg(unix)]
 mod host_limits;
 mod http;

@@ -109,5 +109,6 @@ macro_rules! scripts {
     )*};
 }
 
+scripts!(frames, ordered_aggregates, pairs);
 scripts!(aggregates, arithmetic, filters, groupings, joins, math, sorts, strings, subqueries);
 scripts!(temporal, text_functions, types, windows);

@@ -88,6 +88,12 @@ impl GpuExec {
         self.last_run.lock().fallback_reason.clone()
     }
 
+    /// Why the host computes each expression that it does in the middle of this fragment.
+    pub(crate) fn reasons_for_host(&self) -> impl Iterator<Item = String> {
+        let reasons = self.plan.fragment.root.reasons_for_host().into_iter();
+        reasons.map(|reason| format!("one expression: {reason}"))
+    }
+
     /// Runs it, and leaves its rows on the device, if they can stay there.
     pub(crate) async fn run_in_place(
         &self,
@@ -114,7 +120,8 @@ impl DisplayAs for GpuExec {
             (&self.assignment.device.device.info().name, self.assignment.route.times);
         let fallback =
             self.fallback_reason().map(|reason| format!("fell back to the CPU: {reason}"));
-        let lines = self.pipelines().into_iter().chain(fallback);
+        let on_host = self.reasons_for_host().map(|reason| format!("on CPU: {reason}"));
+        let lines = self.pipelines().into_iter().chain(on_host).chain(fallback);
         if format == DisplayFormatType::TreeRender {
             // The tree is drawn from lines of key=value.
             write!(f, "device={device}\n{times}")?;

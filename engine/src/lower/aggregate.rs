@@ -1,5 +1,6 @@
 //! Aggregates. DataFusion's partial and final phases become one, where the plan has both.
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_plan::ExecutionPlan;
@@ -7,31 +8,32 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use lanesql_gpu_ops::{Aggregate, Bitwise, Expr, Grouping, Math, Result};
 
-use super::Dictionaries;
+use super::Context;
 use super::expr::{Physical, Scope, constant};
 use super::sets::Sets;
-use super::{exchanged, lower_input, phases};
-use crate::error::{decline, external};
+use super::{exchanged, lower_input, ordered, pairs, phases};
+use crate::error::{bug, decline, external};
 use crate::fragment::{Fragment, Node, Order};
 use crate::plans::Plan;
 use crate::udf::Reduce;
 use crate::udf::built_in;
 use crate::udf::own::OwnAggregate;
 
-pub fn lower_aggregate(aggregate: &AggregateExec, dictionaries: Dictionaries) -> Result<Fragment> {
+pub fn lower_aggregate(aggregate: &AggregateExec, context: Context) -> Result<Fragment> {
     // An aggregate's own limit is only a hint: the sort or limit that it came from is still above.
     let Some(first) = first_phase(aggregate)? else {
-        return lower_final_phase(aggregate, dictionaries);
+        return lower_final_phase(aggregate, context);
     };
-    let (input, groups) = (lower_input(first.input(), dictionaries)?, first.group_expr());
-    let scope = Scope::of(&input);
+    let (input, groups) = (lower_input(first.input(), context)?, first.group_expr());
+    let scope = Scope::of(&input).with_host(context);
     let is_partial = *aggregate.mode() == AggregateMode::Partial;
     let values = scope.lower_all(groups.expr().iter().map(|(key, _)| key))?;
     let (mut finest, keys) = grouped_by(values.clone())?;
-    let mut results = lower_calls(first, is_partial, &scope, &mut finest, Ok)?;
+    let mut results = lower_calls(first, is_partial, &input, &scope, &mut finest, Ok)?;
     if !groups.has_grouping_set() {
+        let calls = scope.into_host_calls();
         let outputs = [key_columns(&keys), results].concat();
-        let grouped = input.wrap(|input| Node::Aggregate(input, finest, keys));
+        let grouped = input.after(calls).wrap(|input| Node::Aggregate(input, finest, keys));
         return Ok(Fragment { outputs, order: Order::Any, ..grouped });
     }
 
@@ -42,11 +44,13 @@ pub fn lower_aggregate(aggregate: &AggregateExec, dictionaries: Dictionaries) ->
         grouped_by(sets.keys(&if merges { key_columns(&keys) } else { values })?)?;
     let rows = if merges {
         grouping.merge(&finest, |column| sets.argument(column))?;
-        input.wrap(|input| Node::Aggregate(input, finest, keys))
+        let calls = scope.into_host_calls();
+        input.after(calls).wrap(|input| Node::Aggregate(input, finest, keys))
     } else {
         let copied = |value: Option<Expr>| sets.argument(&value.unwrap_or(true.into())).map(Some);
-        results = lower_calls(first, is_partial, &scope, &mut grouping, copied)?;
-        input
+        results = lower_calls(first, is_partial, &input, &scope, &mut grouping, copied)?;
+        let calls = scope.into_host_calls();
+        input.after(calls)
     };
     let mut outputs = key_columns(&set_keys);
     if let Some(number) = outputs.last_mut() {
@@ -62,6 +66,7 @@ pub fn lower_aggregate(aggregate: &AggregateExec, dictionaries: Dictionaries) ->
 fn lower_calls(
     first: &AggregateExec,
     is_partial: bool,
+    input: &Fragment,
     scope: &Scope,
     grouping: &mut Grouping,
     mut passed: impl FnMut(Option<Expr>) -> Result<Option<Expr>>,
@@ -74,22 +79,34 @@ fn lower_calls(
             outputs.extend(if is_partial { row } else { vec![Expr::record(&row)?] });
             continue;
         }
-        let value = passed(argument(call, filter.as_ref(), scope)?)?;
         if is_partial {
+            let value = passed(argument(call, filter.as_ref(), scope)?)?;
             outputs.extend(phases::state(call, value, grouping)?);
             continue;
         }
-        outputs.push(lower_call(call, value, |aggregate, is_distinct| match is_distinct {
+        let mut add = |aggregate, is_distinct| match is_distinct {
             true => grouping.aggregate_distinct(aggregate),
             false => grouping.aggregate(aggregate),
-        })?);
+        };
+        let mut pass =
+            |value| passed(Some(value))?.ok_or_else(|| bug("a value has not been passed on"));
+        let name = built_in::aggregate(call.fun())?;
+        outputs.push(if ordered::has_order(name) {
+            let aggregate = ordered::lower(call, filter.as_ref(), &input.order, scope, &mut pass)?;
+            add(aggregate, call.is_distinct() && name == "string_agg")?
+        } else if pairs::is_of_pairs(name) {
+            let [y, x] = pairs::arguments(call, filter.as_ref(), scope)?;
+            pairs::lower(name, [pass(y)?, pass(x)?], |aggregate| add(aggregate, false))?
+        } else {
+            lower_call(call, passed(argument(call, filter.as_ref(), scope)?)?, add)?
+        });
     }
     Ok(outputs)
 }
 
 /// A final phase whose input is the keys and states that another process has made.
-fn lower_final_phase(aggregate: &AggregateExec, dictionaries: Dictionaries) -> Result<Fragment> {
-    let input = lower_input(aggregate.input(), dictionaries)?;
+fn lower_final_phase(aggregate: &AggregateExec, context: Context) -> Result<Fragment> {
+    let input = lower_input(aggregate.input(), context)?;
     let keys = aggregate.group_expr().expr().iter().map(|(key, _)| key);
     let (mut grouping, keys) = grouped_by(Scope::of(&input).lower_all(keys)?)?;
     let mut outputs = key_columns(&keys);
@@ -144,7 +161,9 @@ pub fn argument(
     let is_given = |argument: &Physical| constant(argument).is_some_and(|value| !value.is_null());
     let mut value = match (name, &arguments[..]) {
         ("count", _) if !call.is_distinct() && arguments.iter().all(is_given) => None,
-        ("percentile_cont", [value, _]) | (_, [value]) => Some(scope.lower(value)?),
+        ("percentile_cont" | "approx_percentile_cont", [value, _]) | (_, [value]) => {
+            Some(scope.lower(value)?)
+        }
         ("count", [first, others @ ..]) if !call.is_distinct() => {
             let count_if_given =
                 |value: Expr, other| value.only_if(&scope.lower(other)?.is_null()?.not()?);
@@ -182,6 +201,14 @@ pub fn lower_call(
         "var_pop" | "stddev_pop" => Aggregate::PopulationVariance(value),
         "median" => Aggregate::Median(value),
         "percentile_cont" => Aggregate::Percentile(value, fraction(call)?),
+        // An exact result is as good an estimate as any.
+        "approx_distinct" => return add(Aggregate::Count(value), true)?.convert(&DataType::UInt64),
+        "approx_median" | "approx_percentile_cont" => {
+            let fraction = if name == "approx_median" { 0.5 } else { fraction(call)? };
+            let exact =
+                add(Aggregate::Percentile(value.cast(&DataType::Float64)?, fraction), false)?;
+            return exact.cast(call.field().data_type());
+        }
         _ => return Err(decline!("aggregate {name} has no kernel")),
     };
     let ignores_repeats = matches!(

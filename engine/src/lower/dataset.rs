@@ -5,14 +5,14 @@ use datafusion::physical_expr::window::WindowExpr;
 use datafusion::physical_plan::unnest::UnnestExec;
 use lanesql_gpu_ops::{Expr, Reducer, Result};
 
-use super::Dictionaries;
+use super::Context;
 use super::expr::Scope;
 use super::lower_input;
 use crate::error::decline;
 use crate::fragment::{Fragment, Node, RunningReduction};
 use crate::udf::Running;
 
-pub fn lower_unnest(unnest: &UnnestExec, dictionaries: Dictionaries) -> Result<Fragment> {
+pub fn lower_unnest(unnest: &UnnestExec, context: Context) -> Result<Fragment> {
     let drops_empty = unnest.options().null_handling == NullHandling::Drop;
     let ([column], [], true) =
         (unnest.list_column_indices(), unnest.struct_column_indices(), drops_empty)
@@ -21,7 +21,7 @@ pub fn lower_unnest(unnest: &UnnestExec, dictionaries: Dictionaries) -> Result<F
             "unnesting has a kernel only in flat_map, and none after an _on_cpu closure"
         ));
     };
-    let mut input = lower_input(unnest.input(), dictionaries)?;
+    let mut input = lower_input(unnest.input(), context)?;
     let output = &mut input.outputs[column.index_in_input_schema];
     let list = std::mem::replace(output, output.new_element()?);
     let element = output.clone();

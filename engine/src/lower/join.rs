@@ -11,11 +11,11 @@ use datafusion::physical_plan::joins::{
 use datafusion::physical_plan::sorts::sort::SortExec;
 use lanesql_gpu_ops::{Comparison, Expr, JoinKind, Result};
 
-use super::Dictionaries;
+use super::Context;
 use super::expr::Scope;
-use super::{lower_input, projected};
+use super::{filtered, lower_input, projected};
 use crate::error::decline;
-use crate::fragment::{FixedJoin, Fragment, Node, Order};
+use crate::fragment::{FixedJoin, Fragment, Node, OnHost, Order};
 use crate::plans::Plan;
 
 /// What DataFusion's kinds of join node have in common.
@@ -35,7 +35,7 @@ const CROSS: Conditions = Conditions {
     null_aware: false,
 };
 
-pub fn lower_hash_join(join: &HashJoinExec, dictionaries: Dictionaries) -> Result<Fragment> {
+pub fn lower_hash_join(join: &HashJoinExec, context: Context) -> Result<Fragment> {
     let conditions = Conditions {
         join_type: *join.join_type(),
         on: join.on(),
@@ -44,16 +44,13 @@ pub fn lower_hash_join(join: &HashJoinExec, dictionaries: Dictionaries) -> Resul
         null_aware: join.null_aware,
     };
     Ok(projected(
-        lower_join(join.left(), join.right(), conditions, dictionaries)?,
+        lower_join(join.left(), join.right(), conditions, context)?,
         join.projection.as_deref(),
     ))
 }
 
 /// On the device it is a hash join, which needs no sorts before it and keeps no order.
-pub fn lower_sort_merge_join(
-    join: &SortMergeJoinExec,
-    dictionaries: Dictionaries,
-) -> Result<Fragment> {
+pub fn lower_sort_merge_join(join: &SortMergeJoinExec, context: Context) -> Result<Fragment> {
     let conditions = Conditions {
         join_type: join.join_type(),
         on: join.on(),
@@ -66,47 +63,48 @@ pub fn lower_sort_merge_join(
             .filter(|sort| ExecutionPlan::fetch(*sort).is_none())
             .map_or(side, SortExec::input)
     });
-    Ok(Fragment { order: Order::Any, ..lower_join(left, right, conditions, dictionaries)? })
+    Ok(Fragment { order: Order::Any, ..lower_join(left, right, conditions, context)? })
 }
 
-pub fn lower_nested_loop_join(
-    join: &NestedLoopJoinExec,
-    dictionaries: Dictionaries,
-) -> Result<Fragment> {
+pub fn lower_nested_loop_join(join: &NestedLoopJoinExec, context: Context) -> Result<Fragment> {
     let conditions = Conditions { join_type: *join.join_type(), filter: join.filter(), ..CROSS };
     Ok(projected(
-        lower_join(join.left(), join.right(), conditions, dictionaries)?,
+        lower_join(join.left(), join.right(), conditions, context)?,
         join.projection().as_deref(),
     ))
 }
 
-pub fn lower_cross_join(join: &CrossJoinExec, dictionaries: Dictionaries) -> Result<Fragment> {
-    lower_join(join.left(), join.right(), CROSS, dictionaries)
+pub fn lower_cross_join(join: &CrossJoinExec, context: Context) -> Result<Fragment> {
+    lower_join(join.left(), join.right(), CROSS, context)
 }
 
 fn lower_join(
     left: &Plan,
     right: &Plan,
     conditions: Conditions,
-    dictionaries: Dictionaries,
+    context: Context,
 ) -> Result<Fragment> {
     use JoinType::*;
     let Conditions { join_type, nulls_match, null_aware, .. } = conditions;
-    let (mut left, mut right) =
-        (lower_input(left, dictionaries)?, lower_input(right, dictionaries)?);
+    let (mut left, mut right) = (lower_input(left, context)?, lower_input(right, context)?);
     if matches!(join_type, Right | Full) {
         left = with_plain_outputs(left)?;
     }
     if matches!(join_type, Left | Full) {
         right = with_plain_outputs(right)?;
     }
-    let keys = conditions
-        .on
-        .iter()
-        .map(|(a, b)| Ok((Scope::of(&left).lower(a)?, Scope::of(&right).lower(b)?)));
-    let mut keys: Vec<_> = keys.collect::<Result<_>>()?;
-    let residual =
-        conditions.filter.map(|filter| lower_residual(filter, &left, &right)).transpose()?;
+    let (left_keys, right_keys);
+    (left, left_keys) = with_keys(left, conditions.on.iter().map(|(key, _)| key), context)?;
+    (right, right_keys) = with_keys(right, conditions.on.iter().map(|(_, key)| key), context)?;
+    let mut keys = Vec::from_iter(left_keys.into_iter().zip(right_keys));
+    // The host sees only pairs that have been made, so it cannot decide which rows have no match.
+    let for_pairs =
+        Context { may_call_host: context.may_call_host && join_type == Inner, ..context };
+    let residual = conditions.filter.map(|filter| lower_residual(filter, &left, &right, for_pairs));
+    let (residual, afterwards) = match residual.transpose()? {
+        Some((residual, calls)) if calls.is_empty() => (Some(residual), None),
+        with_calls => (None, with_calls),
+    };
     if null_aware && (keys.len() != 1 || nulls_match || !matches!(join_type, LeftAnti | RightAnti))
     {
         return Err(decline!("NOT IN has a kernel only for one key"));
@@ -140,7 +138,23 @@ fn lower_join(
         }
     };
     let join = FixedJoin { left: left.root, right: right.root, kind, keys, residual, nulls_match };
-    Ok(Fragment { root: flattened(join)?, outputs, schema: left.schema, order, computes: true })
+    let pairs =
+        Fragment { root: flattened(join)?, outputs, schema: left.schema, order, computes: true };
+    match afterwards {
+        Some((condition, calls)) => filtered(pairs, condition, calls),
+        None => Ok(pairs),
+    }
+}
+
+fn with_keys<'a>(
+    side: Fragment,
+    keys: impl Iterator<Item = &'a PhysicalExprRef>,
+    context: Context,
+) -> Result<(Fragment, Vec<Expr>)> {
+    let scope = Scope::of(&side).with_host(context);
+    let keys = scope.lower_all(keys)?;
+    let calls = scope.into_host_calls();
+    Ok((side.after(calls), keys))
 }
 
 /// An outer join makes columns NULL, not expressions: `coalesce(x, 0)` must be computed before it.
@@ -162,7 +176,12 @@ fn with_plain_outputs(mut side: Fragment) -> Result<Fragment> {
     Ok(side)
 }
 
-fn lower_residual(filter: &JoinFilter, left: &Fragment, right: &Fragment) -> Result<Expr> {
+fn lower_residual(
+    filter: &JoinFilter,
+    left: &Fragment,
+    right: &Fragment,
+    context: Context,
+) -> Result<(Expr, Vec<OnHost>)> {
     let inputs = filter.column_indices().iter().map(|column| match column.side {
         JoinSide::Left => left.outputs.get(column.index).cloned(),
         JoinSide::Right => right.outputs.get(column.index).cloned(),
@@ -170,7 +189,9 @@ fn lower_residual(filter: &JoinFilter, left: &Fragment, right: &Fragment) -> Res
     });
     let inputs: Option<Vec<_>> = inputs.collect();
     let inputs = inputs.ok_or_else(|| decline!("its filter reads a column of neither side"))?;
-    Scope::new(&inputs, filter.schema(), vec![&left.root, &right.root]).lower(filter.expression())
+    let scope =
+        Scope::new(&inputs, filter.schema(), vec![&left.root, &right.root]).with_host(context);
+    Ok((scope.lower(filter.expression())?, scope.into_host_calls()))
 }
 
 fn flattened(join: FixedJoin) -> Result<Node> {

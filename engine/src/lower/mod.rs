@@ -4,8 +4,11 @@ mod aggregate;
 mod dataset;
 mod expr;
 mod floats;
+mod frames;
 mod join;
 mod order;
+mod ordered;
+mod pairs;
 mod phases;
 mod scan;
 mod sets;
@@ -36,7 +39,7 @@ use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{ExecutionPlanProperties, InputOrderMode};
-use lanesql_gpu_ops::{Result, Union, is_supported};
+use lanesql_gpu_ops::{Expr, Result, Union, is_supported};
 
 use expr::Scope;
 pub use floats::has_floats;
@@ -44,18 +47,23 @@ pub use order::{has_order, has_partition_constants};
 pub use phases::gives_states;
 
 use crate::error::decline;
-use crate::fragment::{Fragment, Node, Order};
+use crate::fragment::{Fragment, Node, OnHost, Order};
 use crate::plans::Plan;
 
 /// The deepest plan that is lowered, which bounds the recursion here and in the operators.
 const MAX_DEPTH: usize = 200;
 
-/// All that lowering needs beyond the plan: for a scan of files, the positions of the columns that
-/// are known to be dictionary codes on the device.
-pub type Dictionaries<'a> = &'a dyn Fn(&Plan) -> Vec<usize>;
+/// All that lowering needs beyond the plan.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// For a scan of files, the positions of the columns that are known to be dictionary codes on the device.
+    pub dictionaries: &'a dyn Fn(&Plan) -> Vec<usize>,
+    /// Whether an expression that has no kernel may be left to the host, in the middle of a fragment.
+    pub may_call_host: bool,
+}
 
 /// The largest fragment that has `plan` at its root, with its rows in the order that `plan` promises.
-pub fn lower(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
+pub fn lower(plan: &Plan, context: Context) -> Result<Fragment> {
     if plan.boundedness().is_unbounded() {
         return Err(decline!("the input is unbounded"));
     }
@@ -65,7 +73,10 @@ pub fn lower(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
     if is_union(plan) {
         return Err(decline!("its inputs are routed one by one"));
     }
-    let fragment = lower_node(plan, dictionaries)?;
+    let fragment = lower_node(plan, context)?;
+    if let Some(reason) = fragment.root.ends_on_host() {
+        return Err(decline!("{reason}"));
+    }
     if let Some(output) =
         fragment.device_outputs().iter().find(|output| !is_supported(output.data_type()))
     {
@@ -117,50 +128,51 @@ fn exchanged(plan: &Plan) -> Option<&Plan> {
 }
 
 /// A node's input: more of the fragment if it can be lowered, and otherwise its rows from the CPU.
-fn lower_input(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
-    lower_node(plan, dictionaries).or_else(|_| scan::streamed(plan, dictionaries))
+fn lower_input(plan: &Plan, context: Context) -> Result<Fragment> {
+    lower_node(plan, context).or_else(|_| scan::streamed(plan, context))
 }
 
-fn lower_node(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
+fn lower_node(plan: &Plan, context: Context) -> Result<Fragment> {
     let mut fragment = if let Some(input) = exchanged(plan) {
-        lower_input(input, dictionaries)?
+        lower_input(input, context)?
     } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
-        lower_filter(filter, dictionaries)?
+        lower_filter(filter, context)?
     } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-        let input = lower_input(projection.input(), dictionaries)?;
-        let outputs =
-            Scope::of(&input).lower_all(projection.expr().iter().map(|output| &output.expr))?;
-        Fragment { outputs, ..input }
+        let input = lower_input(projection.input(), context)?;
+        let scope = Scope::of(&input).with_host(context);
+        let outputs = scope.lower_all(projection.expr().iter().map(|output| &output.expr))?;
+        let calls = scope.into_host_calls();
+        Fragment { outputs, ..input.after(calls) }
     } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
-        aggregate::lower_aggregate(aggregate, dictionaries)?
+        aggregate::lower_aggregate(aggregate, context)?
     } else if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
-        join::lower_hash_join(join, dictionaries)?
+        join::lower_hash_join(join, context)?
     } else if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>() {
-        join::lower_nested_loop_join(join, dictionaries)?
+        join::lower_nested_loop_join(join, context)?
     } else if let Some(join) = plan.downcast_ref::<SortMergeJoinExec>() {
-        join::lower_sort_merge_join(join, dictionaries)?
+        join::lower_sort_merge_join(join, context)?
     } else if let Some(join) = plan.downcast_ref::<CrossJoinExec>() {
-        join::lower_cross_join(join, dictionaries)?
+        join::lower_cross_join(join, context)?
     } else if let Some(unnest) = plan.downcast_ref::<UnnestExec>() {
-        dataset::lower_unnest(unnest, dictionaries)?
+        dataset::lower_unnest(unnest, context)?
     } else if let Some(window) = plan.downcast_ref::<WindowAggExec>() {
-        window::lower_window(window.input(), window.window_expr(), true, dictionaries)?
+        window::lower_window(window.input(), window.window_expr(), true, context)?
     } else if let Some(window) = plan.downcast_ref::<BoundedWindowAggExec>() {
         let is_sorted = window.input_order_mode == InputOrderMode::Sorted;
-        window::lower_window(window.input(), window.window_expr(), is_sorted, dictionaries)?
+        window::lower_window(window.input(), window.window_expr(), is_sorted, context)?
     } else if is_union(plan) {
-        lower_union(plan, dictionaries)?
+        lower_union(plan, context)?
     } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
-        order::lower_sort(plan, sort.input(), sort.expr(), dictionaries)?
+        order::lower_sort(plan, sort.input(), sort.expr(), context)?
     } else if let Some(sort) = plan.downcast_ref::<PartialSortExec>() {
-        order::lower_sort(plan, sort.input(), sort.expr(), dictionaries)?
+        order::lower_sort(plan, sort.input(), sort.expr(), context)?
     } else if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() {
-        let input = order::enforced(lower_input(limit.input(), dictionaries)?, plan)?;
+        let input = order::enforced(lower_input(limit.input(), context)?, plan)?;
         return Ok(limited(input, limit.skip(), limit.fetch()));
     } else if let Some(limit) = plan.downcast_ref::<LocalLimitExec>() {
-        lower_input(limit.input(), dictionaries)?
+        lower_input(limit.input(), context)?
     } else {
-        return scan::lower_scan(plan, dictionaries);
+        return scan::lower_scan(plan, context);
     };
     fragment.computes |= computes(plan);
     check_types(&mut fragment, plan)?;
@@ -172,26 +184,39 @@ fn lower_node(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
     }
 }
 
-fn lower_filter(filter: &FilterExec, dictionaries: Dictionaries) -> Result<Fragment> {
-    let mut input = lower_input(filter.input(), dictionaries)?;
-    let condition = Scope::of(&input).lower(filter.predicate())?;
-    if let Node::JoinGraph { conditions, .. } = &mut input.root {
-        conditions.extend(condition.conjuncts());
-    } else {
-        input = input.wrap(|input| Node::Filter(input, condition));
+fn lower_filter(filter: &FilterExec, context: Context) -> Result<Fragment> {
+    let input = lower_input(filter.input(), context)?;
+    let scope = Scope::of(&input).with_host(context);
+    let condition = scope.lower(filter.predicate())?;
+    let calls = scope.into_host_calls();
+    Ok(projected(filtered(input, condition, calls)?, filter.projection().as_deref()))
+}
+
+/// The host is asked only about the rows that pass those parts of `condition` that need none of `calls`.
+fn filtered(mut input: Fragment, condition: Expr, calls: Vec<OnHost>) -> Result<Fragment> {
+    if calls.is_empty() {
+        if let Node::JoinGraph { conditions, .. } = &mut input.root {
+            conditions.extend(condition.conjuncts());
+            return Ok(input);
+        }
+        return Ok(input.wrap(|input| Node::Filter(input, condition)));
     }
-    Ok(projected(input, filter.projection().as_deref()))
+    let results = calls.iter().filter_map(|on_host| on_host.call.column().as_column()).collect();
+    let (plain, rest): (Vec<_>, Vec<_>) =
+        condition.conjuncts().into_iter().partition(|part| part.columns().is_disjoint(&results));
+    let filter = |rows, condition| filtered(rows, condition, Vec::new());
+    rest.into_iter().try_fold(plain.into_iter().try_fold(input, filter)?.after(calls), filter)
 }
 
 fn is_union(plan: &Plan) -> bool {
     plan.is::<UnionExec>() || plan.is::<InterleaveExec>()
 }
 
-fn lower_union(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
+fn lower_union(plan: &Plan, context: Context) -> Result<Fragment> {
     let inputs: Vec<_> = plan
         .children()
         .into_iter()
-        .map(|input| lower_input(input, dictionaries))
+        .map(|input| lower_input(input, context))
         .collect::<Result<_>>()?;
     let mut union = Union::new();
     let value = |position: usize| {

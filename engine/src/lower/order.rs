@@ -10,7 +10,7 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use lanesql_gpu_ops::{Result, SortKey, is_supported};
 
-use super::Dictionaries;
+use super::Context;
 use super::expr::Scope;
 use super::lower_input;
 use crate::error::decline;
@@ -22,10 +22,13 @@ pub fn lower_sort(
     plan: &Plan,
     input: &Plan,
     ordering: &LexOrdering,
-    dictionaries: Dictionaries,
+    context: Context,
 ) -> Result<Fragment> {
-    let input = lower_input(input, dictionaries)?;
-    let keys = sort_keys(ordering, &input)?;
+    let input = lower_input(input, context)?;
+    let scope = Scope::of(&input).with_host(context);
+    let keys = keys_in(&scope, ordering)?;
+    let calls = scope.into_host_calls();
+    let input = input.after(calls);
     // Only the merge above it knows all of the keys.
     if has_partition_constants(plan) {
         return Ok(Fragment { order: Order::Any, ..input });
@@ -43,7 +46,11 @@ pub fn has_partition_constants(plan: &Plan) -> bool {
 }
 
 pub fn sort_keys(ordering: &[PhysicalSortExpr], input: &Fragment) -> Result<Vec<SortKey>> {
-    let lower = |key: &PhysicalSortExpr| match Scope::of(input).lower(&key.expr)? {
+    keys_in(&Scope::of(input), ordering)
+}
+
+pub fn keys_in(scope: &Scope, ordering: &[PhysicalSortExpr]) -> Result<Vec<SortKey>> {
+    let lower = |key: &PhysicalSortExpr| match scope.lower(&key.expr)? {
         value if is_supported(value.data_type()) => Ok(SortKey::new(&value, key.options)),
         value => Err(decline!("sorting by {} has no kernel", value.data_type())),
     };

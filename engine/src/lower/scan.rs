@@ -16,7 +16,7 @@ use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_plan::expressions::{Column, Literal};
 use lanesql_gpu_ops::{Expr, Result, SortKey};
 
-use super::Dictionaries;
+use super::Context;
 use super::expr::{Physical, Scope};
 use super::order;
 use crate::error::{decline, external};
@@ -42,7 +42,7 @@ const FEWEST_REPEATS: usize = 4;
 const UNKNOWN_ROWS: f64 = 1e9;
 
 /// The rows of `plan`, as an input.
-pub fn streamed(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
+pub fn streamed(plan: &Plan, context: Context) -> Result<Fragment> {
     let schema = plan.schema();
     let (columns, outputs) = parts::columns(&schema)?;
     let (rows, spans) = match memory_source(plan) {
@@ -79,7 +79,7 @@ pub fn streamed(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
         rows: rows.map_or(UNKNOWN_ROWS, |rows| rows as f64),
         is_guess: is_guess.map_err(external)?,
         distinct,
-        dictionaries: if has_stored_strings { dictionaries(plan) } else { Vec::new() },
+        dictionaries: if has_stored_strings { (context.dictionaries)(plan) } else { Vec::new() },
     };
     let mut fragment = Fragment { root: Node::Scan(scan), outputs, schema, order, computes: false };
     order::follow(&mut fragment, plan);
@@ -87,7 +87,7 @@ pub fn streamed(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
 }
 
 /// A Parquet scan that computes expressions: the device reads the stored columns and does that itself.
-pub fn lower_scan(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
+pub fn lower_scan(plan: &Plan, context: Context) -> Result<Fragment> {
     let Some((config, source, projection)) = parquet_source(plan)
         .and_then(|(config, source)| Some((config, source, source.projection()?)))
     else {
@@ -97,20 +97,21 @@ pub fn lower_scan(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
         });
     };
     if projection.iter().all(|output| is_stored(&output.expr)) {
-        return streamed(plan, dictionaries);
+        return streamed(plan, context);
     }
     let stored = projection.column_indices();
-    let input = streamed(
-        &scan_of_columns(config, source, stored.clone()).map_err(external)?,
-        dictionaries,
-    )?;
+    let input =
+        streamed(&scan_of_columns(config, source, stored.clone()).map_err(external)?, context)?;
     let mut table = vec![Expr::from(false); source.table_schema().table_schema().fields().len()];
     for (position, column) in stored.into_iter().zip(&input.outputs) {
         table[position] = column.clone();
     }
-    let scope = Scope::new(&table, source.table_schema().table_schema(), vec![&input.root]);
+    let scope = Scope::new(&table, source.table_schema().table_schema(), vec![&input.root])
+        .with_host(context);
     let outputs = scope.lower_all(projection.iter().map(|output| &output.expr))?;
-    let mut fragment = Fragment { outputs, computes: computes_in_reader(plan), ..input };
+    let calls = scope.into_host_calls();
+    let mut fragment =
+        Fragment { outputs, computes: computes_in_reader(plan), ..input.after(calls) };
     super::check_types(&mut fragment, plan)?;
     order::follow(&mut fragment, plan);
     Ok(fragment)

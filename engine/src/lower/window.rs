@@ -2,35 +2,33 @@
 
 use std::sync::Arc;
 
-use super::Dictionaries;
-use crate::plans::debug_output;
-use crate::udf::built_in;
 use datafusion::arrow::datatypes::DataType::{Float64, UInt64};
-use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
 use datafusion::physical_expr::PhysicalSortExpr;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::window::{
     PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr, WindowExpr,
 };
 use datafusion::physical_plan::windows::WindowUDFExpr;
 use lanesql_gpu_ops::Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
-use lanesql_gpu_ops::{Bound, Comparison, Expr, Position, Result, Window};
+use lanesql_gpu_ops::{Bound, Comparison, Edge, Expr, Position, Result};
 
 use super::expr::{Scope, as_type, constant, integer_constant};
-use super::{aggregate, dataset, lower_input, order};
+use super::frames::Frames;
+use super::{Context, aggregate, dataset, lower_input, order, pairs};
 use crate::error::decline;
 use crate::fragment::{Fragment, Node};
 use crate::plans::Plan;
-use crate::udf::Running;
+use crate::plans::debug_output::{self, WindowFlags};
+use crate::udf::{Running, built_in};
 
 /// `is_sorted` says whether DataFusion has the rows in the order of their partitions.
 pub fn lower_window(
     input: &Plan,
     calls: &[Arc<dyn WindowExpr>],
     is_sorted: bool,
-    dictionaries: Dictionaries,
+    context: Context,
 ) -> Result<Fragment> {
-    let mut fragment = lower_input(input, dictionaries)?;
+    let mut fragment = lower_input(input, context)?;
     let first = calls.first().ok_or_else(|| decline!("it has no function"))?;
     let promised = (!is_sorted).then(|| fragment.order.clone().required());
     if !is_sorted {
@@ -41,9 +39,8 @@ pub fn lower_window(
     }
     let mut fragment = order::in_required_order(fragment)?;
 
-    let scope = Scope::of(&fragment);
-    let (mut results, mut windows, mut reductions) =
-        (Vec::new(), Vec::<(_, Window)>::new(), Vec::new());
+    let scope = Scope::of(&fragment).with_host(context);
+    let (mut results, mut windows, mut reductions) = (Vec::new(), Vec::<Frames>::new(), Vec::new());
     for call in calls {
         if let Some(running) = function_of(&**call)
             .and_then(|function| function.fun().inner().downcast_ref::<Running>())
@@ -53,19 +50,16 @@ pub fn lower_window(
             results.push(result);
             continue;
         }
-        // Calls share a node if one order serves them all, but may tell peers by fewer of its keys.
-        let keys = (call.partition_by(), call.order_by());
-        let window = match windows.iter().position(|(known, _)| *known == keys) {
-            Some(known) => &mut windows[known].1,
-            None => {
-                let order = scope.lower_all(keys.1.iter().map(|key| &key.expr))?;
-                &mut windows.push_mut((keys, Window::new(&scope.lower_all(keys.0)?, &order)?)).1
-            }
+        let frames = match windows.iter().position(|frames| frames.serve(&**call)) {
+            Some(known) => &mut windows[known],
+            None => windows.push_mut(Frames::new(&**call, &scope)?),
         };
-        results.push(lower_call(&**call, window, &scope)?);
+        results.push(lower_call(&**call, frames, &scope)?);
     }
+    let on_host = scope.into_host_calls();
+    fragment = fragment.after(on_host);
     fragment.outputs.extend(results);
-    for (_, window) in windows {
+    for window in windows.into_iter().flat_map(Frames::into_windows) {
         fragment = fragment.wrap(|input| Node::Window(input, Box::new(window)));
     }
     for reduction in reductions {
@@ -82,103 +76,134 @@ fn function_of(call: &dyn WindowExpr) -> Option<&WindowUDFExpr> {
         .downcast_ref()
 }
 
-fn lower_call(call: &dyn WindowExpr, window: &mut Window, scope: &Scope) -> Result<Expr> {
-    let (any, frame) = (call.as_any(), call.get_window_frame());
+fn lower_call(call: &dyn WindowExpr, frames: &mut Frames, scope: &Scope) -> Result<Expr> {
+    let any = call.as_any();
     let plain = any.downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr);
     if let Some(function) =
         plain.or(any.downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr))
     {
-        if debug_output::has_filter(call) {
-            return Err(decline!("FILTER in a window has no kernel"));
-        }
-        let (start, end) = bounds(frame)?;
-        return aggregate::lower_call(
-            function,
-            aggregate::argument(function, None, scope)?,
-            |aggregate, is_distinct| match is_distinct {
-                true => Err(decline!("DISTINCT in a window has no kernel")),
-                false => window.aggregate(aggregate, start, end),
-            },
-        );
+        return lower_aggregate(call, function, frames, scope);
     }
     let function = function_of(call).ok_or_else(|| decline!("{} has no kernel", call.name()))?;
-    let (name, arguments) = (built_in::window(function.fun())?, function.args());
-    let number = |position: usize| {
-        let number = arguments.get(position).map_or(Some(1), integer_constant);
-        number
-            .filter(|number| i32::try_from(*number).is_ok())
-            .ok_or_else(|| decline!("{name} has a kernel only for a constant"))
-    };
-    let at = |position| window.position(position);
-    match (name, arguments) {
-        ("row_number", _) => from_one(&at(Position::Row)?),
-        ("rank", _) => from_one(&at(Position::FirstPeer)?),
-        ("dense_rank", _) => from_one(&at(Position::PeerGroup)?),
-        ("percent_rank", _) => share(
+    let at = |position| frames.window.position(position);
+    match built_in::window(function.fun())? {
+        "row_number" => from_one(&at(Position::Row)?),
+        "rank" => from_one(&at(Position::FirstPeer)?),
+        "dense_rank" => from_one(&at(Position::PeerGroup)?),
+        "percent_rank" => share(
             &at(Position::FirstPeer)?,
             &plus(&at(Position::End)?, -1)?.greatest(&1_i64.into())?,
         ),
-        ("cume_dist", _) => share(&at(Position::PastPeers)?, &at(Position::End)?),
-        ("ntile", _) if number(0)? > 0 => {
-            from_one(&tile(&at(Position::Row)?, &at(Position::End)?, number(0)?)?)
+        "cume_dist" => share(&at(Position::PastPeers)?, &at(Position::End)?),
+        "ntile" if let tiles @ 1.. = number(function, 0)? => {
+            from_one(&tile(&at(Position::Row)?, &at(Position::End)?, tiles)?)
         }
-        ("lag" | "lead", [value, ..]) => {
-            let offset =
-                direction(function)? * if name == "lag" { -number(1)? } else { number(1)? };
-            let (value, position) = (scope.lower(value)?, plus(&at(Position::Row)?, offset)?);
-            let shifted = window.value_at(&value, &position)?;
-            let Some(default) = arguments.get(2) else { return Ok(shifted) };
-            let default = constant(default)
-                .ok_or_else(|| decline!("{name} has a kernel only for a constant default"))?;
-            let default = default.cast_to(value.data_type()).and_then(|value| value.to_array());
-            let default = Expr::literal(&default.map_err(|error| decline!("{error}"))?)?;
-            is_between(&position, &0_i64.into(), &window.position(Position::End)?)?
-                .if_else(&shifted, &as_type(&default, value.data_type())?)
+        "lag" | "lead" => shifted(function, frames, scope),
+        "first_value" | "last_value" | "nth_value" | "nth_valid" => {
+            let bounds = frames.bounds(call.get_window_frame(), scope)?;
+            picked(function, bounds, frames, scope)
         }
-        ("first_value" | "last_value" | "nth_value", [value, ..]) => {
-            let ((start, end), direction) = (bounds(frame)?, direction(function)?);
-            let (from, to) = window.frame(start, end)?;
-            let position = match name {
-                "first_value" => from.clone(),
-                "last_value" => plus(&to, -1)?,
-                _ if direction * number(1)? > 0 => plus(&from, direction * number(1)? - 1)?,
-                _ => plus(&to, direction * number(1)?)?,
-            };
-            window.value_at(
-                &scope.lower(value)?,
-                &position.only_if(&is_between(&position, &from, &to)?)?,
-            )
-        }
-        _ => Err(decline!("window function {name} has no kernel")),
+        name => Err(decline!("window function {name} has no kernel")),
     }
 }
 
-/// -1 if DataFusion has turned the function round to spare a sort, and otherwise 1.
-fn direction(function: &WindowUDFExpr) -> Result<i64> {
-    match debug_output::window_flags(function) {
-        Some(flags) if !flags.ignores_nulls => Ok(if flags.is_reversed { -1 } else { 1 }),
-        _ => Err(decline!("IGNORE NULLS has no kernel")),
+fn lower_aggregate(
+    call: &dyn WindowExpr,
+    function: &AggregateFunctionExpr,
+    frames: &mut Frames,
+    scope: &Scope,
+) -> Result<Expr> {
+    if debug_output::has_filter(call) {
+        return Err(decline!("FILTER in a window has a kernel only with lanesql's corrections"));
     }
-}
-
-fn bounds(frame: &WindowFrame) -> Result<(Bound, Bound)> {
-    let bound = |bound: &WindowFrameBound| match (bound, frame.units) {
-        _ if bound.is_unbounded() => Ok(Bound::Unbounded),
-        (WindowFrameBound::CurrentRow, WindowFrameUnits::Rows) => Ok(Bound::Rows(0)),
-        (WindowFrameBound::CurrentRow, _) => Ok(Bound::Peers),
-        (WindowFrameBound::Preceding(ScalarValue::UInt64(Some(rows))), WindowFrameUnits::Rows) => {
-            Ok(Bound::Rows(-at_most_all(*rows)))
-        }
-        (WindowFrameBound::Following(ScalarValue::UInt64(Some(rows))), WindowFrameUnits::Rows) => {
-            Ok(Bound::Rows(at_most_all(*rows)))
-        }
-        _ => Err(decline!("a {} frame with an offset has no kernel", frame.units)),
+    let (name, (start, end)) =
+        (built_in::aggregate(function.fun())?, frames.bounds(call.get_window_frame(), scope)?);
+    let mut add = |aggregate, is_distinct| match is_distinct {
+        true => Err(decline!("DISTINCT in a window has no kernel")),
+        false => frames.window.aggregate(aggregate, start, end),
     };
-    Ok((bound(&frame.start_bound)?, bound(&frame.end_bound)?))
+    if pairs::is_of_pairs(name) {
+        return pairs::lower(name, pairs::arguments(function, None, scope)?, |own| add(own, false));
+    }
+    aggregate::lower_call(function, aggregate::argument(function, None, scope)?, add)
 }
 
-fn at_most_all(rows: u64) -> i64 {
-    rows.min(i32::MAX as u64) as i64
+/// `lag` and `lead`.
+fn shifted(function: &WindowUDFExpr, frames: &mut Frames, scope: &Scope) -> Result<Expr> {
+    let (name, flags, value) = (function.fun().name(), flags(function)?, value(function, scope)?);
+    let is_backwards = (name == "lag") != flags.is_reversed;
+    let offset = number(function, 1)? * if is_backwards { -1 } else { 1 };
+    let position = match (flags.ignores_nulls, offset) {
+        (false, _) => plus(&frames.window.position(Position::Row)?, offset)?,
+        (true, -1) => {
+            frames.valid_position(&value, Edge::End, (Bound::Unbounded, Bound::Rows(-1)))?
+        }
+        (true, 1) => {
+            frames.valid_position(&value, Edge::Start, (Bound::Rows(1), Bound::Unbounded))?
+        }
+        _ => return Err(decline!("{name} with IGNORE NULLS has a kernel only for one step")),
+    };
+    let shifted = frames.window.value_at(&value, &position)?;
+    let Some(default) = function.args().get(2) else { return Ok(shifted) };
+    let default = constant(default)
+        .ok_or_else(|| decline!("{name} has a kernel only for a constant default"))?;
+    let default = default.cast_to(value.data_type()).and_then(|value| value.to_array());
+    let default = Expr::literal(&default.map_err(|error| decline!("{error}"))?)?;
+    is_between(&position, &0_i64.into(), &frames.window.position(Position::End)?)?
+        .if_else(&shifted, &as_type(&default, value.data_type())?)
+}
+
+/// The functions that give the value in one row of a frame.
+fn picked(
+    function: &WindowUDFExpr,
+    bounds: (Bound, Bound),
+    frames: &mut Frames,
+    scope: &Scope,
+) -> Result<Expr> {
+    let (name, flags, value) = (function.fun().name(), flags(function)?, value(function, scope)?);
+    // It counts from 1, or back from -1.
+    let nth = match name {
+        "first_value" => 1,
+        "last_value" => -1,
+        _ => number(function, 1)? * if flags.is_reversed { -1 } else { 1 },
+    };
+    let position = match (flags.ignores_nulls || name == "nth_valid", nth) {
+        (false, _) => {
+            let (from, to) = frames.window.frame(bounds.0, bounds.1)?;
+            let position = if nth > 0 { plus(&from, nth - 1)? } else { plus(&to, nth)? };
+            position.only_if(&is_between(&position, &from, &to)?)?
+        }
+        (true, 1) => frames.valid_position(&value, Edge::Start, bounds)?,
+        (true, -1) => frames.valid_position(&value, Edge::End, bounds)?,
+        _ => {
+            return Err(decline!(
+                "IGNORE NULLS has a kernel only for a frame's first and last value"
+            ));
+        }
+    };
+    frames.window.value_at(&value, &position)
+}
+
+fn value(function: &WindowUDFExpr, scope: &Scope) -> Result<Expr> {
+    scope.lower(
+        function
+            .args()
+            .first()
+            .ok_or_else(|| decline!("{} has no argument", function.fun().name()))?,
+    )
+}
+
+/// The constant argument at `position`, which is 1 if it is left out.
+fn number(function: &WindowUDFExpr, position: usize) -> Result<i64> {
+    let number = function.args().get(position).map_or(Some(1), integer_constant);
+    number
+        .filter(|number| i32::try_from(*number).is_ok())
+        .ok_or_else(|| decline!("{} has a kernel only for a constant", function.fun().name()))
+}
+
+fn flags(function: &WindowUDFExpr) -> Result<WindowFlags> {
+    debug_output::window_flags(function)
+        .ok_or_else(|| decline!("the flags of {} are unknown", function.fun().name()))
 }
 
 fn plus(position: &Expr, offset: i64) -> Result<Expr> {

@@ -41,7 +41,7 @@ pub struct Work {
     /// Rows put into, or looked up in, large tables.
     pub hashed: f64,
     pub sorted: f64,
-    /// The values of the result.
+    /// The values of the result, and those that cross the link for a call on the host.
     pub results: f64,
     /// The most rows that may have to be on the device at once, whatever the filters keep. They are those
     /// of work that cannot divide the rows of one key.
@@ -73,7 +73,8 @@ pub fn build(fragment: &Fragment, inputs: Vec<Arc<dyn Input>>) -> Result<(Pipeli
         Builder { inputs: inputs.into_iter(), distinct: HashMap::new(), work: Work::default() };
     let Estimated { pipeline, rows, .. } = builder.build(&fragment.root)?;
     let share = if fragment.root.gives_groups() { GROUPS_IN_RESULT } else { 1.0 };
-    let mut work = Work { results: share * rows * fragment.outputs.len() as f64, ..builder.work };
+    let mut work = builder.work;
+    work.results += share * rows * fragment.outputs.len() as f64;
     work.values += work.results;
     work.compute(rows, &fragment.outputs);
     Ok((pipeline, work))
@@ -126,6 +127,7 @@ impl Builder {
             Node::Scan(_)
                 | Node::Aggregate(..)
                 | Node::Sort(..)
+                | Node::Host(..)
                 | Node::Running(..)
                 | Node::Window(..)
         ));
@@ -181,6 +183,11 @@ impl Builder {
             }
             Node::Define(input, column, expr) => {
                 self.build(input)?.at_most(None, |rows| rows.define(column, expr))
+            }
+            Node::Host(input, on_host) => {
+                let (input, call) = (self.build(input)?, &on_host.call);
+                self.work.results += input.rows * (call.arguments().len() + 1) as f64;
+                input.at_most(None, |rows| rows.on_host(call.clone()))
             }
             Node::Aggregate(input, grouping, keys) => {
                 let input = self.build(input)?;

@@ -12,7 +12,7 @@ use crate::exec::{Assignment, FragmentPlan, PendingRules};
 use crate::fragment::{Fragment, Scan};
 use crate::input::cached::{Source, loadable_bytes};
 use crate::input::parquet::{forecast, unskipped_share};
-use crate::lower::{gives_states, has_floats, lower};
+use crate::lower::{Context, gives_states, has_floats, lower};
 use crate::options::Mode;
 use crate::plans::scans::table_source;
 use crate::plans::{Plan, source_rows};
@@ -83,13 +83,14 @@ impl Planner<'_> {
 
     /// The largest fragment that has `plan` at its root.
     pub(super) fn lower(&self, plan: &Plan) -> Result<Fragment> {
-        lower(plan, &|scan| {
+        let dictionaries = &|scan: &Plan| {
             let devices = self.options.runtime().listed();
             let Some(source) = devices.first().and_then(|_| Source::of(scan, None)) else {
                 return Vec::new();
             };
             devices.iter().flat_map(|state| source.dictionaries_in(&state.cache)).collect()
-        })
+        };
+        lower(plan, Context { dictionaries, may_call_host: self.options.mode() != Mode::Require })
     }
 
     /// The same, if it has work to do and can stand at `position`.

@@ -20,7 +20,7 @@ const ON_CPU: &str = "left_to_cpu";
 pub struct Placement {
     /// The number of fragments on the device.
     pub fragments: usize,
-    /// For each piece of work on the CPU, the reason.
+    /// For each operator or lone expression on the CPU, the reason.
     pub on_cpu: Vec<String>,
 }
 
@@ -39,9 +39,15 @@ impl Placement {
                 continue;
             }
             pending.extend(node.downcast_ref::<PeekedExec>().map(|peeked| &**peeked.input()));
-            match node.downcast_ref::<GpuExec>().map(GpuExec::fallback_reason) {
-                Some(None) => placement.fragments += 1,
-                Some(Some(reason)) => placement.on_cpu.push(reason),
+            match node
+                .downcast_ref::<GpuExec>()
+                .map(|fragment| (fragment, fragment.fallback_reason()))
+            {
+                Some((fragment, None)) => {
+                    placement.fragments += 1;
+                    placement.on_cpu.extend(fragment.reasons_for_host());
+                }
+                Some((_, Some(reason))) => placement.on_cpu.push(reason),
                 None => {
                     placement.on_cpu.extend(node.downcast_ref::<OnCpuExec>().map(OnCpuExec::reason))
                 }

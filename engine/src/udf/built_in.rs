@@ -9,6 +9,7 @@ use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use lanesql_gpu_ops::Result;
 
 use crate::error::decline;
+use crate::udf::nth_valid::NthValid;
 use crate::udf::own::{OwnAggregate, OwnScalar};
 
 macro_rules! kind {
@@ -27,6 +28,7 @@ macro_rules! kind {
             let inner: &dyn Any = &**function.inner();
             if inner.is::<OwnScalar>()
                 || inner.is::<OwnAggregate>()
+                || inner.is::<NthValid>()
                 || BUILT_IN.contains(&identity(function))
             {
                 return Ok(function.name());

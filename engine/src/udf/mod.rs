@@ -4,6 +4,7 @@
 //! the CPU the function evaluates it with Arrow's kernels.
 
 pub mod built_in;
+mod nth_valid;
 pub mod own;
 mod recorded;
 mod reduce;

@@ -21,7 +21,10 @@ use datafusion::logical_expr::{
     StatisticsArgs, Volatility,
 };
 
-pub use super::built_in::{aggregate as aggregate_name, scalar as scalar_name};
+pub use super::built_in::{
+    aggregate as aggregate_name, scalar as scalar_name, window as window_name,
+};
+pub use super::nth_valid::NTH_VALID;
 
 /// The alias of a key whose floats are in the order of [`f64::total_cmp`], as map/reduce jobs have them,
 /// and must not be given SQL's.

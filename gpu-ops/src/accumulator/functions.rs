@@ -9,7 +9,7 @@ use crate::column::types::native_range;
 use crate::column::types::{decimal_digits, decimal_like, exact_number};
 use crate::error::unsupported;
 use crate::expr::WHOLE;
-use crate::{Arithmetic, Bitwise, Comparison, Expr, HostFunction, Result};
+use crate::{Arithmetic, Bitwise, Comparison, Expr, HostFunction, Result, SortKey};
 
 /// Decimals of up to this many digits leave space in 128 bits for a sum of 10^12, with four digits more.
 const SUMMED_DIGITS: u8 = 22;
@@ -20,7 +20,7 @@ const LOW_PART: i128 = 1 << 62;
 /// A checked sum of longer ones also counts their multiples of this, which shows whether it has wrapped.
 const HIGH_PART: i128 = 1 << 87;
 
-/// A function of all the rows in a group. All but `CountRows` skip NULLs, and all but the counts
+/// A function of all the rows in a group. All but `CountRows`, `First` and `Last` skip NULLs, and all but the counts
 /// are NULL where there are no values.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -46,6 +46,15 @@ pub enum Aggregate {
     Variance(Expr),
     /// The variance of a whole population, as a `Float64`.
     PopulationVariance(Expr),
+    /// The sum of the products of two values' distances from their means, as a `Float64`. Both must be
+    /// NULL in the same rows. Of a value and itself, it is the sum of the squared distances.
+    CoMoment(Expr, Expr),
+    /// The value in the row that is first by these keys, which is NULL if it is there.
+    First(Expr, Vec<SortKey>),
+    /// The same for the last row. Of tied rows, it is the one that comes last.
+    Last(Expr, Vec<SortKey>),
+    /// The strings in the order of these keys, with this one between them.
+    Joined(Expr, Vec<SortKey>, String),
     /// The middle number, or the mean of the middle two, truncated if they are exact.
     Median(Expr),
     /// The float that lies this fraction of the way through them all, interpolated.
@@ -53,9 +62,10 @@ pub enum Aggregate {
 }
 
 impl Aggregate {
+    /// The value that it aggregates, if it is one whose distinct values it can take.
     pub(crate) fn argument_mut(&mut self) -> Option<&mut Expr> {
         match self {
-            Self::CountRows => None,
+            Self::CountRows | Self::CoMoment(..) | Self::First(..) | Self::Last(..) => None,
             Self::Count(value)
             | Self::Sum(value)
             | Self::CheckedSum(value, _)
@@ -65,6 +75,7 @@ impl Aggregate {
             | Self::Bits(_, value)
             | Self::Variance(value)
             | Self::PopulationVariance(value)
+            | Self::Joined(value, ..)
             | Self::Median(value)
             | Self::Percentile(value, _) => Some(value),
         }
@@ -94,9 +105,14 @@ impl Accumulators {
             Aggregate::Bits(op, value) => self.bits(op, &value),
             Aggregate::Variance(value) => self.variance(&value, 1),
             Aggregate::PopulationVariance(value) => self.variance(&value, 0),
+            Aggregate::CoMoment(x, y) => self.co_moment(&x.cast(&Float64)?, &y.cast(&Float64)?),
             // These need sorted rows, which only a grouping can arrange.
-            Aggregate::Median(_) | Aggregate::Percentile(..) => {
-                Err(unsupported!("a median or percentile of a window has no kernel"))
+            Aggregate::Median(_)
+            | Aggregate::Percentile(..)
+            | Aggregate::First(..)
+            | Aggregate::Last(..)
+            | Aggregate::Joined(..) => {
+                Err(unsupported!("an aggregate that sorts its values has no kernel in a window"))
             }
         }
     }
@@ -191,19 +207,37 @@ impl Accumulators {
 
     /// The squared distances from the mean, over `lost` fewer than their number.
     fn variance(&mut self, value: &Expr, lost: i64) -> Result<Expr> {
-        use Arithmetic::{Divide, Multiply, Subtract};
-        let [count, _, sum, squares] =
-            self.accumulate_together(Accumulator::spread(&value.cast(&Float64)?)?)?;
-        let mean = sum.arithmetic(Divide, &count.cast(&Float64)?)?;
-        let (squares, zero) =
-            (squares.arithmetic(Subtract, &sum.arithmetic(Multiply, &mean)?)?, 0.0.into());
-        let squares =
-            squares.compare_partially(Comparison::Less, &zero)?.select(&zero, &squares)?;
-        let freedom = count.arithmetic(Subtract, &lost.into())?;
+        let (count, squares) = self.squares(&value.cast(&Float64)?)?;
+        let freedom = count.arithmetic(Arithmetic::Subtract, &lost.into())?;
         squares
-            .arithmetic(Divide, &freedom.cast(&Float64)?)?
+            .arithmetic(Arithmetic::Divide, &freedom.cast(&Float64)?)?
             .only_if(&Expr::whole(0).is_below(freedom)?)
     }
+
+    /// The number of values, and the sum of their squared distances from their mean.
+    fn squares(&mut self, value: &Expr) -> Result<(Expr, Expr)> {
+        let [count, _, sum, squares] = self.accumulate_together(Accumulator::spread(value)?)?;
+        let (squares, zero) = (about_means(&squares, [&sum, &sum], &count)?, 0.0.into());
+        Ok((count, squares.compare_partially(Comparison::Less, &zero)?.select(&zero, &squares)?))
+    }
+
+    fn co_moment(&mut self, x: &Expr, y: &Expr) -> Result<Expr> {
+        let (count, products) = if x == y {
+            self.squares(x)?
+        } else {
+            let [count, _, sum_x, _, _, _, sum_y, _, products] =
+                self.accumulate_together(Accumulator::joint_spread(x, y)?)?;
+            (count.clone(), about_means(&products, [&sum_x, &sum_y], &count)?)
+        };
+        products.only_if(&Expr::whole(0).is_below(count)?)
+    }
+}
+
+/// A sum of the `products` of distances from two pivots, as it would be if those were the means. `sums`
+/// are those of the distances.
+fn about_means(products: &Expr, sums: [&Expr; 2], count: &Expr) -> Result<Expr> {
+    let mean = sums[1].arithmetic(Arithmetic::Divide, &count.cast(&Float64)?)?;
+    products.arithmetic(Arithmetic::Subtract, &sums[0].arithmetic(Arithmetic::Multiply, &mean)?)
 }
 
 /// `mean`, which is NULL if there are no values or it does not fit.

@@ -14,6 +14,10 @@ use crate::error::invalid;
 use crate::expr::Structure;
 use crate::{Arithmetic, Bitwise, Comparison, Expr, Result};
 
+/// The accumulators in a [spread](Accumulator::spread), and in a [joint one](Accumulator::joint_spread).
+pub const SPREAD: usize = 4;
+pub const JOINT_SPREAD: usize = 2 * SPREAD + 1;
+
 /// The state behind an aggregate.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Accumulator {
@@ -30,6 +34,8 @@ pub enum Accumulator {
     Pivot(Expr),
     /// The sum of the values' distances from the pivot, to the power of 1 or 2.
     Deviations(u8, Expr),
+    /// The sum of the products of the distances in the two spreads before it.
+    Products(Expr),
     /// One column of the rows that the grouping's reducer takes.
     Reduced(Expr),
 }
@@ -45,6 +51,7 @@ macro_rules! argument {
             | Self::Bits(_, value)
             | Self::Pivot(value)
             | Self::Deviations(_, value)
+            | Self::Products(value)
             | Self::Reduced(value) => Some(value),
         }
     };
@@ -55,7 +62,7 @@ impl Accumulator {
     ///
     /// Squares of the values themselves would cancel where those are large and close together.
     /// A row is a spread of its own, whose deviations are zero.
-    pub fn spread(value: &Expr) -> Result<[(Self, DataType); 4]> {
+    pub fn spread(value: &Expr) -> Result<[(Self, DataType); SPREAD]> {
         let (count, none) = (value.is_null()?.not()?.cast(&DataType::Int64)?, Expr::from(0.0));
         Ok([
             (Self::Total(count), DataType::Int64),
@@ -63,6 +70,22 @@ impl Accumulator {
             (Self::Deviations(1, none.clone()), DataType::Float64),
             (Self::Deviations(2, none), DataType::Float64),
         ])
+    }
+
+    /// What a covariance is worked out from: the spreads of two values that are NULL in the same rows, and
+    /// the products of their deviations.
+    pub fn joint_spread(x: &Expr, y: &Expr) -> Result<[(Self, DataType); JOINT_SPREAD]> {
+        let ([a, b, c, d], [e, f, g, h]) = (Self::spread(x)?, Self::spread(y)?);
+        Ok([a, b, c, d, e, f, g, h, (Self::Products(0.0.into()), DataType::Float64)])
+    }
+
+    /// For a sum of deviations or their products: how many accumulators of its spread come before it.
+    pub fn earlier_parts(&self) -> Option<usize> {
+        match self {
+            Self::Deviations(power, _) => Some(usize::from(*power) + 1),
+            Self::Products(_) => Some(JOINT_SPREAD - 1),
+            _ => None,
+        }
     }
 
     pub fn argument(&self) -> Option<&Expr> {
@@ -128,6 +151,13 @@ impl Accumulator {
                 .cast(&DataType::Float64)?
                 .arithmetic(Divide, &all.cast(&DataType::Float64)?)
         };
+        // What the distance between the two groups' means adds to a sum of products.
+        let gained = |pivot: usize, other_pivot: usize| {
+            let weight = ours[pivot - 1]
+                .cast(&DataType::Float64)?
+                .arithmetic(Multiply, &their_share(pivot)?)?;
+            shift(pivot)?.arithmetic(Multiply, &shift(other_pivot)?.arithmetic(Multiply, &weight)?)
+        };
         let combine = |(at, (_, accumulator)): (usize, &(Expr, Self))| {
             let (a, b) = (&ours[at], &theirs[at]);
             let both = match accumulator {
@@ -142,13 +172,11 @@ impl Accumulator {
                     .arithmetic(Add, b)?
                     .arithmetic(Add, &shift(at - 1)?.arithmetic(Multiply, &0.0.into())?)?,
                 Self::Deviations(..) => {
-                    let weight = ours[at - 3]
-                        .cast(a.data_type())?
-                        .arithmetic(Multiply, &their_share(at - 2)?)?;
-                    let shift = shift(at - 2)?;
-                    let gained =
-                        shift.arithmetic(Multiply, &shift.arithmetic(Multiply, &weight)?)?;
-                    a.arithmetic(Add, b)?.arithmetic(Add, &gained)?
+                    a.arithmetic(Add, b)?.arithmetic(Add, &gained(at - 2, at - 2)?)?
+                }
+                Self::Products(_) => {
+                    let pivot = at + 1 - SPREAD;
+                    a.arithmetic(Add, b)?.arithmetic(Add, &gained(pivot - SPREAD, pivot)?)?
                 }
                 _ if a.data_type().is_floating() => a.arithmetic(Add, b)?,
                 _ => a.plus(b)?.wrapped(a.data_type())?,
@@ -171,6 +199,7 @@ impl fmt::Display for Accumulator {
             Self::Pivot(value) => write!(f, "pivot({value})"),
             Self::Deviations(1, _) => f.write_str("deviations"),
             Self::Deviations(..) => f.write_str("squares"),
+            Self::Products(_) => f.write_str("products"),
             Self::Reduced(value) => write!(f, "reduced({value})"),
         }
     }

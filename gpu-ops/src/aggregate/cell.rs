@@ -3,6 +3,7 @@
 use arrow::datatypes::DataType;
 
 use super::placement::{Arrays, Forms, Target};
+use crate::accumulator::SPREAD;
 use crate::codegen::{Class, Translator, Value};
 use crate::column::types::native_range;
 use crate::column::{Domain, Range};
@@ -58,6 +59,8 @@ pub enum Update {
     /// A sum of what each row adds to the last of a [spread](Accumulator::spread)'s accumulators so far. These
     /// are the arguments of those.
     AddDeviations(Vec<Value>),
+    /// The same for a [joint spread](Accumulator::joint_spread).
+    AddProducts(Vec<Value>),
     /// The double that is there already, or else the first to arrive.
     Pivot(Option<Buffer>),
     Offset(Combination),
@@ -116,7 +119,10 @@ impl Cell {
         match self.update {
             Update::Add { .. } => self.domain.width(&self.data_type).max(4),
             Update::Zero => 1,
-            Update::AddDouble | Update::AddDeviations(_) | Update::Pivot(_) => 8,
+            Update::AddDouble
+            | Update::AddDeviations(_)
+            | Update::AddProducts(_)
+            | Update::Pivot(_) => 8,
             Update::Offset(..) | Update::BestRow(..) => 4,
         }
     }
@@ -137,7 +143,10 @@ impl Cell {
             Update::Add { .. } => self.domain.base().wrapping_neg(),
             Update::Offset(way) => way.identity().into(),
             Update::BestRow(..) | Update::Pivot(_) => -1,
-            Update::Zero | Update::AddDouble | Update::AddDeviations(_) => 0,
+            Update::Zero
+            | Update::AddDouble
+            | Update::AddDeviations(_)
+            | Update::AddProducts(_) => 0,
         }
     }
 
@@ -155,15 +164,15 @@ impl Cell {
         Ok(Column { data_type, len: slots, domain, values, width: 1, validity: None })
     }
 
-    /// `word` is where its words start among a slot's local ones, if those are used. `shift` is how far
-    /// the row's own value is above the latest pivot, and a pivot's cell replaces it.
+    /// `word` is where its words start among a slot's local ones, if those are used. `shifts` are how far
+    /// the row's own values are above the latest two pivots, and a pivot's cell moves them on.
     pub fn write(
         &self,
         kernel: &mut Translator,
         target: Target,
         slots: usize,
         word: usize,
-        shift: &mut Operand,
+        shifts: &mut [Operand; 2],
     ) -> Result<Column> {
         let (argument, width) = (&self.argument, self.width());
         let values = match &self.update {
@@ -175,7 +184,8 @@ impl Cell {
         let arrays = Arrays { totals, words: word..word + self.local_width() / 4, identity };
 
         if let Update::Pivot(_) = self.update {
-            *shift =
+            shifts[0] = shifts[1];
+            shifts[1] =
                 kernel.guarded(argument.valid, Operand::constant(Type::Double, 0), |kernel| {
                     let pivot = kernel
                         .compute(Opcode::ClaimPivot, &[argument.operand, target.slot, totals]);
@@ -191,7 +201,10 @@ impl Cell {
                 Update::Add { .. } => self.addition(kernel),
                 Update::AddDouble => (sum_of_doubles(), argument.operand),
                 Update::AddDeviations(spread) => {
-                    (sum_of_doubles(), deviations(kernel, spread, *shift))
+                    (sum_of_doubles(), deviations(kernel, spread, shifts[1]))
+                }
+                Update::AddProducts(spreads) => {
+                    (sum_of_doubles(), products(kernel, spreads, *shifts))
                 }
                 Update::Offset(way) => (
                     way.forms(),
@@ -266,4 +279,14 @@ fn deviations(kernel: &mut Translator, spread: &[Value], shift: Operand) -> Oper
     let factor = apply(Opcode::DoubleAdd, twice, moved);
     let gained = apply(Opcode::DoubleMultiply, shift, factor);
     apply(Opcode::DoubleAdd, squares.operand, gained)
+}
+
+/// The same for a joint spread: `products + x * (sum_y + count * y) + y * sum_x`, with shifts `x` and `y`.
+fn products(kernel: &mut Translator, spreads: &[Value], [x, y]: [Operand; 2]) -> Operand {
+    let moved_y = deviations(kernel, &spreads[SPREAD..2 * SPREAD - 1], y);
+    let mut apply = |opcode, a, b| kernel.compute(opcode, &[a, b]);
+    let by_x = apply(Opcode::DoubleMultiply, x, moved_y);
+    let by_y = apply(Opcode::DoubleMultiply, y, spreads[2].operand);
+    let gained = apply(Opcode::DoubleAdd, by_x, by_y);
+    apply(Opcode::DoubleAdd, spreads[2 * SPREAD].operand, gained)
 }

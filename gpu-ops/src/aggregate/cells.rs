@@ -11,8 +11,8 @@ use crate::spec::{Operand, Type};
 use crate::stage::Stage;
 use crate::{Arithmetic, Bitwise, Chunk, Column, Comparison, Expr, Job, Result};
 
-/// How far a row is above a pivot, where no cell has been one.
-const NO_SHIFT: Operand = Operand::constant(Type::Double, 0);
+/// How far a row is above the latest pivots, where no cell has been one.
+const NO_SHIFTS: [Operand; 2] = [Operand::constant(Type::Double, 0); 2];
 
 /// The cells that a grouping needs on one chunk.
 #[derive(Debug)]
@@ -45,8 +45,8 @@ impl Cells {
                 continue;
             };
             let (mut argument, mut spread) = (kernel.value(expr)?, Vec::new());
-            if let Accumulator::Deviations(power, _) = accumulator {
-                let parts = &accumulators[position - usize::from(*power) - 1..=position];
+            if let Some(earlier) = accumulator.earlier_parts() {
+                let parts = &accumulators[position - earlier..=position];
                 spread = kernel.values(parts.iter().filter_map(|(_, part)| part.argument()))?;
                 // It counts wherever the pivot does.
                 argument.valid = spread[1].valid;
@@ -81,6 +81,9 @@ impl Cells {
                 }
                 Accumulator::Deviations(..) => {
                     Cell { update: Update::AddDeviations(spread), argument, data_type, domain }
+                }
+                Accumulator::Products(_) => {
+                    Cell { update: Update::AddProducts(spread), argument, data_type, domain }
                 }
                 Accumulator::Sum(_) if data_type.is_floating() => {
                     Cell { update: Update::AddDouble, argument, data_type, domain }
@@ -188,14 +191,14 @@ impl Cells {
         placement: Placement,
     ) -> Result<Vec<Column>> {
         let target = placement.target(kernel, slot, slots);
-        let (mut columns, mut word, mut shift) = (Vec::new(), 0, NO_SHIFT);
+        let (mut columns, mut word, mut shifts) = (Vec::new(), 0, NO_SHIFTS);
         for (position, cell) in self.cells.iter().enumerate() {
             let is_local =
                 matches!(target.place, Place::Local) || self.is_local_if_frequent(position);
             let target = if is_local { target } else { Target { slot, place: Place::Global } };
             columns.push(match position {
                 Self::ROW_COUNT => self.write_row_count(kernel, target, slots)?,
-                _ => cell.write(kernel, target, slots, word, &mut shift)?,
+                _ => cell.write(kernel, target, slots, word, &mut shifts)?,
             });
             word += if is_local { cell.local_width() / 4 } else { 0 };
         }
@@ -217,7 +220,7 @@ impl Cells {
         let count = &self.cells[Self::ROW_COUNT];
         kernel.when(is_counted, |kernel| {
             if matches!(target.place, Place::Local) || self.counts_rows() {
-                count.write(kernel, target, slots, 0, &mut { NO_SHIFT })
+                count.write(kernel, target, slots, 0, &mut { NO_SHIFTS })
             } else {
                 count.write_mark(kernel, target.slot, slots)
             }

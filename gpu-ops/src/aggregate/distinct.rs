@@ -8,7 +8,7 @@
 use super::{Grouping, as_key};
 use crate::accumulator::Accumulator;
 use crate::error::unsupported;
-use crate::{Aggregate, Comparison, Expr, Result};
+use crate::{Aggregate, Comparison, Expr, Result, SortKey};
 
 #[derive(Debug, Clone)]
 pub struct Distinct {
@@ -41,6 +41,7 @@ impl Grouping {
         let distinct = self
             .distinct
             .get_or_insert_with(|| Box::new(Distinct { values: Vec::new(), grouping }));
+        let raw = value.clone();
         *value = match distinct.values.iter().find(|(_, known)| known == value) {
             Some((column, _)) => column.clone(),
             None => {
@@ -48,6 +49,12 @@ impl Grouping {
                 distinct.values.push_mut((column, value.clone())).0.clone()
             }
         };
+        if let Aggregate::Joined(value, order, _) = &mut aggregate {
+            if order.iter().any(|key| *key.expr() != raw) {
+                return Err(unsupported!("distinct strings can be joined only in their own order"));
+            }
+            order.iter_mut().for_each(|key| *key = SortKey::new(value, key.options()));
+        }
         distinct.grouping.aggregate(aggregate)
     }
 

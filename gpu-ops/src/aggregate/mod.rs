@@ -46,7 +46,9 @@ impl Grouping {
     /// and both zeros of a float are the key 0.0.
     pub fn key(&mut self, key: &Expr) -> Result<Expr> {
         if !self.rankings.is_empty() || self.distinct.is_some() {
-            return Err(unsupported!("keys must be added before medians and distinct aggregates"));
+            return Err(unsupported!(
+                "keys must be added before aggregates that sort, and distinct ones"
+            ));
         }
         let column = Expr::new_column(&key.to_string(), key.data_type())?;
         self.keys.push((column.clone(), as_key(key)?));
@@ -61,11 +63,14 @@ impl Grouping {
         match aggregate {
             Aggregate::Median(value) => self.median(&value),
             Aggregate::Percentile(value, fraction) => self.percentile(&value, fraction),
+            Aggregate::First(value, order) => self.first(&value, &order),
+            Aggregate::Last(value, order) => self.last(&value, &order),
+            Aggregate::Joined(value, order, separator) => self.joined(&value, &order, &separator),
             other => self.accumulators.aggregate(other),
         }
     }
 
-    /// Whether its rows are sorted: for a median, or a [reducer](Self::reduce_by) that has no fast path.
+    /// Whether its rows are sorted: for a median, an aggregate with an order, or a [reducer](Self::reduce_by) that has no fast path.
     pub fn sorts(&self) -> bool {
         let distinct_sorts =
             self.distinct.as_ref().is_some_and(|distinct| distinct.grouping.sorts());

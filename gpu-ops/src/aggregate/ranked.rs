@@ -1,6 +1,6 @@
-//! Medians and percentiles. The rows are sorted and numbered within their groups, and then each
-//! value that is wanted is the least of the one row that has its number. Those are an ordinary sort,
-//! window and aggregate, so they stream and spill as those do.
+//! Medians, percentiles and aggregates with an order. The rows are sorted and numbered within their groups,
+//! and then each value that is wanted is the least of the one row that has its number. Those are an
+//! ordinary sort, window and aggregate, so they stream and spill as those do.
 
 use arrow::datatypes::DataType::{Float64, Int64};
 
@@ -8,20 +8,19 @@ use super::Grouping;
 use crate::column::types::exact_number;
 use crate::error::unsupported;
 use crate::{
-    Aggregate, Arithmetic, Bound, Comparison, Expr, Math, Position, Result, SortKey, Window,
+    Aggregate, Arithmetic, Bound, Comparison, Expr, Math, Position, Result, SortKey, TextFunction,
+    Window,
 };
 
 /// DataFusion cuts the weight of an interpolation to millionths.
 const WEIGHT_STEPS: f64 = 1e6;
 
-/// The rows of each group in the order of one value.
+/// The rows of each group in some order.
 #[derive(Debug, Clone)]
 pub struct Ranking {
-    value: Expr,
+    /// The groups' keys, and then that order's.
     keys: Vec<SortKey>,
     window: Window,
-    /// The number of values in a row's group.
-    count: Expr,
 }
 
 impl Grouping {
@@ -78,26 +77,53 @@ impl Grouping {
         beyond.compare(Comparison::Equal, &0.0.into())?.select(&low, &between)
     }
 
+    pub(super) fn first(&mut self, value: &Expr, order: &[SortKey]) -> Result<Expr> {
+        let is_first = self.window(order)?.position(Position::Row)?.is_below(1)?;
+        self.aggregate(Aggregate::Min(value.only_if(&is_first)?))
+    }
+
+    pub(super) fn last(&mut self, value: &Expr, order: &[SortKey]) -> Result<Expr> {
+        let window = self.window(order)?;
+        let rows_left = window.position(Position::End)?.minus(window.position(Position::Row)?)?;
+        self.aggregate(Aggregate::Min(value.only_if(&rows_left.is_below(2)?)?))
+    }
+
+    pub(super) fn joined(
+        &mut self,
+        value: &Expr,
+        order: &[SortKey],
+        separator: &str,
+    ) -> Result<Expr> {
+        // Each string has the separator before it, and a NULL gives nothing.
+        let part = Expr::from(separator).text(TextFunction::Join, &["".into(), value.clone()])?;
+        let all = self.window(order)?.concatenation(&part)?;
+        let all = self.first(&all, order)?.substring(separator.chars().count() as i64 + 1, None)?;
+        all.only_if(&Expr::whole(0).is_below(self.aggregate(Aggregate::Count(value.clone()))?)?)
+    }
+
     /// The value whose place among its group's, counted from 0, `place` makes of their number.
     fn ranked(&mut self, value: &Expr, place: impl Fn(&Expr) -> Result<Expr>) -> Result<Expr> {
-        let ranking = match self.rankings.iter().position(|ranking| ranking.value == *value) {
-            Some(known) => &self.rankings[known],
-            None => {
-                let groups = Vec::from_iter(self.keys.iter().map(|(_, key)| key.clone()));
-                let keys = groups.iter().chain([value]).map(SortKey::ascending).collect();
-                let mut window = Window::new(&groups, &[])?;
-                let count = window.aggregate(
-                    Aggregate::Count(value.clone()),
-                    Bound::Unbounded,
-                    Bound::Unbounded,
-                )?;
-                self.rankings.push_mut(Ranking { value: value.clone(), keys, window, count })
-            }
-        };
-        let is_wanted = ranking
-            .window
-            .position(Position::Row)?
-            .compare(Comparison::Equal, &place(&ranking.count)?)?;
+        let window = self.window(&[SortKey::ascending(value)])?;
+        let count = window.aggregate(
+            Aggregate::Count(value.clone()),
+            Bound::Unbounded,
+            Bound::Unbounded,
+        )?;
+        let is_wanted =
+            window.position(Position::Row)?.compare(Comparison::Equal, &place(&count)?)?;
         self.aggregate(Aggregate::Min(value.only_if(&is_wanted)?))
+    }
+
+    /// The window whose partitions are the groups, each in `order`.
+    fn window(&mut self, order: &[SortKey]) -> Result<&mut Window> {
+        let groups = Vec::from_iter(self.keys.iter().map(|(_, key)| key.clone()));
+        let keys =
+            Vec::from_iter(groups.iter().map(SortKey::ascending).chain(order.iter().cloned()));
+        let known = self.rankings.iter().position(|ranking| ranking.keys == keys);
+        let ranking = match known {
+            Some(known) => &mut self.rankings[known],
+            None => self.rankings.push_mut(Ranking { keys, window: Window::new(&groups, &[])? }),
+        };
+        Ok(&mut ranking.window)
     }
 }

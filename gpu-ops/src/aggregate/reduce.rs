@@ -77,12 +77,14 @@ impl Grouping {
     /// The accumulators, as many at a time as one kernel has arguments for. There is at least one pass.
     fn passes(&self) -> Vec<&[(Expr, Accumulator)]> {
         let (mut passes, mut rest) = (Vec::new(), &self.accumulators[..]);
-        // A spread begins with a total, and stays together.
-        let can_begin = |(_, next): &(Expr, Accumulator)| {
-            !matches!(next, Accumulator::Pivot(_) | Accumulator::Deviations(..))
+        // A spread stays together.
+        let can_cut = |rest: &[(Expr, Accumulator)], cut: usize| {
+            let mut later = rest[cut..].iter().enumerate();
+            later.all(|(after, (_, next))| next.earlier_parts().is_none_or(|parts| parts <= after))
         };
-        while let Some(extra) = rest.iter().skip(ACCUMULATORS_PER_KERNEL).position(can_begin) {
-            passes.extend(rest.split_off(..ACCUMULATORS_PER_KERNEL + extra));
+        while let Some(cut) = (ACCUMULATORS_PER_KERNEL..rest.len()).find(|&cut| can_cut(rest, cut))
+        {
+            passes.extend(rest.split_off(..cut));
         }
         passes.push(rest);
         passes

@@ -90,7 +90,7 @@ impl Column {
     }
 
     /// The same strings as spans of a heap.
-    pub(super) fn as_text(&self, job: &Job) -> Result<Self> {
+    pub(crate) fn as_text(&self, job: &Job) -> Result<Self> {
         Self::recoded(job, &[self], merge_heaps(job, &[&self.domain])?)
     }
 

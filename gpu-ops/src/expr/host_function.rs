@@ -43,6 +43,10 @@ impl HostFunction {
         &self.name
     }
 
+    pub(crate) fn data_type(&self) -> &DataType {
+        &self.data_type
+    }
+
     /// The same for its clones, and for no other while it lives.
     pub(crate) fn address(&self) -> usize {
         Arc::as_ptr(&self.body).addr()

@@ -202,7 +202,7 @@ impl Job {
         self.clone().with_cancellation(&self.cancellation)
     }
 
-    fn live_device(&self) -> Result<&Device> {
+    pub(crate) fn live_device(&self) -> Result<&Device> {
         if self.cancellation.is_cancelled() {
             return Err(Error::Cancelled);
         }

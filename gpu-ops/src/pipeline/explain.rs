@@ -50,6 +50,7 @@ impl Listing<'_> {
             Source::Window(input, windowing) => {
                 format!("rows of {}", self.add(input, windowing.to_string()))
             }
+            Source::Host(input, call) => format!("rows of {}", self.add(input, call.to_string())),
             Source::Union(inputs, _) => {
                 let numbers = inputs.iter().map(|input| self.add(input, "union".to_owned()));
                 format!("rows of {}", list(numbers))

@@ -24,7 +24,7 @@ use crate::reduce::Running;
 use crate::sort::Ordering;
 use crate::stage::Expansion;
 use crate::window::Windowing;
-use crate::{Expr, Grouping, Input, Result};
+use crate::{Expr, Grouping, HostCall, Input, Result};
 
 #[derive(Debug)]
 pub(crate) enum Source {
@@ -44,6 +44,8 @@ pub(crate) enum Source {
     Running(Pipeline, Box<Running>),
     /// Another pipeline's rows, each with values from the others of its partition.
     Window(Pipeline, Box<Windowing>),
+    /// Another pipeline's rows, each with a value that the host has computed.
+    Host(Pipeline, Box<HostCall>),
     Union(Vec<Pipeline>, Union),
 }
 

@@ -1,4 +1,4 @@
-//! Adds aggregates, windows, running reductions and expansions to a pipeline.
+//! Adds aggregates, windows, running reductions, calls on the host and expansions to a pipeline.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::expr::list;
 use crate::reduce::Running;
 use crate::stage::Expansion;
 use crate::window::Windowing;
-use crate::{Expr, Grouping, Reducer, Result, Window};
+use crate::{Expr, Grouping, HostCall, Reducer, Result, Window};
 
 impl Pipeline {
     /// One row for each group, in no particular order. Only the grouping's columns stay in scope.
@@ -76,6 +76,19 @@ impl Pipeline {
         let (keys, reducer, results) = (keys.to_vec(), reducer.clone(), results.to_vec());
         let running = Running { keys, reducer, values, results };
         Ok(Self::starting_at(Source::Running(self, Box::new(running)), columns))
+    }
+
+    /// The same rows in the same order, with the results of `call` in scope. It is not called if nothing
+    /// reads them.
+    ///
+    /// ```text
+    /// a: [3, NULL]   on_host(f(a))   a: [3, NULL], f: [f(3), f(NULL)]
+    /// ```
+    pub fn on_host(self, call: HostCall) -> Result<Self> {
+        self.check_in_scope(call.arguments())?;
+        self.check_new([call.column()])?;
+        let columns = [&self.columns[..], &[call.column().clone()]].concat();
+        Ok(Self::starting_at(Source::Host(self, Box::new(call)), columns))
     }
 
     /// A row for each element of `list`, in order. The columns of `element`, which

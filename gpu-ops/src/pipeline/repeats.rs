@@ -116,9 +116,10 @@ impl<'a> Search<'a> {
                 (left, Vec::new()),
                 (right, Vec::from_iter(join.filtered_right_keys())),
             ]),
-            Source::Ordered(input, _) | Source::Running(input, _) | Source::Window(input, _) => {
-                self.visit(input, Vec::new())
-            }
+            Source::Ordered(input, _)
+            | Source::Running(input, _)
+            | Source::Window(input, _)
+            | Source::Host(input, _) => self.visit(input, Vec::new()),
             Source::Union(inputs, _) => {
                 self.visit_all(inputs.iter().map(|input| (input, Vec::new())))
             }

@@ -92,6 +92,10 @@ impl Source {
                 input.add_to(structure);
                 windowing.window.add_to(structure);
             }
+            Self::Host(input, call) => {
+                input.add_to(structure);
+                call.add_to(structure);
+            }
             Self::Union(inputs, union) => {
                 structure.add(inputs.len());
                 inputs.iter().for_each(|input| input.add_to(structure));

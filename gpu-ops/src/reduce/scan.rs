@@ -32,12 +32,13 @@ impl Sweep {
     }
 
     pub fn fetch(&mut self, columns: &[Column], row: &Expr) -> Result<Vec<Expr>> {
-        let fetch = |column: &Column| {
-            let name = Expr::new_column("fetched", column.data_type())?;
-            self.stage.bind(&name, Binding::Fetched { column: column.clone(), row: row.clone() });
-            Ok(name)
-        };
-        columns.iter().map(fetch).collect()
+        columns.iter().map(|column| self.fetch_one(column, row)).collect()
+    }
+
+    pub fn fetch_one(&mut self, column: &Column, row: &Expr) -> Result<Expr> {
+        let name = Expr::new_column("fetched", column.data_type())?;
+        self.stage.bind(&name, Binding::Fetched { column: column.clone(), row: row.clone() });
+        Ok(name)
     }
 
     pub fn write(self, job: &Job, exprs: &[Expr]) -> Result<Vec<Column>> {

@@ -52,6 +52,12 @@ impl Run {
                 let rows = self.stages(job, input, windowing.reads(needed), &[])?;
                 windowing.run(job.charged_to(input.id), rows, needed)?
             }
+            Source::Host(input, call) if call.column().columns().is_subset(needed) => {
+                let passed = input.columns_among(needed);
+                let rows = self.stages(job, input, call.reads(&passed), &[])?;
+                call.run(job.charged_to(input.id), rows, passed)
+            }
+            Source::Host(input, _) => self.stages(job, input, needed.clone(), &[])?,
             Source::Union(inputs, union) => self.united(job, inputs, union, needed),
         };
         let job = job.clone();

@@ -26,7 +26,7 @@ use crate::tuning::RANK_SORT_ROWS;
 use crate::{Chunk, Column, Expr, Job, Result};
 
 /// One key of a sort.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct SortKey {
     expr: Expr,
     options: SortOptions,
@@ -48,8 +48,19 @@ impl SortKey {
         Self::new(expr, SortOptions::new(true, true))
     }
 
-    pub(crate) fn expr(&self) -> &Expr {
+    /// The opposite order, for NULLs too.
+    pub fn reversed(&self) -> Self {
+        Self::new(&self.expr, !self.options)
+    }
+
+    /// The value that is sorted by.
+    pub fn expr(&self) -> &Expr {
         &self.expr
+    }
+
+    /// Its direction, and the place of its NULLs.
+    pub fn options(&self) -> SortOptions {
+        self.options
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs a window over whole partitions, as many at a time as fit its quota.
 
 use super::segments::starts;
-use super::{Window, Windowing};
+use super::{Window, Windowing, concatenation};
 use crate::error::unsupported;
 use crate::expr::{ColumnSet, among, columns_of};
 use crate::select::materialized;
@@ -107,6 +107,15 @@ impl Window {
         for ([name, _, position], column) in self.fetched.iter().zip(take(self.fetched.len())) {
             let row = self.partition.start.plus(position)?;
             stage.bind(name, Binding::Fetched { column: column.clone(), row });
+        }
+        for ([name, _], strings) in self.concatenations.iter().zip(take(self.concatenations.len()))
+        {
+            stage.bind(name, Binding::Stored(concatenation::of(job, self, stage, strings)?));
+        }
+        for (search, inputs) in
+            self.searches.iter().zip(take(2 * self.searches.len()).as_chunks().0)
+        {
+            stage.bind(&search.position, Binding::Stored(search.run(job, self, stage, inputs)?));
         }
         self.frames
             .iter()

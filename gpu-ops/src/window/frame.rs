@@ -1,7 +1,8 @@
-//! Aggregates over frames, in time that does not depend on their width.
+//! Aggregates over frames, in time that hardly depends on their width.
 //!
 //! A partition is cut into blocks, and each block is scanned forwards and backwards. Blocks are as
 //! long as a frame, so any frame is the end of one and the start of the next (van Herk's method).
+//! Frames whose widths differ are put together from runs of 1, 2, 4 and more rows, with a pass for each size.
 
 use std::mem::discriminant;
 
@@ -9,10 +10,10 @@ use arrow::datatypes::DataType;
 
 use super::{Position, Window};
 use crate::accumulator::{Accumulator, Accumulators};
-use crate::error::unsupported;
+use crate::error::invalid;
 use crate::expr::Structure;
 use crate::reduce::Sweep;
-use crate::stage::{Binding, Stage};
+use crate::stage::{Binding, Stage, Step};
 use crate::{Aggregate, Chunk, Column, Expr, Job, Lambda, Reducer, Result};
 
 /// Where a frame begins or ends. The row that it names is in the frame.
@@ -25,6 +26,8 @@ pub enum Bound {
     Peers,
     /// This many rows after the current one or, if that is negative, before it.
     Rows(i64),
+    /// Where a [search](Window::search) of the same window ends.
+    Found(usize),
 }
 
 pub fn positions(window: &Window, start: Bound, end: Bound) -> Result<(Expr, Expr)> {
@@ -32,6 +35,8 @@ pub fn positions(window: &Window, start: Bound, end: Bound) -> Result<(Expr, Exp
     let position = |bound, unbounded: &Expr, peers, past: i64| match bound {
         Bound::Unbounded => Ok(unbounded.clone()),
         Bound::Peers => window.position(peers),
+        Bound::Found(number) => (window.searches.get(number).map(|search| search.position.clone()))
+            .ok_or_else(|| invalid!("a frame's bound is that of another window")),
         Bound::Rows(offset) => {
             let offset = offset.clamp(i32::MIN.into(), i32::MAX.into()) + past;
             window
@@ -57,11 +62,8 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(start: Bound, end: Bound) -> Result<Self> {
-        if matches!((start, end), (Bound::Peers, Bound::Rows(_)) | (Bound::Rows(_), Bound::Peers)) {
-            return Err(unsupported!("a frame between a row and a peer has no kernel"));
-        }
-        Ok(Self { start, end, accumulators: Accumulators::default() })
+    pub fn new(start: Bound, end: Bound) -> Self {
+        Self { start, end, accumulators: Accumulators::default() }
     }
 
     pub fn is(&self, start: Bound, end: Bound) -> bool {
@@ -102,6 +104,31 @@ impl Frame {
         stage: &mut Stage,
         values: &[Column],
     ) -> Result<()> {
+        use Bound::{Peers, Rows, Unbounded};
+        let results = match (self.start, self.end) {
+            (Unbounded, _) | (_, Unbounded) | (Rows(_), Rows(_)) | (Peers, Peers) => {
+                self.by_blocks(job, window, stage, values)?
+            }
+            _ => self.by_doubling(job, window, stage, values)?,
+        };
+        for ((column, accumulator), mut result) in self.accumulators.iter().zip(results) {
+            if matches!(accumulator, Accumulator::Count(_) | Accumulator::Total(_)) {
+                result = result.or_else(&0_i64.into())?;
+            }
+            stage.bind(column, Binding::Computed(result));
+        }
+        Ok(())
+    }
+
+    /// Each accumulator's value for a row's frame, over columns that it binds in `stage`. It is NULL
+    /// for an empty frame.
+    fn by_blocks(
+        &self,
+        job: &Job,
+        window: &Window,
+        stage: &mut Stage,
+        values: &[Column],
+    ) -> Result<Vec<Expr>> {
         let (from, to) = window.frame(self.start, self.end)?;
         let (has_rows, last) = (from.is_below(&to)?, to.minus(1)?);
         let (mut block, mut reads_head, mut reads_tail) =
@@ -146,19 +173,53 @@ impl Frame {
             );
         }
         *stage = sweep.stage;
-
-        let accumulators = &self.accumulators;
-        let results = match &parts[..] {
-            [tail, head] => Accumulator::combined(accumulators, tail, head)?,
-            _ => parts.concat(),
-        };
-        for ((column, accumulator), mut result) in accumulators.iter().zip(results) {
-            if matches!(accumulator, Accumulator::Count(_) | Accumulator::Total(_)) {
-                result = result.or_else(&0_i64.into())?;
-            }
-            stage.bind(column, Binding::Computed(result));
+        match &parts[..] {
+            [tail, head] => Accumulator::combined(&self.accumulators, tail, head),
+            _ => Ok(parts.concat()),
         }
-        Ok(())
+    }
+
+    /// The same for frames of any width. A frame has a run of each size that is a bit of its width.
+    fn by_doubling(
+        &self,
+        job: &Job,
+        window: &Window,
+        stage: &mut Stage,
+        values: &[Column],
+    ) -> Result<Vec<Expr>> {
+        let (from, to) = window.frame(self.start, self.end)?;
+        let (first, width) =
+            (window.partition.start.plus(&from)?, to.greatest(&from)?.minus(&from)?);
+        let new_sweep = || Sweep { stage: stage.clone(), row: window.row.clone() };
+        let combined = |ours: &[Expr], theirs: &[Expr]| {
+            Accumulator::combined(&self.accumulators, ours, theirs)
+        };
+        // For each row, the values of the `size` rows from it on, and those of its frame's shorter runs.
+        let mut runs =
+            values.iter().map(|column| column.widened(job)).collect::<Result<Vec<_>>>()?;
+        let (mut size, mut so_far) = (1_i64, Vec::new());
+        loop {
+            let mut sweep = new_sweep();
+            let has_run = width.floor_div(size)?.floor_mod(2)?.is_below(1)?.not()?;
+            let mut frames =
+                sweep.fetch(&runs, &first.plus(width.floor_mod(size)?)?.only_if(&has_run)?)?;
+            if size > 1 {
+                frames = combined(&sweep.fetch(&so_far, &window.row)?, &frames)?;
+            }
+            let mut wider = stage.clone();
+            wider.push(Step::Filter(width.is_below(2 * size)?.not()?));
+            if wider.run_steps(job)?.rows == 0 {
+                *stage = sweep.stage;
+                return Ok(frames);
+            }
+            so_far = sweep.write(job, &frames)?;
+
+            let (mut sweep, next) = (new_sweep(), window.row.plus(size)?);
+            let later =
+                sweep.fetch(&runs, &next.only_if(&next.is_below(&window.partition.end)?)?)?;
+            let doubled = combined(&sweep.fetch(&runs, &window.row)?, &later)?;
+            (runs, size) = (sweep.write(job, &doubled)?, 2 * size);
+        }
     }
 
     fn reducer(&self) -> Result<Reducer> {

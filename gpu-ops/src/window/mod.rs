@@ -1,10 +1,12 @@
 //! Window functions over sorted rows.
 //!
-//! There are only three things to ask for: where a row stands, a value at another row, and an
-//! aggregate of a frame of rows. Ranks, lags and the rest are expressions over those.
+//! There are only four things to ask for: where a row stands, where a value would, a value at another row,
+//! and an aggregate of a frame of rows. Ranks, lags and the rest are expressions over those.
 
+mod concatenation;
 mod execute;
 mod frame;
+mod search;
 mod segments;
 
 pub(crate) use segments::PROGRAM;
@@ -15,11 +17,13 @@ use arrow::datatypes::DataType;
 
 pub use frame::Bound;
 use frame::Frame;
+pub use search::Edge;
+use search::Search;
 use segments::Segments;
 
 use crate::error::invalid;
 use crate::expr::{Structure, list};
-use crate::{Aggregate, Expr, Result};
+use crate::{Aggregate, Expr, Result, SortKey};
 
 /// Where a row stands in its partition, for [`Window::position`]. Rows with equal values of the
 /// order are *peers*.
@@ -51,6 +55,9 @@ pub struct Window {
     first_peers: Expr,
     /// Each one's column, its expression over the input, and the position that it is read at.
     fetched: Vec<[Expr; 3]>,
+    /// Each one's column, and its strings.
+    concatenations: Vec<[Expr; 2]>,
+    searches: Vec<Search>,
     frames: Vec<Frame>,
 }
 
@@ -68,6 +75,8 @@ impl Window {
             peers: Segments::new("peers")?,
             first_peers: Expr::new_column("first_peers", &DataType::Int64)?,
             fetched: Vec::new(),
+            concatenations: Vec::new(),
+            searches: Vec::new(),
             frames: Vec::new(),
         })
     }
@@ -99,16 +108,40 @@ impl Window {
         })
     }
 
+    /// The edge of a frame that reaches as far as the rows whose `key` is the current row's `limit`. Each
+    /// partition must be in the order of `key`. A NULL equals a NULL.
+    ///
+    /// ```text
+    /// k: [1, 2, 5]   search(k, k - 1, Start)   the frames begin at the positions [0, 0, 2]
+    /// ```
+    pub fn search(&mut self, key: &SortKey, limit: &Expr, edge: Edge) -> Result<Bound> {
+        key.expr().check_alike(limit)?;
+        let is_same = |known: &Search| (&known.key, &known.limit, known.edge) == (key, limit, edge);
+        let number = self.searches.iter().position(is_same).unwrap_or(self.searches.len());
+        if number == self.searches.len() {
+            let position = Expr::new_column(&format!("search({limit})"), &DataType::Int64)?;
+            self.searches.push(Search { key: key.clone(), limit: limit.clone(), edge, position });
+        }
+        Ok(Bound::Found(number))
+    }
+
+    /// In a partition's first row, all of its `strings` as one. None of them may be NULL.
+    pub(crate) fn concatenation(&mut self, strings: &Expr) -> Result<Expr> {
+        let column = Expr::new_column(&format!("all({strings})"), strings.data_type())?;
+        self.concatenations.push([column.clone(), strings.clone()]);
+        Ok(column)
+    }
+
     /// The positions at which a frame begins and ends. It may be empty.
     pub fn frame(&self, start: Bound, end: Bound) -> Result<(Expr, Expr)> {
         frame::positions(self, start, end)
     }
 
-    /// An aggregate of the rows from `start` to `end`. It may be no median or percentile.
+    /// An aggregate of the rows from `start` to `end`. It may be none that sorts its values.
     pub fn aggregate(&mut self, aggregate: Aggregate, start: Bound, end: Bound) -> Result<Expr> {
         let frame = match self.frames.iter().position(|frame| frame.is(start, end)) {
             Some(known) => &mut self.frames[known],
-            None => self.frames.push_mut(Frame::new(start, end)?),
+            None => self.frames.push_mut(Frame::new(start, end)),
         };
         frame.aggregate(aggregate)
     }
@@ -118,6 +151,12 @@ impl Window {
         structure.add_exprs(&self.order_by);
         structure.add_exprs(&self.columns());
         structure.add_exprs(self.fetched.iter().flatten());
+        structure.add_exprs(self.concatenations.iter().flatten());
+        structure.add(self.searches.len());
+        for Search { key, limit, edge, .. } in &self.searches {
+            structure.add_exprs([key.expr(), limit]);
+            structure.add((key.options(), edge));
+        }
         structure.add(self.frames.len());
         self.frames.iter().for_each(|frame| frame.add_to(structure));
     }
@@ -129,7 +168,15 @@ impl Window {
             .chain(self.partition.columns())
             .chain(self.peers.columns());
         let fetched = self.fetched.iter().map(|[column, ..]| column);
-        places.chain(fetched).chain(self.frames.iter().flat_map(Frame::columns)).cloned().collect()
+        let joined = self.concatenations.iter().map(|[column, _]| column);
+        let found = self.searches.iter().map(|search| &search.position);
+        places
+            .chain(fetched)
+            .chain(joined)
+            .chain(found)
+            .chain(self.frames.iter().flat_map(Frame::columns))
+            .cloned()
+            .collect()
     }
 
     /// The positions of the rows that it fetches values from.
@@ -137,10 +184,14 @@ impl Window {
         self.fetched.iter().map(|[.., position]| position)
     }
 
-    /// All that it reads of its input: its keys, the values that it fetches, and its frames'.
+    /// All that it reads of its input: its keys, and the values that it fetches, joins, searches and aggregates.
     pub(crate) fn inputs(&self) -> Result<Vec<Expr>> {
         let mut inputs = [&self.partition_by[..], &self.order_by].concat();
         inputs.extend(self.fetched.iter().map(|[_, value, _]| value.clone()));
+        inputs.extend(self.concatenations.iter().map(|[_, strings]| strings.clone()));
+        for Search { key, limit, .. } in &self.searches {
+            inputs.extend([key.expr().clone(), limit.clone()]);
+        }
         for frame in &self.frames {
             inputs.extend(frame.inputs()?);
         }

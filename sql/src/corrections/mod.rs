@@ -42,6 +42,7 @@ pub mod times;
 pub mod using;
 mod values;
 pub mod views;
+mod windows;
 
 use std::sync::Arc;
 
@@ -174,6 +175,8 @@ fn after_coercion() -> [Rule; 4] {
             canonical::operands,
             similar_to::as_regex,
             simplify::lazy_case,
+            windows::lazy_filter,
+            windows::ignore_nulls,
             aggregates::lazy_arguments,
             aggregates::refuse_distinct,
             aggregates::corrected,

@@ -75,7 +75,7 @@ macro_rules! scripts {
 
 scripts! {
     decimals, draws, edits, floats, intervals, keys, order, overflow, rewrites, set_operations, subqueries,
-    syntax, times, using, views
+    syntax, times, using, views, windows
 }
 
 #[tokio::test]

@@ -75,7 +75,26 @@ impl Scope<'_> {
         let Self { dice, .. } = self;
         let of = self.type_where(DataType::is_numeric, Int64);
         let approximate = |sql| Item { sql, kind: Kind::Approximate(SUMS) };
-        match (dice.roll(0..10), &of) {
+        match (dice.roll(0..14), &of) {
+            (10 | 11, _) => {
+                let name = dice
+                    .word("covar_samp covar_pop corr regr_slope regr_intercept regr_sxy regr_avgx");
+                approximate(format!("{name}({}, {})", self.small_integer(), self.small_integer()))
+            }
+            // The value is the last key, so tied rows give the same result.
+            (12, _) => {
+                let (name, value) = (dice.word("first_value last_value"), self.small_integer());
+                Item::last(format!(
+                    "{name}({value} ORDER BY {}{}, {value})",
+                    self.column().sql,
+                    self.direction()
+                ))
+            }
+            (13, _) => {
+                let value = self.infallible().value(&Utf8);
+                let order = format!("{}{}, {value}", self.column().sql, self.direction());
+                Item::last(format!("string_agg({value}, ', ' ORDER BY {order})"))
+            }
             (0..3, _) => {
                 let name = dice.word("var_samp var_pop stddev stddev_pop");
                 approximate(format!("{name}({})", self.small_integer()))
@@ -98,10 +117,10 @@ impl Scope<'_> {
         format!("{}{nulls}", self.dice.pick(&["", " DESC"]))
     }
 
-    fn frame(self) -> String {
+    fn frame(self, units: &str) -> String {
         let bounds = ["9 PRECEDING", "1 PRECEDING", "CURRENT ROW", "1 FOLLOWING", "4 FOLLOWING"];
         let start = self.dice.roll(0..bounds.len());
-        format!("ROWS BETWEEN {} AND {}", bounds[start], self.dice.pick(&bounds[start..]))
+        format!("{units} BETWEEN {} AND {}", bounds[start], self.dice.pick(&bounds[start..]))
     }
 
     /// Functions over one window. Those that tell peers apart need a `key` that is unique.
@@ -119,7 +138,7 @@ impl Scope<'_> {
             ..item
         };
         let plain = |sql: &str, data_type| over(Item::typed(sql.to_owned(), data_type), &ordered);
-        dice.several(1..=3, || match (dice.roll(0..17), key) {
+        dice.several(1..=3, || match (dice.roll(0..20), key) {
             (0 | 1, Some(_)) => plain("row_number()", UInt64),
             (2..5, Some(_)) => {
                 let Column { sql, data_type } = self.column();
@@ -135,7 +154,7 @@ impl Scope<'_> {
                 // DataFusion's bit_xor of a frame is 0, not NULL, once the last value has left it.
                 let total = self.total("", true);
                 let total = Item { sql: total.sql.replace("bit_xor(", "bit_or("), ..total };
-                over(total, &format!("{ordered} {}", self.frame()))
+                over(total, &format!("{ordered} {}", self.frame("ROWS")))
             }
             (15 | 16, Some(_)) => {
                 let Column { sql, data_type } = self.column();
@@ -143,8 +162,19 @@ impl Scope<'_> {
                     "nth_value" => format!("nth_value({sql}, {})", dice.roll(1..4)),
                     name => format!("{name}({sql})"),
                 };
-                let frame = dice.maybe(50, || self.frame());
+                let frame = dice.maybe(50, || self.frame("ROWS"));
                 over(Item::typed(call, data_type), &format!("{ordered} {frame}"))
+            }
+            (17, _) => over(self.total("", true), &format!("{ordered} {}", self.frame("GROUPS"))),
+            (18, _) => {
+                let order = format!("ORDER BY {}{}", self.small_integer(), self.direction());
+                over(self.total("", true), &format!("{partition}{order} {}", self.frame("RANGE")))
+            }
+            (19, Some(_)) => {
+                let (name, column) = (dice.word("first_value last_value"), self.column());
+                let call =
+                    Item::typed(format!("{name}({}) IGNORE NULLS", column.sql), column.data_type);
+                over(call, &format!("{ordered} {}", self.frame("ROWS")))
             }
             (0 | 1 | 2 | 8, _) => plain(dice.word("rank() dense_rank()"), UInt64),
             (9, _) => plain(dice.word("percent_rank() cume_dist()"), Float64),

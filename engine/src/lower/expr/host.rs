@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, NullArray, RecordBatch};
+use datafusion::arrow::array::{ArrayRef, AsArray, NullArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -18,6 +18,13 @@ use crate::lower::scan::has_few_values;
 
 /// Parts of an expression, each with what it has been lowered to.
 pub type Operands<'a> = [(&'a Physical, &'a Expr)];
+
+/// Whether a function's last argument says for which rows it is computed. It is NULL for the others.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Guarded {
+    Yes,
+    No,
+}
 
 impl Scope<'_> {
     /// `expr`, which has no kernel, once for each entry, if all that it reads is one dictionary.
@@ -38,7 +45,9 @@ impl Scope<'_> {
         }
         let mut types = vec![None; self.columns.len()];
         types[column.index()] = Some(field.data_type().clone());
-        value.per_entry(&self.host_function(expr, expr.clone(), types).ok()?, None).ok()
+        value
+            .per_entry(&self.host_function(expr, expr.clone(), types, Guarded::No).ok()?, None)
+            .ok()
     }
 
     /// `kernel`, which computes `expr`. If one string is all that varies among its `operands`, and
@@ -89,15 +98,21 @@ impl Scope<'_> {
             })
         });
         let types = operands.iter().map(|(operand, _)| self.type_of(operand).map(Some));
-        self.host_function(expr, body.map_err(external)?.data, types.collect::<Result<_>>()?)
+        self.host_function(
+            expr,
+            body.map_err(external)?.data,
+            types.collect::<Result<_>>()?,
+            Guarded::No,
+        )
     }
 
     /// `body`, which computes `expr` from the columns that have `types`. Those are its arguments.
-    fn host_function(
+    pub(super) fn host_function(
         &self,
         expr: &Physical,
         body: Physical,
         types: Vec<Option<DataType>>,
+        guarded: Guarded,
     ) -> Result<HostFunction> {
         let name = expr
             .downcast_ref::<ScalarFunctionExpr>()
@@ -121,12 +136,18 @@ impl Scope<'_> {
                     },
                 );
             }
-            columns.push(Arc::new(NullArray::new(rows)));
             let fields =
                 columns.iter().map(|values| Field::new("", values.data_type().clone(), true));
-            let batch =
-                RecordBatch::try_new(Arc::new(Schema::new(Vec::from_iter(fields))), columns)?;
-            body.evaluate(&batch).and_then(|results| results.into_array(rows)).map_err(external)
+            let (schema, size) = (
+                Schema::new(Vec::from_iter(fields)),
+                RecordBatchOptions::new().with_row_count(Some(rows)),
+            );
+            let batch = RecordBatch::try_new_with_options(Arc::new(schema), columns, &size)?;
+            let results = match arguments.next().filter(|_| guarded == Guarded::Yes) {
+                Some(is_reached) => body.evaluate_selection(&batch, is_reached.as_boolean()),
+                None => body.evaluate(&batch),
+            };
+            results.and_then(|results| results.into_array(rows)).map_err(external)
         }))
     }
 }

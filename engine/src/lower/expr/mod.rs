@@ -1,6 +1,7 @@
 //! Physical expressions.
 
 mod functions;
+mod hoisting;
 mod host;
 mod math;
 mod strings;
@@ -50,11 +51,13 @@ pub struct Scope<'a> {
     /// Where they come from.
     sources: Vec<&'a Node>,
     depth: Cell<usize>,
+    /// None if nothing may be left to the host.
+    hoisted: Option<hoisting::Hoisted>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(columns: &'a [Expr], schema: &'a Schema, sources: Vec<&'a Node>) -> Self {
-        Self { columns, schema, sources, depth: Cell::new(0) }
+        Self { columns, schema, sources, depth: Cell::new(0), hoisted: None }
     }
 
     pub fn of(input: &'a Fragment) -> Self {
@@ -74,9 +77,11 @@ impl<'a> Scope<'a> {
             return Err(decline!("an expression is nested more than {MAX_DEPTH} deep"));
         }
         self.depth.set(depth + 1);
-        let lowered = self.with_kernels(expr);
+        let lowered = self.or_on_host(expr, || {
+            self.with_kernels(expr).or_else(|reason| self.over_dictionary(expr).ok_or(reason))
+        });
         self.depth.set(depth);
-        lowered.or_else(|reason| self.over_dictionary(expr).ok_or(reason))
+        lowered
     }
 
     fn type_of(&self, expr: &Physical) -> Result<DataType> {
@@ -184,21 +189,30 @@ impl<'a> Scope<'a> {
     }
 
     fn case(&self, case: &CaseExpr, data_type: &DataType) -> Result<Expr> {
-        let branch = |expr| as_type(&self.lower(expr)?, data_type);
         let subject = case.expr().map(|subject| self.lower(subject)).transpose()?;
-        let mut result = case.else_expr().map_or_else(|| Expr::null(data_type), branch)?;
-        for arms in case.when_then_expr().rchunks(CASE_ARMS) {
-            let (rest, mut any) = (result.clone(), None::<Expr>);
-            let is_long = case.when_then_expr().len() > CASE_ARMS;
-            if is_long {
-                result = Expr::null(data_type)?;
-            }
-            for (when, then) in arms.iter().rev() {
+        let mut arms = Vec::<(Expr, Expr)>::new();
+        let branch = |expr| as_type(&self.lower(expr)?, data_type);
+        for (when, then) in case.when_then_expr() {
+            let arm = self.under(none_holds(&arms), || {
                 let mut condition = self.lower(when)?;
                 if let Some(subject) = &subject {
                     condition = subject.compare_totally(Comparison::Equal, &condition)?;
                 }
-                result = condition.if_else(&branch(then)?, &result)?;
+                let then = self.under([(condition.clone(), true)].into_iter(), || branch(then))?;
+                Result::<_>::Ok((condition, then))
+            });
+            arms.push(arm?);
+        }
+        let otherwise = || case.else_expr().map_or_else(|| Expr::null(data_type), branch);
+        let mut result = self.under(none_holds(&arms), otherwise)?;
+        let is_long = arms.len() > CASE_ARMS;
+        for arms in arms.rchunks(CASE_ARMS) {
+            let (rest, mut any) = (result.clone(), None::<Expr>);
+            if is_long {
+                result = Expr::null(data_type)?;
+            }
+            for (condition, then) in arms.iter().rev() {
+                result = condition.if_else(then, &result)?;
                 any = Some(any.map_or(Ok(condition.clone()), |later| condition.or(&later))?);
             }
             if let Some(any) = any.filter(|_| is_long) {
@@ -231,6 +245,16 @@ impl<'a> Scope<'a> {
             _ => Ok(cast),
         }
     }
+}
+
+/// The guards under which none of the arms of a `CASE` is taken.
+fn none_holds(arms: &[(Expr, Expr)]) -> impl Iterator<Item = (Expr, bool)> {
+    arms.iter().map(|(condition, _)| (condition.clone(), false))
+}
+
+/// Whether it computes something, and is not a column, a constant or a subquery's value.
+fn is_operation(expr: &Physical) -> bool {
+    expr.is::<ScalarFunctionExpr>() || !expr.children().is_empty()
 }
 
 fn comparison(op: Operator) -> Option<Comparison> {

@@ -50,8 +50,13 @@ impl Watcher {
         // A session that has used a device and has none of its own has workers.
         let device = GpuOptions::of(session.context().copied_config().options()).device();
         let device = device.as_ref().map_or("the workers' devices", |device| &device.info().name);
-        let also = if placement.on_cpu.is_empty() { "" } else { " and the CPU" };
-        Some(format!("{device}{also}"))
+        Some(match &placement.on_cpu[..] {
+            [] => device.to_owned(),
+            [only] => format!("{device} and the CPU ({only})"),
+            [first, rest @ ..] => {
+                format!("{device} and the CPU ({first}; and {} more)", rest.len())
+            }
+        })
     }
 
     /// The part of its sources' rows that the plan has read, while that is known and not all.

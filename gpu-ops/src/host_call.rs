@@ -1,0 +1,129 @@
+//! A column that the host computes in the middle of a pipeline. Only its arguments cross the link, for the
+//! rows that have come so far, and only its values come back.
+
+use std::fmt;
+
+use arrow::array::ArrayRef;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::error::invalid;
+use crate::expr::{ColumnSet, Structure, columns_of, list};
+use crate::select::in_pieces;
+use crate::stage::{Binding, Stage, Stages};
+use crate::tuning::{HOST_BATCH_ROWS, HOST_PIECE_ROWS, ROWS_PER_HOST_ENTRY};
+use crate::{Chunk, Column, Encoder, Expr, HostFunction, Job, Result};
+
+/// A call of a function that has no kernel, for [`Pipeline::on_host`](crate::Pipeline::on_host).
+#[derive(Debug, Clone)]
+pub struct HostCall {
+    column: Expr,
+    function: HostFunction,
+    arguments: Vec<Expr>,
+    is_volatile: bool,
+}
+
+impl HostCall {
+    /// A call with at least one argument. Where a lone argument has few values, the function is called
+    /// once for each of those.
+    pub fn new(function: HostFunction, arguments: Vec<Expr>) -> Result<Self> {
+        if arguments.is_empty() {
+            return Err(invalid!("{} has no argument to count its rows by", function.name()));
+        }
+        arguments.iter().try_for_each(|argument| Encoder::new(argument.data_type()).map(drop))?;
+        let column = Expr::new_column(function.name(), function.data_type())?;
+        Ok(Self { column, function, arguments, is_volatile: false })
+    }
+
+    /// The same, for a function that must be called for each row, whatever its arguments are.
+    pub fn volatile(self) -> Self {
+        Self { is_volatile: true, ..self }
+    }
+
+    /// The column of its results.
+    pub fn column(&self) -> &Expr {
+        &self.column
+    }
+
+    /// What crosses to the host.
+    pub fn arguments(&self) -> &[Expr] {
+        &self.arguments
+    }
+
+    pub(crate) fn add_to(&self, structure: &mut Structure) {
+        structure.add_exprs([&self.column].into_iter().chain(&self.arguments));
+        structure.add(self.function.name());
+        structure.add_constant(self.function.address());
+    }
+
+    /// The columns that it reads in order to give its results beside `passed`.
+    pub(crate) fn reads(&self, passed: &[Expr]) -> ColumnSet {
+        columns_of(passed.iter().chain(&self.arguments))
+    }
+
+    /// The rows of `input` in their order, with the columns `passed` and its own.
+    ///
+    /// Each thread takes a piece, so that one's transfers overlap the others' computing.
+    pub(crate) fn run<'a>(&'a self, job: Job, input: Stages<'a>, passed: Vec<Expr>) -> Stages<'a> {
+        let (threads, (fewest, most)) = (job.threads(), job.piece_sizes().into_inner());
+        let most = (most / threads).clamp(1, HOST_PIECE_ROWS);
+        let (writer, exprs) = (job.clone(), [&passed[..], &self.arguments].concat());
+        let pieces = in_pieces(job.clone(), input, fewest.min(most)..=most, move |stage| {
+            stage.materialize(&writer, &exprs)
+        });
+        let rounds = pieces.batching(move |pieces| {
+            let round: Result<Vec<_>> = pieces.take(threads).collect();
+            let finish = |piece| self.with_results(&job, piece, &passed);
+            match round {
+                Ok(round) if round.is_empty() => None,
+                Ok(round) => {
+                    Some(job.on_its_threads(|| round.into_par_iter().map(finish).collect()))
+                }
+                Err(error) => Some(vec![Err(error)]),
+            }
+        });
+        Box::new(rounds.flatten())
+    }
+
+    /// `piece` has the values of `passed`, and then those of the arguments.
+    fn with_results(&self, job: &Job, piece: Chunk, passed: &[Expr]) -> Result<Stage> {
+        let Chunk { rows, mut columns } = piece;
+        job.note_rows_out(rows);
+        let arguments = columns.split_off(passed.len());
+        let mut stage = Stage::over(passed, Chunk::new(rows, columns)?);
+        let results = match &arguments[..] {
+            [only] if !self.is_volatile && has_few_values(only) => {
+                let argument = Expr::new_column("argument", only.data_type())?;
+                stage.bind(&argument, Binding::Stored(only.clone()));
+                Binding::Computed(argument.per_entry(&self.function, None)?)
+            }
+            _ => Binding::Stored(self.for_each_row(job, &arguments, rows)?),
+        };
+        stage.bind(&self.column, results);
+        Ok(stage)
+    }
+
+    fn for_each_row(&self, job: &Job, arguments: &[Column], rows: usize) -> Result<Column> {
+        let arguments: Vec<_> =
+            arguments.iter().map(|column| column.to_arrow(job)).try_collect()?;
+        let of_batch = |start: usize| {
+            let slice = |values: &ArrayRef| values.slice(start, HOST_BATCH_ROWS.min(rows - start));
+            job.live_device()?;
+            self.function.call(&arguments.iter().map(slice).collect_vec())
+        };
+        let starts = (0..rows).into_par_iter().step_by(HOST_BATCH_ROWS);
+        let results = starts.map(of_batch).collect::<Result<Vec<_>>>()?;
+        Encoder::new(self.column.data_type())?.encode(job, &results)
+    }
+}
+
+fn has_few_values(column: &Column) -> bool {
+    let most = (column.len / ROWS_PER_HOST_ENTRY) as u128;
+    column.domain.range().is_some_and(|range| range.span() < most)
+}
+
+impl fmt::Display for HostCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "host computes {} from {}", self.column, list(&self.arguments))
+    }
+}

@@ -1,0 +1,15 @@
+CREATE TABLE readings (k INT, v INT) AS VALUES (1, NULL), (2, 4), (3, 0), (4, NULL), (5, 2);
+
+-- rows: 1|NULL|0, 2|3|1, 3|3|1, 4|3|1, 5|9|2
+SELECT k, sum(12 / v) FILTER (WHERE v <> 0) OVER (ORDER BY k), count(*) FILTER (WHERE v > 0) OVER (ORDER BY k) FROM readings;
+
+-- rows: 1|NULL|4, 2|4|4, 3|0|0, 4|0|2, 5|2|2
+SELECT k, last_value(v) IGNORE NULLS OVER (ORDER BY k),
+    first_value(v) IGNORE NULLS OVER (ORDER BY k ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)
+FROM readings;
+
+-- rows: 1|NULL|NULL, 2|NULL|NULL, 3|0|4, 4|0|4, 5|0|0
+SELECT k, nth_value(v, 2) IGNORE NULLS OVER (ORDER BY k), nth_value(v, -2) IGNORE NULLS OVER (ORDER BY k) FROM readings;
+
+-- rows: 1|NULL, 2|NULL, 3|-1.0, 4|-1.0, 5|1.0
+SELECT k, round(corr(v, k) OVER (ORDER BY k ROWS 2 PRECEDING), 3) FROM readings;
