@@ -4,7 +4,12 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::parser::{CopyToSource, Statement};
 use sqlparser::ast::helpers::attached_token::AttachedToken;
-use sqlparser::ast::{BinaryOperator, CaseWhen, Expr, Visit, VisitMut, Visitor, VisitorMut};
+use sqlparser::ast::{
+    BinaryOperator, CaseWhen, Expr, Function, FunctionArg, FunctionArgumentList, FunctionArguments,
+    Ident, Join, Query, SelectItem, SetExpr, TableWithJoins, Visit, VisitMut, Visitor, VisitorMut,
+};
+use sqlparser::dialect::GenericDialect;
+use sqlparser::parser::Parser;
 
 /// Shows `visitor` the queries in `statement`.
 pub fn visit<V: Visitor>(statement: &Statement, visitor: &mut V) -> ControlFlow<V::Break> {
@@ -57,4 +62,37 @@ pub fn if_else(condition: Expr, result: Expr, otherwise: Expr) -> Expr {
         conditions: vec![CaseWhen { condition, result }],
         else_result: Some(Box::new(otherwise)),
     }
+}
+
+/// `name(args)`.
+pub fn call(name: Ident, args: Vec<Expr>) -> Expr {
+    let args = args.into_iter().map(|arg| FunctionArg::Unnamed(arg.into())).collect();
+    let list = FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() };
+    Expr::Function(Function {
+        name: name.into(),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(list),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+/// `SELECT items FROM from`.
+pub fn query_of(items: Vec<SelectItem>, from: Vec<TableWithJoins>) -> Box<Query> {
+    let parsed = Parser::new(&GenericDialect)
+        .try_with_sql("SELECT 1")
+        .and_then(|mut parser| parser.parse_query());
+    let mut query = parsed.expect("this is a query");
+    if let SetExpr::Select(select) = &mut *query.body {
+        (select.projection, select.from) = (items, from);
+    }
+    query
+}
+
+/// sqlparser's tree has no place for DuckDB's `ASOF`, so it takes that of ClickHouse's `GLOBAL`.
+pub fn is_asof(join: &Join) -> bool {
+    join.global
 }

@@ -15,7 +15,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A [`Session`] understands DataFusion's SQL, and gives the answers that PostgreSQL and DuckDB do.
+//! A [`Session`] understands DataFusion's SQL and much of DuckDB's, and gives the answers that PostgreSQL and DuckDB do.
 //! It matches columns in any letter case, reads files as
 //! in `FROM 'sales/*.csv'` or `FROM read_csv('sales.txt', delim = ';')`, and has these statements too:
 //!
@@ -36,6 +36,8 @@ mod catalog;
 mod corrections;
 mod damaged_files;
 mod datasets;
+mod dialect;
+mod functions;
 mod limits;
 mod memory;
 mod planning;

@@ -21,7 +21,7 @@ use crate::planning::{FieldsInAnyCase, Planner};
 use crate::statement::Statement;
 use crate::{
     GpuOptions, GpuRuntime, Kernels, Mode, ParquetDecoding, Progress, Result, WithCorrections,
-    WithGpu, cache, catalog, memory, show,
+    WithGpu, cache, catalog, dialect, functions, memory, show,
 };
 
 /// Tables, settings, and the means to query them. Clones share all of it.
@@ -60,7 +60,9 @@ impl Session {
     /// An error's [`diagnostic`](crate::Error::diagnostic), where it has one, gives the place in `sql`
     /// and what may have been meant.
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
-        let state = times::with_a_zone(self.context.state())?;
+        let state = self.context.state();
+        let settings = Arc::clone(state.config_options());
+        let state = times::with_a_zone(state)?;
         let nothing = || LogicalPlanBuilder::empty(false).build();
         let options = GpuOptions::of(state.config_options());
         let plan = match Statement::read(sql, &state.config_options().sql_parser)? {
@@ -110,7 +112,7 @@ impl Session {
         if let Some(copied) = copy::run(&self.context, &mut plan).await? {
             return Ok(copied);
         }
-        catalog::execute(&self.context, plan).await
+        catalog::execute(&self.context, functions::shown_in_session_zone(plan, &settings)?).await
     }
 
     /// Makes a table of a file, a folder or a glob, as `FROM 'path'` reads it: Parquet, CSV, JSON
@@ -264,7 +266,10 @@ impl SessionBuilder {
             .with_analyzer_rule(Arc::new(copy::StagedWrites));
         *state.runtime_env() = self.runtime.or_else(memory::limited_runtime);
         state.expr_planners().get_or_insert_default().insert(0, Arc::new(FieldsInAnyCase));
-        state = state.with_corrections().with_gpu(self.gpu);
+        state = state.with_corrections();
+        functions::install(&mut state);
+        state.relation_planners().get_or_insert_default().push(Arc::new(dialect::Tables));
+        state = state.with_gpu(self.gpu);
         #[cfg(feature = "cluster")]
         if let Some(cluster) = self.cluster {
             state = lanesql_cluster::with_cluster(state, cluster, self.notes.clone());

@@ -6,7 +6,7 @@ use datafusion::execution::SessionStateBuilder;
 use lanesql_cluster::{OwnFunctions, Server, ServerOptions, SessionParts, Tls, Token};
 
 use crate::corrections::{self, WithCorrections};
-use crate::{Device, GpuOptions, Result, memory};
+use crate::{Device, GpuOptions, Result, functions, memory};
 
 /// A server that runs the stages of [other sessions'](crate::Cluster) queries, on one device.
 ///
@@ -94,8 +94,10 @@ impl WorkerBuilder {
         let mut state = SessionStateBuilder::new();
         *state.runtime_env() = memory::limited_runtime();
         let functions = OwnFunctions {
-            scalar: corrections::scalar_function,
-            aggregate: corrections::aggregates::function,
+            scalar: |name| corrections::scalar_function(name).or_else(|| functions::scalar(name)),
+            aggregate: |name| {
+                corrections::aggregates::function(name).or_else(|| functions::aggregate(name))
+            },
         };
         let session = SessionParts { state: state.with_corrections().build(), functions };
         Server::bind(address, self.0, session).await.map(Worker)

@@ -41,7 +41,7 @@ impl RelationPlanner for Sampler {
 }
 
 /// Each row is drawn by itself, whichever method is named.
-fn sampled(rows: LogicalPlan, sample: &TableSample) -> Result<LogicalPlan> {
+pub fn sampled(rows: LogicalPlan, sample: &TableSample) -> Result<LogicalPlan> {
     let TableSample { quantity: Some(quantity), seed: None, bucket: None, offset: None, .. } =
         sample
     else {

@@ -10,10 +10,10 @@ use datafusion::common::{Column, SchemaError, Span, plan_err};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use itertools::Itertools;
-use sqlparser::tokenizer::{Token, TokenWithSpan};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::binding::are_twins;
-use super::{Planner, mistakes, scopes};
+use super::{Planner, Repeats, aliases, mistakes, repeats, scopes};
 use crate::statement::Statement;
 use crate::{Error, Result};
 
@@ -71,16 +71,25 @@ fn uses_of_struct(tokens: &[TokenWithSpan], column: &str) -> Vec<usize> {
 }
 
 impl Planner<'_> {
-    /// The plan of a statement that has failed with `error`, if letter case is all that is wrong.
+    /// The plan of a statement that has failed with `error`, if nothing is wrong but letter case,
+    /// [aliases] that are used again, and [repeats].
     pub(super) async fn respell(
         &self,
         mut tokens: Vec<TokenWithSpan>,
         mut error: Error,
     ) -> Result<LogicalPlan> {
+        if repeats::is_possible_cause(&error) {
+            error = match self.attempt_tokens(tokens.clone()).await {
+                Err(error) => error,
+                planned => return planned,
+            };
+        }
         if missing(&error).next().is_none() {
             return Err(error);
         }
-        let namesakes = scopes::namesakes(&self.parse(tokens.clone())?, self.state);
+        let statement = self.parse(tokens.clone())?;
+        let namesakes = scopes::namesakes(&statement, self.state);
+        let alias_uses = aliases::possible_uses(&statement, self.state);
         let mut respelt = HashSet::new();
         loop {
             let (before, mut mistake) = (respelt.len(), None);
@@ -95,16 +104,24 @@ impl Planner<'_> {
                     }
                 }
                 let position = self.locate(&tokens, &respelt, missing).await;
-                match (position, &spellings(missing)[..]) {
-                    (Some(position), [spelling]) => {
-                        let place = [tokens[position].span.start];
-                        let group = namesakes.iter().find(|group| group.contains(&place[0]));
-                        for place in group.map_or(&place[..], Vec::as_slice) {
-                            let position =
-                                tokens.partition_point(|token| token.span.start < *place);
-                            tokens[position].token = Token::make_word(spelling, Some('"'));
-                            respelt.insert(position);
-                        }
+                let place = position.map(|position| tokens[position].span.start);
+                let group =
+                    namesakes.iter().find(|group| place.is_some_and(|it| group.contains(&it)));
+                let places = group.map_or(place.as_slice(), Vec::as_slice).iter();
+                let mut replace = |place: &Location, word: Token| {
+                    let position = tokens.partition_point(|token| token.span.start < *place);
+                    tokens[position].token = word;
+                    respelt.insert(position);
+                };
+                match (place, &spellings(missing)[..]) {
+                    (Some(_), [spelling]) => {
+                        places.for_each(|place| {
+                            replace(place, Token::make_word(spelling, Some('"')))
+                        });
+                    }
+                    (Some(place), []) if alias_uses.contains(&place) => {
+                        let uses = places.filter(|place| alias_uses.contains(place));
+                        uses.for_each(|place| replace(place, aliases::mark(&missing.0.name)));
                     }
                     (_, spellings) => {
                         let span =
@@ -164,7 +181,14 @@ impl Planner<'_> {
     }
 
     async fn attempt_tokens(&self, tokens: Vec<TokenWithSpan>) -> Result<LogicalPlan> {
-        self.attempt(self.parse(tokens)?).await
+        let mut statement = self.parse(tokens)?;
+        aliases::inline(&mut statement, self.state)?;
+        match self.attempt(statement.clone(), Repeats::Refused).await {
+            Err(error) if repeats::is_possible_cause(&error) => {
+                self.attempt(statement, Repeats::Renamed).await
+            }
+            outcome => outcome,
+        }
     }
 
     pub(super) fn parse(&self, tokens: Vec<TokenWithSpan>) -> Result<DataFusionStatement> {

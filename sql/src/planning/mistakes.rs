@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use datafusion::common::utils::datafusion_strsim::levenshtein;
 use datafusion::common::utils::quote_identifier;
 use datafusion::common::{Column, Diagnostic, Span};
 use datafusion::execution::SessionState;
@@ -18,8 +19,36 @@ fn with_hint(diagnostic: Diagnostic, hint: Option<String>) -> Diagnostic {
     hint.into_iter().fold(diagnostic, |diagnostic, hint| diagnostic.with_help(hint, None))
 }
 
+pub fn explained(error: Error, state: &SessionState) -> Error {
+    in_tables(in_functions(in_arguments(error), state), state)
+}
+
+/// DataFusion offers the nearest of its functions for one that it lacks, however far that is.
+fn in_functions(error: Error, state: &SessionState) -> Error {
+    let Some(Diagnostic { message, span, .. }) = error.diagnostic() else { return error };
+    let name = message.strip_prefix("Invalid function '").and_then(|rest| rest.strip_suffix('\''));
+    let Some(name) = name else { return error };
+    if state.window_functions().contains_key(name) {
+        let message = format!("{name} is a window function, and needs OVER");
+        return Error::Plan(message.clone()).with_diagnostic(Diagnostic::new_error(message, *span));
+    }
+    let functions = itertools::chain![
+        state.scalar_functions().keys(),
+        state.higher_order_functions().keys(),
+        state.aggregate_functions().keys(),
+        state.window_functions().keys(),
+    ];
+    // Among so many names, one is near to any short word, and many share a long prefix.
+    let is_near = |function: &&String| name.len() > 3 && levenshtein(name, function) <= 2;
+    let meant = nearest(name, functions.filter(is_near).cloned());
+    let message = format!("there is no function {name}");
+    let diagnostic = Diagnostic::new_error(&message, *span);
+    Error::Plan(message)
+        .with_diagnostic(with_hint(diagnostic, meant.map(|meant| format!("did you mean {meant}?"))))
+}
+
 /// DataFusion calls it a bug of its own when a function has several signatures and none fits.
-pub fn in_arguments(error: Error) -> Error {
+fn in_arguments(error: Error) -> Error {
     const CAUSE: &str = "No function matches the given name and argument types";
     match error.find_root().message().split_once(CAUSE) {
         Some((_, call)) => Error::Plan(format!("{CAUSE}{}", call.replace("\t", "  "))),
@@ -28,7 +57,7 @@ pub fn in_arguments(error: Error) -> Error {
 }
 
 /// `error`, with a hint if it is about a table that is not there.
-pub fn in_tables(error: Error, state: &SessionState) -> Error {
+fn in_tables(error: Error, state: &SessionState) -> Error {
     let Some(Diagnostic { message, span, .. }) = error.diagnostic() else { return error };
     let name = message.strip_prefix("table '").and_then(|rest| rest.strip_suffix("' not found"));
     let Some(name) = name else { return error };

@@ -1,9 +1,11 @@
 //! From a statement to its logical plan, with forgiveness for letter case and help with mistakes.
 
+mod aliases;
 mod binding;
 mod columns;
 mod fields;
 mod mistakes;
+mod repeats;
 mod scopes;
 
 use std::sync::Arc;
@@ -21,12 +23,19 @@ use crate::corrections::edits::alias;
 use crate::corrections::using::Probes;
 use crate::corrections::{set_operations, syntax, times, views};
 use crate::statement::tokenize;
-use crate::{Result, limits};
+use crate::{Result, dialect, limits};
 
 pub struct Planner<'a> {
     files: &'a Arc<Files>,
     state: &'a SessionState,
     statement_files: StatementFiles<'a>,
+}
+
+/// What becomes of columns that have the name of an earlier one.
+#[derive(Clone, Copy, PartialEq)]
+enum Repeats {
+    Refused,
+    Renamed,
 }
 
 impl<'a> Planner<'a> {
@@ -38,15 +47,14 @@ impl<'a> Planner<'a> {
     pub async fn plan(&self, sql: &str, statement: DataFusionStatement) -> Result<LogicalPlan> {
         limits::check_tables(&statement)?;
         self.update_views(&self.state.resolve_table_references(&statement)?).await?;
-        let planned = match self.attempt(statement).await {
+        let planned = match self.attempt(statement, Repeats::Refused).await {
             Ok(plan) => Ok(plan),
             Err(error) => {
                 let tokens = tokenize(sql, &self.state.config_options().sql_parser)?;
                 Box::pin(self.respell(tokens, error)).await
             }
         };
-        let mut plan = planned
-            .map_err(|error| mistakes::in_tables(mistakes::in_arguments(error), self.state))?;
+        let mut plan = planned.map_err(|error| mistakes::explained(error, self.state))?;
         if let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = &mut plan {
             view.definition = Some(sql.trim().trim_end_matches(';').to_owned());
         }
@@ -91,13 +99,21 @@ impl<'a> Planner<'a> {
         }
     }
 
-    async fn attempt(&self, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
+    async fn attempt(
+        &self,
+        mut statement: DataFusionStatement,
+        repeats: Repeats,
+    ) -> Result<LogicalPlan> {
         copy::normalize_options(self.state, &mut statement)?;
+        dialect::rewrite(&mut statement);
         syntax::correct(&mut statement, self.state)?;
         let is_aliased_delete = alias::as_update(&mut statement)?;
         let state = self.statement_files.bind(&mut statement)?;
         times::choose_types(&mut statement);
         merge_join_keys(&state, &mut statement).await?;
+        if repeats == Repeats::Renamed {
+            repeats::rename(&state, &mut statement).await?;
+        }
         if let Some(trial) = binding::reading_replaced_columns(&statement)
             && let Err(error) = state.statement_to_plan(trial).await
             && columns::missing(&error).next().is_some()

@@ -17,6 +17,13 @@ pub fn namesakes(statement: &Statement, state: &SessionState) -> Vec<Vec<Locatio
     selects.groups.into_values().collect()
 }
 
+/// The names of columns in `clause`, outside its subqueries and lambdas, with their places.
+pub fn names_in(clause: &impl Visit, state: &SessionState) -> Vec<(String, Location)> {
+    let mut names = Names { state, scopes: 0, aggregates: 1, found: Vec::new() };
+    let _ = clause.visit(&mut names);
+    names.found
+}
+
 struct Selects<'a> {
     state: &'a SessionState,
     /// By where the `SELECT` is, and the name.

@@ -3,7 +3,7 @@
 mod from_first;
 mod syntax_errors;
 
-use datafusion::common::config::SqlParserOptions;
+use datafusion::common::config::{self, SqlParserOptions};
 use datafusion::common::{plan_datafusion_err, plan_err};
 use datafusion::sql::parser::{DFParserBuilder, ResetStatement, Statement as DataFusionStatement};
 use datafusion::sql::planner::IdentNormalizer;
@@ -15,7 +15,7 @@ use sqlparser::parser::{IsOptional, Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::corrections::syntax;
-use crate::{Error, Result, limits};
+use crate::{Error, Result, dialect, limits};
 
 #[derive(Debug)]
 pub enum Statement {
@@ -37,6 +37,9 @@ pub enum Statement {
 }
 
 fn dialect(options: &SqlParserOptions) -> Result<Box<dyn Dialect>> {
+    if options.dialect == config::Dialect::Generic {
+        return Ok(Box::new(dialect::Grammar));
+    }
     let dialect = dialect_from_str(options.dialect);
     dialect.ok_or_else(|| plan_datafusion_err!("there is no SQL dialect {}", options.dialect))
 }
@@ -47,8 +50,9 @@ pub fn tokenize(sql: &str, options: &SqlParserOptions) -> Result<Vec<TokenWithSp
     let mut tokens =
         tokens.map_err(|error| syntax_errors::explained(ParserError::from(error).into(), &[]))?;
     limits::check_tokens(&tokens)?;
-    from_first::select_all(&mut tokens);
     syntax::correct_tokens(&mut tokens)?;
+    dialect::rewrite_tokens(&mut tokens)?;
+    from_first::select_all(&mut tokens);
     Ok(tokens)
 }
 

@@ -13,7 +13,7 @@ use crate::Error;
 const COMMON_KEYWORDS: &[&str] = &[
     "ANALYZE", "BETWEEN", "CACHE", "COPY", "CREATE", "DELETE", "DESC", "DESCRIBE", "DISTINCT", "DROP",
     "EXPLAIN", "FROM", "GROUP", "HAVING", "INNER", "INSERT", "JOIN", "LEFT", "LIKE", "LIMIT", "ORDER",
-    "SELECT", "SHOW", "TABLE", "UNION", "UPDATE", "VALUES", "VIEW", "WHERE", "WITH",
+    "SELECT", "SHOW", "SUMMARIZE", "TABLE", "UNION", "UPDATE", "VALUES", "VIEW", "WHERE", "WITH",
 ];
 
 /// Adds a `Diagnostic` to an error of the parser's, and returns any other error as it is. sqlparser

@@ -19,7 +19,7 @@ use sqlparser::ast::{
     Value, VisitorMut,
 };
 
-pub use namesakes::NamedParts;
+pub use namesakes::{NamedParts, stock_name};
 pub use tokens::correct_tokens;
 
 use crate::ast::{flow, outcome, visit_mut};

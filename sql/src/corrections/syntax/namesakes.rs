@@ -31,7 +31,7 @@ pub fn tell_apart(select: &mut Select, is_aggregate: impl Fn(&str) -> bool) {
     };
     let _ = visit_expressions(&select.projection, &mut collect);
     let _ = visit_expressions(&select.having, &mut collect);
-    let namesakes = calls.into_iter().unique().into_group_map_by(name).into_values();
+    let namesakes = calls.into_iter().unique().into_group_map_by(stock_name).into_values();
     let namesakes =
         namesakes.filter(|calls| calls.len() > 1).flatten().filter(has_unnamed_part).collect_vec();
     let _ = visit_expressions_mut(select, |expr| {
@@ -64,8 +64,8 @@ fn has_unnamed_part(node: &impl Visit) -> bool {
     .is_break()
 }
 
-/// Calls with the same name in DataFusion have the same one here.
-fn name(call: &Expr) -> String {
+/// Expressions with the same name in DataFusion have the same one here.
+pub fn stock_name(call: &Expr) -> String {
     let mut call = call.clone();
     let _ = visit_expressions_mut(&mut call, |part| {
         match part {

@@ -10,7 +10,7 @@ use datafusion::sql::parser::Statement as DataFusionStatement;
 use itertools::Itertools;
 use sqlparser::ast::*;
 
-use crate::ast::{flow, outcome, visit};
+use crate::ast::{flow, is_asof, outcome, visit};
 use crate::corrections::using::merges_keys;
 use crate::{Error, Result};
 
@@ -53,7 +53,6 @@ fn check_joins(from: &TableWithJoins) -> Result<()> {
 
 fn check_join(join: &Join) -> Result<()> {
     use JoinOperator::*;
-    refuse(join.global.then_some("GLOBAL JOIN"))?;
     refuse(match &join.join_operator {
         Join(_) | Inner(_) | Left(_) | LeftOuter(_) | Right(_) | RightOuter(_) | FullOuter(_) => {
             None
@@ -64,10 +63,10 @@ fn check_join(join: &Join) -> Result<()> {
         | RightAnti(_)
         | CrossJoin(JoinConstraint::None) => None,
         CrossJoin(_) => Some("a CROSS JOIN with a condition"),
-        Semi(_) => Some("SEMI JOIN without LEFT or RIGHT"),
-        Anti(_) => Some("ANTI JOIN without LEFT or RIGHT"),
+        Semi(_) => Some("SEMI JOIN without LEFT or RIGHT here"),
+        Anti(_) => Some("ANTI JOIN without LEFT or RIGHT here"),
         CrossApply | OuterApply => Some("APPLY"),
-        AsOf { .. } => Some("ASOF JOIN"),
+        AsOf { .. } => Some("MATCH_CONDITION"),
         StraightJoin(_) => Some("STRAIGHT_JOIN"),
         ArrayJoin | LeftArrayJoin | InnerArrayJoin => Some("ARRAY JOIN"),
     })
@@ -150,12 +149,6 @@ impl Checker<'_> {
             body => self.depth > 0 && selects_into(body),
         };
         refuse(is_misplaced.then_some("INTO in a part of a query"))?;
-        let orders_by_all =
-            query.order_by.as_ref().is_some_and(|order| matches!(order.kind, OrderByKind::All(_)));
-        refuse(
-            (orders_by_all && query.body.as_select().is_none())
-                .then_some("ORDER BY ALL after a set operation"),
-        )?;
         for table in query.with.iter().flat_map(|with| &with.cte_tables) {
             refuse(table.from.as_ref().map(|_| "FROM after a query of WITH"))?;
             check_alias(Some(&table.alias))?;
@@ -163,6 +156,7 @@ impl Checker<'_> {
         for pipe in &query.pipe_operators {
             let PipeOperator::Join(join) = pipe else { continue };
             check_join(join)?;
+            refuse(is_asof(join).then_some("ASOF JOIN in a pipe"))?;
             refuse(merges_keys(join).then_some("USING or NATURAL in a pipe's JOIN"))?;
         }
         Ok(())
@@ -217,13 +211,12 @@ impl Checker<'_> {
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 check_joins(table_with_joins).and(check_alias(alias.as_ref()))
             }
-            TableFactor::Derived { alias, .. } | TableFactor::UNNEST { alias, .. } => {
-                check_alias(alias.as_ref())
-            }
-            // Beside the planner of samples there is one of the user's own, which may know it.
-            _ if self.state.relation_planners().len() > 1 => Ok(()),
-            TableFactor::Pivot { .. } => refuse(Some("PIVOT")),
-            TableFactor::Unpivot { .. } => refuse(Some("UNPIVOT")),
+            TableFactor::Derived { alias, .. }
+            | TableFactor::UNNEST { alias, .. }
+            | TableFactor::Pivot { alias, .. }
+            | TableFactor::Unpivot { alias, .. } => check_alias(alias.as_ref()),
+            // Beside a session's two planners there is one of the user's own, which may know it.
+            _ if self.state.relation_planners().len() > 2 => Ok(()),
             TableFactor::MatchRecognize { .. } => refuse(Some("MATCH_RECOGNIZE")),
             other => refuse(Some(other)),
         }
@@ -275,6 +268,7 @@ impl Checker<'_> {
                 refuse(Some("TRIM with more than two arguments"))
             }
             Interval(interval) if interval.last_field.is_some() => refuse(Some(expr)),
+            JsonAccess { .. } => refuse(Some(expr)),
             Collate { .. } => refuse(Some("COLLATE")),
             RLike { .. }
             | InUnnest { .. }

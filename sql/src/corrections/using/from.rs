@@ -4,17 +4,14 @@ use datafusion::common::{Column, TableReference, internal_err, plan_err};
 use datafusion::sql::planner::object_name_to_table_reference;
 use itertools::Itertools;
 use sqlparser::ast::{
-    BinaryOperator, Expr, Ident, Join, JoinConstraint, JoinOperator, ObjectName, Query, Select,
-    TableAlias, TableFactor, TableWithJoins, Value,
+    BinaryOperator, Expr, Ident, Join, JoinConstraint, JoinOperator, ObjectName, Select,
+    SelectItem, TableAlias, TableFactor, TableWithJoins, Value,
 };
-use sqlparser::ast::{SelectItem, SetExpr};
-use sqlparser::dialect::GenericDialect;
-use sqlparser::parser::Parser;
 
 use super::names::reference_to;
 use super::{Place, Probes, probe, probe_in};
 use crate::Result;
-use crate::ast::{binary, if_else};
+use crate::ast::{binary, if_else, is_asof, query_of};
 
 /// What one join does to the columns that `*` and bare names see.
 pub struct Merge {
@@ -87,18 +84,6 @@ fn has_merging_join(from: &mut TableWithJoins) -> bool {
     found
 }
 
-/// `SELECT items FROM from`.
-fn query_of(items: Vec<SelectItem>, from: Vec<TableWithJoins>) -> Box<Query> {
-    let parsed = Parser::new(&GenericDialect)
-        .try_with_sql("SELECT 1")
-        .and_then(|mut parser| parser.parse_query());
-    let mut query = parsed.expect("this is a query");
-    if let SetExpr::Select(select) = &mut *query.body {
-        (select.projection, select.from) = (items, from);
-    }
-    query
-}
-
 fn alias(name: &str) -> TableAlias {
     TableAlias { explicit: true, name: Ident::with_quote('"', name), columns: Vec::new(), at: None }
 }
@@ -163,8 +148,11 @@ impl Probes {
             visible(columns, earlier).into_iter().partition(is_right);
         let pairs = self.key_pairs(written, &left, &right)?;
 
-        let equalities = pairs.iter().map(|[left, right]| {
-            binary(reference_to(left), &BinaryOperator::Eq, reference_to(right))
+        // The last key of an `ASOF JOIN` is its time.
+        let time = pairs.last().filter(|_| is_asof(&joins[position]));
+        let equalities = pairs.iter().map(|pair @ [left, right]| {
+            let op = if Some(pair) == time { BinaryOperator::GtEq } else { BinaryOperator::Eq };
+            binary(reference_to(left), &op, reference_to(right))
         });
         let condition = equalities.reduce(|all, next| binary(all, &BinaryOperator::And, next));
         if let Some(constraint) = constraint!(&mut joins[position].join_operator) {

@@ -21,6 +21,7 @@ use sqlparser::ast::{
 
 pub use from::merges_keys;
 use from::{Merge, visible};
+pub use names::expanded;
 
 use crate::Result;
 use crate::ast::visit_mut;

@@ -24,6 +24,51 @@ pub fn reference_to(column: &Column) -> Expr {
     }
 }
 
+/// The items that `star` stands for, among the `visible` columns.
+pub fn expanded(star: &WildcardAdditionalOptions, visible: &[Column]) -> Result<Vec<SelectItem>> {
+    let excluded = match &star.opt_exclude {
+        Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
+        Some(ExcludeSelectItem::Multiple(names)) => names,
+        None => &[],
+    };
+    let excluded =
+        excluded.iter().map(|name| name.0.iter().filter_map(|part| part.as_ident()).collect_vec());
+    let excepted = star
+        .opt_except
+        .iter()
+        .flat_map(|list| [&list.first_element].into_iter().chain(&list.additional_elements));
+    let mut items = visible
+        .iter()
+        .map(|column| Some(SelectItem::UnnamedExpr(reference_to(column))))
+        .collect_vec();
+    for name in excluded.chain(excepted.map(|name| vec![name])) {
+        positions_of(&name, visible)?.into_iter().for_each(|position| items[position] = None);
+    }
+    for replacement in star.opt_replace.iter().flat_map(|list| &list.items) {
+        for position in positions_of(&[&replacement.column_name], visible)? {
+            let alias = Ident::with_quote('"', &visible[position].name);
+            items[position] =
+                Some(SelectItem::ExprWithAlias { expr: replacement.expr.clone(), alias });
+        }
+    }
+    Ok(items.into_iter().flatten().collect())
+}
+
+/// The columns that a name after `*` stands for, in any letter case.
+fn positions_of(name: &[&Ident], columns: &[Column]) -> Result<Vec<usize>> {
+    let is_named = |column: &Column| {
+        let own = [Some(column.name.as_str()), column.relation.as_ref().map(|table| table.table())];
+        name.iter().rev().zip(own).all(|(part, own)| {
+            own.is_some_and(|own| own.to_lowercase() == part.value.to_lowercase())
+        })
+    };
+    let positions = columns.iter().positions(is_named).collect_vec();
+    if positions.is_empty() {
+        return plan_err!("* has no column {}", name.iter().join("."));
+    }
+    Ok(positions)
+}
+
 impl Probes {
     pub(super) fn expand_stars(&self, select: &mut Select, visible: &[Column]) -> Result<()> {
         for item in std::mem::take(&mut select.projection) {
@@ -31,64 +76,12 @@ impl Probes {
                 SelectItem::Wildcard(star)
                     if star.opt_rename.is_none() && star.opt_alias.is_none() =>
                 {
-                    select.projection.extend(self.expanded(&star, visible)?);
+                    select.projection.extend(expanded(&star, visible)?);
                 }
                 other => select.projection.push(other),
             }
         }
         Ok(())
-    }
-
-    fn expanded(
-        &self,
-        star: &WildcardAdditionalOptions,
-        visible: &[Column],
-    ) -> Result<Vec<SelectItem>> {
-        let excluded = match &star.opt_exclude {
-            Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
-            Some(ExcludeSelectItem::Multiple(names)) => names,
-            None => &[],
-        };
-        let excluded = excluded
-            .iter()
-            .map(|name| name.0.iter().filter_map(|part| part.as_ident()).collect_vec());
-        let excepted = star
-            .opt_except
-            .iter()
-            .flat_map(|list| [&list.first_element].into_iter().chain(&list.additional_elements));
-        let mut items = visible
-            .iter()
-            .map(|column| Some(SelectItem::UnnamedExpr(reference_to(column))))
-            .collect_vec();
-        for name in excluded.chain(excepted.map(|name| vec![name])) {
-            self.positions_of(&name, visible)?
-                .into_iter()
-                .for_each(|position| items[position] = None);
-        }
-        for replacement in star.opt_replace.iter().flat_map(|list| &list.items) {
-            for position in self.positions_of(&[&replacement.column_name], visible)? {
-                let alias = Ident::with_quote('"', &visible[position].name);
-                items[position] =
-                    Some(SelectItem::ExprWithAlias { expr: replacement.expr.clone(), alias });
-            }
-        }
-        Ok(items.into_iter().flatten().collect())
-    }
-
-    /// The columns that a name after `*` stands for, in any letter case.
-    fn positions_of(&self, name: &[&Ident], columns: &[Column]) -> Result<Vec<usize>> {
-        let is_named = |column: &Column| {
-            let own =
-                [Some(column.name.as_str()), column.relation.as_ref().map(|table| table.table())];
-            name.iter().rev().zip(own).all(|(part, own)| {
-                own.is_some_and(|own| own.to_lowercase() == part.value.to_lowercase())
-            })
-        };
-        let positions = columns.iter().positions(is_named).collect_vec();
-        if positions.is_empty() {
-            return plan_err!("* has no column {}", name.iter().join("."));
-        }
-        Ok(positions)
     }
 
     pub(super) fn qualify_in_select(

@@ -1,0 +1,35 @@
+//! Operators that DataFusion parses, but cannot compute.
+
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use sqlparser::ast::BinaryOperator::{Arrow, DuckIntegerDivide, LongArrow, Multiply};
+
+use super::json;
+use super::times::intervals;
+use crate::Result;
+
+#[derive(Debug)]
+pub struct Operators;
+
+impl ExprPlanner for Operators {
+    fn plan_binary_op(
+        &self,
+        raw: RawBinaryExpr,
+        _: &DFSchema,
+    ) -> Result<PlannerResult<RawBinaryExpr>> {
+        let is_interval =
+            |side: &Expr| matches!(side.as_literal(), Some(ScalarValue::IntervalMonthDayNano(_)));
+        let RawBinaryExpr { op, left, right } = raw;
+        Ok(PlannerResult::Planned(match op {
+            Arrow => json::AS_JSON.function("->").call(vec![left, right]),
+            LongArrow => json::AS_TEXT.function("->>").call(vec![left, right]),
+            // `/` of integers is already a whole number here.
+            DuckIntegerDivide => left / right,
+            Multiply if is_interval(&left) || is_interval(&right) => {
+                intervals::PRODUCT.function("*").call(vec![left, right])
+            }
+            op => return Ok(PlannerResult::Original(RawBinaryExpr { op, left, right })),
+        }))
+    }
+}
