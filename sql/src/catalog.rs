@@ -5,8 +5,8 @@ use std::sync::Arc;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::Schema;
 use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::{TableReference, plan_err};
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::{
     CreateMemoryTable, CreateView, DdlStatement, EmptyRelation, LogicalPlan, LogicalPlanBuilder,
@@ -18,6 +18,7 @@ use futures::TryStreamExt;
 use futures::future::try_join_all;
 use itertools::Itertools;
 use lanesql_engine::plans::guard::{TABLE, metered};
+use lanesql_files::copy::with_distinct_names;
 use sqlparser::ast;
 
 use crate::corrections::keys::KeyedTable;
@@ -65,17 +66,14 @@ fn is_made(context: &SessionContext, create: &CreateMemoryTable) -> Result<bool>
 }
 
 /// A scan of the rows of `query`, which are computed now, within the memory limit. As in any new
-/// table, each column may be NULL, whether or not the query's can.
+/// table, each column may be NULL, whether or not the query's can, and has a name of its own.
 async fn computed(context: &SessionContext, query: &LogicalPlan) -> Result<LogicalPlan> {
-    let columns = query.schema().inner();
-    if let Some(name) = columns.fields().iter().map(|field| field.name()).duplicates().next() {
-        return plan_err!("a table cannot have two columns called {name}; rename one with AS");
-    }
+    let rows = with_distinct_names(DataFrame::new(context.state(), query.clone()))?;
+    let columns = rows.schema().inner().clone();
     let fields = columns.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
     let schema =
         Arc::new(Schema::new_with_metadata(fields.collect_vec(), columns.metadata().clone()));
-    let partitions =
-        DataFrame::new(context.state(), query.clone()).execute_stream_partitioned().await?;
+    let partitions = rows.execute_stream_partitioned().await?;
     let gather = |batches| {
         let (mut batches, schema) = (metered(batches, TABLE, &context.task_ctx()), schema.clone());
         SpawnedTask::spawn(async move {

@@ -12,6 +12,7 @@ mod datasets;
 mod dice;
 mod differential;
 mod drafts;
+mod duckdb;
 mod embedding;
 mod exactness;
 mod examples;

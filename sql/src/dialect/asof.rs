@@ -65,7 +65,7 @@ pub fn plan(
     let plain = context.plan(bracketed(TableWithJoins { relation: left, joins }))?;
     let LogicalPlan::Join(join @ Join { join_type: JoinType::Inner | JoinType::Left, .. }) = &plain
     else {
-        return not_impl_err!("an ASOF JOIN is either an inner or a left join");
+        return not_impl_err!("an ASOF JOIN is supported only as an inner or a left join");
     };
     let condition = Condition::of(join)?;
     let right = condition.candidates(&join.right)?;

@@ -7,7 +7,7 @@ use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
-use super::lambdas;
+use super::{intervals, lambdas};
 
 #[derive(Debug)]
 pub struct Grammar;
@@ -23,7 +23,7 @@ macro_rules! as_generic {
 
 impl Dialect for Grammar {
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
-        lambdas::parse(parser)
+        lambdas::parse(parser).or_else(|| intervals::parse(parser))
     }
 
     /// sqlparser would read `j ->> 'a' = 'x'` as `j ->> ('a' = 'x')`.

@@ -8,6 +8,8 @@
 mod asof;
 mod from;
 mod grammar;
+mod group_by_all;
+mod intervals;
 mod lambdas;
 mod order_by_all;
 mod pivot;
@@ -19,33 +21,32 @@ mod unpivot;
 
 use std::ops::ControlFlow;
 
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
 use datafusion::sql::parser::Statement;
-use sqlparser::ast::{
-    self, BinaryOperator, Expr, Query, Select, TableFactor, UpdateTableFromKind, Value, VisitorMut,
-};
+use sqlparser::ast::{self, Expr, Query, Select, TableFactor, UpdateTableFromKind, VisitorMut};
 use sqlparser::tokenizer::TokenWithSpan;
 
 pub use grammar::Grammar;
 
 use crate::Result;
-use crate::ast::{binary, visit_mut};
+use crate::ast::visit_mut;
 
 pub fn rewrite_tokens(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
     let rewrites = [asof::respell, pivot::respell, sample::respell, summarize::respell];
     tokens::rewrite(tokens, &rewrites)
 }
 
-pub fn rewrite(statement: &mut Statement) {
-    let _ = visit_mut(statement, &mut Rewriter);
+pub fn rewrite(statement: &mut Statement, state: &SessionState) {
+    let _ = visit_mut(statement, &mut Rewriter(state));
 }
 
 /// It changes a node after its parts, and so never meets what it has made.
-struct Rewriter;
+struct Rewriter<'a>(&'a SessionState);
 
-impl VisitorMut for Rewriter {
+impl VisitorMut for Rewriter<'_> {
     type Break = ();
 
     fn post_visit_statement(&mut self, statement: &mut ast::Statement) -> ControlFlow<()> {
@@ -65,6 +66,7 @@ impl VisitorMut for Rewriter {
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
         from::arrange(&mut select.from);
+        group_by_all::rewrite(select, self.0);
         ControlFlow::Continue(())
     }
 
@@ -77,25 +79,8 @@ impl VisitorMut for Rewriter {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        quote_interval(expr);
+        intervals::quote(expr);
         ControlFlow::Continue(())
-    }
-}
-
-/// A window's frame takes an interval's length only in quotes, and nothing takes one that is computed.
-/// So `INTERVAL 3 DAY` becomes `INTERVAL '3' DAY`, and `INTERVAL (n) DAY` becomes `(n) * INTERVAL '1' DAY`.
-fn quote_interval(expr: &mut Expr) {
-    let Expr::Interval(interval) = expr else { return };
-    let quoted = |length: &str| Expr::value(Value::SingleQuotedString(length.to_owned()));
-    match &*interval.value {
-        Expr::Value(length) if let Value::Number(length, false) = &length.value => {
-            *interval.value = quoted(length);
-        }
-        Expr::Nested(_) if interval.leading_field.is_some() => {
-            let factor = std::mem::replace(&mut *interval.value, quoted("1"));
-            *expr = binary(factor, &BinaryOperator::Multiply, expr.clone());
-        }
-        _ => {}
     }
 }
 

@@ -18,19 +18,12 @@ pub fn rewrite(query: &mut Query) {
     let Some(OrderBy { kind: kind @ OrderByKind::All(_), .. }) = &mut query.order_by else {
         return;
     };
-    let is_single = |item: &SelectItem| {
-        matches!(item, SelectItem::UnnamedExpr(_) | SelectItem::ExprWithAlias { .. })
-    };
     let items = query.body.as_select().map(|select| &select.projection);
     if let (Some(items), OrderByKind::All(options)) = (items, &*kind)
         && items.iter().all(is_single)
     {
-        let key = |position: usize| OrderByExpr {
-            expr: Expr::value(Value::Number(position.to_string(), false)),
-            options: *options,
-            with_fill: None,
-        };
-        *kind = OrderByKind::Expressions((1..=items.len()).map(key).collect());
+        let key = |index| OrderByExpr { expr: position(index), options: *options, with_fill: None };
+        *kind = OrderByKind::Expressions((0..items.len()).map(key).collect());
         return;
     }
     let mut subquery = query_of(Vec::new(), Vec::new());
@@ -41,7 +34,17 @@ pub fn rewrite(query: &mut Query) {
     query.body = query_of(vec![SelectItem::Wildcard(Default::default())], from).body;
 }
 
-/// Takes the order from such a subquery.
+/// Whether it is one column, unlike a `*`.
+pub fn is_single(item: &SelectItem) -> bool {
+    matches!(item, SelectItem::UnnamedExpr(_) | SelectItem::ExprWithAlias { .. })
+}
+
+/// The number by which a clause names the item at `index`.
+pub fn position(index: usize) -> Expr {
+    Expr::value(Value::Number((index + 1).to_string(), false))
+}
+
+/// Takes the order from a subquery that [`rewrite`] has made.
 pub fn take(query: &mut Query) -> Option<OrderByOptions> {
     match query.order_by {
         Some(OrderBy { kind: OrderByKind::All(options), .. }) if query.limit_clause.is_none() => {

@@ -65,7 +65,7 @@ impl Pivot {
         keys: Option<Expr>,
     ) -> Result<Self> {
         let PivotValueSource::List(values) = values else {
-            return not_impl_err!("PIVOT needs its values written out, as in IN ('a', 'b')");
+            return plan_err!("PIVOT needs its values written out, as in IN ('a', 'b')");
         };
         Ok(Self { aggregates, pivots, values, keys })
     }
@@ -119,6 +119,9 @@ impl Pivot {
                 }
                 _ => binary(pivot.clone(), &BinaryOperator::Eq, value.clone()),
             });
+        if call.over.is_some() {
+            return plan_err!("PIVOT takes no window function");
+        }
         let conditions = chain![call.filter.take().map(|own| *own), conditions];
         call.filter =
             conditions.reduce(|all, next| binary(all, &BinaryOperator::And, next)).map(Box::new);

@@ -53,7 +53,7 @@ fn sample(words: &Words, start: usize) -> Result<Option<(String, usize)>> {
     }
     let has_seed = words.is(at, &["REPEATABLE"]) || words.is(at - 1, &METHODS);
     if has_seed {
-        return not_impl_err!("a sample takes a number of ROWS or a PERCENT, and no seed");
+        return not_impl_err!("a sample with a seed is not supported");
     }
     // The standard's methods take a percentage, and any other bare number is one of rows.
     let is_percent = has_percent || !has_rows && words.is(start, &["BERNOULLI", "SYSTEM"]);

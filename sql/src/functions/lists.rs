@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use datafusion::arrow::array::{AsArray, Decimal128Array};
 use datafusion::arrow::compute::sum_checked;
 use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Decimal128Type};
-use datafusion::common::{ScalarValue, not_impl_err};
+use datafusion::common::{ScalarValue, plan_err};
 use datafusion::functions::core::get_field;
 use datafusion::functions::expr_fn::{character_length, contains};
 use datafusion::functions_nested::expr_fn::{
@@ -21,7 +21,7 @@ use crate::corrections::expressions::Function;
 
 pub static MACROS: &[Macro] = &[
     // DataFusion's `length` and `contains` would look at a list's text.
-    Macro::new("len length", 1..=1, |call| match element_type(call) {
+    Macro::new("len length char_length character_length", 1..=1, |call| match element_type(call) {
         Some(_) => Ok(length(call.arg(0))),
         None => Ok(character_length(call.arg(0))),
     }),
@@ -33,7 +33,8 @@ pub static MACROS: &[Macro] = &[
         Ok(make_array(call.args.clone()))
     }),
     Macro::new("struct_extract", 2..=2, |call| Ok(get_field().call(call.args.clone()))),
-    Macro::new("list_sum list_count list_first list_last", 1..=1, |call| {
+    Macro::new("list_sum array_sum", 1..=1, |call| aggregate(call, "sum")),
+    Macro::new("list_count list_first list_last", 1..=1, |call| {
         aggregate(call, call.name.trim_start_matches("list_"))
     }),
     Macro::new("list_aggregate list_aggr array_aggregate array_aggr", 2..=2, |call| {
@@ -99,7 +100,7 @@ fn aggregate(call: &Call, name: &str) -> Result<Expr> {
         "first" => array_element(list, lit(1_i64)),
         "last" => array_element(list, lit(-1_i64)),
         _ => {
-            return not_impl_err!(
+            return plan_err!(
                 "{} takes sum, avg, min, max, count, first or last, not {name}",
                 call.name
             );
@@ -116,7 +117,8 @@ fn sum(list: Expr, element: &DataType) -> Expr {
     };
     match *element {
         Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) => exact(list, scale),
-        _ if element.is_integer() || *element == Boolean => cast(exact(list, 0), Int64),
+        Boolean => sum(cast(list, DataType::new_list(Int64, true)), &Int64),
+        _ if element.is_integer() => cast(exact(list, 0), Int64),
         _ => array_sum(list),
     }
 }

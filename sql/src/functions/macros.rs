@@ -28,7 +28,8 @@ type Expand = fn(&Call) -> Result<Expr>;
 
 #[derive(Debug)]
 pub struct Macro {
-    /// Separated by spaces.
+    /// Separated by spaces. To replace a function of DataFusion's it takes all of that one's names, since
+    /// a session that is rebuilt registers each function that it still has under all of them.
     names: &'static str,
     arity: RangeInclusive<usize>,
     expand: Expand,

@@ -87,6 +87,7 @@ pub fn scalar(name: &str) -> Option<Arc<ScalarUDF>> {
         &lists::EXACT_SUM,
         &regex::EXTRACT_ALL,
         &regex::SPLIT,
+        &times::formats::PARSE,
         &times::formats::TRY_PARSE,
         &times::intervals::SCALE,
     ];

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use datafusion::common::{TableReference, internal_err, plan_datafusion_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
+use datafusion::prelude::DataFrame;
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use futures::future::BoxFuture;
 use lanesql_files::{Files, StatementFiles, copy};
@@ -57,6 +58,8 @@ impl<'a> Planner<'a> {
         let mut plan = planned.map_err(|error| mistakes::explained(error, self.state))?;
         if let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = &mut plan {
             view.definition = Some(sql.trim().trim_end_matches(';').to_owned());
+            let rows = DataFrame::new(self.state.clone(), LogicalPlan::clone(&view.input));
+            view.input = Arc::new(copy::with_distinct_names(rows)?.into_unoptimized_plan());
         }
         Ok(plan)
     }
@@ -105,7 +108,7 @@ impl<'a> Planner<'a> {
         repeats: Repeats,
     ) -> Result<LogicalPlan> {
         copy::normalize_options(self.state, &mut statement)?;
-        dialect::rewrite(&mut statement);
+        dialect::rewrite(&mut statement, self.state);
         syntax::correct(&mut statement, self.state)?;
         let is_aliased_delete = alias::as_update(&mut statement)?;
         let state = self.statement_files.bind(&mut statement)?;

@@ -193,6 +193,15 @@ async fn corrections_hold_on_workers() {
     }
 }
 
+#[tokio::test]
+async fn duckdbs_functions_and_syntax_work_on_workers() {
+    let (_folder, path) = folder();
+    let workers = Process::reading::<2>(&path);
+    for script in crate::duckdb::SCRIPTS {
+        corrections::assert_is_right(script, &session(&workers, Mode::Off)).await;
+    }
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn a_worker_forgets_a_file_that_is_overwritten_with_the_same_size_and_time() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::{ScalarValue, internal_err, plan_datafusion_err, plan_err};
 use datafusion::datasource::memory::MemorySourceConfig;
@@ -255,7 +256,15 @@ struct Functions;
 
 impl PhysicalExtensionCodec for Functions {
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
-        shipping::pack_scalar(function).map(|packed| *bytes = packed)
+        *bytes = shipping::pack_scalar(function)?;
+        // The function that a worker has by this name would take the session's zone.
+        if bytes.is_empty()
+            && function.name() == "to_timestamp_micros"
+            && matches!(function.return_type(&[]), Ok(DataType::Timestamp(_, None)))
+        {
+            bytes.extend(shipping::OWN_FUNCTION);
+        }
+        Ok(())
     }
 
     fn try_encode_udaf(&self, function: &AggregateUDF, bytes: &mut Vec<u8>) -> Result<()> {

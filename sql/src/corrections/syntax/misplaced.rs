@@ -6,7 +6,9 @@ use std::ops::ControlFlow;
 use datafusion::common::plan_datafusion_err;
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement as DataFusionStatement;
-use sqlparser::ast::{Expr, Query, Select, Statement, Visit, Visitor, visit_expressions};
+use sqlparser::ast::{
+    Expr, Query, Select, Statement, TableFactor, Visit, Visitor, visit_expressions,
+};
 
 use crate::ast::{outcome, visit};
 use crate::{Error, Result};
@@ -71,7 +73,7 @@ enum Aggregates {
     LeftToDataFusion,
 }
 
-/// Visits the calls of one clause, but not those of its subqueries.
+/// Visits the calls of one clause, but not those of its subqueries and pivots.
 struct Calls<'a> {
     state: &'a SessionState,
     clause: &'static str,
@@ -89,6 +91,16 @@ impl Visitor for Calls<'_> {
 
     fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Error> {
         self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<Error> {
+        self.depth += usize::from(matches!(table, TableFactor::Pivot { .. }));
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<Error> {
+        self.depth -= usize::from(matches!(table, TableFactor::Pivot { .. }));
         ControlFlow::Continue(())
     }
 

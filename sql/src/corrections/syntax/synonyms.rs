@@ -28,12 +28,9 @@ impl VisitorMut for Renamer<'_> {
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
         let Expr::Function(call) = expr else { return ControlFlow::Continue(()) };
         let name = call.name.to_string().to_lowercase();
-        let own = self
-            .state
-            .scalar_functions()
-            .get(&name)
-            .map(|function| function.name())
-            .filter(|own| *own != name);
+        let scalar = self.state.scalar_functions().get(&name).map(|function| function.name());
+        let of_lambda = || Some(self.state.higher_order_functions().get(&name)?.name());
+        let own = scalar.or_else(of_lambda).filter(|own| *own != name);
         let is_deep = self.around.iter().filter(|has_synonym| **has_synonym).count() >= DEPTH;
         if let Some(own) = own.filter(|_| is_deep) {
             call.name = Ident::with_span(call.name.span(), own).into();

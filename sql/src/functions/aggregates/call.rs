@@ -119,7 +119,7 @@ impl Call {
     /// Takes the rows from one end of `key`. The call's own order then breaks ties.
     pub fn ordered_by(mut self, end: End, key: &Expr) -> Result<Self> {
         if self.window.is_some() {
-            return not_impl_err!("a count of values cannot be taken OVER a window");
+            return not_impl_err!("the top values of a window are not supported");
         }
         self.order_by.insert(0, key.clone().sort(end == End::First, false));
         Ok(self)
@@ -147,7 +147,7 @@ impl Call {
         match self.window.clone() {
             None => Ok(self.of(aggregate, [value.clone()])),
             Some(_) if self.filter.is_some() => {
-                not_impl_err!("the first or last value of a window takes no FILTER")
+                not_impl_err!("FILTER is not supported for the first or last value of a window")
             }
             Some(window) => Ok(self.over(window, of_window.into(), vec![value.clone()])),
         }

@@ -42,10 +42,7 @@ const NAMES: &[(&str, &str)] = &[
     ("group_concat listagg", "a value, and perhaps a separator"),
     ("weighted_avg wavg", "a value and a weight"),
     ("quantile quantile_disc percentile_disc", "a value, and a fraction or a list of them"),
-    (
-        "quantile_cont approx_quantile reservoir_quantile",
-        "a value, and a fraction or a list of them",
-    ),
+    ("approx_quantile reservoir_quantile", "a value, and a fraction or a list of them"),
 ];
 
 /// A function for each of those names, by which DataFusion knows it for an aggregate.
@@ -76,6 +73,9 @@ fn rewritten(name: &str, args: &[Expr], call: Call) -> Result<Option<Expr>> {
             [value, key, count],
         )
         | ("min" | "max", [value @ key, count]) => {
+            if !matches!(count.as_literal(), Some(ScalarValue::Int64(Some(1..)))) {
+                return plan_err!("{name} takes a constant count above zero as its last argument");
+            }
             let sorted = call.skipping_null(value).skipping_null(key).ordered_by(end, key)?;
             array_slice(
                 sorted.of(array_agg_udaf(), [value.clone()]),
@@ -116,12 +116,11 @@ fn rewritten(name: &str, args: &[Expr], call: Call) -> Result<Option<Expr>> {
             })?
         }
         ("percentile_cont", [_, fraction]) if elements(fraction).is_none() => return Ok(None),
-        (
-            "percentile_cont" | "quantile_cont" | "approx_quantile" | "reservoir_quantile",
-            [value, fractions],
-        ) => for_each(fractions, |fraction| {
-            Ok(call.of(percentile_cont_udaf(), [value.clone(), fraction.clone()]))
-        })?,
+        ("percentile_cont" | "approx_quantile" | "reservoir_quantile", [value, fractions]) => {
+            for_each(fractions, |fraction| {
+                Ok(call.of(percentile_cont_udaf(), [value.clone(), fraction.clone()]))
+            })?
+        }
         _ => return Ok(None),
     }))
 }
@@ -216,7 +215,7 @@ impl AggregateUDFImpl for Name {
     }
 
     fn supports_within_group_clause(&self) -> bool {
-        matches!(self.name, "mode" | "percentile_disc" | "quantile_disc" | "quantile_cont")
+        matches!(self.name, "mode" | "percentile_disc" | "quantile_disc")
     }
 
     fn supports_null_handling_clause(&self) -> bool {

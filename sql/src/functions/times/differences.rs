@@ -1,9 +1,9 @@
 //! The time from one value to another. `date_diff` counts the boundaries between them, and `date_sub` the
 //! whole units: from 31 January to 1 February there is one month by the first, and none by the second.
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::plan_err;
-use datafusion::functions::expr_fn::{date_trunc, least, to_local_time};
+use datafusion::functions::expr_fn::least;
 use datafusion::logical_expr::{Expr, cast, lit, when};
 
 use super::parts::{date_part, last_day};
@@ -99,8 +99,10 @@ fn local(time: Time) -> Time {
     if time.zone().is_none() {
         return time;
     }
-    // `date_trunc` goes by the session's zone if one is set, and `to_local_time` alone would not.
-    let value = to_local_time(vec![date_trunc(lit("microsecond"), time.value)]);
+    // Unlike `to_local_time`, these casts go by the session's zone if one is set.
+    let day = time.clone().cast(DataType::Date32).microseconds();
+    let value =
+        cast(day + time.cast(DataType::Time64(TimeUnit::Microsecond)).microseconds(), TIMESTAMP);
     Time { value, data_type: TIMESTAMP }
 }
 

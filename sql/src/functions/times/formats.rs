@@ -24,8 +24,6 @@ use crate::functions::patterns::{map_rows, result};
 pub static MACROS: &[Macro] = &[
     Macro::new("strftime", 2..=2, strftime),
     Macro::new("strptime", 2..=2, |call| {
-        // With no settings, it gives a time with no zone.
-        static PARSE: Function = LazyLock::new(|| to_timestamp_micros(&ConfigOptions::default()));
         strptime(call, |text, format| PARSE.call(vec![text, format]))
     }),
     Macro::new("try_strptime", 2..=2, |call| {
@@ -137,7 +135,10 @@ fn strptime(call: &Call, parse: impl FnOnce(Expr, Expr) -> Expr) -> Result<Expr>
     Ok(if format.has_any("zZ") { cast(time, instant) } else { time })
 }
 
-/// As DataFusion's `to_timestamp_micros`, but NULL where the text does not fit the format.
+/// DataFusion's own, in the form that gives a time with no zone whatever the session's is.
+pub static PARSE: Function = LazyLock::new(|| to_timestamp_micros(&ConfigOptions::default()));
+
+/// The same, but NULL where the text does not fit the format.
 pub static TRY_PARSE: Function =
     LazyLock::new(|| OwnScalar::udf("try_strptime", 2, Nulls::AtLeastStrict, try_parse));
 
@@ -152,9 +153,13 @@ fn try_parse(call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let offset = i64::from(fields.offset().unwrap_or(0));
         Some(local.and_utc().timestamp_micros() - offset * super::SECOND)
     };
-    let owned = |format: &str| match format.contains("%Z") {
-        true => plan_err!("try_strptime cannot read the name of a zone, only an offset with %z"),
-        false => Ok(format.to_owned()),
+    let owned = |format: &str| {
+        if format.contains("%Z") {
+            return plan_err!(
+                "try_strptime cannot read the name of a zone, only an offset with %z"
+            );
+        }
+        Ok(format.to_owned())
     };
     let times = map_rows(&call, owned, |text, format| Ok(parse(text, format)))?;
     result(&call, TimestampMicrosecondArray::from(times))

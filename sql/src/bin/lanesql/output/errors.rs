@@ -19,6 +19,8 @@ fn message(error: &lanesql::Error) -> String {
         Shared(cause) => message(cause),
         Collection(causes) if let [first, ..] = &causes[..] => message(first),
         Plan(text) | Execution(text) | Configuration(text) => text.clone(),
+        // Such a text is a whole sentence, and needs no "This feature is not implemented" before it.
+        NotImplemented(text) if text.contains(" supported") => text.clone(),
         // DataFusion would show it in its debugging form.
         SQL(error, limit) => format!("{error}{}", limit.as_deref().unwrap_or_default()),
         _ => error.to_string(),
