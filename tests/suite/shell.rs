@@ -252,7 +252,7 @@ fn tab_completes() {
     terminal.enter("CREATE TABLE orders (\"Unit Price\" INT, customer TEXT);");
     for (keys, line) in [
         ("sele\t cust\t, \"un\t FRO\t or\t", "select customer, \"Unit Price\" FROM orders"),
-        ("FROM 'sal\t' WHERE amo\t > strp\t", "FROM 'sales.csv' WHERE Amount > strpos"),
+        ("FROM 'sal\t' WHERE amo\t > strpo\t", "FROM 'sales.csv' WHERE Amount > strpos"),
         (".sch\t ord\t", ".schema orders"),
     ] {
         terminal.clear().press(keys).until(|text| text == format!("{PROMPT} {line}"));

@@ -76,3 +76,6 @@ SELECT quantile_disc(k, 2) FROM t;
 
 -- error: max takes a constant count above zero
 SELECT max(k, g) FROM t;
+
+-- error: mode cannot take an aggregate or a window function
+SELECT mode(max(k)) FROM t;

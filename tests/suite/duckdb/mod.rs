@@ -1,7 +1,7 @@
 //! DuckDB's functions and syntax. The scripts are read as those of [`corrections`](crate::corrections) are.
 //!
-//! Their rows are DuckDB's, in lanesql's spelling. The exceptions are a sample's, and the types and the
-//! quartiles of `SUMMARIZE`.
+//! Their rows are DuckDB's, in lanesql's spelling. The exceptions are a sample's, the types and the
+//! quartiles of `SUMMARIZE`, and those of a window under `GROUP BY ALL`, which DuckDB refuses.
 
 use datafusion::prelude::SessionConfig;
 use lanesql::{Mode, Session};

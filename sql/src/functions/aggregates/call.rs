@@ -13,10 +13,11 @@ use datafusion::logical_expr::expr::{
 use datafusion::logical_expr::planner::{RawAggregateExpr, RawWindowExpr};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, SortExpr, WindowFrame, WindowFunctionDefinition,
+    AggregateUDF, Expr, SortExpr, WindowFrame, WindowFunctionDefinition, when,
 };
 
 use crate::Result;
+use crate::corrections::expressions::has_part;
 
 /// An end of the rows, in ascending order.
 #[derive(Clone, Copy, PartialEq)]
@@ -154,14 +155,25 @@ impl Call {
     }
 
     /// `value` in the row that has the least or the greatest `key`.
-    pub fn value_by_key(self, end: End, value: &Expr, key: &Expr) -> Expr {
-        match self.clone().ordered_by(end, key) {
-            Ok(ordered) => ordered.of(first_value_udaf(), [value.clone()]),
-            // A window's aggregate takes no order, but structs compare by their first field.
-            Err(_) => {
-                let extreme = if end == End::First { min_udaf() } else { max_udaf() };
-                get_field(self.of(extreme, [r#struct(vec![key.clone(), value.clone()])]), "c1")
-            }
+    pub fn value_by_key(mut self, end: End, value: &Expr, key: &Expr) -> Result<Expr> {
+        if self.window.is_none() {
+            return Ok(self.ordered_by(end, key)?.of(first_value_udaf(), [value.clone()]));
         }
+        // A window's aggregate takes no order, but structs compare by their first field.
+        let mut pair = r#struct(vec![key.clone(), value.clone()]);
+        // Its filter could not be sent to a worker.
+        if let Some(filter) = self.filter.take() {
+            pair = when(*filter, pair).end()?;
+        }
+        let extreme = if end == End::First { min_udaf() } else { max_udaf() };
+        Ok(get_field(self.of(extreme, [pair]), "c1"))
+    }
+
+    /// Whether `argument` has a call that cannot stand inside this one.
+    pub fn would_nest(&self, argument: &Expr) -> bool {
+        has_part(argument, |part| match part {
+            Expr::AggregateFunction(_) => self.window.is_none(),
+            other => matches!(other, Expr::WindowFunction(_)),
+        })
     }
 }

@@ -63,10 +63,10 @@ fn rewritten(name: &str, args: &[Expr], call: Call) -> Result<Option<Expr>> {
         ("last", [value]) => call.value_at(End::Last, value)?,
         ("any_value", [value]) => call.ignoring_nulls(value).value_at(End::First, value)?,
         ("arg_min" | "argmin" | "min_by" | "arg_max" | "argmax" | "max_by", [value, key]) => {
-            call.skipping_null(value).skipping_null(key).value_by_key(end, value, key)
+            call.skipping_null(value).skipping_null(key).value_by_key(end, value, key)?
         }
         ("arg_min_null" | "arg_max_null", [value, key]) => {
-            call.skipping_null(key).value_by_key(end, value, key)
+            call.skipping_null(key).value_by_key(end, value, key)?
         }
         (
             "arg_min" | "argmin" | "min_by" | "arg_max" | "argmax" | "max_by",
@@ -153,6 +153,13 @@ fn constant_fraction(name: &str, fraction: &Expr) -> Result<f64> {
 
 /// What a call becomes, under the name that it would have had.
 fn plan(function: &Arc<AggregateUDF>, args: &[Expr], call: Call) -> Result<Option<Expr>> {
+    // DataFusion refuses these too, but only once each rewrite has doubled those inside it.
+    if args.iter().any(|argument| call.would_nest(argument)) {
+        return plan_err!(
+            "{} cannot take an aggregate or a window function; use a subquery",
+            function.name()
+        );
+    }
     let own = function.inner().downcast_ref::<Name>();
     match (rewritten(function.name(), args, call.clone())?, own) {
         (Some(rewritten), _) => {
