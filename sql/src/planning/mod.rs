@@ -1,9 +1,11 @@
 //! From a statement to its logical plan, with forgiveness for letter case and help with mistakes.
 
+mod aliases;
 mod binding;
 mod columns;
 mod fields;
 mod mistakes;
+mod repeats;
 mod scopes;
 
 use std::sync::Arc;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 use datafusion::common::{TableReference, internal_err, plan_datafusion_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
+use datafusion::prelude::DataFrame;
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use datafusion::sql::resolve::resolve_table_references;
 use futures::future::BoxFuture;
@@ -22,12 +25,19 @@ use crate::corrections::edits::alias;
 use crate::corrections::using::Probes;
 use crate::corrections::{draws, set_operations, syntax, times, views};
 use crate::statement::tokenize;
-use crate::{Result, limits};
+use crate::{Result, dialect, limits};
 
 pub struct Planner<'a> {
     files: &'a Arc<Files>,
     state: &'a SessionState,
     statement_files: StatementFiles<'a>,
+}
+
+/// What becomes of columns that have the name of an earlier one.
+#[derive(Clone, Copy, PartialEq)]
+enum Repeats {
+    Refused,
+    Renamed,
 }
 
 impl<'a> Planner<'a> {
@@ -39,17 +49,18 @@ impl<'a> Planner<'a> {
     pub async fn plan(&self, sql: &str, statement: DataFusionStatement) -> Result<LogicalPlan> {
         limits::check_tables(&statement)?;
         self.update_views(&self.state.resolve_table_references(&statement)?).await?;
-        let planned = match self.attempt(statement).await {
+        let planned = match self.attempt(statement, Repeats::Refused).await {
             Ok(plan) => Ok(plan),
             Err(error) => {
                 let tokens = tokenize(sql, &self.state.config_options().sql_parser)?;
                 Box::pin(self.respell(tokens, error)).await
             }
         };
-        let mut plan = planned
-            .map_err(|error| mistakes::in_tables(mistakes::in_arguments(error), self.state))?;
+        let mut plan = planned.map_err(|error| mistakes::explained(error, self.state))?;
         if let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = &mut plan {
             view.definition = Some(sql.trim().trim_end_matches(';').to_owned());
+            let rows = DataFrame::new(self.state.clone(), LogicalPlan::clone(&view.input));
+            view.input = Arc::new(copy::with_distinct_names(rows)?.into_unoptimized_plan());
         }
         Ok(plan)
     }
@@ -92,13 +103,21 @@ impl<'a> Planner<'a> {
         }
     }
 
-    async fn attempt(&self, mut statement: DataFusionStatement) -> Result<LogicalPlan> {
+    async fn attempt(
+        &self,
+        mut statement: DataFusionStatement,
+        repeats: Repeats,
+    ) -> Result<LogicalPlan> {
         copy::normalize_options(self.state, &mut statement)?;
+        dialect::rewrite(&mut statement, self.state);
         syntax::correct(&mut statement, self.state)?;
         let is_aliased_delete = alias::as_update(&mut statement)?;
         let state = self.statement_files.bind(&mut statement)?;
         times::choose_types(&mut statement);
         merge_join_keys(&state, &mut statement).await?;
+        if repeats == Repeats::Renamed {
+            repeats::rename(&state, &mut statement).await?;
+        }
         if let Some(trial) = binding::reading_replaced_columns(&statement)
             && let Err(error) = state.statement_to_plan(trial).await
             && columns::missing(&error).next().is_some()
