@@ -87,6 +87,12 @@ pub const COMPARED_LIST_ITEMS: usize = 16;
 /// The largest automaton of a regular expression, which is uploaded with every launch.
 pub const AUTOMATON_BYTES: usize = 2 << 20;
 
+/// The longest format of a date. The host spells it for up to a whole dictionary of dates at each launch.
+pub const TIME_FORMAT_BYTES: usize = 256;
+
+/// The most that the lengths of two strings may multiply to, if one work-item is to find their edit distance.
+pub const EDIT_DISTANCE_CELLS: i64 = 1 << 22;
+
 /// A kernel that makes strings first gets a heap of this many bytes for each row.
 pub const MADE_BYTES_PER_ROW: usize = 32;
 

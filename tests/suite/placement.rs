@@ -28,28 +28,28 @@ async fn off_plans_as_stock_datafusion() {
 async fn what_has_no_kernel_stays_on_the_cpu_with_its_reason() {
     let session = session(Mode::Force, 9).await;
     // The CPU's part is below the device's in one, and above it in the other.
-    let below = "SELECT s, sum(a) FROM t WHERE levenshtein(s, 'x1') = 1 GROUP BY s ORDER BY s";
+    let below = "SELECT s, sum(a) FROM t WHERE find_in_set(s, 'x0,x2') > 0 GROUP BY s ORDER BY s";
     let above =
         "SELECT s, count(*) OVER (ORDER BY sum(a) DESC RANGE 99 PRECEDING) FROM t GROUP BY s";
     let (rows, placement) = try_run(&session, below).await.unwrap();
     assert_eq!(rows, ["x0|18", "x2|15"]);
     assert_eq!(
         (placement.fragments, placement.on_cpu),
-        (1, vec!["FilterExec: function levenshtein has no kernel".to_owned()])
+        (1, vec!["FilterExec: function find_in_set has no kernel".to_owned()])
     );
     let (rows, placement) = try_run(&session, above).await.unwrap();
     assert_eq!(rows, ["x0|1", "x2|2", "x1|3"]);
     assert_eq!(placement.to_string(), "both");
     assert_contains(
         &run(&session, &format!("EXPLAIN {below}")).await.concat(),
-        "on CPU: FilterExec: function levenshtein has no kernel",
+        "on CPU: FilterExec: function find_in_set has no kernel",
     );
 
     run(&session, "SET gpu.mode = 'require'").await;
     assert_fails(
         &session,
         below,
-        "FilterExec stays on the CPU: function levenshtein has no kernel",
+        "FilterExec stays on the CPU: function find_in_set has no kernel",
     )
     .await;
     assert_fails(&session, above, "WindowAggExec stays on the CPU").await;

@@ -10,7 +10,7 @@ use crate::{Result, Split};
 
 static WHITESPACE: LazyLock<Vec<u32>> =
     LazyLock::new(|| separators(Split::Whitespace, '\0'..=char::MAX));
-static NOT_IN_WORDS: LazyLock<Vec<u32>> =
+pub(super) static NOT_IN_WORDS: LazyLock<Vec<u32>> =
     LazyLock::new(|| separators(Split::Words, '\0'..=char::MAX));
 
 fn separators(split: Split, candidates: impl Iterator<Item = char>) -> Vec<u32> {

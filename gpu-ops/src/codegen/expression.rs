@@ -38,7 +38,15 @@ impl Translator<'_> {
                 self.guard(function, condition, arguments)?;
                 self.value(value)?
             }
-            (Op::Record | Op::Opaque | Op::Loop(_) | Op::Split(_) | Op::Positions, _) => {
+            (
+                Op::Record
+                | Op::Opaque
+                | Op::Loop(_)
+                | Op::Split(_)
+                | Op::Positions
+                | Op::Groups(_),
+                _,
+            ) => {
                 return Err(unsupported!("type {} has no device encoding", expr.data_type()));
             }
             (_, operands) => {
@@ -88,9 +96,13 @@ impl Translator<'_> {
             (Op::Text(TextFunction::Join), [separator, items @ ..]) => {
                 return self.join(separator, items);
             }
+            (Op::Text(TextFunction::EditDistance), [a, b]) => self.edit_distance(a, b)?,
             (Op::Text(function), _) => self.text_function(*function, operands)?,
             (Op::ParsePlain, [text]) => self.parse_plain(text, expr.data_type())?,
             (Op::Regex(automaton), [value]) => self.regex(value, automaton)?,
+            (Op::Search(search), [value]) => self.search_text(value, search)?,
+            (Op::Spell(pieces), numbers) => self.spell(pieces, numbers)?,
+            (Op::Steps(steps), [value]) => self.step_of(steps, value)?,
             (Op::Among(items), [value]) => self.among(value, items)?,
             (Op::Whole(op), [a, b]) => self.whole(*op, a, b),
             (Op::Floored(op), [a, b]) => self.floored(*op, a, b),

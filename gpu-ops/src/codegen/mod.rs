@@ -22,6 +22,7 @@ mod loops;
 mod native;
 mod probe;
 mod sets;
+mod steps;
 mod strings;
 mod value;
 

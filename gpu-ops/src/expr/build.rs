@@ -125,6 +125,9 @@ impl Expr {
 
     /// `self IS NULL`.
     pub fn is_null(&self) -> Result<Self> {
+        if let (Op::Groups(pattern), [text]) = (self.op(), self.operands()) {
+            return text.matches(pattern)?.or_else(&false.into())?.not();
+        }
         Self::node(Op::IsNull, &[self.handle().unwrap_or(self)], &DataType::Boolean, false)
     }
 

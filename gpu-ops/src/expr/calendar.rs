@@ -1,15 +1,17 @@
-//! Dates, times and timestamps. A time zone must be UTC or a fixed offset.
+//! Dates, times and timestamps.
 //!
 //! A result is NULL where Arrow's calendar or the type's range ends.
 
-use arrow::array::timezone::Tz;
+use std::sync::Arc;
+
 use arrow::datatypes::{DataType, IntervalMonthDayNano, TimeUnit};
 use serde::{Deserialize, Serialize};
 
+use super::zone::Zone;
 use super::{Expr, Op};
 use crate::Result;
 use crate::column::Range;
-use crate::column::types::native_range;
+use crate::column::types::{exact_number, native_range};
 use crate::error::unsupported;
 
 /// The days that Arrow's calendar covers, the years -262143 to 262142.
@@ -17,7 +19,7 @@ pub const CALENDAR: Range = Range::new(-96_465_292, 95_026_236);
 const CALENDAR_MONTHS: Range = Range::new(-262_143 * 12, 262_143 * 12);
 
 /// In nanoseconds.
-const SECOND: i64 = 1_000_000_000;
+pub(super) const SECOND: i64 = 1_000_000_000;
 const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
@@ -92,47 +94,67 @@ pub(super) fn is_time_of_day(data_type: &DataType) -> bool {
 }
 
 /// How the ticks of a type are read as a date and a time of day.
-#[derive(Clone, Copy)]
 pub(super) struct Clock {
     pub tick: i64,
-    /// The ticks by which local time is ahead of UTC.
-    pub offset: i64,
+    pub zone: Arc<Zone>,
 }
 
 impl Clock {
     pub fn of(data_type: &DataType) -> Result<Self> {
         let tick = tick(data_type).ok_or_else(|| unsupported!("{data_type} has no calendar"))?;
-        let offset = match data_type {
-            DataType::Timestamp(_, Some(zone)) => fixed_offset(zone)
-                .ok_or_else(|| unsupported!("the time zone {zone} has no kernel"))?,
-            _ => 0,
-        };
-        Ok(Self { tick, offset: offset / tick })
+        Ok(match data_type {
+            DataType::Timestamp(_, Some(zone)) => Self { tick, zone: Zone::named(zone)? },
+            _ => Self::utc(tick),
+        })
     }
 
-    pub fn date(self, value: &Expr) -> Result<Expr> {
-        as_date(&value.plus(self.offset)?.floor_div(DAY / self.tick)?)
+    pub fn utc(tick: i64) -> Self {
+        Self { tick, zone: Zone::fixed(0) }
     }
 
-    /// In ticks.
-    pub fn time_of_day(self, value: &Expr) -> Result<Expr> {
-        let ticks = value.plus(self.offset)?.floor_mod(DAY / self.tick)?;
-        match value.data_type() {
-            DataType::Date32 => Ok(ticks),
+    /// The ticks by which local time is ahead of UTC.
+    pub fn offset_at(&self, value: &Expr) -> Result<Expr> {
+        self.zone.offset_at(value, self.tick)
+    }
+
+    /// The ticks that the zone's clocks show.
+    fn local(&self, value: &Expr) -> Result<Expr> {
+        value.plus(self.offset_at(value)?)
+    }
+
+    fn date_of_local(&self, local: &Expr) -> Result<Expr> {
+        as_date(&local.floor_div(DAY / self.tick)?)
+    }
+
+    pub fn date(&self, value: &Expr) -> Result<Expr> {
+        self.date_of_local(&self.local(value)?)
+    }
+
+    /// The date, and the time of day in ticks.
+    pub fn date_and_time(&self, value: &Expr) -> Result<(Expr, Expr)> {
+        let local = self.local(value)?;
+        let (date, ticks) = (self.date_of_local(&local)?, local.floor_mod(DAY / self.tick)?);
+        let time = match value.data_type() {
+            DataType::Date32 => ticks,
             time if is_time_of_day(time) => {
-                value.within(Range::new(0, (DAY / self.tick - 1).into()), ticks.data_type())
+                value.within(Range::new(0, (DAY / self.tick - 1).into()), ticks.data_type())?
             }
-            _ => ticks.only_if(&self.date(value)?.is_null()?.not()?),
-        }
+            _ => ticks.only_if(&date.is_null()?.not()?)?,
+        };
+        Ok((date, time))
     }
 
-    /// The ticks at which a date begins.
-    fn midnight(self, date: &Expr) -> Result<Expr> {
-        date.times(DAY / self.tick)?.minus(self.offset)
+    pub fn time_of_day(&self, value: &Expr) -> Result<Expr> {
+        Ok(self.date_and_time(value)?.1)
     }
 
-    /// The ticks of the same time of day, some months later.
-    fn months_later(self, value: &Expr, months: &Expr) -> Result<Expr> {
+    /// `ticks`, or NULL where this clock's date at `value` is outside the calendar.
+    pub fn if_dated(&self, value: &Expr, ticks: &Expr) -> Result<Expr> {
+        ticks.only_if(&self.date(value)?.is_null()?.not()?)
+    }
+
+    /// The ticks of the same time of day, some months later. The zone must be fixed.
+    fn months_later(&self, value: &Expr, months: &Expr) -> Result<Expr> {
         let date = self.date(value)?;
         let mut later = date.clone();
         if !months.is_zero_literal() {
@@ -143,17 +165,25 @@ impl Clock {
         }
         value.plus(later.minus(&date)?.times(DAY / self.tick)?)
     }
-}
 
-/// The nanoseconds that a zone is ahead of UTC, if that has never changed.
-fn fixed_offset(zone: &str) -> Option<i64> {
-    if ["UTC", "Etc/UTC", "GMT", "Z"].contains(&zone) {
-        return Some(0);
+    /// `value` with the zone's clocks moved on by months and days. `instant` finds what they then mean.
+    fn days_later(
+        &self,
+        value: &Expr,
+        [months, days]: [&Expr; 2],
+        instant: fn(&Zone, &Expr, i64) -> Result<Expr>,
+    ) -> Result<Expr> {
+        if months.is_zero_literal() && days.is_zero_literal() {
+            return Ok(value.clone());
+        }
+        let utc = Self::utc(self.tick);
+        let local = utc.months_later(&self.local(value)?, months)?;
+        let local = local.plus(days.times(DAY / self.tick)?)?;
+        let moved = instant(&self.zone, &utc.if_dated(&local, &local)?, self.tick)?;
+        // A time that comes twice stays the one that it is.
+        let stays = months.product(months)?.plus(days.product(days)?)?.is_below(1)?;
+        stays.select(&value.wrapped(moved.data_type())?, &moved)
     }
-    zone.parse::<Tz>().ok()?;
-    let (sign, digits) = zone.split_at_checked(1).filter(|(sign, _)| "+-".contains(sign))?;
-    let digits: i64 = format!("{:0<4}", digits.replace(':', "")).parse().ok()?;
-    Some((digits / 100 * HOUR + digits % 100 * MINUTE) * if sign == "-" { -1 } else { 1 })
 }
 
 fn as_date(days: &Expr) -> Result<Expr> {
@@ -236,14 +266,16 @@ impl Expr {
         let years = Range::new(CALENDAR.lo * per_day, (CALENDAR.hi + 1) * per_day - 1)
             .clamp(native_range(data_type));
         let countable = self.within(years, data_type)?;
-        let start = match length.map(|length| (length, (length / clock.tick).max(1))) {
+        let offset = clock.offset_at(&countable)?;
+        let local = countable.plus(&offset)?;
+        let local_start = match length.map(|length| (length, (length / clock.tick).max(1))) {
             Some((HOUR, ticks)) if matches!(data_type, DataType::Timestamp(_, Some(_))) => {
-                countable.plus(clock.offset)?.floored(ticks)?.minus(clock.offset)?
+                local.floored(ticks)?
             }
             Some((_, ticks)) => return self.floored(ticks)?.wrapped(data_type),
-            None => clock.midnight(&first_of(unit, &clock.date(&countable)?)?)?,
+            None => first_of(unit, &clock.date_of_local(&local)?)?.times(per_day)?,
         };
-        start.within(years, data_type)
+        clock.zone.instant_under(&local_start, &offset, clock.tick)?.within(years, data_type)
     }
 
     /// What a clock in a timestamp's zone shows, as a timestamp with no zone. NULL if that does not fit.
@@ -251,13 +283,41 @@ impl Expr {
         let DataType::Timestamp(unit, _) = *self.data_type() else {
             return Err(unsupported!("{} has no time zone", self.data_type()));
         };
-        self.plus(Clock::of(self.data_type())?.offset)?.fitted(&DataType::Timestamp(unit, None))
+        Clock::of(self.data_type())?.local(self)?.fitted(&DataType::Timestamp(unit, None))
+    }
+
+    /// The instant at which the clocks of `zone` show a timestamp that has no zone. A time that comes twice
+    /// is the later one, and one that is skipped is read as the clocks were before. A cast fails on those.
+    ///
+    /// ```text
+    /// t: [2024-03-31T02:30:00]   in_zone("Europe/Oslo")   [2024-03-31T03:30:00+02:00]
+    /// ```
+    pub fn in_zone(&self, zone: &str) -> Result<Self> {
+        let DataType::Timestamp(unit, None) = *self.data_type() else {
+            return Err(unsupported!("{} is not a local time", self.data_type()));
+        };
+        let to = DataType::Timestamp(unit, Some(zone.into()));
+        let Clock { tick, zone } = Clock::of(&to)?;
+        Clock::utc(tick).if_dated(self, &zone.latest_instant(self, tick)?)?.fitted(&to)
+    }
+
+    /// The `Date32` that has these integers for its fields, or NULL if there is none.
+    pub fn date_of(year: &Self, month: &Self, day: &Self) -> Result<Self> {
+        let is_whole = |field: &Self| matches!(exact_number(field.data_type()), Some((_, 0)));
+        if ![year, month, day].into_iter().all(is_whole) {
+            return Err(unsupported!("a date whose fields are not whole numbers has no kernel"));
+        }
+        let month = month.within(Range::new(1, 12), &DataType::Int32)?;
+        let number = year.times(12)?.plus(month)?.minus(1)?;
+        let day = day.within(Range::new(1, 31), &DataType::Int32)?;
+        let date = first_of_month(&number)?.plus(day)?.minus(1)?;
+        as_date(&date)?.only_if(&date.is_below(first_of_month(&number.plus(1)?)?)?)
     }
 
     /// The start of a timestamp's bin. Bins last `stride`, which is either months or a fixed time,
     /// and one starts `origin` nanoseconds after 1970 began in UTC.
     pub fn date_bin(&self, stride: IntervalMonthDayNano, origin: i64) -> Result<Self> {
-        let (data_type, utc) = (self.data_type(), Clock { tick: 1, offset: 0 });
+        let (data_type, utc) = (self.data_type(), Clock::utc(1));
         let (DataType::Timestamp(..), Some(tick)) = (data_type, tick(data_type)) else {
             return Err(unsupported!("bins of {data_type} have no kernel"));
         };
@@ -282,11 +342,11 @@ impl Expr {
 
     /// A date, time or timestamp moved by these integers, in this order. Months keep the day of the
     /// month, or take the last. A date moves by whole days, and a time goes round the clock.
+    ///
+    /// As in Arrow, it is NULL if the months or the days lead to a time that a zone skips or repeats.
     pub fn add_interval(&self, months: &Self, days: &Self, nanoseconds: &Self) -> Result<Self> {
         let (data_type, clock) = (self.data_type(), Clock::of(self.data_type())?);
-        if [months, days, nanoseconds].iter().any(|count| !count.data_type().is_integer()) {
-            return Err(unsupported!("an interval that is not of integers has no kernel"));
-        }
+        check_counts([months, days, nanoseconds])?;
         let per_day = DAY / clock.tick;
         match data_type {
             DataType::Date32 | DataType::Date64 => {
@@ -295,10 +355,19 @@ impl Expr {
                     as_date(&by_days.months_later(&self.over(per_day)?, months)?.plus(days)?)?;
                 as_date(&date.plus(nanoseconds.over(DAY)?)?)?.times(per_day)?.wrapped(data_type)
             }
-            DataType::Timestamp(..) => {
+            DataType::Timestamp(..) if clock.zone.is_fixed() => {
                 let moved = clock.months_later(self, months)?.plus(days.times(per_day)?)?;
                 let moved = moved.plus(nanoseconds.floor_div(clock.tick)?)?;
-                moved.only_if(&clock.date(&moved)?.is_null()?.not()?)?.fitted(data_type)
+                clock.if_dated(&moved, &moved)?.fitted(data_type)
+            }
+            DataType::Timestamp(..) => {
+                let (utc, none) = (Clock::utc(clock.tick), Self::whole(0));
+                let mut moved = utc.if_dated(self, self)?;
+                for step in [[months, &none], [&none, days]] {
+                    moved = clock.days_later(&moved, step, Zone::only_instant)?;
+                }
+                let moved = moved.plus(nanoseconds.floor_div(clock.tick)?)?;
+                utc.if_dated(&moved, &moved)?.fitted(data_type)
             }
             time if is_time_of_day(time) => {
                 let moved = self.times(clock.tick)?.plus(nanoseconds)?;
@@ -307,4 +376,28 @@ impl Expr {
             _ => Err(unsupported!("adding an interval to {data_type} has no kernel")),
         }
     }
+
+    /// The same for a timestamp, where the time that the months and days lead to is read as by
+    /// [`in_zone`](Self::in_zone). The nanoseconds are cut toward zero to whole ticks.
+    pub fn add_interval_in_zone(
+        &self,
+        months: &Self,
+        days: &Self,
+        nanoseconds: &Self,
+    ) -> Result<Self> {
+        let data_type @ DataType::Timestamp(..) = self.data_type() else {
+            return Err(unsupported!("{} has no time zone", self.data_type()));
+        };
+        check_counts([months, days, nanoseconds])?;
+        let clock = Clock::of(data_type)?;
+        let moved = clock.days_later(self, [months, days], Zone::latest_instant)?;
+        moved.plus(nanoseconds.over(clock.tick)?)?.fitted(data_type)
+    }
+}
+
+fn check_counts(counts: [&Expr; 3]) -> Result<()> {
+    if counts.iter().any(|count| !count.data_type().is_integer()) {
+        return Err(unsupported!("an interval that is not of integers has no kernel"));
+    }
+    Ok(())
 }

@@ -29,15 +29,25 @@ impl Expr {
 
     fn cast_as(&self, to: &DataType, null_on_failure: bool) -> Result<Self> {
         let from = self.data_type();
-        let by_way_of =
-            |between| self.cast_as(between, null_on_failure)?.cast_as(to, null_on_failure);
         if let Some(always_fits) = kernel_for(from, to).filter(|_| from != to) {
             let can_fail = !always_fits && !null_on_failure;
             return Self::node(Op::Cast { null_on_failure }, &[self], to, can_fail);
         }
+        if from == to {
+            return Ok(self.clone());
+        }
+        let prefix = if null_on_failure { "TRY_" } else { "" };
+        let cast = self.cast_in_steps(to, null_on_failure)?;
+        Ok(cast.shown_as(&format!("{prefix}CAST({{}} AS {to})"), [self]))
+    }
+
+    /// A cast that is made of other operations.
+    fn cast_in_steps(&self, to: &DataType, null_on_failure: bool) -> Result<Self> {
+        let from = self.data_type();
+        let by_way_of =
+            |between| self.cast_as(between, null_on_failure)?.cast_as(to, null_on_failure);
         let refusal = || unsupported!("a cast from {from} to {to} has no kernel");
         match (from, to) {
-            _ if from == to => Ok(self.clone()),
             (Null, _) => Self::null(to),
             _ if !can_cast_types(from, to) => Err(refusal()),
             (Boolean, Utf8 | LargeUtf8 | Utf8View) => {
@@ -76,7 +86,8 @@ impl Expr {
             Timestamp(..) => {
                 let (clock, nanoseconds) =
                     (Clock::of(to)?, parsed(&Timestamp(TimeUnit::Nanosecond, None))?);
-                nanoseconds.floor_div(clock.tick)?.minus(clock.offset)?.fitted(to)?
+                let local = nanoseconds.floor_div(clock.tick)?;
+                clock.zone.only_instant(&local, clock.tick)?.fitted(to)?
             }
             _ if exact_number(to).is_some() => parsed(&Decimal128(36, 18))?.try_cast(to)?,
             _ => return Ok(None),
@@ -96,10 +107,10 @@ impl Expr {
                 (rescaled(&Clock::of(from)?.time_of_day(self)?)?, true)
             }
             (Timestamp(_, None) | Date32 | Date64, Timestamp(_, Some(_))) => {
-                let clock = Clock::of(to)?;
+                let Clock { tick, zone } = Clock::of(to)?;
                 let local = rescaled(self)?.fitted(to)?;
-                let is_dated = Clock { offset: 0, ..clock }.date(&local)?.is_null()?.not()?;
-                (local.minus(clock.offset)?.only_if(&is_dated)?, !null_on_failure)
+                let instant = zone.only_instant(&local, tick)?;
+                (Clock::utc(tick).if_dated(&local, &instant)?, !null_on_failure)
             }
             (Date32, Date64) => return rescaled(self)?.wrapped(to),
             _ if old <= new && ticks_type(from) == ticks_type(to) => {

@@ -1,11 +1,72 @@
 //! Expressions as SQL, for people to read.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use arrow::util::display::array_value_to_string;
 
+use super::search::Wanted;
 use super::{Comparison, Expr, Literal, Loop, Op, SMALL_TREE, Split};
 use crate::expr::WHOLE;
+
+/// What is shown in place of an expression's own operations.
+pub(super) struct Label {
+    /// With `{}` for each argument.
+    template: String,
+    arguments: Vec<Expr>,
+}
+
+impl Label {
+    fn is_operator(&self) -> bool {
+        self.template.starts_with("{}")
+    }
+}
+
+impl Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut arguments = self.arguments.iter();
+        for text in self.template.splitn(self.arguments.len() + 1, "{}") {
+            f.write_str(text)?;
+            match arguments.next() {
+                Some(argument) if self.is_operator() => Operand(argument).fmt(f)?,
+                Some(argument) => argument.fmt(f)?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Expr {
+    /// The same expression, which is displayed as `template` with one of `arguments` for each `{}`. That is
+    /// for a function that takes many operations. A constant, or one that has other owners, stays as it is.
+    ///
+    /// ```
+    /// # use arrow::datatypes::DataType;
+    /// # use lanesql_gpu_ops::{DatePart, Expr};
+    /// let day = Expr::new_column("day", &DataType::Date32)?;
+    /// let week = day.date_part(DatePart::Week)?.shown_as("week({})", [&day]);
+    /// assert_eq!(week.to_string(), "week(day)");
+    /// # Ok::<(), lanesql_gpu_ops::Error>(())
+    /// ```
+    pub fn shown_as<'a>(
+        mut self,
+        template: &str,
+        arguments: impl IntoIterator<Item = &'a Self>,
+    ) -> Self {
+        if let Some(node) = Arc::get_mut(&mut self.0).filter(|node| !node.operands.is_empty()) {
+            let arguments = Vec::from_iter(arguments.into_iter().cloned());
+            node.shown_size = shown_size(&arguments);
+            node.label = Some(Box::new(Label { template: template.to_owned(), arguments }));
+        }
+        self
+    }
+}
+
+/// How many operations are displayed for one that shows these.
+pub(super) fn shown_size<'a>(shown: impl IntoIterator<Item = &'a Expr>) -> usize {
+    shown.into_iter().fold(1, |sum, next| sum.saturating_add(next.0.shown_size))
+}
 
 /// An operand, in parentheses unless it is plain where it ends.
 struct Operand<'a>(&'a Expr);
@@ -13,6 +74,13 @@ struct Operand<'a>(&'a Expr);
 impl Display for Operand<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.op() {
+            _ if let Some(label) = &self.0.0.label => {
+                if label.is_operator() {
+                    write!(f, "({})", self.0)
+                } else {
+                    self.0.fmt(f)
+                }
+            }
             Op::Arithmetic(_)
             | Op::Checked(_)
             | Op::Compare(_)
@@ -46,9 +114,10 @@ impl Display for Expr {
         let call =
             |f: &mut fmt::Formatter, name: &str| write!(f, "{name}({})", list(self.operands()));
         match self.op() {
-            _ if self.0.tree_size > SMALL_TREE => {
+            _ if self.0.shown_size > SMALL_TREE => {
                 write!(f, "function({})", list(self.column_exprs()))
             }
+            _ if let Some(label) = &self.0.label => label.fmt(f),
             Op::Column(_, name) => f.write_str(name),
             Op::Literal(Literal::Null) => f.write_str("NULL"),
             Op::Literal(Literal::Text(text)) => {
@@ -111,6 +180,18 @@ impl Display for Expr {
             }
             Op::Text(function) => call(f, function.definition().0),
             Op::Regex(automaton) => write!(f, "{} ~ {}", operand(0), quoted(automaton.pattern())),
+            Op::Groups(pattern) => write!(f, "groups({}, {})", plain(0), quoted(pattern)),
+            Op::Search(search) => {
+                let (text, pattern) = (plain(0), quoted(&search.pattern));
+                match &search.wanted {
+                    Wanted::Group(number) => write!(f, "groups({text}, {pattern})[{number}]"),
+                    Wanted::Replacement(with, _) => {
+                        write!(f, "replace_matches({text}, {pattern}, {})", quoted(with))
+                    }
+                }
+            }
+            Op::Spell(_) => call(f, "spell"),
+            Op::Steps(_) => call(f, "steps"),
             Op::Among(items) => write!(f, "{} IN ({} values)", operand(0), items.len()),
             Op::ParsePlain => call(f, "parse"),
             Op::FirstOfMonth => call(f, "first_of_month"),

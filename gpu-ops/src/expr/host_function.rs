@@ -117,8 +117,8 @@ impl Expr {
     }
 
     /// `function` of `self`, where the device has a `usual` way that is NULL for what it cannot do.
-    /// The host is asked about just those values.
-    pub(super) fn usually(&self, usual: &Self, function: &HostFunction) -> Result<Self> {
+    /// The host is asked about just those values, [once for each](Self::per_entry).
+    pub fn usually(&self, usual: &Self, function: &HostFunction) -> Result<Self> {
         usual.or_else(&self.only_if(&usual.is_null()?)?.per_entry(function, None)?)
     }
 

@@ -13,9 +13,12 @@ mod lookup;
 mod native;
 mod recipe;
 mod regex;
+mod search;
 mod structure;
 mod text;
+mod time_format;
 mod whole;
+mod zone;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -27,10 +30,12 @@ use arrow::datatypes::DataType;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::regex::Automaton;
 pub(crate) use calendar::CALENDAR;
 pub use calendar::DatePart;
 pub use compound::Split;
 pub(crate) use compound::{Loop, record_fields};
+use display::Label;
 pub(crate) use display::list;
 pub use function::Function;
 pub(crate) use host_function::FAULT_OPERANDS;
@@ -39,12 +44,14 @@ pub use lambda::Lambda;
 pub(crate) use literal::{Deferred, Literal};
 pub use lookup::Lookup;
 pub use native::{Bitwise, Case, Math};
-pub(crate) use regex::Automaton;
+pub use search::Matches;
+pub(crate) use search::{Outcome, Search};
 pub(crate) use structure::{Constants, Structure};
 pub use text::TextFunction;
 pub(crate) use text::Yields;
+pub(crate) use time_format::Piece;
 pub use whole::Rounding;
-pub(crate) use whole::WHOLE;
+pub(crate) use whole::{Steps, WHOLE};
 
 use crate::Result;
 use crate::column::Range;
@@ -194,6 +201,11 @@ pub(crate) enum Op {
     },
     Text(TextFunction),
     Regex(Automaton),
+    /// The list of this pattern's groups, which only [`Expr::group`] takes apart.
+    Groups(String),
+    Search(Arc<Search>),
+    /// The string of these pieces, each of which has an operand.
+    Spell(Arc<[Piece]>),
     /// A cast from a string in the plainest form of its type. Any other string gives NULL.
     ParsePlain,
     /// Whether the operand is one of these, none of which is NULL.
@@ -206,6 +218,8 @@ pub(crate) enum Op {
     Whole(Arithmetic),
     /// The same for `/` or `%`, but rounding down.
     Floored(Arithmetic),
+    /// Of a whole number.
+    Steps(Arc<Steps>),
     /// The operand's whole number as another type, or NULL outside these bounds.
     Within(Range),
     /// The same, but an overflow with this message outside the bounds.
@@ -246,13 +260,14 @@ pub(crate) enum Op {
     Positions,
 }
 
-#[derive(PartialEq)]
 struct Node {
     op: Op,
     data_type: DataType,
     /// No fewer than its distinct operations.
     size: usize,
     tree_size: usize,
+    /// The same for the tree that is displayed, in which a label hides the operations beneath it.
+    shown_size: usize,
     depth: usize,
     /// How many times its most repeated operation runs.
     iterations: u64,
@@ -260,6 +275,14 @@ struct Node {
     variables: Vec<u64>,
     can_fail: bool,
     operands: Vec<Expr>,
+    label: Option<Box<Label>>,
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        (self.tree_size, &self.op, &self.data_type, &self.operands)
+            == (other.tree_size, &other.op, &other.data_type, &other.operands)
+    }
 }
 
 /// A typed expression. It is cheap to clone, and checked as it is built.
@@ -410,10 +433,12 @@ impl Expr {
             data_type: data_type.clone(),
             size: 1,
             tree_size: 1,
+            shown_size: 1,
             depth: 1,
             iterations: 1,
             can_fail: false,
             operands: Vec::new(),
+            label: None,
         }))
     }
 
@@ -445,10 +470,12 @@ impl Expr {
             data_type: data_type.clone(),
             size,
             tree_size: operands.iter().fold(1, |sum, next| sum.saturating_add(next.0.tree_size)),
+            shown_size: display::shown_size(operands.iter().copied()),
             depth,
             variables,
             can_fail: can_fail || operands.iter().any(|operand| operand.can_fail()),
             operands: operands.iter().map(|&operand| operand.clone()).collect(),
+            label: None,
         })))
     }
 }

@@ -117,6 +117,8 @@ pub enum Case {
     Lower,
     /// As [`str::to_uppercase`].
     Upper,
+    /// Lower case after an [alphanumeric](char::is_alphanumeric) character, and upper case elsewhere.
+    Title,
 }
 
 impl Case {
@@ -124,6 +126,18 @@ impl Case {
         match self {
             Self::Lower => text.to_lowercase(),
             Self::Upper => text.to_uppercase(),
+            Self::Title => {
+                let (mut title, mut is_in_word) = (String::new(), false);
+                for character in text.chars() {
+                    if is_in_word {
+                        title.extend(character.to_lowercase());
+                    } else {
+                        title.extend(character.to_uppercase());
+                    }
+                    is_in_word = character.is_alphanumeric();
+                }
+                title
+            }
         }
     }
 }

@@ -8,9 +8,9 @@ use regex_automata::dfa::{Automaton as _, StartKind, dense};
 use regex_automata::nfa::thompson;
 use regex_automata::util::start;
 
-use crate::Result;
 use crate::error::unsupported;
 use crate::tuning::AUTOMATON_BYTES;
+use crate::{Error, Result};
 
 /// The states in which the answer is known, as in `regex.cl`. The walk starts in the one after them.
 const REJECTED: u32 = 0;
@@ -28,9 +28,6 @@ pub struct Automaton {
 
 impl Automaton {
     pub fn new(pattern: &str) -> Result<Self> {
-        let refusal = |why: &dyn std::error::Error| {
-            unsupported!("a regular expression has no kernel: {}", why.source().unwrap_or(why))
-        };
         let limit = Some(AUTOMATON_BYTES);
         let config = dense::Config::new()
             .start_kind(StartKind::Unanchored)
@@ -79,6 +76,10 @@ impl Automaton {
     pub fn pattern(&self) -> &str {
         &self.pattern
     }
+}
+
+pub fn refusal(why: &dyn std::error::Error) -> Error {
+    unsupported!("a regular expression has no kernel: {}", why.source().unwrap_or(why))
 }
 
 impl PartialEq for Automaton {

@@ -114,9 +114,12 @@ impl Structure {
             }
             Op::Literal(literal) => self.add_constant(literal),
             Op::Deferred(deferred) => self.add_constant(deferred.address()),
-            Op::Like(text) | Op::Required(text) => self.add_constant(text),
+            Op::Like(text) | Op::Required(text) | Op::Groups(text) => self.add_constant(text),
             Op::Substring { skip, take } => self.add_constant((skip, take)),
             Op::Regex(automaton) => self.add_constant(automaton.pattern()),
+            Op::Search(search) => self.add_constant((&search.pattern, &search.wanted)),
+            Op::Spell(pieces) => self.add_constant(pieces),
+            Op::Steps(steps) => self.add_constant(steps),
             Op::Among(literals) => self.add_constant(literals),
             Op::Within(range) => self.add_constant(range),
             Op::Confined(range, message) => self.add_constant((range, message)),

@@ -80,6 +80,12 @@ text_functions! {
     Replace = replace(3, 0) -> New, TextReplace;
     /// The characters from last to first.
     Reverse = reverse(1, 0) -> New, TextReverse;
+    /// So many characters of the string, which is repeated as often as that takes.
+    Cycle = cycle(1, 1) -> New, TextCycle;
+    /// The MD5 digest, in hexadecimal. The string may be a binary value too, and then that is a `Utf8View`.
+    Md5 = md5(1, 0) -> New, TextMd5;
+    /// The fewest characters to add, drop or change that turn one string into the other.
+    EditDistance = levenshtein(2, 0) -> Count, EditDistance;
     /// Any number of further strings, with the first between them. It skips those that are NULL.
     Join = concat_ws(1, 0) -> New, TextJoin;
 }
@@ -98,7 +104,8 @@ impl Expr {
         }
         let fits = |(position, operand): (usize, &&Self)| {
             if position < strings {
-                operand.data_type().is_string()
+                let data_type = operand.data_type();
+                data_type.is_string() || data_type.is_binary() && function == TextFunction::Md5
             } else {
                 *operand.data_type() == DataType::Int64
             }
@@ -109,6 +116,7 @@ impl Expr {
         let data_type = match yields {
             Yields::Boolean => &DataType::Boolean,
             Yields::Count => &DataType::Int32,
+            Yields::New if self.data_type().is_binary() => &DataType::Utf8View,
             Yields::Part | Yields::New => self.data_type(),
         };
         Self::node(Op::Text(function), &operands, data_type, false)
@@ -155,9 +163,11 @@ impl Expr {
             let strings = cast(&strings[0], &DataType::Utf8View)?;
             Ok(Arc::new(regexp_is_match_scalar(strings.as_string_view(), &pattern, None)?))
         });
-        let is_ascii =
-            self.text(TextFunction::Length, &[])?.is_below(self.byte_length()?)?.not()?;
-        self.usually(&found.only_if(&is_ascii)?, &in_arrow)
+        self.usually(&found.only_if(&self.is_ascii()?)?, &in_arrow)
+    }
+
+    pub(super) fn is_ascii(&self) -> Result<Self> {
+        self.text(TextFunction::Length, &[])?.is_below(self.byte_length()?)?.not()
     }
 
     /// `substr(self, start, count)`, in characters numbered from 1.

@@ -3,6 +3,8 @@
 //! Any exact value can be an operand: a decimal is its unscaled digits, and a time its ticks.
 //! Nothing here fails but `confined`, and a kernel takes only as many bits as the values' ranges need.
 
+use std::sync::Arc;
+
 use arrow::datatypes::DataType;
 
 use super::{Arithmetic, Comparison, Expr, Literal, Op};
@@ -25,6 +27,15 @@ pub enum Rounding {
     Up,
     /// To the one that is nearer to zero.
     TowardZero,
+}
+
+/// A function that changes only at some numbers.
+#[derive(Debug, PartialEq, Hash)]
+pub(crate) struct Steps {
+    /// Those numbers, in order.
+    pub starts: Vec<i64>,
+    /// Its value below the first of them, and then from each on.
+    pub values: Vec<i64>,
 }
 
 impl Expr {
@@ -78,6 +89,11 @@ impl Expr {
         self.scaled(Op::Whole(Arithmetic::Multiply), factor.into())
     }
 
+    /// As [`times`](Self::times), for a factor that varies.
+    pub(crate) fn product(&self, factor: &Self) -> Result<Self> {
+        Self::node(Op::Whole(Arithmetic::Multiply), &[self, factor], &WHOLE, false)
+    }
+
     /// Division that truncates.
     pub(crate) fn over(&self, divisor: impl Into<i128>) -> Result<Self> {
         self.scaled(Op::Whole(Arithmetic::Divide), divisor.into())
@@ -101,6 +117,10 @@ impl Expr {
     /// The multiple of `step` at or below it.
     pub(crate) fn floored(&self, step: impl Into<i128>) -> Result<Self> {
         self.minus(self.floor_mod(step)?)
+    }
+
+    pub(crate) fn stepped(&self, steps: Steps) -> Result<Self> {
+        Self::node(Op::Steps(Arc::new(steps)), &[self], &WHOLE, false)
     }
 
     pub(crate) fn is_below(&self, other: impl Into<Self>) -> Result<Self> {

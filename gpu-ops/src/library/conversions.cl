@@ -25,9 +25,9 @@ SHARED ulong put_digits(global uchar* out, const ulong at, wide magnitude, const
     return end;
 }
 
-ulong number_as_text(global uchar* out, const wide number, const uint scale) {
+ulong number_as_text(global uchar* out, const wide number, const uint fewest, const uint scale) {
     const ulong at = wide_is_negative(number) ? put_byte(out, 0, '-') : 0;
-    return put_digits(out, at, wide_magnitude(number), scale + 1, scale);
+    return put_digits(out, at, wide_magnitude(number), fewest, scale);
 }
 
 ulong date_as_text(global uchar* out, const int days) {

@@ -276,6 +276,9 @@ operations! {
     Partial in Regex {
         MatchesAutomaton(TEXT, WORDS) -> BOOL = "text_matches({0}, {1})";
     }
+    Partial in Search {
+        FindPart(TEXT, LONG, WORDS) -> LONG = "find_part({0}, {1}, {2})";
+    }
     Partial in Split {
         NextPiece(TEXT, LONG, UINT, BOOL, WORDS) -> WIDE = "next_piece({0}, {1}, {2}, {3}, {4})";
     }
@@ -319,14 +322,29 @@ operations! {
         TextJoin(OUT_BYTES, LONG, LONG, TEXT, TEXT) -> LONG = "put_item(SPACE({0}, {1}), {2}, {3}, {4})";
         TextReplace(OUT_BYTES, LONG, TEXT, TEXT, TEXT) -> LONG = "text_replace(SPACE({0}, {1}), {2}, {3}, {4})";
         TextReverse(OUT_BYTES, LONG, TEXT) -> LONG = "text_reverse(SPACE({0}, {1}), {2})";
+        TextCycle(OUT_BYTES, LONG, TEXT, LONG) -> LONG = "text_cycle(SPACE({0}, {1}), {2}, {3})";
+    }
+    Effect in Search {
+        ReplaceMatches(OUT_BYTES, LONG, TEXT, WORDS, BYTES, FIXED_UINT) -> LONG =
+            "replace_matches(SPACE({0}, {1}), {2}, {3}, {4}, {5})";
+    }
+    Effect in Md5 {
+        TextMd5(OUT_BYTES, LONG, TEXT) -> LONG = "text_md5(SPACE({0}, {1}), {2})";
+    }
+    Effect in EditDistance {
+        /// It makes no string, and only works in its span.
+        EditDistance(OUT_BYTES, LONG, TEXT, TEXT) -> INT = "edit_distance(SPACE({0}, {1}), {2}, {3})";
     }
     Effect in Conversions {
-        NumberAsText(OUT_BYTES, LONG, WIDE, FIXED_UINT) -> LONG = "number_as_text(SPACE({0}, {1}), {2}, {3})";
+        NumberAsText(OUT_BYTES, LONG, WIDE, FIXED_UINT, FIXED_UINT) -> LONG =
+            "number_as_text(SPACE({0}, {1}), {2}, {3}, {4})";
         DateAsText(OUT_BYTES, LONG, INT) -> LONG = "date_as_text(SPACE({0}, {1}), {2})";
     }
     Effect in Recase {
         Recase(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, FIXED_UINT) -> LONG =
             "recase_bytes(recasing_of({2}.bytes, {3}, {4}), 0, {2}.length, SPACE({0}, {1}), {5})";
+        Capitalize(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, FIXED_UINT, WORDS) -> LONG =
+            "capitalize(SPACE({0}, {1}), {2}.bytes, {2}.length, {3}, {4}, {5}, {6})";
         EndSigmas(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, WORDS, WORDS) =
             "end_sigmas(recasing_of({2}.bytes, {3}, {4}), {2}.length, {5}, {6}, SPACE({0}, {1}))";
     }

@@ -8,6 +8,7 @@ use arrow::compute::kernels::comparison::{ends_with, ilike, like, starts_with};
 use arrow::compute::{cast, regexp_is_match_scalar};
 use arrow::datatypes::{DataType, TimeUnit};
 use lanesql_gpu_ops::{Case, Comparison, Expr, HostFunction, TextFunction};
+use md5::{Digest, Md5};
 use proptest::collection::vec;
 use proptest::prelude::Strategy;
 use proptest::sample::select;
@@ -108,9 +109,35 @@ fn strings_are_searched_cut_and_rewritten_as_rust_does_it() {
                     a.text(Replace, &[needle(), b.clone()]),
                     strings(arrays, |a, b| Some(a?.replace("ab", b?))),
                 ),
+                (
+                    b.text(Cycle, &number(7)),
+                    strings(arrays, |_, b| Some(b?.chars().cycle().take(7).collect())),
+                ),
                 (a.text(Reverse, &[]), strings(arrays, |a, _| Some(a?.chars().rev().collect()))),
             ]
         });
+    });
+}
+
+#[test]
+fn digests_and_distances_are_right_at_the_ends_of_their_blocks() {
+    let text = |length: usize, step: usize| {
+        String::from_iter((0..length).map(|at| ['a', 'b', 'a', 'é', 'c'][at * at / step % 5]))
+    };
+    let rows = if is_simulated() { 60..70 } else { 0..200 };
+    let arrays: [ArrayRef; 2] = [
+        Arc::new(StringArray::from_iter(rows.clone().map(|row| (row != 9).then(|| text(row, 7))))),
+        Arc::new(StringArray::from_iter_values(rows.map(|row| text(row * 37 % 150, 6)))),
+    ];
+    let digest = |text: &str| Md5::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
+    check(Storage::TEXT, &arrays, |a, b| {
+        vec![
+            (a.text(TextFunction::Md5, &[]), strings(&arrays, |a, _| a.map(digest))),
+            (
+                a.text(TextFunction::EditDistance, std::slice::from_ref(b)),
+                counts(&arrays, |a, b| Some(strsim::levenshtein(a?, b?))),
+            ),
+        ]
     });
 }
 
@@ -261,6 +288,7 @@ fn functions_of_strings_agree_with_the_host() {
                 a.substring(2, Some(3))?,
                 a.recase(Case::Upper)?,
                 b.recase(Case::Lower)?,
+                b.recase(Case::Title)?,
                 a.byte_length()?,
                 a.least(b)?,
                 a.is_null()?.if_else(&"none".into(), b)?,

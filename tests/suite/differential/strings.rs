@@ -10,7 +10,7 @@ impl Scope<'_> {
     pub fn string(self) -> String {
         let Self { dice, .. } = self;
         let text = self.value(&Utf8);
-        match dice.roll(0..29) {
+        match dice.roll(0..37) {
             0..4 => format!("{}({text})", dice.word("upper lower")),
             4..7 => format!("{}({text})", dice.word("trim ltrim rtrim")),
             7 | 8 => {
@@ -35,8 +35,20 @@ impl Scope<'_> {
                 let of = self.type_where(|of| of.is_numeric() && !of.is_floating(), Int64);
                 format!("CAST({} AS VARCHAR)", self.value(&of))
             }
-            // These have no kernel, so they take a dictionary or the CPU.
-            _ => format!("{}({text})", dice.word("initcap md5")),
+            28 | 29 => format!("{}({text})", dice.word("initcap md5")),
+            30 => {
+                let fill = dice.maybe(70, || format!(", {}", self.needle()));
+                format!("{}({text}, {}{fill})", dice.word("lpad rpad"), self.position())
+            }
+            31 | 32 => {
+                let with = dice.several(0..=2, || dice.word(r"\1 \2 \0 - é").to_owned()).concat();
+                let flags = dice.maybe(60, || format!(", '{}'", dice.word("g g gi s")));
+                format!("regexp_replace({text}, {}, '{with}'{flags})", regex(dice))
+            }
+            33 => format!("regexp_match({text}, {})[{}]", regex(dice), dice.word("1 1 2 -1")),
+            34 | 35 => self.time_as_text().unwrap_or(text),
+            // This has no kernel, so it takes a dictionary or the CPU.
+            _ => format!("translate({text}, 'aé', 'é')"),
         }
     }
 
@@ -54,7 +66,7 @@ impl Scope<'_> {
             true => {
                 format!("{}({text})", self.dice.word("length length octet_length bit_length ascii"))
             }
-            false => format!("strpos({text}, {})", self.needle()),
+            false => format!("{}({text}, {})", self.dice.word("strpos levenshtein"), self.needle()),
         }
     }
 

@@ -39,7 +39,8 @@ impl Scope<'_> {
             return None;
         }
         let moment = self.value(of);
-        Some(match dice.roll(0..5) {
+        Some(match dice.roll(0..7) {
+            5 => self.fitted(&self.made_moment(), of),
             0 | 1 => {
                 let units = "year quarter month week day hour minute second millisecond";
                 self.fitted(&format!("date_trunc('{}', {moment})", dice.word(units)), of)
@@ -53,6 +54,43 @@ impl Scope<'_> {
             2 if *of == Date32 => format!("({moment} {} {})", dice.word("+ -"), dice.roll(0..400)),
             _ => format!("({moment} {} {})", dice.word("+ -"), self.interval()),
         })
+    }
+
+    /// A date or a timestamp that is made of numbers or of text.
+    fn made_moment(self) -> String {
+        let Self { dice, .. } = self;
+        let number = |below: i64| format!("{} % {below}", self.value(&Int64));
+        let unit = dice.pick(&["", "_seconds", "_millis", "_micros", "_nanos"]);
+        match dice.roll(0..4) {
+            0 => format!("to_timestamp{unit}({})", number(4_000_000_000)),
+            1 => format!("to_date({})", number(50_000)),
+            2 => {
+                let days = if self.may_fail { 31 } else { 28 };
+                let (year, month, day) = (number(200), number(12), number(days));
+                format!("make_date(2000 + {year}, 1 + abs({month}), 1 + abs({day}))")
+            }
+            _ => {
+                let format = dice.pick(&["%d/%m/%Y", "%b %-d %Y %I:%M %p", "%Y%m%d %T%.f"]);
+                let moment = self.column_where(|of| is_moment(of) && !self.tables.any_year);
+                let Some(moment) = moment else {
+                    return format!("from_unixtime({})", number(1 << 31));
+                };
+                let function = dice.pick(&["to_date".to_owned(), format!("to_timestamp{unit}")]);
+                format!("{function}(to_char({}, '{format}'), '{format}')", moment.sql)
+            }
+        }
+    }
+
+    /// A string, if a column has a date or a timestamp.
+    pub fn time_as_text(self) -> Option<String> {
+        let of = self.column_where(is_moment).filter(|_| self.may_use_calendar())?.data_type;
+        let field =
+            || self.dice.word("%Y %y %m %-d %B %a %j %V %U %H %I%p %M %S %.f %3f %F %T / é");
+        Some(format!(
+            "to_char({}, '{}')",
+            self.value(&of),
+            self.dice.several(1..=4, field).concat()
+        ))
     }
 
     fn interval(self) -> String {

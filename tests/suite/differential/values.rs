@@ -48,7 +48,8 @@ pub fn any_decimal(dice: &Dice) -> DataType {
 }
 
 pub fn any_timestamp(dice: &Dice) -> DataType {
-    let zone = dice.pick(&[None, None, None, Some("UTC"), Some("+05:30"), Some("-08:00")]);
+    let zones = ["UTC", "+05:30", "-08:00", "America/Sao_Paulo", "Australia/Lord_Howe"];
+    let zone = dice.percent(55).then(|| dice.pick(&zones));
     Timestamp(dice.pick(&UNITS), zone.map(Arc::from))
 }
 

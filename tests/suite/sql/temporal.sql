@@ -14,3 +14,4 @@ SELECT id, moment - TIMESTAMP '1970-01-02' > INTERVAL '30 minutes', moment - TIM
 SELECT moment + INTERVAL '280 years' FROM kinds;
 -- error: exceeds the representable
 SELECT CAST(day AS TIMESTAMP(9)) FROM extremes;
+SELECT id, time - TIME '12:00:00' > INTERVAL '1 hour', CAST(duration AS INTERVAL) <= INTERVAL '90 minutes' FROM kinds;

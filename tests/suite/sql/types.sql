@@ -3,8 +3,8 @@ SELECT coded, count(*), min(coded_text), max(bytes), sum(coded_number), count(NU
 SELECT bytes, octet_length(large), CAST(bytes AS VARCHAR) string, length(large) FROM kinds WHERE bytes > CAST('pre2' AS BYTEA)
 ORDER BY bytes DESC, id;
 SELECT a.id, b.id FROM kinds a JOIN u b ON a.coded_text = b.text AND a.coded_number = b.small;
-SELECT id, md5(coded), md5(coded_text), to_hex(coded_number), upper(coded), coded LIKE 'a%' FROM kinds WHERE id % 3 = 0;
-SELECT a.id, md5(b.coded_text) FROM u a LEFT JOIN kinds b ON a.id = b.id AND md5(b.coded_text) < a.word;
+SELECT id, repeat(coded, 2), repeat(coded_text, 2), to_hex(coded_number), upper(coded), coded LIKE 'a%' FROM kinds WHERE id % 3 = 0;
+SELECT a.id, repeat(b.coded_text, 2) FROM u a LEFT JOIN kinds b ON a.id = b.id AND repeat(b.coded_text, 2) < a.word;
 SELECT small, sum(duration), avg(duration), sum(d32), avg(d32), sum(d64), avg(d64), min(time), max(zoned) FROM kinds GROUP BY small;
 -- Columns that the device has no encoding for.
 SELECT id, list, nested FROM kinds WHERE small > 10 AND list IS NOT NULL;

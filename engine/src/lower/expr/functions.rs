@@ -31,8 +31,33 @@ impl Call<'_> {
         self.failing_if(kernel, &kernel.is_null()?)
     }
 
+    /// `kernel`, which is NULL for the values of the first argument that it leaves to DataFusion. The other
+    /// arguments must be constants.
+    pub fn usually(&self, kernel: &Expr) -> Result<Expr> {
+        self.values[0].usually(kernel, &self.scope.on_host(self.expr, &self.operands()[..1])?)
+    }
+
+    /// As [`Scope::or_per_entry`].
+    pub fn or_per_entry(&self, kernel: Expr) -> Result<Expr> {
+        self.scope.or_per_entry(self.expr, &self.operands(), kernel)
+    }
+
+    /// In DataFusion, where it may be a dictionary.
+    pub fn argument_type(&self, position: usize) -> Result<DataType> {
+        self.scope.type_of(&self.arguments[position])
+    }
+
     pub fn no_kernel(&self) -> Result<Expr> {
         Err(decline!("function {} has no kernel for these arguments", self.name))
+    }
+
+    /// `kernel`, which EXPLAIN is to show as this call of the function `name`.
+    fn shown(&self, name: &str, kernel: Expr) -> Result<Expr> {
+        let template = format!("{name}({})", vec!["{}"; self.values.len()].join(", "));
+        let typed = as_type(&kernel, self.data_type)?;
+        // Only the sole owner of an expression can say how it is shown.
+        drop(kernel);
+        Ok(typed.shown_as(&template, &self.values))
     }
 
     fn operands(&self) -> Vec<(&Physical, &Expr)> {
@@ -51,7 +76,13 @@ impl Scope<'_> {
             return super::temporal::date_bin(stride, &self.lower(value)?, origin.first());
         }
         if let ("checked_cast" | "checked_try_cast", [value, _]) = (name, arguments) {
-            return self.cast(expr, value, data_type, name == "checked_try_cast");
+            return self.checked_cast(expr, value, data_type, name == "checked_try_cast");
+        }
+        if let ("add_in_zone", [time, interval]) = (name, arguments) {
+            return self.moved(expr, [time, interval], 1, Expr::add_interval_in_zone);
+        }
+        if let ("interval_length", [interval, like]) = (name, arguments) {
+            return self.interval_length(expr, [interval, like]);
         }
         if let ("opaque", [value, ..]) = (name, arguments) {
             return self.lower(value);
@@ -64,38 +95,53 @@ impl Scope<'_> {
             values: self.lower_all(arguments)?,
             data_type,
         };
-        if let Some(kernel) = super::strings::lower(&call) {
-            return self.or_per_entry(expr, &call.operands(), kernel?);
+        if let Some(lowered) = as_operator(&call).or_else(|| super::regex::element(&call)) {
+            return lowered;
         }
-        let lowered = of_any_type(&call)
+        let lowered = super::strings::lower(&call)
+            .map(|kernel| call.or_per_entry(kernel?))
+            .or_else(|| super::regex::lower(&call))
+            .or_else(|| of_any_type(&call))
             .or_else(|| super::math::lower(&call))
-            .or_else(|| super::temporal::lower(&call));
-        lowered.unwrap_or_else(|| Err(decline!("function {name} has no kernel")))
+            .or_else(|| super::temporal::lower(&call))
+            .or_else(|| super::conversions::lower(&call));
+        let kernel = lowered.unwrap_or_else(|| Err(decline!("function {name} has no kernel")))?;
+        call.shown(if name == "or_else" { "coalesce" } else { name }, kernel)
     }
 }
 
+/// The call's arguments, each as the type of its result, combined from left to right.
+fn fold(call: &Call, combine: impl Fn(&Expr, &Expr) -> Result<Expr>) -> Result<Expr> {
+    let Some((first, rest)) = call.values.split_first() else { return call.no_kernel() };
+    rest.iter().try_fold(as_type(first, call.data_type)?, |so_far, next| {
+        combine(&so_far, &as_type(next, call.data_type)?)
+    })
+}
+
 fn of_any_type(call: &Call) -> Option<Result<Expr>> {
-    let (first, rest) = call.values.split_first()?;
-    let fold = |combine: &dyn Fn(&Expr, &Expr) -> Result<Expr>| {
-        rest.iter().try_fold(as_type(first, call.data_type)?, |so_far, next| {
-            combine(&so_far, &as_type(next, call.data_type)?)
-        })
-    };
     let extreme =
-        |order| fold(&|a, b| b.compare_totally(order, a)?.or(&a.is_null()?)?.if_else(b, a));
+        |order| fold(call, |a, b| b.compare_totally(order, a)?.or(&a.is_null()?)?.if_else(b, a));
     Some(match call.name {
-        "coalesce" | "nvl" | "or_else" => fold(&Expr::or_else),
+        "coalesce" | "nvl" | "or_else" => fold(call, Expr::or_else),
+        "greatest" => extreme(Comparison::Greater),
+        "least" => extreme(Comparison::Less),
+        "nullif" => fold(call, |a, b| {
+            a.compare_totally(Comparison::Equal, b)?.if_else(&Expr::null(a.data_type())?, a)
+        }),
+        _ => return None,
+    })
+}
+
+/// The functions that stand for an operator or a check, and that no query calls by name.
+fn as_operator(call: &Call) -> Option<Result<Expr>> {
+    let (first, rest) = call.values.split_first()?;
+    Some(match call.name {
         "checked_decimal" => between(first, rest.first()?, rest.get(1)?)
             .and_then(|fits| call.failing_if(first, &fits.not()?)),
         "between" => between(first, rest.first()?, rest.get(1)?),
-        "greatest" => extreme(Comparison::Greater),
-        "least" => extreme(Comparison::Less),
-        "nullif" => fold(&|a, b| {
-            a.compare_totally(Comparison::Equal, b)?.if_else(&Expr::null(a.data_type())?, a)
-        }),
-        "checked_add" => fold(&|a, b| a.checked(Arithmetic::Add, b)),
-        "checked_subtract" => fold(&|a, b| a.checked(Arithmetic::Subtract, b)),
-        "checked_multiply" => fold(&|a, b| a.checked(Arithmetic::Multiply, b)),
+        "checked_add" => fold(call, |a, b| a.checked(Arithmetic::Add, b)),
+        "checked_subtract" => fold(call, |a, b| a.checked(Arithmetic::Subtract, b)),
+        "checked_multiply" => fold(call, |a, b| a.checked(Arithmetic::Multiply, b)),
         "single_row" => (first.compare(Comparison::Greater, &1_i64.into()))
             .and_then(|has_more| call.failing_if(first, &has_more)),
         "get_field" => call.arguments[1..].iter().try_fold(first.clone(), field),

@@ -77,7 +77,7 @@ impl Scope<'_> {
     }
 
     /// `expr` as a function of these parts of it.
-    fn on_host(&self, expr: &Physical, operands: &Operands) -> Result<HostFunction> {
+    pub(super) fn on_host(&self, expr: &Physical, operands: &Operands) -> Result<HostFunction> {
         let body = expr.clone().transform_down(|part| {
             Ok(match operands.iter().position(|(operand, _)| Arc::ptr_eq(operand, &part)) {
                 Some(position) => Transformed::new(

@@ -1,8 +1,11 @@
 //! Physical expressions.
 
+mod conversions;
 mod functions;
 mod host;
+mod intervals;
 mod math;
+mod regex;
 mod strings;
 mod temporal;
 
@@ -224,6 +227,7 @@ impl<'a> Scope<'a> {
             {
                 let tried = value.try_cast(to)?;
                 self.failing_if(expr, &[(operand, &value)], &tried, &tried.is_null()?)
+                    .map(|cast| conversions::shown_as_cast(cast, &value, false))
             }
             _ if value.data_type().is_string() && !to.is_string() => {
                 self.or_per_entry(expr, &[(operand, &value)], cast)

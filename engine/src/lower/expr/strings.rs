@@ -10,11 +10,13 @@ use super::{Physical, Scope, as_type, integer_constant, negated_if, text_constan
 use crate::error::decline;
 
 /// Those that are one function on the device too.
-const PLAIN: [(&str, TextFunction); 9] = [
+const PLAIN: [(&str, TextFunction); 11] = [
     ("ascii", TextFunction::Ascii),
     ("character_length", TextFunction::Length),
     ("ends_with", TextFunction::EndsWith),
     ("left", TextFunction::Left),
+    ("levenshtein", TextFunction::EditDistance),
+    ("md5", TextFunction::Md5),
     ("replace", TextFunction::Replace),
     ("reverse", TextFunction::Reverse),
     ("right", TextFunction::Right),
@@ -30,6 +32,7 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
         }
         "upper" => |_, text, _| text.recase(Case::Upper),
         "lower" => |_, text, _| text.recase(Case::Lower),
+        "initcap" => |_, text, _| text.recase(Case::Title),
         "ltrim" => |_, text, set| trim(text, TextFunction::TrimStart, set),
         "rtrim" => |_, text, set| trim(text, TextFunction::TrimEnd, set),
         "btrim" => |_, text, set| {
@@ -42,7 +45,8 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
         "concat_ws" => |_, separator, items| join(separator, items),
         "split_part" => split_part,
         "substr" => substr,
-        "regexp_like" => regexp_like,
+        "lpad" => |call, text, rest| pad(call, text, rest, |[text, fill]| [fill, text]),
+        "rpad" => |call, text, rest| pad(call, text, rest, |[text, fill]| [text, fill]),
         name => {
             let &(_, function) = PLAIN.iter().find(|(known, _)| *known == name)?;
             let (text, rest) = call.values.split_first()?;
@@ -71,6 +75,15 @@ fn join(separator: &Expr, items: &[Expr]) -> Result<Expr> {
         .text(TextFunction::Join, &items.collect::<Result<Vec<_>>>()?)
 }
 
+/// It is NULL if one of `items` is.
+fn concatenated(items: &[Expr]) -> Result<Expr> {
+    let mut has_null = Expr::from(false);
+    for item in items {
+        has_null = item.is_null()?.select(&true.into(), &has_null)?;
+    }
+    join(&Expr::from("").only_if(&has_null.not()?)?, items)
+}
+
 fn split_part(call: &Call, text: &Expr, rest: &[Expr]) -> Result<Expr> {
     let part = text.text(TextFunction::SplitPart, rest)?;
     match call.arguments.last().and_then(integer_constant) {
@@ -97,13 +110,25 @@ fn substr(call: &Call, text: &Expr, rest: &[Expr]) -> Result<Expr> {
     call.failing_if(&part, &is_wrong)
 }
 
-fn regexp_like(call: &Call, text: &Expr, _: &[Expr]) -> Result<Expr> {
-    match Vec::from_iter(call.arguments[1..].iter().map(text_constant))[..] {
-        [Some(pattern)] => text.matches(pattern),
-        [Some(pattern), Some(flags)] if !flags.is_empty() => {
-            text.matches(&format!("(?{flags}){pattern}"))
-        }
-        _ => call.no_kernel(),
+/// The two parts of `lpad` or `rpad`, which `arrange` puts in order.
+fn pad(
+    call: &Call,
+    text: &Expr,
+    rest: &[Expr],
+    arrange: fn([Expr; 2]) -> [Expr; 2],
+) -> Result<Expr> {
+    const LONGEST: i64 = i32::MAX as i64;
+    let length = rest[0].greatest(&0_i64.into())?;
+    let own_length = text.text(TextFunction::Length, &[])?.cast(&DataType::Int64)?;
+    let missing = length.arithmetic(Arithmetic::Subtract, &own_length)?;
+    let fill = rest.get(1).cloned().unwrap_or_else(|| " ".into());
+    let parts =
+        [text.text(TextFunction::Left, &[length])?, fill.text(TextFunction::Cycle, &[missing])?];
+    let padded = concatenated(&arrange(parts))?;
+    match integer_constant(&call.arguments[1]) {
+        Some(..=LONGEST) => Ok(padded),
+        Some(_) => call.no_kernel(),
+        None => call.failing_if(&padded, &rest[0].compare(Comparison::Greater, &LONGEST.into())?),
     }
 }
 
@@ -117,8 +142,14 @@ impl Scope<'_> {
         let text = self.lower(text)?;
         match (text_constant(pattern), in_any_case) {
             (Some(pattern), false) => text.like(pattern),
-            (Some(pattern), true) => text.like_in_any_case(pattern),
-            (None, false) => text.text(TextFunction::Like, &[self.lower(pattern)?]),
+            (Some(pattern), true) => Ok(text
+                .like_in_any_case(pattern)?
+                .shown_as("{} ILIKE {}", [&text, &pattern.into()])),
+            (None, false) => {
+                let pattern = [self.lower(pattern)?];
+                let found = text.text(TextFunction::Like, &pattern)?;
+                Ok(found.shown_as("{} LIKE {}", [&text, &pattern[0]]))
+            }
             (None, true) => Err(decline!("ILIKE has a kernel only for a constant pattern")),
         }
     }
@@ -145,16 +176,14 @@ impl Scope<'_> {
     fn regex(&self, text: &Physical, pattern: &Physical, in_any_case: bool) -> Result<Expr> {
         let pattern = text_constant(pattern)
             .ok_or_else(|| decline!("a regular expression has a kernel only if it is constant"))?;
-        self.lower(text)?.matches(&format!("{}{pattern}", if in_any_case { "(?i)" } else { "" }))
+        let (flags, template) = if in_any_case { ("(?i)", "{} ~* {}") } else { ("", "{} ~ {}") };
+        let text = self.lower(text)?;
+        Ok(text.matches(&format!("{flags}{pattern}"))?.shown_as(template, [&text, &pattern.into()]))
     }
 
     /// A whole chain of `||` is one string, which is written once.
     fn concatenation(&self, binary: &BinaryExpr) -> Result<Expr> {
         let items = self.lower_all(super::chain(binary))?;
-        let mut separator = Expr::from("");
-        for item in &items {
-            separator = separator.only_if(&item.is_null()?.not()?)?;
-        }
-        join(&separator, &items)
+        Ok(concatenated(&items)?.shown_as(&vec!["{}"; items.len()].join(" || "), &items))
     }
 }

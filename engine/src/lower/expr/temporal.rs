@@ -1,18 +1,15 @@
-//! Functions and operators of dates and times.
+//! Functions of dates and times.
 
 use datafusion::arrow::compute::kernels::cast_utils::IntervalUnit;
-use datafusion::arrow::datatypes::{
-    DataType, IntervalMonthDayNano, IntervalUnit::MonthDayNano, TimeUnit,
-};
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::Operator;
-use datafusion::physical_plan::expressions::{BinaryExpr, CastExpr};
 use lanesql_gpu_ops::Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
-use lanesql_gpu_ops::{Comparison, DatePart, Expr, Result};
+use lanesql_gpu_ops::{DatePart, Expr, Result};
 
 use super::functions::Call;
-use super::{Physical, Scope, constant, text_constant};
-use crate::error::decline;
+use super::intervals::{self, interval_constant};
+use super::{Physical, constant, text_constant};
+use crate::error::{decline, external};
 
 pub fn lower(call: &Call) -> Option<Result<Expr>> {
     let unit = call.arguments.first().and_then(text_constant).map(str::to_lowercase);
@@ -44,11 +41,12 @@ pub fn is_date(data_type: &DataType) -> bool {
 pub fn days_between(later: &Expr, earlier: &Expr) -> Result<Expr> {
     let ticks =
         later.cast(&DataType::Int64)?.arithmetic(Subtract, &earlier.cast(&DataType::Int64)?)?;
-    match (later.data_type(), earlier.data_type()) {
-        (DataType::Date32, DataType::Date32) => Ok(ticks),
-        (DataType::Date64, DataType::Date64) => ticks.arithmetic(Divide, &86_400_000_i64.into()),
-        (a, b) => Err(decline!("{a} - {b} has no kernel")),
-    }
+    let days = match (later.data_type(), earlier.data_type()) {
+        (DataType::Date32, DataType::Date32) => ticks,
+        (DataType::Date64, DataType::Date64) => ticks.arithmetic(Divide, &86_400_000_i64.into())?,
+        (a, b) => return Err(decline!("{a} - {b} has no kernel")),
+    };
+    Ok(days.shown_as("{} - {}", [later, earlier]))
 }
 
 fn date_part(name: &str, value: &Expr) -> Result<Expr> {
@@ -118,93 +116,16 @@ fn date_trunc(call: &Call, unit: &str, value: &Expr) -> Result<Expr> {
 }
 
 pub fn date_bin(stride: &Physical, value: &Expr, origin: Option<&Physical>) -> Result<Expr> {
-    match (interval_constant(stride), origin.map(constant)) {
-        (Some(stride), None) => value.date_bin(stride, 0),
-        (Some(stride), Some(Some(&ScalarValue::TimestampNanosecond(Some(origin), _)))) => {
-            value.date_bin(stride, origin)
+    let (length, start) = match (interval_constant(stride), origin.map(constant)) {
+        (Some(length), None) => (length, None),
+        (Some(length), Some(Some(start @ &ScalarValue::TimestampNanosecond(Some(ticks), _)))) => {
+            (length, Some((ticks, Expr::literal(&start.to_array().map_err(external)?)?)))
         }
-        _ => Err(decline!("date_bin has a kernel only for a constant stride and origin")),
-    }
-}
-
-fn interval_constant(expr: &Physical) -> Option<IntervalMonthDayNano> {
-    let interval =
-        constant(expr).filter(|value| matches!(value.data_type(), DataType::Interval(_)))?;
-    match interval.cast_to(&DataType::Interval(MonthDayNano)) {
-        Ok(ScalarValue::IntervalMonthDayNano(interval)) => interval,
-        _ => None,
-    }
-}
-
-/// An interval's months, days and nanoseconds, and the part of it that varies, if one does.
-type Interval<'a> = ([Expr; 3], Option<(&'a Physical, Expr)>);
-
-impl Scope<'_> {
-    pub(super) fn is_interval(&self, expr: &Physical) -> bool {
-        matches!(self.type_of(expr), Ok(DataType::Interval(_)))
-    }
-
-    /// A date, time or timestamp plus or minus an interval.
-    pub(super) fn interval_operator(
-        &self,
-        expr: &Physical,
-        binary: &BinaryExpr,
-    ) -> Option<Result<Expr>> {
-        let (time, interval, sign) = match (binary.op(), binary.left(), binary.right()) {
-            (Operator::Plus, left, right) if self.is_interval(right) => (left, right, 1),
-            (Operator::Minus, left, right) if self.is_interval(right) => (left, right, -1),
-            (Operator::Plus, left, right) if self.is_interval(left) => (right, left, 1),
-            _ => return None,
-        };
-        Some(self.interval(interval, sign).and_then(|([months, days, nanoseconds], varying)| {
-            let value = self.lower(time)?;
-            let moved = value.add_interval(&months, &days, &nanoseconds)?;
-            let operands = [(time, &value)]
-                .into_iter()
-                .chain(varying.iter().map(|(part, value)| (*part, value)));
-            self.failing_if(expr, &Vec::from_iter(operands), &moved, &moved.is_null()?)
-        }))
-    }
-
-    /// A comparison of intervals. Arrow's is by months, then days, and only then nanoseconds.
-    pub(super) fn compare_intervals(
-        &self,
-        expr: &Physical,
-        binary: &BinaryExpr,
-        op: Comparison,
-    ) -> Result<Expr> {
-        let (ours, left) = self.interval(binary.left(), 1)?;
-        let (theirs, right) = self.interval(binary.right(), 1)?;
-        let mut holds = ours[2].compare(op, &theirs[2])?;
-        let is_null = holds.is_null()?;
-        for (ours, theirs) in ours.iter().zip(&theirs).take(2).rev() {
-            let differ = ours.compare(Comparison::NotEqual, theirs)?;
-            holds = differ.if_else(&ours.compare(op, theirs)?, &holds)?;
-        }
-        let operands = left.iter().chain(&right).map(|(part, value)| (*part, value));
-        self.failing_if(expr, &Vec::from_iter(operands), &holds.only_if(&is_null.not()?)?, &is_null)
-    }
-
-    /// `expr` times `sign`.
-    fn interval<'e>(&self, expr: &'e Physical, sign: i64) -> Result<Interval<'e>> {
-        if let Some(IntervalMonthDayNano { months, days, nanoseconds }) = interval_constant(expr)
-            && nanoseconds > i64::MIN
-        {
-            return Ok((
-                [months.into(), days.into(), nanoseconds].map(|count| Expr::from(sign * count)),
-                None,
-            ));
-        }
-        match expr.downcast_ref::<CastExpr>().map(CastExpr::expr) {
-            Some(duration) if matches!(self.type_of(duration)?, DataType::Duration(_)) => {
-                let value = self.lower(duration)?;
-                let nanoseconds = value
-                    .try_cast(&DataType::Duration(TimeUnit::Nanosecond))?
-                    .cast(&DataType::Int64)?;
-                let nanoseconds = nanoseconds.arithmetic(Multiply, &sign.into())?;
-                Ok(([0_i64.into(), 0_i64.into(), nanoseconds], Some((duration, value))))
-            }
-            _ => Err(decline!("an interval has a kernel only if it is a constant or a duration")),
-        }
-    }
+        _ => return Err(decline!("date_bin has a kernel only for a constant stride and origin")),
+    };
+    let (ticks, origin) = start.unzip();
+    let rest = if origin.is_some() { "{}, {}" } else { "{}" };
+    let template = format!("date_bin({}, {rest})", intervals::shown(stride));
+    let bin = value.date_bin(length, ticks.unwrap_or(0))?;
+    Ok(bin.shown_as(&template, [value].into_iter().chain(&origin)))
 }

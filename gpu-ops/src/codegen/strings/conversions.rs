@@ -18,7 +18,13 @@ impl Translator<'_> {
         number: &Value,
         scale: u32,
     ) -> Result<Value> {
-        let operands = [self.as_class(number, Class::Wide), self.count("scale", scale as usize)];
+        self.digits(number, scale as usize + 1, scale as usize)
+    }
+
+    /// A number with at least `fewest` digits, the last `scale` of which follow a point.
+    pub(super) fn digits(&mut self, number: &Value, fewest: usize, scale: usize) -> Result<Value> {
+        let wide = self.as_class(number, Class::Wide);
+        let operands = [wide, self.count("fewest", fewest), self.count("scale", scale)];
         self.make(number.valid, Opcode::NumberAsText, &operands)
     }
 

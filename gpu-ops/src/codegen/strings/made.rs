@@ -85,18 +85,24 @@ impl Translator<'_> {
         write: impl Fn(&mut Builder, [Operand; 2]) -> Operand,
     ) -> Result<Value> {
         let heap = self.new_strings.heap(self.job)?;
-        let (bytes, record) =
-            (self.output("made", &heap.bytes), self.output("made_record", &heap.record));
-        let empty = Class::Long.constant(0);
-        let span = self.guarded(valid, empty, |Self { spec, .. }| {
-            let length = write(spec, [bytes, empty]);
-            let span = spec.compute(Opcode::TakeSpace, &[length, record]);
-            let is_full = spec.compute(Opcode::Equal, &[span, Class::Long.constant(NO_SPACE)]);
-            spec.leave_if(is_full, Exit::Fail);
-            write(spec, [bytes, span]);
+        let (bytes, empty) = (self.output("made", &heap.bytes), Class::Long.constant(0));
+        let span = self.guarded(valid, empty, |this| {
+            let length = write(&mut this.spec, [bytes, empty]);
+            let space @ [_, span] = this.take_space(length)?;
+            write(&mut this.spec, space);
             Ok(span)
         })?;
         Ok(Value::new(span, Domain::Text(heap.bytes)))
+    }
+
+    /// The heap, and a span of `length` bytes that are now this row's. They must be left as UTF-8.
+    pub(super) fn take_space(&mut self, length: Operand) -> Result<[Operand; 2]> {
+        let heap = self.new_strings.heap(self.job)?;
+        let record = self.output("made_record", &heap.record);
+        let span = self.compute(Opcode::TakeSpace, &[length, record]);
+        let is_full = self.compute(Opcode::Equal, &[span, Class::Long.constant(NO_SPACE)]);
+        self.spec.leave_if(is_full, Exit::Fail);
+        Ok([self.output("made", &heap.bytes), span])
     }
 
     /// The same string in this kernel's own heap.

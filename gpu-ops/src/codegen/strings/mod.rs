@@ -1,8 +1,11 @@
 //! String functions: on the host, once per entry, for a dictionary; on the device for text.
 
 mod conversions;
+mod edit_distance;
 mod made;
 mod recase;
+mod search;
+mod spell;
 
 use arrow::array::{AsArray, LargeStringArray};
 use arrow::compute::like;
@@ -125,10 +128,14 @@ impl Translator<'_> {
         };
         let entries = dictionary.entries(&DataType::LargeUtf8)?;
         let entries = entries.as_string::<i64>().iter().map(Option::unwrap_or_default);
-        let results: Vec<_> = entries.map(function).collect();
-        let new = Dictionary::new(results.iter().map(String::as_bytes));
-        let codes = new.codes_of(results.iter().map(String::as_bytes));
-        Ok(Value::new(self.entry_of(&codes, value.operand, Type::Int), Domain::Codes(new)))
+        Ok(self.coded(&Vec::from_iter(entries.map(function)), value.operand))
+    }
+
+    /// The one of `strings` at `place`, as a code of their dictionary.
+    fn coded(&mut self, strings: &[String], place: Operand) -> Value {
+        let dictionary = Dictionary::new(strings.iter().map(String::as_bytes));
+        let codes = dictionary.codes_of(strings.iter().map(String::as_bytes));
+        Value::new(self.entry_of(&codes, place, Type::Int), Domain::Codes(dictionary))
     }
 
     /// The same string, as a span of a heap.

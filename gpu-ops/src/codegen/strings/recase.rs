@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::character_set;
+use crate::codegen::expand::NOT_IN_WORDS;
 use crate::codegen::{Translator, Value};
 use crate::column::Domain;
 use crate::device::{Buffer, FixedProgram, args, source_file};
@@ -54,6 +55,7 @@ impl Translator<'_> {
         let (table, first_letter) = match case {
             Case::Lower => (&*TO_LOWER, b'A'),
             Case::Upper => (&*TO_UPPER, b'a'),
+            Case::Title => return self.capitalize(value),
         };
         if self.new_strings.has(&value.domain) {
             return self.recase_string(value, case, table, first_letter);
@@ -72,6 +74,18 @@ impl Translator<'_> {
             self.input("starts", &starts),
         ];
         Ok(Value::new(self.compute(Opcode::RecasedSpan, &operands), Domain::Text(new_heap)))
+    }
+
+    /// What a letter becomes depends on the one before it, so this is done string by string.
+    fn capitalize(&mut self, value: &Value) -> Result<Value> {
+        let operands = [
+            self.text(value)?,
+            self.table(&[&TO_LOWER[..], &TO_UPPER[..]].concat()),
+            self.count("lower_count", TO_LOWER.len()),
+            self.count("upper_count", TO_UPPER.len()),
+            self.table(&NOT_IN_WORDS),
+        ];
+        self.make(value.valid, Opcode::Capitalize, &operands)
     }
 
     fn recase_string(
