@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::backends::{interpreter_source, prepare_interpreter};
+use crate::backends::{Edition, interpreter_source, prepare_interpreter};
 use crate::device::ProgramSource;
 use crate::{Device, Job, Result, codegen, column, parquet, prefix_sum, sort, window};
 
@@ -18,7 +18,8 @@ impl Device {
     /// [cache folder](crate::cache_folder). This does not start it.
     pub fn has_fixed_programs(&self) -> bool {
         let flag = self.fixed_programs_flag();
-        let mut all = programs().chain(std::iter::once_with(|| interpreter_source(self.info())));
+        let mut all = programs()
+            .chain(std::iter::once_with(|| interpreter_source(self.info(), Edition::Common)));
         if !flag.load(Ordering::Relaxed) && all.all(|program| self.has_saved(&program)) {
             flag.store(true, Ordering::Relaxed);
         }

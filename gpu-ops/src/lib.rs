@@ -89,7 +89,7 @@ pub use device::{
 pub use error::{Error, Result};
 pub use expr::{
     Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Expr, Function, HostFunction,
-    Lambda, Lookup, Matches, Math, Rounding, Split, TextFunction,
+    JsonForm, JsonStep, Lambda, Lookup, Matches, Math, Rounding, Split, TextFunction,
 };
 pub use job::{Backend, Executor, HostLease, HostMemory, Job, Report, Reservation};
 pub use join::{Join, JoinKind};

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering;
 
 #[cfg(test)]
 pub use fused::source as fused_source;
-pub use interpreter::interpreter_source;
+pub use interpreter::{Edition, interpreter_source};
 
 use crate::device::{Arg, Buffer};
 use crate::spec::KernelSpec;
@@ -73,10 +73,11 @@ pub fn launch(job: &Job, spec: KernelSpec, bindings: Bindings) -> Result<()> {
     if let Some(program) = tiering::compiled(job, &spec) {
         return fused::launch(job, program, &spec, bindings);
     }
-    let may_interpret = tiering::may_interpret(job, &bindings);
+    let edition = Edition::of(&spec);
+    let may_interpret = tiering::may_interpret(job, edition, &bindings);
     let bytecode = may_interpret.then(|| interpreter::assemble(job, &spec, &bindings)).flatten();
     if let Some(bytecode) = bytecode {
-        match interpreter::launch(job, &bytecode, &bindings) {
+        match interpreter::launch(job, edition, &bytecode, &bindings) {
             Ok(()) => {
                 tiering::note_interpreted(job, spec, &bindings, bytecode.length());
                 return Ok(());
@@ -90,7 +91,9 @@ pub fn launch(job: &Job, spec: KernelSpec, bindings: Bindings) -> Result<()> {
 
 /// Has the interpreter loaded or compiled, if the device can run it.
 pub fn prepare_interpreter(job: &Job) -> Result<()> {
-    interpreter::program(job).map(drop).or_else(|error| give_up_interpreter(job, error))
+    interpreter::program(job, Edition::Common)
+        .map(drop)
+        .or_else(|error| give_up_interpreter(job, error))
 }
 
 /// The interpreter is by far the largest kernel, and a driver that refuses it may well take the fused ones.
@@ -107,7 +110,17 @@ mod tests {
     use arrow::array::record_batch;
 
     use super::*;
-    use crate::{Device, Pipeline, Table};
+    use crate::{Device, Pipeline, Table, TextFunction};
+
+    #[test]
+    fn a_function_that_only_the_full_interpreter_has_is_compiled() {
+        let job = Job::new(&Device::best().unwrap().reopened(0)).with_backend(Backend::Auto);
+        let batch = record_batch!(("text", Utf8, ["a", "b"])).unwrap();
+        let rows = Pipeline::scan(Table::upload(&job, &batch).unwrap()).unwrap();
+        let digest = rows.column("text").unwrap().text(TextFunction::Md5, &[]).unwrap();
+        assert_eq!(rows.collect(&job, &[digest]).unwrap().num_rows(), 2);
+        assert_eq!(job.report().compiled_kernels, 1);
+    }
 
     #[test]
     fn a_device_that_refuses_the_interpreter_compiles_its_kernels() {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{Bindings, fused};
+use super::{Bindings, Edition, fused};
 use crate::device::{Program, Tier, Tiers};
 use crate::spec::KernelSpec;
 use crate::tuning::{
@@ -23,10 +23,11 @@ pub fn compiled(job: &Job, spec: &KernelSpec) -> Option<Arc<Program>> {
 
 /// Whether to interpret a spec that has not been compiled. A row's loops may be so long that it is
 /// quicker to wait for the compiler.
-pub fn may_interpret(job: &Job, bindings: &Bindings) -> bool {
+pub fn may_interpret(job: &Job, edition: Edition, bindings: &Bindings) -> bool {
     match job.backend() {
         Backend::Interpreted => true,
         Backend::Compiled => false,
+        Backend::Auto if edition == Edition::Full => false,
         Backend::Auto => {
             let is_refused = |tiers: &Tiers| tiers.refuses_interpreter.load(Ordering::Relaxed);
             !job.device().tiers().is_ok_and(is_refused)

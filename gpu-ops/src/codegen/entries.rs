@@ -71,6 +71,10 @@ impl Translator<'_> {
                 }),
             )?;
         }
+        // That is usual where the host is asked only about odd values, and it saves merging two heaps of strings.
+        if results.null_count() == results.len() {
+            return self.value(&Expr::null(results.data_type())?);
+        }
         let results = Encoder::new(results.data_type())?.encode(self.job, &[results])?;
         self.load(&results, place.operand)
     }

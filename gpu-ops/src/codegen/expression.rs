@@ -101,6 +101,7 @@ impl Translator<'_> {
             (Op::ParsePlain, [text]) => self.parse_plain(text, expr.data_type())?,
             (Op::Regex(automaton), [value]) => self.regex(value, automaton)?,
             (Op::Search(search), [value]) => self.search_text(value, search)?,
+            (Op::Json(path), [value]) => self.json_part(value, path)?,
             (Op::Spell(pieces), numbers) => self.spell(pieces, numbers)?,
             (Op::Steps(steps), [value]) => self.step_of(steps, value)?,
             (Op::Among(items), [value]) => self.among(value, items)?,

@@ -190,6 +190,7 @@ impl Display for Expr {
                     }
                 }
             }
+            Op::Json(_) => call(f, "json_part"),
             Op::Spell(_) => call(f, "spell"),
             Op::Steps(_) => call(f, "steps"),
             Op::Among(items) => write!(f, "{} IN ({} values)", operand(0), items.len()),

@@ -122,6 +122,16 @@ impl Expr {
         usual.or_else(&self.only_if(&usual.is_null()?)?.per_entry(function, None)?)
     }
 
+    /// The same, where `usual` may rightly be NULL, and is right where the device `is_able`.
+    pub(super) fn where_able(
+        &self,
+        is_able: &Self,
+        usual: &Self,
+        function: &HostFunction,
+    ) -> Result<Self> {
+        is_able.if_else(usual, &self.only_if(&is_able.not()?)?.per_entry(function, None)?)
+    }
+
     /// `self`, except on a row where `condition` is true and none of the `arguments` is NULL. There
     /// it is the error that `function` gives for those, of which there may be three.
     pub fn failing_if(

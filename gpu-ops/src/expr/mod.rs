@@ -7,6 +7,7 @@ mod compound;
 mod display;
 mod function;
 mod host_function;
+mod json;
 mod lambda;
 mod literal;
 mod lookup;
@@ -40,6 +41,8 @@ pub(crate) use display::list;
 pub use function::Function;
 pub(crate) use host_function::FAULT_OPERANDS;
 pub use host_function::HostFunction;
+pub(crate) use json::JSON_TOKENS;
+pub use json::{JsonForm, JsonStep};
 pub use lambda::Lambda;
 pub(crate) use literal::{Deferred, Literal};
 pub use lookup::Lookup;
@@ -204,6 +207,8 @@ pub(crate) enum Op {
     /// The list of this pattern's groups, which only [`Expr::group`] takes apart.
     Groups(String),
     Search(Arc<Search>),
+    /// The part of a document at this path, or an empty string. It is NULL where `json.cl` gives up.
+    Json(Arc<[JsonStep]>),
     /// The string of these pieces, each of which has an operand.
     Spell(Arc<[Piece]>),
     /// A cast from a string in the plainest form of its type. Any other string gives NULL.

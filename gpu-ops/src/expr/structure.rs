@@ -118,6 +118,7 @@ impl Structure {
             Op::Substring { skip, take } => self.add_constant((skip, take)),
             Op::Regex(automaton) => self.add_constant(automaton.pattern()),
             Op::Search(search) => self.add_constant((&search.pattern, &search.wanted)),
+            Op::Json(path) => self.add_constant(path),
             Op::Spell(pieces) => self.add_constant(pieces),
             Op::Steps(steps) => self.add_constant(steps),
             Op::Among(literals) => self.add_constant(literals),

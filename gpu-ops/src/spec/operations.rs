@@ -279,6 +279,9 @@ operations! {
     Partial in Search {
         FindPart(TEXT, LONG, WORDS) -> LONG = "find_part({0}, {1}, {2})";
     }
+    Partial in Json {
+        JsonPart(TEXT, LONG, WORDS, Reads("ulong"), FIXED_UINT, BYTES) -> LONG = "json_part({0}, {1}, {2}, {3}, {4}, {5})";
+    }
     Partial in Split {
         NextPiece(TEXT, LONG, UINT, BOOL, WORDS) -> WIDE = "next_piece({0}, {1}, {2}, {3}, {4})";
     }
@@ -322,7 +325,13 @@ operations! {
         TextJoin(OUT_BYTES, LONG, LONG, TEXT, TEXT) -> LONG = "put_item(SPACE({0}, {1}), {2}, {3}, {4})";
         TextReplace(OUT_BYTES, LONG, TEXT, TEXT, TEXT) -> LONG = "text_replace(SPACE({0}, {1}), {2}, {3}, {4})";
         TextReverse(OUT_BYTES, LONG, TEXT) -> LONG = "text_reverse(SPACE({0}, {1}), {2})";
+    }
+    Effect in Cycle {
         TextCycle(OUT_BYTES, LONG, TEXT, LONG) -> LONG = "text_cycle(SPACE({0}, {1}), {2}, {3})";
+    }
+    Effect in Capitalize {
+        Capitalize(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, FIXED_UINT, WORDS) -> LONG =
+            "capitalize(SPACE({0}, {1}), {2}.bytes, {2}.length, {3}, {4}, {5}, {6})";
     }
     Effect in Search {
         ReplaceMatches(OUT_BYTES, LONG, TEXT, WORDS, BYTES, FIXED_UINT) -> LONG =
@@ -343,8 +352,6 @@ operations! {
     Effect in Recase {
         Recase(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, FIXED_UINT) -> LONG =
             "recase_bytes(recasing_of({2}.bytes, {3}, {4}), 0, {2}.length, SPACE({0}, {1}), {5})";
-        Capitalize(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, FIXED_UINT, WORDS) -> LONG =
-            "capitalize(SPACE({0}, {1}), {2}.bytes, {2}.length, {3}, {4}, {5}, {6})";
         EndSigmas(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, WORDS, WORDS) =
             "end_sigmas(recasing_of({2}.bytes, {3}, {4}), {2}.length, {5}, {6}, SPACE({0}, {1}))";
     }

@@ -15,6 +15,7 @@ mod fingerprints;
 mod indexes;
 mod jobs;
 mod join;
+mod json;
 mod parquet_files;
 mod reference;
 mod reuse;

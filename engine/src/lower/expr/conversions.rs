@@ -4,7 +4,7 @@ use datafusion::arrow::array::Decimal128Array;
 use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::arrow::datatypes::TimeUnit::{Nanosecond, Second};
 use lanesql_gpu_ops::Arithmetic::Multiply;
-use lanesql_gpu_ops::{Expr, Result, Rounding};
+use lanesql_gpu_ops::{DatePart, Expr, Result, Rounding};
 
 use super::functions::Call;
 use super::{Physical, Scope, text_constant};
@@ -19,6 +19,7 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
         ("make_date", [year, month, day]) => {
             Expr::date_of(year, month, day).and_then(|date| call.strictly(&date))
         }
+        ("try_strptime", [text, _, _]) => try_strptime(call, text),
         (
             "to_date"
             | "to_timestamp"
@@ -92,9 +93,18 @@ fn from_text(call: &Call, text: &Expr) -> Result<Expr> {
         call.strictly(&text.try_cast(&parsed_as)?.cast(call.data_type)?)?
     } else {
         // The host tries any further formats, on the strings that do not plainly have the first.
-        call.usually(&text.parse_time(format(call)?, &parsed_as)?.cast(call.data_type)?)?
+        let plain = text.parse_time(format(call)?, &parsed_as)?.cast(call.data_type)?;
+        text.usually(&plain, &call.on_host()?)?
     };
     call.or_per_entry(kernel)
+}
+
+/// A session's function, whose last argument only gives it its type.
+fn try_strptime(call: &Call, text: &Expr) -> Result<Expr> {
+    let Some(format) = text_constant(&call.arguments[1]) else { return call.no_kernel() };
+    let plain = text.parse_time(format, &Timestamp(Nanosecond, None))?;
+    let plain = plain.date_trunc(DatePart::Microsecond)?.cast(call.data_type)?;
+    call.or_per_entry(text.usually(&plain, &call.on_host()?)?)
 }
 
 impl Scope<'_> {

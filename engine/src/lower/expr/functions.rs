@@ -3,7 +3,7 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::physical_expr::ScalarFunctionExpr;
 use lanesql_gpu_ops::Arithmetic;
-use lanesql_gpu_ops::{Comparison, Expr, Result};
+use lanesql_gpu_ops::{Comparison, Expr, HostFunction, Result};
 
 use super::{Physical, Scope, as_type, text_constant};
 use crate::error::decline;
@@ -31,10 +31,9 @@ impl Call<'_> {
         self.failing_if(kernel, &kernel.is_null()?)
     }
 
-    /// `kernel`, which is NULL for the values of the first argument that it leaves to DataFusion. The other
-    /// arguments must be constants.
-    pub fn usually(&self, kernel: &Expr) -> Result<Expr> {
-        self.values[0].usually(kernel, &self.scope.on_host(self.expr, &self.operands()[..1])?)
+    /// The call as a function of its first argument. The others must be constants.
+    pub fn on_host(&self) -> Result<HostFunction> {
+        self.scope.on_host(self.expr, &self.operands()[..1])
     }
 
     /// As [`Scope::or_per_entry`].
@@ -101,6 +100,7 @@ impl Scope<'_> {
         let lowered = super::strings::lower(&call)
             .map(|kernel| call.or_per_entry(kernel?))
             .or_else(|| super::regex::lower(&call))
+            .or_else(|| super::json::lower(&call))
             .or_else(|| of_any_type(&call))
             .or_else(|| super::math::lower(&call))
             .or_else(|| super::temporal::lower(&call))

@@ -4,6 +4,7 @@ mod conversions;
 mod functions;
 mod host;
 mod intervals;
+mod json;
 mod math;
 mod regex;
 mod strings;

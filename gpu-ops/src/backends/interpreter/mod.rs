@@ -3,12 +3,14 @@
 
 mod assemble;
 mod bytecode;
+mod edition;
 mod registers;
 mod schedule;
 mod source;
 
 use std::sync::Arc;
 
+pub use edition::Edition;
 pub use source::interpreter_source;
 
 use bytecode::{Bytecode, MOST_BUFFERS};
@@ -29,17 +31,21 @@ pub fn assemble(job: &Job, spec: &KernelSpec, bindings: &Bindings) -> Option<Byt
 }
 
 /// The interpreter itself, which is compiled unless one of the caches has it.
-pub fn program(job: &Job) -> Result<Arc<Program>> {
+pub fn program(job: &Job, edition: Edition) -> Result<Arc<Program>> {
+    let load = || job.program(&interpreter_source(job.device().info(), edition));
+    if edition == Edition::Full {
+        return load();
+    }
     let known = &job.device().tiers()?.interpreter;
     if let Some(program) = known.get() {
         return Ok(program.clone());
     }
-    let program = job.program(&interpreter_source(job.device().info()))?;
+    let program = load()?;
     Ok(known.get_or_init(|| program).clone())
 }
 
-pub fn launch(job: &Job, bytecode: &Bytecode, bindings: &Bindings) -> Result<()> {
-    let kernels = job.kernels_of(program(job)?);
+pub fn launch(job: &Job, edition: Edition, bytecode: &Bytecode, bindings: &Bindings) -> Result<()> {
+    let kernels = job.kernels_of(program(job, edition)?);
     let constants = [&bindings.constants, bytemuck::cast_slice(&bytecode.words)].concat();
     let mut args = vec![
         bytecode.carried.into(),

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
+use super::Edition;
 use super::assemble::{fetches, gives_bits, words_of};
 use super::bytecode::{MOST_BUFFERS, MOST_DEPTH, REGISTER_WORDS};
 use crate::DeviceInfo;
@@ -17,9 +18,10 @@ use crate::tuning::{CARRIED_ROWS, INTERPRETER_REGISTERS};
 const OPEN: Type = Type::Long;
 
 /// It leaves out the operations that the device cannot run.
-pub fn interpreter_source(device: &DeviceInfo) -> ProgramSource {
+pub fn interpreter_source(device: &DeviceInfo, edition: Edition) -> ProgramSource {
     let is_supported = |opcode: &&Opcode| {
-        opcode.definition().library.and_then(|library| library.obstacle(device)).is_none()
+        let library = opcode.definition().library;
+        library.is_none_or(|library| edition.has(library) && library.obstacle(device).is_none())
     };
     let opcodes = Vec::from_iter(Opcode::ALL.iter().filter(is_supported).copied());
     let cases = |fetched: usize| {

@@ -22,9 +22,14 @@ impl Translator<'_> {
             return self.make(whole.valid, Opcode::ReplaceMatches, &operands);
         }
         let part = self.compute(Opcode::FindPart, &[text, whole.operand, table]);
+        let part = self.part_if_found(part, whole);
+        Ok(if search.outcome == Outcome::PartOrWhole { part.with_valid(None) } else { part })
+    }
+
+    /// The `part` of `whole` that a search has given. If it has found none, that is a NULL with all of its bytes.
+    pub(super) fn part_if_found(&mut self, part: Operand, whole: Value) -> Value {
         let is_missing = self.compute(Opcode::Equal, &[part, Class::Long.constant(NO_PART)]);
         let span = self.spec.select(is_missing, whole.operand, part);
-        let valid = (search.outcome == Outcome::Part).then(|| self.spec.not(is_missing));
-        Ok(Value::new(span, whole.domain).with_valid(valid))
+        Value::new(span, whole.domain).with_valid(Some(self.spec.not(is_missing)))
     }
 }

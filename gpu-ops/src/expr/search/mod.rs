@@ -84,9 +84,7 @@ impl Expr {
         let search = Arc::new(Search::new(pattern, wanted)?);
         let mut found = Self::node(Op::Search(search.clone()), &[self], self.data_type(), false)?;
         if search.needs_ascii {
-            let is_ascii = self.is_ascii()?;
-            let others = self.only_if(&is_ascii.not()?)?.per_entry(&on_host, None)?;
-            found = is_ascii.if_else(&found, &others)?;
+            found = self.where_able(&self.is_ascii()?, &found, &on_host)?;
         }
         self.per_entry(&on_host, Some(&found))
     }

@@ -35,6 +35,11 @@ fn items(format: &str) -> Result<StrftimeItems<'_>> {
     Ok(StrftimeItems::new(format))
 }
 
+/// Some items have no public name in `chrono`, and can only be known by their specifiers.
+fn is_item(item: &Item, specifier: &str) -> bool {
+    StrftimeItems::new(specifier).next().as_ref() == Some(item)
+}
+
 /// A fraction of a second with a fixed number of digits.
 struct Fraction {
     /// What comes before the digits.
@@ -43,12 +48,10 @@ struct Fraction {
 }
 
 impl Fraction {
-    /// `chrono` has no public names for those without a point, so all are known by their specifiers.
     fn of(item: &Item) -> Option<Self> {
         let mut all = itertools::iproduct!([".", ""], [3, 6, 9]);
-        let (point, digits) = all.find(|(point, digits)| {
-            StrftimeItems::new(&format!("%{point}{digits}f")).next().as_ref() == Some(item)
-        })?;
+        let (point, digits) =
+            all.find(|(point, digits)| is_item(item, &format!("%{point}{digits}f")))?;
         Some(Self { point, digits })
     }
 

@@ -4,7 +4,7 @@
 use arrow::datatypes::{DataType, TimeUnit};
 use chrono::format::{Fixed, Item, Numeric};
 
-use super::{Fraction, MONTHS, SHORT_MONTHS, items};
+use super::{Fraction, MONTHS, SHORT_MONTHS, is_item, items};
 use crate::column::Range;
 use crate::error::unsupported;
 use crate::expr::calendar::SECOND;
@@ -93,7 +93,7 @@ impl Fields {
             Item::Fixed(Fixed::LowerAmPm | Fixed::UpperAmPm) => {
                 (&mut self.half, rest.name(&["AM", "PM", "am", "pm"])?.floor_mod(2)?)
             }
-            Item::Fixed(Fixed::TimezoneOffset | Fixed::TimezoneOffsetColon) => {
+            _ if ["%z", "%:z", "%#z"].iter().any(|offset| is_item(item, offset)) => {
                 (&mut self.offset, rest.offset()?)
             }
             _ => return Ok(false),
