@@ -25,6 +25,20 @@ async fn off_plans_as_stock_datafusion() {
 }
 
 #[tokio::test]
+async fn explain_shows_an_expression_as_it_was_written() {
+    let session = session(Mode::Require, 9).await;
+    for expression in [
+        "date_trunc('month', from_unixtime(a, 'Europe/Oslo'))",
+        "date_bin(INTERVAL '15 mins', to_timestamp(a))",
+        "make_date(2000, 1, character_length(s)) + INTERVAL '2 days'",
+        "regexp_match(lpad(s, 9) || s, '(x)')[1]",
+    ] {
+        let plan = run(&session, &format!("EXPLAIN SELECT {expression} FROM t")).await.concat();
+        assert_contains(&plan, &format!("output {expression}"));
+    }
+}
+
+#[tokio::test]
 async fn what_has_no_kernel_stays_on_the_cpu_with_its_reason() {
     let session = session(Mode::Force, 9).await;
     // The CPU's part is below the device's in one, and above it in the other.

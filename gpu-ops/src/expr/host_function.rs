@@ -119,7 +119,7 @@ impl Expr {
     /// `function` of `self`, where the device has a `usual` way that is NULL for what it cannot do.
     /// The host is asked about just those values, [once for each](Self::per_entry).
     pub fn usually(&self, usual: &Self, function: &HostFunction) -> Result<Self> {
-        usual.or_else(&self.only_if(&usual.is_null()?)?.per_entry(function, None)?)
+        usual.or_else(&self.per_entry_where(&usual.is_null()?, function)?)
     }
 
     /// The same, where `usual` may rightly be NULL, and is right where the device `is_able`.
@@ -129,7 +129,11 @@ impl Expr {
         usual: &Self,
         function: &HostFunction,
     ) -> Result<Self> {
-        is_able.if_else(usual, &self.only_if(&is_able.not()?)?.per_entry(function, None)?)
+        is_able.if_else(usual, &self.per_entry_where(&is_able.not()?, function)?)
+    }
+
+    fn per_entry_where(&self, condition: &Self, function: &HostFunction) -> Result<Self> {
+        self.only_if(condition)?.shown_as("{}", [self]).per_entry(function, None)
     }
 
     /// `self`, except on a row where `condition` is true and none of the `arguments` is NULL. There

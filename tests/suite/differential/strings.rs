@@ -38,7 +38,8 @@ impl Scope<'_> {
             28 | 29 => format!("{}({text})", dice.word("initcap md5")),
             30 => {
                 let fill = dice.maybe(70, || format!(", {}", self.needle()));
-                format!("{}({text}, {}{fill})", dice.word("lpad rpad"), self.position())
+                // DataFusion panics on a negative length that is not a constant.
+                format!("{}({text}, abs({}){fill})", dice.word("lpad rpad"), self.position())
             }
             31 | 32 => {
                 let with = dice.several(0..=2, || dice.word(r"\1 \2 \0 - é").to_owned()).concat();

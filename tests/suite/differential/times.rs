@@ -70,13 +70,16 @@ impl Scope<'_> {
                 format!("make_date(2000 + {year}, 1 + abs({month}), 1 + abs({day}))")
             }
             _ => {
-                let format = dice.pick(&["%d/%m/%Y", "%b %-d %Y %I:%M %p", "%Y%m%d %T%.f"]);
-                let moment = self.column_where(|of| is_moment(of) && !self.tables.any_year);
-                let Some(moment) = moment else {
-                    return format!("from_unixtime({})", number(1 << 31));
-                };
+                let text = self.with_depth(0).value(&Utf8);
+                let digit = |below: u32| format!("length({text}) % {below}");
+                let (rest, format) = dice.pick(&[
+                    ("/1999", "%d/%m/%Y"),
+                    ("/68 12:30 PM", "%d/%m/%y %I:%M %p"),
+                    ("/1969 23:59:59.75 -0800", "%d/%m/%Y %T%.f %z"),
+                ]);
                 let function = dice.pick(&["to_date".to_owned(), format!("to_timestamp{unit}")]);
-                format!("{function}(to_char({}, '{format}'), '{format}')", moment.sql)
+                let (day, month) = (digit(9), digit(3));
+                format!("{function}('2' || {day} || '/1' || {month} || '{rest}', '{format}')")
             }
         }
     }

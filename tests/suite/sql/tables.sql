@@ -71,5 +71,8 @@ SELECT
     CASE WHEN i < 8 THEN ['true', 'false', 'Yes', '-0', 'NaN', '', '-'][i]
         ELSE ['', '-', '', '+', '0', ' ', '.'][i % 7 + 1] || (i * i * i % 10007 * i) || ['', '.5', '.125', '.', 'e-3', '.995', '.00000000000000049'][i % 11 % 7 + 1] END AS s,
     lpad(CAST(i * 7 % 900 + 1500 AS VARCHAR), 4, '0') || '-' || lpad(CAST(i % 13 AS VARCHAR), 2, '0') || '-' || lpad(CAST(i % 32 AS VARCHAR), 2, '0')
-        || ['', '', ' 23:59:59', 'T01:02:03.4567', 'T24:00:00', 'T00:00:60', ' 10:00:00Z', 'T10:00:00.', ' 10:00:00.0000000019'][i % 9 + 1] AS stamp
+        || ['', '', ' 23:59:59', 'T01:02:03.4567', 'T24:00:00', 'T00:00:60', ' 10:00:00Z', 'T10:00:00.', ' 10:00:00.0000000019'][i % 9 + 1] AS stamp,
+    to_char(from_unixtime(1711800000 + i * 3607), '%F %T') AS iso,
+    to_char(from_unixtime(i * i * 80 - 1000000000), ['%-d/%-m/%Y', '%d/%m/%Y', ' %e/%m/%Y'][i % 3 + 1]) AS european,
+    to_char(to_timestamp_micros(i * i * 80000001 - 1000000000000000), ['%b %d %Y %I:%M:%S%.f %p -0330', '%b %e %Y %l:%M:%S %P +14:00'][i % 2 + 1]) AS logged
 FROM generate_series(1, 7000) AS g(i);

@@ -18,11 +18,12 @@ SELECT id, TRY_CAST(phrase AS INT), TRY_CAST(phrase AS TINYINT UNSIGNED) tiny, T
 SELECT id FROM phrases WHERE phrase IN ('60', ' 25', 'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i', 'j', 'k', 'l', 'm', 'n', 'o', 'Σ15', '');
 SELECT id, word NOT IN ('ant', 'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i', 'j', 'k', 'l', 'm', 'n', 'o', '蜂', NULL) FROM t;
 SELECT id, initcap(phrase), initcap(part || phrase), md5(phrase), levenshtein(phrase, part), levenshtein('x,y,1', phrase) FROM phrases;
-SELECT id, lpad(phrase, 8), rpad(phrase, n + 6, part), lpad(part, n, 'é.'), lpad(CAST(id AS VARCHAR), 5, '0') FROM phrases;
-SELECT id, lpad(text, small, word), rpad(word, 4), md5(word), initcap(word), levenshtein(word, text) FROM t;
+-- DataFusion panics on a negative length that is not a constant.
+SELECT id, lpad(phrase, 8), rpad(phrase, n + 6, part), lpad(part, abs(n), 'é.'), rpad(phrase, -1), lpad(CAST(id AS VARCHAR), 5, '0') FROM phrases;
+SELECT id, lpad(text, small + 50, word), rpad(word, 4), md5(word), initcap(word), levenshtein(word, text) FROM t;
 SELECT id, md5(bytes) FROM kinds;
--- error: lpad requested length 6000000000 too large
-SELECT lpad(phrase, n * 1000000000) FROM phrases WHERE n IN (-1, 6);
+-- error: lpad requested length 2400000000 too large
+SELECT lpad(phrase, n * 400000000) FROM phrases WHERE id = 12;
 -- Functions that have no kernel, over few values.
 SELECT sha224(word), repeat(word, 2), find_in_set(word, 'bee,ant'), count(*) FROM t GROUP BY word;
 SELECT id, translate(word, 'an', 'A'), array_length(string_to_array(word, 'n')), word ~ '\bant\b' FROM t WHERE repeat(word, 2) > 'b';
