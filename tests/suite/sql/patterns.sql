@@ -6,5 +6,5 @@ SELECT regexp_replace(split_part(text, '_', 1), '[0-9]+', ':id', 'g'), count(*) 
 SELECT id, regexp_match(text, '(pre)?(\d)(\d*)')[1], regexp_match(text, '(pre)?(\d)(\d*)')[3] FROM t;
 SELECT id, regexp_match(phrase, '\d\d')[1], regexp_match(phrase, '(.)(σ)', 'i')[-1], regexp_match(phrase, 'x')[0], regexp_match(phrase, '\b(\w)(\d)')[2] FROM phrases;
 SELECT regexp_match(word, 'n(.)')[1], count(*) FROM t WHERE regexp_match(text, '(\d)_x')[1]::INT = 3 GROUP BY 1;
-SELECT id, regexp_match(text, '7(.)7') IS NULL FROM t;
+SELECT id, regexp_match(text, '7(.)7') IS NULL, regexp_match(lpad(word, 9) || text, ' (\S+)e')[1] FROM t;
 SELECT id, regexp_replace(coded_text, '\d', '', 'g'), regexp_match(large, '(a)nt')[1] FROM kinds;

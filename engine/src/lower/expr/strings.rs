@@ -2,12 +2,13 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::expressions::BinaryExpr;
 use lanesql_gpu_ops::{Arithmetic, Case, Comparison, Expr, Result, TextFunction};
 
 use super::functions::Call;
 use super::{Physical, Scope, as_type, integer_constant, negated_if, text_constant};
-use crate::error::decline;
+use crate::error::{decline, external};
 
 /// Those that are one function on the device too.
 const PLAIN: [(&str, TextFunction); 11] = [
@@ -184,6 +185,8 @@ impl Scope<'_> {
     /// A whole chain of `||` is one string, which is written once.
     fn concatenation(&self, binary: &BinaryExpr) -> Result<Expr> {
         let items = self.lower_all(super::chain(binary))?;
-        Ok(concatenated(&items)?.shown_as(&vec!["{}"; items.len()].join(" || "), &items))
+        let data_type = binary.data_type(self.schema).map_err(external)?;
+        let whole = as_type(&concatenated(&items)?, &data_type)?;
+        Ok(whole.shown_as(&vec!["{}"; items.len()].join(" || "), &items))
     }
 }
