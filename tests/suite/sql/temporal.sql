@@ -15,4 +15,5 @@ SELECT moment + INTERVAL '280 years' FROM kinds;
 -- error: exceeds the representable
 SELECT CAST(day AS TIMESTAMP(9)) FROM extremes;
 SELECT id, time - TIME '12:00:00' > INTERVAL '1 hour', CAST(duration AS INTERVAL) <= INTERVAL '90 minutes' FROM kinds;
-SELECT id, duration + INTERVAL '1 day' > INTERVAL '30 hours', time - CAST(moment AS TIME) < INTERVAL '1 hour', utc + (duration - INTERVAL '1 month') FROM kinds;
+SELECT id, duration + INTERVAL '1 day' > INTERVAL '30 hours', time - CAST(moment AS TIME) < INTERVAL '1 hour' FROM kinds;
+SELECT id, utc + (duration - INTERVAL '1 month') FROM kinds;
