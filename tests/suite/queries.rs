@@ -110,4 +110,4 @@ macro_rules! scripts {
 }
 
 scripts!(aggregates, arithmetic, filters, groupings, joins, math, sorts, strings, subqueries);
-scripts!(patterns, temporal, text_functions, time_formats, types, windows, zones);
+scripts!(patterns, random, temporal, text_functions, time_formats, types, windows, zones);

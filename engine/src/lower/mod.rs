@@ -128,9 +128,9 @@ fn lower_node(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
         lower_filter(filter, dictionaries)?
     } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
         let input = lower_input(projection.input(), dictionaries)?;
-        let outputs =
-            Scope::of(&input).lower_all(projection.expr().iter().map(|output| &output.expr))?;
-        Fragment { outputs, ..input }
+        let exprs = projection.expr().iter().map(|output| &output.expr);
+        let (outputs, draws) = Scope::of(&input).drawing(|scope| scope.lower_all(exprs))?;
+        Fragment { outputs, ..draws.added_to(input) }
     } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
         aggregate::lower_aggregate(aggregate, dictionaries)?
     } else if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
@@ -173,8 +173,9 @@ fn lower_node(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
 }
 
 fn lower_filter(filter: &FilterExec, dictionaries: Dictionaries) -> Result<Fragment> {
-    let mut input = lower_input(filter.input(), dictionaries)?;
-    let condition = Scope::of(&input).lower(filter.predicate())?;
+    let input = lower_input(filter.input(), dictionaries)?;
+    let (condition, draws) = Scope::of(&input).drawing(|scope| scope.lower(filter.predicate()))?;
+    let mut input = draws.added_to(input);
     if let Node::JoinGraph { conditions, .. } = &mut input.root {
         conditions.extend(condition.conjuncts());
     } else {

@@ -109,7 +109,9 @@ pub fn lower_scan(plan: &Plan, dictionaries: Dictionaries) -> Result<Fragment> {
         table[position] = column.clone();
     }
     let scope = Scope::new(&table, source.table_schema().table_schema(), vec![&input.root]);
-    let outputs = scope.lower_all(projection.iter().map(|output| &output.expr))?;
+    let exprs = projection.iter().map(|output| &output.expr);
+    let (outputs, draws) = scope.drawing(|scope| scope.lower_all(exprs))?;
+    let input = draws.added_to(input);
     let mut fragment = Fragment { outputs, computes: computes_in_reader(plan), ..input };
     super::check_types(&mut fragment, plan)?;
     order::follow(&mut fragment, plan);

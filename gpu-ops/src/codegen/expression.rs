@@ -23,6 +23,7 @@ impl Translator<'_> {
             (Op::Deferred(deferred), _) => {
                 self.literal(&deferred.resolve(expr.data_type())?, expr.data_type())?
             }
+            (Op::Random(_), _) => return Err(invalid!("random() is not a column of its own")),
             (Op::And, [left, right]) => self.connective(left, right, false)?,
             (Op::Or, [left, right]) => self.connective(left, right, true)?,
             (Op::If, [condition, then, otherwise]) => self.choose(condition, then, otherwise)?,

@@ -33,6 +33,7 @@ impl Translator<'_> {
             Binding::Match(probe) => probe.write_first_match(self),
             // A sweep over more rows would not fit any device.
             Binding::Number => Ok(Value::integer(self.row, Range::unsigned(30))),
+            Binding::Random { seed } => Ok(self.random(*seed)),
             Binding::Element(list) => Err(invalid!("an element of {list} is read before its step")),
             Binding::RowIn(rows) => {
                 let row = self.word_at("rows", rows, self.row);
@@ -42,6 +43,18 @@ impl Translator<'_> {
                 self.fetch(column, row)
             }
         }
+    }
+
+    fn random(&mut self, seed: i64) -> Value {
+        let (seed, row) =
+            (self.integer("seed", Class::Long, seed.into()), self.row.read_as(Type::Long));
+        let hash = self.compute(Opcode::HashIn, &[row, Class::Long.constant(0)]);
+        let hash = self.compute(Opcode::HashIn, &[hash, seed]);
+        // A double holds the upper 53 bits exactly.
+        let bits = self.compute(Opcode::ShiftRightUnsigned, &[hash, Operand::int(11)]);
+        let (whole, unit) =
+            (self.compute(Opcode::IntegerAsDouble, &[bits]), self.double(f64::EPSILON / 2.0));
+        Value::float(self.compute(Opcode::DoubleMultiply, &[whole, unit]))
     }
 
     fn fetch(&mut self, column: &Column, row: &Expr) -> Result<Value> {

@@ -129,6 +129,7 @@ impl Display for Expr {
                 let text = array.and_then(|array| array_value_to_string(&array, 0).ok());
                 f.write_str(&text.unwrap_or_else(|| value.to_string()))
             }
+            Op::Random(_) => f.write_str("random()"),
             Op::Deferred(_) => f.write_str("?"),
             Op::Arithmetic(op) | Op::Checked(op) | Op::Whole(op) | Op::Floored(op) => {
                 write!(f, "{} {} {}", operand(0), op.symbol(), operand(1))

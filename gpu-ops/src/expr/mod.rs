@@ -12,6 +12,7 @@ mod lambda;
 mod literal;
 mod lookup;
 mod native;
+mod random;
 mod recipe;
 mod regex;
 mod search;
@@ -182,6 +183,8 @@ pub(crate) enum Op {
     Column(ColumnId, String),
     Literal(Literal),
     Deferred(Deferred),
+    /// Its number tells it from every other draw.
+    Random(u64),
     Arithmetic(Arithmetic),
     /// The same on integers, but an error where that would wrap.
     Checked(Arithmetic),

@@ -113,6 +113,7 @@ impl Structure {
                 self.add(number);
             }
             Op::Literal(literal) => self.add_constant(literal),
+            Op::Random(number) => self.add_constant(number),
             Op::Deferred(deferred) => self.add_constant(deferred.address()),
             Op::Like(text) | Op::Required(text) | Op::Groups(text) => self.add_constant(text),
             Op::Substring { skip, take } => self.add_constant((skip, take)),

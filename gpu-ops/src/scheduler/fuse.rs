@@ -9,6 +9,7 @@ use super::run::Run;
 use crate::expr::{ColumnSet, columns_of};
 use crate::join::{Built, Joining, RuntimeFilter};
 use crate::pipeline::Operation;
+use crate::select::drawing;
 use crate::stage::{Binding, Stage, Stages, Step};
 use crate::{Job, Pipeline, Result};
 
@@ -81,6 +82,10 @@ impl<'a, 'f> Plan<'a, 'f> {
         for &(operation, ref reads) in &self.operations {
             match operation {
                 Operation::Filter(condition) => fused.steps.push(Step::Filter(condition.clone())),
+                Operation::Define(column, expr) if expr.is_random() => {
+                    let rows = std::mem::take(&mut fused).after(inputs.take_rows()?);
+                    inputs.rows = Some(drawing(inputs.job, rows, column, reads));
+                }
                 Operation::Define(column, expr) => {
                     fused.scope.bind(column, Binding::Computed(expr.clone()))
                 }

@@ -5,10 +5,12 @@
 
 mod distinct;
 mod pieces;
+mod random;
 
 use arrow::datatypes::DataType;
 
 pub use pieces::{in_pieces, left_whole, materialized, passing};
+pub use random::drawing;
 
 use crate::codegen::{Translator, Value};
 use crate::column::{Domain, Range, check_rows};

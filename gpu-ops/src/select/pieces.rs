@@ -68,9 +68,11 @@ impl Stage {
         let made: Vec<_> = self.steps.iter().flat_map(Step::columns).collect();
         // Every other column is worked out from these.
         let tied_to_row = self.bindings.values().filter(|(column, binding)| match binding {
-            Binding::Stored(_) | Binding::KeyOfSlot(_) | Binding::RowIn(_) | Binding::Number => {
-                true
-            }
+            Binding::Stored(_)
+            | Binding::KeyOfSlot(_)
+            | Binding::RowIn(_)
+            | Binding::Number
+            | Binding::Random { .. } => true,
             _ => made.contains(&column),
         });
         let columns: Vec<_> = tied_to_row.map(|(column, _)| column.clone()).collect();

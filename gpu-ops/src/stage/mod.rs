@@ -31,6 +31,10 @@ pub enum Binding {
     Match(Arc<Probe>),
     /// The current row's own number.
     Number,
+    /// A random float, which is a hash of that number.
+    Random {
+        seed: i64,
+    },
     /// Part of an element of this list, which its step provides.
     Element(Expr),
     /// The row number that this buffer holds at the current row.

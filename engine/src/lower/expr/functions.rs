@@ -83,6 +83,9 @@ impl Scope<'_> {
         if let ("interval_length", [interval, like]) = (name, arguments) {
             return self.interval_length(expr, [interval, like]);
         }
+        if name == "random" {
+            return self.random();
+        }
         if let ("opaque", [value, ..]) = (name, arguments) {
             return self.lower(value);
         }

@@ -6,11 +6,12 @@ mod host;
 mod intervals;
 mod json;
 mod math;
+mod random;
 mod regex;
 mod strings;
 mod temporal;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -54,11 +55,13 @@ pub struct Scope<'a> {
     /// Where they come from.
     sources: Vec<&'a Node>,
     depth: Cell<usize>,
+    /// The columns of the calls of `random()` so far. None where there may be no such call.
+    draws: Option<RefCell<Vec<Expr>>>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(columns: &'a [Expr], schema: &'a Schema, sources: Vec<&'a Node>) -> Self {
-        Self { columns, schema, sources, depth: Cell::new(0) }
+        Self { columns, schema, sources, depth: Cell::new(0), draws: None }
     }
 
     pub fn of(input: &'a Fragment) -> Self {
