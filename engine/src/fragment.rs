@@ -89,6 +89,23 @@ pub struct OnHost {
     pub reason: String,
 }
 
+/// An expression that has become a column of its own.
+#[derive(Debug)]
+pub enum Hoisted {
+    OnHost(OnHost),
+    /// The column of a call of `random()`.
+    Random(Expr),
+}
+
+impl Hoisted {
+    pub fn column(&self) -> &Expr {
+        match self {
+            Self::OnHost(on_host) => on_host.call.column(),
+            Self::Random(column) => column,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub enum Node {
     Scan(Scan),
@@ -261,11 +278,14 @@ impl Fragment {
         self.outputs.iter().map(|output| output.handle().unwrap_or(output).clone()).collect()
     }
 
-    /// The fragment with the results of `calls` in scope.
-    pub fn after(self, calls: Vec<OnHost>) -> Self {
-        calls
-            .into_iter()
-            .fold(self, |rows, call| rows.wrap(|input| Node::Host(input, Box::new(call))))
+    /// The fragment with these columns in scope.
+    pub fn after(self, columns: Vec<Hoisted>) -> Self {
+        columns.into_iter().fold(self, |rows, column| {
+            rows.wrap(|input| match column {
+                Hoisted::OnHost(call) => Node::Host(input, Box::new(call)),
+                Hoisted::Random(column) => Node::Define(input, column, Expr::random()),
+            })
+        })
     }
 
     /// The fragment with one more node on top.

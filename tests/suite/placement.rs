@@ -25,31 +25,44 @@ async fn off_plans_as_stock_datafusion() {
 }
 
 #[tokio::test]
+async fn explain_shows_an_expression_as_it_was_written() {
+    let session = session(Mode::Require, 9).await;
+    for expression in [
+        "date_trunc('month', from_unixtime(a, 'Europe/Oslo'))",
+        "date_bin(INTERVAL '15 mins', to_timestamp(a))",
+        "make_date(2000, 1, character_length(s)) + INTERVAL '2 days'",
+        "regexp_match(lpad(s, 9) || s, '(x)')[1]",
+    ] {
+        let plan = run(&session, &format!("EXPLAIN SELECT {expression} FROM t")).await.concat();
+        assert_contains(&plan, &format!("output {expression}"));
+    }
+}
+
+#[tokio::test]
 async fn what_has_no_kernel_stays_on_the_cpu_with_its_reason() {
     let session = session(Mode::Force, 9).await;
     // The CPU's part is below the device's in one, and above it in the other.
-    let below = "SELECT s, sum(a) FROM t WHERE levenshtein(s, 'x1') = 1 GROUP BY s ORDER BY s";
-    let above =
-        "SELECT s, count(*) OVER (ORDER BY sum(a) DESC RANGE 99 PRECEDING) FROM t GROUP BY s";
+    let below = "SELECT s, sum(a) FROM t WHERE find_in_set(s, 'x0,x2') > 0 GROUP BY s ORDER BY s";
+    let above = "SELECT s, count(DISTINCT s) OVER (ORDER BY sum(a) DESC) FROM t GROUP BY s";
     let (rows, placement) = try_run(&session, below).await.unwrap();
     assert_eq!(rows, ["x0|18", "x2|15"]);
     assert_eq!(
         (placement.fragments, placement.on_cpu),
-        (1, vec!["FilterExec: function levenshtein has no kernel".to_owned()])
+        (1, vec!["one expression: function find_in_set has no kernel".to_owned()])
     );
     let (rows, placement) = try_run(&session, above).await.unwrap();
     assert_eq!(rows, ["x0|1", "x2|2", "x1|3"]);
     assert_eq!(placement.to_string(), "both");
     assert_contains(
         &run(&session, &format!("EXPLAIN {below}")).await.concat(),
-        "on CPU: FilterExec: function levenshtein has no kernel",
+        "on CPU: one expression: function find_in_set has no kernel",
     );
 
     run(&session, "SET gpu.mode = 'require'").await;
     assert_fails(
         &session,
         below,
-        "FilterExec stays on the CPU: function levenshtein has no kernel",
+        "FilterExec stays on the CPU: function find_in_set has no kernel",
     )
     .await;
     assert_fails(&session, above, "WindowAggExec stays on the CPU").await;
@@ -134,7 +147,7 @@ async fn the_cpu_takes_over_when_device_memory_runs_out() {
 async fn a_fragment_feeds_the_partitions_that_its_parent_expects() {
     let session = session(Mode::Force, 50_000).await;
     run(&session, "SET datafusion.execution.target_partitions = 4").await;
-    let sql = "SELECT sum(n) FROM (SELECT count(*) OVER (PARTITION BY k ORDER BY k GROUPS 1 PRECEDING) AS n FROM (SELECT a % 100 AS k FROM t WHERE a > 1000))";
+    let sql = "SELECT sum(n) FROM (SELECT count(DISTINCT a) OVER (PARTITION BY k) AS n FROM (SELECT a, a % 100 AS k FROM t WHERE a > 1000))";
     let (rows, placement) = try_run(&session, sql).await.unwrap();
     assert_eq!(
         (rows, placement.to_string()),

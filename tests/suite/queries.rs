@@ -111,4 +111,4 @@ macro_rules! scripts {
 
 scripts!(frames, ordered_aggregates, pairs);
 scripts!(aggregates, arithmetic, filters, groupings, joins, math, sorts, strings, subqueries);
-scripts!(temporal, text_functions, types, windows);
+scripts!(patterns, random, temporal, text_functions, time_formats, types, windows, zones);

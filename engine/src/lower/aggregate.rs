@@ -25,15 +25,15 @@ pub fn lower_aggregate(aggregate: &AggregateExec, context: Context) -> Result<Fr
         return lower_final_phase(aggregate, context);
     };
     let (input, groups) = (lower_input(first.input(), context)?, first.group_expr());
-    let scope = Scope::of(&input).with_host(context);
+    let scope = Scope::of(&input).hoisting(context);
     let is_partial = *aggregate.mode() == AggregateMode::Partial;
     let values = scope.lower_all(groups.expr().iter().map(|(key, _)| key))?;
     let (mut finest, keys) = grouped_by(values.clone())?;
     let mut results = lower_calls(first, is_partial, &input, &scope, &mut finest, Ok)?;
     if !groups.has_grouping_set() {
-        let calls = scope.into_host_calls();
+        let hoisted = scope.into_hoisted();
         let outputs = [key_columns(&keys), results].concat();
-        let grouped = input.after(calls).wrap(|input| Node::Aggregate(input, finest, keys));
+        let grouped = input.after(hoisted).wrap(|input| Node::Aggregate(input, finest, keys));
         return Ok(Fragment { outputs, order: Order::Any, ..grouped });
     }
 
@@ -44,13 +44,13 @@ pub fn lower_aggregate(aggregate: &AggregateExec, context: Context) -> Result<Fr
         grouped_by(sets.keys(&if merges { key_columns(&keys) } else { values })?)?;
     let rows = if merges {
         grouping.merge(&finest, |column| sets.argument(column))?;
-        let calls = scope.into_host_calls();
-        input.after(calls).wrap(|input| Node::Aggregate(input, finest, keys))
+        let hoisted = scope.into_hoisted();
+        input.after(hoisted).wrap(|input| Node::Aggregate(input, finest, keys))
     } else {
         let copied = |value: Option<Expr>| sets.argument(&value.unwrap_or(true.into())).map(Some);
         results = lower_calls(first, is_partial, &input, &scope, &mut grouping, copied)?;
-        let calls = scope.into_host_calls();
-        input.after(calls)
+        let hoisted = scope.into_hoisted();
+        input.after(hoisted)
     };
     let mut outputs = key_columns(&set_keys);
     if let Some(number) = outputs.last_mut() {

@@ -15,7 +15,7 @@ use super::Context;
 use super::expr::Scope;
 use super::{filtered, lower_input, projected};
 use crate::error::decline;
-use crate::fragment::{FixedJoin, Fragment, Node, OnHost, Order};
+use crate::fragment::{FixedJoin, Fragment, Hoisted, Node, Order};
 use crate::plans::Plan;
 
 /// What DataFusion's kinds of join node have in common.
@@ -97,12 +97,11 @@ fn lower_join(
     (left, left_keys) = with_keys(left, conditions.on.iter().map(|(key, _)| key), context)?;
     (right, right_keys) = with_keys(right, conditions.on.iter().map(|(_, key)| key), context)?;
     let mut keys = Vec::from_iter(left_keys.into_iter().zip(right_keys));
-    // The host sees only pairs that have been made, so it cannot decide which rows have no match.
-    let for_pairs =
-        Context { may_call_host: context.may_call_host && join_type == Inner, ..context };
+    // A hoisted column is made for pairs that have been joined, so it cannot decide which rows have no match.
+    let for_pairs = (join_type == Inner).then_some(context);
     let residual = conditions.filter.map(|filter| lower_residual(filter, &left, &right, for_pairs));
     let (residual, afterwards) = match residual.transpose()? {
-        Some((residual, calls)) if calls.is_empty() => (Some(residual), None),
+        Some((residual, hoisted)) if hoisted.is_empty() => (Some(residual), None),
         with_calls => (None, with_calls),
     };
     if null_aware && (keys.len() != 1 || nulls_match || !matches!(join_type, LeftAnti | RightAnti))
@@ -141,7 +140,7 @@ fn lower_join(
     let pairs =
         Fragment { root: flattened(join)?, outputs, schema: left.schema, order, computes: true };
     match afterwards {
-        Some((condition, calls)) => filtered(pairs, condition, calls),
+        Some((condition, hoisted)) => filtered(pairs, condition, hoisted),
         None => Ok(pairs),
     }
 }
@@ -151,10 +150,10 @@ fn with_keys<'a>(
     keys: impl Iterator<Item = &'a PhysicalExprRef>,
     context: Context,
 ) -> Result<(Fragment, Vec<Expr>)> {
-    let scope = Scope::of(&side).with_host(context);
+    let scope = Scope::of(&side).hoisting(context);
     let keys = scope.lower_all(keys)?;
-    let calls = scope.into_host_calls();
-    Ok((side.after(calls), keys))
+    let hoisted = scope.into_hoisted();
+    Ok((side.after(hoisted), keys))
 }
 
 /// An outer join makes columns NULL, not expressions: `coalesce(x, 0)` must be computed before it.
@@ -180,8 +179,8 @@ fn lower_residual(
     filter: &JoinFilter,
     left: &Fragment,
     right: &Fragment,
-    context: Context,
-) -> Result<(Expr, Vec<OnHost>)> {
+    hoisting: Option<Context>,
+) -> Result<(Expr, Vec<Hoisted>)> {
     let inputs = filter.column_indices().iter().map(|column| match column.side {
         JoinSide::Left => left.outputs.get(column.index).cloned(),
         JoinSide::Right => right.outputs.get(column.index).cloned(),
@@ -189,9 +188,9 @@ fn lower_residual(
     });
     let inputs: Option<Vec<_>> = inputs.collect();
     let inputs = inputs.ok_or_else(|| decline!("its filter reads a column of neither side"))?;
-    let scope =
-        Scope::new(&inputs, filter.schema(), vec![&left.root, &right.root]).with_host(context);
-    Ok((scope.lower(filter.expression())?, scope.into_host_calls()))
+    let scope = Scope::new(&inputs, filter.schema(), vec![&left.root, &right.root]);
+    let scope = hoisting.into_iter().fold(scope, Scope::hoisting);
+    Ok((scope.lower(filter.expression())?, scope.into_hoisted()))
 }
 
 fn flattened(join: FixedJoin) -> Result<Node> {

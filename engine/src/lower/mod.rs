@@ -47,7 +47,7 @@ pub use order::{has_order, has_partition_constants};
 pub use phases::gives_states;
 
 use crate::error::decline;
-use crate::fragment::{Fragment, Node, OnHost, Order};
+use crate::fragment::{Fragment, Hoisted, Node, Order};
 use crate::plans::Plan;
 
 /// The deepest plan that is lowered, which bounds the recursion here and in the operators.
@@ -139,10 +139,10 @@ fn lower_node(plan: &Plan, context: Context) -> Result<Fragment> {
         lower_filter(filter, context)?
     } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
         let input = lower_input(projection.input(), context)?;
-        let scope = Scope::of(&input).with_host(context);
+        let scope = Scope::of(&input).hoisting(context);
         let outputs = scope.lower_all(projection.expr().iter().map(|output| &output.expr))?;
-        let calls = scope.into_host_calls();
-        Fragment { outputs, ..input.after(calls) }
+        let hoisted = scope.into_hoisted();
+        Fragment { outputs, ..input.after(hoisted) }
     } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
         aggregate::lower_aggregate(aggregate, context)?
     } else if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
@@ -186,26 +186,26 @@ fn lower_node(plan: &Plan, context: Context) -> Result<Fragment> {
 
 fn lower_filter(filter: &FilterExec, context: Context) -> Result<Fragment> {
     let input = lower_input(filter.input(), context)?;
-    let scope = Scope::of(&input).with_host(context);
+    let scope = Scope::of(&input).hoisting(context);
     let condition = scope.lower(filter.predicate())?;
-    let calls = scope.into_host_calls();
-    Ok(projected(filtered(input, condition, calls)?, filter.projection().as_deref()))
+    let hoisted = scope.into_hoisted();
+    Ok(projected(filtered(input, condition, hoisted)?, filter.projection().as_deref()))
 }
 
-/// The host is asked only about the rows that pass those parts of `condition` that need none of `calls`.
-fn filtered(mut input: Fragment, condition: Expr, calls: Vec<OnHost>) -> Result<Fragment> {
-    if calls.is_empty() {
+/// The host is asked only about the rows that pass those parts of `condition` that read nothing `hoisted`.
+fn filtered(mut input: Fragment, condition: Expr, hoisted: Vec<Hoisted>) -> Result<Fragment> {
+    if hoisted.is_empty() {
         if let Node::JoinGraph { conditions, .. } = &mut input.root {
             conditions.extend(condition.conjuncts());
             return Ok(input);
         }
         return Ok(input.wrap(|input| Node::Filter(input, condition)));
     }
-    let results = calls.iter().filter_map(|on_host| on_host.call.column().as_column()).collect();
+    let results = hoisted.iter().filter_map(|hoisted| hoisted.column().as_column()).collect();
     let (plain, rest): (Vec<_>, Vec<_>) =
         condition.conjuncts().into_iter().partition(|part| part.columns().is_disjoint(&results));
     let filter = |rows, condition| filtered(rows, condition, Vec::new());
-    rest.into_iter().try_fold(plain.into_iter().try_fold(input, filter)?.after(calls), filter)
+    rest.into_iter().try_fold(plain.into_iter().try_fold(input, filter)?.after(hoisted), filter)
 }
 
 fn is_union(plan: &Plan) -> bool {

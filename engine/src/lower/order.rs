@@ -25,10 +25,10 @@ pub fn lower_sort(
     context: Context,
 ) -> Result<Fragment> {
     let input = lower_input(input, context)?;
-    let scope = Scope::of(&input).with_host(context);
+    let scope = Scope::of(&input).hoisting(context);
     let keys = keys_in(&scope, ordering)?;
-    let calls = scope.into_host_calls();
-    let input = input.after(calls);
+    let hoisted = scope.into_hoisted();
+    let input = input.after(hoisted);
     // Only the merge above it knows all of the keys.
     if has_partition_constants(plan) {
         return Ok(Fragment { order: Order::Any, ..input });

@@ -107,11 +107,11 @@ pub fn lower_scan(plan: &Plan, context: Context) -> Result<Fragment> {
         table[position] = column.clone();
     }
     let scope = Scope::new(&table, source.table_schema().table_schema(), vec![&input.root])
-        .with_host(context);
+        .hoisting(context);
     let outputs = scope.lower_all(projection.iter().map(|output| &output.expr))?;
-    let calls = scope.into_host_calls();
+    let hoisted = scope.into_hoisted();
     let mut fragment =
-        Fragment { outputs, computes: computes_in_reader(plan), ..input.after(calls) };
+        Fragment { outputs, computes: computes_in_reader(plan), ..input.after(hoisted) };
     super::check_types(&mut fragment, plan)?;
     order::follow(&mut fragment, plan);
     Ok(fragment)

@@ -39,7 +39,7 @@ pub fn lower_window(
     }
     let mut fragment = order::in_required_order(fragment)?;
 
-    let scope = Scope::of(&fragment).with_host(context);
+    let scope = Scope::of(&fragment).hoisting(context);
     let (mut results, mut windows, mut reductions) = (Vec::new(), Vec::<Frames>::new(), Vec::new());
     for call in calls {
         if let Some(running) = function_of(&**call)
@@ -56,8 +56,8 @@ pub fn lower_window(
         };
         results.push(lower_call(&**call, frames, &scope)?);
     }
-    let on_host = scope.into_host_calls();
-    fragment = fragment.after(on_host);
+    let hoisted = scope.into_hoisted();
+    fragment = fragment.after(hoisted);
     fragment.outputs.extend(results);
     for window in windows.into_iter().flat_map(Frames::into_windows) {
         fragment = fragment.wrap(|input| Node::Window(input, Box::new(window)));

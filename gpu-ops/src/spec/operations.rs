@@ -276,6 +276,12 @@ operations! {
     Partial in Regex {
         MatchesAutomaton(TEXT, WORDS) -> BOOL = "text_matches({0}, {1})";
     }
+    Partial in Search {
+        FindPart(TEXT, LONG, WORDS) -> LONG = "find_part({0}, {1}, {2})";
+    }
+    Partial in Json {
+        JsonPart(TEXT, LONG, WORDS, Reads("ulong"), FIXED_UINT, BYTES) -> LONG = "json_part({0}, {1}, {2}, {3}, {4}, {5})";
+    }
     Partial in Split {
         NextPiece(TEXT, LONG, UINT, BOOL, WORDS) -> WIDE = "next_piece({0}, {1}, {2}, {3}, {4})";
     }
@@ -320,8 +326,27 @@ operations! {
         TextReplace(OUT_BYTES, LONG, TEXT, TEXT, TEXT) -> LONG = "text_replace(SPACE({0}, {1}), {2}, {3}, {4})";
         TextReverse(OUT_BYTES, LONG, TEXT) -> LONG = "text_reverse(SPACE({0}, {1}), {2})";
     }
+    Effect in Cycle {
+        TextCycle(OUT_BYTES, LONG, TEXT, LONG) -> LONG = "text_cycle(SPACE({0}, {1}), {2}, {3})";
+    }
+    Effect in Capitalize {
+        Capitalize(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, FIXED_UINT, WORDS) -> LONG =
+            "capitalize(SPACE({0}, {1}), {2}.bytes, {2}.length, {3}, {4}, {5}, {6})";
+    }
+    Effect in Search {
+        ReplaceMatches(OUT_BYTES, LONG, TEXT, WORDS, BYTES, FIXED_UINT) -> LONG =
+            "replace_matches(SPACE({0}, {1}), {2}, {3}, {4}, {5})";
+    }
+    Effect in Md5 {
+        TextMd5(OUT_BYTES, LONG, TEXT) -> LONG = "text_md5(SPACE({0}, {1}), {2})";
+    }
+    Effect in EditDistance {
+        /// It makes no string, and only works in its span.
+        EditDistance(OUT_BYTES, LONG, TEXT, TEXT) -> INT = "edit_distance(SPACE({0}, {1}), {2}, {3})";
+    }
     Effect in Conversions {
-        NumberAsText(OUT_BYTES, LONG, WIDE, FIXED_UINT) -> LONG = "number_as_text(SPACE({0}, {1}), {2}, {3})";
+        NumberAsText(OUT_BYTES, LONG, WIDE, FIXED_UINT, FIXED_UINT) -> LONG =
+            "number_as_text(SPACE({0}, {1}), {2}, {3}, {4})";
         DateAsText(OUT_BYTES, LONG, INT) -> LONG = "date_as_text(SPACE({0}, {1}), {2})";
     }
     Effect in Recase {

@@ -20,6 +20,7 @@ mod growth;
 mod guards;
 mod having;
 pub mod keys;
+mod lengths;
 mod null_keys;
 mod opaque;
 mod overflow;
@@ -161,7 +162,7 @@ fn before_coercion() -> [Rule; 5] {
     ]
 }
 
-fn after_coercion() -> [Rule; 4] {
+fn after_coercion() -> [Rule; 5] {
     let operations = Expressions {
         name: "correct_operations",
         corrections: &[
@@ -173,6 +174,7 @@ fn after_coercion() -> [Rule; 4] {
             decimals::checked,
             acosh::of_any_float,
             canonical::operands,
+            lengths::never_negative,
             similar_to::as_regex,
             simplify::lazy_case,
             windows::lazy_filter,
@@ -187,6 +189,7 @@ fn after_coercion() -> [Rule; 4] {
         Arc::new(draws::DrawnOnce),
         Arc::new(subqueries::Subqueries),
         Arc::new(canonical::Keys),
+        Arc::new(windows::WideRanges),
         Arc::new(operations),
     ]
 }
@@ -208,6 +211,7 @@ pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::Scala
         &overflow::MULTIPLY,
         &similar_to::TO_REGEX,
         &subqueries::SINGLE_ROW,
+        &times::DATE_BIN,
         &times::DATE_TRUNC,
         &times::intervals::ADD_IN_ZONE,
         &times::intervals::LENGTH,

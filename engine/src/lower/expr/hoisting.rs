@@ -1,34 +1,46 @@
-//! An expression that has no kernel becomes a column that the host computes first. The rest of its node,
-//! and all above it, stays on the device.
+//! Two kinds of expression become a column of their own, which comes before the node that reads it: one that
+//! has no kernel, which the host computes while the rest stays on the device, and `random()`, which must be
+//! the same wherever it is read.
 
 use std::cell::RefCell;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use lanesql_gpu_ops::{Error, Expr, HostCall, Result};
 
 use super::host::Guarded;
 use super::{Physical, Scope, is_operation};
-use crate::fragment::OnHost;
+use crate::error::decline;
+use crate::fragment::{Hoisted, OnHost};
 use crate::lower::Context;
 
-#[derive(Default)]
-pub struct Hoisted {
-    calls: RefCell<Vec<OnHost>>,
+pub struct Hoisting {
+    may_call_host: bool,
+    columns: RefCell<Vec<Hoisted>>,
     /// The conditions of `CASE`s under which the expression that is being lowered is computed, outermost
     /// first. Each must be true or, if its flag is not set, anything else.
     guards: RefCell<Vec<(Expr, bool)>>,
 }
 
 impl Scope<'_> {
-    /// The same scope, in which expressions are left to the host if `context` allows that. Whoever reads them
-    /// must come [after](crate::fragment::Fragment::after) its [calls](Self::into_host_calls).
-    pub fn with_host(self, context: Context) -> Self {
-        Self { hoisted: context.may_call_host.then(Hoisted::default), ..self }
+    /// The same scope, in which expressions may be hoisted. Whatever reads them must come
+    /// [after](crate::fragment::Fragment::after) its [columns](Self::into_hoisted).
+    pub fn hoisting(self, Context { may_call_host, .. }: Context) -> Self {
+        let (columns, guards) = Default::default();
+        Self { hoisted: Some(Hoisting { may_call_host, columns, guards }), ..self }
     }
 
-    pub fn into_host_calls(self) -> Vec<OnHost> {
-        self.hoisted.map(|hoisted| hoisted.calls.into_inner()).unwrap_or_default()
+    pub fn into_hoisted(self) -> Vec<Hoisted> {
+        self.hoisted.map(|hoisted| hoisted.columns.into_inner()).unwrap_or_default()
+    }
+
+    pub(super) fn random(&self) -> Result<Expr> {
+        let hoisted =
+            self.hoisted.as_ref().ok_or_else(|| decline!("function random has no kernel here"))?;
+        let column = Expr::new_column("random", &DataType::Float64)?;
+        hoisted.columns.borrow_mut().push(Hoisted::Random(column.clone()));
+        Ok(column)
     }
 
     /// What `lower` makes of `expr`. If that fails, the host computes all of `expr`, and so none of its parts.
@@ -38,11 +50,11 @@ impl Scope<'_> {
         lower: impl FnOnce() -> Result<Expr>,
     ) -> Result<Expr> {
         let Some(hoisted) = &self.hoisted else { return lower() };
-        let earlier = hoisted.calls.borrow().len();
+        let earlier = hoisted.columns.borrow().len();
         lower().or_else(|reason| {
-            hoisted.calls.borrow_mut().truncate(earlier);
+            hoisted.columns.borrow_mut().truncate(earlier);
             match &reason {
-                Error::Unsupported(_) if is_operation(expr) => {
+                Error::Unsupported(_) if hoisted.may_call_host && is_operation(expr) => {
                     self.hoist(expr, hoisted, &reason).or(Err(reason))
                 }
                 _ => Err(reason),
@@ -56,7 +68,7 @@ impl Scope<'_> {
         conditions: impl Iterator<Item = (Expr, bool)>,
         lower: impl FnOnce() -> T,
     ) -> T {
-        let Some(Hoisted { guards, .. }) = &self.hoisted else { return lower() };
+        let Some(Hoisting { guards, .. }) = &self.hoisted else { return lower() };
         let outer = guards.borrow().len();
         guards.borrow_mut().extend(conditions);
         let lowered = lower();
@@ -64,7 +76,7 @@ impl Scope<'_> {
         lowered
     }
 
-    fn hoist(&self, expr: &Physical, hoisted: &Hoisted, reason: &Error) -> Result<Expr> {
+    fn hoist(&self, expr: &Physical, hoisted: &Hoisting, reason: &Error) -> Result<Expr> {
         let mut types = vec![None; self.columns.len()];
         for column in collect_columns(expr) {
             types[column.index()] = Some(self.schema.field(column.index()).data_type().clone());
@@ -81,7 +93,10 @@ impl Scope<'_> {
             HostCall::new(self.host_function(expr, expr.clone(), types, guarded)?, arguments)?;
         let call = if is_volatile(expr) { call.volatile() } else { call };
         let column = call.column().clone();
-        hoisted.calls.borrow_mut().push(OnHost { call, reason: reason.to_string() });
+        hoisted
+            .columns
+            .borrow_mut()
+            .push(Hoisted::OnHost(OnHost { call, reason: reason.to_string() }));
         Ok(column)
     }
 }

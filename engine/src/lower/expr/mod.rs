@@ -1,9 +1,13 @@
 //! Physical expressions.
 
+mod conversions;
 mod functions;
 mod hoisting;
 mod host;
+mod intervals;
+mod json;
 mod math;
+mod regex;
 mod strings;
 mod temporal;
 
@@ -51,8 +55,8 @@ pub struct Scope<'a> {
     /// Where they come from.
     sources: Vec<&'a Node>,
     depth: Cell<usize>,
-    /// None if nothing may be left to the host.
-    hoisted: Option<hoisting::Hoisted>,
+    /// None if no column may be added before its expressions.
+    hoisted: Option<hoisting::Hoisting>,
 }
 
 impl<'a> Scope<'a> {
@@ -238,6 +242,7 @@ impl<'a> Scope<'a> {
             {
                 let tried = value.try_cast(to)?;
                 self.failing_if(expr, &[(operand, &value)], &tried, &tried.is_null()?)
+                    .map(|cast| conversions::shown_as_cast(cast, &value, false))
             }
             _ if value.data_type().is_string() && !to.is_string() => {
                 self.or_per_entry(expr, &[(operand, &value)], cast)

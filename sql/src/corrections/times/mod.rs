@@ -5,6 +5,7 @@
 //!
 //! Upstream: apache/datafusion#1360, #10308 and #25175.
 
+mod bins;
 mod coercion;
 pub mod intervals;
 mod literals;
@@ -16,6 +17,7 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::{Cast, Expr, TryCast, cast, lit, try_cast};
 
+pub use bins::DATE_BIN;
 pub use coercion::{common_type, common_with_subquery, compare_in_own_unit};
 pub use literals::{Operators, choose_types, with_a_zone};
 pub use plans::Relations;
@@ -48,6 +50,10 @@ pub fn operations(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
             }
             _ => None,
         });
+    }
+    if let Some(("date_bin", arguments @ [_, value, ..])) = stock_call(expr) {
+        let is_timestamp = matches!(scope.type_of(value)?, DataType::Timestamp(..));
+        return Ok(is_timestamp.then(|| DATE_BIN.call(arguments.to_vec())));
     }
     let Some((name @ ("date_trunc" | "date_part"), [part, value])) = stock_call(expr) else {
         return Ok(None);

@@ -57,3 +57,7 @@ FROM (VALUES (1, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(
 -- rows: 2|4.5|Decimal128(14, 1)
 SELECT count(DISTINCT a), sum(d), arrow_typeof(sum(d))
 FROM (VALUES (1, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(4, 1))) v(a, d);
+
+CREATE TABLE widths (n BIGINT) AS VALUES (-1), (2), (NULL);
+-- rows: -1||, 2|.a|a., NULL|NULL|NULL
+SELECT n, lpad('a', n, '.'), rpad('a', n, '.') FROM widths;
