@@ -63,8 +63,9 @@ async fn only_a_query_that_the_rules_cannot_help_is_routed_before_them() {
         (&format!("SELECT a FROM {sorted} WHERE k = 1 ORDER BY a LIMIT 3"), false),
         ("SELECT count(*) FROM t", false),
         ("SELECT a + 1 FROM t WHERE a = 7 LIMIT 1", false),
-        ("SELECT sum(a) FROM t WHERE gcd(a, 6) = 1", false),
-        ("SELECT sum(a) FROM t WHERE a > (SELECT max(gcd(a, 6)) FROM t)", false),
+        ("SELECT sum(a) FROM t WHERE gcd(a, 6) = 1", true),
+        ("SELECT sum(n) FROM (SELECT cardinality(array_agg(a)) AS n FROM t GROUP BY a % 6)", false),
+        ("SELECT sum(a) FROM t WHERE a > (SELECT cardinality(array_agg(k)) FROM t)", false),
         ("SELECT max(n) FROM (SELECT rank() OVER (ORDER BY k) AS n FROM t)", false),
     ] {
         assert_eq!(is_routed_as_a_draft(&device, sql).await, is_draft, "{sql}");

@@ -62,16 +62,32 @@ pub fn lower(
             let explained = ratio(&slope.arithmetic(Multiply, &xy)?, &yy)?;
             explained.or_else(&1.0.into())?.only_if(&slope.is_null()?.not()?)
         }
-        "corr" => ratio(
-            &xy,
-            &xx.math(Math::Sqrt, None)?.arithmetic(Multiply, &yy.math(Math::Sqrt, None)?)?,
-        ),
+        "corr" => correlation(&xy, &xx, &yy),
         "covar_pop" | "covar_samp" => {
             let lost = Expr::from(i64::from(name == "covar_samp"));
             ratio(&xy, &add(Aggregate::Count(y))?.arithmetic(Subtract, &lost)?.cast(&Float64)?)
         }
         _ => Err(decline!("aggregate {name} has no kernel")),
     }
+}
+
+/// As on the CPU, it takes one root where the product has room, and stays from -1 to 1.
+fn correlation(xy: &Expr, xx: &Expr, yy: &Expr) -> Result<Expr> {
+    use Comparison::{Greater, GreaterOrEqual, Less};
+    let is = |value: &Expr, op, bound: f64| value.compare_partially(op, &bound.into());
+    let (root, product) =
+        (|value: &Expr| value.math(Math::Sqrt, None), xx.arithmetic(Multiply, yy)?);
+    let is_normal = is(&product, GreaterOrEqual, f64::MIN_POSITIVE)?.and(&is(
+        &product,
+        Less,
+        f64::INFINITY,
+    )?)?;
+    let share = ratio(
+        xy,
+        &is_normal.select(&root(&product)?, &root(xx)?.arithmetic(Multiply, &root(yy)?)?)?,
+    )?;
+    let share = is(&share, Less, -1.0)?.if_else(&(-1.0).into(), &share)?;
+    is(&share, Greater, 1.0)?.if_else(&1.0.into(), &share)
 }
 
 /// It is NULL if the divisor is zero.

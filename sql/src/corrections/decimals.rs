@@ -15,7 +15,9 @@ use datafusion::arrow::datatypes::{
     DecimalType,
 };
 use datafusion::common::{ScalarValue, exec_err};
-use datafusion::logical_expr::{BinaryExpr, Cast, ColumnarValue, Expr, Operator, TryCast, lit};
+use datafusion::logical_expr::{
+    BinaryExpr, Cast, ColumnarValue, Expr, LogicalPlan, Operator, TryCast, lit,
+};
 use lanesql_engine::own::{Nulls, OwnScalar, aggregate_name};
 
 use super::expressions::{Function, Scope};
@@ -44,13 +46,13 @@ fn check_digits<T: DecimalType>(values: &PrimitiveArray<T>) -> Result<()> {
 }
 
 /// The cast of a literal `DOUBLE` to a decimal. A long literal is [a cast of text](super::syntax).
-pub fn of_literal(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
+pub fn of_literal(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     let (Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field })) =
         expr
     else {
         return Ok(None);
     };
-    let digits = match &**value {
+    let digits = match selected(value, scope) {
         _ if !field.data_type().is_decimal() => return Ok(None),
         Expr::Literal(ScalarValue::Float64(Some(number)), _) => number.to_string().into(),
         Expr::Cast(Cast { expr: text, field })
@@ -62,6 +64,17 @@ pub fn of_literal(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
         _ => return Ok(None),
     };
     Ok(ScalarValue::cast_to(&digits, field.data_type()).ok().map(lit))
+}
+
+/// What the `SELECT` just below has for `value`, if that is one of its columns, as in `INSERT ... SELECT`.
+fn selected<'a>(value: &'a Expr, scope: &Scope<'a>) -> &'a Expr {
+    let (Expr::Column(column), [LogicalPlan::Projection(list)]) = (value, &scope.inputs[..]) else {
+        return value;
+    };
+    match list.schema.maybe_index_of_column(column).map(|position| &list.expr[position]) {
+        Some(Expr::Alias(alias)) => &alias.expr,
+        other => other.unwrap_or(value),
+    }
 }
 
 pub fn checked(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {

@@ -13,7 +13,7 @@ use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::TableReference;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -28,30 +28,37 @@ use tokio::sync::OnceCell;
 use super::expressions::{has_expr, rewrite_nodes};
 use crate::Result;
 
-const MARK: &str = "__drawn_once";
+/// A mark is an alias in this catalog. Its schema is the number of the query's readings, and its table the
+/// query's name.
+const MARKS: &str = "__drawn_once";
 
 /// Marks those of the `WITH` queries with these names that are volatile, and are read more than once.
 pub fn mark(plan: LogicalPlan, names: &[TableReference]) -> Result<LogicalPlan> {
     if names.is_empty() || count(&plan, is_volatile) == 0 {
         return Ok(plan);
     }
-    let readings = |name: &&TableReference| {
-        count(
-            &plan,
-            |node| matches!(node, LogicalPlan::SubqueryAlias(query) if query.alias == **name),
-        )
+    let name_of = |node: &LogicalPlan| match node {
+        LogicalPlan::SubqueryAlias(query) if count(&query.input, is_volatile) > 0 => {
+            names.iter().find(|name| **name == query.alias)
+        }
+        _ => None,
     };
-    let repeated = Vec::from_iter(names.iter().filter(|name| readings(name) > 1));
-    let marked = plan.transform_up_with_subqueries(|node| match &node {
-        LogicalPlan::SubqueryAlias(query)
-            if repeated.contains(&&query.alias) && count(&query.input, is_volatile) > 0 =>
-        {
-            let marked = LogicalPlanBuilder::from(query.input.clone()).alias(MARK)?;
-            marked.alias(query.alias.clone())?.build().map(Transformed::yes)
+    let readings: HashMap<_, _> =
+        names.iter().map(|name| (name, count(&plan, |node| name_of(node) == Some(name)))).collect();
+    let marked = plan.transform_up_with_subqueries(|node| match name_of(&node) {
+        Some(name) if readings[name] > 1 => {
+            let mark = TableReference::full(MARKS, readings[name].to_string(), name.table());
+            let marked = LogicalPlanBuilder::from(node.inputs()[0].clone()).alias(mark)?;
+            marked.alias(name.clone())?.build().map(Transformed::yes)
         }
         _ => Ok(Transformed::no(node)),
     });
     Ok(marked?.data)
+}
+
+/// How often its statement reads the query, if `alias` is a mark.
+fn readings(alias: &TableReference) -> Option<usize> {
+    alias.schema().filter(|_| alias.catalog() == Some(MARKS))?.parse().ok()
 }
 
 fn is_volatile(node: &LogicalPlan) -> bool {
@@ -77,28 +84,33 @@ impl AnalyzerRule for DrawnOnce {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let mut scans = HashMap::new();
+        // Each query's scan, and the readings that are left to it. A view brings all of its own each time.
+        let (mut scans, mut draws) = (HashMap::new(), 0);
         rewrite_nodes(plan, |node| {
             let LogicalPlan::SubqueryAlias(query) = node else { return Ok(None) };
-            if query.alias.table() != MARK
-                || count(&query.input, is_volatile) == 0
-                || query.input.exists(|node| Ok(runs_again(node)))?
-            {
+            let Some(readings) = readings(&query.alias) else { return Ok(None) };
+            if count(&query.input, is_volatile) == 0 || runs_again(&query.input) {
                 return Ok(None);
             }
-            if !scans.contains_key(&query.input) {
-                scans.insert(query.input.clone(), scan_of(query, scans.len())?);
-            }
-            Ok(scans.get(&query.input).cloned())
+            let (scan, left) = match scans.remove(node) {
+                Some((scan, left @ 1..)) => (scan, left),
+                _ => {
+                    draws += 1;
+                    (scan_of(query, draws)?, readings)
+                }
+            };
+            scans.insert(node.clone(), (scan.clone(), left - 1));
+            Ok(Some(scan))
         })
     }
 }
 
-/// Whether the node makes its query run for each row of an outer one, or for each round of a recursion.
-fn runs_again(node: &LogicalPlan) -> bool {
-    match node {
+/// Whether the query runs for each row of an outer one, or for each round of a recursion around it.
+fn runs_again(query: &LogicalPlan) -> bool {
+    match query {
+        LogicalPlan::RecursiveQuery(_) | LogicalPlan::Subquery(_) => false,
         LogicalPlan::TableScan(scan) => scan.source.table_type() == TableType::Temporary,
-        _ => node.contains_outer_reference(),
+        _ => query.contains_outer_reference() || query.inputs().into_iter().any(runs_again),
     }
 }
 
@@ -108,7 +120,9 @@ fn scan_of(query: &SubqueryAlias, number: usize) -> Result<LogicalPlan> {
     let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
     let table = Drawn { query: query.input.clone(), schema, rows: Arc::default() };
     let source = provider_as_source(Arc::new(table));
-    LogicalPlanBuilder::scan(format!("drawn_{number}"), source, None)?.alias(MARK)?.build()
+    LogicalPlanBuilder::scan(format!("drawn_{number}"), source, None)?
+        .alias(query.alias.clone())?
+        .build()
 }
 
 type Rows = Arc<OnceCell<(Vec<RecordBatch>, MemoryReservation)>>;

@@ -1,25 +1,36 @@
-//! `lpad` and `rpad` give an empty string for a negative length. DataFusion's can panic instead.
+//! `lpad` and `rpad` give an empty string for a negative length. DataFusion's panic if a column has one.
 
-use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Expr, lit, when};
+use std::sync::{Arc, LazyLock};
 
-use super::expressions::{Scope, stock_call};
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::datatypes::{DataType, Int64Type};
+use datafusion::logical_expr::{ColumnarValue, Expr};
+use lanesql_engine::own::{Nulls, OwnScalar};
+
+use super::expressions::{Function, Scope, stock_call};
 use crate::Result;
 
-pub fn never_negative(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
+/// A length, or zero if that is more.
+pub static AT_LEAST_ZERO: Function = LazyLock::new(|| {
+    OwnScalar::udf("at_least_zero", 0, Nulls::Strict, |call| {
+        let lengths = call.args[0].to_array(call.number_rows)?;
+        let lengths =
+            lengths.as_primitive::<Int64Type>().unary::<_, Int64Type>(|length| length.max(0));
+        Ok(ColumnarValue::Array(Arc::new(lengths)))
+    })
+});
+
+pub fn never_negative(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     let (Expr::ScalarFunction(call), Some(("lpad" | "rpad", [_, length, ..]))) =
         (expr, stock_call(expr))
     else {
         return Ok(None);
     };
-    let bounded =
-        |length: &Expr| when(length.clone().lt(lit(0_i64)), lit(0_i64)).otherwise(length.clone());
-    let is_bounded = matches!(length, Expr::Case(case)
-        if case.else_expr.as_deref().is_some_and(|own| bounded(own).is_ok_and(|again| again == *length)));
-    if is_bounded || matches!(length.as_literal(), Some(ScalarValue::Int64(Some(0..)))) {
+    let is_done = matches!(length, Expr::ScalarFunction(inner) if inner.func == *AT_LEAST_ZERO);
+    if is_done || scope.type_of(length)? != DataType::Int64 {
         return Ok(None);
     }
     let mut call = call.clone();
-    call.args[1] = bounded(length)?;
+    call.args[1] = AT_LEAST_ZERO.call(vec![length.clone()]);
     Ok(Some(Expr::ScalarFunction(call)))
 }

@@ -140,7 +140,7 @@ impl WithCorrections for SessionStateBuilder {
 type Rule = Arc<dyn AnalyzerRule + Send + Sync>;
 
 /// These may change a value's type, or whether it can be NULL.
-fn before_coercion() -> [Rule; 5] {
+fn before_coercion() -> [Rule; 6] {
     let types = Expressions {
         name: "correct_types",
         corrections: &[
@@ -148,6 +148,7 @@ fn before_coercion() -> [Rule; 5] {
             dictionaries::unpack,
             structs::null_fields,
             subqueries::nullable_scalar,
+            times::fine_origin,
             times::common_type,
             times::common_with_subquery,
             times::intervals::by_length,
@@ -158,6 +159,7 @@ fn before_coercion() -> [Rule; 5] {
         Arc::new(parquet::ListedTables),
         Arc::new(values::Values),
         Arc::new(times::Relations),
+        Arc::new(aggregates::input_order::InputOrder),
         Arc::new(types),
     ]
 }
@@ -205,6 +207,7 @@ pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::Scala
         &decimals::WITHIN,
         &growth::BETWEEN,
         &growth::OR_ELSE,
+        &lengths::AT_LEAST_ZERO,
         &opaque::OPAQUE,
         &overflow::ADD,
         &overflow::SUBTRACT,

@@ -149,6 +149,7 @@ fn as_operator(call: &Call) -> Option<Result<Expr>> {
     Some(match call.name {
         "checked_decimal" => between(first, rest.first()?, rest.get(1)?)
             .and_then(|fits| call.failing_if(first, &fits.not()?)),
+        "at_least_zero" => first.greatest(&0_i64.into()),
         "between" => between(first, rest.first()?, rest.get(1)?),
         "checked_add" => fold(call, |a, b| a.checked(Arithmetic::Add, b)),
         "checked_subtract" => fold(call, |a, b| a.checked(Arithmetic::Subtract, b)),

@@ -3,6 +3,7 @@
 mod correlation;
 pub mod distinct;
 mod extremes;
+pub mod input_order;
 mod moments;
 mod sliding;
 mod sum;

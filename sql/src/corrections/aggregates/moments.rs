@@ -83,7 +83,12 @@ pub fn formula(name: &str) -> Option<Formula> {
         "stddev_pop" => |m| ratio(m.yy, m.count).map(f64::sqrt),
         "covar_samp" => |m| ratio(m.xy, m.count - 1.0),
         "covar_pop" => |m| ratio(m.xy, m.count),
-        "corr" => |m| ratio(m.xy, m.xx.sqrt() * m.yy.sqrt()),
+        "corr" => |m| {
+            // One root loses fewer bits than two, where the product has room.
+            let product = m.xx * m.yy;
+            let norm = if product.is_normal() { product.sqrt() } else { m.xx.sqrt() * m.yy.sqrt() };
+            ratio(m.xy, norm).map(|share| share.clamp(-1.0, 1.0))
+        },
         "regr_avgx" => |m| Some(m.mean_x),
         "regr_avgy" => |m| Some(m.mean_y),
         "regr_sxx" => |m| Some(m.xx),

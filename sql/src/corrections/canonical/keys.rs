@@ -121,8 +121,8 @@ fn of_aggregate(aggregate: &Aggregate, scope: &Scope) -> Result<Option<LogicalPl
     Ok(Some(grouped))
 }
 
-/// Canonical keys that a projection computes, for nodes in which DataFusion can lose track of the order
-/// of a key that is not a column.
+/// Keys that a projection computes, for nodes in which DataFusion can lose track of the order of one that is
+/// not a column. It does for a canonical form, and for a time plus an interval.
 #[derive(Default)]
 struct KeyColumns(Vec<Expr>);
 
@@ -132,9 +132,15 @@ impl KeyColumns {
     fn replace<'a>(&mut self, keys: impl Iterator<Item = &'a mut Expr>, scope: &Scope) {
         let is_done =
             |key: &Expr| key.try_as_col().is_some_and(|own| own.name.starts_with(Self::PREFIX));
-        for key in keys.filter(|key| is_raw(key, scope) && !is_done(key)) {
+        let is_moved_time = |key: &Expr| {
+            matches!(key, Expr::BinaryExpr(_))
+                && scope.type_of(key).is_ok_and(|own| own.is_temporal())
+        };
+        for key in keys.filter(|key| !is_done(key) && (is_raw(key, scope) || is_moved_time(key))) {
             let name = format!("{}{key}", Self::PREFIX);
-            self.0.push(CANONICAL.call(vec![std::mem::replace(key, ident(&name))]).alias(name));
+            let mut value = std::mem::replace(key, ident(&name));
+            make_canonical([&mut value], scope);
+            self.0.push(value.alias(name));
         }
     }
 

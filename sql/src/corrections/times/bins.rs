@@ -5,20 +5,36 @@ use std::sync::LazyLock;
 use chrono::{DateTime, Datelike, Months, NaiveDateTime};
 use datafusion::arrow::array::{Array, AsArray};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, IntervalUnit};
+use datafusion::arrow::datatypes::{
+    DataType, Int64Type, IntervalMonthDayNano, IntervalUnit, TimeUnit,
+};
 use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::functions::datetime::date_bin;
-use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs};
+use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs};
 use lanesql_engine::own::{Nulls, OwnScalar};
 
 use super::zones::ticks_per_second;
 use crate::Result;
-use crate::corrections::expressions::Function;
+use crate::corrections::expressions::{Function, Scope, stock_call};
 
 const SECOND: i128 = 1_000_000_000;
 
 pub static DATE_BIN: Function =
     LazyLock::new(|| OwnScalar::udf("date_bin", 1, Nulls::Strict, invoke));
+
+/// The origin in nanoseconds. DataFusion would otherwise cast the times to those too.
+pub fn fine_origin(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    let Some(("date_bin", [stride, time, origin])) = stock_call(expr) else { return Ok(None) };
+    Ok(match scope.type_of(origin)? {
+        DataType::Timestamp(unit, zone) if unit != TimeUnit::Nanosecond => {
+            let origin = origin
+                .clone()
+                .cast_to(&DataType::Timestamp(TimeUnit::Nanosecond, zone), &*scope.schema)?;
+            Some(date_bin().call(vec![stride.clone(), time.clone(), origin]))
+        }
+        _ => None,
+    })
+}
 
 fn invoke(mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
     let values = call.args[1].to_array(call.number_rows)?;

@@ -17,7 +17,7 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::{Cast, Expr, TryCast, cast, lit, try_cast};
 
-pub use bins::DATE_BIN;
+pub use bins::{DATE_BIN, fine_origin};
 pub use coercion::{common_type, common_with_subquery, compare_in_own_unit};
 pub use literals::{Operators, choose_types, with_a_zone};
 pub use plans::Relations;

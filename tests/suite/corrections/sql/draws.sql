@@ -20,3 +20,12 @@ CREATE VIEW pair AS WITH lots AS (SELECT random() AS lot) SELECT a.lot, a.lot = 
 CREATE TABLE earlier AS SELECT * FROM pair;
 -- rows: true|false
 SELECT pair.is_same, pair.lot = earlier.lot FROM pair, earlier;
+
+-- rows: 0
+WITH a AS (SELECT random() AS lot), b AS (SELECT random() AS lot)
+SELECT count(*) FROM a JOIN a AS a2 USING (lot) JOIN b USING (lot) JOIN b AS b2 USING (lot);
+-- rows: 0
+SELECT count(*) FROM pair AS a JOIN pair AS b USING (lot);
+-- rows: 1000
+WITH lots AS (SELECT random() AS lot FROM numbers, LATERAL (SELECT numbers.k + 1 AS next) AS l)
+SELECT count(*) FROM lots a JOIN lots b USING (lot);

@@ -75,3 +75,5 @@ SELECT k, round(corr(y, x), 3), round(regr_r2(y, x), 3) FROM pairs GROUP BY k;
 SELECT round(corr(y, x) FILTER (WHERE k = 1), 3), corr(y, x) FILTER (WHERE k = 9) FROM pairs;
 -- error: corr does not take DISTINCT
 SELECT corr(DISTINCT y, x) FROM pairs;
+-- rows: 1.0
+SELECT corr(value, value) FROM range(4);

@@ -21,3 +21,11 @@ SELECT c, count(*) FROM a LEFT JOIN (SELECT x AS w, 1 AS c FROM b) AS f ON y = w
 
 -- rows: NULL|NULL, 3|3, 2|2, 1|1, 1|1, 1|1, 1|1, 1|1, 1|1
 SELECT * FROM (SELECT 1 AS p, 1 AS q FROM a UNION ALL SELECT x AS p, x AS q FROM b) AS u ORDER BY q DESC NULLS FIRST, p;
+
+CREATE TABLE steps (id INT, g INT, s VARCHAR) AS VALUES (1, 1, 'a'), (2, 2, 'b'), (3, 1, 'c'), (4, 2, 'd');
+-- rows: d-c-b-a|[2, 1, 2, 1]|d|a|d
+SELECT string_agg(s, '-'), array_agg(g), first_value(s), last_value(s), first(s) FROM (SELECT g, s FROM steps ORDER BY id DESC) AS sorted;
+-- rows: 1|ca, 2|b
+SELECT g, string_agg(s, '') FROM (SELECT * FROM steps ORDER BY -id LIMIT 9) WHERE id < 4 GROUP BY g;
+-- rows: 1|3, 2|4
+SELECT DISTINCT ON (g) g, id FROM (SELECT * FROM steps ORDER BY id DESC);

@@ -61,3 +61,5 @@ FROM (VALUES (1, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(4, 1)), (2, 1.5::DECIMAL(
 CREATE TABLE widths (n BIGINT) AS VALUES (-1), (2), (NULL);
 -- rows: -1||, 2|.a|a., NULL|NULL|NULL
 SELECT n, lpad('a', n, '.'), rpad('a', n, '.') FROM widths;
+-- rows: 0
+SELECT count(*) FROM range(200) WHERE length(lpad('a', (random() * 20)::INT - 10, 'x')) > 10;
