@@ -18,7 +18,7 @@ use crate::plans::scans::table_source;
 use crate::plans::{Plan, source_rows};
 use crate::route::{Decoding, Facts, InputFacts, Residence, Route, Startup, planned_memory};
 use crate::runtime::{DeviceState, Readiness, Start};
-use crate::udf::calls_opencl_c;
+use crate::udf::needs_compiler;
 
 /// In `auto` mode, work over fewer rows is not even estimated: that would take about as long as
 /// the CPU does to finish it.
@@ -134,7 +134,7 @@ impl Planner<'_> {
             threads,
             startup: self.startup(device),
             lacks_programs: is_auto && device.is_some_and(|state| self.lacks_programs(state)),
-            has_own_source: !record.has_run_on_device && calls_opencl_c(&plan.replaced),
+            needs_compiler: !record.has_run_on_device && needs_compiler(&plan.replaced),
         });
         RoutedFragment { plan, route, fingerprint }
     }

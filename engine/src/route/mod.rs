@@ -80,8 +80,8 @@ pub struct Facts {
     pub startup: Startup,
     /// Whether the device is known to lack its fixed programs.
     pub lacks_programs: bool,
-    /// Whether the fragment calls OpenCL C of the user's own that may not have been compiled.
-    pub has_own_source: bool,
+    /// Whether the fragment has a kernel that cannot be interpreted, and may not have been compiled.
+    pub needs_compiler: bool,
 }
 
 /// What routing makes of a fragment.
@@ -196,7 +196,7 @@ fn startup_time(facts: &Facts) -> f64 {
 
 /// What the fragment has lost on the CPU counts towards it, so that repetition brings it to the device.
 fn compile_time(facts: &Facts) -> f64 {
-    let programs = if facts.has_own_source { facts.work.pipelines as f64 } else { 0.0 };
+    let programs = if facts.needs_compiler { facts.work.pipelines as f64 } else { 0.0 };
     (programs * facts.rates.compile - facts.record.lost).max(0.0)
 }
 

@@ -44,7 +44,7 @@ fn query(inputs: &[InputFacts], hashed: f64) -> Facts {
         threads: 16,
         startup: Startup::Done,
         lacks_programs: false,
-        has_own_source: false,
+        needs_compiler: false,
     }
 }
 
@@ -169,7 +169,7 @@ fn each_failure_keeps_a_fragment_off_the_device_for_longer() {
 #[test]
 fn own_opencl_c_is_compiled_once_repetition_has_paid_for_it() {
     let mut facts =
-        Facts { has_own_source: true, ..query(&[memory(1e8, Residence::OnDevice)], 0.0) };
+        Facts { needs_compiler: true, ..query(&[memory(1e8, Residence::OnDevice)], 0.0) };
     for _ in 0..2 {
         assert!(!is_on_device(&facts));
         run_on_cpu(&mut facts, 0.11);

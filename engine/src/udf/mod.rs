@@ -23,12 +23,25 @@ pub use running::Running;
 
 use crate::plans::{Plan, nodes};
 
-/// Whether a closure in `plan` calls OpenCL C of the user's own.
-pub fn calls_opencl_c(plan: &Plan) -> bool {
+/// The functions whose kernels only the larger interpreter has, which `auto` mode does not use.
+const COMPILED: [&str; 9] = [
+    "regexp_replace",
+    "regexp_match",
+    "json_extract",
+    "json_extract_string",
+    "lpad",
+    "rpad",
+    "initcap",
+    "md5",
+    "levenshtein",
+];
+
+/// Whether `plan` calls one of those, or OpenCL C of the user's own. Its first run then waits for the compiler.
+pub fn needs_compiler(plan: &Plan) -> bool {
     let is_call = |expr: &Arc<dyn PhysicalExpr>| {
-        let function = expr.downcast_ref::<ScalarFunctionExpr>();
-        let recorded = function.and_then(|call| call.fun().inner().downcast_ref::<Recorded>());
-        Ok(recorded.is_some_and(|recorded| recorded.lambda.has_opencl_c()))
+        let Some(call) = expr.downcast_ref::<ScalarFunctionExpr>() else { return Ok(false) };
+        let recorded = call.fun().inner().downcast_ref::<Recorded>();
+        Ok(COMPILED.contains(&call.name()) || recorded.is_some_and(|own| own.lambda.has_opencl_c()))
     };
     let mut stop_at_call = |expr: &Arc<dyn PhysicalExpr>| {
         Ok(if expr.exists(is_call)? {

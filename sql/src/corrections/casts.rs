@@ -9,7 +9,7 @@
 use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, new_null_array};
-use datafusion::arrow::compute::{CastOptions, take};
+use datafusion::arrow::compute::{CastOptions, concat, take};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::common::format::DEFAULT_CAST_OPTIONS;
@@ -128,6 +128,16 @@ fn invoke(call: ScalarFunctionArgs, options: CastOptions<'static>) -> Result<Col
         }
         DataType::Timestamp(unit, Some(ref zone)) if zones::is_local_time(values.data_type()) => {
             zones::instants(values, unit, Arc::clone(zone), convert)?
+        }
+        // Arrow fails on a time that is beyond the calendar, even where it is only to try.
+        _ if options.safe && values.data_type().is_temporal() && to.is_string() => {
+            convert(values.clone(), to).or_else(|_| {
+                let one = |row| {
+                    convert(values.slice(row, 1), to).unwrap_or_else(|_| new_null_array(to, 1))
+                };
+                let texts = Vec::from_iter((0..values.len()).map(one));
+                concat(&Vec::from_iter(texts.iter().map(AsRef::as_ref)))
+            })?
         }
         _ => convert(values, to)?,
     };

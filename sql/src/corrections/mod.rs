@@ -19,6 +19,7 @@ pub mod expressions;
 mod growth;
 mod guards;
 mod having;
+mod in_lists;
 pub mod keys;
 mod lengths;
 mod null_keys;
@@ -176,6 +177,7 @@ fn after_coercion() -> [Rule; 5] {
             decimals::checked,
             acosh::of_any_float,
             canonical::operands,
+            in_lists::varying_items,
             lengths::never_negative,
             similar_to::as_regex,
             simplify::lazy_case,
@@ -207,6 +209,7 @@ pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::Scala
         &decimals::WITHIN,
         &growth::BETWEEN,
         &growth::OR_ELSE,
+        &in_lists::VARYING,
         &lengths::AT_LEAST_ZERO,
         &opaque::OPAQUE,
         &overflow::ADD,

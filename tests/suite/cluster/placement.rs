@@ -148,7 +148,7 @@ async fn what_cannot_be_sent_is_refused_with_the_reason() {
     let recursive =
         "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3) FROM r";
     assert_fails(&session, recursive, "a recursive query cannot be sent").await;
-    let filtered = "SELECT sum(value) FILTER (WHERE value > 1) OVER () FROM range(3)";
+    let filtered = "SELECT array_agg(value) FILTER (WHERE value > 1) OVER () FROM range(3)";
     assert_fails(&session, filtered, "FILTER in a window cannot be sent").await;
 
     let (_folder, path) = folder();

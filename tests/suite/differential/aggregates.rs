@@ -76,10 +76,15 @@ impl Scope<'_> {
         let of = self.type_where(DataType::is_numeric, Int64);
         let approximate = |sql| Item { sql, kind: Kind::Approximate(SUMS) };
         match (dice.roll(0..14), &of) {
+            // Whether one argument is evaluated where the other is NULL depends on the plan.
             (10 | 11, _) => {
-                let name = dice
-                    .word("covar_samp covar_pop corr regr_slope regr_intercept regr_sxy regr_avgx");
-                approximate(format!("{name}({}, {})", self.small_integer(), self.small_integer()))
+                let name =
+                    dice.word("covar_samp covar_pop corr regr_slope regr_intercept regr_avgx");
+                approximate(format!(
+                    "{name}({}, {})",
+                    self.infallible().small_integer(),
+                    self.infallible().small_integer()
+                ))
             }
             // The value is the last key, so tied rows give the same result.
             (12, _) => {

@@ -83,7 +83,7 @@ impl Scope<'_> {
                 format!("({} {comparison} {})", self.value(&sides[0]), self.value(&sides[1]))
             }
             _ => {
-                let term = || format!("{} * {}", dice.roll(-9..10), self.value(&Int64));
+                let term = || format!("{} * {}", dice.roll(-9..10), self.summand(&Int64));
                 format!(
                     "({} {comparison} {})",
                     dice.several(2..=3, term).join(" + "),

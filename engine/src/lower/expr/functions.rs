@@ -94,7 +94,7 @@ impl Scope<'_> {
         if name == "random" {
             return self.random();
         }
-        if let ("opaque", [value, ..]) = (name, arguments) {
+        if let ("opaque" | "varying", [value, ..]) = (name, arguments) {
             return self.lower(value);
         }
         let call = Call {

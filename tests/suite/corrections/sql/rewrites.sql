@@ -63,3 +63,8 @@ CREATE TABLE widths (n BIGINT) AS VALUES (-1), (2), (NULL);
 SELECT n, lpad('a', n, '.'), rpad('a', n, '.') FROM widths;
 -- rows: 0
 SELECT count(*) FROM range(200) WHERE length(lpad('a', (random() * 20)::INT - 10, 'x')) > 10;
+
+-- rows: -1|true|true, 2|true|true, NULL|NULL|NULL
+SELECT n, n IN (5, 6, 7, CASE WHEN n > 5 THEN 9 ELSE n END), n IN (5, 6, 7, NULL, coalesce(n, n, 9)) FROM widths;
+-- rows: 1970-01-03, NULL, NULL
+SELECT TRY_CAST(CAST(CAST(CASE WHEN n < 0 THEN 2147483647 ELSE n END AS INT) AS DATE) AS VARCHAR) FROM widths;
