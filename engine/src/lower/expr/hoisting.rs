@@ -9,7 +9,6 @@ use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use lanesql_gpu_ops::{Error, Expr, HostCall, Result};
 
-use super::host::Guarded;
 use super::{Physical, Scope, is_operation};
 use crate::error::decline;
 use crate::fragment::{Hoisted, OnHost};
@@ -84,13 +83,11 @@ impl Scope<'_> {
         let read = self.columns.iter().zip(&types).filter(|(_, data_type)| data_type.is_some());
         let mut arguments = Vec::from_iter(read.map(|(column, _)| column.clone()));
         let guards = hoisted.guards.borrow();
-        let guarded =
-            if guards.is_empty() && !arguments.is_empty() { Guarded::No } else { Guarded::Yes };
-        if guarded == Guarded::Yes {
+        // A call needs an argument to count its rows by.
+        if !guards.is_empty() || arguments.is_empty() {
             arguments.push(guards.iter().rev().try_fold(true.into(), is_reached)?);
         }
-        let call =
-            HostCall::new(self.host_function(expr, expr.clone(), types, guarded)?, arguments)?;
+        let call = HostCall::new(self.host_function(expr, expr.clone(), types)?, arguments)?;
         let call = if is_volatile(expr) { call.volatile() } else { call };
         let column = call.column().clone();
         hoisted

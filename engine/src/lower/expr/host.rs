@@ -19,13 +19,6 @@ use crate::lower::scan::has_few_values;
 /// Parts of an expression, each with what it has been lowered to.
 pub type Operands<'a> = [(&'a Physical, &'a Expr)];
 
-/// Whether a function's last argument says for which rows it is computed. It is NULL for the others.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Guarded {
-    Yes,
-    No,
-}
-
 impl Scope<'_> {
     /// `expr`, which has no kernel, once for each entry, if all that it reads is one dictionary.
     pub(super) fn over_dictionary(&self, expr: &Physical) -> Option<Expr> {
@@ -45,9 +38,7 @@ impl Scope<'_> {
         }
         let mut types = vec![None; self.columns.len()];
         types[column.index()] = Some(field.data_type().clone());
-        value
-            .per_entry(&self.host_function(expr, expr.clone(), types, Guarded::No).ok()?, None)
-            .ok()
+        value.per_entry(&self.host_function(expr, expr.clone(), types).ok()?, None).ok()
     }
 
     /// `kernel`, which computes `expr`. If one string is all that varies among its `operands`, and
@@ -98,21 +89,16 @@ impl Scope<'_> {
             })
         });
         let types = operands.iter().map(|(operand, _)| self.type_of(operand).map(Some));
-        self.host_function(
-            expr,
-            body.map_err(external)?.data,
-            types.collect::<Result<_>>()?,
-            Guarded::No,
-        )
+        self.host_function(expr, body.map_err(external)?.data, types.collect::<Result<_>>()?)
     }
 
-    /// `body`, which computes `expr` from the columns that have `types`. Those are its arguments.
+    /// `body`, which computes `expr` from the columns that have `types`. Those are its arguments. If it is given
+    /// one more, that says for which rows it is computed, and it is NULL for the others.
     pub(super) fn host_function(
         &self,
         expr: &Physical,
         body: Physical,
         types: Vec<Option<DataType>>,
-        guarded: Guarded,
     ) -> Result<HostFunction> {
         let name = expr
             .downcast_ref::<ScalarFunctionExpr>()
@@ -143,7 +129,7 @@ impl Scope<'_> {
                 RecordBatchOptions::new().with_row_count(Some(rows)),
             );
             let batch = RecordBatch::try_new_with_options(Arc::new(schema), columns, &size)?;
-            let results = match arguments.next().filter(|_| guarded == Guarded::Yes) {
+            let results = match arguments.next() {
                 Some(is_reached) => body.evaluate_selection(&batch, is_reached.as_boolean()),
                 None => body.evaluate(&batch),
             };
