@@ -52,7 +52,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--no-pause", action="store_true", help="leave no time for compiling before fifth runs")
     add("--kernels", action="store_true", help="also time the kernels, interpreted and compiled")
     add("--timeout", default="20", help="the seconds after which lanesql gives a query up")
-    add("--setup", action="append", default=[], metavar="SQL", help="a statement for lanesql")
     return parser.parse_args()
 
 
@@ -117,7 +116,8 @@ def run_lanesql(arguments: argparse.Namespace, workload: Workload, folder: Path)
     command = [*arguments.bench, "first-runs", workload.tables, folder]
     command += ["--timeout", arguments.timeout]
     command += [f"--{flag}" for flag in FLAGS if getattr(arguments, flag.replace("-", "_"))]
-    for statement in [*arguments.setup, *([] if arguments.files else cache_statements(workload))]:
+    loading = [] if arguments.files else cache_statements(workload)
+    for statement in [*workload.setup, *arguments.setup, *loading]:
         command += ["--setup", statement]
     environment = with_kernel_cache(fresh_kernel_cache(arguments, folder))
     stages = {}
@@ -155,7 +155,7 @@ def compare_with_duckdb(
     ran = [line for line in stages["first"] if "error" not in line]
     for line in ran:
         line["duckdb_ms"], theirs = run_duckdb(database, workload.queries[line["name"]])
-        line["answer"] = judge(folder, line["name"], theirs)
+        line["answer"] = judge(database, workload, folder, line["name"], theirs)
         print_comparison(line["name"], [line], line["ran_on"], line["answer"])
     slower = sum(line["first_ms"] > line["duckdb_ms"] for line in ran)
     counted = [setup, *ran] if arguments.files else ran

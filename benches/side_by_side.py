@@ -49,13 +49,14 @@ def print_table(names: list[str], times: Times) -> None:
 
 def draw(names: list[str], times: Times, picture: Path) -> None:
     plt.rcParams["svg.fonttype"] = "none"
+    numbers = [name.partition("_")[0] for name in names]
     figure, plots = plt.subplots(len(CHARTS), figsize=(max(9, len(names) / 5), 5), sharex=True)
     for plot, (title, ours, theirs) in zip(plots, CHARTS, strict=True):
         for label, column, shift in [("lanesql", ours, -0.2), (theirs, theirs, 0.2)]:
             places = [place + shift for place in range(len(names))]
             total = sum(times[column]) / 1e3
             plot.bar(places, times[column], 0.4, label=f"{label}: {total:.2f} s in all")
-        plot.set(title=title, ylabel="ms", xticks=range(len(names)), xticklabels=names)
+        plot.set(title=title, ylabel="ms", xticks=range(len(names)), xticklabels=numbers)
         plot.margins(x=0.01, y=0.3)
         plot.legend(loc="upper left", ncols=2, frameon=False)
     figure.supxlabel("query")

@@ -1,13 +1,14 @@
 """The tables and queries that the benchmarks run. Tables are made once, and kept as Parquet."""
 
 import json
+import math
 import multiprocessing
 import re
 import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
@@ -27,6 +28,13 @@ class Workload:
     queries: dict[str, str]
     # Whether SQL leaves both engines the same answers, but for rounding.
     has_one_answer: bool = True
+    # Statements that both engines run first, and those for DuckDB alone.
+    setup: list[str] = field(default_factory=list)
+    duckdb_setup: list[str] = field(default_factory=list)
+    # By query: what DuckDB is asked, untimed, for the answer that lanesql's dialect should give.
+    references: dict[str, str] = field(default_factory=dict)
+    # By query: the fraction by which numbers may differ, where it is more than for any float.
+    tolerances: dict[str, float] = field(default_factory=dict)
 
     def write_queries(self, folder: Path) -> None:
         for name, sql in self.queries.items():
@@ -35,7 +43,7 @@ class Workload:
     def named_columns(self, table: duckdb.DuckDBPyRelation) -> list[str]:
         """The columns that some query names, or else all of them."""
         words = set(re.findall(r"\w+", " ".join(self.queries.values()).lower()))
-        return [column for column in table.columns if column in words] or table.columns
+        return [column for column in table.columns if column.lower() in words] or table.columns
 
 
 def in_own_process(work: Callable[[], object]) -> None:
@@ -66,7 +74,9 @@ def made_once(folder: Path, make: Callable[[Path], object]) -> Path:
 
 
 def read_table(database: duckdb.DuckDBPyConnection, path: Path) -> duckdb.DuckDBPyRelation:
-    return database.read_parquet(str(path / "*.parquet" if path.is_dir() else path))
+    if path.is_dir():
+        return database.read_parquet(str(path / "**/*.parquet"), hive_partitioning=True)
+    return database.read_parquet(str(path))
 
 
 def numbered(folder: Path, count: int) -> dict[str, str]:
@@ -111,7 +121,36 @@ def weblog(arguments: Namespace) -> Workload:
 
     lines = (ROOT / "benches/weblog/queries.sql").read_text().splitlines()
     queries = {f"{number:02}": sql for number, sql in enumerate(lines, 1)}
-    return Workload(made_once(arguments.dir / f"weblog-{rows}", write), queries)
+    tables = made_once(arguments.dir / f"weblog-{rows}", write)
+    macro = "CREATE MACRO to_timestamp_seconds(s) AS make_timestamp(s * 1000000)"
+    return Workload(tables, queries, duckdb_setup=[macro])
+
+
+def analyst(arguments: Namespace) -> Workload:
+    rows, source = round(1e7 * arguments.sf), ROOT / "benches/analyst"
+
+    def write(folder: Path) -> None:
+        subprocess.run([sys.executable, source / "make.py", folder, str(rows)], check=True)
+
+    found = re.findall(r"-- (\w+)\n(.*)", (source / "queries.sql").read_text())
+    names = {name: f"{number:02}_{name}" for number, (name, _) in enumerate(found, 1)}
+    queries = {names[name]: sql for name, sql in found}
+    bands = names["customers_age_bands"]
+    tolerances = {
+        # Six standard deviations of the difference between the sizes of two samples of 10%.
+        "taxi_tablesample": 6 * math.sqrt(18 / rows),
+        # A price can be within rounding of the band that it is compared with.
+        "ticks_bollinger": 1e-3,
+        # DuckDB's distances are 32-bit floats.
+        "docs_nearest_l2": 1e-6,
+    }
+    return Workload(
+        made_once(arguments.dir / f"analyst-{rows}", write),
+        queries,
+        setup=["SET TimeZone = 'America/New_York'"],
+        references={bands: queries[bands].replace("Age / 10", "Age // 10")},
+        tolerances={names[name]: tolerance for name, tolerance in tolerances.items()},
+    )
 
 
 def shuffled(tables: Path) -> Path:
@@ -126,4 +165,4 @@ def shuffled(tables: Path) -> Path:
     return made_once(tables.with_name(tables.name + "-shuffled"), write)
 
 
-WORKLOADS = {"tpch": tpch, "tpcds": tpcds, "weblog": weblog}
+WORKLOADS = {"tpch": tpch, "tpcds": tpcds, "weblog": weblog, "analyst": analyst}

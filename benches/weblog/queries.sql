@@ -19,3 +19,5 @@ SELECT hit_id, client_ip, count(*) AS c, avg(screen_width) FROM hits GROUP BY 1,
 SELECT url, count(*) AS c FROM hits GROUP BY 1 ORDER BY c DESC, 1 LIMIT 10;
 SELECT title, count(*) AS c FROM hits WHERE status = 404 AND NOT is_refresh GROUP BY 1 ORDER BY c DESC, 1 LIMIT 10 OFFSET 1000;
 SELECT date_trunc('minute', at_time) AS m, count(*) FROM hits WHERE at_time >= TIMESTAMP '2025-07-14' AND at_time < TIMESTAMP '2025-07-16' GROUP BY 1 ORDER BY 1 LIMIT 10 OFFSET 100;
+SELECT regexp_replace(referrer, '^https?://(?:www\.)?([^/]+)/.*$', '\1') AS host, avg(length(referrer)) AS l, count(*) AS c, min(referrer) FROM hits WHERE referrer <> '' GROUP BY 1 HAVING count(*) > 100 ORDER BY l DESC, 1 LIMIT 25;
+SELECT user_id, extract(minute FROM to_timestamp_seconds(unix_time)) AS m, search_phrase, count(*) AS c FROM hits GROUP BY 1, 2, 3 ORDER BY c DESC, 1, 2, 3 LIMIT 10;

@@ -16,6 +16,7 @@ CREATE TEMPORARY TABLE numbers AS FROM range($rows) AS numbers(i);
 SELECT
     i AS hit_id,
     TIMESTAMP '2025-07-01' + to_seconds(i * 2592000 // $rows) AS at_time,
+    epoch(at_time)::BIGINT AS unix_time,
     (hash(visitor) >> 1)::BIGINT AS user_id,
     (hash(visitor, 1) % 2 ** 31)::INT AS client_ip,
     skewed(visitor, 2, 9000)::INT AS region_id,
