@@ -41,6 +41,8 @@ pub async fn prepare(calibrate: bool) -> Result<()> {
     let (options, start) = (GpuOptions::default().with_mode(Mode::Force), Instant::now());
     options.prepare_device().await?;
     println!("{} was ready in {:.2?}", options.device()?.info().name, start.elapsed());
+    options.prepare_full_interpreter().await?;
+    println!("  and had its full interpreter after {:.2?}", start.elapsed());
     if calibrate {
         for (what, value, unit) in Calibration::measure(&options).await?.rates() {
             println!("  {what}: {value:.2} {unit}");

@@ -5,11 +5,8 @@ use std::collections::HashMap;
 use crate::plans::Plan;
 use datafusion::arrow::datatypes::SchemaRef;
 use lanesql_gpu_ops::{
-    ColumnId, Expr, Grouping, HostCall, JoinKind, Reducer, SortKey, Union, Window,
+    ColumnId, Expr, Grouping, HostCall, JoinKind, Reducer, Result, SortKey, Union, Window,
 };
-
-use crate::parts;
-use crate::plans::scans::memory_source;
 
 /// Rows that enter the fragment, from the column cache or from a plan that runs on the CPU.
 #[derive(Debug)]
@@ -30,11 +27,6 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// Whether it has a column that stays on the host, and is not in memory there anyway.
-    pub fn may_be_held(&self) -> bool {
-        memory_source(&self.plan).is_none() && parts::has_handles(&self.plan.schema())
-    }
-
     /// An estimate of its size as Arrow arrays, with short strings.
     pub fn arrow_bytes(&self) -> f64 {
         let width = |column: &Expr| column.data_type().primitive_width().unwrap_or(16);
@@ -188,6 +180,16 @@ impl Node {
         self.inputs().into_iter().flat_map(Self::reasons_for_host).chain(own).collect()
     }
 
+    /// The number of operators that the device runs for it and its inputs.
+    pub fn operators(&self) -> usize {
+        let own = match self {
+            Self::Scan(_) | Self::OneRow | Self::Define(..) | Self::Host(..) => 0,
+            Self::JoinGraph { inputs, .. } => inputs.len() - 1,
+            _ => 1,
+        };
+        own + self.inputs().into_iter().map(Self::operators).sum::<usize>()
+    }
+
     /// Whether a limit ends it before it has read all of its one input.
     pub fn stops_early(&self) -> bool {
         matches!(self, Self::Limit { input, fetch: Some(_), .. } if !input.gathers())
@@ -243,7 +245,7 @@ pub enum Order {
     /// The fragment's rows are in it too.
     Holds(Vec<SortKey>),
     /// They would have to be sorted by these keys, or cannot be for this reason.
-    Required(Result<Vec<SortKey>, String>),
+    Required(std::result::Result<Vec<SortKey>, String>),
 }
 
 impl Order {
@@ -273,11 +275,6 @@ impl Fragment {
         self.root.scans().into_iter().map(|scan| scan.plan.clone()).collect()
     }
 
-    /// What leaves the device: the outputs, with its handle for each that has stayed on the host.
-    pub fn device_outputs(&self) -> Vec<Expr> {
-        self.outputs.iter().map(|output| output.handle().unwrap_or(output).clone()).collect()
-    }
-
     /// The fragment with these columns in scope.
     pub fn after(self, columns: Vec<Hoisted>) -> Self {
         columns.into_iter().fold(self, |rows, column| {
@@ -286,6 +283,21 @@ impl Fragment {
                 Hoisted::Random(column) => Node::Define(input, column, Expr::random()),
             })
         })
+    }
+
+    /// The fragment with the output at `position` made of nothing but columns.
+    pub fn with_plain_output(mut self, position: usize) -> Result<Self> {
+        let mut definitions = Vec::new();
+        self.outputs[position] = self.outputs[position].map_parts(&mut |expr| {
+            if expr.as_column().is_some() {
+                return Ok(expr.clone());
+            }
+            let column = Expr::new_column(&format!("[{expr}]"), expr.data_type())?;
+            Ok(definitions.push_mut((column, expr.clone())).0.clone())
+        })?;
+        let define =
+            |rows: Self, (column, expr)| rows.wrap(|input| Node::Define(input, column, expr));
+        Ok(definitions.into_iter().fold(self, define))
     }
 
     /// The fragment with one more node on top.

@@ -1,75 +1,113 @@
-//! An input's columns as the device takes them.
-//!
-//! A column of a type that has no device encoding stays on the host, and a number for each of its
-//! rows, a *handle*, goes in its place. The fields of a struct follow all the columns.
+//! An input's columns as the device takes them. Each is one device column, and the fields of its structs
+//! follow them all.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use datafusion::arrow::compute::{is_null, nullif};
-use datafusion::arrow::datatypes::{DataType, Field, Schema};
-use datafusion::arrow::error::ArrowError;
-use lanesql_gpu_ops::{Expr, Result, is_supported};
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use lanesql_gpu_ops::{
+    Chunk, Encoder, Expr, Job, Result, encoded_type, field_values, is_supported,
+};
 
 /// A column, or a field of a struct however deep.
 #[derive(Debug, Clone)]
 pub struct Part {
-    /// The column's position, and then each field's.
-    path: Vec<usize>,
-    name: String,
-    data_type: DataType,
+    /// The position of its column among those of the scan.
+    pub column: usize,
+    /// That column as its table has it.
+    pub root: FieldRef,
+    /// The position of each field on the way from there.
+    pub path: Vec<usize>,
+    /// Its own type, with a name such as `point.x`.
+    pub field: FieldRef,
 }
 
 impl Part {
-    pub fn is_handle(&self) -> bool {
-        !is_supported(&self.data_type)
+    pub fn whole(column: usize, field: &FieldRef) -> Self {
+        Self { column, root: field.clone(), path: Vec::new(), field: field.clone() }
+    }
+
+    /// One for each field, if it is a struct.
+    pub fn fields(&self) -> Vec<Self> {
+        let DataType::Struct(fields) = self.field.data_type() else { return Vec::new() };
+        let part = |(position, own): (usize, &FieldRef)| {
+            let name = format!("{}.{}", self.field.name(), own.name());
+            let field = Arc::new(Field::new(name, own.data_type().clone(), true));
+            Self { path: [&self.path[..], &[position]].concat(), field, ..self.clone() }
+        };
+        fields.iter().enumerate().map(part).collect()
+    }
+
+    /// The name of its column, and of each field on the way.
+    pub fn names(&self) -> Vec<&str> {
+        let (mut field, mut names) = (&self.root, vec![self.root.name().as_str()]);
+        for &position in &self.path {
+            if let DataType::Struct(fields) = field.data_type() {
+                field = &fields[position];
+                names.push(field.name());
+            }
+        }
+        names
     }
 
     /// What goes to the device.
-    pub fn field(&self) -> Field {
-        Field::new(
-            &self.name,
-            if self.is_handle() { DataType::Int64 } else { self.data_type.clone() },
-            true,
-        )
+    pub fn encoded_field(&self) -> Field {
+        Field::new(self.field.name(), encoded_type(self.field.data_type()), true)
     }
 
-    /// Its values. A field is NULL where its struct is.
-    pub fn values(&self, batch: &RecordBatch) -> Result<ArrayRef, ArrowError> {
-        self.path[1..].iter().try_fold(batch.column(self.path[0]).clone(), |whole, &position| {
-            let field = whole.as_struct().column(position);
-            if whole.null_count() == 0 {
-                Ok(field.clone())
-            } else {
-                nullif(field, &is_null(&whole)?)
-            }
-        })
+    pub fn encoder(&self) -> Result<Encoder> {
+        Encoder::of_any(self.field.data_type())
+    }
+
+    /// Its values among those of its column.
+    pub fn values(&self, column: &ArrayRef) -> Result<ArrayRef> {
+        let field = |whole: ArrayRef, &position| field_values(whole.as_struct(), position);
+        self.path.iter().try_fold(column.clone(), field)
     }
 }
 
-/// Whether any of its columns stays on the host.
-pub fn has_handles(schema: &Schema) -> bool {
-    schema.fields().iter().any(|field| !is_supported(field.data_type()))
+/// Uploads some parts of batches, chunk after chunk.
+pub struct Encoders {
+    parts: Vec<Part>,
+    encoders: Vec<(usize, Encoder)>,
+}
+
+impl Encoders {
+    pub fn new(parts: Vec<Part>) -> Result<Self> {
+        let encoders = parts.iter().map(Part::encoder).collect::<Result<Vec<_>>>()?;
+        Ok(Self { parts, encoders: (0..).zip(encoders).collect() })
+    }
+
+    pub fn encode(&mut self, job: &Job, batches: &[RecordBatch]) -> Result<Chunk> {
+        let picked = batches.iter().map(|batch| self.pick(batch)).collect::<Result<Vec<_>>>()?;
+        Chunk::encode(job, &mut self.encoders, &picked)
+    }
+
+    fn pick(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let values = self.parts.iter().map(|part| part.values(batch.column(part.column)));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let fields = values.iter().map(|values| Field::new("", values.data_type().clone(), true));
+        let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(schema, values, &options)?)
+    }
+}
+
+pub fn has_structs(schema: &Schema) -> bool {
+    schema.fields().iter().any(|field| matches!(field.data_type(), DataType::Struct(_)))
 }
 
 pub fn of(schema: &Schema) -> Vec<Part> {
-    let part = |whole: Option<&Part>, position, field: &Field| Part {
-        path: [whole.map_or(&[][..], |whole| &whole.path), &[position]].concat(),
-        name: whole.map_or_else(
-            || field.name().clone(),
-            |whole| format!("{}.{}", whole.name, field.name()),
-        ),
-        data_type: field.data_type().clone(),
-    };
-    let columns = schema.fields().iter().enumerate();
-    let (mut parts, mut done) =
-        (Vec::from_iter(columns.map(|(position, field)| part(None, position, field))), 0);
+    with_fields(
+        (0..).zip(schema.fields()).map(|(column, field)| Part::whole(column, field)).collect(),
+    )
+}
+
+/// The parts of a scan whose columns are these.
+pub fn with_fields(mut parts: Vec<Part>) -> Vec<Part> {
+    let mut done = 0;
     while done < parts.len() {
-        if let DataType::Struct(fields) = &parts[done].data_type {
-            let own = fields
-                .iter()
-                .enumerate()
-                .map(|(position, field)| part(Some(&parts[done]), position, field));
-            parts.extend(Vec::from_iter(own));
-        }
+        parts.extend(parts[done].fields());
         done += 1;
     }
     parts
@@ -78,20 +116,16 @@ pub fn of(schema: &Schema) -> Vec<Part> {
 /// A new column for each part, and the schema's columns in terms of those.
 pub fn columns(schema: &Schema) -> Result<(Vec<Expr>, Vec<Expr>)> {
     let parts = of(schema);
-    let columns = parts.iter().map(|part| Expr::new_column(&part.name, part.field().data_type()));
-    let columns: Vec<_> = columns.collect::<Result<_>>()?;
+    let column =
+        |part: &Part| Expr::new_column(part.field.name(), &encoded_type(part.field.data_type()));
+    let columns: Vec<_> = parts.iter().map(column).collect::<Result<_>>()?;
+    // Going backwards, the fields of the next struct are always the last values.
     let mut values = columns.clone();
-    for (position, whole) in parts.iter().enumerate().rev().filter(|(_, part)| part.is_handle()) {
-        let is_own =
-            |part: &Part| part.path.split_last().is_some_and(|(_, above)| above == whole.path);
-        let fields = parts
-            .iter()
-            .zip(&values)
-            .filter(|(part, _)| is_own(part))
-            .map(|(_, value)| value.clone());
-        values[position] =
-            Expr::opaque(&whole.data_type, &columns[position], &Vec::from_iter(fields))?;
+    for (position, part) in parts.iter().enumerate().rev() {
+        if !is_supported(part.field.data_type()) {
+            let fields = values.split_off(values.len() - part.fields().len());
+            values[position] = Expr::nested(part.field.data_type(), &columns[position], &fields)?;
+        }
     }
-    values.truncate(schema.fields().len());
     Ok((columns, values))
 }

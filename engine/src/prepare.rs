@@ -22,6 +22,17 @@ impl GpuOptions {
         tasks.run(move |tasks| options.prepare_here(tasks)).await.map_err(into_datafusion)
     }
 
+    /// As [`prepare_device`](Self::prepare_device), and then compiles the second interpreter, which also has the
+    /// long functions of strings. Until that has been done once on a machine, their first runs wait for the compiler.
+    pub async fn prepare_full_interpreter(&self) -> DataFusionResult<()> {
+        let (tasks, options) = (self.runtime().task_group(), self.clone());
+        let prepared = tasks.run(move |tasks| {
+            options.prepare_here(tasks)?;
+            tasks.job(&options.select_device()?.device).prepare_full_interpreter()
+        });
+        prepared.await.map_err(into_datafusion)
+    }
+
     /// Announces that files of this size are about to be queried. In `auto` mode, large ones have the
     /// device prepared in the background.
     pub fn expect_files(&self, bytes: u64) {

@@ -4,15 +4,17 @@
 use std::fmt;
 
 use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::error::invalid;
+use crate::column::nested::{self, encoded_type};
+use crate::error::{invalid, unsupported};
 use crate::expr::{ColumnSet, Structure, columns_of, list};
 use crate::select::in_pieces;
 use crate::stage::{Binding, Stage, Stages};
 use crate::tuning::{HOST_BATCH_ROWS, HOST_PIECE_ROWS, ROWS_PER_HOST_ENTRY};
-use crate::{Chunk, Column, Encoder, Expr, HostFunction, Job, Result};
+use crate::{Chunk, Column, Encoder, Expr, HostFunction, Job, Result, is_supported};
 
 /// A call of a function that has no kernel, for [`Pipeline::on_host`](crate::Pipeline::on_host).
 #[derive(Debug, Clone)]
@@ -30,8 +32,15 @@ impl HostCall {
         if arguments.is_empty() {
             return Err(invalid!("{} has no argument to count its rows by", function.name()));
         }
-        arguments.iter().try_for_each(|argument| Encoder::new(argument.data_type()).map(drop))?;
-        let column = Expr::new_column(function.name(), function.data_type())?;
+        let parts = arguments.iter().flat_map(Expr::parts).collect_vec();
+        parts.iter().try_for_each(|part| Encoder::new(part.data_type()).map(drop))?;
+        if let DataType::Struct(_) = function.data_type() {
+            return Err(unsupported!(
+                "{} gives a struct, which is not one column",
+                function.name()
+            ));
+        }
+        let column = Expr::new_column(function.name(), &encoded_type(function.data_type()))?;
         Ok(Self { column, function, arguments, is_volatile: false })
     }
 
@@ -43,6 +52,14 @@ impl HostCall {
     /// The column of its results.
     pub fn column(&self) -> &Expr {
         &self.column
+    }
+
+    /// Its result, in terms of that column.
+    pub fn result(&self) -> Result<Expr> {
+        match self.function.data_type() {
+            plain if is_supported(plain) => Ok(self.column.clone()),
+            other => Expr::nested(other, &self.column, &[]),
+        }
     }
 
     /// What crosses to the host.
@@ -67,7 +84,8 @@ impl HostCall {
     pub(crate) fn run<'a>(&'a self, job: Job, input: Stages<'a>, passed: Vec<Expr>) -> Stages<'a> {
         let (threads, (fewest, most)) = (job.threads(), job.piece_sizes().into_inner());
         let most = (most / threads).clamp(1, HOST_PIECE_ROWS);
-        let (writer, exprs) = (job.clone(), [&passed[..], &self.arguments].concat());
+        let parts = self.arguments.iter().flat_map(Expr::parts);
+        let (writer, exprs) = (job.clone(), passed.iter().cloned().chain(parts).collect_vec());
         let pieces = in_pieces(job.clone(), input, fewest.min(most)..=most, move |stage| {
             stage.materialize(&writer, &exprs)
         });
@@ -92,7 +110,7 @@ impl HostCall {
         let arguments = columns.split_off(passed.len());
         let mut stage = Stage::over(passed, Chunk::new(rows, columns)?);
         let results = match &arguments[..] {
-            [only] if !self.is_volatile && has_few_values(only) => {
+            [only] if self.may_tabulate() && has_few_values(only) => {
                 let argument = Expr::new_column("argument", only.data_type())?;
                 stage.bind(&argument, Binding::Stored(only.clone()));
                 Binding::Computed(argument.per_entry(&self.function, None)?)
@@ -103,9 +121,16 @@ impl HostCall {
         Ok(stage)
     }
 
+    fn may_tabulate(&self) -> bool {
+        let mut types =
+            self.arguments.iter().map(Expr::data_type).chain([self.function.data_type()]);
+        !self.is_volatile && types.all(is_supported)
+    }
+
     fn for_each_row(&self, job: &Job, arguments: &[Column], rows: usize) -> Result<Column> {
-        let arguments: Vec<_> =
-            arguments.iter().map(|column| column.to_arrow(job)).try_collect()?;
+        let parts: Vec<_> = arguments.iter().map(|column| column.to_arrow(job)).try_collect()?;
+        let (mut parts, types) = (parts.into_iter(), self.arguments.iter().map(Expr::data_type));
+        let arguments: Vec<_> = types.map(|own| nested::decoded(own, &mut parts)).try_collect()?;
         let of_batch = |start: usize| {
             let slice = |values: &ArrayRef| values.slice(start, HOST_BATCH_ROWS.min(rows - start));
             job.live_device()?;
@@ -113,7 +138,7 @@ impl HostCall {
         };
         let starts = (0..rows).into_par_iter().step_by(HOST_BATCH_ROWS);
         let results = starts.map(of_batch).collect::<Result<Vec<_>>>()?;
-        Encoder::new(self.column.data_type())?.encode(job, &results)
+        Encoder::of_any(self.function.data_type())?.encode(job, &results)
     }
 }
 

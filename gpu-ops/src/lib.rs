@@ -80,6 +80,7 @@ mod window;
 
 pub use accumulator::Aggregate;
 pub use aggregate::Grouping;
+pub use column::nested::{element_field, encoded_type, field_values};
 pub use column::types::{is_supported, plain_type};
 pub use column::{Column, Encoder};
 #[cfg(feature = "fault-injection")]
@@ -89,8 +90,9 @@ pub use device::{
 };
 pub use error::{Error, Result};
 pub use expr::{
-    Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Expr, Function, HostFunction,
-    JsonForm, JsonStep, Lambda, Lookup, Matches, Math, Rounding, Split, TextFunction,
+    Arithmetic, Bitwise, Case, ColumnId, Comparison, DatePart, Elements, Expr, Function,
+    HostFunction, JsonForm, JsonStep, Keeps, Lambda, Lookup, Matches, Math, Rounding, Split,
+    TextFunction,
 };
 pub use host_call::HostCall;
 pub use job::{Backend, Executor, HostLease, HostMemory, Job, Report, Reservation};

@@ -10,7 +10,8 @@ const PAGE: &str = include_str!("../../docs/compatibility.md");
 
 /// No string repeats, so none is a dictionary.
 const TABLE: &str = "CREATE TABLE e AS SELECT value AS i, value / 10.0 AS x, CAST(value AS DECIMAL(9, 2)) AS n, \
-    value % 2 = 0 AS p, 'a' || value AS s, 'b' || value AS t, CAST(value AS DATE) AS d, to_timestamp(value) AS ts FROM range(1, 9)";
+    value % 2 = 0 AS p, 'a' || value AS s, 'b' || value AS t, CAST(value AS DATE) AS d, to_timestamp(value) AS ts, \
+    [value, 1] AS l FROM range(1, 9)";
 
 fn examples(heading: &str) -> Vec<&'static str> {
     let section = PAGE.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
@@ -56,7 +57,20 @@ async fn no_other_function_has_a_kernel() {
     for name in
         names.filter(|name| !listed.iter().any(|example| example.starts_with(&format!("{name}("))))
     {
-        for arguments in ["i", "x", "s", "ts", "i, i", "s, i", "s, t", "s, t, i", "'day', ts"] {
+        for arguments in [
+            "i",
+            "x",
+            "s",
+            "ts",
+            "i, i",
+            "s, i",
+            "s, t",
+            "s, t, i",
+            "'day', ts",
+            "l",
+            "l, i",
+            "l, l",
+        ] {
             let call = format!("{name}({arguments})");
 
             if plan(&session, &call).await.is_ok() && is_called(&session, name, &call).await {

@@ -61,6 +61,8 @@ async fn only_the_expression_leaves_the_device() {
         "SELECT count(*) FROM t JOIN t AS u ON t.a = u.a + 1 AND gcd(t.a, u.b) = 2",
         "SELECT max(n) FROM (SELECT sum(half(2 * a)) OVER (PARTITION BY b) AS n FROM t)",
         "SELECT b, sum(cardinality(string_to_array(s, '1'))) FROM t GROUP BY ROLLUP (b) ORDER BY 1, 2",
+        "SELECT array_sort([a % 3, b]), count(*) FROM t GROUP BY 1 ORDER BY 2, min(a)",
+        "SELECT p, count(*) FROM (SELECT unnest(string_to_array(s, '1')) AS p FROM t) GROUP BY p ORDER BY 2 DESC, p LIMIT 9",
         "SELECT count(DISTINCT uuid()), count(half(a)) FROM t WHERE a % 2 = 0",
         "SELECT count(half(a)) FROM t WHERE a % 2 = 5",
     ] {
@@ -93,6 +95,9 @@ async fn its_errors_and_its_reason_reach_the_user() {
         .await;
     assert_fails(&session, "SELECT sum(half(b)) FROM t WHERE b IN (2, 5)", "5 is odd").await;
 
+    let (_, placement) =
+        try_run(&session, "SELECT max(half(a)) FROM t WHERE a % 2 = 0").await.unwrap();
+    assert_eq!((placement.device_operators, placement.on_cpu.len()), (2, 1));
     let sql = "SELECT max(half(a)) FROM t";
     let plan = run(&session, &format!("EXPLAIN {sql}")).await.concat();
     assert_contains(&plan, "scan memory -> host computes half from a");

@@ -173,13 +173,21 @@ async fn the_cpu_decodes_only_the_columns_that_the_device_cannot() {
 }
 
 #[tokio::test]
-async fn nested_columns_are_left_to_datafusion() {
+async fn nested_columns_are_decoded_by_the_cpu_beside_the_others() {
     let table = Table::new("nested");
-    let columns = "[value, 1] AS list, {'x': value % 7, 'y': 'z'} AS point, value AS id";
-    table.write("a.parquet", columns, 1100, snappy()).await;
-    assert_contains(&table.check("SELECT sum(id * id) FROM nested").await, "device=[id]");
-    for sql in ["SELECT * FROM nested ORDER BY id DESC", "SELECT sum(point.x * id) FROM nested"] {
-        assert!(table.check(sql).await.starts_with("cpu=["), "{sql}");
+    let point =
+        "CASE WHEN value % 5 > 0 THEN {'x': value % 7, 'y': 'z', 'at': {'ids': [value]}} END";
+    let columns = format!("[value, 1] AS list, {point} AS point, value AS id");
+    table.write("a.parquet", &columns, 1100, snappy()).await;
+    for (sql, on_cpu) in [
+        ("SELECT * FROM nested ORDER BY id DESC", "cpu=[list]"),
+        ("SELECT sum(point.x * id) FROM nested", "point.x]"),
+        ("SELECT id, point.at FROM nested WHERE id % 3 = 0 ORDER BY id", "point.at.ids]"),
+        ("SELECT sum(list[1] * id) FROM nested", "cpu=[list]"),
+    ] {
+        let account = table.check(sql).await;
+        assert_contains(&account, "device=[id]");
+        assert_contains(&account, on_cpu);
     }
 }
 

@@ -56,7 +56,7 @@ async fn check(script: &str) {
     let with_gpu = uncorrected(config(3));
     let contexts = sessions.iter().map(|(_, session)| session.context());
     for context in contexts.chain([cpu.context(), &with_gpu]) {
-        for name in ["t", "u", "extremes", "nothing", "kinds", "phrases", "numerals"] {
+        for name in ["t", "u", "extremes", "nothing", "kinds", "phrases", "numerals", "baskets"] {
             context.register_table(name, stock.table_provider(name).await.unwrap()).unwrap();
         }
     }
@@ -109,6 +109,6 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(frames, ordered_aggregates, pairs);
+scripts!(frames, lists, ordered_aggregates, pairs);
 scripts!(aggregates, arithmetic, filters, groupings, joins, math, sorts, strings, subqueries);
 scripts!(patterns, random, temporal, text_functions, time_formats, types, windows, zones);

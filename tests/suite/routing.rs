@@ -89,18 +89,6 @@ async fn a_query_that_pays_goes_to_the_device_at_once() {
 }
 
 #[tokio::test]
-async fn a_large_column_with_no_device_encoding_is_not_held_in_memory() {
-    let (session, _cache) = session_with_rates(1.0, 1.0).await;
-    let explain = async |rows: &str| {
-        let sql = format!("EXPLAIN SELECT [a] AS list, a FROM {rows} ORDER BY a % 7");
-        run(&session, &sql).await.concat()
-    };
-    assert_contains(&explain("t").await, "GpuExec");
-    // Its size is unknown, and so taken to be large.
-    assert_contains(&explain("range(100000) AS r(a)").await, "would have to be held in memory");
-}
-
-#[tokio::test]
 async fn a_loss_on_the_cpu_has_columns_cached_in_the_background() {
     // The model takes the CPU to be free too, so the first run goes there and shows that it is not.
     let (session, folder) = session_with_rates(FREE / 1e3, 1e-9).await;
@@ -249,6 +237,8 @@ async fn statistics_show_what_the_cpu_would_skip() {
 async fn a_fragment_that_has_failed_is_not_sent_to_the_device_again_at_once() {
     let (session, _cache) = session_with_rates(1.0, 1.0).await;
     options_of(&session).prepare_device().await.unwrap();
+    // Otherwise it would depend on the CPU's speed whether loading the table pays.
+    run(&session, "CACHE TABLE t").await;
     device_of(&session).faults().fail_calls(0..usize::MAX);
     assert_eq!(ran_on(&session, SUM, "4999950000").await, "CPU");
     device_of(&session).faults().fail_calls(0..0);

@@ -2,12 +2,13 @@
 
 use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
-use datafusion::common::{plan_datafusion_err, plan_err};
+use datafusion::common::plan_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr as Logical, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::prelude::SessionContext;
 
 use super::Data;
+use super::nesting::{self, Place};
 use super::rows::{Key, Rows, planning};
 use crate::symbolic::fields_of;
 
@@ -51,39 +52,52 @@ pub fn bind<T: Data>(
 ) -> Result<Rows> {
     let schema = plan.schema().clone();
     let (plan, order) = with_sort_keys(plan)?;
-    let (mut outputs, mut checks) = (Vec::new(), Vec::new());
-    for (wanted, position) in positions::<T>(schema.as_arrow())? {
-        let (given, column) =
-            (schema.field(position), Logical::from(schema.qualified_field(position)));
-        if !converts(given.data_type(), wanted.data_type()) {
-            return Err(plan_datafusion_err!(
-                "column {} is {}, which cannot be read as {}",
-                given.name(),
-                given.data_type(),
-                wanted.data_type()
-            ));
+    let wanted = fields_of::<T>();
+    let places = match nesting::places(&wanted, &schema) {
+        Some(places) => places,
+        None => {
+            let positions = positions::<T>(schema.as_arrow())?.into_iter();
+            positions.map(|(_, position)| Place::column(&schema, position)).collect()
         }
-        outputs.push(match given.data_type() == wanted.data_type() {
-            true => column,
-            false => cast(column, wanted.data_type().clone()),
-        });
-        let is_checked = given.is_nullable() && !wanted.is_nullable() && !has_no_nulls(position);
-        checks.push(
-            is_checked.then(|| format!("column {} has a NULL: read it as an Option", given.name())),
-        );
-    }
-    outputs.extend(
-        plan.schema().columns().split_off(schema.fields().len()).into_iter().map(Logical::from),
-    );
-    let (rows, mut columns) = Rows::start(context, plan).project(outputs)?;
-    let keys = columns.split_off(checks.len()).into_iter().zip(order);
+    };
+    let mut outputs = places.iter().zip(&wanted).map(converted).collect::<Result<Vec<_>>>()?;
+    let keys = plan.schema().columns().split_off(schema.fields().len());
+    outputs.extend(keys.into_iter().map(Logical::from));
+    let mut fit_position = |fits: Logical| {
+        let known = outputs.iter().position(|output| *output == fits);
+        known.unwrap_or_else(|| {
+            outputs.push(fits);
+            outputs.len() - 1
+        })
+    };
+    let fits = Vec::from_iter(places.iter().map(|place| place.fits().map(&mut fit_position)));
+    let (rows, columns) = Rows::start(context, plan).project(outputs)?;
+    let keys = columns[wanted.len()..].iter().cloned().zip(order);
     let order = keys.map(|(value, options)| Key { value, options }).collect();
-    let rows = Rows { order, has_ties: true, ..rows };
-    let checked = columns.iter().zip(checks).map(|(column, check)| match check {
-        Some(message) => column.required(&message).map_err(planning),
-        None => Ok(column.clone()),
-    });
-    rows.select(&checked.collect::<Result<Vec<_>>>()?)
+    let checked = |position: usize| {
+        let (place, mut value) = (&places[position], columns[position].clone());
+        let (name, is_nullable) = (place.field.name(), place.field.is_nullable());
+        if is_nullable
+            && !wanted[position].is_nullable()
+            && !place.column.is_some_and(&has_no_nulls)
+        {
+            value = value.required(&format!("column {name} has a NULL: read it as an Option"))?;
+        }
+        let Some(fits) = fits[position] else { return Ok(value) };
+        let misfit =
+            format!("the list of {name} has another length than the array that it is read as");
+        value.only_if(&columns[fits].required(&misfit)?)
+    };
+    let checked = (0..wanted.len()).map(|position| checked(position).map_err(planning));
+    Rows { order, has_ties: true, ..rows }.select(&checked.collect::<Result<Vec<_>>>()?)
+}
+
+fn converted((place, wanted): (&Place, &Field)) -> Result<Logical> {
+    let (name, from, to) = (place.field.name(), place.field.data_type(), wanted.data_type());
+    if !converts(from, to) {
+        return plan_err!("column {name} is {from}, which cannot be read as {to}");
+    }
+    Ok(if from == to { place.value.clone() } else { cast(place.value.clone(), to.clone()) })
 }
 
 /// A query with a column more for each key of its `ORDER BY`, and how those are sorted.

@@ -34,6 +34,7 @@ mod binding;
 mod keyed;
 mod lines;
 mod materialized;
+mod nesting;
 mod ordered;
 mod origin;
 mod plain;

@@ -94,6 +94,11 @@ impl GpuExec {
         reasons.map(|reason| format!("one expression: {reason}"))
     }
 
+    /// The number of its operators. Expressions alone count as one.
+    pub(crate) fn operators(&self) -> usize {
+        self.plan.fragment.root.operators().max(1)
+    }
+
     /// Runs it, and leaves its rows on the device, if they can stay there.
     pub(crate) async fn run_in_place(
         &self,

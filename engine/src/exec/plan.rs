@@ -9,7 +9,7 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::TaskContext;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use lanesql_gpu_ops::{Expr, Pipeline, Report, Result};
+use lanesql_gpu_ops::{Pipeline, Report, Result};
 
 use crate::fragment::Fragment;
 use crate::input::FragmentInput;
@@ -38,8 +38,6 @@ pub struct FragmentPlan {
     pub pending_rules: PendingRules,
     pub fragment: Fragment,
     pub pipeline: Pipeline,
-    /// What leaves the device.
-    pub outputs: Vec<Expr>,
     pub work: Work,
     pub options: GpuOptions,
     /// How the scans that are not cached are expected to be decoded.
@@ -54,14 +52,14 @@ impl FragmentPlan {
         options: GpuOptions,
     ) -> Result<Self> {
         let (pipeline, work) = pipelines::build(&fragment, FragmentInput::all(&fragment.inputs()))?;
-        let (outputs, forecast) = (fragment.device_outputs(), Accounts::default());
-        Ok(Self { replaced, pending_rules, fragment, pipeline, outputs, work, options, forecast })
+        let forecast = Accounts::default();
+        Ok(Self { replaced, pending_rules, fragment, pipeline, work, options, forecast })
     }
 
     /// Its structure, the rough sizes of its inputs, and the settings that its times depend on.
     pub fn fingerprint(&self, threads: usize) -> Fingerprint {
         let mut hasher = DefaultHasher::new();
-        let structure = self.pipeline.fingerprint(&self.outputs);
+        let structure = self.pipeline.fingerprint(&self.fragment.outputs);
         (structure, threads, self.options.for_history()).hash(&mut hasher);
         for scan in self.fragment.root.scans() {
             // Sizes within about a fifth of each other count as one.

@@ -20,7 +20,7 @@ use super::output::Output;
 use super::{CpuTiming, GpuExec, fallback};
 use crate::error::{allows_fallback, decline, external, into_datafusion};
 use crate::input::cached::{Pinned, Pinning, loadable_bytes};
-use crate::input::{PassThrough, ReadContext, RunInputs};
+use crate::input::{ReadContext, RunInputs};
 use crate::options::Mode;
 use crate::plans::scans::{can_replay, table_source};
 use crate::runtime::{Permit, TaskGroup};
@@ -41,7 +41,6 @@ pub struct Run {
 struct Admitted<'a> {
     job: &'a Job,
     permit: &'a Permit,
-    context: &'a ReadContext,
 }
 
 impl Run {
@@ -108,7 +107,7 @@ impl Run {
         let job = self.job(&context, &permit);
         let outcome = self
             .with_inputs(job.clone(), &context, &permit)
-            .and_then(|job| sink(Admitted { job: &job, permit: &permit, context: &context }));
+            .and_then(|job| sink(Admitted { job: &job, permit: &permit }));
         drop(read_ahead);
 
         let report = job.report();
@@ -200,14 +199,10 @@ impl Run {
     }
 
     fn send_to(&self, output: &Output, admitted: Admitted) -> Result<()> {
-        let Admitted { job, permit, context } = admitted;
-        let (plan, schema) = (&self.exec.plan, self.exec.schema());
-        for batch in
-            plan.pipeline.batches(job, &plan.outputs, PassThrough::with_handles(&schema))?
-        {
+        let (Admitted { job, permit }, plan) = (admitted, &self.exec.plan);
+        for batch in plan.pipeline.batches(job, &plan.fragment.outputs, self.exec.schema())? {
             let (batch, lease) = batch?;
             if batch.num_rows() > 0 {
-                let batch = context.pass_through.rejoin(batch, &schema)?;
                 // From here on there is no going back to the CPU.
                 self.has_sent_rows.store(true, Ordering::Relaxed);
                 self.tasks.wait(output.send(batch, lease, permit))??;

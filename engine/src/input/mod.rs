@@ -2,7 +2,6 @@
 
 pub mod cached;
 pub mod parquet;
-mod pass_through;
 mod stream;
 
 use std::sync::Arc;
@@ -13,12 +12,11 @@ use crate::route::Decoding;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::datasource::physical_plan::FileSource;
 use datafusion::execution::TaskContext;
-use lanesql_gpu_ops::{Chunk, Chunks, Column, Error, HostMemory, Input, Job, Result};
+use lanesql_gpu_ops::{Chunk, Chunks, Column, Error, HostMemory, Input, Job, Result, is_supported};
 use parking_lot::Mutex;
 
 use cached::{Pinned, Source};
 use parquet::Accounts;
-pub use pass_through::PassThrough;
 
 use crate::error::bug;
 use crate::parts::{self, Part};
@@ -34,15 +32,14 @@ pub struct ReadContext {
     pub host: Arc<dyn HostMemory>,
     /// Set when a plan is executed, after which it may not give the same rows again.
     pub has_executed: Arc<AtomicBool>,
-    pub pass_through: Arc<PassThrough>,
     pub accounts: Accounts,
 }
 
 impl ReadContext {
     pub fn new(session: Arc<TaskContext>, tasks: TaskGroup) -> Self {
-        let (has_executed, pass_through, accounts) = Default::default();
+        let (has_executed, accounts) = Default::default();
         let host = crate::host_memory::Pool::of(&session);
-        Self { session, tasks, host, has_executed, pass_through, accounts }
+        Self { session, tasks, host, has_executed, accounts }
     }
 
     fn decoding(&self) -> Decoding {
@@ -98,8 +95,8 @@ impl FragmentInput {
         if let Some(pinned) = &run.pinned[self.position] {
             return Ok(pinned.chunks(columns));
         }
-        let has_handles = parts::has_handles(&plan.schema());
-        if let Some(source) = table_source(plan).filter(|_| !has_handles)
+        let is_flat = || self.parts.iter().all(|part| is_supported(part.field.data_type()));
+        if let Some(source) = table_source(plan).filter(|_| is_flat())
             && let Some(chunks) = source.chunks(job, columns)
         {
             return Ok(chunks);
@@ -113,11 +110,8 @@ impl FragmentInput {
                 chunks => return chunks,
             }
         }
-        if has_handles {
-            let wanted = columns.iter().map(|&position| self.parts[position].clone()).collect();
-            return stream::chunks_of_parts(plan, context, job, wanted);
-        }
-        stream::chunks(plan, context, job, columns)
+        let wanted = columns.iter().map(|&position| self.parts[position].clone());
+        stream::chunks(plan, context, job, wanted.collect())
     }
 }
 
@@ -140,7 +134,7 @@ impl Input for FragmentInput {
     }
 
     fn schema(&self) -> SchemaRef {
-        let mut fields = Vec::from_iter(self.parts.iter().map(Part::field));
+        let mut fields = Vec::from_iter(self.parts.iter().map(Part::encoded_field));
         fields.push(Field::new("row", DataType::Int64, false));
         Arc::new(Schema::new(fields))
     }

@@ -13,13 +13,13 @@ use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::physical_plan::execute_stream;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lanesql_gpu_ops::{Chunk, Chunks, Encoder, HostLease, HostMemory, Job, Result};
+use lanesql_gpu_ops::{Chunks, HostLease, HostMemory, Job, Result};
 use tokio::sync::mpsc;
 
 use super::ReadContext;
 use crate::error::external;
 use crate::host_memory::bytes_of;
-use crate::parts::Part;
+use crate::parts::{Encoders, Part};
 use crate::plans::Plan;
 use crate::plans::scans::memory_source;
 
@@ -46,36 +46,9 @@ pub fn chunks(
     plan: &Plan,
     context: &ReadContext,
     job: &Job,
-    columns: &[usize],
-) -> Result<Chunks<'static>> {
-    let schema = plan.schema();
-    let encoders = columns
-        .iter()
-        .map(|&position| Ok((position, Encoder::new(schema.field(position).data_type())?)));
-    upload(encoders.collect::<Result<_>>()?, Gatherer::new(plan, context, job)?, context, job)
-}
-
-/// The same for a plan that has columns which stay on the host.
-pub fn chunks_of_parts(
-    plan: &Plan,
-    context: &ReadContext,
-    job: &Job,
     parts: Vec<Part>,
 ) -> Result<Chunks<'static>> {
-    let encoders = parts.iter().map(|part| Encoder::new(part.field().data_type()));
-    let encoders = (0..).zip(encoders.collect::<Result<Vec<_>>>()?).collect();
-    let gatherer = Gatherer::new(plan, context, job)?;
-    let batches =
-        context.pass_through.clone().split(gatherer.batches, parts, gatherer.host.clone());
-    upload(encoders, Gatherer { batches, ..gatherer }, context, job)
-}
-
-fn upload(
-    mut encoders: Vec<(usize, Encoder)>,
-    mut gatherer: Gatherer,
-    context: &ReadContext,
-    job: &Job,
-) -> Result<Chunks<'static>> {
+    let (mut encoders, mut gatherer) = (Encoders::new(parts)?, Gatherer::new(plan, context, job)?);
     let shrinkage = gatherer.shrinkage.clone();
     let (to_encode, mut gathered) = mpsc::channel(1);
     let gatherer = SpawnedTask::spawn(async move {
@@ -95,7 +68,7 @@ fn upload(
     });
     let chunks = context.tasks.ahead(gathered.map(move |gathered| {
         let gathered = gathered?;
-        let chunk = Chunk::encode(&job, &mut encoders, &gathered.batches)?;
+        let chunk = encoders.encode(&job, &gathered.batches)?;
         let times = gathered.bytes / chunk.size_in_bytes().max(1);
         shrinkage.store(times.clamp(1, MOST_SHRINKAGE), Ordering::Relaxed);
         Ok(chunk)

@@ -93,7 +93,7 @@ fn lower_calls(
         let name = built_in::aggregate(call.fun())?;
         outputs.push(if ordered::has_order(name) {
             let aggregate = ordered::lower(call, filter.as_ref(), &input.order, scope, &mut pass)?;
-            add(aggregate, call.is_distinct() && name == "string_agg")?
+            add(aggregate, call.is_distinct() && ordered::collects(name))?
         } else if pairs::is_of_pairs(name) {
             let [y, x] = pairs::arguments(call, filter.as_ref(), scope)?;
             pairs::lower(name, [pass(y)?, pass(x)?], |aggregate| add(aggregate, false))?

@@ -8,10 +8,13 @@ use datafusion::logical_expr::{Operator, WindowFrame, WindowFrameBound, WindowFr
 use datafusion::physical_expr::expressions::{BinaryExpr, Literal};
 use datafusion::physical_expr::{PhysicalSortExpr, window::WindowExpr};
 use lanesql_gpu_ops::Arithmetic::{Add, Subtract};
-use lanesql_gpu_ops::{Aggregate, Bound, Edge, Expr, Position, Result, SortKey, Window};
+use lanesql_gpu_ops::{
+    Aggregate, Bound, Comparison, Edge, Expr, Position, Result, SortKey, Window,
+};
 
 use super::expr::{Physical, Scope};
 use crate::error::decline;
+use crate::fragment::{Fragment, Node};
 
 pub struct Frames<'a> {
     /// The keys of the partitions and of the order, in DataFusion's terms and in the device's.
@@ -20,6 +23,8 @@ pub struct Frames<'a> {
     pub window: Window,
     /// The same window, run first, where positions are among the values that the other reads.
     numbering: Option<Window>,
+    /// For each value that is told apart, the keys of its runs of equal values, and the window over those.
+    runs: Vec<(Vec<SortKey>, Window)>,
 }
 
 impl<'a> Frames<'a> {
@@ -27,7 +32,13 @@ impl<'a> Frames<'a> {
         let keys = (call.partition_by(), call.order_by());
         let lowered =
             (scope.lower_all(keys.0)?, scope.lower_all(keys.1.iter().map(|key| &key.expr))?);
-        Ok(Self { keys, window: Window::new(&lowered.0, &lowered.1)?, lowered, numbering: None })
+        Ok(Self {
+            keys,
+            window: Window::new(&lowered.0, &lowered.1)?,
+            lowered,
+            numbering: None,
+            runs: Vec::new(),
+        })
     }
 
     /// Calls share a node if one order serves them all, but may tell peers by fewer of its keys.
@@ -35,9 +46,29 @@ impl<'a> Frames<'a> {
         self.keys == (call.partition_by(), call.order_by())
     }
 
-    /// In the order in which they must run.
-    pub fn into_windows(self) -> impl Iterator<Item = Window> {
-        self.numbering.into_iter().chain([self.window])
+    /// `rows`, in the same order, with the values of its windows in scope.
+    pub fn over(self, mut rows: Fragment) -> Result<Fragment> {
+        let windowed =
+            |rows: Fragment, window| rows.wrap(|input| Node::Window(input, Box::new(window)));
+        let sorted = |rows: Fragment, keys| rows.wrap(|input| Node::Sort(input, keys, None));
+        if !self.runs.is_empty() {
+            let all = Window::new(&[], &[])?;
+            let as_they_came = vec![SortKey::ascending(&all.position(Position::Row)?)];
+            let with_runs = |rows, (keys, window)| {
+                windowed(sorted(rows, [keys, as_they_came.clone()].concat()), window)
+            };
+            rows = sorted(self.runs.into_iter().fold(windowed(rows, all), with_runs), as_they_came);
+        }
+        Ok(self.numbering.into_iter().chain([self.window]).fold(rows, windowed))
+    }
+
+    /// `value` in the first row of its partition that has it, and NULL in the later ones.
+    pub fn without_repeats(&mut self, value: &Expr) -> Result<Expr> {
+        let keys = [&self.lowered.0[..], std::slice::from_ref(value)].concat();
+        let window = Window::new(&keys, &[])?;
+        let is_first = window.position(Position::Row)?.compare(Comparison::Equal, &0_i64.into())?;
+        self.runs.push((keys.iter().map(SortKey::ascending).collect(), window));
+        value.only_if(&is_first)
     }
 
     /// A position that the window can aggregate or search by.

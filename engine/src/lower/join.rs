@@ -157,22 +157,8 @@ fn with_keys<'a>(
 }
 
 /// An outer join makes columns NULL, not expressions: `coalesce(x, 0)` must be computed before it.
-fn with_plain_outputs(mut side: Fragment) -> Result<Fragment> {
-    let mut definitions = Vec::new();
-    for output in &mut side.outputs {
-        *output = output.map_parts(&mut |expr| {
-            if expr.as_column().is_some() {
-                return Ok(expr.clone());
-            }
-            let column = Expr::new_column(&format!("[{expr}]"), expr.data_type())?;
-            definitions.push((column.clone(), expr.clone()));
-            Ok(column)
-        })?;
-    }
-    for (column, expr) in definitions {
-        side = side.wrap(|input| Node::Define(input, column, expr));
-    }
-    Ok(side)
+fn with_plain_outputs(side: Fragment) -> Result<Fragment> {
+    (0..side.outputs.len()).try_fold(side, Fragment::with_plain_output)
 }
 
 fn lower_residual(

@@ -12,6 +12,7 @@ mod pairs;
 mod phases;
 mod scan;
 mod sets;
+mod unnest;
 mod window;
 
 use crate::plans::guard::GuardExec;
@@ -77,9 +78,8 @@ pub fn lower(plan: &Plan, context: Context) -> Result<Fragment> {
     if let Some(reason) = fragment.root.ends_on_host() {
         return Err(decline!("{reason}"));
     }
-    if let Some(output) =
-        fragment.device_outputs().iter().find(|output| !is_supported(output.data_type()))
-    {
+    let mut parts = fragment.outputs.iter().flat_map(Expr::parts);
+    if let Some(output) = parts.find(|part| !is_supported(part.data_type())) {
         return Err(decline!("type {} has no device encoding", output.data_type()));
     }
     order::enforced(fragment, plan)
@@ -154,7 +154,7 @@ fn lower_node(plan: &Plan, context: Context) -> Result<Fragment> {
     } else if let Some(join) = plan.downcast_ref::<CrossJoinExec>() {
         join::lower_cross_join(join, context)?
     } else if let Some(unnest) = plan.downcast_ref::<UnnestExec>() {
-        dataset::lower_unnest(unnest, context)?
+        unnest::lower_unnest(unnest, context)?
     } else if let Some(window) = plan.downcast_ref::<WindowAggExec>() {
         window::lower_window(window.input(), window.window_expr(), true, context)?
     } else if let Some(window) = plan.downcast_ref::<BoundedWindowAggExec>() {

@@ -10,7 +10,12 @@ use crate::error::decline;
 use crate::fragment::Order;
 
 pub fn has_order(name: &str) -> bool {
-    matches!(name, "first_value" | "last_value" | "string_agg")
+    matches!(name, "first_value" | "last_value") || collects(name)
+}
+
+/// Whether its result has all of the values, rather than one.
+pub fn collects(name: &str) -> bool {
+    matches!(name, "string_agg" | "array_agg")
 }
 
 /// Rows that the call's own `ORDER BY` leaves tied are in the order of its `input`. `pass` gives a value as
@@ -24,26 +29,35 @@ pub fn lower(
 ) -> Result<Aggregate> {
     let (name, arguments) = (call.fun().name(), call.expressions());
     let mut order = keys_in(scope, call.order_bys())?;
-    // DataFusion may turn the keys of `string_agg` round to share a sort. It then turns the result round too.
-    if name == "string_agg" && call.is_reversed() {
+    // DataFusion may turn the keys round to share a sort. It then turns the result round too.
+    if collects(name) && call.is_reversed() {
         order = order.iter().map(SortKey::reversed).collect();
     }
     match input {
-        _ if call.is_distinct() && name == "string_agg" => {}
+        _ if call.is_distinct() && collects(name) => {}
         Order::Holds(keys) | Order::Required(Ok(keys)) => order.extend(keys.iter().cloned()),
         Order::Required(Err(why)) if order.is_empty() => return Err(decline!("{why}")),
         Order::Required(Err(_)) | Order::Any => {}
     }
-    let value =
+    let mut value =
         scope.lower(arguments.first().ok_or_else(|| decline!("{name} has no argument"))?)?;
     let mut is_kept = filter.map_or(Ok(true.into()), |filter| scope.lower(filter))?;
     if call.ignore_nulls() {
         is_kept = is_kept.and(&value.is_null()?.not()?)?;
     }
+    if name == "array_agg" {
+        if call.is_distinct() && call.order_bys().iter().any(|key| key.expr.ne(&arguments[0])) {
+            return Err(decline!("distinct values can be listed only in their own order"));
+        }
+        value = Expr::list(call.field().data_type(), &[value])?;
+    }
     let is_plain = is_kept == true.into();
     let kept = if is_plain { value } else { value.only_if(&is_kept)? };
     let passed_key = |key: SortKey| Ok(SortKey::new(&pass(key.expr().clone())?, key.options()));
     let mut order = order.into_iter().map(passed_key).collect::<Result<Vec<_>>>()?;
+    if name == "array_agg" {
+        return Ok(Aggregate::Flattened(pass(kept)?, order));
+    }
     if name == "string_agg" {
         let separator = arguments.get(1).and_then(constant);
         let separator = separator

@@ -59,9 +59,7 @@ pub fn lower_window(
     let hoisted = scope.into_hoisted();
     fragment = fragment.after(hoisted);
     fragment.outputs.extend(results);
-    for window in windows.into_iter().flat_map(Frames::into_windows) {
-        fragment = fragment.wrap(|input| Node::Window(input, Box::new(window)));
-    }
+    fragment = windows.into_iter().try_fold(fragment, |rows, frames| frames.over(rows))?;
     for reduction in reductions {
         fragment = fragment.wrap(|input| Node::Running(input, Box::new(reduction)));
     }
@@ -118,14 +116,22 @@ fn lower_aggregate(
     }
     let (name, (start, end)) =
         (built_in::aggregate(function.fun())?, frames.bounds(call.get_window_frame(), scope)?);
-    let mut add = |aggregate, is_distinct| match is_distinct {
-        true => Err(decline!("DISTINCT in a window has no kernel")),
-        false => frames.window.aggregate(aggregate, start, end),
-    };
     if pairs::is_of_pairs(name) {
-        return pairs::lower(name, pairs::arguments(function, None, scope)?, |own| add(own, false));
+        let add = |aggregate| frames.window.aggregate(aggregate, start, end);
+        return pairs::lower(name, pairs::arguments(function, None, scope)?, add);
     }
-    aggregate::lower_call(function, aggregate::argument(function, None, scope)?, add)
+    let value = aggregate::argument(function, None, scope)?;
+    aggregate::lower_call(function, value, |mut aggregate, is_distinct| {
+        if let Some(value) = aggregate.argument_mut().filter(|_| is_distinct) {
+            if start != Bound::Unbounded {
+                return Err(decline!(
+                    "DISTINCT has a kernel only in a frame that starts with its partition"
+                ));
+            }
+            *value = frames.without_repeats(value)?;
+        }
+        frames.window.aggregate(aggregate, start, end)
+    })
 }
 
 /// `lag` and `lead`.

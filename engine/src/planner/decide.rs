@@ -18,14 +18,10 @@ use crate::plans::scans::table_source;
 use crate::plans::{Plan, source_rows};
 use crate::route::{Decoding, Facts, InputFacts, Residence, Route, Startup, planned_memory};
 use crate::runtime::{DeviceState, Readiness, Start};
-use crate::udf::needs_compiler;
 
 /// In `auto` mode, work over fewer rows is not even estimated: that would take about as long as
 /// the CPU does to finish it.
 const FEWEST_ROWS: usize = 2000;
-
-/// In `auto` mode, no more rows than this are read into memory for a column to wait there.
-const MOST_HELD_ROWS: f64 = 1e7;
 
 pub enum Decision {
     Device(Arc<RoutedFragment>, Assignment),
@@ -67,8 +63,8 @@ impl Planner<'_> {
             return Ok(Decision::Cpu(Arc::new(routed)));
         }
         let device = device.map_or_else(|| self.options.select_device(), Ok)?;
-        // Whether it has its fixed programs is known only now.
-        if !is_listed && self.lacks_programs(&device) {
+        // Which programs it has is known only now.
+        if !is_listed {
             routed = self.route(routed.plan, Some(&device));
             if is_for_cpu(&routed) {
                 return Ok(Decision::Cpu(Arc::new(routed)));
@@ -127,14 +123,18 @@ impl Planner<'_> {
         let route = Route::new(Facts {
             inputs: plan.fragment.root.scans().into_iter().map(facts).collect(),
             work: plan.work,
-            width: plan.outputs.len(),
+            width: plan.fragment.outputs.len(),
             record,
             rates,
             decoding,
             threads,
             startup: self.startup(device),
             lacks_programs: is_auto && device.is_some_and(|state| self.lacks_programs(state)),
-            needs_compiler: !record.has_run_on_device && needs_compiler(&plan.replaced),
+            needs_compiler: is_auto
+                && !record.has_run_on_device
+                && plan
+                    .pipeline
+                    .needs_compiler(&plan.fragment.outputs, device.map(|state| &state.device)),
         });
         RoutedFragment { plan, route, fingerprint }
     }
@@ -191,9 +191,6 @@ fn check_worth_lowering(plan: &Plan, has_unknowns: bool) -> Result<()> {
 fn check_worth_estimating(fragment: &Fragment, has_unknowns: bool) -> Result<()> {
     if fragment.root.stops_early() {
         return Err(decline!("its limit may stop it after a few rows"));
-    }
-    if fragment.root.scans().iter().any(|scan| scan.rows > MOST_HELD_ROWS && scan.may_be_held()) {
-        return Err(decline!("a column with no device encoding would have to be held in memory"));
     }
     if has_unknowns && !fragment.root.gathers() {
         return Err(decline!("all the rows that it keeps would cross the link twice"));

@@ -105,7 +105,7 @@ fn is_unordered(draft: &Plan) -> bool {
 fn is_plain_table(plan: &Plan) -> bool {
     (parquet_source(plan).is_some() || memory_source(plan).is_some() || is_cached_dataset(plan))
         && !has_order(plan)
-        && !parts::has_handles(&plan.schema())
+        && !parts::has_structs(&plan.schema())
 }
 
 /// Tells a scan of the filter above it. Logical rules have brought each filter as far down as it goes.

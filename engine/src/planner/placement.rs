@@ -12,6 +12,7 @@ use crate::plans::peeked::PeekedExec;
 
 /// The metrics by which a leaf tells of work that it had done in other processes.
 const FRAGMENTS: &str = "device_fragments";
+const OPERATORS: &str = "device_operators";
 const ON_CPU: &str = "left_to_cpu";
 
 /// A summary of where a plan's work runs or, once the plan has been executed, where it ran.
@@ -20,6 +21,8 @@ const ON_CPU: &str = "left_to_cpu";
 pub struct Placement {
     /// The number of fragments on the device.
     pub fragments: usize,
+    /// The number of filters, joins, aggregates and other operators in those.
+    pub device_operators: usize,
     /// For each operator or lone expression on the CPU, the reason.
     pub on_cpu: Vec<String>,
 }
@@ -33,8 +36,9 @@ impl Placement {
             if let Some(decided) =
                 node.downcast_ref::<UndecidedExec>().and_then(UndecidedExec::decided)
             {
-                let Self { fragments, on_cpu } = Self::of(&*decided);
+                let Self { fragments, device_operators, on_cpu } = Self::of(&*decided);
                 placement.fragments += fragments;
+                placement.device_operators += device_operators;
                 placement.on_cpu.extend(on_cpu);
                 continue;
             }
@@ -45,6 +49,7 @@ impl Placement {
             {
                 Some((fragment, None)) => {
                     placement.fragments += 1;
+                    placement.device_operators += fragment.operators();
                     placement.on_cpu.extend(fragment.reasons_for_host());
                 }
                 Some((_, Some(reason))) => placement.on_cpu.push(reason),
@@ -64,6 +69,7 @@ impl Placement {
     pub fn to_metrics(&self) -> MetricsSet {
         let mut metrics = MetricsSet::new();
         metrics.push(counted(FRAGMENTS, self.fragments, Vec::new()));
+        metrics.push(counted(OPERATORS, self.device_operators, Vec::new()));
         for reason in &self.on_cpu {
             metrics.push(counted(ON_CPU, 1, vec![Label::new("reason", reason.clone())]));
         }
@@ -74,6 +80,7 @@ impl Placement {
         for metric in metrics.iter() {
             match (metric.value().name(), metric.labels()) {
                 (FRAGMENTS, _) => self.fragments += metric.value().as_usize(),
+                (OPERATORS, _) => self.device_operators += metric.value().as_usize(),
                 (ON_CPU, [reason, ..]) => self.on_cpu.push(reason.value().to_owned()),
                 _ => {}
             }

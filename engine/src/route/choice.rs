@@ -19,7 +19,7 @@ pub struct Times {
     pub hot: f64,
     /// What is left of getting the device ready.
     pub startup: f64,
-    /// Compiling the user's own OpenCL C, which the interpreter cannot run.
+    /// Compiling what the device's interpreters cannot run, such as the user's own OpenCL C.
     pub compile: f64,
     /// The longest that the device may be estimated to take, and still be chosen.
     pub allowed: f64,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use datafusion::execution::SessionStateDefaults;
-use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
+use datafusion::logical_expr::{AggregateUDF, HigherOrderUDF, ScalarUDF, WindowUDF};
 use lanesql_gpu_ops::Result;
 
 use crate::error::decline;
@@ -40,4 +40,5 @@ macro_rules! kind {
 
 kind!(scalar, ScalarUDF, default_scalar_functions, "function");
 kind!(aggregate, AggregateUDF, default_aggregate_functions, "aggregate");
+kind!(higher_order, HigherOrderUDF, default_higher_order_functions, "function");
 kind!(window, WindowUDF, default_window_functions, "window function");

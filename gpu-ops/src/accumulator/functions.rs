@@ -55,6 +55,9 @@ pub enum Aggregate {
     Last(Expr, Vec<SortKey>),
     /// The strings in the order of these keys, with this one between them.
     Joined(Expr, Vec<SortKey>, String),
+    /// One list of the elements of these lists, in the order of these keys. Distinct lists are in the
+    /// order of their first elements instead, in the direction of the one key.
+    Flattened(Expr, Vec<SortKey>),
     /// The middle number, or the mean of the middle two, truncated if they are exact.
     Median(Expr),
     /// The float that lies this fraction of the way through them all, interpolated.
@@ -63,7 +66,7 @@ pub enum Aggregate {
 
 impl Aggregate {
     /// The value that it aggregates, if it is one whose distinct values it can take.
-    pub(crate) fn argument_mut(&mut self) -> Option<&mut Expr> {
+    pub fn argument_mut(&mut self) -> Option<&mut Expr> {
         match self {
             Self::CountRows | Self::CoMoment(..) | Self::First(..) | Self::Last(..) => None,
             Self::Count(value)
@@ -75,6 +78,7 @@ impl Aggregate {
             | Self::Bits(_, value)
             | Self::Variance(value)
             | Self::PopulationVariance(value)
+            | Self::Flattened(value, _)
             | Self::Joined(value, ..)
             | Self::Median(value)
             | Self::Percentile(value, _) => Some(value),
@@ -88,7 +92,7 @@ impl Accumulators {
         match aggregate {
             Aggregate::CountRows => self.accumulate(Accumulator::Count(None), &Int64),
             Aggregate::Count(value) => {
-                let counted = value.handle().unwrap_or(&value).clone();
+                let counted = value.encoded().unwrap_or(&value).clone();
                 self.accumulate(Accumulator::Count(Some(counted)), &Int64)
             }
             Aggregate::Sum(value) => {
@@ -111,6 +115,7 @@ impl Accumulators {
             | Aggregate::Percentile(..)
             | Aggregate::First(..)
             | Aggregate::Last(..)
+            | Aggregate::Flattened(..)
             | Aggregate::Joined(..) => {
                 Err(unsupported!("an aggregate that sorts its values has no kernel in a window"))
             }

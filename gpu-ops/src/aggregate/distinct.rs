@@ -42,13 +42,22 @@ impl Grouping {
             .distinct
             .get_or_insert_with(|| Box::new(Distinct { values: Vec::new(), grouping }));
         let raw = value.clone();
-        *value = match distinct.values.iter().find(|(_, known)| known == value) {
-            Some((column, _)) => column.clone(),
-            None => {
-                let column = Expr::new_column(&format!("distinct {value}"), value.data_type())?;
-                distinct.values.push_mut((column, value.clone())).0.clone()
-            }
-        };
+        if raw.parts().len() > 1 {
+            return Err(unsupported!("telling structs apart has no kernel"));
+        }
+        *value = raw.map_parts(&mut |part| {
+            Ok(match distinct.values.iter().find(|(_, known)| known == part) {
+                Some((column, _)) => column.clone(),
+                None => {
+                    let column = Expr::new_column(&format!("distinct {part}"), part.data_type())?;
+                    distinct.values.push_mut((column, part.clone())).0.clone()
+                }
+            })
+        })?;
+        if let Aggregate::Flattened(lists, order) = &mut aggregate {
+            let first = lists.element(&0_u32.into())?;
+            order.iter_mut().for_each(|key| *key = SortKey::new(&first, key.options()));
+        }
         if let Aggregate::Joined(value, order, _) = &mut aggregate {
             if order.iter().any(|key| *key.expr() != raw) {
                 return Err(unsupported!("distinct strings can be joined only in their own order"));

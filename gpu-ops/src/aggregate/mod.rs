@@ -11,6 +11,8 @@ mod placement;
 mod ranked;
 mod reduce;
 
+use arrow::datatypes::{DataType, Field, Schema};
+
 use distinct::Distinct;
 use ranked::Ranking;
 
@@ -20,7 +22,7 @@ use crate::expr::{Structure, list};
 use crate::select::materialized;
 use crate::stage::{Stage, stages_over};
 use crate::table::ChunkList;
-use crate::{Aggregate, Chunk, Chunks, Comparison, Expr, Job, Reducer, Result};
+use crate::{Aggregate, Chunk, Chunks, Comparison, Expr, Job, Reducer, Result, is_supported};
 
 /// Group keys and aggregates, for [`Pipeline::aggregate`](crate::Pipeline::aggregate).
 #[derive(Debug, Clone, Default)]
@@ -50,9 +52,14 @@ impl Grouping {
                 "keys must be added before aggregates that sort, and distinct ones"
             ));
         }
-        let column = Expr::new_column(&key.to_string(), key.data_type())?;
-        self.keys.push((column.clone(), as_key(key)?));
-        Ok(column)
+        if packs_floats(key.data_type()) {
+            return Err(unsupported!("grouping by {} has no kernel", key.data_type()));
+        }
+        key.map_parts(&mut |part| {
+            let column = Expr::new_column(&part.to_string(), part.data_type())?;
+            self.keys.push((column.clone(), as_key(part)?));
+            Ok(column)
+        })
     }
 
     /// Adds an aggregate, and returns its value as an expression over the groups.
@@ -66,6 +73,7 @@ impl Grouping {
             Aggregate::First(value, order) => self.first(&value, &order),
             Aggregate::Last(value, order) => self.last(&value, &order),
             Aggregate::Joined(value, order, separator) => self.joined(&value, &order, &separator),
+            Aggregate::Flattened(lists, order) => self.flattened(&lists, &order),
             other => self.accumulators.aggregate(other),
         }
     }
@@ -166,4 +174,13 @@ fn as_key(value: &Expr) -> Result<Expr> {
     }
     let zero = Expr::from(0.0).cast(value.data_type())?;
     value.compare(Comparison::Equal, &zero)?.if_else(&zero, value)
+}
+
+/// Whether it is a nested type in which the two zeros of a float would be different keys.
+fn packs_floats(data_type: &DataType) -> bool {
+    let has_floats = || {
+        let schema = Schema::new(vec![Field::new("", data_type.clone(), true)]);
+        schema.flattened_fields().iter().any(|field| field.data_type().is_floating())
+    };
+    !is_supported(data_type) && has_floats()
 }

@@ -9,7 +9,7 @@ use crate::column::types::exact_number;
 use crate::error::unsupported;
 use crate::{
     Aggregate, Arithmetic, Bound, Comparison, Expr, Math, Position, Result, SortKey, TextFunction,
-    Window,
+    Window, element_field,
 };
 
 /// DataFusion cuts the weight of an interpolation to millionths.
@@ -79,13 +79,13 @@ impl Grouping {
 
     pub(super) fn first(&mut self, value: &Expr, order: &[SortKey]) -> Result<Expr> {
         let is_first = self.window(order)?.position(Position::Row)?.is_below(1)?;
-        self.aggregate(Aggregate::Min(value.only_if(&is_first)?))
+        self.only(value, &is_first)
     }
 
     pub(super) fn last(&mut self, value: &Expr, order: &[SortKey]) -> Result<Expr> {
         let window = self.window(order)?;
         let rows_left = window.position(Position::End)?.minus(window.position(Position::Row)?)?;
-        self.aggregate(Aggregate::Min(value.only_if(&rows_left.is_below(2)?)?))
+        self.only(value, &rows_left.is_below(2)?)
     }
 
     pub(super) fn joined(
@@ -101,6 +101,17 @@ impl Grouping {
         all.only_if(&Expr::whole(0).is_below(self.aggregate(Aggregate::Count(value.clone()))?)?)
     }
 
+    pub(super) fn flattened(&mut self, lists: &Expr, order: &[SortKey]) -> Result<Expr> {
+        if lists.encoded().and(element_field(lists.data_type())).is_none() {
+            return Err(unsupported!("flattening {} has no kernel", lists.data_type()));
+        }
+        lists.map_parts(&mut |packed| {
+            let all = self.window(order)?.concatenation(&packed.or_else(&Expr::no_bytes())?)?;
+            let count = self.aggregate(Aggregate::Count(packed.clone()))?;
+            self.first(&all, order)?.only_if(&Expr::whole(0).is_below(count)?)
+        })
+    }
+
     /// The value whose place among its group's, counted from 0, `place` makes of their number.
     fn ranked(&mut self, value: &Expr, place: impl Fn(&Expr) -> Result<Expr>) -> Result<Expr> {
         let window = self.window(&[SortKey::ascending(value)])?;
@@ -111,7 +122,12 @@ impl Grouping {
         )?;
         let is_wanted =
             window.position(Position::Row)?.compare(Comparison::Equal, &place(&count)?)?;
-        self.aggregate(Aggregate::Min(value.only_if(&is_wanted)?))
+        self.only(value, &is_wanted)
+    }
+
+    /// The value in the one row of its group that `is_wanted`.
+    fn only(&mut self, value: &Expr, is_wanted: &Expr) -> Result<Expr> {
+        value.map_parts(&mut |part| self.aggregate(Aggregate::Min(part.only_if(is_wanted)?)))
     }
 
     /// The window whose partitions are the groups, each in `order`.

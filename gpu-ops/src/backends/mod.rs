@@ -113,13 +113,22 @@ mod tests {
     use crate::{Device, Pipeline, Table, TextFunction};
 
     #[test]
-    fn a_function_that_only_the_full_interpreter_has_is_compiled() {
-        let job = Job::new(&Device::best().unwrap().reopened(0)).with_backend(Backend::Auto);
+    fn a_long_function_is_compiled_until_the_device_has_the_full_interpreter() {
+        let empty = tempfile::tempdir().unwrap();
+        let device = Device::best().unwrap().reopened(0).with_cache_folder(empty.path());
+        let job = Job::new(&device).with_backend(Backend::Auto);
         let batch = record_batch!(("text", Utf8, ["a", "b"])).unwrap();
         let rows = Pipeline::scan(Table::upload(&job, &batch).unwrap()).unwrap();
         let digest = rows.column("text").unwrap().text(TextFunction::Md5, &[]).unwrap();
-        assert_eq!(rows.collect(&job, &[digest]).unwrap().num_rows(), 2);
-        assert_eq!(job.report().compiled_kernels, 1);
+        assert!(rows.needs_compiler(std::slice::from_ref(&digest), Some(&device)));
+        assert_eq!(rows.collect(&job, std::slice::from_ref(&digest)).unwrap().num_rows(), 2);
+        assert_eq!((job.report().compiled_kernels, job.report().interpreted_kernels), (1, 0));
+
+        job.prepare_full_interpreter().unwrap();
+        let twice = [digest.text(TextFunction::Md5, &[]).unwrap()];
+        assert!(!rows.needs_compiler(&twice, Some(&device)));
+        assert_eq!(rows.collect(&job, &twice).unwrap().num_rows(), 2);
+        assert_eq!((job.report().compiled_kernels, job.report().interpreted_kernels), (1, 1));
     }
 
     #[test]

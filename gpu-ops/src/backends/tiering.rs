@@ -27,7 +27,7 @@ pub fn may_interpret(job: &Job, edition: Edition, bindings: &Bindings) -> bool {
     match job.backend() {
         Backend::Interpreted => true,
         Backend::Compiled => false,
-        Backend::Auto if edition == Edition::Full => false,
+        Backend::Auto if edition == Edition::Full && !job.device().has_full_interpreter() => false,
         Backend::Auto => {
             let is_refused = |tiers: &Tiers| tiers.refuses_interpreter.load(Ordering::Relaxed);
             !job.device().tiers().is_ok_and(is_refused)

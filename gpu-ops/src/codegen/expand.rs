@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use super::{Class, Translator, Value, character_set};
+use crate::column::Range;
+use crate::column::text::LENGTH_BITS;
 use crate::expr::Op;
 use crate::spec::{Exit, Opcode, Operand, Type};
 use crate::stage::Expansion;
@@ -24,6 +26,7 @@ impl Expansion {
         kernel.spec.leave_unless(whole.is_valid(), Exit::Continue);
         let position = match self.list.op() {
             Op::Split(split) => self.open_pieces(kernel, &whole, *split)?,
+            Op::Offsets(frame_bytes) => self.open_frames(kernel, &whole, *frame_bytes)?,
             _ => {
                 let count = kernel.as_class(&whole, Class::Long);
                 kernel.open_counting_loop(Some(count), whole.range().hi)
@@ -31,6 +34,30 @@ impl Expansion {
         };
         kernel.remember(&self.columns[0], position);
         Ok(())
+    }
+
+    /// Returns the frame's offset.
+    fn open_frames(
+        &self,
+        kernel: &mut Translator,
+        end: &Value,
+        frame_bytes: Option<u32>,
+    ) -> Result<Value> {
+        let (bytes, end) =
+            (kernel.value(&self.list.operands()[1])?, kernel.as_class(end, Class::Long));
+        let (bytes, next) =
+            (kernel.text(&bytes)?, kernel.spec.variable("next", Class::Long.constant(0)));
+        kernel.spec.open_loop(|_| {});
+        let offset = kernel.spec.copy(next);
+        let goes_on = kernel.compute(Opcode::Less, &[offset, end]);
+        kernel.spec.leave_unless(goes_on, Exit::Break);
+        let size = match frame_bytes {
+            Some(size) => Class::Long.constant(size.into()),
+            None => kernel.compute(Opcode::FrameSize, &[bytes, offset.read_as(Type::Uint)]),
+        };
+        let following = kernel.compute(Opcode::Add, &[offset, size]);
+        kernel.spec.set(next, following);
+        Ok(Value::integer(offset.read_as(Type::Int), Range::unsigned(LENGTH_BITS as u32)))
     }
 
     /// Returns the piece's position.

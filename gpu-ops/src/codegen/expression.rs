@@ -41,8 +41,10 @@ impl Translator<'_> {
             }
             (
                 Op::Record
-                | Op::Opaque
+                | Op::Nested
                 | Op::Loop(_)
+                | Op::While
+                | Op::Offsets(_)
                 | Op::Split(_)
                 | Op::Positions
                 | Op::Groups(_),
@@ -71,14 +73,14 @@ impl Translator<'_> {
 
     /// One of a loop's last values.
     fn field(&mut self, whole: &Expr, position: usize) -> Result<Value> {
-        let Op::Loop(count) = whole.op() else {
+        let (Op::Loop(_) | Op::While) = whole.op() else {
             return Err(unsupported!("type {} has no device encoding", whole.data_type()));
         };
         let parts = Loop::of(whole);
         let variable = &parts.state[position];
         if self.known(variable).is_none() {
             self.note_cost(whole.cost());
-            self.repeat(*count, &parts)?;
+            self.repeat(&parts)?;
         }
         self.value(variable)
     }
@@ -87,6 +89,12 @@ impl Translator<'_> {
     fn apply(&mut self, expr: &Expr, operands: &[Value]) -> Result<Value> {
         let result = match (expr.op(), operands) {
             (Op::IsNull, [value]) => return Ok(Value::boolean(self.spec.not(value.is_valid()))),
+            (Op::Space, [size]) => return self.space(size),
+            (Op::Put, [space, offset, value]) => {
+                return self.put(space, offset, value, expr.operands()[2].data_type());
+            }
+            (Op::Framed, [bytes, offset]) => self.framed(bytes, offset, expr.data_type())?,
+            (Op::Slice, [bytes, start, length]) => self.slice(bytes, start, length)?,
             (Op::Bucket, keys) => return self.bucket(keys),
             (Op::Required(_), [value]) => {
                 let is_null = value.valid.map(|valid| self.spec.not(valid));

@@ -1,4 +1,4 @@
-//! Bounded loops.
+//! Loops, of a known length or over a list.
 //!
 //! What is known of a loop's values must hold in every iteration. The body is written on the assumption
 //! that they stay as they start, and written again with a wider one until that proves true.
@@ -12,7 +12,7 @@ use super::{Translator, Value};
 use crate::column::types::native_range;
 use crate::column::{Domain, Range};
 use crate::error::unsupported;
-use crate::expr::Loop;
+use crate::expr::{Control, Loop};
 use crate::spec::{Exit, Opcode, Operand, Type};
 use crate::{Expr, Result};
 
@@ -44,7 +44,7 @@ impl Assumption {
 
 impl Translator<'_> {
     /// Writes the loop. Afterwards its variables are known, with their last values.
-    pub(super) fn repeat(&mut self, count: u32, parts: &Loop) -> Result<()> {
+    pub(super) fn repeat(&mut self, parts: &Loop) -> Result<()> {
         self.values(parts.invariants())?;
         let first = self.values(parts.first)?;
         let assume = |value: &Value| Assumption {
@@ -54,7 +54,7 @@ impl Translator<'_> {
         let (mut assumed, mut has_grown): (Vec<_>, _) = (first.iter().map(assume).collect(), false);
         loop {
             let (block, (variables, next)) =
-                self.aside(|this| this.write_loop(count, parts, &first, &assumed))?;
+                self.aside(|this| this.write_loop(parts, &first, &assumed))?;
             let mut changed = false;
             for ((assumption, next), state) in assumed.iter_mut().zip(&next).zip(parts.state) {
                 changed |= assumption.widen(next, state.data_type(), has_grown)?;
@@ -71,7 +71,6 @@ impl Translator<'_> {
     /// Returns the loop's variables, and the values that its body gives them.
     fn write_loop(
         &mut self,
-        count: u32,
         parts: &Loop,
         first: &[Value],
         assumed: &[Assumption],
@@ -87,10 +86,21 @@ impl Translator<'_> {
             let valid = nullable.then(|| self.spec.variable("valid", value.is_valid()));
             variables.push(Value { operand, valid, domain: domain.clone() });
         }
-        let iterations = self.count("iterations", count as usize);
-        let counter = self.open_counting_loop(Some(iterations), count.into());
-        self.remember(parts.counter, counter);
-        self.read_variables(parts.state, &variables);
+        match parts.control {
+            Control::Counter(counter, count) => {
+                let iterations = self.count("iterations", count as usize);
+                let number = self.open_counting_loop(Some(iterations), count.into());
+                self.remember(counter, number);
+                self.read_variables(parts.state, &variables);
+            }
+            Control::Condition(condition) => {
+                self.spec.open_loop(|_| {});
+                self.read_variables(parts.state, &variables);
+                let goes_on = self.value(condition)?;
+                let goes_on = self.is_true(&goes_on);
+                self.spec.leave_unless(goes_on, Exit::Break);
+            }
+        }
         let next = self.values(parts.next)?;
         for (variable, value) in variables.iter().zip(&next) {
             let operand = self.in_domain(value, &variable.domain);

@@ -5,7 +5,8 @@ use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
 use rayon::prelude::*;
 
-use super::types::{Family, plain_type};
+use super::nested::{self, encoded_type};
+use super::types::{Family, is_supported, plain_type};
 use super::{Column, Domain, Range, check_rows, numbers, text};
 use crate::device::Buffer;
 use crate::error::invalid;
@@ -42,6 +43,8 @@ pub(super) type Piece = Vec<ArrayRef>;
 pub struct Encoder {
     pub(crate) data_type: DataType,
     family: Family,
+    /// Whether its arrays are of another type, which is [nested](super::nested).
+    is_nested: bool,
     pub(crate) min_width: usize,
     pub(crate) dictionary_limit: usize,
 }
@@ -52,9 +55,16 @@ impl Encoder {
         Ok(Self {
             family: Family::of(data_type)?,
             data_type: plain_type(data_type).clone(),
+            is_nested: false,
             min_width: 1,
             dictionary_limit: DICTIONARY_ENTRIES,
         })
+    }
+
+    /// An encoder for arrays of any type, whose columns are of its [`encoded_type`]. A struct's column only
+    /// says where it is NULL: each of its [fields](crate::field_values) takes an encoder of its own.
+    pub fn of_any(data_type: &DataType) -> Result<Self> {
+        Ok(Self { is_nested: !is_supported(data_type), ..Self::new(&encoded_type(data_type))? })
     }
 
     /// Uploads strings as text, however few are distinct.
@@ -65,6 +75,14 @@ impl Encoder {
 
     /// Uploads `arrays`, one after another, as one column.
     pub fn encode(&mut self, job: &Job, arrays: &[ArrayRef]) -> Result<Column> {
+        let encoded: Vec<_>;
+        let mut arrays = arrays;
+        if self.is_nested {
+            let slices = into_pieces(arrays, FEWEST_PIECE_ROWS).concat();
+            let each = || slices.par_iter().map(nested::encoded).collect::<Result<_>>();
+            encoded = job.on_its_threads(each)?;
+            arrays = &encoded;
+        }
         let is_other = |array: &&ArrayRef| *plain_type(array.data_type()) != self.data_type;
         if let Some(other) = arrays.iter().find(is_other) {
             return Err(invalid!(
@@ -75,7 +93,6 @@ impl Encoder {
         }
         let len = check_rows(arrays.iter().map(|array| array.len() as u64).sum())?;
         let unpacked: Vec<_>;
-        let mut arrays = arrays;
         if arrays.iter().any(|array| *array.data_type() != self.data_type) {
             unpacked =
                 job.on_its_threads(|| arrays.par_iter().map(unpack).collect::<Result<_>>())?;

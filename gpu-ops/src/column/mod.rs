@@ -4,6 +4,7 @@ mod concat;
 mod decode;
 mod dictionary;
 mod encode;
+pub(crate) mod nested;
 mod numbers;
 mod plain;
 mod range;

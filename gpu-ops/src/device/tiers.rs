@@ -25,7 +25,8 @@ pub struct Tier {
 #[derive(Default)]
 pub struct Tiers {
     specs: Mutex<HashMap<KernelSpec, Tier>>,
-    pub interpreter: OnceLock<Arc<Program>>,
+    /// One for each edition.
+    pub interpreters: [OnceLock<Arc<Program>>; 2],
     /// Set if the driver cannot build or launch the interpreter.
     pub refuses_interpreter: AtomicBool,
 }

@@ -128,7 +128,7 @@ impl Expr {
         if let (Op::Groups(pattern), [text]) = (self.op(), self.operands()) {
             return text.matches(pattern)?.or_else(&false.into())?.not();
         }
-        Self::node(Op::IsNull, &[self.handle().unwrap_or(self)], &DataType::Boolean, false)
+        Self::node(Op::IsNull, &[self.encoded().unwrap_or(self)], &DataType::Boolean, false)
     }
 
     /// `self`, or `other` where that is NULL.
@@ -145,7 +145,7 @@ impl Expr {
     pub fn if_else(&self, then: &Self, otherwise: &Self) -> Result<Self> {
         self.check_boolean()?;
         then.check_alike(otherwise)?;
-        if then.handle().is_some() && otherwise.handle().is_some() {
+        if then.encoded().is_some() && otherwise.encoded().is_some() {
             let parts = then.operands().iter().zip(otherwise.operands());
             let parts = parts.map(|(then, otherwise)| self.if_else(then, otherwise));
             return then.with_operands(&parts.collect::<Result<Vec<_>>>()?);

@@ -49,6 +49,7 @@ impl Expr {
         let refusal = || unsupported!("a cast from {from} to {to} has no kernel");
         match (from, to) {
             (Null, _) => Self::null(to),
+            _ if self.encoded().is_some() => self.retyped(to),
             _ if !can_cast_types(from, to) => Err(refusal()),
             (Boolean, Utf8 | LargeUtf8 | Utf8View) => {
                 let word = self.if_else(&"true".into(), &"false".into())?;

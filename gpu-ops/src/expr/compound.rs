@@ -1,4 +1,4 @@
-//! Expressions of several values: records, loops, lists and opaque values.
+//! Expressions of several values: records, loops, and lists that are never written out.
 //!
 //! No device column holds one. A record is taken apart by [`Expr::field`], and a list by
 //! [`Pipeline::expand`](crate::Pipeline::expand).
@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Expr, Op, fresh_number};
 use crate::Result;
-use crate::column::types::{Family, plain_type};
-use crate::error::invalid;
+use crate::column::nested::fixed_width;
+use crate::column::types::Family;
+use crate::error::{invalid, unsupported};
 
 /// Where [`Expr::split`] cuts a string.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,9 +39,18 @@ impl Split {
     }
 }
 
-/// The operands of [`Op::Loop`].
+/// What ends a loop.
+#[derive(Clone, Copy)]
+pub(crate) enum Control<'a> {
+    /// It has so many iterations, which this variable counts.
+    Counter(&'a Expr, u32),
+    /// It goes on while this is true.
+    Condition(&'a Expr),
+}
+
+/// The operands of [`Op::Loop`] or [`Op::While`].
 pub(crate) struct Loop<'a> {
-    pub counter: &'a Expr,
+    pub control: Control<'a>,
     pub state: &'a [Expr],
     pub first: &'a [Expr],
     pub next: &'a [Expr],
@@ -48,19 +58,27 @@ pub(crate) struct Loop<'a> {
 
 impl<'a> Loop<'a> {
     pub fn of(expr: &'a Expr) -> Self {
-        Self::of_operands(expr.operands())
+        Self::of_operands(expr.op(), expr.operands())
     }
 
-    fn of_operands(operands: &'a [Expr]) -> Self {
-        let (counter, rest) = (&operands[0], &operands[1..]);
-        let (state, rest) = rest.split_at(rest.len() / 3);
+    fn of_operands(op: &Op, operands: &'a [Expr]) -> Self {
+        let control = match op {
+            Op::Loop(count) => Control::Counter(&operands[0], *count),
+            _ => Control::Condition(&operands[0]),
+        };
+        let (state, rest) = operands[1..].split_at(operands.len() / 3);
         let (first, next) = rest.split_at(state.len());
-        Self { counter, state, first, next }
+        Self { control, state, first, next }
     }
 
     /// The largest parts of its body that are the same in every iteration, and may be computed before it.
     pub fn invariants(&self) -> Vec<&'a Expr> {
-        let mut pending: Vec<_> = self.next.iter().map(|next| (next, true)).collect();
+        let mut pending: Vec<_> = match self.control {
+            Control::Counter(..) => self.next.iter().map(|next| (next, true)).collect(),
+            Control::Condition(condition) => {
+                self.next.iter().map(|next| (next, false)).chain([(condition, true)]).collect()
+            }
+        };
         let (mut seen, mut found) = (foldhash::HashSet::default(), Vec::new());
         while let Some((expr, is_always_reached)) = pending.pop() {
             if !seen.insert((expr.address(), is_always_reached)) {
@@ -88,7 +106,7 @@ pub(crate) fn record_fields<'a>(types: impl IntoIterator<Item = &'a DataType>) -
     types.into_iter().enumerate().map(field).collect()
 }
 
-fn list_of(types: &[DataType]) -> DataType {
+pub(super) fn list_of(types: &[DataType]) -> DataType {
     DataType::new_large_list(DataType::Struct(record_fields(types)), true)
 }
 
@@ -97,47 +115,6 @@ impl Expr {
     pub fn record(fields: &[Self]) -> Result<Self> {
         let data_type = DataType::Struct(record_fields(fields.iter().map(Self::data_type)));
         Self::node(Op::Record, &Vec::from_iter(fields), &data_type, false)
-    }
-
-    /// A value of a type that the device has no encoding for. The caller keeps it on the host, and
-    /// its `handle`, an `Int64` that is NULL where the value is, goes through the pipeline instead.
-    /// A struct has its `fields` too.
-    ///
-    /// It can be tested for NULL, chosen, united and taken apart, and nothing else.
-    pub fn opaque(data_type: &DataType, handle: &Self, fields: &[Self]) -> Result<Self> {
-        let expected = match data_type {
-            DataType::Struct(own) => {
-                own.iter().map(|field| plain_type(field.data_type())).collect()
-            }
-            _ => Vec::new(),
-        };
-        if *handle.data_type() != DataType::Int64
-            || !fields.iter().map(Self::data_type).eq(expected)
-        {
-            return Err(invalid!(
-                "{handle} and its fields cannot stand for a value of {data_type}"
-            ));
-        }
-        Self::node(
-            Op::Opaque,
-            &Vec::from_iter([handle].into_iter().chain(fields)),
-            data_type,
-            false,
-        )
-    }
-
-    /// The handle of an [opaque](Self::opaque) value.
-    pub fn handle(&self) -> Option<&Self> {
-        self.operands().first().filter(|_| *self.op() == Op::Opaque)
-    }
-
-    /// What `change` makes of it or, if it is [opaque](Self::opaque), of its handle and its fields.
-    pub fn map_parts(&self, change: &mut dyn FnMut(&Self) -> Result<Self>) -> Result<Self> {
-        if self.handle().is_none() {
-            return change(self);
-        }
-        let parts = self.operands().iter().map(|part| part.map_parts(change));
-        self.with_operands(&parts.collect::<Result<Vec<_>>>()?)
     }
 
     /// The field of a struct at this position.
@@ -149,7 +126,7 @@ impl Expr {
         let field = field.ok_or_else(|| invalid!("{self} has no field {position}"))?;
         match self.op() {
             Op::Record => Ok(self.operands()[position].clone()),
-            Op::Opaque => Ok(self.operands()[position + 1].clone()),
+            Op::Nested => Ok(self.operands()[position + 1].clone()),
             _ => Self::node(Op::Field(position), &[self], field.data_type(), false),
         }
     }
@@ -182,6 +159,25 @@ impl Expr {
         Self::looping(count, &[&[counter], &state[..], first, &next].concat())?.fields()
     }
 
+    /// The values that `first` has become once a loop has ended. `body` is called once, with the values so
+    /// far, and gives the condition under which the loop goes on, and the next values.
+    pub(super) fn repeat_while(
+        first: &[Self],
+        body: impl FnOnce(&[Self]) -> Result<(Self, Vec<Self>)>,
+    ) -> Result<Vec<Self>> {
+        let state = first.iter().map(|value| Self::variable(value.data_type())).collect_vec();
+        let (condition, next) = body(&state)?;
+        let types = || first.iter().map(Self::data_type);
+        if !next.iter().map(Self::data_type).eq(types()) {
+            return Err(invalid!("a loop's body changes the types of its values"));
+        }
+        if let Some(other) = types().find(|data_type| fixed_width(data_type).is_none()) {
+            return Err(unsupported!("a loop that changes {other} has no kernel"));
+        }
+        let operands = itertools::chain![[&condition], &state, first, &next].collect_vec();
+        Self::node(Op::While, &operands, &DataType::Struct(record_fields(types())), false)?.fields()
+    }
+
     /// The record of a loop's last values. `operands` are as in [`Loop`].
     pub(super) fn looping(count: u32, operands: &[Self]) -> Result<Self> {
         let variables = operands.iter().take(1 + operands.len() / 3);
@@ -192,7 +188,7 @@ impl Expr {
         {
             return Err(invalid!("a loop needs a counter, and a variable for each value"));
         }
-        let Loop { state, first, next, .. } = Loop::of_operands(operands);
+        let Loop { state, first, next, .. } = Loop::of_operands(&Op::Loop(count), operands);
         let types = || first.iter().map(Self::data_type);
         types().try_for_each(|data_type| Family::of(data_type).map(drop))?;
         if ![state, next].iter().all(|values| values.iter().map(Self::data_type).eq(types())) {
@@ -227,7 +223,7 @@ impl Expr {
             Op::Split(_) => {
                 Self::record(&[position, Self::new_column("piece", &DataType::Utf8View)?])
             }
-            Op::Positions => Self::record(&[position]),
+            Op::Positions | Op::Offsets(_) => Self::record(&[position]),
             _ => Err(invalid!("{self} is not a list that can be expanded")),
         }
     }

@@ -172,7 +172,7 @@ impl Display for Expr {
             Op::Extreme(Comparison::Less) => call(f, "least"),
             Op::Extreme(_) => call(f, "greatest"),
             Op::Convert => call(f, &self.data_type().to_string()),
-            Op::Required(_) | Op::Guard(_) | Op::Within(_) | Op::Confined(..) | Op::Opaque => {
+            Op::Required(_) | Op::Guard(_) | Op::Within(_) | Op::Confined(..) | Op::Nested => {
                 plain(0).fmt(f)
             }
             Op::PerEntry(_) if self.operands().len() > 1 => plain(1).fmt(f),
@@ -204,6 +204,10 @@ impl Display for Expr {
             Op::Record => call(f, ""),
             Op::Field(position) => write!(f, "{}.{position}", plain(0)),
             Op::Loop(count) => write!(f, "repeat({count}, {})", list(Loop::of(self).first)),
+            Op::While => write!(f, "fold({})", list(self.column_exprs())),
+            Op::Space | Op::Put => write!(f, "list({})", list(self.column_exprs())),
+            Op::Framed | Op::Slice => write!(f, "element({})", plain(0)),
+            Op::Offsets(_) => write!(f, "unnest({})", plain(1)),
             Op::Variable(_) => f.write_str("variable"),
             Op::Split(Split::At(separator)) => {
                 write!(f, "split({}, {})", plain(0), quoted(&separator.to_string()))

@@ -114,6 +114,7 @@ impl Expr {
         if Family::of(self.data_type())? == Family::Float
             || self.columns().len() != 1
             || self.can_fail()
+            || !self.is_closed()
         {
             return Err(unsupported!("the distinct values of {self} cannot be listed"));
         }
@@ -152,6 +153,7 @@ impl Expr {
         if arguments.len() > FAULT_OPERANDS {
             return Err(invalid!("{} has too many arguments to be recorded", function.name));
         }
+        arguments.iter().try_for_each(|argument| Family::of(argument.data_type()).map(drop))?;
         let operands = Vec::from_iter([self, condition].into_iter().chain(arguments));
         Self::node(Op::Guard(function.clone()), &operands, self.data_type(), true)
     }

@@ -3,12 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, LargeBinaryArray, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Float64Array, LargeBinaryArray, make_array, new_null_array,
+};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
+use arrow::util::display::array_value_to_string;
 
 use super::{Expr, Op};
 use crate::Result;
+use crate::column::nested::{encoded, field_values};
 use crate::column::types::{Family, array_from_bits, is_supported, plain_type};
 use crate::error::invalid;
 
@@ -96,7 +100,15 @@ impl fmt::Debug for Deferred {
 impl Expr {
     /// The constant held by an array of length one.
     pub fn literal(value: &dyn Array) -> Result<Self> {
-        Ok(Self::leaf(Op::Literal(Literal::from_array(value)?), plain_type(value.data_type())))
+        if is_supported(value.data_type()) {
+            return Ok(Self::leaf(
+                Op::Literal(Literal::from_array(value)?),
+                plain_type(value.data_type()),
+            ));
+        }
+        let (whole, text) = (make_array(value.to_data()), array_value_to_string(value, 0)?);
+        let part = |path: &[usize], _: &DataType| Self::literal(&part_of(whole.clone(), path)?);
+        Ok(Self::of_parts(value.data_type(), &[], &part)?.shown_as(&text, []))
     }
 
     /// The constant of a whole-number type that has these bits.
@@ -106,15 +118,10 @@ impl Expr {
 
     /// The NULL of a type.
     pub fn null(data_type: &DataType) -> Result<Self> {
-        if is_supported(data_type) {
-            return Ok(Self::leaf(Op::Literal(Literal::Null), plain_type(data_type)));
-        }
-        let mut fields = Vec::new();
-        if let DataType::Struct(own) = data_type {
-            fields =
-                own.iter().map(|field| Self::null(field.data_type())).collect::<Result<_>>()?;
-        }
-        Self::opaque(data_type, &Self::null(&DataType::Int64)?, &fields)
+        let null = |_: &[usize], own: &DataType| {
+            Ok(Self::leaf(Op::Literal(Literal::Null), plain_type(own)))
+        };
+        Self::of_parts(data_type, &[], &null)
     }
 
     /// A constant that `value` supplies, as an array of length one, when the pipeline runs.
@@ -122,9 +129,22 @@ impl Expr {
         data_type: &DataType,
         value: impl Fn() -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Self> {
-        Family::of(data_type)?;
-        Ok(Self::leaf(Op::Deferred(Deferred(Arc::new(value))), plain_type(data_type)))
+        let whole = Arc::new(value);
+        Self::of_parts(data_type, &[], &|path, own| {
+            let (whole, path) = (whole.clone(), path.to_vec());
+            let part = Deferred(Arc::new(move || part_of(whole()?, &path)));
+            Ok(Self::leaf(Op::Deferred(part), plain_type(own)))
+        })
     }
+}
+
+/// The encoding of the field at `path`.
+fn part_of(whole: ArrayRef, path: &[usize]) -> Result<ArrayRef> {
+    encoded(
+        &path
+            .iter()
+            .try_fold(whole, |whole, &position| field_values(whole.as_struct(), position))?,
+    )
 }
 
 macro_rules! literal_from {

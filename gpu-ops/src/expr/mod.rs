@@ -9,9 +9,11 @@ mod function;
 mod host_function;
 mod json;
 mod lambda;
+mod lists;
 mod literal;
 mod lookup;
 mod native;
+mod nested;
 mod random;
 mod recipe;
 mod regex;
@@ -36,7 +38,7 @@ pub(crate) use self::regex::Automaton;
 pub(crate) use calendar::CALENDAR;
 pub use calendar::DatePart;
 pub use compound::Split;
-pub(crate) use compound::{Loop, record_fields};
+pub(crate) use compound::{Control, Loop, record_fields};
 use display::Label;
 pub(crate) use display::list;
 pub use function::Function;
@@ -45,6 +47,7 @@ pub use host_function::HostFunction;
 pub(crate) use json::JSON_TOKENS;
 pub use json::{JsonForm, JsonStep};
 pub use lambda::Lambda;
+pub use lists::{Elements, Keeps};
 pub(crate) use literal::{Deferred, Literal};
 pub use lookup::Lookup;
 pub use native::{Bitwise, Case, Math};
@@ -73,6 +76,8 @@ const SMALL_TREE: usize = 500;
 
 /// The operations that a call to a user's function is guessed to be worth.
 const CALL_COST: u64 = 100;
+/// The iterations that a loop over a list is guessed to take.
+const WHILE_ITERATIONS: u64 = 8;
 
 /// An arithmetic operator, with the meaning that it has in DataFusion.
 ///
@@ -257,15 +262,29 @@ pub(crate) enum Op {
     Lookup(Lookup),
     Call(Function),
     Record,
-    /// A value that stays on the host: its handle, and then its fields if it is a struct.
-    Opaque,
+    /// A value of a [nested](crate::column::nested) type: its encoding, and then its fields if it is a struct.
+    Nested,
+    /// So many new bytes, which are still to be written.
+    Space,
+    /// Writes a value at an offset of a space, and gives the offset after it. A number or a Boolean is
+    /// written as its frame, and a binary value as it is.
+    Put,
+    /// The number or the Boolean whose frame is at an offset of a binary value. It is NULL past the end.
+    Framed,
+    /// From an offset of a binary value, so many bytes, as any type of string or binary value.
+    Slice,
     Field(usize),
     /// Of this many iterations. Its operands are as in [`Loop`], and it is a record.
     Loop(u32),
+    /// A loop that goes on while its first operand is true, which stands in the counter's place.
+    While,
     /// A loop's counter, or one of its values.
     Variable(u64),
     Split(Split),
     Positions,
+    /// A list of the offsets, below the first operand, at which the frames of the second start. Each has
+    /// so many bytes, unless they differ.
+    Offsets(Option<u32>),
 }
 
 struct Node {
@@ -464,13 +483,14 @@ impl Expr {
         let iterations = operands.iter().map(|operand| operand.0.iterations).max().unwrap_or(1);
         let variables = operands.iter().flat_map(|operand| &operand.0.variables);
         let mut variables: Vec<_> = variables.copied().sorted().dedup().collect();
-        if let Op::Loop(_) = op {
-            let own = &operands[..=operands.len() / 3];
+        if let Op::Loop(_) | Op::While = op {
+            let own = &operands[usize::from(op == Op::While)..=operands.len() / 3];
             variables.retain(|number| !own.iter().any(|own| own.0.variables == [*number]));
         }
         Ok(Self(Arc::new(Node {
             iterations: match op {
                 Op::Loop(count) => iterations.saturating_mul(count.into()),
+                Op::While => iterations.saturating_mul(WHILE_ITERATIONS),
                 Op::Call(_) => iterations.max(CALL_COST),
                 _ => iterations,
             },

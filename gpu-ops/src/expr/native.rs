@@ -198,7 +198,7 @@ impl Expr {
     /// what they share with other expressions is computed once.
     pub fn select(&self, then: &Self, otherwise: &Self) -> Result<Self> {
         let lazy = self.if_else(then, otherwise)?;
-        if then.can_fail() || otherwise.can_fail() || then.handle().is_some() {
+        if then.can_fail() || otherwise.can_fail() || then.encoded().is_some() {
             Ok(lazy)
         } else {
             Self::node(Op::Select, &[self, then, otherwise], then.data_type(), false)

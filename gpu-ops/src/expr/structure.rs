@@ -5,7 +5,8 @@ use std::mem::discriminant;
 
 use foldhash::HashMap;
 
-use super::{ColumnId, Expr, Lambda, Op};
+use super::{Case, ColumnId, Expr, Lambda, Op};
+use crate::spec::Library;
 
 /// Whether the values of constants are part of a [`Structure`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +26,9 @@ pub struct Structure {
     variables: HashMap<u64, usize>,
     /// The number of each operation that has been written, by its address.
     operations: HashMap<usize, usize>,
+    /// Whether one of those calls a user's OpenCL C, and whether one takes the full interpreter.
+    pub has_opencl_c: bool,
+    pub has_long_function: bool,
 }
 
 /// Keeps all that a value's `Hash` writes. Unequal values write different bytes, and neither's are a
@@ -43,8 +47,16 @@ impl Hasher for Bytes {
 
 impl Structure {
     pub fn new(constants: Constants) -> Self {
-        let (columns, variables, operations) = Default::default();
-        Self { constants, bytes: Bytes(Vec::with_capacity(4096)), columns, variables, operations }
+        let (columns, variables, operations, has_opencl_c, has_long_function) = Default::default();
+        Self {
+            constants,
+            bytes: Bytes(Vec::with_capacity(4096)),
+            columns,
+            variables,
+            operations,
+            has_opencl_c,
+            has_long_function,
+        }
     }
 
     /// A hash of all that has been written.
@@ -97,6 +109,8 @@ impl Structure {
             self.operations.insert(expr.address(), self.operations.len());
         }
         self.add((discriminant(expr.op()), expr.data_type()));
+        self.has_opencl_c |= matches!(expr.op(), Op::Call(_));
+        self.has_long_function |= library_of(expr.op()).is_some_and(Library::is_long);
         self.add_settings(expr);
         self.add_exprs(operands);
     }
@@ -147,6 +161,7 @@ impl Structure {
             Op::Recase(case) => self.add(discriminant(case)),
             Op::Field(position) => self.add(position),
             Op::Loop(iterations) => self.add(iterations),
+            Op::Offsets(frame_bytes) => self.add(frame_bytes),
             Op::Split(split) => {
                 self.add(discriminant(split));
                 self.add_constant(split);
@@ -164,9 +179,25 @@ impl Structure {
             | Op::Convert
             | Op::ByteLength
             | Op::Record
-            | Op::Opaque
+            | Op::Nested
+            | Op::Space
+            | Op::Put
+            | Op::Framed
+            | Op::Slice
+            | Op::While
             | Op::Positions => {}
         }
+    }
+}
+
+/// The library of an operation on strings.
+fn library_of(op: &Op) -> Option<Library> {
+    match op {
+        Op::Text(function) => function.opcode().definition().library,
+        Op::Search(_) => Some(Library::Search),
+        Op::Json(_) => Some(Library::Json),
+        Op::Recase(Case::Title) => Some(Library::Capitalize),
+        _ => None,
     }
 }
 

@@ -69,6 +69,13 @@ impl Expr {
         steps.times(power(new_scale)?)?.within(bounds, to)
     }
 
+    /// Whether an exact number has more digits than its type allows, as a sum of decimals may.
+    pub fn exceeds_its_digits(&self) -> Result<Self> {
+        let (bounds, _) = exact_number(self.data_type())
+            .ok_or_else(|| unsupported!("{} is not an exact number", self.data_type()))?;
+        self.is_below(Self::whole(bounds.lo))?.or(&Self::whole(bounds.hi).is_below(self)?)
+    }
+
     pub(crate) fn whole(value: i128) -> Self {
         Self::leaf(Op::Literal(Literal::Integer(value)), &WHOLE)
     }

@@ -13,8 +13,8 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::{cast, nullif, take};
 use foldhash::HashMap;
 
-use crate::error::invalid;
-use crate::expr::{Loop, Op};
+use crate::error::{invalid, unsupported};
+use crate::expr::{Control, Loop, Op};
 use crate::{Expr, Lambda, Result};
 
 impl Lambda {
@@ -66,7 +66,7 @@ impl Evaluator {
         }
         let mut operands = match (expr.op(), expr.operands()) {
             (Op::Column(..) | Op::Variable(_), _) => return Err(invalid!("{expr} has no value")),
-            (Op::Loop(count), _) => self.repeat(*count, &Loop::of(expr))?,
+            (Op::Loop(_) | Op::While, _) => self.repeat(&Loop::of(expr))?,
             (Op::And | Op::Or | Op::If, [condition, branches @ ..]) => {
                 self.lazily(expr.op(), condition, branches)?
             }
@@ -121,7 +121,10 @@ impl Evaluator {
     }
 
     /// The loop's last values.
-    fn repeat(&mut self, count: u32, parts: &Loop) -> Result<Vec<ArrayRef>> {
+    fn repeat(&mut self, parts: &Loop) -> Result<Vec<ArrayRef>> {
+        let Control::Counter(counter, count) = parts.control else {
+            return Err(unsupported!("a loop over a list cannot be computed on the host"));
+        };
         for invariant in parts.invariants() {
             self.value(invariant)?;
         }
@@ -129,7 +132,7 @@ impl Evaluator {
         for iteration in 0..count {
             let mut scope: HashMap<_, _> =
                 parts.state.iter().map(Expr::address).zip(state).collect();
-            scope.insert(parts.counter.address(), Arc::new(UInt32Array::from(vec![iteration])));
+            scope.insert(counter.address(), Arc::new(UInt32Array::from(vec![iteration])));
             state = self.in_scope(scope, parts.next)?;
         }
         Ok(state)

@@ -1,11 +1,14 @@
 // The characters of UTF-8 strings.
 
-// The character at `bytes`, and in `width` its number of bytes.
+// The character at `bytes`, and in `width` its number of bytes. A heap may have other bytes between its
+// strings. Those give any character, but never one that takes in the start of the next string.
 uint read_character(global const uchar* bytes, uint* width) {
     const uint first = bytes[0];
-    *width = first < 0x80 ? 1 : min(clz(~first << 24), 4u);
-    uint character = first < 0x80 ? first : first & 0x7F >> *width;
-    ROLLED for (uint i = 1; i < *width; i++) character = character << 6 | bytes[i] & 0x3F;
+    *width = 1;
+    if (first < 0x80) return first;
+    const uint most = min(clz(~first << 24), 4u);
+    uint character = first & 0x7F >> most;
+    ROLLED for (; *width < most && (bytes[*width] & 0xC0) == 0x80; ++*width) character = character << 6 | bytes[*width] & 0x3F;
     return character;
 }
 

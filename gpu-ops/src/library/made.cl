@@ -3,9 +3,6 @@
 // it does not wrap.
 
 #define UNIT_BYTES 8
-// Zeros after each value. A binary one may end in the start of a character, and a change of case
-// to the whole heap must not take the next string's bytes for the rest of it.
-#define GAP_BYTES 3
 #define FULL 1
 #define TOO_LONG 2
 #define NO_SPACE (~0UL)
@@ -17,7 +14,7 @@
 ulong take_space(global uint* record, const ulong length) {
     if (length == 0) return 0;
     const bool is_too_long = length >> SPAN_LENGTH_BITS;
-    const uint units = (length + GAP_BYTES + UNIT_BYTES - 1) / UNIT_BYTES;
+    const uint units = (length + UNIT_BYTES - 1) / UNIT_BYTES;
     if (!is_too_long && units <= record[2] && PEEK(&record[1]) <= record[2]) {
         const ulong first = atomic_add(&record[1], units);
         if (first + units <= record[2]) return SPAN(first * UNIT_BYTES, length);

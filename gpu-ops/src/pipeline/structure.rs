@@ -3,8 +3,8 @@
 use std::mem::discriminant;
 
 use super::{Aggregation, Operation, Pipeline, Source};
-use crate::Expr;
 use crate::expr::{Constants, Structure};
+use crate::{Device, Expr};
 
 impl Pipeline {
     /// A hash of the structure of this pipeline, of those that feed it, and of `outputs`.
@@ -13,10 +13,22 @@ impl Pipeline {
     /// and limits differ. An input counts by its name, and by the positions, names and types of the
     /// columns that are scanned.
     pub fn fingerprint(&self, outputs: &[Expr]) -> u64 {
+        self.structure(outputs).fingerprint()
+    }
+
+    /// Whether its first run waits for the compiler, because the device has no interpreter for one of its
+    /// functions. A device that is not known yet is taken to have both.
+    pub fn needs_compiler(&self, outputs: &[Expr], device: Option<&Device>) -> bool {
+        let structure = self.structure(outputs);
+        structure.has_opencl_c
+            || structure.has_long_function && device.is_some_and(|own| !own.has_full_interpreter())
+    }
+
+    fn structure(&self, outputs: &[Expr]) -> Structure {
         let mut structure = Structure::new(Constants::Ignored);
         self.add_to(&mut structure);
         structure.add_exprs(outputs);
-        structure.fingerprint()
+        structure
     }
 
     fn add_to(&self, structure: &mut Structure) {

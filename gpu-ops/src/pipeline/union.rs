@@ -26,7 +26,7 @@ impl Union {
         alternatives.iter().try_for_each(|other| first.check_alike(other))?;
         // No column holds a record or a list, but their operands can be united.
         let is_compound =
-            matches!(first.op(), Op::Record | Op::Opaque | Op::Split(_) | Op::Positions);
+            matches!(first.op(), Op::Record | Op::Nested | Op::Split(_) | Op::Positions);
         if is_compound && alternatives.iter().all(|other| other.op() == first.op()) {
             let operand = |position: usize| {
                 self.value(&Vec::from_iter(

@@ -46,12 +46,13 @@ impl Pipeline {
         let (job, needed) = (job.charged_to(self.id), columns_of(outputs));
         let rows =
             passing(&job, Run::start(&job, self, needed.clone())?, self.columns_among(&needed));
+        let parts = outputs.iter().flat_map(Expr::parts).collect_vec();
         Ok(in_pieces(
             job.clone(),
             rows,
             1..=job.rows_per_piece().min(ROWS_PER_BATCH),
             move |stage| {
-                let chunk = stage.materialize(&job, outputs)?;
+                let chunk = stage.materialize(&job, &parts)?;
                 let start = Instant::now();
                 let batch = chunk.to_arrow(&job, schema.clone()).map_err(|error| match error {
                     Error::Arrow(error) => {

@@ -273,6 +273,14 @@ operations! {
         MatchesTokens(TEXT, Reads("ushort")) -> BOOL = "text_like({0}, {1})";
         SubstringSpan(TEXT, LONG, FIXED_UINT, FIXED_UINT) -> LONG = "text_substring({0}, SPAN_START({1}), {2}, {3})";
     }
+    Partial in Frames {
+        /// Eight bytes from an offset on, with zeros past the end.
+        WordAt(TEXT, UINT) -> LONG = "text_word({0}, {1})";
+        FramedLong(TEXT, UINT) -> LONG = "text_word({0}, {1} + 1)";
+        FramedWide(TEXT, UINT) -> WIDE = "framed_wide({0}, {1})";
+        FrameSize(TEXT, UINT) -> LONG = "frame_size({0}, {1})";
+        SpanWithin(LONG, LONG, LONG) -> LONG = "SPAN(SPAN_START({0}) + {1}, {2})";
+    }
     Partial in Regex {
         MatchesAutomaton(TEXT, WORDS) -> BOOL = "text_matches({0}, {1})";
     }
@@ -325,6 +333,9 @@ operations! {
         TextJoin(OUT_BYTES, LONG, LONG, TEXT, TEXT) -> LONG = "put_item(SPACE({0}, {1}), {2}, {3}, {4})";
         TextReplace(OUT_BYTES, LONG, TEXT, TEXT, TEXT) -> LONG = "text_replace(SPACE({0}, {1}), {2}, {3}, {4})";
         TextReverse(OUT_BYTES, LONG, TEXT) -> LONG = "text_reverse(SPACE({0}, {1}), {2})";
+    }
+    Effect in Frames {
+        PutFrame(OUT_BYTES, LONG, WIDE, BOOL, FIXED_UINT) -> LONG = "put_frame(SPACE({0}, {1}), {2}, {3}, {4})";
     }
     Effect in Cycle {
         TextCycle(OUT_BYTES, LONG, TEXT, LONG) -> LONG = "text_cycle(SPACE({0}, {1}), {2}, {3})";

@@ -106,6 +106,7 @@ pub enum Library {
     Conversions,
     ParseFloat,
     Recase,
+    Frames,
     Regex,
     Search,
     Json,
@@ -117,4 +118,12 @@ pub enum Library {
     Runs,
     Aggregate,
     FloatSum,
+}
+
+impl Library {
+    /// Whether its functions are so long that only the full interpreter has them.
+    pub fn is_long(self) -> bool {
+        use Library::*;
+        matches!(self, Search | Json | EditDistance | Md5 | Capitalize | Cycle)
+    }
 }

@@ -6,7 +6,7 @@ use crate::expr::{Literal, Op};
 #[derive(Debug)]
 pub struct Expansion {
     pub list: Expr,
-    /// An element's position and then, for a string, the piece.
+    /// An element's position or offset and then, for a string, the piece.
     pub columns: Vec<Expr>,
 }
 

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::datatypes::{DataType, SchemaRef};
 use rayon::prelude::*;
 
 pub(crate) use chunk_list::{ChunkList, footprint};
 
 use crate::column::types::plain_type;
-use crate::column::{MAX_ROWS, check_rows, text};
+use crate::column::{MAX_ROWS, check_rows, nested, text};
 use crate::error::invalid;
 use crate::tuning::PARALLEL_DECODE_ROWS;
 use crate::{Column, Encoder, Expr, Job, Result, timeline};
@@ -68,26 +67,22 @@ impl Chunk {
         &self.columns
     }
 
-    /// Downloads the chunk as a batch with this schema.
+    /// Downloads the chunk as a batch with this schema. A struct takes a column for each of its
+    /// [parts](Expr::parts).
     pub fn to_arrow(&self, job: &Job, schema: SchemaRef) -> Result<RecordBatch> {
-        let decode = |(position, column): (usize, &Column)| {
-            let values = column.to_arrow(job)?;
-            let is_dictionary =
-                |field: &&FieldRef| plain_type(field.data_type()) != field.data_type();
-            let Some(field) = schema.fields().get(position).filter(is_dictionary) else {
-                return Ok(values);
-            };
-            let strict = CastOptions { safe: false, ..Default::default() };
-            Ok(cast_with_options(&values, field.data_type(), &strict)?)
+        let mut rest = &self.columns[..];
+        let fields = schema.fields().iter().map(|field| {
+            let own = rest.split_off(..nested::column_count(field.data_type()));
+            (field.data_type(), own.unwrap_or_default())
+        });
+        let fields = Vec::from_iter(fields);
+        let decode = |&(data_type, columns): &(&DataType, &[Column])| {
+            let parts = columns.iter().map(|column| column.to_arrow(job));
+            nested::decoded(data_type, &mut parts.collect::<Result<Vec<_>>>()?.into_iter())
         };
-        let columns = &self.columns;
         let arrays = match self.rows {
-            ..PARALLEL_DECODE_ROWS => {
-                columns.iter().enumerate().map(decode).collect::<Result<_>>()?
-            }
-            _ => job.on_its_threads(|| {
-                columns.par_iter().enumerate().map(decode).collect::<Result<_>>()
-            })?,
+            ..PARALLEL_DECODE_ROWS => fields.iter().map(decode).collect::<Result<_>>()?,
+            _ => job.on_its_threads(|| fields.par_iter().map(decode).collect::<Result<_>>())?,
         };
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)

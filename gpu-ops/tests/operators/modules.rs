@@ -16,6 +16,7 @@ mod indexes;
 mod jobs;
 mod join;
 mod json;
+mod lists;
 mod parquet_files;
 mod reference;
 mod reuse;

@@ -208,3 +208,18 @@ pub fn map_operands(expr: &Expr, mut map: impl FnMut(Expr) -> Result<Expr>) -> R
 pub fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
     plan.schema().iter().map(Expr::from).collect()
 }
+
+/// Whether it is a call such as `random()`. lanesql's own functions only say that they are volatile.
+pub fn is_draw(expr: &Expr) -> bool {
+    expr.is_volatile_node() && stock_call(expr).is_some()
+}
+
+/// The number of such calls in `expr`. A rewrite must not copy one, since each copy has another value.
+pub fn draws_in(expr: &Expr) -> usize {
+    let mut count = 0;
+    let _ = expr.apply(|part| {
+        count += usize::from(is_draw(part));
+        Ok(TreeNodeRecursion::Continue)
+    });
+    count
+}

@@ -1,7 +1,7 @@
 //! Keeps expressions from growing exponentially as DataFusion rewrites them.
 //!
 //! - It spells out `x BETWEEN a AND b` and `coalesce(x, y)` with two copies of `x`. Where `x` is large,
-//!   they become functions that take it once.
+//!   or would have another value in each copy, they become functions that take it once.
 //! - It moves a filter below a projection, or merges two projections, with a copy of a column's
 //!   expression for each use of the column. That stops where the result would be large.
 
@@ -21,7 +21,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use itertools::Itertools;
 use lanesql_engine::own::{Nulls, OwnScalar};
 
-use super::expressions::{Function, Scope, may_fail, stock_call};
+use super::expressions::{Function, Scope, draws_in, may_fail, stock_call};
 use crate::Result;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -85,7 +85,8 @@ fn size(expr: &Expr, column: &impl Fn(&Expr) -> usize) -> usize {
 
 pub fn operand_once(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
     let largest = copied(expr).iter().map(|operand| size(operand, &|_| 1)).max().unwrap_or(0);
-    if largest <= LARGE_OPERAND {
+    let is_drawn = copied(expr).iter().any(|operand| draws_in(operand) > 0);
+    if largest <= LARGE_OPERAND && !is_drawn {
         return Ok(None);
     }
     match expr {
@@ -93,7 +94,7 @@ pub fn operand_once(expr: &Expr, _: &Scope) -> Result<Option<Expr>> {
             let between = BETWEEN.call(vec![*expr.clone(), *low.clone(), *high.clone(), lit(true)]);
             Ok(Some(if *negated { !between } else { between }))
         }
-        Expr::ScalarFunction(call) if !call.args[1..].iter().any(may_fail) => {
+        Expr::ScalarFunction(call) if is_drawn || !call.args[1..].iter().any(may_fail) => {
             Ok(Some(OR_ELSE.call(call.args.clone())))
         }
         // The later arguments must stay lazy, but a call in first place can join them.

@@ -176,6 +176,7 @@ fn after_coercion() -> [Rule; 5] {
             overflow::checked,
             decimals::checked,
             acosh::of_any_float,
+            times::parsing::in_zone,
             canonical::operands,
             in_lists::varying_items,
             lengths::never_negative,
@@ -203,6 +204,7 @@ fn after_coercion() -> [Rule; 5] {
 pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::ScalarUDF>> {
     let functions = [
         &acosh::ACOSH,
+        &times::parsing::PARSE_IN_ZONE,
         &canonical::CANONICAL,
         &casts::CAST,
         &casts::TRY_CAST,

@@ -1,4 +1,4 @@
-//! sqlparser's generic dialect, with lambdas, `ORDER BY ALL`, and the precedence of JSON's arrows.
+//! sqlparser's generic dialect, with lambdas, `IN` a list, `ORDER BY ALL`, and the precedence of JSON's arrows.
 
 use std::any::TypeId;
 
@@ -7,7 +7,7 @@ use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
-use super::{intervals, lambdas};
+use super::{intervals, lambdas, membership};
 
 #[derive(Debug)]
 pub struct Grammar;
@@ -24,6 +24,15 @@ macro_rules! as_generic {
 impl Dialect for Grammar {
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         lambdas::parse(parser).or_else(|| intervals::parse(parser))
+    }
+
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        precedence: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        membership::parse(parser, left, precedence)
     }
 
     /// sqlparser would read `j ->> 'a' = 'x'` as `j ->> ('a' = 'x')`.

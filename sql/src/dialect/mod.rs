@@ -11,6 +11,7 @@ mod grammar;
 mod group_by_all;
 mod intervals;
 mod lambdas;
+mod membership;
 mod order_by_all;
 mod pivot;
 mod sample;

@@ -18,7 +18,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 use itertools::Itertools;
 
-use crate::corrections::expressions::Scope;
+use crate::corrections::expressions::{Scope, draws_in};
 use crate::{Error, Result};
 
 /// The most operators in an expansion. One that repeats its argument doubles with each call around it.
@@ -121,7 +121,11 @@ impl Named {
             })
         };
         let (args, types) = args.iter().map(unpacked).collect::<Result<_>>()?;
-        let expansion = (self.definition.expand)(&Call { name, args, types })?;
+        let call = Call { name, args, types };
+        let expansion = (self.definition.expand)(&call)?;
+        if draws_in(&expansion) > call.args.iter().map(draws_in).sum() {
+            return plan_err!("{name} cannot take a random argument; compute that in a subquery");
+        }
         let mut operators = 0;
         expansion.apply(|_| {
             operators += 1;

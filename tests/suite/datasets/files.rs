@@ -200,3 +200,33 @@ async fn files_are_found_by_any_name_and_must_agree() {
         assert_eq!(places, [Place { city: String::new(), zip: Some("1".to_owned()) }]);
     }
 }
+
+record! {
+    #[derive(Debug, Clone, PartialEq)]
+    struct Route { id: i64, from: Place, legs: [[f32; 2]; 2] }
+}
+
+#[tokio::test]
+async fn struct_and_list_columns_are_read_as_nested_records_and_arrays() {
+    let rows = "SELECT value AS id, {'zip': nullif('z' || value, 'z2'), 'city': 'Oslo'} AS \"from\", \
+        [[value, 0.5], [2.0, 3.0]] AS legs FROM range(1, 3)";
+    let route = |id, zip: Option<&str>| Route {
+        id,
+        from: Place { city: "Oslo".to_owned(), zip: zip.map(String::from) },
+        legs: [[id as f32, 0.5], [2.0, 3.0]],
+    };
+    for session in both_ways() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("routes.parquet").display().to_string();
+        run(&session, &format!("COPY ({rows}) TO '{path}'")).await;
+        let routes =
+            session.read_parquet::<Route>(&path).await.unwrap().sort_by_key(|route| route.id);
+        assert_eq!(routes.collect().await.unwrap(), [route(1, Some("z1")), route(2, None)]);
+
+        let second = format!("SELECT id, legs[2] FROM '{path}' ORDER BY id");
+        let pairs = session.read_sql::<(i64, [f64; 2])>(&second).await.unwrap();
+        assert_eq!(pairs.collect().await.unwrap(), [(1, [2.0, 3.0]), (2, [2.0, 3.0])]);
+        let too_short = session.read_sql::<(i64, [f64; 1])>(&second).await.unwrap();
+        assert_contains(&too_short.collect().await.unwrap_err().to_string(), "has another length");
+    }
+}

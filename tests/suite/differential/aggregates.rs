@@ -75,7 +75,7 @@ impl Scope<'_> {
         let Self { dice, .. } = self;
         let of = self.type_where(DataType::is_numeric, Int64);
         let approximate = |sql| Item { sql, kind: Kind::Approximate(SUMS) };
-        match (dice.roll(0..14), &of) {
+        match (dice.roll(0..16), &of) {
             // Whether one argument is evaluated where the other is NULL depends on the plan.
             (10 | 11, _) => {
                 let name =
@@ -99,6 +99,18 @@ impl Scope<'_> {
                 let value = self.infallible().value(&Utf8);
                 let order = format!("{}{}, {value}", self.column().sql, self.direction());
                 Item::last(format!("string_agg({value}, ', ' ORDER BY {order})"))
+            }
+            // The two zeros of a float would tie.
+            (14 | 15, _) => {
+                let of = self.type_where(|of| !of.is_floating() && !of.is_nested(), Int64);
+                let (value, direction) = (self.infallible().value(&of), self.direction());
+                Item::last(match dice.percent(30) {
+                    true => format!("array_agg(DISTINCT {value} ORDER BY {value}{direction})"),
+                    false => format!(
+                        "array_agg({value} ORDER BY {}{direction}, {value})",
+                        self.column().sql
+                    ),
+                })
             }
             (0..3, _) => {
                 let name = dice.word("var_samp var_pop stddev stddev_pop");
@@ -183,6 +195,11 @@ impl Scope<'_> {
             }
             (0 | 1 | 2 | 8, _) => plain(dice.word("rank() dense_rank()"), UInt64),
             (9, _) => plain(dice.word("percent_rank() cume_dist()"), Float64),
+            (11, _) if dice.percent(50) => {
+                let of = self.type_where(|of| !of.is_floating() && !of.is_nested(), Int64);
+                let count = Item::typed(format!("count(DISTINCT {})", self.value(&of)), Int64);
+                over(count, dice.pick(&[&partition, &ordered]))
+            }
             (10 | 11, _) => over(self.total("", true), &partition),
             _ => over(self.total("", true), &ordered),
         })

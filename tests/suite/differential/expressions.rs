@@ -101,6 +101,7 @@ impl Scope<'_> {
     pub fn last_item(self) -> Item {
         match self.dice.roll(0..10) {
             0..3 => self.last_number(),
+            4 if self.dice.percent(40) => self.deeper().last_of_lists(),
             3 => self.last_time().unwrap_or_else(|| self.item()),
             _ => self.item(),
         }
@@ -132,6 +133,7 @@ impl Scope<'_> {
         let special = match of {
             _ if self.dice.percent(if *of == Boolean { 5 } else { 20 }) => None,
             Boolean => Some(inner.condition()),
+            _ if self.dice.percent(3) => Some(inner.element(of)),
             _ if self.dice.percent(15) => inner.conversion(of),
             Utf8 => Some(inner.string()),
             _ if of.is_integer() => Some(inner.integer(of)),

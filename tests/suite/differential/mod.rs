@@ -13,6 +13,7 @@
 mod aggregates;
 mod case;
 mod expressions;
+mod lists;
 mod numbers;
 mod predicates;
 mod relations;

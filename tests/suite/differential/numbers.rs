@@ -39,6 +39,7 @@ impl Scope<'_> {
             6 if of.is_signed_integer() => format!("(- ({a} | arrow_cast(1, '{of}')))"),
             7 => format!("({a} {} {b})", dice.word("& | ^")),
             8 => format!("({a} {} arrow_cast({}, '{of}'))", dice.word("<< >>"), dice.roll(0..70)),
+            10 if dice.percent(50) => self.fitted(&self.list_measure(), of),
             9 | 10 => self.fitted(&self.string_measure(), of),
             11..14 if let Some(part) = self.date_part() => self.fitted(&part, of),
             14 if self.may_fail => format!("({a} {} {b})", dice.word("+ - *")),

@@ -42,6 +42,7 @@ impl Scope<'_> {
             9 | 10 => lazy.in_list(of),
             11..15 => self.string_condition(),
             15 => self.numeric_condition(),
+            16 if dice.percent(60) => self.list_condition(),
             _ => self.comparison(),
         }
     }

@@ -10,7 +10,7 @@ impl Scope<'_> {
     pub fn string(self) -> String {
         let Self { dice, .. } = self;
         let text = self.value(&Utf8);
-        match dice.roll(0..37) {
+        match dice.roll(0..38) {
             0..4 => format!("{}({text})", dice.word("upper lower")),
             4..7 => format!("{}({text})", dice.word("trim ltrim rtrim")),
             7 | 8 => {
@@ -48,9 +48,23 @@ impl Scope<'_> {
             }
             33 => format!("regexp_match({text}, {})[{}]", regex(dice), dice.word("1 1 2 -1")),
             34 | 35 => self.time_as_text().unwrap_or(text),
+            36 => self.json_part(),
             // This has no kernel, so it takes a dictionary or the CPU.
             _ => format!("translate({text}, 'aé', 'é')"),
         }
+    }
+
+    /// Some part of a document that is made of one column, since the host is asked about those with escapes.
+    fn json_part(self) -> String {
+        let Self { dice, .. } = self;
+        let number =
+            self.column_where(|of| of.is_integer()).map_or("7".to_owned(), |column| column.sql);
+        let (space, word) = (dice.pick(&["", " ", "\n"]), dice.word(r#"x é ] \" \u00e9"#));
+        let document = format!(
+            r#"concat('{{"a":{space}[1', {number} & 7, ', "{word}", null],{space}"b": {{"a": "', {number}, '"}}}}')"#
+        );
+        let path = dice.word("$ $.a $.a[0] $.a[1] $.a[2] $.a[3] $.b $.b.a $.c $.b[0]");
+        format!("{}({document}, '{path}')", dice.word("json_extract json_extract_string"))
     }
 
     fn position(self) -> String {

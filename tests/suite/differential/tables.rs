@@ -100,11 +100,18 @@ impl Tables {
         let field_type = dice.pick(types);
         let record = record(dice, self.array(dice, &field_type, len));
         columns.push(Column { sql: "record['field']".to_owned(), data_type: field_type });
-        for (name, array) in [("record", record), ("list", list(dice, len))] {
-            columns.push(Column { sql: name.to_owned(), data_type: array.data_type().clone() });
-            arrays.push((name.to_owned(), array));
-        }
-
+        columns.push(Column { sql: "record".to_owned(), data_type: record.data_type().clone() });
+        let element_type = dice.pick(types);
+        let offsets = OffsetBuffer::from_lengths((0..len).map(|_| dice.roll(0..4)));
+        let elements = self.array(dice, &element_type, offsets[len] as usize);
+        columns.push(Column {
+            sql: "list".to_owned(),
+            data_type: DataType::new_list(element_type, true),
+        });
+        arrays.extend([
+            ("record".to_owned(), record),
+            ("list".to_owned(), list(dice, offsets, &elements)),
+        ]);
         let fields = arrays.into_iter().map(|(name, array)| {
             let is_nullable = array.logical_null_count() > 0 || dice.percent(50);
             (name, array, is_nullable)
@@ -175,11 +182,14 @@ fn record(dice: &Dice, field: ArrayRef) -> ArrayRef {
     Arc::new(StructArray::new(fields.into(), vec![field], Some(validity)))
 }
 
-fn list(dice: &Dice, len: usize) -> ArrayRef {
-    let offsets = OffsetBuffer::<i32>::from_lengths((0..len).map(|_| dice.roll(0..3)));
-    let items = Arc::new(Int32Array::from_iter_values(0..offsets[len]));
-    let lists = ListArray::new(Field::new_list_field(Int32, true).into(), offsets, items, None);
-    with_nulls(dice, &lists)
+/// Few of DataFusion's functions take a list of dictionary codes.
+fn list(dice: &Dice, offsets: OffsetBuffer<i32>, elements: &ArrayRef) -> ArrayRef {
+    let plain = match elements.data_type() {
+        Dictionary(_, values) => values,
+        other => other,
+    };
+    let field = Field::new_list_field(plain.clone(), true).into();
+    with_nulls(dice, &ListArray::new(field, offsets, cast(elements, plain).unwrap(), None))
 }
 
 /// Slices of `batch`, some of them empty.

@@ -48,3 +48,6 @@ SELECT list_sum(id) FROM t;
 
 -- error: unnest in FROM takes lists, and id is Int64
 SELECT * FROM t, unnest(id);
+
+-- rows: 1|true|false|true, 2|false|true|false, 3|NULL|NULL|false
+SELECT id, 3 IN l, 1 NOT IN t.l, id IN [1, 5] AND position('a' IN 'ba') = 2 FROM t;

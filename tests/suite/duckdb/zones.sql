@@ -22,4 +22,8 @@ SELECT date_diff('day', a, b), date_diff('hour', a, b), date_sub('day', a, b), h
 -- rows: 2024-03-09T23:00:00
 SELECT strptime(strftime(a, '%x %H'), '%x %H') FROM t;
 
+-- rows: 1704121200|10|1719842400, 1704121200|10|1719842400
+SELECT epoch(to_timestamp(s))::BIGINT, hour(to_timestamp_millis(s)), epoch(to_timestamp_seconds(replace(s, '-01-', '/7/'), '%Y/%m/%d %T'))::BIGINT
+FROM (VALUES ('2024-01-01 10:00:00'), ('2024-01-01 10:00:00')) AS v(s);
+
 SET TimeZone = '+00:00';

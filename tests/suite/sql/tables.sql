@@ -76,3 +76,21 @@ SELECT
     to_char(from_unixtime(i * i * 80 - 1000000000), ['%-d/%-m/%Y', '%d/%m/%Y', ' %e/%m/%Y'][i % 3 + 1]) AS european,
     to_char(to_timestamp_micros(i * i * 80000001 - 1000000000000000), ['%b %d %Y %I:%M:%S%.f %p -0330', '%b %e %Y %l:%M:%S %P +14:00'][i % 2 + 1]) AS logged
 FROM generate_series(1, 7000) AS g(i);
+
+-- Lists of every kind of element, with NULLs at every level.
+CREATE TABLE baskets AS
+SELECT
+    id, small,
+    CASE WHEN id % 8 <> 0 THEN array_slice([small, id % 5, NULL, -7], 1, id % 5) END AS numbers,
+    CASE WHEN id % 9 <> 0 THEN array_slice([word, text, 'É' || (id % 3)], 1, id % 4) END AS words,
+    array_slice([price, -price], 1, id % 3) AS prices,
+    CASE WHEN id % 13 <> 0 THEN arrow_cast([real, 0.25 * (id % 9), small / 4.0], 'FixedSizeList(3, Float32)') END AS vector,
+    array_slice([
+        named_struct('sku', word, 'count', small, 'cost', real, 'tags', [text], 'sold', day, 'new', flag),
+        NULL,
+        named_struct('sku', text, 'count', 1, 'cost', 0.5, 'tags', [word, 'x'], 'sold', NULL, 'new', true)
+    ], 1, id % 4) AS items,
+    CASE WHEN id % 6 <> 0 THEN map(['k'], [id]) END AS pairs,
+    CASE WHEN id % 7 <> 0 THEN INTERVAL '1 month 2 hours' END AS span,
+    [arrow_cast(price, 'Decimal256(50, 2)')] AS huge
+FROM t WHERE id <= 700;

@@ -6,7 +6,7 @@ SELECT a.id, b.id FROM kinds a JOIN u b ON a.coded_text = b.text AND a.coded_num
 SELECT id, repeat(coded, 2), repeat(coded_text, 2), to_hex(coded_number), upper(coded), coded LIKE 'a%' FROM kinds WHERE id % 3 = 0;
 SELECT a.id, repeat(b.coded_text, 2) FROM u a LEFT JOIN kinds b ON a.id = b.id AND repeat(b.coded_text, 2) < a.word;
 SELECT small, sum(duration), avg(duration), sum(d32), avg(d32), sum(d64), avg(d64), min(time), max(zoned) FROM kinds GROUP BY small;
--- Columns that the device has no encoding for.
+-- Lists and structs, whole.
 SELECT id, list, nested FROM kinds WHERE small > 10 AND list IS NOT NULL;
 SELECT list, nested['inner'], id FROM kinds
 ORDER BY nested['n'], id LIMIT 700;

@@ -1,9 +1,10 @@
 //! Files that the CPU decodes, such as CSV, as a source of cached columns.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::FieldRef;
+use datafusion::arrow::datatypes::Schema;
 use datafusion::common::internal_datafusion_err;
 use datafusion::common::stats::Precision;
 use datafusion::datasource::listing::PartitionedFile;
@@ -16,17 +17,18 @@ use datafusion::physical_plan::PhysicalExpr;
 use datafusion::physical_plan::expressions::Column as ColumnExpr;
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lanesql_gpu_ops::{Chunk, Encoder, Job, Result};
+use lanesql_gpu_ops::{Job, Result};
 
 use super::{Columns, Reader};
 use crate::chunks::chunks;
 use crate::error::{decline, external};
 use crate::identity::{Reading, has_validator};
 use crate::input::ReadContext;
+use crate::parts::{self, Encoders, Part};
 use crate::plans::Plan;
 use crate::plans::scans::{file_source, source_name};
 use crate::runtime::TaskGroup;
-use crate::runtime::cache::{ColumnKey, FilePart};
+use crate::runtime::cache::{ColumnData, FilePart};
 
 /// The rows of one chunk, which wait on the host until they are all there.
 const CHUNK_ROWS: usize = 1 << 22;
@@ -38,10 +40,10 @@ const AHEAD_BATCHES: usize = 16;
 #[derive(Debug)]
 pub struct DecodedTable {
     pub name: String,
-    pub fields: Vec<FieldRef>,
+    pub parts: Vec<Part>,
     scan: FileScanConfig,
     /// In the order of their paths.
-    parts: Vec<PartitionedFile>,
+    scanned: Vec<PartitionedFile>,
     files: Arc<[FilePart]>,
     reading: Reading,
     rows: usize,
@@ -58,7 +60,7 @@ impl DecodedTable {
         let stored = |expr: Arc<dyn PhysicalExpr>| {
             Some(table.fields()[expr.downcast_ref::<ColumnExpr>()?.index()].clone())
         };
-        let fields =
+        let fields: Vec<_> =
             scan.file_source().projection()?.expr_iter().map(stored).collect::<Option<_>>()?;
         // The order of a lone partition may mean something.
         let is_in_order = scan.file_groups.len() > 1
@@ -67,19 +69,18 @@ impl DecodedTable {
         parts.sort_by(|a, b| a.object_meta.location.cmp(&b.object_meta.location));
         (is_in_order && parts.iter().all(|part| has_validator(&part.object_meta))).then(|| Self {
             name: source_name(plan),
-            fields,
+            parts: parts::of(&Schema::new(fields)),
             scan: scan.clone(),
             files: parts.iter().map(FilePart::whole).collect(),
-            parts,
+            scanned: parts,
             reading,
             rows,
         })
     }
 
-    pub fn column(&self, position: usize) -> (&FieldRef, ColumnKey) {
-        let (url, files, field) =
-            (self.scan.object_store_url.clone(), self.files.clone(), &self.fields[position]);
-        (field, ColumnKey::Files { url, files, field: field.clone(), reading: Some(self.reading) })
+    pub fn data(&self, part: &Part) -> ColumnData {
+        let (url, files) = (self.scan.object_store_url.clone(), self.files.clone());
+        ColumnData::Files { url, files, field: part.root.clone(), reading: Some(self.reading) }
     }
 
     pub(super) fn open(&self, job: &Job, context: &ReadContext) -> impl Reader + use<'_> {
@@ -108,7 +109,7 @@ impl DecodedTable {
             .with_file_groups(Vec::new())
             .build();
         let schema = scan.projected_schema()?;
-        let largest = self.parts.iter().map(|part| part.object_meta.size).max().unwrap_or(0);
+        let largest = self.scanned.iter().map(|part| part.object_meta.size).max().unwrap_or(0);
         let at_once = context
             .session_config()
             .target_partitions()
@@ -129,7 +130,7 @@ impl DecodedTable {
             });
             std::future::ready(ahead.build())
         };
-        Ok(stream::iter(self.parts.clone()).map(start).buffered(at_once).flatten().boxed())
+        Ok(stream::iter(self.scanned.clone()).map(start).buffered(at_once).flatten().boxed())
     }
 }
 
@@ -149,10 +150,14 @@ impl Reader for DecodedReader<'_> {
 
     /// The files are parsed once for all of the columns.
     fn read(&self, positions: Vec<usize>) -> Result<Columns<'_>> {
-        let encoders =
-            positions.iter().map(|&position| Encoder::new(self.table.fields[position].data_type()));
-        let mut encoders = Vec::from_iter((0..).zip(encoders.collect::<Result<Vec<_>>>()?));
-        let batches = self.table.batches(&positions, self.context.clone()).map_err(external)?;
+        let wanted = positions.iter().map(|&position| &self.table.parts[position]);
+        let columns = Vec::from_iter(BTreeSet::from_iter(wanted.clone().map(|part| part.column)));
+        let among_those = |part: &Part| Part {
+            column: columns.partition_point(|&column| column < part.column),
+            ..part.clone()
+        };
+        let mut encoders = Encoders::new(wanted.map(among_those).collect())?;
+        let batches = self.table.batches(&columns, self.context.clone()).map_err(external)?;
         let (mut gathered, tasks) =
             (chunks(batches, self.chunk_rows, usize::MAX), self.tasks.clone());
         let gathered = self.tasks.ahead(self.chunk_rows().into_iter().map(move |rows| {
@@ -163,7 +168,7 @@ impl Reader for DecodedReader<'_> {
                 .ok_or_else(|| decline!("a file has fewer rows than were counted"))
         }));
         Ok(Box::new(gathered.flat_map(move |batches| {
-            match batches.and_then(|batches| Chunk::encode(&self.job, &mut encoders, &batches)) {
+            match batches.and_then(|batches| encoders.encode(&self.job, &batches)) {
                 Ok(chunk) => {
                     positions.iter().copied().zip(chunk.columns().to_vec()).map(Ok).collect()
                 }

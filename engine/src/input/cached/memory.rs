@@ -4,21 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
-use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::datasource::source::DataSource;
-use lanesql_gpu_ops::{Encoder, Job, Result};
+use lanesql_gpu_ops::{Job, Result};
 
 use super::{Columns, Reader};
 use crate::chunks::runs;
+use crate::parts::{self, Part};
 use crate::plans::Plan;
 use crate::plans::scans::memory_source;
-use crate::runtime::cache::{Cache, ColumnKey};
+use crate::runtime::cache::{Cache, ColumnData};
 
 #[derive(Debug)]
 pub struct MemoryTable {
-    schema: SchemaRef,
+    pub parts: Vec<Part>,
     /// For each of the scan's columns, its position in the batches.
-    pub projection: Vec<usize>,
+    projection: Vec<usize>,
     batches: Vec<RecordBatch>,
     addresses: Arc<[usize]>,
 }
@@ -49,20 +49,15 @@ impl MemoryTable {
                 .clone()
                 .unwrap_or_else(|| (0..schema.fields().len()).collect()),
             addresses: batches.iter().map(address).collect(),
-            schema,
+            parts: parts::of(&schema),
             batches,
         })
     }
 
-    pub fn column(&self, position: usize) -> (&FieldRef, ColumnKey) {
-        let arrays = self
-            .batches
-            .iter()
-            .map(|batch| Arc::downgrade(batch.column(self.projection[position])));
-        (
-            &self.schema.fields()[position],
-            ColumnKey::Arrays { arrays: arrays.collect(), batches: self.addresses.clone() },
-        )
+    pub fn data(&self, part: &Part) -> ColumnData {
+        let stored = self.projection[part.column];
+        let arrays = self.batches.iter().map(|batch| Arc::downgrade(batch.column(stored)));
+        ColumnData::Arrays { arrays: arrays.collect(), batches: self.addresses.clone() }
     }
 
     pub(super) fn open(&self, job: &Job) -> impl Reader + use<'_> {
@@ -104,14 +99,17 @@ impl Reader for MemoryReader<'_> {
 
     fn read(&self, positions: Vec<usize>) -> Result<Columns<'_>> {
         Ok(Box::new(positions.into_iter().flat_map(move |position| -> Columns {
-            let mut encoder = match Encoder::new(self.table.schema.field(position).data_type()) {
+            let part = &self.table.parts[position];
+            let mut encoder = match part.encoder() {
                 Ok(encoder) => encoder,
                 Err(error) => return Box::new(std::iter::once(Err(error))),
             };
-            let stored = self.table.projection[position];
+            let stored = self.table.projection[part.column];
             Box::new(self.chunks.iter().map(move |batches| {
-                let arrays: Vec<ArrayRef> =
-                    batches.iter().map(|batch| batch.column(stored).clone()).collect();
+                let arrays: Vec<ArrayRef> = batches
+                    .iter()
+                    .map(|batch| part.values(batch.column(stored)))
+                    .collect::<Result<_>>()?;
                 Ok((position, encoder.encode(&self.job, &arrays)?))
             }))
         })))

@@ -20,7 +20,7 @@ pub use statements::{cache_scan, uncache_scan};
 use super::ReadContext;
 use super::parquet::ParquetTable;
 use crate::identity::has_validator;
-use crate::parts::has_handles;
+use crate::parts::Part;
 use crate::plans::Plan;
 use crate::plans::scans::MEMORY;
 use crate::runtime::cache::{Cache, ColumnKey};
@@ -46,13 +46,9 @@ trait Reader {
 type Columns<'a> = Box<dyn Iterator<Item = Result<(usize, Column)>> + 'a>;
 
 impl Source {
-    /// A scan that the cache can answer: one with no column that has to stay on the host. Where the
-    /// order of its rows means nothing, they are in the order in which `cache` has them.
+    /// A scan that the cache can answer. Where the order of its rows means nothing, they are in the order
+    /// in which `cache` has them.
     pub fn of(plan: &Plan, cache: Option<&Cache>) -> Option<Self> {
-        Self::of_any_types(plan, cache).filter(|_| !has_handles(&plan.schema()))
-    }
-
-    fn of_any_types(plan: &Plan, cache: Option<&Cache>) -> Option<Self> {
         ParquetTable::of(plan)
             .ok()
             .filter(|table| table.files.iter().all(|file| has_validator(&file.meta)))
@@ -61,12 +57,22 @@ impl Source {
             .or_else(|| MemoryTable::of(plan, cache).map(Self::Memory))
     }
 
-    fn column(&self, position: usize) -> (&FieldRef, ColumnKey) {
+    fn parts(&self) -> &[Part] {
         match self {
-            Self::Parquet(table) => parquet::column(table, position),
-            Self::Decoded(table) => table.column(position),
-            Self::Memory(table) => table.column(position),
+            Self::Parquet(table) => &table.parts,
+            Self::Decoded(table) => &table.parts,
+            Self::Memory(table) => &table.parts,
         }
+    }
+
+    fn column(&self, position: usize) -> (&FieldRef, ColumnKey) {
+        let part = &self.parts()[position];
+        let data = match self {
+            Self::Parquet(table) => parquet::data(table, part),
+            Self::Decoded(table) => table.data(part),
+            Self::Memory(table) => table.data(part),
+        };
+        (&part.field, ColumnKey { data, path: part.path.clone() })
     }
 
     fn name(&self) -> &str {
@@ -79,11 +85,7 @@ impl Source {
 
     /// Its number of columns.
     fn width(&self) -> usize {
-        match self {
-            Self::Parquet(table) => table.fields.len(),
-            Self::Decoded(table) => table.fields.len(),
-            Self::Memory(table) => table.projection.len(),
-        }
+        self.parts().len()
     }
 
     /// Of all its columns.

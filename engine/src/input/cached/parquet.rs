@@ -1,17 +1,17 @@
 //! Parquet files as a source of cached columns.
 
-use datafusion::arrow::datatypes::FieldRef;
 use lanesql_gpu_ops::{Job, Result};
 
 use super::{Columns, Reader};
 use crate::chunks::runs;
 use crate::input::ReadContext;
 use crate::input::parquet::{Decoder, ParquetTable, RowGroup, Wanted};
-use crate::runtime::cache::ColumnKey;
+use crate::parts::Part;
+use crate::runtime::cache::ColumnData;
 
-pub fn column(table: &ParquetTable, position: usize) -> (&FieldRef, ColumnKey) {
-    let (url, files, field) = (table.url.clone(), table.files.clone(), &table.fields[position]);
-    (field, ColumnKey::Files { url, files, field: field.clone(), reading: None })
+pub fn data(table: &ParquetTable, part: &Part) -> ColumnData {
+    let (url, files) = (table.url.clone(), table.files.clone());
+    ColumnData::Files { url, files, field: part.root.clone(), reading: None }
 }
 
 pub fn open<'a>(
@@ -22,14 +22,14 @@ pub fn open<'a>(
     let row_groups = table.open(job, context)?;
     let chunks = runs(row_groups.iter().map(RowGroup::rows), job.device().rows_per_chunk());
     Ok(ParquetReader {
-        fields: &table.fields,
+        parts: &table.parts,
         chunks: chunks.into_iter().map(|run| row_groups[run].to_vec()).collect(),
         decoder: Decoder::new(job, context, &table.name),
     })
 }
 
 struct ParquetReader<'a> {
-    fields: &'a [FieldRef],
+    parts: &'a [Part],
     chunks: Vec<Vec<RowGroup>>,
     decoder: Decoder,
 }
@@ -41,9 +41,9 @@ impl Reader for ParquetReader<'_> {
 
     fn read(&self, positions: Vec<usize>) -> Result<Columns<'_>> {
         let wanted = positions.iter().flat_map(|&position| {
-            let field = &self.fields[position];
+            let part = &self.parts[position];
             (self.chunks.iter().cloned())
-                .map(|row_groups| Wanted { field: field.clone(), row_groups })
+                .map(|row_groups| Wanted { part: part.clone(), row_groups })
         });
         let rows = self.chunk_rows().into_iter().fold(0, usize::saturating_add);
         let columns = self.decoder.clone().columns(wanted.collect(), rows);

@@ -6,7 +6,6 @@ use crate::route::planned_memory;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::empty::EmptyExec;
-use lanesql_gpu_ops::is_supported;
 
 use super::{Loader, Source};
 use crate::error::into_datafusion;
@@ -22,10 +21,9 @@ const BYTES_PER_VALUE: usize = 16;
 ///
 /// It returns false unless the scan is of Parquet or of memory. Any other is slow on the CPU too, and
 /// so is better kept in memory first.
-/// Columns of a type that the device does not support are left out. Where the settings select no
-/// device, nothing is loaded, which is an error only in `require` mode.
+/// Where the settings select no device, nothing is loaded, which is an error only in `require` mode.
 pub async fn cache_scan(table: &str, scan: Plan, session: Arc<TaskContext>) -> Result<bool> {
-    if !matches!(Source::of_any_types(&scan, None), Some(Source::Parquet(_) | Source::Memory(_))) {
+    if !matches!(Source::of(&scan, None), Some(Source::Parquet(_) | Source::Memory(_))) {
         // A table without files has nothing to load, now, and nothing to take a snapshot of.
         return Ok(scan.is::<EmptyExec>());
     }
@@ -62,11 +60,8 @@ fn load(
     context: &ReadContext,
 ) -> lanesql_gpu_ops::Result<()> {
     let DeviceState { device, cache, admission } = state;
-    let Some(source) = Source::of_any_types(scan, Some(cache)) else { return Ok(()) };
-    let schema = scan.schema();
-    let supported = |&position: &usize| is_supported(schema.field(position).data_type());
-    let positions = Vec::from_iter((0..source.width()).filter(supported));
-
+    let Some(source) = Source::of(scan, Some(cache)) else { return Ok(()) };
+    let positions = Vec::from_iter(0..source.width());
     let values = source_rows(scan).unwrap_or(usize::MAX).saturating_mul(positions.len());
     let wanted = values.saturating_mul(BYTES_PER_VALUE).min(planned_memory(device.memory_limit()));
     let request = Request::new(device, wanted, Dependence::None);
@@ -86,7 +81,7 @@ fn load(
 /// runtime that `options` have.
 pub fn uncache_scan(scan: &Plan, options: &GpuOptions) {
     for DeviceState { cache, .. } in options.runtime().listed() {
-        let source = Source::of_any_types(scan, Some(cache));
+        let source = Source::of(scan, Some(cache));
         source.iter().flat_map(Source::keys).for_each(|key| cache.remove(&key));
     }
 }

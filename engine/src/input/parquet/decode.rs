@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::exec_datafusion_err;
 use lanesql_gpu_ops::parquet::{ColumnChunk, Pages};
 use lanesql_gpu_ops::{Column, Encoder, Error, Job, Result};
@@ -16,6 +15,7 @@ use super::{Accounts, RowGroup};
 use crate::chunks::runs;
 use crate::error::external;
 use crate::input::ReadContext;
+use crate::parts::Part;
 use crate::route::Decoding;
 use crate::runtime::TaskGroup;
 
@@ -26,9 +26,9 @@ const SET_BYTES: usize = 512 << 20;
 /// Sets that are on their way at once. While some wait for their longest pages, others are read.
 const SETS_AT_ONCE: usize = 8;
 
-/// Some row groups of a field, which become one column.
+/// Some row groups of a part, which become one column.
 pub struct Wanted {
-    pub field: FieldRef,
+    pub part: Part,
     pub row_groups: Vec<RowGroup>,
 }
 
@@ -77,9 +77,9 @@ impl Decoder {
         let mut uploads = self.tasks.side_by_side(sets, width, move |set| uploader.upload(set));
         let mut encoders = HashMap::new();
         wanted.into_iter().zip(counts).map(move |(wanted, count)| {
-            let encoder = match encoders.entry(wanted.field.clone()) {
+            let encoder = match encoders.entry(wanted.part.field.clone()) {
                 Entry::Occupied(entry) => entry.into_mut(),
-                Entry::Vacant(entry) => entry.insert(Encoder::new(wanted.field.data_type())?),
+                Entry::Vacant(entry) => entry.insert(wanted.part.encoder()?),
             };
             let decoded = count.and_then(|count| {
                 let mut own = uploads.by_ref().take(count);
@@ -89,7 +89,7 @@ impl Decoder {
                 }
                 decoded
             });
-            self.accounts.note(&self.table, &wanted.field, decoded.as_ref().err());
+            self.accounts.note(&self.table, &wanted.part.field, decoded.as_ref().err());
             let column = match decoded {
                 Err(error) if is_for_cpu(&error) => self.on_cpu(&wanted, encoder),
                 decoded => decoded,
@@ -99,10 +99,10 @@ impl Decoder {
                 of_file[0].file.check_unchanged().map_err(external)?;
             }
             let column = column?;
-            match column.may_have_nulls() && !wanted.field.is_nullable() {
+            match column.may_have_nulls() && !wanted.part.field.is_nullable() {
                 true => Err(external(exec_datafusion_err!(
                     "column {} of {} is declared as non-nullable but contains null values",
-                    wanted.field.name(),
+                    wanted.part.field.name(),
                     self.table
                 ))),
                 false => Ok(column),
@@ -110,8 +110,8 @@ impl Decoder {
         })
     }
 
-    fn sets(&self, Wanted { field, row_groups }: &Wanted) -> Result<Vec<Set>> {
-        let chunks = row_groups.iter().map(|group| Ok((group.clone(), group.chunk(field)?)));
+    fn sets(&self, Wanted { part, row_groups }: &Wanted) -> Result<Vec<Set>> {
+        let chunks = row_groups.iter().map(|group| Ok((group.clone(), group.chunk(part)?)));
         let chunks: Set = chunks.collect::<Result<_>>()?;
         let sizes = chunks.iter().map(|(_, chunk)| chunk.device_bytes());
         let set_bytes = sizes.clone().fold(0, usize::saturating_add).min(SET_BYTES);
@@ -147,8 +147,8 @@ impl Decoder {
         Pages::upload(&self.job, set.into_iter().map(|(_, chunk)| chunk).zip(locations).collect())
     }
 
-    fn on_cpu(&self, Wanted { field, row_groups }: &Wanted, to: &mut Encoder) -> Result<Column> {
-        let reads = row_groups.iter().map(|group| group.clone().read(field.clone()));
+    fn on_cpu(&self, Wanted { part, row_groups }: &Wanted, to: &mut Encoder) -> Result<Column> {
+        let reads = row_groups.iter().map(|group| group.clone().read(part.clone()));
         to.encode(&self.job, &self.tasks.in_parallel(reads, self.threads)?.concat())
     }
 }

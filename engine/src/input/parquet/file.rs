@@ -7,11 +7,11 @@ use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, new_null_array};
-use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::FieldRef;
-use datafusion::arrow::datatypes::{Schema, TimeUnit};
+use datafusion::arrow::array::{ArrayRef, AsArray, new_null_array};
+use datafusion::arrow::compute::CastOptions;
+use datafusion::arrow::datatypes::{DataType, Schema, TimeUnit};
 use datafusion::common::config::ParquetOptions;
+use datafusion::common::nested_struct::cast_column;
 use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
@@ -27,12 +27,13 @@ use datafusion::parquet::file::metadata::RowGroupMetaData;
 use datafusion::parquet::schema::types::SchemaDescriptor;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::{FutureExt, TryStreamExt};
-use lanesql_gpu_ops::Result;
 use lanesql_gpu_ops::parquet::{ColumnChunk, Location};
+use lanesql_gpu_ops::{Result, field_values, is_supported};
 use object_store::{GetOptions, GetRange, GetResultPayload, ObjectMeta, ObjectStore};
 
-use crate::error::decline;
+use crate::error::{decline, into_datafusion};
 use crate::identity::{CHANGED, has_validator, local_e_tag};
+use crate::parts::Part;
 
 /// Rows decoded at a time: large enough that the encoder's work per array is negligible.
 const BATCH_ROWS: usize = 1 << 16;
@@ -177,30 +178,48 @@ impl RowGroup {
         self.file.local.is_some()
     }
 
-    /// The file's first leaf column under `field`, and that field as the file has it.
-    fn leaf(&self, field: &FieldRef) -> Option<(usize, &FieldRef)> {
-        let (root, own) = self.file.footer.schema().fields().find(field.name())?;
-        let leaves = self.file.footer.parquet_schema();
-        let is_under = |&leaf: &usize| leaves.get_column_root_idx(leaf) == root;
-        Some(((0..leaves.num_columns()).find(is_under)?, own))
+    /// The leaves that it takes to read `part`. Any one of a struct's shows where that is NULL. So does any one
+    /// of the innermost struct that the file has, if it lacks the part itself.
+    fn leaves(&self, part: &Part) -> Vec<usize> {
+        let (names, all) = (part.names(), self.file.footer.parquet_schema().columns());
+        let shared = |leaf: usize| {
+            all[leaf]
+                .path()
+                .parts()
+                .iter()
+                .zip(&names)
+                .take_while(|(own, name)| own == *name)
+                .count()
+        };
+        let most = (0..all.len()).map(shared).max().unwrap_or(0);
+        let needs_all = most == names.len() && !is_struct(part.field.data_type());
+        let nearest = (0..all.len()).filter(|&leaf| most > 0 && shared(leaf) == most);
+        nearest.take(if needs_all { usize::MAX } else { 1 }).collect()
     }
 
-    /// About the size of a column in Arrow.
-    pub(super) fn arrow_bytes(&self, field: &FieldRef) -> usize {
-        let width = field.data_type().primitive_width();
-        let text = self.leaf(field).filter(|_| width.is_none()).and_then(|(leaf, _)| {
+    /// About the size of a part in Arrow.
+    pub(super) fn arrow_bytes(&self, part: &Part) -> usize {
+        let width = part.field.data_type().primitive_width();
+        let leaves = if width.is_none() { self.leaves(part) } else { Vec::new() };
+        let size = |leaf: usize| {
             usize::try_from(self.metadata().columns().get(leaf)?.uncompressed_size()).ok()
-        });
-        let width = width.unwrap_or(size_of::<u128>());
-        self.rows().saturating_mul(width).saturating_add(text.unwrap_or(0))
+        };
+        let fixed = self.rows().saturating_mul(width.unwrap_or(size_of::<u128>()));
+        leaves.into_iter().filter_map(size).fold(fixed, usize::saturating_add)
     }
 
     /// A column for the device to decode, or why it cannot.
-    pub(super) fn chunk(&self, field: &FieldRef) -> Result<ColumnChunk> {
+    pub(super) fn chunk(&self, part: &Part) -> Result<ColumnChunk> {
+        let field = &part.root;
+        if !is_supported(field.data_type()) {
+            return Err(decline!("type {} has no kernel", field.data_type()));
+        }
         if self.file.partition_value(field.name()).is_some() {
             return Err(decline!("it is in the files' paths"));
         }
-        let (leaf, own) = self.leaf(field).ok_or_else(|| decline!("a file lacks it"))?;
+        let own = self.file.footer.schema().fields().find(field.name());
+        let ((_, own), leaf) =
+            own.zip(self.leaves(part).pop()).ok_or_else(|| decline!("a file lacks it"))?;
         if own.data_type() != field.data_type() {
             return Err(decline!("a file has it as {}", own.data_type()));
         }
@@ -230,12 +249,13 @@ impl RowGroup {
 
     /// A column that the CPU decodes. As DataFusion does, this takes one that the file lacks to be
     /// NULL, and casts one of another type.
-    pub(super) async fn read(self, field: FieldRef) -> DataFusionResult<Vec<ArrayRef>> {
-        let File { factory, file, name, footer, .. } = &*self.file;
-        if let Some(value) = self.file.partition_value(field.name()) {
+    pub(super) async fn read(self, part: Part) -> DataFusionResult<Vec<ArrayRef>> {
+        let (File { factory, file, name, footer, .. }, field) = (&*self.file, &part.field);
+        if let Some(value) = self.file.partition_value(part.root.name()) {
             return Ok(self.throughout(value.to_array_of_size(self.rows().min(BATCH_ROWS))?));
         }
-        let Ok(position) = footer.schema().index_of(field.name()) else {
+        let leaves = self.leaves(&part);
+        if leaves.is_empty() {
             return match field.is_nullable() {
                 true => {
                     Ok(self
@@ -246,12 +266,12 @@ impl RowGroup {
                     field.name()
                 )),
             };
-        };
+        }
         let failed = |error| unreadable(name, error);
         let reader = reader(&**factory, file)?;
         let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, footer.clone())
             .with_row_groups(vec![self.index])
-            .with_projection(ProjectionMask::roots(footer.parquet_schema(), [position]))
+            .with_projection(ProjectionMask::leaves(footer.parquet_schema(), leaves))
             .with_batch_size(BATCH_ROWS)
             .build();
         // The crate panics at some kinds of damage.
@@ -262,10 +282,29 @@ impl RowGroup {
         if rows != self.metadata().num_rows() {
             return Err(unreadable(name, "it has other rows than its footer says"));
         }
-        let strict = CastOptions { safe: false, ..Default::default() };
-        batches
-            .iter()
-            .map(|batch| Ok(cast_with_options(batch.column(0), field.data_type(), &strict)?))
-            .collect()
+        batches.iter().map(|batch| values_of(&part, batch.column(0))).collect()
     }
+}
+
+fn is_struct(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Struct(_))
+}
+
+/// The values of `part` in a column as a file has it, of which only some leaves have been read.
+fn values_of(part: &Part, column: &ArrayRef) -> DataFusionResult<ArrayRef> {
+    let (mut values, wanted) = (column.clone(), part.field.data_type());
+    for name in &part.names()[1..] {
+        let Some((structs, (position, _))) = values
+            .as_struct_opt()
+            .and_then(|structs| Some((structs, structs.fields().find(name)?)))
+        else {
+            return Ok(new_null_array(wanted, values.len()));
+        };
+        values = field_values(structs, position).map_err(into_datafusion)?;
+    }
+    // Of a struct, the encoder reads only where it is NULL.
+    if values.data_type() == wanted || is_struct(values.data_type()) && is_struct(wanted) {
+        return Ok(values);
+    }
+    cast_column(&values, wanted, &CastOptions { safe: false, ..Default::default() })
 }

@@ -37,7 +37,7 @@ pub fn forecast(scan: &Scan, decoding: Decoding, accounts: &Accounts) -> usize {
         return 0;
     }
     let name = source_name(&scan.plan);
-    let table = ParquetTable::for_streaming(&scan.plan);
+    let table = ParquetTable::of(&scan.plan);
     let table = match table.and_then(|table| decoding.check(scan.rows).map(|()| table)) {
         Ok(table) => table,
         Err(obstacle) => {
@@ -47,9 +47,9 @@ pub fn forecast(scan: &Scan, decoding: Decoding, accounts: &Accounts) -> usize {
     };
     let first = table.row_groups_at_hand(0).and_then(|mut groups| groups.next());
     let mut count = 0;
-    for field in &table.fields {
-        let obstacle = first.as_ref().and_then(|group| group.chunk(field).err());
-        accounts.note(&name, field, obstacle.as_ref());
+    for part in &table.parts {
+        let obstacle = first.as_ref().and_then(|group| group.chunk(part).err());
+        accounts.note(&name, &part.field, obstacle.as_ref());
         count += usize::from(obstacle.is_none());
     }
     count

@@ -4,7 +4,6 @@
 //! caller's kernels run on the chunk before.
 
 use crate::input::stream::CHUNKS_AT_ONCE;
-use datafusion::arrow::datatypes::FieldRef;
 use lanesql_gpu_ops::{Chunk, Chunks, Job, Result};
 
 use super::decode::is_for_cpu;
@@ -12,6 +11,7 @@ use super::prune::prune;
 use super::{Decoder, ParquetTable, RowGroup, Wanted};
 use crate::error::decline;
 use crate::input::ReadContext;
+use crate::parts::Part;
 use crate::plans::Plan;
 
 /// The first chunk has the rows of this many batches, so that the device soon has work. Each later
@@ -31,13 +31,13 @@ struct Size {
 }
 
 impl Size {
-    fn of(group: &RowGroup, fields: &[FieldRef]) -> Result<Self> {
-        fields.iter().try_fold(Self { rows: group.rows(), ..Self::default() }, |size, field| {
-            let (device, host) = match group.chunk(field) {
+    fn of(group: &RowGroup, parts: &[Part]) -> Result<Self> {
+        parts.iter().try_fold(Self { rows: group.rows(), ..Self::default() }, |size, part| {
+            let (device, host) = match group.chunk(part) {
                 Ok(chunk) if group.is_local() => (chunk.device_bytes(), chunk.host_bytes()),
                 Ok(chunk) => (chunk.device_bytes(), chunk.host_bytes() + chunk.range().count()),
                 Err(error) if is_for_cpu(&error) => {
-                    (group.arrow_bytes(field), group.arrow_bytes(field))
+                    (group.arrow_bytes(part), group.arrow_bytes(part))
                 }
                 Err(damage) => return Err(damage),
             };
@@ -66,17 +66,17 @@ pub fn chunks(
     positions: &[usize],
 ) -> Result<Chunks<'static>> {
     let ReadContext { session, tasks, accounts, host, .. } = context;
-    let (table, decoding) = (ParquetTable::for_streaming(scan)?, context.decoding());
+    let (table, decoding) = (ParquetTable::of(scan)?, context.decoding());
     decoding.check(f64::MAX)?;
     let all = table.open(job, context)?;
     let row_groups = prune(scan, &all);
     let rows = row_groups.iter().map(RowGroup::rows).fold(0, usize::saturating_add);
     decoding.check(rows as f64)?;
-    let fields = Vec::from_iter(positions.iter().map(|&position| table.fields[position].clone()));
-    check_any_is_covered(&row_groups, &fields)?;
+    let parts = Vec::from_iter(positions.iter().map(|&position| table.parts[position].clone()));
+    check_any_is_covered(&row_groups, &parts)?;
 
     let first_rows = session.session_config().batch_size().saturating_mul(FIRST_BATCHES);
-    let chunks = divide(&row_groups, &fields, first_rows, job)?;
+    let chunks = divide(&row_groups, &parts, first_rows, job)?;
     let host_bytes = chunks.iter().map(|(_, size)| size.host).max().unwrap_or(0);
     let lease = host
         .lease(host_bytes)
@@ -84,10 +84,10 @@ pub fn chunks(
 
     accounts.note_row_groups(&table.name, row_groups.len(), all.len());
     let wanted = chunks.iter().flat_map(|(groups, _)| {
-        fields.iter().map(|field| Wanted { field: field.clone(), row_groups: groups.clone() })
+        parts.iter().map(|part| Wanted { part: part.clone(), row_groups: groups.clone() })
     });
     let decoder = Decoder::new(job, context, &table.name);
-    let (mut columns, width) = (decoder.columns(wanted.collect(), rows), fields.len());
+    let (mut columns, width) = (decoder.columns(wanted.collect(), rows), parts.len());
     Ok(Box::new(tasks.ahead(chunks.into_iter().map(move |(_, size)| {
         let _held = &lease;
         Chunk::new(size.rows, columns.by_ref().take(width).collect::<Result<_>>()?)
@@ -95,9 +95,9 @@ pub fn chunks(
 }
 
 /// Where the CPU would decode everything, DataFusion's reader does it better.
-fn check_any_is_covered(row_groups: &[RowGroup], fields: &[FieldRef]) -> Result<()> {
+fn check_any_is_covered(row_groups: &[RowGroup], parts: &[Part]) -> Result<()> {
     let mut outcome = Ok(());
-    for chunk in row_groups.iter().flat_map(|group| fields.iter().map(|field| group.chunk(field))) {
+    for chunk in row_groups.iter().flat_map(|group| parts.iter().map(|part| group.chunk(part))) {
         match chunk {
             Err(error) if is_for_cpu(&error) => outcome = outcome.and(Err(error)),
             covered_or_damaged => return covered_or_damaged.map(drop),
@@ -109,12 +109,12 @@ fn check_any_is_covered(row_groups: &[RowGroup], fields: &[FieldRef]) -> Result<
 /// The row groups of each chunk.
 fn divide(
     row_groups: &[RowGroup],
-    fields: &[FieldRef],
+    parts: &[Part],
     mut rows: usize,
     job: &Job,
 ) -> Result<Vec<(Vec<RowGroup>, Size)>> {
     let sizes: Vec<_> =
-        row_groups.iter().map(|group| Size::of(group, fields)).collect::<Result<_>>()?;
+        row_groups.iter().map(|group| Size::of(group, parts)).collect::<Result<_>>()?;
     let wanted =
         sizes.iter().copied().fold(Size::default(), Size::plus).device.min(MOST_DEVICE_BYTES);
     let limit = Size {

@@ -1,16 +1,17 @@
 //! The files and columns that a Parquet scan reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::FieldRef;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::DefaultParquetFileReaderFactory;
 use datafusion::datasource::physical_plan::{FileSource, ParquetFileReaderFactory};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::physical_plan::expressions::Column;
+use datafusion::functions::core::getfield::GetFieldFunc;
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_plan::expressions::{Column, Literal};
 use futures::FutureExt;
 use lanesql_gpu_ops::{Chunk, Job, Result};
 
@@ -18,7 +19,7 @@ use super::file::Int96;
 use super::file::{File, RowGroup};
 use crate::error::{decline, external};
 use crate::input::ReadContext;
-use crate::parts::has_handles;
+use crate::parts::{self, Part};
 use crate::plans::Plan;
 use crate::plans::scans::{parquet_source, source_name};
 use crate::runtime::cache::FilePart;
@@ -29,9 +30,9 @@ pub struct ParquetTable {
     pub url: ObjectStoreUrl,
     /// In the order of their paths.
     pub files: Arc<[FilePart]>,
-    /// The table's schema, and the scan's fields of it.
+    /// The table's schema, and the scan's parts of it.
     pub schema: TableSchema,
-    pub fields: Vec<FieldRef>,
+    pub parts: Vec<Part>,
     int96: Int96,
     factory: Option<Arc<dyn ParquetFileReaderFactory>>,
 }
@@ -53,14 +54,11 @@ impl ParquetTable {
         }
         let schema = source.table_schema().clone();
         let int96 = Int96::of(&options.global)?;
-        let fields = source.projection().and_then(|projection| {
-            let stored = projection.iter().map(|output| {
-                let index = output.expr.downcast_ref::<Column>()?.index();
-                let own = schema.file_schema().fields().iter();
-                own.chain(schema.table_partition_cols()).nth(index).cloned()
-            });
-            stored.collect::<Option<_>>()
+        let columns = source.projection().and_then(|projection| {
+            let outputs = projection.iter().enumerate();
+            outputs.map(|(column, output)| stored_part(column, &output.expr, &schema)).collect()
         });
+        let columns = columns.ok_or_else(|| decline!("the scan computes its columns"))?;
         let parts = || config.file_groups.iter().flat_map(|group| group.iter());
         // Files are read in the order of their paths; that of a lone partition may mean something.
         if config.file_groups.len() == 1
@@ -73,19 +71,11 @@ impl ParquetTable {
             name: source_name(plan),
             url: config.object_store_url.clone(),
             files: files.into(),
-            fields: fields.ok_or_else(|| decline!("the scan takes parts of nested columns"))?,
+            parts: with_distinct_names(parts::with_fields(columns))?,
             schema,
             int96,
             factory: source.parquet_file_reader_factory().cloned(),
         })
-    }
-
-    /// The same, for a scan none of whose columns has to stay on the host.
-    pub fn for_streaming(plan: &Plan) -> Result<Self> {
-        match has_handles(&plan.schema()) {
-            true => Err(decline!("the scan has a column that stays on the host")),
-            false => Self::of(plan),
-        }
     }
 
     /// Reads the files' footers, and lists the row groups that have rows.
@@ -140,6 +130,30 @@ impl ParquetTable {
         PartitionedFile::new_from_meta(self.files[index].meta.clone())
             .with_partition_values(self.files[index].partition_values.clone())
     }
+}
+
+/// The column of the table, or the field of one, that is the scan's column at this position.
+fn stored_part(column: usize, expr: &Arc<dyn PhysicalExpr>, table: &TableSchema) -> Option<Part> {
+    let Some(call) = ScalarFunctionExpr::try_downcast_func::<GetFieldFunc>(&**expr) else {
+        let mut fields = table.file_schema().fields().iter().chain(table.table_partition_cols());
+        return Some(Part::whole(column, fields.nth(expr.downcast_ref::<Column>()?.index())?));
+    };
+    let (whole, names) = call.args().split_first()?;
+    names.iter().try_fold(stored_part(column, whole, table)?, |whole, name| {
+        let name = name.downcast_ref::<Literal>()?.value().try_as_str()??;
+        whole.fields().into_iter().find(|field| field.names().last() == Some(&name))
+    })
+}
+
+/// A file's fields are found by their names.
+fn with_distinct_names(parts: Vec<Part>) -> Result<Vec<Part>> {
+    let mut paths = HashMap::new();
+    for part in parts.iter().filter(|part| !part.path.is_empty()) {
+        if *paths.entry(part.names()).or_insert(&part.path) != &part.path {
+            return Err(decline!("two fields are named {}", part.field.name()));
+        }
+    }
+    Ok(parts)
 }
 
 fn row_groups_in(file: Arc<File>, part: &FilePart) -> impl Iterator<Item = RowGroup> {

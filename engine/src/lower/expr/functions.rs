@@ -97,6 +97,9 @@ impl Scope<'_> {
         if let ("opaque" | "varying", [value, ..]) = (name, arguments) {
             return self.lower(value);
         }
+        if let Some(lowered) = self.of_lists(name, arguments, data_type) {
+            return lowered;
+        }
         let call = Call {
             scope: self,
             expr,
@@ -105,7 +108,7 @@ impl Scope<'_> {
             values: self.lower_all(arguments)?,
             data_type,
         };
-        if let Some(lowered) = as_operator(&call).or_else(|| super::regex::element(&call)) {
+        if let Some(lowered) = as_operator(&call) {
             return lowered;
         }
         let lowered = super::strings::lower(&call)
@@ -139,8 +142,19 @@ fn of_any_type(call: &Call) -> Option<Result<Expr>> {
         "nullif" => fold(call, |a, b| {
             a.compare_totally(Comparison::Equal, b)?.if_else(&Expr::null(a.data_type())?, a)
         }),
+        "make_array" => Expr::list(call.data_type, &call.values),
+        "struct" => structure(call.data_type, call.values.iter()),
+        "named_struct" => structure(call.data_type, call.values.iter().skip(1).step_by(2)),
         _ => return None,
     })
+}
+
+fn structure<'a>(data_type: &DataType, values: impl Iterator<Item = &'a Expr>) -> Result<Expr> {
+    let DataType::Struct(fields) = data_type else {
+        return Err(decline!("{data_type} is no struct"));
+    };
+    let values = values.zip(fields).map(|(value, field)| as_type(value, field.data_type()));
+    Expr::nested(data_type, &true.into(), &values.collect::<Result<Vec<_>>>()?)
 }
 
 /// The functions that stand for an operator or a check, and that no query calls by name.

@@ -89,12 +89,12 @@ impl Scope<'_> {
         }
         let call = HostCall::new(self.host_function(expr, expr.clone(), types)?, arguments)?;
         let call = if is_volatile(expr) { call.volatile() } else { call };
-        let column = call.column().clone();
+        let result = call.result()?;
         hoisted
             .columns
             .borrow_mut()
             .push(Hoisted::OnHost(OnHost { call, reason: reason.to_string() }));
-        Ok(column)
+        Ok(result)
     }
 }
 

@@ -24,7 +24,10 @@ impl Scope<'_> {
     pub(super) fn over_dictionary(&self, expr: &Physical) -> Option<Expr> {
         let is_call =
             expr.is::<ScalarFunctionExpr>() || expr.is::<BinaryExpr>() || expr.is::<LikeExpr>();
-        if !(is_call || expr.is::<CastExpr>() || expr.is::<TryCastExpr>()) || is_volatile(expr) {
+        if !(is_call || expr.is::<CastExpr>() || expr.is::<TryCastExpr>())
+            || is_volatile(expr)
+            || !self.parameters.is_empty()
+        {
             return None;
         }
         let [column] = &Vec::from_iter(collect_columns(expr))[..] else { return None };

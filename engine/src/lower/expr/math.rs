@@ -88,6 +88,10 @@ fn canonical(call: &Call, x: &Expr) -> Result<Expr> {
     if !x.data_type().is_floating() {
         return call.no_kernel();
     }
+    canonical_float(x)
+}
+
+pub fn canonical_float(x: &Expr) -> Result<Expr> {
     is_nan(x)?.select(&constant_as(x, f64::NAN)?, &x.arithmetic(Add, &constant_as(x, 0.0)?)?)
 }
 

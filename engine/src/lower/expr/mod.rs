@@ -6,10 +6,12 @@ mod hoisting;
 mod host;
 mod intervals;
 mod json;
+mod lists;
 mod math;
 mod regex;
 mod strings;
 mod temporal;
+mod vectors;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -19,10 +21,10 @@ use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr::{HigherOrderFunctionExpr, PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::expressions::{
     BinaryExpr, CaseExpr, CastExpr, Column, DynamicFilterPhysicalExpr, InListExpr, IsNotNullExpr,
-    IsNullExpr, LikeExpr, Literal, NegativeExpr, NotExpr, TryCastExpr,
+    IsNullExpr, LambdaVariable, LikeExpr, Literal, NegativeExpr, NotExpr, TryCastExpr,
 };
 use lanesql_gpu_ops::{Arithmetic, Bitwise, Comparison, Expr, Result, plain_type};
 
@@ -57,11 +59,20 @@ pub struct Scope<'a> {
     depth: Cell<usize>,
     /// None if no column may be added before its expressions.
     hoisted: Option<hoisting::Hoisting>,
+    /// The parameters of the lambdas around the expression, by name, outermost first.
+    parameters: Vec<(&'a str, Expr)>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(columns: &'a [Expr], schema: &'a Schema, sources: Vec<&'a Node>) -> Self {
-        Self { columns, schema, sources, depth: Cell::new(0), hoisted: None }
+        Self {
+            columns,
+            schema,
+            sources,
+            depth: Cell::new(0),
+            hoisted: None,
+            parameters: Vec::new(),
+        }
     }
 
     pub fn of(input: &'a Fragment) -> Self {
@@ -105,6 +116,8 @@ impl<'a> Scope<'a> {
             }
         } else if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
             self.binary(expr, binary)
+        } else if let Some(list) = self.changed_list(expr) {
+            list
         } else if let Some(not) = expr.downcast_ref::<NotExpr>() {
             self.lower(not.arg())?.not()
         } else if let Some(negative) = expr.downcast_ref::<NegativeExpr>() {
@@ -129,6 +142,11 @@ impl<'a> Scope<'a> {
             negated_if(like.negated(), found)
         } else if let Some(call) = expr.downcast_ref::<ScalarFunctionExpr>() {
             as_type(&self.function(expr, call)?, call.return_type())
+        } else if let Some(call) = expr.downcast_ref::<HigherOrderFunctionExpr>() {
+            self.higher_order(call)
+        } else if let Some(variable) = expr.downcast_ref::<LambdaVariable>() {
+            let found = self.parameters.iter().rfind(|(name, _)| *name == variable.name());
+            found.map(|(_, value)| value.clone()).ok_or_else(|| decline!("{expr} is not in scope"))
         } else if expr.is::<DynamicFilterPhysicalExpr>() {
             // It only drops early what a join or a top-k above will drop anyway.
             Ok(true.into())

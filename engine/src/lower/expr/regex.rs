@@ -6,7 +6,7 @@ use lanesql_gpu_ops::{Expr, Matches, Result};
 use regex::Regex;
 
 use super::functions::Call;
-use super::{integer_constant, text_constant};
+use super::{Physical, integer_constant, text_constant};
 use crate::error::decline;
 
 /// DataFusion takes `\1` and `\\1` in a replacement for the `regex` crate's `${1}`.
@@ -34,17 +34,11 @@ pub fn lower(call: &Call) -> Option<Result<Expr>> {
 }
 
 /// `regexp_match(text, pattern)[number]`. The list itself is never made.
-pub fn element(call: &Call) -> Option<Result<Expr>> {
-    let ("array_element", [groups, number]) = (call.name, &call.values[..]) else { return None };
-    if groups.handle().is_some() {
-        return None;
-    }
-    Some(match integer_constant(&call.arguments[1]).map(i32::try_from) {
-        Some(Ok(constant)) => {
-            groups.group(constant).map(|group| group.shown_as("{}[{}]", [groups, number]))
-        }
+pub fn group(groups: &Expr, number: &Physical) -> Result<Expr> {
+    match integer_constant(number).map(i32::try_from) {
+        Some(Ok(number)) => Ok(groups.group(number)?.shown_as("{}[{}]", [groups, &number.into()])),
         _ => Err(decline!("a group of a match has a kernel only if its number is a constant")),
-    })
+    }
 }
 
 fn with_flags(arguments: &[&str]) -> Option<String> {

@@ -31,8 +31,15 @@ impl FilePart {
 }
 
 /// The data that a column was made from.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct ColumnKey {
+    pub data: ColumnData,
+    /// In a struct, the position of each field on the way to the one that it holds.
+    pub path: Vec<usize>,
+}
+
 #[derive(Debug, Clone)]
-pub enum ColumnKey {
+pub enum ColumnData {
     /// A field of these parts of files, each file with its [identity](crate::identity). Parquet
     /// has only one reading.
     Files { url: ObjectStoreUrl, files: Arc<[FilePart]>, field: FieldRef, reading: Option<Reading> },
@@ -45,7 +52,7 @@ pub enum ColumnKey {
     },
 }
 
-impl PartialEq for ColumnKey {
+impl PartialEq for ColumnData {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (
@@ -71,10 +78,10 @@ impl PartialEq for ColumnKey {
     }
 }
 
-impl Eq for ColumnKey {}
+impl Eq for ColumnData {}
 
 /// A table may have thousands of files or batches, and the first tells most tables apart.
-impl Hash for ColumnKey {
+impl Hash for ColumnData {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Self::Files { files, field, .. } => {
@@ -87,7 +94,7 @@ impl Hash for ColumnKey {
     }
 }
 
-impl ColumnKey {
+impl ColumnData {
     /// Whether this is the data of `older` after a change, so that `older` will not be asked for again.
     pub fn replaces(&self, older: &Self) -> bool {
         match (self, older) {

@@ -15,7 +15,7 @@ use lanesql_gpu_ops::{Column, Evictable};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub use key::{ColumnKey, FilePart};
+pub use key::{ColumnData, ColumnKey, FilePart};
 
 /// Sets of columns that are remembered not to fit.
 const REMEMBERED_MISFITS: usize = 256;
@@ -84,7 +84,7 @@ impl State {
         let removed = self.remove(|key, entry| match (key, entry) {
             (_, Entry::Dataset(rows)) => rows.strong_count() == 0,
             (_, Entry::Broadcast(array)) => array.strong_count() == 0,
-            (key, _) => matches!(key, Key::Column(column) if column.is_gone()),
+            (key, _) => matches!(key, Key::Column(column) if column.data.is_gone()),
         });
         removed.iter().any(|entry| entry.chunks().is_some())
     }
@@ -118,14 +118,16 @@ impl Cache {
     pub fn insert(&self, column: ColumnKey, table: &str, field: &FieldRef, chunks: Chunks) {
         let mut state = self.state.lock();
         state.remove_orphans();
-        state.remove_columns(|older| column.replaces(older));
+        state.remove_columns(|older| column.data.replaces(&older.data));
         let entry = Entry::Column { table: table.to_owned(), field: field.clone(), chunks };
         state.entries.put(Key::Column(column), entry);
     }
 
     /// Drops a column, and earlier versions of its data.
     pub fn remove(&self, column: &ColumnKey) {
-        self.state.lock().remove_columns(|other| column == other || column.replaces(other));
+        self.state
+            .lock()
+            .remove_columns(|other| column == other || column.data.replaces(&other.data));
     }
 
     /// Waits until nobody is loading any of `columns`, and leaves them to the caller until the claim
@@ -162,9 +164,10 @@ impl Cache {
     /// which is at `address`.
     pub fn order_of_batches(&self, batches: usize, address: usize) -> Option<Arc<[usize]>> {
         self.state.lock().entries.keys().find_map(|key| match key {
-            Key::Column(column @ ColumnKey::Arrays { batches: order, .. })
-                if order.len() == batches && order.contains(&address) && !column.is_gone() =>
-            {
+            Key::Column(ColumnKey {
+                data: column @ ColumnData::Arrays { batches: order, .. },
+                ..
+            }) if order.len() == batches && order.contains(&address) && !column.is_gone() => {
                 Some(order.clone())
             }
             _ => None,

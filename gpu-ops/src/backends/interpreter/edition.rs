@@ -10,7 +10,8 @@ use crate::spec::{KernelSpec, Library};
 pub enum Edition {
     /// One of the fixed programs.
     Common,
-    /// It takes far longer to compile than a fused kernel, so only a job that asks to be interpreted uses it.
+    /// It takes far longer to compile than a fused kernel, so a job waits for that only if it asks to be
+    /// interpreted.
     Full,
 }
 
@@ -22,8 +23,6 @@ impl Edition {
     }
 
     pub fn has(self, library: Library) -> bool {
-        use Library::*;
-        self == Self::Full
-            || !matches!(library, Search | Json | EditDistance | Md5 | Capitalize | Cycle)
+        self == Self::Full || !library.is_long()
     }
 }

@@ -16,10 +16,10 @@ pub use source::interpreter_source;
 use bytecode::{Bytecode, MOST_BUFFERS};
 
 use super::Bindings;
-use crate::device::{Arg, Program};
+use crate::device::{Arg, Program, Tiers};
 use crate::spec::KernelSpec;
 use crate::tuning::{CARRIED_ROWS, INTERPRETED_GROUPS_PER_UNIT, INTERPRETER_SLOWDOWN};
-use crate::{Backend, Job, Result};
+use crate::{Backend, Device, Job, Result};
 
 /// The spec's bytecode. None if it calls a user's OpenCL C, or passes one of the machine's limits.
 pub fn assemble(job: &Job, spec: &KernelSpec, bindings: &Bindings) -> Option<Bytecode> {
@@ -32,16 +32,30 @@ pub fn assemble(job: &Job, spec: &KernelSpec, bindings: &Bindings) -> Option<Byt
 
 /// The interpreter itself, which is compiled unless one of the caches has it.
 pub fn program(job: &Job, edition: Edition) -> Result<Arc<Program>> {
-    let load = || job.program(&interpreter_source(job.device().info(), edition));
-    if edition == Edition::Full {
-        return load();
-    }
-    let known = &job.device().tiers()?.interpreter;
+    let known = &job.device().tiers()?.interpreters[edition as usize];
     if let Some(program) = known.get() {
         return Ok(program.clone());
     }
-    let program = load()?;
+    let program = job.program(&interpreter_source(job.device().info(), edition))?;
     Ok(known.get_or_init(|| program).clone())
+}
+
+impl Device {
+    /// Whether its [full interpreter](Job::prepare_full_interpreter) is loaded, or is in the
+    /// [cache folder](crate::cache_folder). This does not start it.
+    pub fn has_full_interpreter(&self) -> bool {
+        let is_loaded = |tiers: &Tiers| tiers.interpreters[Edition::Full as usize].get().is_some();
+        self.is_started() && self.tiers().is_ok_and(is_loaded)
+            || self.has_saved(&interpreter_source(self.info(), Edition::Full))
+    }
+}
+
+impl Job {
+    /// Loads the device's second interpreter, which also has the long functions of strings, and compiles it
+    /// unless it is in the cache. Without it, a kernel that calls one of those waits for the compiler.
+    pub fn prepare_full_interpreter(&self) -> Result<()> {
+        program(self, Edition::Full).map(drop)
+    }
 }
 
 pub fn launch(job: &Job, edition: Edition, bytecode: &Bytecode, bindings: &Bindings) -> Result<()> {

@@ -95,7 +95,7 @@ impl Translator<'_> {
         Ok(Value::new(span, Domain::Text(heap.bytes)))
     }
 
-    /// The heap, and a span of `length` bytes that are now this row's. They must be left as UTF-8.
+    /// The heap, and a span of `length` bytes that are now this row's.
     pub(super) fn take_space(&mut self, length: Operand) -> Result<[Operand; 2]> {
         let heap = self.new_strings.heap(self.job)?;
         let record = self.output("made_record", &heap.record);
@@ -103,6 +103,12 @@ impl Translator<'_> {
         let is_full = self.compute(Opcode::Equal, &[span, Class::Long.constant(NO_SPACE)]);
         self.spec.leave_if(is_full, Exit::Fail);
         Ok([self.output("made", &heap.bytes), span])
+    }
+
+    /// A string of `length` bytes that are still to be written.
+    pub(super) fn new_string(&mut self, length: Operand) -> Result<Value> {
+        let [_, span] = self.take_space(length)?;
+        Ok(Value::new(span, Domain::Text(self.new_strings.heap(self.job)?.bytes)))
     }
 
     /// The same string in this kernel's own heap.

@@ -2,6 +2,7 @@
 
 mod conversions;
 mod edit_distance;
+mod frames;
 mod json;
 mod made;
 mod recase;

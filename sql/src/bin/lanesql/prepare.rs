@@ -1,29 +1,32 @@
-//! Has a device's fixed programs compiled for someone whose runs all end sooner than that takes.
+//! Has a device's fixed programs and its full interpreter compiled, without making anyone wait for that.
 
 use std::process::{Command, Stdio};
 
-use lanesql::{Device, GpuOptions, Mode, Session};
+use lanesql::{Device, DeviceKind, GpuOptions, Mode, Session};
 
 use crate::Result;
 
 /// `lanesql prepare`.
 pub async fn run(device: String) -> Result<()> {
-    Ok(GpuOptions::default().with_device(device).prepare_device().await?)
+    Ok(GpuOptions::default().with_device(device).prepare_full_interpreter().await?)
 }
 
-/// When it is dropped, it leaves the programs that its session is still compiling to a process that
-/// outlives this one.
+/// When it is dropped, it leaves the programs that its session's device lacks to a process that outlives
+/// this one.
 pub struct Handover(pub Session);
 
 impl Handover {
     fn unfinished_device(&self) -> Option<Device> {
         let options = GpuOptions::of(self.0.context().copied_config().options());
         let runtime = options.runtime();
-        let is_wanted =
-            options.mode() == Mode::Auto && runtime.is_preparing() && runtime.has_listed_devices();
-        let device = is_wanted.then(|| options.device().ok())??;
         // Where nothing can be kept, every run would compile them in vain.
-        (!device.has_fixed_programs() && runtime.can_keep_programs()).then_some(device)
+        let is_wanted = options.mode() == Mode::Auto
+            && runtime.has_listed_devices()
+            && runtime.can_keep_programs();
+        let device = is_wanted.then(|| options.device().ok())??;
+        let is_unfinished = runtime.is_preparing() && !device.has_fixed_programs();
+        let is_used_card = device.is_started() && device.info().kind != DeviceKind::Cpu;
+        (is_unfinished || is_used_card && !device.has_full_interpreter()).then_some(device)
     }
 }
 

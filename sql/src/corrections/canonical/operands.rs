@@ -11,7 +11,7 @@ use lanesql_engine::own::aggregate_name;
 
 use super::{CANONICAL, float_constant, has_intervals, is_raw, make_canonical};
 use crate::Result;
-use crate::corrections::expressions::{Scope, has_operand, map_operands, stock_call};
+use crate::corrections::expressions::{Scope, draws_in, has_operand, map_operands, stock_call};
 
 /// The aggregates that compare the values of their first argument.
 const AGGREGATES: [&str; 7] = [
@@ -73,6 +73,9 @@ pub fn operands(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
             make_canonical(compared, scope).then_some(Expr::Case(case))
         }
         (Expr::AggregateFunction(_) | Expr::WindowFunction(_), _) => of_aggregate(expr, scope)?,
+        (_, Some(("nullif", [value, _]))) if draws_in(value) > 0 => {
+            Some(all_canonical(expr, scope)?)
+        }
         (_, Some(("nullif", [value, other]))) => {
             let null = lit(ScalarValue::try_new_null(&scope.type_of(value)?)?);
             let are_equal = all_canonical(&value.clone().eq(other.clone()), scope)?;
@@ -81,7 +84,11 @@ pub fn operands(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
         (Expr::ScalarFunction(call), Some((name, _))) if CHOICES.contains(&name) => {
             Some(match scope.type_of(expr)? {
                 DataType::Interval(_) if matches!(name, "greatest" | "least") => {
-                    extreme_interval(call)?
+                    if draws_in(expr) > 0 {
+                        all_canonical(expr, scope)?
+                    } else {
+                        extreme_interval(call)?
+                    }
                 }
                 own if has_intervals(&own) => return refuse_intervals(name),
                 _ => all_canonical(expr, scope)?,

@@ -15,7 +15,7 @@ use super::correlation::{Correlation, Names, has_outer_references, substituted};
 use super::decorrelate::{Decorrelator, or_of_no_rows};
 use super::filtered;
 use crate::Result;
-use crate::corrections::expressions::{columns_of, has_expr, has_part, stock_call};
+use crate::corrections::expressions::{columns_of, has_expr, has_part, is_draw};
 
 pub struct Outer<'a> {
     /// As they were before any join.
@@ -286,7 +286,7 @@ impl<'a> Outer<'a> {
 /// The same query, but sure to give the same rows twice: once for a domain, and once to be joined with it.
 fn repeatable(plan: LogicalPlan) -> Result<LogicalPlan> {
     let repeatable = plan.transform_up(|node| match node {
-        _ if has_expr(&node, is_random) => {
+        _ if has_expr(&node, is_draw) => {
             not_impl_err!("a subquery of this kind cannot use the columns of rows that are sampled or random; put those into a table first")
         }
         LogicalPlan::Limit(limit) => {
@@ -296,11 +296,6 @@ fn repeatable(plan: LogicalPlan) -> Result<LogicalPlan> {
         _ => Ok(Transformed::no(node)),
     });
     Ok(repeatable?.data)
-}
-
-/// Whether it is a call of one of DataFusion's functions that give another value each time.
-fn is_random(expr: &Expr) -> bool {
-    expr.is_volatile_node() && stock_call(expr).is_some()
 }
 
 /// `plan` with all its columns as the last keys of its sort, so that a limit has no choice among ties.

@@ -9,6 +9,7 @@ mod bins;
 mod coercion;
 pub mod intervals;
 mod literals;
+pub mod parsing;
 mod plans;
 mod truncation;
 pub mod zones;

@@ -29,3 +29,13 @@ SELECT count(*) FROM pair AS a JOIN pair AS b USING (lot);
 -- rows: 1000
 WITH lots AS (SELECT random() AS lot FROM numbers, LATERAL (SELECT numbers.k + 1 AS next) AS l)
 SELECT count(*) FROM lots a JOIN lots b USING (lot);
+
+-- An operand is drawn once, however often its operator looks at it.
+-- rows: 0|0|0|0|0
+SELECT count(*) FILTER (WHERE a IS NULL OR a = 0), count(*) FILTER (WHERE b = 0), count(*) FILTER (WHERE c), count(*) FILTER (WHERE NOT d), count(*) - count(e)
+FROM (
+    SELECT coalesce(nullif(CAST(floor(random() * 2) AS INT), 0), 5) AS a, nullif(floor(random() * 2), 0) AS b,
+        floor(random() * 3) BETWEEN 1 AND 0.5 AS c, CAST(floor(random() * 2) * 5 AS INT) NOT BETWEEN 1 AND 2 AS d,
+        greatest(CASE WHEN random() < 0.5 THEN INTERVAL '1 day' END, INTERVAL '1 hour') AS e
+    FROM numbers
+);

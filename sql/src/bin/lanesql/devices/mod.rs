@@ -31,7 +31,10 @@ pub async fn run(calibrate: bool) -> Result<()> {
     // Without a GPU, this is whichever device `force` mode would take.
     let options = GpuOptions::default().with_mode(Mode::Force);
     let calibration = match calibrate {
-        true => Some(Calibration::measure(&options).await?),
+        true => {
+            options.prepare_full_interpreter().await?;
+            Some(Calibration::measure(&options).await?)
+        }
         false => Calibration::stored(&options),
     };
     if let Some(calibration) = calibration {

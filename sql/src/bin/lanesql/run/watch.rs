@@ -50,13 +50,14 @@ impl Watcher {
         // A session that has used a device and has none of its own has workers.
         let device = GpuOptions::of(session.context().copied_config().options()).device();
         let device = device.as_ref().map_or("the workers' devices", |device| &device.info().name);
-        Some(match &placement.on_cpu[..] {
-            [] => device.to_owned(),
-            [only] => format!("{device} and the CPU ({only})"),
-            [first, rest @ ..] => {
-                format!("{device} and the CPU ({first}; and {} more)", rest.len())
-            }
-        })
+        let Some((first, rest)) = placement.on_cpu.split_first() else {
+            return Some(device.to_owned());
+        };
+        let on_cpu = placement.on_cpu.len();
+        let all = on_cpu + placement.device_operators;
+        let more =
+            if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
+        Some(format!("{device} and the CPU ({first}{more}), which ran {on_cpu} of {all} operators"))
     }
 
     /// The part of its sources' rows that the plan has read, while that is known and not all.
