@@ -2,19 +2,21 @@
 //! rows that have come so far, and only its values come back.
 
 use std::fmt;
+use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use crate::column::Download;
 use crate::column::nested::{self, encoded_type};
 use crate::error::{invalid, unsupported};
 use crate::expr::{ColumnSet, Structure, columns_of, list};
 use crate::select::in_pieces;
 use crate::stage::{Binding, Stage, Stages};
-use crate::tuning::{HOST_BATCH_ROWS, HOST_PIECE_ROWS, ROWS_PER_HOST_ENTRY};
-use crate::{Chunk, Column, Encoder, Expr, HostFunction, Job, Result, is_supported};
+use crate::tuning::{HOST_BATCH_ROWS, HOST_BLOCK_ROWS, HOST_PIECE_ROWS, ROWS_PER_HOST_ENTRY};
+use crate::{Column, Encoder, Expr, HostFunction, Job, Result, is_supported};
 
 /// A call of a function that has no kernel, for [`Pipeline::on_host`](crate::Pipeline::on_host).
 #[derive(Debug, Clone)]
@@ -79,43 +81,33 @@ impl HostCall {
     }
 
     /// The rows of `input` in their order, with the columns `passed` and its own.
-    ///
-    /// Each thread takes a piece, so that one's transfers overlap the others' computing.
     pub(crate) fn run<'a>(&'a self, job: Job, input: Stages<'a>, passed: Vec<Expr>) -> Stages<'a> {
-        let (threads, (fewest, most)) = (job.threads(), job.piece_sizes().into_inner());
-        let most = (most / threads).clamp(1, HOST_PIECE_ROWS);
+        let (fewest, most) = job.piece_sizes().into_inner();
+        let most = most.clamp(1, job.threads() * HOST_PIECE_ROWS);
         let parts = self.arguments.iter().flat_map(Expr::parts);
         let (writer, exprs) = (job.clone(), passed.iter().cloned().chain(parts).collect_vec());
+        let kept = passed.len();
         let pieces = in_pieces(job.clone(), input, fewest.min(most)..=most, move |stage| {
-            stage.materialize(&writer, &exprs)
+            let mut piece = stage.materialize(&writer, &exprs)?;
+            let arguments = piece.columns.split_off(kept).into_iter();
+            Ok((piece, arguments.map(|column| column.for_download(&writer)).try_collect()?))
         });
-        let rounds = pieces.batching(move |pieces| {
-            let round: Result<Vec<_>> = pieces.take(threads).collect();
-            let finish = |piece| self.with_results(&job, piece, &passed);
-            match round {
-                Ok(round) if round.is_empty() => None,
-                Ok(round) => {
-                    Some(job.on_its_threads(|| round.into_par_iter().map(finish).collect()))
-                }
-                Err(error) => Some(vec![Err(error)]),
-            }
-        });
-        Box::new(rounds.flatten())
+        Box::new(pieces.map(move |piece| {
+            let (piece, arguments): (_, Vec<_>) = piece?;
+            self.with_results(&job, Stage::over(&passed, piece), &arguments)
+        }))
     }
 
-    /// `piece` has the values of `passed`, and then those of the arguments.
-    fn with_results(&self, job: &Job, piece: Chunk, passed: &[Expr]) -> Result<Stage> {
-        let Chunk { rows, mut columns } = piece;
-        job.note_rows_out(rows);
-        let arguments = columns.split_off(passed.len());
-        let mut stage = Stage::over(passed, Chunk::new(rows, columns)?);
-        let results = match &arguments[..] {
-            [only] if self.may_tabulate() && has_few_values(only) => {
+    fn with_results(&self, job: &Job, mut stage: Stage, arguments: &[Download]) -> Result<Stage> {
+        job.note_rows_out(stage.rows);
+        let results = match arguments {
+            [only] if self.may_tabulate() && has_few_values(only.column()) => {
+                let only = only.column();
                 let argument = Expr::new_column("argument", only.data_type())?;
                 stage.bind(&argument, Binding::Stored(only.clone()));
                 Binding::Computed(argument.per_entry(&self.function, None)?)
             }
-            _ => Binding::Stored(self.for_each_row(job, &arguments, rows)?),
+            _ => Binding::Stored(self.for_each_row(job, arguments, stage.rows)?),
         };
         stage.bind(&self.column, results);
         Ok(stage)
@@ -127,18 +119,33 @@ impl HostCall {
         !self.is_volatile && types.all(is_supported)
     }
 
-    fn for_each_row(&self, job: &Job, arguments: &[Column], rows: usize) -> Result<Column> {
-        let parts: Vec<_> = arguments.iter().map(|column| column.to_arrow(job)).try_collect()?;
+    /// Each thread downloads a block of its own, so that its transfers overlap the others' computing.
+    fn for_each_row(&self, job: &Job, arguments: &[Download], rows: usize) -> Result<Column> {
+        let block = (rows / job.threads()).clamp(HOST_BATCH_ROWS, HOST_BLOCK_ROWS);
+        let starts = (0..rows).into_par_iter().step_by(block).with_max_len(1);
+        let blocks =
+            starts.map(|start| self.of_block(job, arguments, start..rows.min(start + block)));
+        let results = job.on_its_threads(|| blocks.collect::<Result<Vec<_>>>())?;
+        Encoder::of_any(self.function.data_type())?.encode(job, &results.concat())
+    }
+
+    fn of_block(
+        &self,
+        job: &Job,
+        arguments: &[Download],
+        rows: Range<usize>,
+    ) -> Result<Vec<ArrayRef>> {
+        let parts: Vec<_> =
+            arguments.iter().map(|part| part.rows(job, rows.clone())).try_collect()?;
         let (mut parts, types) = (parts.into_iter(), self.arguments.iter().map(Expr::data_type));
         let arguments: Vec<_> = types.map(|own| nested::decoded(own, &mut parts)).try_collect()?;
         let of_batch = |start: usize| {
-            let slice = |values: &ArrayRef| values.slice(start, HOST_BATCH_ROWS.min(rows - start));
+            let slice =
+                |values: &ArrayRef| values.slice(start, HOST_BATCH_ROWS.min(rows.len() - start));
             job.live_device()?;
             self.function.call(&arguments.iter().map(slice).collect_vec())
         };
-        let starts = (0..rows).into_par_iter().step_by(HOST_BATCH_ROWS);
-        let results = starts.map(of_batch).collect::<Result<Vec<_>>>()?;
-        Encoder::of_any(self.function.data_type())?.encode(job, &results)
+        (0..rows.len()).step_by(HOST_BATCH_ROWS).map(of_batch).collect()
     }
 }
 

@@ -101,7 +101,7 @@ impl SpilledColumn {
             Domain::Codes(dictionary) => Values::Codes(dictionary.on_host(), bytes()?),
             numbers => Values::Numbers(numbers.clone(), bytes()?),
         };
-        let validity = column.download_nulls(job)?.map(|nulls| nulls.into_inner());
+        let validity = column.download_nulls(job, 0..column.len)?.map(|nulls| nulls.into_inner());
         Ok(Self { data_type: column.data_type.clone(), values, width: column.width, validity })
     }
 

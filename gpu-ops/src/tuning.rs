@@ -216,9 +216,12 @@ pub const SMALL_CHUNK_BYTES: usize = 4096;
 /// usual. If even that does not fit, other work holds the memory, and smaller pieces would only be slow.
 pub const SMALLEST_PIECE_SHARE: usize = 32;
 
-/// The most rows whose arguments one thread takes to the host at once. Their launches are a small share of
-/// their transfers.
-pub const HOST_PIECE_ROWS: usize = 1 << 20;
+/// The most rows, for each thread, whose arguments are written out for the host at once. The threads idle
+/// while a piece's kernels are launched, so pieces are few.
+pub const HOST_PIECE_ROWS: usize = 1 << 21;
+
+/// The rows that one thread downloads of those at once. Their numbers stay in its core's cache.
+pub const HOST_BLOCK_ROWS: usize = 1 << 16;
 
 /// The rows that a function on the host is given at once. It is DataFusion's usual batch, which fits a core's cache.
 pub const HOST_BATCH_ROWS: usize = 8192;

@@ -60,9 +60,9 @@ async fn only_the_expression_leaves_the_device() {
         "SELECT count(*), sum(u.b) FROM t LEFT JOIN t AS u ON half(4 * t.a) = u.a",
         "SELECT count(*) FROM t JOIN t AS u ON t.a = u.a + 1 AND gcd(t.a, u.b) = 2",
         "SELECT max(n) FROM (SELECT sum(half(2 * a)) OVER (PARTITION BY b) AS n FROM t)",
-        "SELECT b, sum(cardinality(string_to_array(s, '1'))) FROM t GROUP BY ROLLUP (b) ORDER BY 1, 2",
+        "SELECT b, sum(cardinality(string_to_array(s, right(s, 1)))) FROM t GROUP BY ROLLUP (b) ORDER BY 1, 2",
         "SELECT array_sort([a % 3, b]), count(*) FROM t GROUP BY 1 ORDER BY 2, min(a)",
-        "SELECT p, count(*) FROM (SELECT unnest(string_to_array(s, '1')) AS p FROM t) GROUP BY p ORDER BY 2 DESC, p LIMIT 9",
+        "SELECT p, count(*) FROM (SELECT unnest(string_to_array(s, right(s, 1))) AS p FROM t) GROUP BY p ORDER BY 2 DESC, p LIMIT 9",
         "SELECT count(DISTINCT uuid()), count(half(a)) FROM t WHERE a % 2 = 0",
         "SELECT count(half(a)) FROM t WHERE a % 2 = 5",
     ] {

@@ -1,5 +1,7 @@
 //! Turns device columns back into Arrow arrays.
 
+use std::ops::Range;
+
 use arrow::array::{ArrayRef, LargeBinaryArray, UInt32Array, new_empty_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, take};
@@ -16,63 +18,84 @@ impl Column {
         if self.is_empty() {
             return Ok(new_empty_array(&self.data_type));
         }
-        let nulls = self.download_nulls(job)?;
-        match &self.domain {
-            Domain::Integer(_) | Domain::Float => {
-                self.download_numbers(job, &self.data_type, nulls)
-            }
-            Domain::Codes(dictionary) => {
-                let codes = self.download_numbers(job, &DataType::UInt32, nulls)?;
-                let entries = dictionary.entries(&self.data_type)?;
-                Ok(take(&entries, &UInt32Array::from(codes.to_data()), None)?)
-            }
-            Domain::Text(heap) => {
-                let (spans, heap) = text::Packing::new(job, self)?.pack(heap)?;
-                let spans: Vec<u64> = job.download(&spans, self.len)?;
-                let lengths = spans.iter().map(|&span| text::span_length(span));
-                let bytes = job.download::<u8>(&heap, heap.len())?;
-                let strings = LargeBinaryArray::try_new(
-                    OffsetBuffer::from_lengths(lengths),
-                    bytes.into(),
-                    nulls,
-                )?;
-                Ok(cast(&strings, &self.data_type)?)
-            }
-        }
+        self.for_download(job)?.rows(job, 0..self.len)
     }
 
-    pub(crate) fn download_nulls(&self, job: &Job) -> Result<Option<NullBuffer>> {
+    pub(crate) fn for_download(&self, job: &Job) -> Result<Download> {
+        let is_text = matches!(self.domain, Domain::Text(_)) && !self.is_empty();
+        Ok(Download(if is_text { text::packed(job, self)? } else { self.clone() }))
+    }
+
+    pub(crate) fn download_nulls(
+        &self,
+        job: &Job,
+        rows: Range<usize>,
+    ) -> Result<Option<NullBuffer>> {
         let Some(validity) = &self.validity else {
             return Ok(None);
         };
-        let bits = job.download::<u8>(validity, self.len.div_ceil(8))?;
-        let nulls = NullBuffer::new(BooleanBuffer::new(bits.into(), 0, self.len));
+        let bits = job.download_range::<u8>(validity, rows.start / 8..rows.end.div_ceil(8))?;
+        let nulls = NullBuffer::new(BooleanBuffer::new(bits.into(), rows.start % 8, rows.len()));
         Ok((nulls.null_count() > 0).then_some(nulls))
     }
+}
 
-    fn download_numbers(
+/// A column whose strings lie in the order of its rows, so that any of those can be downloaded alone.
+pub struct Download(Column);
+
+impl Download {
+    pub fn column(&self) -> &Column {
+        &self.0
+    }
+
+    pub fn rows(&self, job: &Job, rows: Range<usize>) -> Result<ArrayRef> {
+        let Self(column @ Column { data_type, .. }) = self;
+        let nulls = column.download_nulls(job, rows.clone())?;
+        match &column.domain {
+            Domain::Integer(_) | Domain::Float => self.numbers(job, rows, data_type, nulls),
+            Domain::Codes(dictionary) => {
+                let codes = self.numbers(job, rows, &DataType::UInt32, nulls)?;
+                let entries = dictionary.entries(data_type)?;
+                Ok(take(&entries, &UInt32Array::from(codes.to_data()), None)?)
+            }
+            Domain::Text(heap) => {
+                let spans: Vec<u64> = job.download_range(&column.values, rows)?;
+                let offsets =
+                    OffsetBuffer::from_lengths(spans.iter().map(|&span| text::span_length(span)));
+                let start = spans.first().map_or(0, |&span| text::span_start(span));
+                let bytes =
+                    job.download_range::<u8>(heap, start..start + offsets[spans.len()] as usize)?;
+                Ok(cast(&LargeBinaryArray::try_new(offsets, bytes.into(), nulls)?, data_type)?)
+            }
+        }
+    }
+
+    fn numbers(
         &self,
         job: &Job,
+        rows: Range<usize>,
         as_type: &DataType,
         nulls: Option<NullBuffer>,
     ) -> Result<ArrayRef> {
-        match self.width {
-            1 => self.widen::<u8>(job, as_type, nulls),
-            2 => self.widen::<u16>(job, as_type, nulls),
-            4 => self.widen::<u32>(job, as_type, nulls),
-            8 => self.widen::<u64>(job, as_type, nulls),
-            _ => self.widen::<i128>(job, as_type, nulls),
-        }
+        let widen = match self.0.width {
+            1 => Self::widen::<u8>,
+            2 => Self::widen::<u16>,
+            4 => Self::widen::<u32>,
+            8 => Self::widen::<u64>,
+            _ => Self::widen::<i128>,
+        };
+        widen(self, job, rows, as_type, nulls)
     }
 
     fn widen<T: Pod + Into<i128>>(
         &self,
         job: &Job,
+        rows: Range<usize>,
         as_type: &DataType,
         nulls: Option<NullBuffer>,
     ) -> Result<ArrayRef> {
-        let base = self.domain.base();
-        let offsets = job.download::<T>(&self.values, self.len)?;
+        let (base, offsets) =
+            (self.0.domain.base(), job.download_range::<T>(&self.0.values, rows)?);
         array_from_bits(
             as_type,
             offsets.iter().map(|&offset| base.wrapping_add(offset.into())),

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 
 pub(crate) use concat::{Recode, unify};
+pub(crate) use decode::Download;
 pub(crate) use dictionary::Dictionary;
 pub use encode::Encoder;
 pub(crate) use range::Range;

@@ -34,8 +34,9 @@ impl Family {
             Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView => Self::Text,
             FixedSizeBinary(1..) => Self::Text,
             // Arrow could not make a dictionary of those again.
-            Dictionary(_, values)
-                if !matches!(**values, Null | Boolean | Duration(_) | Dictionary(..)) =>
+            Dictionary(keys, values)
+                if keys.is_dictionary_key_type()
+                    && !matches!(**values, Null | Boolean | Duration(_) | Dictionary(..)) =>
             {
                 Self::of(values)?
             }

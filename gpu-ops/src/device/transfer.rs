@@ -118,18 +118,23 @@ impl Device {
         &self,
         queue: &Queue,
         timing: Timing,
-        from: &Buffer,
+        (from, start): (&Buffer, usize),
         to: &mut [u8],
     ) -> Result<Duration> {
         self.evicting(|| match to.len() {
             0 => Ok(Duration::ZERO),
+            _ if start > 0 => Self::download_staged(queue, (from, start), to),
             1..=DIRECT_DOWNLOAD_BYTES if timing == Timing::On => queue.read(from, to)?.duration(),
             1..=DIRECT_DOWNLOAD_BYTES => queue.read(from, to).map(|_| Duration::ZERO),
-            _ => Self::download_staged(queue, from, to),
+            _ => Self::download_staged(queue, (from, 0), to),
         })
     }
 
-    fn download_staged(queue: &Queue, from: &Buffer, to: &mut [u8]) -> Result<Duration> {
+    fn download_staged(
+        queue: &Queue,
+        (from, start): (&Buffer, usize),
+        to: &mut [u8],
+    ) -> Result<Duration> {
         let Context { ring, driver, .. } = &*queue.context;
         from.check_context(&queue.context)?;
         // Waiting here leaves the shared queue, the ring and the threads to other jobs meanwhile.
@@ -139,7 +144,7 @@ impl Device {
             .enumerate()
             .map(|(index, piece)| {
                 ring.lend(driver, |pinned| {
-                    let source = (from.memory(), index * STAGING_BYTES);
+                    let source = (from.memory(), start + index * STAGING_BYTES);
                     let copy =
                         driver.download(driver.beside_kernels(), source, piece.len(), pinned)?;
                     piece.copy_from_slice(&pinned.bytes()?[..piece.len()]);

@@ -7,7 +7,7 @@ use itertools::{Itertools, chain};
 
 use super::compound::list_of;
 use super::nested::Frame;
-use super::{Arithmetic, Comparison, Expr, Op, WHOLE};
+use super::{Arithmetic, Comparison, Expr, Op, TextFunction, WHOLE};
 use crate::Result;
 use crate::column::nested::{PACKED, element_field, fixed_width};
 use crate::error::unsupported;
@@ -156,7 +156,7 @@ impl Expr {
         change: impl Fn(&Self) -> Result<(Self, Option<Self>)>,
     ) -> Result<Self> {
         let field = made_element(to)?;
-        let end = |advance: &dyn Fn(&Frame, &Self) -> Result<Self>| {
+        let end = |advance: &Advance| {
             let body = |element: &[Self], at: &[Self]| {
                 let (value, is_kept) = change(&element[0])?;
                 let next = advance(&Frame::of(&value.cast(field)?)?, &at[0])?;
@@ -166,20 +166,39 @@ impl Expr {
             };
             Ok(Self::fold(&[self], &[0_u32.into()], body)?.remove(0))
         };
-        let size = match fixed_width(field) {
-            Some(width) => self.list_length()?.times(1 + width as u32)?,
-            // A sum that stays at the limit is still too long for the heap.
-            None => end(&|frame, at| {
-                at.plus(&frame.size)?
-                    .least(&Self::whole(u32::MAX.into()))?
-                    .wrapped(&DataType::UInt32)
-            })?,
+        let size = fixed_width(field).map(|width| self.list_length()?.times(1 + width as u32));
+        collected(to, size.transpose()?, end)
+    }
+
+    /// The list, of this type, of a string's pieces between each `separator`, which is not empty. An empty
+    /// string has none.
+    ///
+    /// ```text
+    /// s: ["a,,b", "", NULL]   pieces(",")   [[a, "", b], [], NULL]
+    /// ```
+    pub fn pieces(&self, to: &DataType, separator: &str) -> Result<Self> {
+        let (field, length) = (made_element(to)?, self.byte_length()?);
+        let end = |advance: &Advance| {
+            let last = Self::repeat_while(&[0_u32.into(), 0_u32.into()], |state| {
+                let (from, at) = (&state[0], &state[1]);
+                let left = length.arithmetic(Arithmetic::Subtract, from)?;
+                let rest = Self::node(Op::Slice, &[self, from, &left], self.data_type(), false)?;
+                let piece =
+                    rest.text(TextFunction::SplitPart, &[separator.into(), 1_i64.into()])?;
+                let next = from.plus(piece.byte_length()?)?.plus(separator.len() as i64)?;
+                let goes_on =
+                    length.is_below(from)?.not()?.and(&Self::whole(0).is_below(&length)?)?;
+                Ok((
+                    goes_on,
+                    vec![
+                        next.wrapped(&DataType::UInt32)?,
+                        advance(&Frame::of(&piece.cast(field)?)?, at)?,
+                    ],
+                ))
+            })?;
+            last[1].only_if(&self.is_null()?.not()?)
         };
-        Self::nested(
-            to,
-            &Self::written(&size, |space| end(&|frame, at| frame.put(space, at)))?,
-            &[],
-        )
+        collected(to, None, end)
     }
 
     /// The elements of a list, as rows.
@@ -196,6 +215,24 @@ impl Expr {
         let offset = offsets.new_element()?;
         Ok(Elements { value: list.read(&offset.field(0)?)?.0, offsets, offset })
     }
+}
+
+/// Gives the offset that follows a frame at some offset.
+type Advance<'a> = dyn Fn(&Frame, &Expr) -> Result<Expr> + 'a;
+
+/// The list of this type whose frames the loop `end` passes, from offset zero to the one that it gives. It runs
+/// once to write them, and once before to measure them unless their `size` is known.
+fn collected(
+    to: &DataType,
+    size: Option<Expr>,
+    end: impl Fn(&Advance) -> Result<Expr>,
+) -> Result<Expr> {
+    // A size that stops at the limit is still too long for the heap.
+    let most = Expr::whole(u32::MAX.into());
+    let measure =
+        |frame: &Frame, at: &Expr| at.plus(&frame.size)?.least(&most)?.wrapped(&DataType::UInt32);
+    let size = size.map_or_else(|| end(&measure), Ok)?;
+    Expr::nested(to, &Expr::written(&size, |space| end(&|frame, at| frame.put(space, at)))?, &[])
 }
 
 /// The type of the elements, if a kernel can make such a list.

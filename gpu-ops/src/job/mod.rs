@@ -364,11 +364,21 @@ impl Job {
 
     /// The first `count` values of `buffer`, once the kernels queued so far have run.
     pub(crate) fn download<T: Pod>(&self, buffer: &Buffer, count: usize) -> Result<Vec<T>> {
+        self.download_range(buffer, 0..count)
+    }
+
+    /// The values at these places of `buffer`.
+    pub(crate) fn download_range<T: Pod>(
+        &self,
+        buffer: &Buffer,
+        places: std::ops::Range<usize>,
+    ) -> Result<Vec<T>> {
+        let (count, start) = (places.len(), places.start * size_of::<T>());
         let mut values = vec![T::zeroed(); count];
         let time = self.device.download(
             self.queue()?,
             self.timing,
-            buffer,
+            (buffer, start),
             bytemuck::cast_slice_mut(&mut values),
         )?;
         let mut ledger = self.ledger.lock();

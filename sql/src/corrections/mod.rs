@@ -20,6 +20,7 @@ mod growth;
 mod guards;
 mod having;
 mod in_lists;
+mod join_keys;
 pub mod keys;
 mod lengths;
 mod null_keys;
@@ -111,7 +112,8 @@ impl WithCorrections for SessionStateBuilder {
         self.relation_planners().get_or_insert_default().push(Arc::new(sample::Sampler));
 
         let analyzer = &mut self.analyzer().get_or_insert_default().rules;
-        analyzer.splice(..0, before_coercion());
+        let first = first_place(analyzer);
+        analyzer.splice(first..first, before_coercion());
         analyzer.extend(after_coercion());
 
         let optimizer = &mut self.optimizer().get_or_insert_default().rules;
@@ -127,6 +129,7 @@ impl WithCorrections for SessionStateBuilder {
         }
         dependencies::install(optimizer);
         null_keys::install(optimizer);
+        optimizer.push(Arc::new(join_keys::QualifiedKeys));
         optimizer.push(Arc::new(partition_keys::EscapedKeys));
 
         let physical = &mut self.physical_optimizers().get_or_insert_default().rules;
@@ -139,6 +142,15 @@ impl WithCorrections for SessionStateBuilder {
 }
 
 type Rule = Arc<dyn AnalyzerRule + Send + Sync>;
+
+/// The earliest place for a rule that rewrites expressions. DataFusion must first find the argument of each
+/// `grouping(...)` among the keys, as both are written.
+pub(crate) fn first_place(rules: &[Rule]) -> usize {
+    rules
+        .iter()
+        .position(|rule| rule.name() == "resolve_grouping_function")
+        .map_or(0, |place| place + 1)
+}
 
 /// These may change a value's type, or whether it can be NULL.
 fn before_coercion() -> [Rule; 6] {

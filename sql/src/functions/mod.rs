@@ -51,7 +51,8 @@ pub fn install(state: &mut SessionStateBuilder) {
     planners.push(Arc::new(aggregates::Rewrites));
     planners.push(Arc::new(operators::Operators));
     *state.type_planner() = Some(Arc::new(json::JsonType));
-    state.analyzer().get_or_insert_default().rules.insert(0, Arc::new(Expansion));
+    let rules = &mut state.analyzer().get_or_insert_default().rules;
+    rules.insert(crate::corrections::first_place(rules), Arc::new(Expansion));
 }
 
 #[derive(Debug)]

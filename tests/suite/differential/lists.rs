@@ -12,6 +12,13 @@ impl Scope<'_> {
         let column = self.column_where(|own| matches!(own, List(field) if field.data_type() == of));
         let list =
             column.filter(|_| dice.percent(80)).map(|column| column.sql).unwrap_or_else(|| {
+                if *of == Utf8 && dice.percent(50) {
+                    return format!(
+                        "string_split({}, '{}')",
+                        self.infallible().value(of),
+                        dice.word("a ab é")
+                    );
+                }
                 // Elements of several encodings would take casts that Arrow does not always have.
                 let item = self.infallible().value(of);
                 format!("make_array({item}, {item})")

@@ -72,3 +72,6 @@ SELECT time_bucket(INTERVAL 0 DAY, d) FROM t;
 
 -- error: parsing timestamp from 'x'
 SELECT strptime('x', '%Y-%m-%d');
+
+-- rows: 1970|0|365, 1971|0|35, NULL|1|400
+SELECT year(d), grouping(year(d)), count(*) FROM (SELECT DATE '1970-01-01' + n::INT AS d FROM range(400) AS r(n)) GROUP BY ROLLUP (year(d));

@@ -41,3 +41,6 @@ SELECT array_agg(items ORDER BY id DESC), array_agg(small ORDER BY id) FROM bask
 SELECT flag, array_agg(DISTINCT word ORDER BY word DESC), array_agg(DISTINCT small % 4 ORDER BY small % 4) FROM t GROUP BY flag;
 SELECT array_agg(id ORDER BY id) FROM t WHERE id % 2 = 5;
 SELECT flag, word, array_agg(id ORDER BY id) FROM t WHERE id < 60 GROUP BY ROLLUP (flag, word);
+
+SELECT id, string_to_array(text, 'e'), string_to_array(word, 'nt'), string_to_array(text, '蜂 ')[2] FROM t WHERE id % 3 = 0;
+SELECT piece, count(*) FROM (SELECT unnest(string_to_array(phrase, ',')) AS piece FROM phrases) GROUP BY piece;

@@ -143,6 +143,14 @@ fn of_any_type(call: &Call) -> Option<Result<Expr>> {
             a.compare_totally(Comparison::Equal, b)?.if_else(&Expr::null(a.data_type())?, a)
         }),
         "make_array" => Expr::list(call.data_type, &call.values),
+        "string_to_array" => {
+            match (&call.values[..], call.arguments.get(1).and_then(text_constant)) {
+                ([text, _], Some(separator)) if !separator.is_empty() => {
+                    text.pieces(call.data_type, separator)
+                }
+                _ => call.no_kernel(),
+            }
+        }
         "struct" => structure(call.data_type, call.values.iter()),
         "named_struct" => structure(call.data_type, call.values.iter().skip(1).step_by(2)),
         _ => return None,

@@ -249,7 +249,11 @@ impl Scope<'_> {
             ("array_element", [list, index]) => {
                 return Some(List::unfiltered(self, list).and_then(|list| list.at(index)));
             }
-            ("array_slice", [list, from, to, stride @ ..]) if stride.iter().all(|it| integer_constant(it) == Some(1)) => return Some(self.slice(list, [from, to])),
+            ("array_slice", [list, from, to, stride @ ..])
+                if stride.iter().all(|it| integer_constant(it) == Some(1)) =>
+            {
+                return Some(self.slice(list, [from, to]));
+            }
             ("array_length", [_]) => &|list| list.length()?.cast(to),
             ("cardinality", [_]) if is_flat() => &|list| list.length()?.cast(to),
             ("empty", [_]) => &|list| list.length()?.compare(Comparison::Equal, &0_u32.into()),

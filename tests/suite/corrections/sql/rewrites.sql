@@ -68,3 +68,11 @@ SELECT count(*) FROM range(200) WHERE length(lpad('a', (random() * 20)::INT - 10
 SELECT n, n IN (5, 6, 7, CASE WHEN n > 5 THEN 9 ELSE n END), n IN (5, 6, 7, NULL, coalesce(n, n, 9)) FROM widths;
 -- rows: 1970-01-03, NULL, NULL
 SELECT TRY_CAST(CAST(CAST(CASE WHEN n < 0 THEN 2147483647 ELSE n END AS INT) AS DATE) AS VARCHAR) FROM widths;
+
+CREATE TABLE points AS SELECT value AS id, CASE WHEN value > 0 THEN named_struct('x', value) END AS p FROM range(4);
+-- rows: 1|2, 2|3
+SELECT l.id, r.id FROM points l JOIN points r ON l.p['x'] + 1 = r.p['x'];
+-- rows: 1, 2, 3
+SELECT l.id FROM points l WHERE l.p['x'] IN (SELECT r.p['x'] FROM points r);
+-- rows: 1|0|1, NULL|0|1, NULL|1|2
+SELECT p['x'], grouping(p['x']), count(*) FROM points WHERE id < 2 GROUP BY ROLLUP (p['x']);
