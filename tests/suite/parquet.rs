@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::runtimes::interpreting;
 use crate::runtimes::{eventually, isolated};
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, Int32Array, RecordBatch, StructArray};
+use arrow::datatypes::{DataType, Field};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::object_store::memory::InMemory;
@@ -189,6 +190,32 @@ async fn nested_columns_are_decoded_by_the_cpu_beside_the_others() {
         assert_contains(&account, "device=[id]");
         assert_contains(&account, on_cpu);
     }
+}
+
+#[tokio::test]
+async fn unnesting_a_null_struct_gives_nulls_for_fields_that_are_required() {
+    let table = Table::new("required");
+    let field = Field::new("x", DataType::Int32, false);
+    let values: ArrayRef = Arc::new(Int32Array::from(vec![1, 2]));
+    let points = StructArray::new(vec![field].into(), vec![values], Some(vec![true, false].into()));
+    let batch = RecordBatch::try_from_iter([("point", Arc::new(points) as ArrayRef)]).unwrap();
+    let file = fs::File::create(table.path("a.parquet")).unwrap();
+    let mut writer = ArrowWriter::try_new(file, batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    writer.close().unwrap();
+    table.register().await;
+    let sql = "SELECT * FROM (SELECT unnest(point) FROM required) ORDER BY 1";
+    table.check(sql).await;
+    assert_eq!(run(&table.session, sql).await, ["1", "NULL"]);
+}
+
+#[tokio::test]
+async fn a_struct_may_start_with_a_map() {
+    let table = Table::new("maps");
+    let tags = "MAP {'k': value}";
+    let columns = format!("{{'tags': {tags}, 'n': value}} AS mixed, {{'tags': {tags}}} AS alone");
+    table.write("a.parquet", &columns, 600, snappy()).await;
+    table.check("SELECT * FROM maps ORDER BY mixed.n DESC").await;
 }
 
 #[tokio::test]

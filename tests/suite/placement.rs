@@ -1,6 +1,10 @@
 //! What runs where, what EXPLAIN says of it, and what happens when the device cannot.
 
+use std::sync::Arc;
+
 use crate::runtimes::interpreting;
+use arrow::array::{DictionaryArray, Int32Array, ListArray, RecordBatch};
+use arrow::datatypes::Int32Type;
 use lanesql::{Device, Mode, Session};
 
 use crate::results::{assert_contains, assert_fails, metric, prepare, run, try_run};
@@ -43,7 +47,7 @@ async fn what_has_no_kernel_stays_on_the_cpu_with_its_reason() {
     let session = session(Mode::Force, 9).await;
     // The CPU's part is below the device's in one, and above it in the other.
     let below = "SELECT s, sum(a) FROM t WHERE find_in_set(s, 'x0,x2') > 0 GROUP BY s ORDER BY s";
-    let above = "SELECT s, count(DISTINCT s) OVER (ORDER BY sum(a) DESC) FROM t GROUP BY s";
+    let above = "SELECT s, count(DISTINCT s) OVER (ORDER BY sum(a) DESC ROWS 5 PRECEDING) FROM t GROUP BY s";
     let (rows, placement) = try_run(&session, below).await.unwrap();
     assert_eq!(rows, ["x0|18", "x2|15"]);
     assert_eq!(
@@ -68,6 +72,19 @@ async fn what_has_no_kernel_stays_on_the_cpu_with_its_reason() {
     assert_fails(&session, above, "WindowAggExec stays on the CPU").await;
     assert_eq!(run(&session, "SELECT 1 + 1").await, ["2"]);
     assert_eq!(run(&session, "SELECT a FROM t LIMIT 1").await, ["1"]);
+}
+
+#[tokio::test]
+async fn a_dictionary_of_lists_stays_on_the_cpu() {
+    let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1), Some(2)]), None]);
+    let column = DictionaryArray::new(Int32Array::from(vec![1, 0]), Arc::new(lists));
+    let ids = Int32Array::from(vec![7, 8]);
+    let batch =
+        RecordBatch::try_from_iter([("id", Arc::new(ids) as _), ("l", Arc::new(column) as _)]);
+    let session = interpreting().with_mode(Mode::Force).build();
+    session.register_batches("t", vec![batch.unwrap()]).unwrap();
+    run(&session, "CACHE TABLE t").await;
+    assert_eq!(run(&session, "SELECT id, l FROM t WHERE id > 7 ORDER BY id").await, ["8|[1, 2]"]);
 }
 
 #[tokio::test]
@@ -147,7 +164,7 @@ async fn the_cpu_takes_over_when_device_memory_runs_out() {
 async fn a_fragment_feeds_the_partitions_that_its_parent_expects() {
     let session = session(Mode::Force, 50_000).await;
     run(&session, "SET datafusion.execution.target_partitions = 4").await;
-    let sql = "SELECT sum(n) FROM (SELECT count(DISTINCT a) OVER (PARTITION BY k) AS n FROM (SELECT a, a % 100 AS k FROM t WHERE a > 1000))";
+    let sql = "SELECT sum(n) FROM (SELECT count(DISTINCT a) OVER (PARTITION BY k ORDER BY a ROWS BETWEEN 500 PRECEDING AND 500 FOLLOWING) AS n FROM (SELECT a, a % 100 AS k FROM t WHERE a > 1000))";
     let (rows, placement) = try_run(&session, sql).await.unwrap();
     assert_eq!(
         (rows, placement.to_string()),

@@ -9,7 +9,7 @@ use super::nested::{self, encoded_type};
 use super::types::{Family, is_supported, plain_type};
 use super::{Column, Domain, Range, check_rows, numbers, text};
 use crate::device::Buffer;
-use crate::error::invalid;
+use crate::error::{invalid, unsupported};
 use crate::tuning::{DICTIONARY_ENTRIES, STAGING_BYTES};
 use crate::{Job, Result};
 
@@ -64,6 +64,9 @@ impl Encoder {
     /// An encoder for arrays of any type, whose columns are of its [`encoded_type`]. A struct's column only
     /// says where it is NULL: each of its [fields](crate::field_values) takes an encoder of its own.
     pub fn of_any(data_type: &DataType) -> Result<Self> {
+        if !nested::is_encodable(data_type) {
+            return Err(unsupported!("type {data_type} has no kernel"));
+        }
         Ok(Self { is_nested: !is_supported(data_type), ..Self::new(&encoded_type(data_type))? })
     }
 

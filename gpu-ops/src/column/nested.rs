@@ -43,6 +43,19 @@ pub fn encoded_type(data_type: &DataType) -> DataType {
     }
 }
 
+/// Whether the values of this type come back from their device columns as they were. Arrow's row format
+/// lacks a few types, and would not restore a dictionary of lists or structs.
+pub fn is_encodable(data_type: &DataType) -> bool {
+    match data_type {
+        _ if is_supported(data_type) => true,
+        _ if let Some(field) = element_field(data_type) => is_encodable(field.data_type()),
+        DataType::Struct(fields) => fields.iter().all(|field| is_encodable(field.data_type())),
+        DataType::Map(entries, _) if !is_encodable(entries.data_type()) => false,
+        DataType::Dictionary(_, values) if values.is_nested() => false,
+        other => RowConverter::supports_fields(&[SortField::new(other.clone())]),
+    }
+}
+
 /// The field of a list's elements, or None for any other type.
 pub fn element_field(data_type: &DataType) -> Option<&FieldRef> {
     use DataType::{FixedSizeList, LargeList, List};

@@ -6,7 +6,7 @@ use itertools::{Itertools, chain};
 use super::{Expr, Literal, Op};
 use crate::Result;
 use crate::column::nested::{
-    HEADER_BYTES, PACKED, encoded_type, fixed_width, own_fields, packs_as,
+    HEADER_BYTES, PACKED, encoded_type, fixed_width, is_encodable, own_fields, packs_as,
 };
 use crate::column::types::{is_supported, plain_type};
 use crate::error::{invalid, unsupported};
@@ -42,6 +42,9 @@ impl Expr {
     /// `encoded` is of its [`encoded_type`], and is NULL where the value is. A struct's is otherwise true,
     /// and it has its `fields` too.
     pub fn nested(data_type: &DataType, encoded: &Self, fields: &[Self]) -> Result<Self> {
+        if !is_encodable(data_type) {
+            return Err(unsupported!("type {data_type} has no kernel"));
+        }
         let expected = own_fields(data_type).iter().map(|field| plain_type(field.data_type()));
         if *encoded.data_type() != encoded_type(data_type)
             || !fields.iter().map(Self::data_type).eq(expected)

@@ -16,6 +16,7 @@ mod dictionaries;
 pub mod draws;
 pub mod edits;
 pub mod expressions;
+mod grouping_sets;
 mod growth;
 mod guards;
 mod having;
@@ -23,6 +24,7 @@ mod in_lists;
 mod join_keys;
 pub mod keys;
 mod lengths;
+pub mod list_searches;
 mod null_keys;
 mod opaque;
 mod overflow;
@@ -153,7 +155,7 @@ pub(crate) fn first_place(rules: &[Rule]) -> usize {
 }
 
 /// These may change a value's type, or whether it can be NULL.
-fn before_coercion() -> [Rule; 6] {
+fn before_coercion() -> [Rule; 8] {
     let types = Expressions {
         name: "correct_types",
         corrections: &[
@@ -171,9 +173,11 @@ fn before_coercion() -> [Rule; 6] {
         Arc::new(edits::Edits),
         Arc::new(parquet::ListedTables),
         Arc::new(values::Values),
+        Arc::new(structs::UnnestedStructs),
         Arc::new(times::Relations),
         Arc::new(aggregates::input_order::InputOrder),
         Arc::new(types),
+        Arc::new(grouping_sets::NamedKeys),
     ]
 }
 
@@ -192,6 +196,7 @@ fn after_coercion() -> [Rule; 5] {
             canonical::operands,
             in_lists::varying_items,
             lengths::never_negative,
+            list_searches::strict,
             similar_to::as_regex,
             simplify::lazy_case,
             windows::lazy_filter,
@@ -225,6 +230,9 @@ pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::Scala
         &growth::OR_ELSE,
         &in_lists::VARYING,
         &lengths::AT_LEAST_ZERO,
+        &list_searches::HAS,
+        &list_searches::HAS_ALL,
+        &list_searches::HAS_ANY,
         &opaque::OPAQUE,
         &overflow::ADD,
         &overflow::SUBTRACT,

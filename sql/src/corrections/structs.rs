@@ -2,13 +2,61 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Column;
+use datafusion::common::config::ConfigOptions;
 use datafusion::datasource::source_as_provider;
-use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, when};
+use datafusion::functions::core::expr_fn::get_field;
+use datafusion::logical_expr::{
+    Case, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Unnest, when,
+};
+use datafusion::optimizer::AnalyzerRule;
 use lanesql_files::FileTable;
 
-use super::expressions::{Scope, stock_call};
+use super::expressions::{Scope, rewrite_nodes, stock_call};
 use super::parquet::Listed;
 use crate::Result;
+
+/// Turns the `unnest` of a struct into a projection of its fields, which [`null_fields`] then sees.
+#[derive(Debug)]
+pub struct UnnestedStructs;
+
+impl AnalyzerRule for UnnestedStructs {
+    fn name(&self) -> &str {
+        "project_unnested_structs"
+    }
+
+    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        rewrite_nodes(plan, |node| match node {
+            LogicalPlan::Unnest(unnest) if !unnest.struct_type_columns.is_empty() => {
+                as_projection(unnest).map(Some)
+            }
+            _ => Ok(None),
+        })
+    }
+}
+
+fn as_projection(unnest: &Unnest) -> Result<LogicalPlan> {
+    let input = unnest.input.schema();
+    let is_split = |position| unnest.struct_type_columns.contains(&position);
+    let mut lists = unnest.exec_columns.clone();
+    lists.retain(|column| !input.maybe_index_of_column(column).is_some_and(is_split));
+    let mut rows = LogicalPlanBuilder::from(unnest.input.clone());
+    if !lists.is_empty() {
+        rows = rows.unnest_columns_with_options(lists, unnest.options.clone())?;
+    }
+    // An input's columns are side by side in the result, so the first shows where they start.
+    let sources = &unnest.dependency_indices;
+    let outputs = unnest.schema.iter().zip(sources).enumerate().map(|(at, (output, &source))| {
+        match input.field(source).data_type() {
+            DataType::Struct(fields) if is_split(source) => {
+                let field = &fields[at - sources.partition_point(|&earlier| earlier < source)];
+                get_field(input.qualified_field(source).into(), field.name().as_str())
+                    .alias(output.1.name())
+            }
+            _ => output.into(),
+        }
+    });
+    rows.project(outputs)?.build()
+}
 
 pub fn null_fields(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     // The guard of an earlier analysis has just been given a second one.

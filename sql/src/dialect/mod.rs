@@ -14,6 +14,7 @@ mod lambdas;
 mod membership;
 mod order_by_all;
 mod pivot;
+mod positions;
 mod sample;
 mod summarize;
 mod tokens;
@@ -62,12 +63,14 @@ impl VisitorMut for Rewriter<'_> {
 
     fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
         order_by_all::rewrite(query);
+        positions::in_order_of_distinct(query);
         ControlFlow::Continue(())
     }
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
         from::arrange(&mut select.from);
         group_by_all::rewrite(select, self.0);
+        positions::in_grouping_sets(select);
         ControlFlow::Continue(())
     }
 

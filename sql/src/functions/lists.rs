@@ -18,6 +18,7 @@ use lanesql_engine::own::{Nulls, OwnScalar};
 use super::macros::{Call, Macro};
 use crate::Result;
 use crate::corrections::expressions::Function;
+use crate::corrections::list_searches::is_plain;
 
 pub static MACROS: &[Macro] = &[
     // DataFusion's `length` and `contains` would look at a list's text.
@@ -64,6 +65,18 @@ pub static MACROS: &[Macro] = &[
         |call| Ok(-inner_product(list(call)?, call.arg(1))),
     ),
 ];
+
+/// Takes a list, and DataFusion's answer to `x = ANY (list)` or another such comparison. That answer overlooks
+/// NULL elements, and is NULL for a NULL `x` even if there are no elements.
+pub static ANY_ELEMENT: Macro = Macro::new("any_element", 2..=2, |call| {
+    let (list, answer) = (call.arg(0), call.arg(1));
+    if element_type(call).is_none() || is_plain(&list) {
+        return Ok(answer);
+    }
+    let has_null = length(array_compact(list.clone())).lt(length(list.clone()));
+    let of_nulls = has_null.and(lit(ScalarValue::Boolean(None)));
+    Ok(answer.or(of_nulls).and(length(list).gt(lit(0_i64))))
+});
 
 /// None unless the first argument is a list.
 fn element_type(call: &Call) -> Option<&DataType> {

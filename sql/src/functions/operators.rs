@@ -3,11 +3,12 @@
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
-use sqlparser::ast::BinaryOperator::{Arrow, DuckIntegerDivide, LongArrow, Multiply};
+use sqlparser::ast::BinaryOperator::{Arrow, Custom, DuckIntegerDivide, LongArrow, Multiply};
 
-use super::json;
 use super::times::intervals;
+use super::{json, lists};
 use crate::Result;
+use crate::corrections::syntax::ANY_ELEMENT;
 
 #[derive(Debug)]
 pub struct Operators;
@@ -28,6 +29,9 @@ impl ExprPlanner for Operators {
             DuckIntegerDivide => left / right,
             Multiply if is_interval(&left) || is_interval(&right) => {
                 intervals::PRODUCT.function("*").call(vec![left, right])
+            }
+            Custom(op) if op == ANY_ELEMENT => {
+                lists::ANY_ELEMENT.function("any_element").call(vec![left, right])
             }
             op => return Ok(PlannerResult::Original(RawBinaryExpr { op, left, right })),
         }))

@@ -74,8 +74,8 @@ macro_rules! scripts {
 }
 
 scripts! {
-    decimals, draws, edits, floats, intervals, keys, order, overflow, rewrites, set_operations, subqueries,
-    syntax, times, using, views, windows
+    decimals, draws, edits, floats, intervals, keys, nested, order, overflow, rewrites, set_operations,
+    subqueries, syntax, times, using, views, windows
 }
 
 #[tokio::test]

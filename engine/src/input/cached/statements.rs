@@ -6,6 +6,7 @@ use crate::route::planned_memory;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::empty::EmptyExec;
+use lanesql_gpu_ops::Encoder;
 
 use super::{Loader, Source};
 use crate::error::into_datafusion;
@@ -61,7 +62,9 @@ fn load(
 ) -> lanesql_gpu_ops::Result<()> {
     let DeviceState { device, cache, admission } = state;
     let Some(source) = Source::of(scan, Some(cache)) else { return Ok(()) };
-    let positions = Vec::from_iter(0..source.width());
+    let can_load =
+        |&position: &usize| Encoder::of_any(source.column(position).0.data_type()).is_ok();
+    let positions = Vec::from_iter((0..source.width()).filter(can_load));
     let values = source_rows(scan).unwrap_or(usize::MAX).saturating_mul(positions.len());
     let wanted = values.saturating_mul(BYTES_PER_VALUE).min(planned_memory(device.memory_limit()));
     let request = Request::new(device, wanted, Dependence::None);

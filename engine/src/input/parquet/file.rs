@@ -179,7 +179,8 @@ impl RowGroup {
     }
 
     /// The leaves that it takes to read `part`. Any one of a struct's shows where that is NULL. So does any one
-    /// of the innermost struct that the file has, if it lacks the part itself.
+    /// of the innermost struct that the file has, if it lacks the part itself. A repeated leaf is never read
+    /// alone, since it may be half of a map.
     fn leaves(&self, part: &Part) -> Vec<usize> {
         let (names, all) = (part.names(), self.file.footer.parquet_schema().columns());
         let shared = |leaf: usize| {
@@ -194,7 +195,10 @@ impl RowGroup {
         let most = (0..all.len()).map(shared).max().unwrap_or(0);
         let needs_all = most == names.len() && !is_struct(part.field.data_type());
         let nearest = (0..all.len()).filter(|&leaf| most > 0 && shared(leaf) == most);
-        nearest.take(if needs_all { usize::MAX } else { 1 }).collect()
+        match nearest.clone().find(|&leaf| all[leaf].max_rep_level() == 0) {
+            Some(leaf) if !needs_all => vec![leaf],
+            _ => nearest.collect(),
+        }
     }
 
     /// About the size of a part in Arrow.

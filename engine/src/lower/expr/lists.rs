@@ -257,7 +257,7 @@ impl Scope<'_> {
             ("array_length", [_]) => &|list| list.length()?.cast(to),
             ("cardinality", [_]) if is_flat() => &|list| list.length()?.cast(to),
             ("empty", [_]) => &|list| list.length()?.compare(Comparison::Equal, &0_u32.into()),
-            ("array_has", [_, wanted]) => &|list| list.contains(&self.lower(wanted)?),
+            ("array_has", [_, wanted, ..]) => &|list| list.contains(&self.lower(wanted)?),
             ("array_min", [_]) => &|list| list.extreme(Comparison::Less, to),
             ("array_max", [_]) => &|list| list.extreme(Comparison::Greater, to),
             ("array_sum", [_]) => &|list| list.sum(to),
@@ -266,7 +266,7 @@ impl Scope<'_> {
                 list.sum(to)?
                     .arithmetic(Divide, &list.count(|value| value.is_null()?.not())?.cast(to)?)
             },
-            ("array_has_any" | "array_has_all", [_, other]) => &|list| {
+            ("array_has_any" | "array_has_all", [_, other, ..]) => &|list| {
                 let other = List::new(self, other)?;
                 // A NULL element is found in a list that has one.
                 let is_in_list = |wanted: &Expr| {

@@ -16,15 +16,18 @@ use std::ops::ControlFlow;
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
 use sqlparser::ast::{
-    self, AccessExpr, ExactNumberInfo, Expr, GroupByExpr, GroupByWithModifier, Ident, Select, Set,
-    Value, VisitorMut,
+    self, AccessExpr, BinaryOperator, ExactNumberInfo, Expr, GroupByExpr, GroupByWithModifier,
+    Ident, Select, Set, Value, VisitorMut,
 };
 
 pub use namesakes::{NamedParts, stock_name};
 pub use tokens::correct_tokens;
 
-use crate::ast::{flow, outcome, visit_mut};
+use crate::ast::{binary, flow, outcome, visit_mut};
 use crate::{Error, Result};
+
+/// An operator that no one can type. On its left is a list, and on its right an `ANY` over that list.
+pub const ANY_ELEMENT: &str = "ANY ELEMENT";
 
 pub fn correct(statement: &mut Statement, state: &SessionState) -> Result<()> {
     synonyms::rename_deep_calls(statement, state);
@@ -63,6 +66,7 @@ impl VisitorMut for Corrector<'_> {
             _ => {}
         }
         precedence::correct(expr);
+        mark_any_of_list(expr);
         flow(rows::compare_by_columns(expr))
     }
 
@@ -70,6 +74,15 @@ impl VisitorMut for Corrector<'_> {
         apply_modifier(&mut select.group_by);
         namesakes::tell_apart(select, |name| self.0.aggregate_functions().contains_key(name));
         flow(windows::inherit(select))
+    }
+}
+
+fn mark_any_of_list(expr: &mut Expr) {
+    if let Expr::AnyOp { right: list, .. } = &*expr
+        && !matches!(**list, Expr::Subquery(_))
+    {
+        let operator = BinaryOperator::Custom(ANY_ELEMENT.to_owned());
+        *expr = Expr::Nested(Box::new(binary(Expr::clone(list), &operator, expr.clone())));
     }
 }
 

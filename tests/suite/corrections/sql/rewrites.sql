@@ -76,3 +76,10 @@ SELECT l.id, r.id FROM points l JOIN points r ON l.p['x'] + 1 = r.p['x'];
 SELECT l.id FROM points l WHERE l.p['x'] IN (SELECT r.p['x'] FROM points r);
 -- rows: 1|0|1, NULL|0|1, NULL|1|2
 SELECT p['x'], grouping(p['x']), count(*) FROM points WHERE id < 2 GROUP BY ROLLUP (p['x']);
+
+-- rows: 2020-01-02|2|0, NULL|2|1
+SELECT d + 1, count(*), grouping(d + 1) FROM (SELECT DATE '2020-01-01' + (value / 5)::INT AS d FROM range(2)) GROUP BY ROLLUP (d + 1);
+-- rows: 0|2, 1|1, NULL|3
+SELECT value % 2 AS parity, count(*) FROM range(3) GROUP BY CUBE (1);
+-- rows: 1, 0
+SELECT DISTINCT value % 2 FROM range(3) ORDER BY value % 2 DESC;
