@@ -102,6 +102,11 @@ impl Event {
         ended.map_err(failed(begin(&self.0.faults, "finish a command")?))
     }
 
+    /// Waits for a command of another device, which will itself see how that has ended.
+    pub fn outlast(&self) {
+        let _ = event::wait_for_events(&[self.0.raw]);
+    }
+
     /// Whether the command has ended, or the error in which it has.
     pub fn has_ended(&self) -> Result<bool> {
         let failed = failed(begin(&self.0.faults, "run a command")?);

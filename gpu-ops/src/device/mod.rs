@@ -10,6 +10,7 @@ mod programs;
 mod queue;
 mod tiers;
 mod transfer;
+mod turns;
 
 use std::fmt;
 use std::path::Path;
@@ -54,6 +55,7 @@ fn list_devices() -> Listing {
         memory_limit: most_memory(&info),
         cache: None,
         cache_folder: cache_folder().map(Arc::from),
+        turns: (info.kind == DeviceKind::Cpu).then(Arc::default),
         opening: Opening::new(id, info, listing_time),
     };
     let devices = found.map(|found| found.into_iter().enumerate().map(handle).collect());
@@ -126,6 +128,8 @@ pub struct Device {
     memory_limit: usize,
     cache: Option<Arc<dyn Cache>>,
     cache_folder: Option<Arc<Path>>,
+    /// Only a CPU has them.
+    turns: Option<Arc<turns::Turns>>,
 }
 
 impl Device {
@@ -343,10 +347,14 @@ impl Device {
         };
         let args = Vec::from_iter(args.map(raw));
         let (driver, group_size) = (&queue.context.driver, self.info().group_size);
-        let launched = self.evicting(|| {
+        let launch = || {
             queue.enqueue(&buffers, |place| {
                 driver.launch(place, program, kernel, &args, groups, group_size)
             })
+        };
+        let launched = self.evicting(|| match &self.turns {
+            Some(turns) => turns.take(&queue.context, launch),
+            None => launch(),
         })?;
         // A small kernel can go with the next command. A large one should run while the host goes on.
         if groups >= self.info().compute_units * tuning::GROUPS_PER_UNIT {

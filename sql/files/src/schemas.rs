@@ -10,7 +10,7 @@ use datafusion::common::exec_datafusion_err;
 use crate::Result;
 use crate::file::File;
 use crate::spellings::Spellings;
-use crate::widening::{widen, wider};
+use crate::widening::{widen, wider, with_wide_keys};
 
 /// Gives each name that an earlier one has a number: a second `id` becomes `id_1`.
 pub fn distinct_names(names: &[String]) -> Vec<String> {
@@ -57,7 +57,9 @@ impl Union {
 /// Every column of any of the files, in order of first appearance.
 pub fn union(files: &[File], schemas: &[SchemaRef]) -> Result<Union> {
     if schemas.iter().all(|schema| *schema == schemas[0]) {
-        return Ok(Union { schema: schemas[0].clone(), spellings: Spellings::default() });
+        let fields = schemas[0].fields().iter().map(|field| with_wide_keys(Field::clone(field)));
+        let schema = Schema::new_with_metadata(Vec::from_iter(fields), schemas[0].metadata.clone());
+        return Ok(Union { schema: Arc::new(schema), spellings: Spellings::default() });
     }
     let spellings = Spellings::of(
         schemas.iter().map(|schema| schema.fields().iter().map(|field| field.name())),
@@ -89,7 +91,7 @@ pub fn union(files: &[File], schemas: &[SchemaRef]) -> Result<Union> {
     }
     let field = |(field, _, count): (Field, _, usize)| {
         let is_nullable = field.is_nullable() || count < files.len();
-        field.with_nullable(is_nullable)
+        with_wide_keys(field).with_nullable(is_nullable)
     };
     Ok(Union {
         schema: Arc::new(Schema::new(columns.into_iter().map(field).collect::<Vec<_>>())),

@@ -49,6 +49,18 @@ pub fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
     })
 }
 
+/// Each file or row group has a dictionary of its own, and their entries together may be more than narrow
+/// keys can number. Those of pandas have as few as 8 bits.
+pub fn with_wide_keys(field: Field) -> Field {
+    use DataType::*;
+    match field.data_type().clone() {
+        Dictionary(keys, values) if matches!(*keys, Int8 | UInt8 | Int16 | UInt16) => {
+            field.with_data_type(Dictionary(Box::new(Int32), values))
+        }
+        _ => field,
+    }
+}
+
 fn item(list: &DataType) -> Option<&FieldRef> {
     match list {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {

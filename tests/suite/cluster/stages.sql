@@ -10,7 +10,9 @@ SELECT count(*) FROM (SELECT id FROM t WHERE small > 0 LIMIT 700);
 SELECT count(*) FROM (SELECT DISTINCT small FROM t LIMIT 30 OFFSET 5);
 SELECT id, text FROM t ORDER BY text DESC, id LIMIT 20 OFFSET 1700;
 -- States that only DataFusion can merge.
-SELECT word, array_agg(id ORDER BY text, id DESC), first_value(id ORDER BY text DESC, id), approx_distinct(sparse) FROM t GROUP BY word;
+SELECT word, array_agg(id ORDER BY text, id DESC), first_value(id ORDER BY text DESC, id), approx_distinct(sparse),
+    nth_value(id, 2 ORDER BY text, id DESC)
+FROM t GROUP BY word;
 -- Tables that are divided, beside some that are not.
 SELECT small, count(*) FROM (SELECT small FROM t UNION ALL SELECT small FROM u UNION ALL SELECT 3 UNION ALL SELECT value FROM range(5)) GROUP BY small;
 SELECT t.id, v.column2 FROM t FULL JOIN (VALUES (1, 'a'), (-1, 'b')) v ON t.id = v.column1;

@@ -146,10 +146,10 @@ impl Case {
     pub async fn difference_on(&self, session: &Session, folder: Option<&str>) -> Option<String> {
         let reference = self.reference.as_ref().ok()?;
         let local = without_device(session.context().copied_config());
-        for context in [session.context(), local.context()] {
+        for each in [session, &local] {
             match folder {
-                Some(folder) => self.tables.register_files(context, folder).await,
-                None => self.tables.register(context),
+                Some(folder) => self.tables.register_files(each, folder).await,
+                None => self.tables.register(each.context()),
             }
         }
         let plan = async { session.sql(&self.query.sql).await?.create_physical_plan().await };

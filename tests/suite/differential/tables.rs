@@ -15,6 +15,7 @@ use arrow::datatypes::{Field, Int32Type};
 use arrow::ipc::writer::FileWriter;
 use datafusion::datasource::{MemTable, TableProvider};
 use datafusion::prelude::{SessionContext, col};
+use lanesql::Session;
 
 use super::values::{INTEGERS, any_type, pool};
 use crate::dice::Dice;
@@ -70,7 +71,7 @@ impl Tables {
     }
 
     /// Writes each as an Arrow file of a few batches, which workers can divide, and registers that.
-    pub async fn register_files(&self, context: &SessionContext, folder: &str) {
+    pub async fn register_files(&self, session: &Session, folder: &str) {
         for Table { name, whole, rows, .. } in &self.all {
             let (path, step) = (format!("{folder}/{name}.arrow"), rows / 5 + 1);
             let mut file =
@@ -79,7 +80,14 @@ impl Tables {
                 file.write(&whole.slice(start, step.min(rows - start))).unwrap();
             }
             file.finish().unwrap();
-            context.register_arrow(*name, &path, Default::default()).await.unwrap();
+            // DataFusion's own table keeps narrow keys, which cannot number the entries of several batches.
+            let has_dictionary =
+                whole.columns().iter().any(|column| column.as_any_dictionary_opt().is_some());
+            let registered = match has_dictionary {
+                true => session.register_file(name, &path).await,
+                false => session.context().register_arrow(*name, &path, Default::default()).await,
+            };
+            registered.unwrap();
         }
     }
 

@@ -14,6 +14,21 @@ async fn folder(desk: &Desk, name: &str, format: &str, [first, second]: [&str; 2
 }
 
 #[tokio::test]
+async fn dictionaries_may_have_more_entries_together_than_their_keys_can_number() {
+    for mode in [Mode::Off, Mode::Force] {
+        let desk = Desk::in_mode(mode);
+        for file in 0..3 {
+            let column = format!("arrow_cast('{file}-' || value, 'Dictionary(Int8, Utf8)') AS v");
+            desk.run(&format!("COPY (SELECT {column} FROM range(100)) TO '@kinds/{file}.parquet'"))
+                .await;
+        }
+        let sql = "SELECT v, lag(v) OVER (ORDER BY v) AS w FROM '@kinds' ORDER BY v DESC LIMIT 1";
+        assert_eq!(desk.run(sql).await, ["v|w", "2-99|2-98"]);
+        assert_eq!(desk.run("SELECT v FROM '@kinds' WHERE v = '1-5'").await, ["v", "1-5"]);
+    }
+}
+
+#[tokio::test]
 async fn types_are_widened() {
     let typed = |value, data_type| format!("arrow_cast({value}, '{data_type}') AS v");
     let cases = [

@@ -28,7 +28,7 @@ use datafusion::parquet::schema::types::SchemaDescriptor;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::{FutureExt, TryStreamExt};
 use lanesql_gpu_ops::parquet::{ColumnChunk, Location};
-use lanesql_gpu_ops::{Result, field_values, is_supported};
+use lanesql_gpu_ops::{Result, field_values, is_supported, plain_type};
 use object_store::{GetOptions, GetRange, GetResultPayload, ObjectMeta, ObjectStore};
 
 use crate::error::{decline, into_datafusion};
@@ -224,7 +224,7 @@ impl RowGroup {
         let own = self.file.footer.schema().fields().find(field.name());
         let ((_, own), leaf) =
             own.zip(self.leaves(part).pop()).ok_or_else(|| decline!("a file lacks it"))?;
-        if own.data_type() != field.data_type() {
+        if plain_type(own.data_type()) != plain_type(field.data_type()) {
             return Err(decline!("a file has it as {}", own.data_type()));
         }
         let File { name, file, .. } = &*self.file;
