@@ -200,7 +200,8 @@ pub fn lower_call(
         "var" | "stddev" => Aggregate::Variance(value),
         "var_pop" | "stddev_pop" => Aggregate::PopulationVariance(value),
         "median" => Aggregate::Median(value),
-        "percentile_cont" => Aggregate::Percentile(value, fraction(call)?),
+        "percentile_cont" if is_own(call) => Aggregate::Percentile(value, fraction(call)?),
+        "percentile_cont" => Aggregate::CoarsePercentile(value, fraction(call)?),
         // An exact result is as good an estimate as any.
         "approx_distinct" => return add(Aggregate::Count(value), true)?.convert(&DataType::UInt64),
         "approx_median" | "approx_percentile_cont" => {
@@ -221,9 +222,11 @@ pub fn lower_call(
 
 /// Whether it is lanesql's own sum of exact numbers, which fails where DataFusion's wraps.
 pub fn is_checked_sum(call: &AggregateFunctionExpr) -> bool {
+    is_own(call) && call.fun().name() == "sum" && !call.field().data_type().is_floating()
+}
+
+fn is_own(call: &AggregateFunctionExpr) -> bool {
     call.fun().inner().is::<OwnAggregate>()
-        && call.fun().name() == "sum"
-        && !call.field().data_type().is_floating()
 }
 
 fn fraction(call: &AggregateFunctionExpr) -> Result<f64> {

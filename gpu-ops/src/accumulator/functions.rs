@@ -62,6 +62,8 @@ pub enum Aggregate {
     Median(Expr),
     /// The float that lies this fraction of the way through them all, interpolated.
     Percentile(Expr, f64),
+    /// The same, with the weight of the interpolation cut to millionths, as DataFusion has it.
+    CoarsePercentile(Expr, f64),
 }
 
 impl Aggregate {
@@ -81,7 +83,8 @@ impl Aggregate {
             | Self::Flattened(value, _)
             | Self::Joined(value, ..)
             | Self::Median(value)
-            | Self::Percentile(value, _) => Some(value),
+            | Self::Percentile(value, _)
+            | Self::CoarsePercentile(value, _) => Some(value),
         }
     }
 }
@@ -113,6 +116,7 @@ impl Accumulators {
             // These need sorted rows, which only a grouping can arrange.
             Aggregate::Median(_)
             | Aggregate::Percentile(..)
+            | Aggregate::CoarsePercentile(..)
             | Aggregate::First(..)
             | Aggregate::Last(..)
             | Aggregate::Flattened(..)

@@ -69,7 +69,10 @@ impl Grouping {
         }
         match aggregate {
             Aggregate::Median(value) => self.median(&value),
-            Aggregate::Percentile(value, fraction) => self.percentile(&value, fraction),
+            Aggregate::Percentile(value, fraction) => self.percentile(&value, fraction, None),
+            Aggregate::CoarsePercentile(value, fraction) => {
+                self.percentile(&value, fraction, Some(1e6))
+            }
             Aggregate::First(value, order) => self.first(&value, &order),
             Aggregate::Last(value, order) => self.last(&value, &order),
             Aggregate::Joined(value, order, separator) => self.joined(&value, &order, &separator),

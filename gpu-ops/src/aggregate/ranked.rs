@@ -12,9 +12,6 @@ use crate::{
     Window, element_field,
 };
 
-/// DataFusion cuts the weight of an interpolation to millionths.
-const WEIGHT_STEPS: f64 = 1e6;
-
 /// The rows of each group in some order.
 #[derive(Debug, Clone)]
 pub struct Ranking {
@@ -52,7 +49,13 @@ impl Grouping {
         is_even.select(&mean, &low)
     }
 
-    pub(super) fn percentile(&mut self, value: &Expr, fraction: f64) -> Result<Expr> {
+    /// With `steps`, the way from one value to the next has only so many.
+    pub(super) fn percentile(
+        &mut self,
+        value: &Expr,
+        fraction: f64,
+        steps: Option<f64>,
+    ) -> Result<Expr> {
         use Arithmetic::{Add, Divide, Multiply, Subtract};
         if !value.data_type().is_floating() || !(0.0..=1.0).contains(&fraction) {
             return Err(unsupported!("a percentile has a kernel only for floats, from 0 to 1"));
@@ -68,9 +71,14 @@ impl Grouping {
         let (low, high) = (nearest(Math::Floor)?, nearest(Math::Ceil)?);
         let place = place(&self.aggregate(Aggregate::Count(value.clone()))?)?;
         let beyond = place.arithmetic(Subtract, &place.math(Math::Floor, None)?)?;
-        let steps = beyond.arithmetic(Multiply, &WEIGHT_STEPS.into())?.math(Math::Trunc, None)?;
-        let (start, weight) =
-            (low.cast(&Float64)?, steps.arithmetic(Divide, &WEIGHT_STEPS.into())?);
+        let weight = match steps.map(Expr::from) {
+            Some(steps) => beyond
+                .arithmetic(Multiply, &steps)?
+                .math(Math::Trunc, None)?
+                .arithmetic(Divide, &steps)?,
+            None => beyond.clone(),
+        };
+        let start = low.cast(&Float64)?;
         let gained =
             high.cast(&Float64)?.arithmetic(Subtract, &start)?.arithmetic(Multiply, &weight)?;
         let between = start.arithmetic(Add, &gained)?.cast(value.data_type())?;

@@ -5,6 +5,7 @@ pub mod distinct;
 mod extremes;
 pub mod input_order;
 mod moments;
+mod percentile;
 mod sliding;
 mod sum;
 mod wide_sum;
@@ -28,6 +29,7 @@ fn accumulators(name: &str) -> &'static dyn Accumulators {
         "min" | "max" => &extremes::Extremes,
         "corr" | "regr_r2" => &correlation::Correlation,
         "bit_xor" => &sliding::BitXor,
+        "percentile_cont" => &percentile::Percentile,
         _ => &sliding::Floats,
     }
 }
@@ -112,7 +114,7 @@ fn is_wrong(name: &str, argument: &DataType, slides: bool) -> bool {
     match name {
         "bit_xor" => true,
         "corr" | "regr_r2" => *argument == DataType::Float64,
-        "min" | "max" => argument.is_floating(),
+        "min" | "max" | "percentile_cont" => argument.is_floating(),
         "sum" if sum::can_overflow(argument) => true,
         _ => slides && *argument == DataType::Float64 && moments::formula(name).is_some(),
     }

@@ -77,3 +77,14 @@ SELECT round(corr(y, x) FILTER (WHERE k = 1), 3), corr(y, x) FILTER (WHERE k = 9
 SELECT corr(DISTINCT y, x) FROM pairs;
 -- rows: 1.0
 SELECT corr(value, value) FROM range(4);
+
+CREATE TABLE spans (k INT, x DOUBLE) AS VALUES (1, 0), (1, 33554432), (2, 8), (2, NULL), (2, 8), (2, 33554440), (3, NULL);
+-- rows: 1.0|33554431.0|9.0
+SELECT percentile_cont(x, 0.0000000298023223876953125) FILTER (WHERE k = 1),
+    percentile_cont(0.0000000298023223876953125) WITHIN GROUP (ORDER BY x DESC) FILTER (WHERE k = 1),
+    quantile_cont(DISTINCT x, 0.0000000298023223876953125) FILTER (WHERE k = 2)
+FROM spans;
+-- rows: 1|1.0|1.0, 2|8.0|8.0, 3|NULL|NULL
+SELECT k, percentile_cont(x, 0.0000000298023223876953125), percentile_cont(x::REAL, 0.0000000298023223876953125) FROM spans GROUP BY k;
+-- rows: 0|0.0, 1|1.0, 2|33554433.0
+SELECT value, percentile_cont(value * 33554432, 0.0000000298023223876953125) OVER (ORDER BY value ROWS 1 PRECEDING) FROM range(3);
