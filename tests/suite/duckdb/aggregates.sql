@@ -79,3 +79,10 @@ SELECT max(k, g) FROM t;
 
 -- error: mode cannot take an aggregate or a window function
 SELECT mode(max(k)) FROM t;
+
+-- rows: 5|d|6.0, 6|d|6.0, 7|d|6.0
+SELECT k, last_value(nullif(s, 'e') IGNORE NULLS) OVER (ORDER BY k), first_value(1 + nullif(x, 4) IGNORE NULLS) OVER ()
+FROM (FROM t WHERE g = 2 AND x < 6 UNION ALL SELECT 2, 'e', NULL, 7);
+
+-- rows: 1|60, 2|18, 3|18
+SELECT g, last_value(sum(k) IGNORE NULLS) OVER (ORDER BY g) FROM t GROUP BY g;

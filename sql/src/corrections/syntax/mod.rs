@@ -4,6 +4,7 @@
 mod long_numbers;
 mod misplaced;
 mod namesakes;
+mod null_treatment;
 mod precedence;
 mod refusals;
 mod rows;
@@ -62,6 +63,7 @@ impl VisitorMut for Corrector<'_> {
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         match expr {
             Expr::Cast { data_type, .. } => widen_float(data_type),
+            Expr::Function(call) => null_treatment::lift(call),
             Expr::CompoundFieldAccess { root, access_chain } => quote_fields(root, access_chain),
             _ => {}
         }
