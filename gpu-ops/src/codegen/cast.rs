@@ -19,6 +19,7 @@ impl Translator<'_> {
         let (from, to) = (expr.operands()[0].data_type(), expr.data_type());
         let (result, fails) = match (exact_number(from), exact_number(to)) {
             (Some((_, scale)), _) if to.is_string() => (self.number_as_text(value, scale)?, None),
+            _ if from.is_floating() && to.is_string() => (self.float_as_text(value, from)?, None),
             _ if *from == DataType::Date32 && to.is_string() => self.date_as_text(value)?,
             _ if from.is_binary() && to.is_string() => self.bytes_as_text(value)?,
             (_, Some((bounds, _))) if from.is_string() => self.text_as_integer(value, bounds)?,

@@ -5,7 +5,7 @@ use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit;
 
 use super::calendar::{Clock, is_time_of_day, tick};
-use super::{Comparison, Expr, HostFunction, Op};
+use super::{Comparison, Expr, HostFunction, Op, TextFunction};
 use crate::Result;
 use crate::column::Range;
 use crate::column::types::{Family, are_alike, exact_number, plain_type};
@@ -15,7 +15,7 @@ impl Expr {
     /// `CAST(self AS to)`: a value that does not fit is an error.
     ///
     /// Numbers and booleans convert to each other, and so do dates, times and their ticks, and
-    /// strings and binary values. Exact numbers, booleans and `Date32` convert to strings.
+    /// strings and binary values. Numbers, booleans, `Date32` and timestamps convert to strings.
     /// Strings convert to numbers, booleans, `Date32` and timestamps. Unless that is to an integer they
     /// must come from one column, since the host reads those that are not in the plainest form.
     pub fn cast(&self, to: &DataType) -> Result<Self> {
@@ -55,6 +55,10 @@ impl Expr {
                 let word = self.if_else(&"true".into(), &"false".into())?;
                 word.only_if(&self.is_null()?.not()?)?.cast(to)
             }
+            (Timestamp(..), Utf8 | LargeUtf8 | Utf8View) => {
+                // Arrow fails outside the calendar even when it is only asked to try.
+                self.failing_where_null(self.in_iso_form()?.cast(to)?, true)
+            }
             (Boolean, Float32 | Float64) => by_way_of(&Int32),
             (Float32 | Float64, Boolean) => {
                 self.compare(Comparison::NotEqual, &Self::from(0.0).cast(from)?)
@@ -74,6 +78,14 @@ impl Expr {
                 _ => Err(refusal()),
             },
         }
+    }
+
+    /// A timestamp as Arrow writes it.
+    fn in_iso_form(&self) -> Result<Self> {
+        if let Timestamp(_, None) = self.data_type() {
+            return self.format_time("%FT%T%.f");
+        }
+        self.format_time("%FT%T%.f%:z")?.text(TextFunction::Replace, &["+00:00".into(), "Z".into()])
     }
 
     fn parse_plain(&self, to: &DataType) -> Result<Option<Self>> {
@@ -155,7 +167,7 @@ fn kernel_for(from: &DataType, to: &DataType) -> Option<bool> {
         }
         (_, Some(_), (Family::Float, _)) => false,
         (Some(_), _, (_, Family::Float)) | (.., (Family::Float, Family::Float)) => true,
-        (Some(_), ..) if to.is_string() => true,
+        (Some(_), ..) | (.., (Family::Float, _)) if to.is_string() => true,
         (.., (Family::Text, Family::Text)) if are_alike(to, &Binary) => true,
         (.., (Family::Text, Family::Text)) if to.is_string() => from.is_string(),
         _ if from.is_string() && to.is_integer() || *from == Date32 && to.is_string() => false,

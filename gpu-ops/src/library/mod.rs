@@ -23,6 +23,7 @@ impl Library {
             Self::TextFunctions => source_file!("text_functions.cl"),
             Self::Conversions => source_file!("conversions.cl"),
             Self::ParseFloat => source_file!("parse_float.cl"),
+            Self::WriteFloat => source_file!("write_float.cl"),
             Self::Recase => source_file!("recase.cl"),
             Self::Frames => source_file!("frames.cl"),
             Self::Regex => source_file!("regex.cl"),
@@ -44,7 +45,7 @@ impl Library {
             Self::Float | Self::Sets => &[Self::Wide],
             Self::TextFunctions | Self::Recase => &[Self::Text, Self::Characters, Self::Made],
             Self::Conversions => &[Self::Wide, Self::Date, Self::Text, Self::Made],
-            Self::ParseFloat => &[Self::Float, Self::Conversions],
+            Self::ParseFloat | Self::WriteFloat => &[Self::Float, Self::Conversions],
             Self::Math => &[Self::Float],
             Self::Regex => &[Self::Text],
             Self::Search | Self::EditDistance | Self::Cycle => &[Self::TextFunctions],
@@ -61,7 +62,9 @@ impl Library {
     /// Why the device cannot run this library's functions, if it cannot.
     pub fn obstacle(self, device: &DeviceInfo) -> Option<&'static str> {
         match self {
-            Self::Float | Self::Math | Self::ParseFloat | Self::FloatSum if !device.doubles => {
+            Self::Float | Self::Math | Self::ParseFloat | Self::WriteFloat | Self::FloatSum
+                if !device.doubles =>
+            {
                 Some("the device has no 64-bit floats")
             }
             Self::FloatSum if !device.long_atomics => {

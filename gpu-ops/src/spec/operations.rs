@@ -360,6 +360,9 @@ operations! {
             "number_as_text(SPACE({0}, {1}), {2}, {3}, {4})";
         DateAsText(OUT_BYTES, LONG, INT) -> LONG = "date_as_text(SPACE({0}, {1}), {2})";
     }
+    Effect in WriteFloat {
+        FloatAsText(OUT_BYTES, LONG, DOUBLE, FIXED_UINT) -> LONG = "float_as_text(SPACE({0}, {1}), {2}, {3})";
+    }
     Effect in Recase {
         Recase(OUT_BYTES, LONG, TEXT, WORDS, FIXED_UINT, FIXED_UINT) -> LONG =
             "recase_bytes(recasing_of({2}.bytes, {3}, {4}), 0, {2}.length, SPACE({0}, {1}), {5})";

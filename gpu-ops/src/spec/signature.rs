@@ -105,6 +105,7 @@ pub enum Library {
     TextFunctions,
     Conversions,
     ParseFloat,
+    WriteFloat,
     Recase,
     Frames,
     Regex,
@@ -124,6 +125,6 @@ impl Library {
     /// Whether its functions are so long that only the full interpreter has them.
     pub fn is_long(self) -> bool {
         use Library::*;
-        matches!(self, Search | Json | EditDistance | Md5 | Capitalize | Cycle)
+        matches!(self, WriteFloat | Search | Json | EditDistance | Md5 | Capitalize | Cycle)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int32Array, StringArray};
+use arrow::array::{ArrayRef, AsArray, Float64Array, Int32Array, Int64Array, StringArray};
 use arrow::compute::kernels::cmp;
 use arrow::compute::kernels::comparison::{ends_with, ilike, like, starts_with};
 use arrow::compute::{cast, regexp_is_match_scalar};
@@ -12,6 +12,7 @@ use md5::{Digest, Md5};
 use proptest::collection::vec;
 use proptest::prelude::Strategy;
 use proptest::sample::select;
+use rand::Rng;
 
 use crate::arrays::{Spread, array, drawn};
 use crate::cases::{Sample, for_all_sizes, for_any, small_samples};
@@ -166,21 +167,62 @@ fn numbers_become_strings_and_strings_numbers() {
         let mut random = sample.random();
         let numbers = [DataType::Int64, DataType::Decimal128(38, 10)]
             .map(|data_type| array(&mut random, &data_type, sample.rows, Spread::Sparse(200)));
-        let shown = numbers.each_ref().map(|array| cast(array, &DataType::Utf8).unwrap());
-        check(Storage::TEXT, &numbers, |a, b| {
-            [a, b]
-                .into_iter()
-                .zip(&shown)
-                .map(|(own, text)| (own.cast(&DataType::Utf8), Ok(text.clone())))
-                .collect()
-        });
-        let arrays = [shown[0].clone(), texts(sample)[0].clone()];
+        check_texts(&numbers);
+        let arrays = [cast(&numbers[0], &DataType::Utf8).unwrap(), texts(sample)[0].clone()];
         check(Storage::TEXT, &arrays, |a, b| {
             let parsed = |(own, text): (&Expr, _)| {
                 (own.try_cast(&DataType::Int32), cast(text, &DataType::Int32))
             };
             [a, b].into_iter().zip(arrays.iter().map(AsRef::as_ref)).map(parsed).collect()
         });
+    });
+}
+
+#[test]
+fn floats_are_written_as_arrow_writes_them() {
+    let step = if is_simulated() { 211 } else { 1 };
+    for_any(small_samples(), |sample| {
+        let mut random = sample.random();
+        // Powers of two are nearer to one neighbour, and those of ten are where the form changes.
+        let twos = (-1074..1024).map(|power| 2_f64.powi(power / 2) * 2_f64.powi(power - power / 2));
+        let tens = (-324..310).map(|power| format!("1e{power}").parse::<f64>().unwrap());
+        let edges = twos.chain(tens).step_by(step).flat_map(|it| [it.next_down(), it, it.next_up()]);
+        let drawn = (0..sample.rows).flat_map(|_| {
+            let short = f64::from(random.random_range(-99_999..99_999)) / 1e3;
+            [f64::from_bits(random.random()), f32::from_bits(random.random()).into(), short]
+        });
+        let special = [None, Some(-0.0), Some(f64::NAN), Some(f64::NEG_INFINITY)];
+        let doubles: Float64Array = edges.chain(drawn).map(Some).chain(special).collect();
+        let floats = [cast(&doubles, &DataType::Float32).unwrap(), Arc::new(doubles)];
+        check_texts(&floats);
+    });
+}
+
+#[test]
+fn timestamps_are_written_as_arrow_writes_them() {
+    let types = [
+        DataType::Timestamp(TimeUnit::Nanosecond, None),
+        DataType::Timestamp(TimeUnit::Microsecond, Some("Europe/London".into())),
+    ];
+    for_any(small_samples(), |sample| {
+        let mut random = sample.random();
+        let ticks: Int64Array = (0..sample.rows)
+            .map(|_| {
+                let whole = 1000_i64.pow(random.random_range(0..4));
+                Some((random.random::<i64>() >> random.random_range(5..14)) / whole * whole)
+            })
+            .chain([None, Some(0)])
+            .collect();
+        check_texts(&types.each_ref().map(|of| cast(&ticks, of).unwrap()));
+    });
+}
+
+fn check_texts(arrays: &[ArrayRef; 2]) {
+    check(Storage::TEXT, arrays, |a, b| {
+        let written = |(own, array): (&Expr, &ArrayRef)| {
+            (own.cast(&DataType::Utf8), cast(array, &DataType::Utf8))
+        };
+        [a, b].into_iter().zip(arrays).map(written).collect()
     });
 }
 

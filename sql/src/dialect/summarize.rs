@@ -2,7 +2,7 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Column, ScalarValue, plan_err};
-use datafusion::functions::expr_fn::{nullif, round};
+use datafusion::functions::expr_fn::{get_field, named_struct, nullif, round};
 use datafusion::functions_aggregate::expr_fn::{
     approx_distinct, avg, count, count_distinct, max, min, stddev,
 };
@@ -37,20 +37,19 @@ pub fn respell(words: &Words, at: usize) -> Result<Vec<Edit>> {
     Ok(vec![(at..at + 1, start.to_owned()), (end..end, format!(") AS \"{MARK}\""))])
 }
 
-/// Each statistic is a list with an element for each column, and the lists are unnested side by side.
+/// The statistics of each column are a struct, and one list of those is unnested.
 pub fn plan(rows: LogicalPlan) -> Result<LogicalPlan> {
     let columns = rows.schema().iter().map(|(table, field)| {
-        statistics(Expr::from((table, field)), field.name(), field.data_type())
+        let values = statistics(Expr::from((table, field)), field.name(), field.data_type());
+        named_struct(STATISTICS.map(lit).into_iter().interleave(values).collect())
     });
-    let columns = columns.collect_vec();
-    let list = |(position, name): (usize, &&str)| {
-        make_array(columns.iter().map(|column| column[position].clone()).collect()).alias(*name)
-    };
-    let lists = STATISTICS.iter().enumerate().map(list).collect_vec();
+    let list = make_array(columns.collect()).alias(MARK);
+    let field = |name| get_field(Expr::from(Column::from_name(MARK)), name).alias(name);
     LogicalPlanBuilder::from(rows)
-        .aggregate(Vec::<Expr>::new(), find_aggregate_exprs(&lists))?
-        .project(lists)?
-        .unnest_columns_with_options(STATISTICS.map(Column::from_name).into(), Default::default())?
+        .aggregate(Vec::<Expr>::new(), find_aggregate_exprs([&list]))?
+        .project([list])?
+        .unnest_column(Column::from_name(MARK))?
+        .project(STATISTICS.map(field))?
         .build()
 }
 

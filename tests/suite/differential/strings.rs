@@ -33,7 +33,13 @@ impl Scope<'_> {
             26 => format!("reverse({text})"),
             27 => {
                 let of = self.type_where(|of| of.is_numeric() && !of.is_floating(), Int64);
-                format!("CAST({} AS VARCHAR)", self.value(&of))
+                // A computed float may differ in its last digit, which text would show.
+                let stored =
+                    self.column_where(|of| of.is_floating() || matches!(of, Timestamp(..)));
+                let value = stored
+                    .filter(|_| dice.percent(50))
+                    .map_or_else(|| self.value(&of), |column| column.sql);
+                format!("CAST({value} AS VARCHAR)")
             }
             28 | 29 => format!("{}({text})", dice.word("initcap md5")),
             30 => {

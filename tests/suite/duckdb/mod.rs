@@ -29,11 +29,16 @@ macro_rules! scripts {
     };
 }
 
-scripts!(aggregates, asof, joins, json, lists, selects, text, times, zones);
+scripts!(aggregates, asof, joins, json, lists, selects, summaries, text, times, zones);
 
 #[tokio::test]
 async fn an_asof_join_runs_wholly_on_the_device() {
     assert_is_right(include_str!("asof.sql"), &requiring_device()).await;
+}
+
+#[tokio::test]
+async fn a_summary_runs_wholly_on_the_device() {
+    assert_is_right(include_str!("summaries.sql"), &requiring_device()).await;
 }
 
 #[tokio::test]

@@ -28,6 +28,15 @@ impl Translator<'_> {
         self.make(number.valid, Opcode::NumberAsText, &operands)
     }
 
+    pub(in crate::codegen) fn float_as_text(
+        &mut self,
+        float: &Value,
+        of: &DataType,
+    ) -> Result<Value> {
+        let is_single = Class::Int.constant((*of == DataType::Float32).into());
+        self.make(float.valid, Opcode::FloatAsText, &[float.operand, is_single])
+    }
+
     pub(in crate::codegen) fn date_as_text(&mut self, date: &Value) -> Result<Checked> {
         let (days, outside) = self.confine(date, CALENDAR);
         Ok((self.make(date.valid, Opcode::DateAsText, &[days.operand])?, outside))
