@@ -1,6 +1,6 @@
 //! Random string functions and patterns.
 
-use arrow::datatypes::DataType::{Int64, Utf8};
+use arrow::datatypes::DataType::{Int64, Timestamp, Utf8};
 
 use super::expressions::Scope;
 use super::values::{fragment, quoted};
