@@ -64,8 +64,8 @@ async fn only_a_query_that_the_rules_cannot_help_is_routed_before_them() {
         ("SELECT count(*) FROM t", false),
         ("SELECT a + 1 FROM t WHERE a = 7 LIMIT 1", false),
         ("SELECT sum(a) FROM t WHERE gcd(a, 6) = 1", true),
-        ("SELECT sum(n) FROM (SELECT cardinality(array_agg(a)) AS n FROM t GROUP BY a % 6)", false),
-        ("SELECT sum(a) FROM t WHERE a > (SELECT cardinality(array_agg(k)) FROM t)", false),
+        ("SELECT sum(n) FROM (SELECT nth_value(a, 2 ORDER BY a) AS n FROM t GROUP BY k)", false),
+        ("SELECT sum(a) FROM t WHERE a > (SELECT nth_value(a, 2 ORDER BY a) FROM t)", false),
         ("SELECT max(n) FROM (SELECT rank() OVER (ORDER BY k) AS n FROM t)", false),
     ] {
         assert_eq!(is_routed_as_a_draft(&device, sql).await, is_draft, "{sql}");

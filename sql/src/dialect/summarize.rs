@@ -1,22 +1,26 @@
-//! `SUMMARIZE t`: a row of statistics for each column. One aggregate computes them all, in one reading.
+//! `SUMMARIZE t`: a row of statistics for each column.
+
+use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{Column, ScalarValue, plan_err};
-use datafusion::functions::expr_fn::{get_field, named_struct, nullif, round};
+use datafusion::common::{ScalarValue, plan_err};
+use datafusion::functions::expr_fn::{nullif, round};
 use datafusion::functions_aggregate::expr_fn::{
     approx_distinct, avg, count, count_distinct, max, min, stddev,
 };
 use datafusion::functions_aggregate::percentile_cont::percentile_cont_udaf;
-use datafusion::functions_nested::expr_fn::make_array;
 use datafusion::logical_expr::utils::find_aggregate_exprs;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, cast, ident, lit};
 use itertools::Itertools;
 
 use super::tokens::{Edit, Words};
 use crate::Result;
+use crate::corrections::draws;
 
 /// The name of the subquery that is to be summarized.
 pub const MARK: &str = "\0summarize";
+const ROWS: &str = "summarized";
+const POSITION: &str = "position";
 
 #[rustfmt::skip]
 const STATISTICS: [&str; 12] = [
@@ -37,19 +41,30 @@ pub fn respell(words: &Words, at: usize) -> Result<Vec<Edit>> {
     Ok(vec![(at..at + 1, start.to_owned()), (end..end, format!(") AS \"{MARK}\""))])
 }
 
-/// The statistics of each column are a struct, and one list of those is unnested.
+/// Each column has an aggregate of its own, which sorts only that column and fits a kernel.
 pub fn plan(rows: LogicalPlan) -> Result<LogicalPlan> {
-    let columns = rows.schema().iter().map(|(table, field)| {
-        let values = statistics(Expr::from((table, field)), field.name(), field.data_type());
-        named_struct(STATISTICS.map(lit).into_iter().interleave(values).collect())
+    let names = rows.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
+    if names.is_empty() {
+        return plan_err!("SUMMARIZE needs at least one column");
+    }
+    let rows = LogicalPlanBuilder::from(rows).alias(ROWS)?;
+    let columns = rows.schema().iter().zip(names).zip(0_u32..);
+    let summaries = columns.map(|(((table, field), name), position)| {
+        let values = statistics(Expr::from((table, field)), &name, field.data_type());
+        let named = values.iter().zip(STATISTICS).map(|(value, name)| value.clone().alias(name));
+        rows.clone()
+            .aggregate(Vec::<Expr>::new(), find_aggregate_exprs(&values))?
+            .project(named.chain([lit(position).alias(POSITION)]))?
+            .build()
+            .map(Arc::new)
     });
-    let list = make_array(columns.collect()).alias(MARK);
-    let field = |name| get_field(Expr::from(Column::from_name(MARK)), name).alias(name);
-    LogicalPlanBuilder::from(rows)
-        .aggregate(Vec::<Expr>::new(), find_aggregate_exprs([&list]))?
-        .project([list])?
-        .unnest_column(Column::from_name(MARK))?
-        .project(STATISTICS.map(field))?
+    let all = match <[_; 1]>::try_from(summaries.collect::<Result<Vec<_>>>()?) {
+        Ok([only]) => Arc::unwrap_or_clone(only),
+        Err(summaries) => LogicalPlan::Union(Union::try_new(summaries)?),
+    };
+    LogicalPlanBuilder::from(draws::mark(all, &[ROWS.into()])?)
+        .sort_by([ident(POSITION)])?
+        .project(STATISTICS.map(ident))?
         .build()
 }
 

@@ -39,3 +39,6 @@ FROM (
         greatest(CASE WHEN random() < 0.5 THEN INTERVAL '1 day' END, INTERVAL '1 hour') AS e
     FROM numbers
 );
+
+-- rows: 1|1
+SELECT count(DISTINCT count), count(DISTINCT avg) FROM (SUMMARIZE SELECT value AS a, value AS b, value AS c FROM range(9000) USING SAMPLE 50% (bernoulli));
