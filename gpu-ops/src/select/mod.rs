@@ -70,12 +70,7 @@ impl Stage {
             (selected, None, rows)
         };
         let places = starts.as_ref().map_or(Places::All, Places::From);
-        let mut columns = Vec::new();
-        for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
-            let write = |kernel: Translator| write(kernel, exprs, places, rows);
-            columns.extend(stage.with_kernel(job, write)?);
-        }
-        Chunk::new(rows, columns)
+        Chunk::new(rows, stage.write_columns(job, exprs, places, rows, COLUMNS_PER_KERNEL)?)
     }
 
     /// The values of `exprs` in the places of their rows, and last a column that says which rows pass.
@@ -90,14 +85,33 @@ impl Stage {
             width: 1,
             validity: None,
         };
-        let mut columns = Vec::new();
-        for exprs in exprs.chunks(COLUMNS_PER_KERNEL) {
-            columns.extend(self.with_kernel(job, |kernel| {
-                write(kernel, exprs, Places::Own(&passed.values), self.rows)
-            })?);
-        }
+        let places = Places::Own(&passed.values);
+        let mut columns = self.write_columns(job, exprs, places, self.rows, COLUMNS_PER_KERNEL)?;
         columns.push(passed);
         Chunk::new(self.rows, columns)
+    }
+
+    /// Writes so many columns with each kernel, or fewer if together they pass a kernel's limits.
+    fn write_columns(
+        &self,
+        job: &Job,
+        exprs: &[Expr],
+        places: Places,
+        rows: usize,
+        per_kernel: usize,
+    ) -> Result<Vec<Column>> {
+        let mut columns = Vec::new();
+        for exprs in exprs.chunks(per_kernel) {
+            columns.extend(
+                match self.with_kernel(job, |kernel| write(kernel, exprs, places, rows)) {
+                    Err(Error::Unsupported(_)) if exprs.len() > 1 => {
+                        self.write_columns(job, exprs, places, rows, exprs.len().div_ceil(2))
+                    }
+                    written => written,
+                }?,
+            );
+        }
+        Ok(columns)
     }
 
     /// Where each row's output starts, and the size of all of it.
