@@ -115,6 +115,13 @@ pub const DIRECT_SLOTS_PER_ROW: u128 = 8;
 /// than this, which is what the number of a row would take there.
 pub const INLINE_BYTES: usize = 4;
 
+/// From this many rows for each key of a join's table, the rows that probe it are counted first. To walk such a
+/// chain takes a work-item half a millisecond.
+pub const LONG_CHAIN_ROWS: usize = 1024;
+
+/// Fewer rows than this leave most of a large card idle if each is one work-item's.
+pub const FEW_PROBING_ROWS: usize = 1 << 16;
+
 /// A join table that has kept at most this share of its rows gives a runtime filter to the aggregates and
 /// the later tables that have its key.
 pub const RUNTIME_FILTER_SHARE: f64 = 0.25;

@@ -135,7 +135,7 @@ impl Joining {
     /// Marks the rows of the left side's `table` that match a row of `right`.
     ///
     /// An outer join's pairs come as the right side streams. Last come the left rows by their marks.
-    fn mark<'a>(
+    pub(super) fn mark<'a>(
         &'a self,
         job: Job,
         table: Arc<JoinTable>,
@@ -165,10 +165,7 @@ impl Joining {
 
     /// The stage over the left rows that this kind of join keeps, once `marks` is complete.
     fn marked_rows(&self, table: &JoinTable, marks: &Buffer, needed: &ColumnSet) -> Result<Stage> {
-        let mut stage = Stage { rows: table.rows, ..Stage::default() };
-        for (name, column) in &table.payload {
-            stage.bind(name, Binding::Stored(column.clone()));
-        }
+        let mut stage = Stage::of_table(table);
         for name in among(&self.right_columns, needed) {
             stage.bind(&name, Binding::Computed(Expr::null(name.data_type())?));
         }

@@ -3,6 +3,7 @@
 mod build;
 mod execute;
 mod indexer;
+mod long_chains;
 mod runtime_filter;
 mod table;
 
@@ -82,7 +83,7 @@ impl Join {
 }
 
 /// A join between two sides whose columns are known.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Joining {
     /// The columns in scope on the left.
     pub left_columns: Vec<Expr>,

@@ -96,9 +96,15 @@ impl<'a, 'f> Plan<'a, 'f> {
                     fused.steps.push(Step::Expand(expansion.clone()));
                 }
                 Operation::Probe(_, join) => match inputs.next_table()? {
-                    Built::Whole(table) => {
-                        fused.steps.extend(join.probe(&table, &mut fused.scope)?)
-                    }
+                    Built::Whole(table) => match join.long_chains(inputs.job, &table)? {
+                        None => fused.steps.extend(join.probe(&table, &mut fused.scope)?),
+                        Some(length) => {
+                            let left = std::mem::take(&mut fused).after(inputs.take_rows()?);
+                            let (job, right) = (inputs.job.clone(), (table, length));
+                            inputs.rows =
+                                Some(join.probe_long_chains(job, right, left, reads.clone()));
+                        }
+                    },
                     // The fused kernel is cut in two here: all the rows go through host memory.
                     Built::Partitioned(right) => {
                         let left = std::mem::take(&mut fused).after(inputs.take_rows()?);

@@ -104,7 +104,7 @@ pub struct Inputs<'a, 'i> {
     tables_taken: usize,
     /// How many of the tables must be built before the source can start.
     tables_before_source: usize,
-    /// The source's rows, once it has started. A join through host memory puts its own in their place.
+    /// The source's rows, once it has started. A join that cuts the fused kernel puts its own in their place.
     pub rows: Option<Stages<'a>>,
 }
 

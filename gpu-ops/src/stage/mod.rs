@@ -16,7 +16,7 @@ pub use probe::{Probe, Yield};
 
 use crate::device::Buffer;
 use crate::expr::{ColumnSet, columns_of};
-use crate::index::KeyRange;
+use crate::index::{JoinTable, KeyRange};
 use crate::{Chunk, Column, ColumnId, Expr, Result};
 
 /// Where a column's value comes from. Nothing is loaded or computed before it is needed.
@@ -114,6 +114,12 @@ impl Stage {
             stage.bind(name, Binding::Stored(column));
         }
         stage
+    }
+
+    /// All the rows of a join's table.
+    pub fn of_table(table: &JoinTable) -> Self {
+        let (names, columns): (Vec<_>, _) = table.payload.iter().cloned().unzip();
+        Self::over(&names, Chunk { rows: table.rows, columns })
     }
 
     pub fn bind(&mut self, column: &Expr, binding: Binding) {

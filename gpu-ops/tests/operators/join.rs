@@ -177,6 +177,18 @@ fn strings_match_under_a_residual_condition() {
     });
 }
 
+#[test]
+fn a_few_rows_with_very_many_matches_become_the_table() {
+    let side = |keys: Vec<Option<i32>>| batch([("key", Arc::new(Int32Array::from(keys)) as ArrayRef)]);
+    let many = side((0..2400).map(|row| Some(row % 2)).collect());
+    let few = side(vec![Some(1), None, Some(7), Some(1), Some(0)]);
+    let sides = Sides([few, many]);
+    for (kind, residual) in itertools::iproduct!([JoinKind::Inner, JoinKind::Left], [false, true]) {
+        let (job, options) = (job(), Options { residual, ..Options::default() });
+        assert_strategy(&job, &sides.check(&job, &kind, options), "exchanged sides");
+    }
+}
+
 /// `key` counts up in steps of two from zero, and so has neither NULLs nor duplicates.
 fn even_keys(rows: i32) -> RecordBatch {
     let column = |factor| Arc::new(Int32Array::from_iter_values((0..rows).map(|row| factor * row)));

@@ -34,3 +34,14 @@ SELECT count(*) < 50 FROM range(10000) AS numbers(n) WHERE n < 100 USING SAMPLE 
 
 -- error: a sample with a seed is not supported
 SELECT * FROM trades USING SAMPLE 10% (system, 42);
+
+CREATE TABLE docs AS SELECT value AS id, 'topic ' || (value % 2) AS topic, [value, 1.0] AS embedding FROM range(3000);
+
+-- rows: 42|0.0, 40|2.0, 44|2.0
+SELECT d.id, list_distance(d.embedding, q.embedding) FROM docs d, docs q WHERE q.id = 42 AND d.topic = 'topic 0' ORDER BY 2, 1 LIMIT 3;
+
+-- rows: 41|1500|2250000, 42|1500|2248500
+SELECT q.id, count(*), sum(d.id) FROM docs d JOIN docs q ON upper(d.topic) = upper(q.topic) WHERE q.id IN (41, 42) GROUP BY 1;
+
+-- rows: 0|1|NULL, 5|2|3
+SELECT q.id, count(*), max(d.id) FROM docs q LEFT JOIN docs d ON d.id % 2 = q.id % 2 AND d.embedding[2] = 1 AND d.id < q.id WHERE q.id * (q.id - 5) = 0 GROUP BY 1;
