@@ -124,7 +124,7 @@ async fn a_query_runs_while_the_rows_of_another_are_left_unread() {
 async fn fragments_that_feed_each_other_share_little_memory() {
     // The window has no kernel, so it parts two fragments.
     let sql = "SELECT n, count(*), max(ids) FROM (SELECT count(*) AS n, \
-        count(DISTINCT max(id)) OVER (PARTITION BY k % 100) AS ids FROM t GROUP BY k) GROUP BY n ORDER BY n";
+        median(max(id)) OVER (PARTITION BY k % 100) AS ids FROM t GROUP BY k) GROUP BY n ORDER BY n";
     let session = isolated(Mode::Force).with_memory_limit(4 << 20).build();
     let answers = answers(&session, &[sql]).await;
     for outcome in join_all((0..16).map(|_| try_run(&session, sql))).await {

@@ -1,11 +1,9 @@
 //! The window of some calls with the same keys, and the bounds of their frames.
 
-use std::sync::Arc;
-
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Operator, WindowFrame, WindowFrameBound, WindowFrameUnits};
-use datafusion::physical_expr::expressions::{BinaryExpr, Literal};
+use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
+use datafusion::physical_expr::expressions::lit;
 use datafusion::physical_expr::{PhysicalSortExpr, window::WindowExpr};
 use lanesql_gpu_ops::Arithmetic::{Add, Subtract};
 use lanesql_gpu_ops::{
@@ -13,8 +11,9 @@ use lanesql_gpu_ops::{
 };
 
 use super::expr::{Physical, Scope};
-use crate::error::decline;
+use crate::error::{decline, external};
 use crate::fragment::{Fragment, Node};
+use crate::plans::calendar_frames;
 
 pub struct Frames<'a> {
     /// The keys of the partitions and of the order, in DataFusion's terms and in the device's.
@@ -138,21 +137,20 @@ impl<'a> Frames<'a> {
             return Err(decline!("a RANGE frame with an offset has a kernel only for one key"));
         };
         let adds = is_ahead != written.options.descending;
-        let offset: Physical = Arc::new(Literal::new(offset.clone()));
         let (key, limit) = match key.data_type() {
             // No limit of these overflows a decimal.
             own if own.is_signed_integer() => {
                 let wide = DataType::Decimal128(20, 0);
-                let (key, offset) = (key.cast(&wide)?, scope.lower(&offset)?.cast(&wide)?);
+                let (key, offset) =
+                    (key.cast(&wide)?, scope.lower(&lit(offset.clone()))?.cast(&wide)?);
                 (key.clone(), key.arithmetic(if adds { Add } else { Subtract }, &offset)?)
             }
             own if own.is_unsigned_integer() => {
                 return Err(decline!("a RANGE frame of {own} has no kernel"));
             }
             _ => {
-                let op = if adds { Operator::Plus } else { Operator::Minus };
-                let limit: Physical = Arc::new(BinaryExpr::new(written.expr.clone(), op, offset));
-                (key.clone(), scope.lower(&limit)?)
+                let limit = calendar_frames::limit(written, offset, is_ahead, scope.schema);
+                (key.clone(), scope.lower(&limit.map_err(external)?)?)
             }
         };
         Ok((SortKey::new(&key.cast(limit.data_type())?, written.options), limit))

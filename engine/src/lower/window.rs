@@ -17,8 +17,8 @@ use super::frames::Frames;
 use super::{Context, aggregate, dataset, lower_input, order, pairs};
 use crate::error::decline;
 use crate::fragment::{Fragment, Node};
-use crate::plans::Plan;
 use crate::plans::debug_output::{self, WindowFlags};
+use crate::plans::{Plan, calendar_frames};
 use crate::udf::{Running, built_in};
 
 /// `is_sorted` says whether DataFusion has the rows in the order of their partitions.
@@ -41,7 +41,7 @@ pub fn lower_window(
 
     let scope = Scope::of(&fragment).hoisting(context);
     let (mut results, mut windows, mut reductions) = (Vec::new(), Vec::<Frames>::new(), Vec::new());
-    for call in calls {
+    for call in calls.iter().map(calendar_frames::as_planned) {
         if let Some(running) = function_of(&**call)
             .and_then(|function| function.fun().inner().downcast_ref::<Running>())
         {

@@ -2,6 +2,7 @@
 //!
 //! Nothing here touches a device. The crates above the engine build their own nodes with it.
 
+pub(crate) mod calendar_frames;
 pub mod debug_output;
 pub mod guard;
 pub(crate) mod peeked;

@@ -4,10 +4,12 @@
 //! the CPU the function evaluates it with Arrow's kernels.
 
 pub mod built_in;
+pub mod calendar;
 mod nth_valid;
 pub mod own;
 mod recorded;
 mod reduce;
+pub mod replacement;
 mod running;
 
 use std::hash::{Hash, Hasher};

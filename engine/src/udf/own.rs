@@ -25,6 +25,7 @@ pub use super::built_in::{
     aggregate as aggregate_name, scalar as scalar_name, window as window_name,
 };
 pub use super::nth_valid::NTH_VALID;
+pub use super::{calendar, replacement};
 
 /// The alias of a key whose floats are in the order of [`f64::total_cmp`], as map/reduce jobs have them,
 /// and must not be given SQL's.
@@ -136,6 +137,11 @@ pub trait Accumulators: Debug + Send + Sync {
         stock.state_fields(call)
     }
 
+    /// What it needs of the order of its rows.
+    fn order_sensitivity(&self, stock: &AggregateUDF) -> AggregateOrderSensitivity {
+        stock.order_sensitivity()
+    }
+
     /// A cheaper form of `call`, whose argument is `value + constant`.
     fn of_shifted(
         &self,
@@ -201,7 +207,15 @@ impl AggregateUDFImpl for OwnAggregate {
     }
 
     fn order_sensitivity(&self) -> AggregateOrderSensitivity {
-        self.stock.order_sensitivity()
+        self.accumulators.order_sensitivity(&self.stock)
+    }
+
+    /// Its accumulators make no use of rows that are sorted already.
+    fn with_beneficial_ordering(
+        self: Arc<Self>,
+        _: bool,
+    ) -> Result<Option<Arc<dyn AggregateUDFImpl>>> {
+        Ok(Some(self))
     }
 
     fn is_descending(&self) -> Option<bool> {

@@ -122,7 +122,10 @@ impl Translator<'_> {
             .lists
             .list_values
             .ok_or_else(|| invalid!("this kernel cannot compute {operand}"))?;
-        let distinct = list_values(job, stages, operand)?;
+        // A row for which the operand fails may never reach it. If one does, this kernel reports it.
+        let mut job = job.clone();
+        job.drops_failed_rows |= operand.can_fail();
+        let distinct = list_values(&job, stages, operand)?;
         Ok(self.lists.listed.push_mut((operand.clone(), distinct)).1.clone())
     }
 }

@@ -89,13 +89,17 @@ impl Translator<'_> {
         operands: &[&Value],
         site: Site,
     ) -> Result<()> {
+        let valid = self.all_valid(operands.iter().copied()).unwrap_or(Operand::TRUE);
+        let fails = self.spec.and(valid, condition);
+        if self.job.drops_failed_rows {
+            self.spec.leave_if(fails, Exit::Continue);
+            return Ok(());
+        }
         let record = match &self.faults.record {
             Some(record) => record.clone(),
             None => self.faults.record.insert(self.job.flags()?).clone(),
         };
         self.faults.sites.push(site);
-        let valid = self.all_valid(operands.iter().copied()).unwrap_or(Operand::TRUE);
-        let fails = self.spec.and(valid, condition);
         self.spec.open_if(fails);
         let mut recorded = vec![self.count("site", self.faults.sites.len())];
         recorded.extend(operands.iter().map(|value| self.bits_of(value)));

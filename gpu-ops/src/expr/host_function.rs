@@ -113,7 +113,6 @@ impl Expr {
         }
         if Family::of(self.data_type())? == Family::Float
             || self.columns().len() != 1
-            || self.can_fail()
             || !self.is_closed()
         {
             return Err(unsupported!("the distinct values of {self} cannot be listed"));

@@ -72,6 +72,8 @@ pub struct Job {
     state: Option<Arc<dyn Any + Send + Sync>>,
     /// The pipeline that this clone's kernels are charged to.
     pipeline: Option<PipelineId>,
+    /// Whether this clone's kernels drop a row that fails, and record no error.
+    pub(crate) drops_failed_rows: bool,
 }
 
 impl Job {
@@ -92,6 +94,7 @@ impl Job {
             executor: None,
             state: None,
             pipeline: None,
+            drops_failed_rows: false,
         }
     }
 

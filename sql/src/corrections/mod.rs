@@ -33,6 +33,7 @@ pub mod parquet;
 mod partition_keys;
 pub mod prepared;
 mod pushdown;
+mod replacements;
 pub mod sample;
 pub mod set_operations;
 mod similar_to;
@@ -111,6 +112,7 @@ impl WithCorrections for SessionStateBuilder {
         let planners = self.expr_planners().get_or_insert_default();
         planners.insert(0, Arc::new(times::Operators));
         planners.push(Arc::new(syntax::NamedParts));
+        self.table_functions().iter_mut().for_each(times::series::install);
         self.relation_planners().get_or_insert_default().push(Arc::new(sample::Sampler));
 
         let analyzer = &mut self.analyzer().get_or_insert_default().rules;
@@ -193,6 +195,9 @@ fn after_coercion() -> [Rule; 5] {
             decimals::checked,
             acosh::of_any_float,
             times::parsing::in_zone,
+            times::parsing::of_seconds,
+            times::durations::part,
+            replacements::as_text,
             canonical::operands,
             in_lists::varying_items,
             lengths::never_negative,
@@ -237,11 +242,12 @@ pub fn scalar_function(name: &str) -> Option<Arc<datafusion::logical_expr::Scala
         &overflow::ADD,
         &overflow::SUBTRACT,
         &overflow::MULTIPLY,
+        &replacements::REPLACE,
         &similar_to::TO_REGEX,
         &subqueries::SINGLE_ROW,
         &times::DATE_BIN,
         &times::DATE_TRUNC,
-        &times::intervals::ADD_IN_ZONE,
+        &lanesql_engine::own::calendar::ADD_IN_ZONE,
         &times::intervals::LENGTH,
     ];
     functions

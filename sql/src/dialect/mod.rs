@@ -20,6 +20,7 @@ mod summarize;
 mod tokens;
 mod unnest;
 mod unpivot;
+mod zones;
 
 use std::ops::ControlFlow;
 
@@ -84,6 +85,7 @@ impl VisitorMut for Rewriter<'_> {
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
         intervals::quote(expr);
+        zones::as_operator(expr);
         ControlFlow::Continue(())
     }
 }

@@ -35,7 +35,7 @@ pub static MACROS: &[Macro] = &[
     }),
     Macro::new("struct_extract", 2..=2, |call| Ok(get_field().call(call.args.clone()))),
     Macro::new("list_sum array_sum", 1..=1, |call| aggregate(call, "sum")),
-    Macro::new("list_count list_first list_last", 1..=1, |call| {
+    Macro::new("list_count list_first list_last list_min", 1..=1, |call| {
         aggregate(call, call.name.trim_start_matches("list_"))
     }),
     Macro::new("list_aggregate list_aggr array_aggregate array_aggr", 2..=2, |call| {
@@ -80,8 +80,12 @@ pub static ANY_ELEMENT: Macro = Macro::new("any_element", 2..=2, |call| {
 
 /// None unless the first argument is a list.
 fn element_type(call: &Call) -> Option<&DataType> {
+    element_of(&call.types[0])
+}
+
+pub fn element_of(list: &DataType) -> Option<&DataType> {
     use DataType::*;
-    match &call.types[0] {
+    match list {
         List(element) | LargeList(element) | FixedSizeList(element, _) => Some(element.data_type()),
         _ => None,
     }

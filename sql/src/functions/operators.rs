@@ -1,9 +1,12 @@
 //! Operators that DataFusion parses, but cannot compute.
 
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::Expr;
+use datafusion::functions_nested::expr_fn::cosine_distance;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
-use sqlparser::ast::BinaryOperator::{Arrow, Custom, DuckIntegerDivide, LongArrow, Multiply};
+use datafusion::logical_expr::{Expr, ExprSchemable};
+use sqlparser::ast::BinaryOperator::{
+    Arrow, Custom, DuckIntegerDivide, LongArrow, Multiply, Spaceship,
+};
 
 use super::times::intervals;
 use super::{json, lists};
@@ -17,7 +20,7 @@ impl ExprPlanner for Operators {
     fn plan_binary_op(
         &self,
         raw: RawBinaryExpr,
-        _: &DFSchema,
+        schema: &DFSchema,
     ) -> Result<PlannerResult<RawBinaryExpr>> {
         let is_interval =
             |side: &Expr| matches!(side.as_literal(), Some(ScalarValue::IntervalMonthDayNano(_)));
@@ -29,6 +32,12 @@ impl ExprPlanner for Operators {
             DuckIntegerDivide => left / right,
             Multiply if is_interval(&left) || is_interval(&right) => {
                 intervals::PRODUCT.function("*").call(vec![left, right])
+            }
+            // Of anything else, it is `IS NOT DISTINCT FROM`.
+            Spaceship
+                if left.get_type(schema).is_ok_and(|left| lists::element_of(&left).is_some()) =>
+            {
+                cosine_distance(left, right)
             }
             Custom(op) if op == ANY_ELEMENT => {
                 lists::ANY_ELEMENT.function("any_element").call(vec![left, right])

@@ -113,6 +113,9 @@ impl<'a> Planner<'a> {
         syntax::correct(&mut statement, self.state)?;
         let is_aliased_delete = alias::as_update(&mut statement)?;
         let state = self.statement_files.bind(&mut statement)?;
+        if repeats == Repeats::Renamed {
+            repeats::name_casts(&mut statement)?;
+        }
         times::choose_types(&mut statement);
         merge_join_keys(&state, &mut statement).await?;
         if repeats == Repeats::Renamed {

@@ -103,12 +103,15 @@ fn set_name(item: &mut SelectItem, alias: Ident) {
     }
 }
 
-fn rename_items(select: &mut Select, order: &mut [OrderByExpr]) -> Result<()> {
-    let items = &mut select.projection;
-    if items.iter().any(is_star) {
-        return Ok(());
-    }
-    // DataFusion gives `x` and `CAST(x AS INT)` one name, so such an expression is named by its text.
+/// DataFusion gives `x` and `CAST(x AS INT)` one name, so such an expression is named by its text.
+pub fn name_casts(statement: &mut Statement) -> Result<()> {
+    each_select(statement, |select, _| {
+        name_by_text(&mut select.projection);
+        Ok(())
+    })
+}
+
+fn name_by_text(items: &mut [SelectItem]) {
     let stock = |item: &SelectItem| match item {
         SelectItem::UnnamedExpr(expr) => Some(stock_name(expr).replace('"', "")),
         _ => None,
@@ -119,7 +122,14 @@ fn rename_items(select: &mut Select, order: &mut [OrderByExpr]) -> Result<()> {
             set_name(item, Ident::with_quote('"', item.to_string()));
         }
     }
+}
 
+fn rename_items(select: &mut Select, order: &mut [OrderByExpr]) -> Result<()> {
+    let items = &mut select.projection;
+    if items.iter().any(is_star) {
+        return Ok(());
+    }
+    name_by_text(items);
     let key = |name: &Ident| name.value.to_lowercase();
     let mut taken = HashSet::<_>::from_iter(items.iter().filter_map(name_of).map(key));
     let mut seen = HashSet::new();

@@ -74,7 +74,7 @@ macro_rules! scripts {
 }
 
 scripts! {
-    decimals, draws, edits, floats, intervals, keys, nested, order, overflow, rewrites, set_operations,
+    calendar, decimals, draws, edits, floats, intervals, keys, nested, order, overflow, rewrites, set_operations,
     subqueries, syntax, times, using, views, windows
 }
 

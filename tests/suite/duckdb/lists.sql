@@ -51,3 +51,6 @@ SELECT * FROM t, unnest(id);
 
 -- rows: 1|true|false|true, 2|false|true|false, 3|NULL|NULL|false
 SELECT id, 3 IN l, 1 NOT IN t.l, id IN [1, 5] AND position('a' IN 'ba') = 2 FROM t;
+
+-- rows: 0.0|0.0, 0.0|1.0
+SELECT list_min(v), v <=> [0.0, 1.0] FROM (VALUES ([1.0::DOUBLE, 0.0]), ([0.0, 2.0])) AS vectors(v);

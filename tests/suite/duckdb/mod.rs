@@ -29,11 +29,28 @@ macro_rules! scripts {
     };
 }
 
-scripts!(aggregates, asof, joins, json, lists, selects, summaries, text, times, zones);
+scripts!(
+    aggregates,
+    asof,
+    joins,
+    json,
+    lists,
+    nested_calls,
+    selects,
+    summaries,
+    text,
+    times,
+    zones
+);
 
 #[tokio::test]
 async fn an_asof_join_runs_wholly_on_the_device() {
     assert_is_right(include_str!("asof.sql"), &requiring_device()).await;
+}
+
+#[tokio::test]
+async fn casts_of_calls_that_can_fail_run_wholly_on_the_device() {
+    assert_is_right(include_str!("nested_calls.sql"), &requiring_device()).await;
 }
 
 #[tokio::test]

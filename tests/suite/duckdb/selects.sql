@@ -89,3 +89,20 @@ SELECT random() AS r, r + 1 FROM t;
 
 -- error: later
 SELECT later + 1, k AS later FROM t;
+
+-- rows: 1
+SELECT count(*) FROM (SELECT d::DATE, d::TIMESTAMP, d::TIMESTAMPTZ AT TIME ZONE 'UTC', d::TIMESTAMPTZ AT TIME ZONE 'Asia/Tokyo' FROM (VALUES ('2024-01-01')) AS v(d));
+
+-- rows: 9
+SELECT hour(timezone('Asia/Tokyo', TIMESTAMPTZ '2024-01-01 00:00:00+00'));
+
+CREATE TABLE moments AS SELECT ts::TIMESTAMP AS ts FROM (VALUES ('2024-01-01 10:00:00'), ('2024-01-01 10:00:00')) AS v(ts);
+
+-- rows: 2024-01-01|10:00:00|2
+SELECT ts::DATE, ts::TIME, count(*) FROM moments GROUP BY ALL;
+
+-- rows: 2024-01-01|10:00:00|2
+SELECT ts::DATE AS day, ts::TIME AS clock, count(*) FROM moments GROUP BY day, 2 ORDER BY day;
+
+-- rows: 10|1|2
+SELECT hour(ts AT TIME ZONE 'UTC'), hour(ts AT TIME ZONE 'Asia/Tokyo'), count(*) FROM moments GROUP BY 1, 2;

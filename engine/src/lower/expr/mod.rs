@@ -53,7 +53,7 @@ pub fn as_type(expr: &Expr, data_type: &DataType) -> Result<Expr> {
 pub struct Scope<'a> {
     columns: &'a [Expr],
     /// Their types in DataFusion.
-    schema: &'a Schema,
+    pub schema: &'a Schema,
     /// Where they come from.
     sources: Vec<&'a Node>,
     depth: Cell<usize>,

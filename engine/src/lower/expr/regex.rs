@@ -1,23 +1,18 @@
 //! Functions of regular expressions. The pattern and its flags must be constants.
 
-use std::sync::LazyLock;
-
 use lanesql_gpu_ops::{Expr, Matches, Result};
-use regex::Regex;
 
 use super::functions::Call;
 use super::{Physical, integer_constant, text_constant};
 use crate::error::decline;
-
-/// DataFusion takes `\1` and `\\1` in a replacement for the `regex` crate's `${1}`.
-static BACK_REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\\{1,2}(\d+)").expect("the pattern is valid"));
+use crate::udf::replacement::Reading;
 
 pub fn lower(call: &Call) -> Option<Result<Expr>> {
     let function: fn(&Expr, &[&str]) -> Option<Result<Expr>> = match call.name {
         "regexp_like" => |text, rest| Some(text.matches(&with_flags(rest)?)),
         "regexp_match" => |text, rest| Some(text.groups(&with_flags(rest)?)),
-        "regexp_replace" => replace,
+        "regexp_replace" => |text, rest| replace(text, rest, Reading::Stock),
+        "regexp_replace_text" => |text, rest| replace(text, rest, Reading::Sql),
         _ => return None,
     };
     let constants = call.arguments.iter().skip(1).map(text_constant).collect::<Option<Vec<_>>>();
@@ -49,7 +44,7 @@ fn with_flags(arguments: &[&str]) -> Option<String> {
     }
 }
 
-fn replace(text: &Expr, rest: &[&str]) -> Option<Result<Expr>> {
+fn replace(text: &Expr, rest: &[&str], reading: Reading) -> Option<Result<Expr>> {
     let (pattern, replacement, matches) = match *rest {
         [pattern, replacement] => (pattern.to_owned(), replacement, Matches::First),
         [pattern, replacement, "g"] => (pattern.to_owned(), replacement, Matches::All),
@@ -59,9 +54,5 @@ fn replace(text: &Expr, rest: &[&str]) -> Option<Result<Expr>> {
         }
         _ => return None,
     };
-    Some(text.replace_matches(
-        &pattern,
-        &BACK_REFERENCE.replace_all(replacement, "$${$1}"),
-        matches,
-    ))
+    Some(text.replace_matches(&pattern, &reading.template(replacement), matches))
 }

@@ -29,10 +29,10 @@ use datafusion_datasource::memory::MemSink;
 use futures::StreamExt;
 
 use crate::host_memory::bytes_of;
-use crate::plans::Plan;
+use crate::plans::{Plan, calendar_frames};
 use stoppable::StoppableJoin;
 
-/// `plan` with a guard on each operator that needs one.
+/// `plan` with a guard on each operator that needs one, and with its [frames of months](calendar_frames) searched for.
 pub fn guarded(plan: Plan) -> Result<Plan> {
     let guarded = plan.transform_up(|node| {
         if node.is::<CrossJoinExec>()
@@ -41,9 +41,11 @@ pub fn guarded(plan: Plan) -> Result<Plan> {
         {
             return GuardExec::around(node, Guard::Cancellation).map(Transformed::yes);
         }
+        let searching = calendar_frames::searching(&node)?;
+        let (holds_partitions, node) = (searching.is_some(), searching.unwrap_or(node));
         let holder = match node.downcast_ref::<DataSinkExec>() {
             Some(sink) if sink.sink().is::<MemSink>() => TABLE,
-            _ if node.is::<WindowAggExec>() => "a window",
+            _ if holds_partitions || node.is::<WindowAggExec>() => "a window",
             _ => return Ok(Transformed::no(node)),
         };
         let input = GuardExec::around(node.children()[0].clone(), Guard::Memory(holder))?;

@@ -28,10 +28,7 @@ impl AnalyzerRule for InputOrder {
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         rewrite_nodes(plan, |node| match node {
-            // DataFusion refuses calls whose orders differ.
-            LogicalPlan::Aggregate(aggregate)
-                if has_expr(node, takes_order) && !has_expr(node, has_own_order) =>
-            {
+            LogicalPlan::Aggregate(aggregate) if has_expr(node, takes_order) => {
                 of_aggregate(aggregate)
             }
             LogicalPlan::Distinct(Distinct::On(first)) => of_distinct_on(first),
@@ -41,12 +38,10 @@ impl AnalyzerRule for InputOrder {
 }
 
 fn takes_order(expr: &Expr) -> bool {
-    matches!(expr, Expr::AggregateFunction(call)
-        if !call.params.distinct && aggregate_name(&call.func).is_ok_and(|name| SENSITIVE.contains(&name)))
-}
-
-fn has_own_order(expr: &Expr) -> bool {
-    matches!(expr, Expr::AggregateFunction(call) if !call.params.order_by.is_empty())
+    let Expr::AggregateFunction(call) = expr else { return false };
+    !call.params.distinct
+        && call.params.order_by.is_empty()
+        && aggregate_name(&call.func).is_ok_and(|name| SENSITIVE.contains(&name))
 }
 
 fn of_aggregate(aggregate: &Aggregate) -> Result<Option<LogicalPlan>> {

@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::not_impl_err;
-use datafusion::logical_expr::when;
-use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
+use datafusion::logical_expr::utils::AggregateOrderSensitivity;
+use datafusion::logical_expr::{AggregateUDF, Expr, WindowFunctionDefinition, when};
 use lanesql_engine::own::{Accumulators, OwnAggregate, aggregate_name};
 
 use super::expressions::Scope;
@@ -30,13 +30,24 @@ fn accumulators(name: &str) -> &'static dyn Accumulators {
         "corr" | "regr_r2" => &correlation::Correlation,
         "bit_xor" => &sliding::BitXor,
         "percentile_cont" => &percentile::Percentile,
+        "string_agg" => &SortsItself,
         _ => &sliding::Floats,
+    }
+}
+
+/// `string_agg` sorts its own values. Yet it asks for sorted rows, which two orders cannot both have.
+#[derive(Debug)]
+struct SortsItself;
+
+impl Accumulators for SortsItself {
+    fn order_sensitivity(&self, _: &AggregateUDF) -> AggregateOrderSensitivity {
+        AggregateOrderSensitivity::SoftRequirement
     }
 }
 
 /// lanesql's own version of the function with this name, for a worker that is sent a call of it.
 #[cfg(feature = "cluster")]
-pub fn function(name: &str) -> Option<Arc<datafusion::logical_expr::AggregateUDF>> {
+pub fn function(name: &str) -> Option<Arc<AggregateUDF>> {
     let stock = datafusion::functions_aggregate::all_default_aggregate_functions();
     let own = stock
         .into_iter()
@@ -112,7 +123,7 @@ pub fn corrected(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
 /// Whether DataFusion's function is wrong for this type. If it `slides`, it is over a frame that rows leave.
 fn is_wrong(name: &str, argument: &DataType, slides: bool) -> bool {
     match name {
-        "bit_xor" => true,
+        "bit_xor" | "string_agg" => true,
         "corr" | "regr_r2" => *argument == DataType::Float64,
         "min" | "max" | "percentile_cont" => argument.is_floating(),
         "sum" if sum::can_overflow(argument) => true,

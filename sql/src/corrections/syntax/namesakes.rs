@@ -1,5 +1,6 @@
 //! DataFusion leaves casts, brackets and subqueries out of a call's name, and so cannot have both `min(x)`
-//! and `min(CAST(x AS VARCHAR))` in one `SELECT`. There each such part is given its own text for a name.
+//! and `min(CAST(x AS VARCHAR))` in one `SELECT`, or group by both `t::DATE` and `t::TIME`. There each
+//! such part is given its own text for a name.
 
 use std::ops::ControlFlow;
 
@@ -7,7 +8,8 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use itertools::Itertools;
 use sqlparser::ast::{
-    BinaryOperator, Expr, Select, Value, Visit, visit_expressions, visit_expressions_mut,
+    BinaryOperator, Expr, GroupByExpr, Select, SelectItem, Value, Visit, visit_expressions,
+    visit_expressions_mut,
 };
 
 use crate::Result;
@@ -17,7 +19,10 @@ use crate::ast::binary;
 const NAMED: &str = "NAMED";
 
 pub fn tell_apart(select: &mut Select, is_aggregate: impl Fn(&str) -> bool) {
-    if !has_unnamed_part(&select.projection) && !has_unnamed_part(&select.having) {
+    if !has_unnamed_part(&select.projection)
+        && !has_unnamed_part(&select.having)
+        && !has_unnamed_part(&select.group_by)
+    {
         return;
     }
     let mut calls = Vec::new();
@@ -31,15 +36,45 @@ pub fn tell_apart(select: &mut Select, is_aggregate: impl Fn(&str) -> bool) {
     };
     let _ = visit_expressions(&select.projection, &mut collect);
     let _ = visit_expressions(&select.having, &mut collect);
-    let namesakes = calls.into_iter().unique().into_group_map_by(stock_name).into_values();
-    let namesakes =
-        namesakes.filter(|calls| calls.len() > 1).flatten().filter(has_unnamed_part).collect_vec();
+    let mut namesakes = namesakes_among(calls);
+    if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
+        let written = keys.iter().map(|key| written_out(key, &select.projection)).collect_vec();
+        let of_keys = namesakes_among(written.clone());
+        // DataFusion would drop the name of an item that is given by position.
+        for (key, written) in keys.iter_mut().zip(written) {
+            if matches!(key, Expr::Value(_)) && of_keys.contains(&written) {
+                *key = written;
+            }
+        }
+        namesakes.extend(of_keys);
+    }
     let _ = visit_expressions_mut(select, |expr| {
         if namesakes.contains(expr) {
             name_parts(expr);
         }
         ControlFlow::<()>::Continue(())
     });
+}
+
+/// Those of `exprs` that have another's name, and can be given their own.
+fn namesakes_among(exprs: Vec<Expr>) -> Vec<Expr> {
+    let groups = exprs.into_iter().unique().into_group_map_by(stock_name).into_values();
+    groups.filter(|group| group.len() > 1).flatten().filter(has_unnamed_part).collect()
+}
+
+/// The item that a key of `GROUP BY` may mean by its position or its alias, or else the key itself.
+fn written_out(key: &Expr, items: &[SelectItem]) -> Expr {
+    let text = key.to_string();
+    let item = items.iter().zip(1..).find_map(|(item, position): (_, usize)| match item {
+        SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }
+            if text == position.to_string() =>
+        {
+            Some(expr)
+        }
+        SelectItem::ExprWithAlias { expr, alias } if text == alias.to_string() => Some(expr),
+        _ => None,
+    });
+    item.unwrap_or(key).clone()
 }
 
 fn is_subquery(expr: &Expr) -> bool {
@@ -54,7 +89,8 @@ fn is_subquery(expr: &Expr) -> bool {
 }
 
 fn is_unnamed(expr: &Expr) -> bool {
-    matches!(expr, Expr::Cast { .. } | Expr::Nested(_)) || is_subquery(expr)
+    matches!(expr, Expr::Cast { .. } | Expr::Nested(_) | Expr::AtTimeZone { .. })
+        || is_subquery(expr)
 }
 
 fn has_unnamed_part(node: &impl Visit) -> bool {
@@ -69,7 +105,9 @@ pub fn stock_name(call: &Expr) -> String {
     let mut call = call.clone();
     let _ = visit_expressions_mut(&mut call, |part| {
         match part {
-            Expr::Cast { expr, .. } | Expr::Nested(expr) => *part = *expr.clone(),
+            Expr::Cast { expr, .. }
+            | Expr::Nested(expr)
+            | Expr::AtTimeZone { timestamp: expr, .. } => *part = *expr.clone(),
             Expr::CompoundIdentifier(words) => {
                 *part = Expr::Identifier(words[words.len() - 1].clone())
             }

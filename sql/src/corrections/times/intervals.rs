@@ -7,23 +7,21 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, Months, TimeDelta};
-use datafusion::arrow::array::timezone::Tz;
 use datafusion::arrow::array::{AsArray, Int64Array};
-use datafusion::arrow::compute::{self, try_binary};
+use datafusion::arrow::compute;
 use datafusion::arrow::datatypes::{
-    DataType, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit, TimeUnit,
+    DataType, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit, TimeUnit,
 };
-use datafusion::arrow::error::ArrowError;
 use datafusion::common::{ScalarValue, internal_err};
 use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::logical_expr::{
     BinaryExpr, ColumnarValue, Expr, ExprFunctionExt, Operator, cast, lit,
 };
+use lanesql_engine::own::calendar::{ADD_IN_ZONE, has_changing_offset};
 use lanesql_engine::own::{Nulls, OwnScalar, aggregate_name};
 
 use super::coercion::is_comparison;
-use super::zones::{is_utc, offset_at, ticks_per_second};
+use super::zones::ticks_per_second;
 use crate::Result;
 use crate::corrections::expressions::{Function, Scope, map_operands};
 
@@ -48,43 +46,6 @@ pub static LENGTH: Function = LazyLock::new(|| {
         Ok(ColumnarValue::Array(compute::cast(&lengths, to)?))
     })
 });
-
-/// A zoned time and an interval, whose months and days are those of the zone's calendar.
-pub static ADD_IN_ZONE: Function = LazyLock::new(|| {
-    OwnScalar::udf("add_in_zone", 0, Nulls::Strict, |call| {
-        let to @ DataType::Timestamp(unit, Some(zone)) = call.return_type() else {
-            return internal_err!("a time has no zone");
-        };
-        let (zone, per_second) = (zone.parse()?, ticks_per_second(*unit));
-        let ticks = compute::cast(&call.args[0].to_array(call.number_rows)?, &DataType::Int64)?;
-        let intervals = compute::cast(&call.args[1].to_array(call.number_rows)?, &INTERVAL)?;
-        let intervals = intervals.as_primitive::<IntervalMonthDayNanoType>();
-        let sums: Int64Array =
-            try_binary(ticks.as_primitive::<Int64Type>(), intervals, |ticks, interval| {
-                add(ticks, per_second, zone, interval)
-                    .ok_or_else(|| ArrowError::ComputeError("Timestamp out of range".to_owned()))
-            })?;
-        Ok(ColumnarValue::Array(compute::cast(&sums, to)?))
-    })
-});
-
-fn add(mut ticks: i64, per_second: i64, zone: Tz, interval: IntervalMonthDayNano) -> Option<i64> {
-    if (interval.months, interval.days) != (0, 0) {
-        let local = DateTime::from_timestamp(ticks.div_euclid(per_second), 0)?
-            .with_timezone(&zone)
-            .naive_local();
-        let months = Months::new(interval.months.unsigned_abs());
-        let local = if interval.months < 0 {
-            local.checked_sub_months(months)
-        } else {
-            local.checked_add_months(months)
-        };
-        let local = local?.checked_add_signed(TimeDelta::days(interval.days.into()))?;
-        let seconds = local.and_utc().timestamp() - offset_at(zone, local);
-        ticks = seconds.checked_mul(per_second)?.checked_add(ticks.rem_euclid(per_second))?;
-    }
-    ticks.checked_add(interval.nanoseconds / (NANOSECONDS / per_second))
-}
 
 fn is_interval(expr: &Expr, scope: &Scope) -> bool {
     matches!(scope.type_of(expr), Ok(DataType::Interval(_)))
@@ -153,6 +114,6 @@ pub fn added_in_zone(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
         (false, Operator::Plus) if is_interval(left, scope) => (right, *left.clone()),
         _ => return Ok(None),
     };
-    let has_rules = matches!(scope.type_of(time)?, DataType::Timestamp(_, Some(zone)) if !is_utc(&zone) && !zone.starts_with(['+', '-']));
+    let has_rules = has_changing_offset(&scope.type_of(time)?);
     Ok(has_rules.then(|| ADD_IN_ZONE.call(vec![*time.clone(), interval])))
 }

@@ -7,16 +7,18 @@
 
 mod bins;
 mod coercion;
+pub mod durations;
 pub mod intervals;
 mod literals;
 pub mod parsing;
 mod plans;
+pub mod series;
 mod truncation;
 pub mod zones;
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::functions::datetime::to_local_time;
-use datafusion::logical_expr::{Cast, Expr, TryCast, cast, lit, try_cast};
+use datafusion::logical_expr::{Cast, Expr, TryCast, cast, try_cast};
 
 pub use bins::{DATE_BIN, fine_origin};
 pub use coercion::{common_type, common_with_subquery, compare_in_own_unit};
@@ -56,22 +58,7 @@ pub fn operations(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
         let is_timestamp = matches!(scope.type_of(value)?, DataType::Timestamp(..));
         return Ok(is_timestamp.then(|| DATE_BIN.call(arguments.to_vec())));
     }
-    let Some((name @ ("date_trunc" | "date_part"), [part, value])) = stock_call(expr) else {
-        return Ok(None);
-    };
-    let is_epoch = || {
-        let part = part.as_literal().and_then(|part| part.try_as_str().flatten());
-        part.is_some_and(|part| part.trim_matches(['\'', '"']).eq_ignore_ascii_case("epoch"))
-    };
-    Ok(match (name, scope.type_of(value)?) {
-        ("date_trunc", DataType::Timestamp(unit, _)) if unit != TimeUnit::Nanosecond => {
-            Some(DATE_TRUNC.call(vec![part.clone(), value.clone()]))
-        }
-        // DataFusion's passes through 32 bits, and so loses the fraction or all of it.
-        ("date_part", DataType::Duration(unit)) if is_epoch() => {
-            let ticks = cast(cast(value.clone(), DataType::Int64), DataType::Float64);
-            Some(ticks / lit(zones::ticks_per_second(unit) as f64))
-        }
-        _ => None,
-    })
+    let Some(("date_trunc", [part, value])) = stock_call(expr) else { return Ok(None) };
+    let is_coarse = matches!(scope.type_of(value)?, DataType::Timestamp(unit, _) if unit != TimeUnit::Nanosecond);
+    Ok(is_coarse.then(|| DATE_TRUNC.call(vec![part.clone(), value.clone()])))
 }

@@ -1,5 +1,5 @@
 //! `to_timestamp` and its kin read a column of text in the session's zone, but leave that zone out of their
-//! result's type, and the query then fails.
+//! result's type, and the query then fails. And `to_timestamp` takes an integer for a time on that zone's clock.
 
 use std::sync::LazyLock;
 
@@ -8,9 +8,10 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::{ScalarValue, internal_err};
 use datafusion::functions::datetime as stock;
-use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, lit};
+use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, cast, lit};
 use lanesql_engine::own::{Nulls, OwnScalar};
 
+use super::zones::is_utc;
 use crate::Result;
 use crate::corrections::expressions::{Function, Scope, stock_call};
 
@@ -26,6 +27,15 @@ pub fn in_zone(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
     let zoned @ DataType::Timestamp(_, Some(_)) = scope.type_of(expr)? else { return Ok(None) };
     let typed = lit(ScalarValue::try_new_null(&zoned)?);
     Ok(Some(PARSE_IN_ZONE.call([&[typed], arguments].concat())))
+}
+
+pub fn of_seconds(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
+    let Some(("to_timestamp", [seconds])) = stock_call(expr) else { return Ok(None) };
+    let to = scope.type_of(expr)?;
+    let DataType::Timestamp(_, Some(zone)) = &to else { return Ok(None) };
+    let instant = DataType::Timestamp(TimeUnit::Second, Some(zone.clone()));
+    let is_wrong = scope.type_of(seconds)?.is_integer() && !is_utc(zone);
+    Ok(is_wrong.then(|| cast(cast(cast(seconds.clone(), DataType::Int64), instant), to)))
 }
 
 fn parse_in_zone(mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -2,47 +2,19 @@
 
 use std::sync::Arc;
 
-use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, TimeZone};
-use datafusion::arrow::array::timezone::Tz;
+use chrono::DateTime;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{cast, is_not_null, is_null, nullif};
 use datafusion::arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use datafusion::common::exec_datafusion_err;
+pub use lanesql_engine::own::calendar::{UTC, is_utc, offset_at, ticks_per_second};
 
 use crate::Result;
-
-pub const UTC: &str = "+00:00";
-
-pub fn is_utc(zone: &str) -> bool {
-    matches!(zone, UTC | "UTC" | "Etc/UTC")
-}
-
-pub fn ticks_per_second(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => 1_000_000_000,
-    }
-}
 
 /// Whether values of this type may be times with no zone.
 pub fn is_local_time(data_type: &DataType) -> bool {
     data_type.is_string() || matches!(data_type, DataType::Timestamp(_, None))
-}
-
-/// The seconds by which `zone` is ahead of UTC when its clocks show `local`.
-///
-/// As in PostgreSQL and DuckDB, a time that comes twice is the later one, and a time that the clocks
-/// skip is read as they were before.
-pub fn offset_at(zone: Tz, local: NaiveDateTime) -> i64 {
-    let offset = zone.offset_from_local_datetime(&local).latest().unwrap_or_else(|| {
-        zone.offset_from_utc_datetime(
-            &local.checked_sub_signed(TimeDelta::days(1)).unwrap_or(local),
-        )
-    });
-    offset.fix().local_minus_utc().into()
 }
 
 /// [Local times](is_local_time) as timestamps in `zone`, by means of Arrow's `convert`. That alone fails

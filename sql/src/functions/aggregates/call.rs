@@ -43,6 +43,12 @@ struct Window {
     frame: WindowFrame,
 }
 
+impl Window {
+    fn is_whole_partition(&self) -> bool {
+        self.frame.start_bound.is_unbounded() && self.frame.end_bound.is_unbounded()
+    }
+}
+
 impl From<&RawAggregateExpr> for Call {
     fn from(raw: &RawAggregateExpr) -> Self {
         let RawAggregateExpr { distinct, filter, order_by, null_treatment, .. } = raw.clone();
@@ -158,6 +164,16 @@ impl Call {
     pub fn value_by_key(mut self, end: End, value: &Expr, key: &Expr) -> Result<Expr> {
         if self.window.is_none() {
             return Ok(self.ordered_by(end, key)?.of(first_value_udaf(), [value.clone()]));
+        }
+        if let Some(window) = self.window.clone().filter(Window::is_whole_partition) {
+            let filter = self.filter.take();
+            let passing = |value: &Expr| match &filter {
+                Some(filter) => when(*filter.clone(), value.clone()).end(),
+                None => Ok(value.clone()),
+            };
+            let order_by = vec![passing(key)?.sort(end == End::First, false)];
+            let sorted = Window { order_by, frame: WindowFrame::new(None), ..window };
+            return Ok(self.over(sorted, first_value_udwf().into(), vec![passing(value)?]));
         }
         // A window's aggregate takes no order, but structs compare by their first field.
         let mut pair = r#struct(vec![key.clone(), value.clone()]);

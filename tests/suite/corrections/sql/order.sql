@@ -29,3 +29,6 @@ SELECT string_agg(s, '-'), array_agg(g), first_value(s), last_value(s), first(s)
 SELECT g, string_agg(s, '') FROM (SELECT * FROM steps ORDER BY -id LIMIT 9) WHERE id < 4 GROUP BY g;
 -- rows: 1|3, 2|4
 SELECT DISTINCT ON (g) g, id FROM (SELECT * FROM steps ORDER BY id DESC);
+
+-- rows: d-c-b-a|a-b-c-d|d
+SELECT string_agg(s, '-'), string_agg(s, '-' ORDER BY s), first_value(s) FROM (SELECT s FROM steps ORDER BY id DESC) AS sorted;

@@ -83,3 +83,12 @@ SELECT d + 1, count(*), grouping(d + 1) FROM (SELECT DATE '2020-01-01' + (value 
 SELECT value % 2 AS parity, count(*) FROM range(3) GROUP BY CUBE (1);
 -- rows: 1, 0
 SELECT DISTINCT value % 2 FROM range(3) ORDER BY value % 2 DESC;
+
+CREATE TABLE prices AS SELECT s, regexp_replace(s, '(\d+)', '$\1') AS shown, r FROM (VALUES ('USD 5', '$x'), ('EUR 70', '\10\\')) AS v(s, r);
+
+-- rows: EUR $70|EUR $1.00$1.00|EUR 700\, USD $5|USD $1.00|USD $x
+SELECT shown, regexp_replace(s, '(\d)', '$1.00', 'g'), regexp_replace(s, '(\d+)', r) FROM prices;
+
+-- rows: xyz|abc|zaybxc
+SELECT string_agg(a, '' ORDER BY a), string_agg(b, '' ORDER BY b), string_agg(DISTINCT a || b, '' ORDER BY a || b DESC)
+FROM (VALUES ('y', 'b'), ('z', 'a'), ('x', 'c')) AS v(a, b);
