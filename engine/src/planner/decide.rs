@@ -24,7 +24,7 @@ use crate::runtime::{DeviceState, Readiness, Start};
 const FEWEST_ROWS: usize = 2000;
 
 pub enum Decision {
-    Device(Arc<RoutedFragment>, Assignment),
+    Device(Arc<RoutedFragment>, Box<Assignment>),
     Cpu(Arc<RoutedFragment>),
     /// At run time, when something is known of the inputs' sizes.
     Later,
@@ -74,7 +74,7 @@ impl Planner<'_> {
             return Err(decline!("the device has no 64-bit floats"));
         }
         let assignment = Assignment { device, route: routed.route, is_nested: position.is_nested };
-        Ok(Decision::Device(Arc::new(routed), assignment))
+        Ok(Decision::Device(Arc::new(routed), Box::new(assignment)))
     }
 
     /// The largest fragment that has `plan` at its root.

@@ -53,7 +53,7 @@ impl Planner<'_> {
         Ok(match self.decide(&plan, rules, Position::ROOT) {
             Ok(Decision::Device(routed, assignment)) if is_whole(&routed) => {
                 let inputs = routed.inputs();
-                Some(Arc::new(routed.on_device(assignment, inputs)))
+                Some(Arc::new(routed.on_device(*assignment, inputs)))
             }
             Ok(Decision::Cpu(routed)) if is_whole(&routed) => {
                 Some(routed.on_cpu(rules.apply(draft, config)?))

@@ -90,7 +90,7 @@ impl<'a> Planner<'a> {
         let node: Plan = match self.decide(plan, &PendingRules::default(), position) {
             Ok(Decision::Device(routed, assignment)) => {
                 let inputs = self.rewrite_all(&routed.inputs(), Position::UNDER_FRAGMENT)?;
-                Arc::new(routed.on_device(assignment, inputs))
+                Arc::new(routed.on_device(*assignment, inputs))
             }
             Ok(Decision::Later) => Arc::new(UndecidedExec::new(plan.clone())),
             Ok(Decision::Cpu(routed)) => {
