@@ -106,3 +106,6 @@ SELECT ts::DATE AS day, ts::TIME AS clock, count(*) FROM moments GROUP BY day, 2
 
 -- rows: 10|1|2
 SELECT hour(ts AT TIME ZONE 'UTC'), hour(ts AT TIME ZONE 'Asia/Tokyo'), count(*) FROM moments GROUP BY 1, 2;
+
+-- rows: 2024-01-01|2024-01-01|4
+SELECT a.ts::DATE, b.ts::DATE, count(*) FROM moments a, moments b GROUP BY a.ts::DATE, b.ts::DATE ORDER BY a.ts::DATE;

@@ -36,10 +36,11 @@ pub fn tell_apart(select: &mut Select, is_aggregate: impl Fn(&str) -> bool) {
     };
     let _ = visit_expressions(&select.projection, &mut collect);
     let _ = visit_expressions(&select.having, &mut collect);
-    let mut namesakes = namesakes_among(calls);
+    let mut namesakes = namesakes_among(calls, stock_name);
     if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
         let written = keys.iter().map(|key| written_out(key, &select.projection)).collect_vec();
-        let of_keys = namesakes_among(written.clone());
+        // `ORDER BY` cannot repeat a key that has been renamed, so those of different tables are left alone.
+        let of_keys = namesakes_among(written.clone(), qualified_name);
         // DataFusion would drop the name of an item that is given by position.
         for (key, written) in keys.iter_mut().zip(written) {
             if matches!(key, Expr::Value(_)) && of_keys.contains(&written) {
@@ -57,8 +58,8 @@ pub fn tell_apart(select: &mut Select, is_aggregate: impl Fn(&str) -> bool) {
 }
 
 /// Those of `exprs` that have another's name, and can be given their own.
-fn namesakes_among(exprs: Vec<Expr>) -> Vec<Expr> {
-    let groups = exprs.into_iter().unique().into_group_map_by(stock_name).into_values();
+fn namesakes_among(exprs: Vec<Expr>, name: fn(&Expr) -> String) -> Vec<Expr> {
+    let groups = exprs.into_iter().unique().into_group_map_by(name).into_values();
     groups.filter(|group| group.len() > 1).flatten().filter(has_unnamed_part).collect()
 }
 
@@ -104,13 +105,22 @@ fn has_unnamed_part(node: &impl Visit) -> bool {
 pub fn stock_name(call: &Expr) -> String {
     let mut call = call.clone();
     let _ = visit_expressions_mut(&mut call, |part| {
+        if let Expr::CompoundIdentifier(words) = part {
+            *part = Expr::Identifier(words[words.len() - 1].clone());
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    qualified_name(&call)
+}
+
+/// The same, where each column is always written in one way.
+fn qualified_name(call: &Expr) -> String {
+    let mut call = call.clone();
+    let _ = visit_expressions_mut(&mut call, |part| {
         match part {
             Expr::Cast { expr, .. }
             | Expr::Nested(expr)
             | Expr::AtTimeZone { timestamp: expr, .. } => *part = *expr.clone(),
-            Expr::CompoundIdentifier(words) => {
-                *part = Expr::Identifier(words[words.len() - 1].clone())
-            }
             _ if is_subquery(part) => *part = Expr::value(Value::Null),
             _ => {}
         }
