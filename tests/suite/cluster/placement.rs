@@ -88,9 +88,9 @@ async fn settings_travel_within_the_limits_of_a_worker() {
     run(&session, "SET gpu.mode = 'off'").await;
     assert_contains(&analyzed(&session, &sql).await, ", on the CPU");
     assert_fails(&session, "SET gpu.device = '0'", "each worker serves the device").await;
-    let hour = format!("SELECT to_timestamp(n) FROM '{file}' WHERE n = 0");
+    let hour = format!("SELECT to_timestamp(n), to_timestamp_seconds(n) FROM '{file}' WHERE n = 0");
     run(&session, "SET datafusion.execution.time_zone = '+05:30'").await;
-    assert_eq!(run(&session, &hour).await, ["1970-01-01T00:00:00+05:30"]);
+    assert_eq!(run(&session, &hour).await, ["1970-01-01T05:30:00+05:30|1970-01-01T05:30:00+05:30"]);
 }
 
 #[tokio::test]
