@@ -32,7 +32,7 @@ use crate::host_memory::bytes_of;
 use crate::plans::{Plan, calendar_frames};
 use stoppable::StoppableJoin;
 
-/// `plan` with a guard on each operator that needs one, and with its [frames of months](calendar_frames) searched for.
+/// `plan` with a guard on each operator that needs one, and with a search for each frame of months or zoned days.
 pub fn guarded(plan: Plan) -> Result<Plan> {
     let guarded = plan.transform_up(|node| {
         if node.is::<CrossJoinExec>()
