@@ -5,9 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::DataType::{Float64, UInt64};
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
-use datafusion::physical_expr::window::{
-    PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr, WindowExpr,
-};
+use datafusion::physical_expr::window::WindowExpr;
 use datafusion::physical_plan::windows::WindowUDFExpr;
 use lanesql_gpu_ops::Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
 use lanesql_gpu_ops::{Bound, Comparison, Edge, Expr, Position, Result};
@@ -18,7 +16,7 @@ use super::{Context, aggregate, dataset, lower_input, order, pairs};
 use crate::error::decline;
 use crate::fragment::{Fragment, Node};
 use crate::plans::debug_output::{self, WindowFlags};
-use crate::plans::{Plan, calendar_frames};
+use crate::plans::{Plan, calendar_frames, window_calls};
 use crate::udf::{Running, built_in};
 
 /// `is_sorted` says whether DataFusion has the rows in the order of their partitions.
@@ -67,19 +65,11 @@ pub fn lower_window(
 }
 
 fn function_of(call: &dyn WindowExpr) -> Option<&WindowUDFExpr> {
-    call.as_any()
-        .downcast_ref::<StandardWindowExpr>()?
-        .get_standard_func_expr()
-        .as_any()
-        .downcast_ref()
+    window_calls::function_of(call)?.as_any().downcast_ref()
 }
 
 fn lower_call(call: &dyn WindowExpr, frames: &mut Frames, scope: &Scope) -> Result<Expr> {
-    let any = call.as_any();
-    let plain = any.downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr);
-    if let Some(function) =
-        plain.or(any.downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr))
-    {
+    if let Some(function) = window_calls::aggregate_of(call) {
         return lower_aggregate(call, function, frames, scope);
     }
     let function = function_of(call).ok_or_else(|| decline!("{} has no kernel", call.name()))?;

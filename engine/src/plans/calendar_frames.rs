@@ -19,12 +19,12 @@ use datafusion::logical_expr::{
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, lit};
 use datafusion::physical_expr::window::{
-    PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr,
-    StandardWindowFunctionExpr, WindowExpr,
+    StandardWindowExpr, StandardWindowFunctionExpr, WindowExpr,
 };
 use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 
+use super::window_calls::{aggregate_of, function_of};
 use super::{Plan, debug_output};
 use crate::udf::calendar::{ADD_IN_ZONE, has_changing_offset};
 
@@ -72,17 +72,8 @@ pub fn searching(node: &Plan) -> Result<Option<Plan>> {
 
 /// The call that DataFusion planned, whether or not it has been made [`searching`].
 pub fn as_planned(call: &Call) -> &Call {
-    let searching = function_of(call).and_then(|function| function.as_any().downcast_ref());
+    let searching = function_of(&**call).and_then(|function| function.as_any().downcast_ref());
     searching.map_or(call, |Searching { call, .. }| call)
-}
-
-fn function_of(call: &Call) -> Option<&Arc<dyn StandardWindowFunctionExpr>> {
-    call.as_any().downcast_ref().map(StandardWindowExpr::get_standard_func_expr)
-}
-
-fn aggregate_of(call: &Call) -> Option<&AggregateFunctionExpr> {
-    let sliding = call.as_any().downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr);
-    sliding.or(call.as_any().downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr))
 }
 
 fn bounds(call: &Call) -> [&WindowFrameBound; 2] {
@@ -102,7 +93,7 @@ fn may_move_back(call: &Call, schema: &Schema) -> bool {
     let reads_frame = |function: &Arc<dyn StandardWindowFunctionExpr>| {
         function.create_evaluator().is_ok_and(|evaluator| evaluator.uses_window_frame())
     };
-    bounds(call).into_iter().any(is_uneven) && function_of(call).is_none_or(reads_frame)
+    bounds(call).into_iter().any(is_uneven) && function_of(&**call).is_none_or(reads_frame)
 }
 
 /// Takes the arguments of `call`, and then the two limits of each row's frame.
@@ -117,7 +108,8 @@ impl Searching {
         if !may_move_back(call, schema) {
             return Ok(call.clone());
         }
-        if let Some(aggregate) = aggregate_of(call).filter(|_| debug_output::has_filter(&**call)) {
+        if let Some(aggregate) = aggregate_of(&**call).filter(|_| debug_output::has_filter(&**call))
+        {
             return not_impl_err!(
                 "{} takes no FILTER over a frame of months, or of days in a time zone",
                 aggregate.fun().name()
@@ -161,7 +153,7 @@ impl StandardWindowFunctionExpr for Searching {
     }
 
     fn create_evaluator(&self) -> Result<Box<dyn PartitionEvaluator>> {
-        let function = match (function_of(&self.call), aggregate_of(&self.call)) {
+        let function = match (function_of(&*self.call), aggregate_of(&*self.call)) {
             (Some(function), _) => function.create_evaluator()?,
             (_, Some(aggregate)) => Box::new(Accumulating {
                 aggregate: aggregate.clone(),

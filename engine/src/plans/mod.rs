@@ -9,6 +9,7 @@ pub(crate) mod peeked;
 pub(crate) mod scans;
 pub(crate) mod table_source;
 mod versions;
+pub(crate) mod window_calls;
 
 use std::sync::Arc;
 
