@@ -26,4 +26,8 @@ SELECT strptime(strftime(a, '%x %H'), '%x %H') FROM t;
 SELECT epoch(to_timestamp(s))::BIGINT, hour(to_timestamp_millis(s)), epoch(to_timestamp_seconds(replace(s, '-01-', '/7/'), '%Y/%m/%d %T'))::BIGINT
 FROM (VALUES ('2024-01-01 10:00:00'), ('2024-01-01 10:00:00')) AS v(s);
 
+-- rows: 1|1, 1|2
+SELECT count(*) OVER (ORDER BY at RANGE INTERVAL 1 DAY PRECEDING), row_number() OVER (ORDER BY at)
+FROM (SELECT a - INTERVAL 30 MINUTES AS at FROM t UNION ALL SELECT b + INTERVAL 15 MINUTES FROM t);
+
 SET TimeZone = '+00:00';

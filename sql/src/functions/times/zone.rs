@@ -3,14 +3,17 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{
-    Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, TryCast, cast,
+    Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, TryCast, WindowFrameBound,
+    WindowFrameUnits, cast,
 };
 use datafusion::optimizer::AnalyzerRule;
 
 use crate::Result;
-use crate::corrections::expressions::{Expressions, Scope, map_operands, stock_call};
+use crate::corrections::expressions::{
+    Expressions, Scope, has_expr, map_keeping_names, map_operands, rewrite_nodes, stock_call,
+};
 
 /// The type with the session's zone, if it is a timestamp of another.
 fn rezoned(data_type: &DataType, options: &ConfigOptions) -> Option<DataType> {
@@ -26,8 +29,36 @@ pub fn on_session_clock(plan: LogicalPlan, options: &ConfigOptions) -> Result<Lo
     if options.execution.time_zone.is_none() {
         return Ok(plan);
     }
+    let plan = rewrite_nodes(plan, |node| with_rezoned_frames(node, options))?;
     Expressions { name: "use_session_zone", corrections: &[with_session_zone] }
         .analyze(plan, options)
+}
+
+/// The days and months of a `RANGE` frame are the session's too. All of a node's calls must have the same keys.
+fn with_rezoned_frames(node: &LogicalPlan, options: &ConfigOptions) -> Result<Option<LogicalPlan>> {
+    if !matches!(node, LogicalPlan::Window(_)) || !has_expr(node, has_range_offset) {
+        return Ok(None);
+    }
+    let scope = Scope::of(node, options);
+    let rezone = |expr: Expr| {
+        let Expr::WindowFunction(mut call) = expr else { return Ok(Transformed::no(expr)) };
+        if let Some(key) = call.params.order_by.first_mut()
+            && let Some(to) = rezoned(&scope.type_of(&key.expr)?, options)
+        {
+            key.expr = cast(std::mem::take(&mut key.expr), to);
+        }
+        Ok(Transformed::yes(Expr::WindowFunction(call)))
+    };
+    map_keeping_names(node.clone(), |expr| expr.transform_up(rezone)).map(Some)
+}
+
+fn has_range_offset(expr: &Expr) -> bool {
+    let Expr::WindowFunction(call) = expr else { return false };
+    let frame = &call.params.window_frame;
+    let is_offset =
+        |bound: &WindowFrameBound| *bound != WindowFrameBound::CurrentRow && !bound.is_unbounded();
+    frame.units == WindowFrameUnits::Range
+        && (is_offset(&frame.start_bound) || is_offset(&frame.end_bound))
 }
 
 /// Whether a zone is needed to get a value of this type from an instant, or to compare or add the two.
