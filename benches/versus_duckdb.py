@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow  # type: ignore[import-untyped]
+import pyarrow
 from workloads import FAILURES, WORKLOADS, Workload, read_table, shuffled
 
 TIMES = ["first_ms", "planning_ms", "kernel_ms", "hot_ms", "duckdb_ms"]

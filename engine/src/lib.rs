@@ -48,7 +48,7 @@ mod udf;
 pub use exec::GpuExec;
 pub use input::cached::{cache_scan, uncache_scan};
 pub use lanesql_gpu_ops::{Device, DeviceInfo, DeviceKind, Span, Timeline};
-pub use options::{GpuOptions, Kernels, Mode, ParquetDecoding};
+pub use options::{GpuOptions, Kernels, Mode, ParquetDecoding, parse_bytes};
 pub use planner::{Placement, WithGpu};
 pub use runtime::cache::CachedColumn;
 pub use runtime::{Calibration, GpuRuntime, GpuRuntimeBuilder, background_work_done};

@@ -354,7 +354,10 @@ impl ExtensionOptions for GpuOptions {
                     .map_err(|error| config_datafusion_err!("{error}"))?;
                 self.device = chosen.map(str::to_owned);
             }
-            "memory_limit" => self.memory_limit = chosen.map(parse_bytes).transpose()?,
+            "memory_limit" => {
+                let bytes = chosen.map(|size| parse_bytes("gpu.memory_limit", size));
+                self.memory_limit = bytes.transpose()?
+            }
             "cache" => self.cache = parse_flag(key, value)?,
             "profile" => self.profile = parse_flag(key, value)?,
             _ => {
@@ -414,14 +417,13 @@ fn parse_flag(key: &str, text: &str) -> Result<bool> {
 }
 
 /// A number of bytes, plain or with K, M or G as in DataFusion's own memory limit.
-fn parse_bytes(text: &str) -> Result<usize> {
+/// The bytes in a size such as `512M`, `8GB` or `1.5 GiB`, which is the value of `setting`. Each unit is a power of 1,024.
+pub fn parse_bytes(setting: &str, text: &str) -> Result<usize> {
     let upper = text.trim().to_uppercase();
     let short = upper.trim_end_matches("IB").trim_end_matches('B').replace(' ', "");
     let parsed =
         short.parse().ok().or_else(|| SessionContext::parse_capacity_limit("", &short).ok());
     parsed.filter(|&bytes| bytes > 0).ok_or_else(|| {
-        config_datafusion_err!(
-            "gpu.memory_limit is a size such as 512M or 8G, or auto, not '{text}'"
-        )
+        config_datafusion_err!("{setting} is a size such as 512M or 8G, or auto, not '{text}'")
     })
 }

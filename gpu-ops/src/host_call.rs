@@ -7,7 +7,6 @@ use std::ops::Range;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use crate::column::Download;
 use crate::column::nested::{self, encoded_type};
@@ -15,7 +14,7 @@ use crate::error::{invalid, unsupported};
 use crate::expr::{ColumnSet, Structure, columns_of, list};
 use crate::select::in_pieces;
 use crate::stage::{Binding, Stage, Stages};
-use crate::tuning::{HOST_BATCH_ROWS, HOST_BLOCK_ROWS, HOST_PIECE_ROWS, ROWS_PER_HOST_ENTRY};
+use crate::tuning::{HOST_BATCH_ROWS, HOST_PIECE_ROWS, ROWS_PER_HOST_ENTRY};
 use crate::{Column, Encoder, Expr, HostFunction, Job, Result, is_supported};
 
 /// A call of a function that has no kernel, for [`Pipeline::on_host`](crate::Pipeline::on_host).
@@ -121,12 +120,8 @@ impl HostCall {
 
     /// Each thread downloads a block of its own, so that its transfers overlap the others' computing.
     fn for_each_row(&self, job: &Job, arguments: &[Download], rows: usize) -> Result<Column> {
-        let block = (rows / job.threads()).clamp(HOST_BATCH_ROWS, HOST_BLOCK_ROWS);
-        let starts = (0..rows).into_par_iter().step_by(block).with_max_len(1);
-        let blocks =
-            starts.map(|start| self.of_block(job, arguments, start..rows.min(start + block)));
-        let results = job.on_its_threads(|| blocks.collect::<Result<Vec<_>>>())?;
-        Encoder::of_any(self.function.data_type())?.encode(job, &results.concat())
+        let of_block = |rows| self.of_block(job, arguments, rows);
+        Column::computed(job, self.function.data_type(), rows, of_block)
     }
 
     fn of_block(

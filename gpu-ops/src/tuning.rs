@@ -227,8 +227,9 @@ pub const SMALLEST_PIECE_SHARE: usize = 32;
 /// while a piece's kernels are launched, so pieces are few.
 pub const HOST_PIECE_ROWS: usize = 1 << 21;
 
-/// The rows that one thread downloads of those at once. Their numbers stay in its core's cache.
-pub const HOST_BLOCK_ROWS: usize = 1 << 16;
+/// The rows that one thread downloads of those at once, and whose results it uploads. Each transfer takes a
+/// call of the driver, so blocks are as large as still fit a core's cache.
+pub const HOST_BLOCK_ROWS: usize = 1 << 17;
 
 /// The rows that a function on the host is given at once. It is DataFusion's usual batch, which fits a core's cache.
 pub const HOST_BATCH_ROWS: usize = 8192;

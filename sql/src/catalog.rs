@@ -8,6 +8,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::{MemTable, provider_as_source};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{
     CreateMemoryTable, CreateView, DdlStatement, EmptyRelation, LogicalPlan, LogicalPlanBuilder,
     UNNAMED_TABLE,
@@ -103,16 +104,21 @@ async fn computed(context: &SessionContext, query: &LogicalPlan) -> Result<Logic
 
 async fn view(context: &SessionContext, create: &CreateView) -> Result<View> {
     let (state, sql) = (context.state(), create.definition.clone().unwrap_or_default());
-    let mut names = Vec::new();
+    let names = tables_of_view(&state, &sql)?;
+    View::new(&state, &create.name, sql, names, LogicalPlan::clone(&create.input)).await
+}
+
+/// The tables that `sql` reads, if it is a `CREATE VIEW`.
+pub fn tables_of_view(state: &SessionState, sql: &str) -> Result<Vec<TableReference>> {
     if let Statement::DataFusion(statement) =
-        Statement::read(&sql, &state.config_options().sql_parser)?
+        Statement::read(sql.into(), &state.config_options().sql_parser)?
         && let DataFusionStatement::Statement(statement) = *statement
         && let ast::Statement::CreateView(view) = *statement
     {
         let query = DataFusionStatement::Statement(Box::new(ast::Statement::Query(view.query)));
-        names = state.resolve_table_references(&query)?;
+        return state.resolve_table_references(&query);
     }
-    View::new(&state, &create.name, sql, names, LogicalPlan::clone(&create.input)).await
+    Ok(Vec::new())
 }
 
 /// Puts back the table that `CREATE OR REPLACE TABLE` has dropped, if the new one never comes.

@@ -9,7 +9,7 @@ use datafusion::sql::parser::Statement as DataFusionStatement;
 use datafusion::sql::planner::object_name_to_table_reference;
 use lanesql_files::parquet::ReaderError;
 
-use crate::statement::Statement;
+use crate::statement::{Action, Statement};
 use crate::{Error, Session};
 
 impl Session {
@@ -77,15 +77,19 @@ impl Session {
 /// The paths of the external table that `sql` creates, or else of the external tables that it names.
 async fn external_paths(state: &SessionState, sql: &str) -> Option<Vec<String>> {
     let options = &state.config_options().sql_parser;
-    let names = match Statement::read(sql, options).ok()? {
+    let names = match Statement::read(sql.into(), options).ok()? {
         Statement::DataFusion(statement) => match *statement {
             DataFusionStatement::CreateExternalTable(table) => return Some(table.locations),
             other => state.resolve_table_references(&other).ok()?,
         },
-        Statement::CacheTable { table, .. } | Statement::UncacheTable { table, .. } => {
+        Statement::Action(
+            Action::CacheTable { table, .. } | Action::UncacheTable { table, .. },
+        ) => {
             vec![object_name_to_table_reference(table, options.enable_ident_normalization).ok()?]
         }
-        Statement::ResetGpu { .. } | Statement::ShowCache | Statement::ShowDevices => return None,
+        Statement::Action(Action::Set(_)) | Statement::ShowCache | Statement::ShowDevices => {
+            return None;
+        }
     };
     let mut paths = Vec::new();
     for name in names {

@@ -26,9 +26,10 @@
 //! | `SHOW CACHE` | Lists the columns in device memory |
 //! | `SHOW DEVICES` | Lists the OpenCL devices |
 //!
-//! To run several statements, see [`script`]. For map/reduce jobs in Rust, see [`dataset`]. To add
+//! For parameters and scripts, see [`Session::execute`] and [`Session::execute_script`]. For map/reduce jobs in Rust, see [`dataset`]. To add
 //! the GPU to a DataFusion session of your own instead, see [`WithGpu`] and [`WithCorrections`].
 //! With the feature `cluster`, a `Cluster` sends a session's queries to `Worker`s in other processes.
+//! With `server`, a `Server` lets PostgreSQL's clients use a session.
 
 mod ast;
 mod cache;
@@ -37,15 +38,21 @@ mod corrections;
 mod damaged_files;
 mod datasets;
 mod dialect;
+pub mod display;
 mod functions;
 mod limits;
 mod memory;
 mod planning;
+mod prepared_statement;
 pub mod script;
+#[cfg(feature = "server")]
+mod server;
 mod session;
+mod settings;
 mod show;
 mod snapshot;
 mod statement;
+mod temporary;
 #[cfg(feature = "cluster")]
 mod worker;
 
@@ -63,7 +70,11 @@ pub use lanesql_engine::{
     background_work_done,
 };
 pub use lanesql_files::copy::{guard_formulas, with_distinct_names};
+pub use prepared_statement::PreparedStatement;
+#[cfg(feature = "server")]
+pub use server::{Server, ServerBuilder};
 pub use session::{Session, SessionBuilder};
+pub use statement::Parameters;
 /// The runtime that a session's futures need.
 pub use tokio;
 #[cfg(feature = "cluster")]
@@ -72,6 +83,10 @@ pub use worker::{Worker, WorkerBuilder};
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct EmbeddingGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/answers.md")]

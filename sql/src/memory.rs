@@ -60,6 +60,12 @@ pub fn limited_runtime() -> Option<Arc<RuntimeEnv>> {
     RuntimeEnvBuilder::new().with_memory_pool(Arc::new(Pool::new((*LIMIT)?))).build_arc().ok()
 }
 
+/// `runtime`, with a pool of its own that has this limit, or the default one.
+pub fn with_limit(runtime: &RuntimeEnv, bytes: Option<usize>) -> Result<Arc<RuntimeEnv>> {
+    let pool = Pool::new(bytes.or(*LIMIT).unwrap_or(usize::MAX));
+    RuntimeEnvBuilder::from_runtime_env(runtime).with_memory_pool(Arc::new(pool)).build_arc()
+}
+
 /// DataFusion's greedy pool lets a sort take what a join then lacks. Its fair one has a sort spill
 /// at a small share of the limit, even if the rest is free.
 #[derive(Debug)]
@@ -121,7 +127,7 @@ impl MemoryPool for Pool {
             reservation.consumer().can_spill() && holds_much && total > before_spilling;
         if total > self.limit || should_spill {
             return Err(resources_datafusion_err!(
-                "{} needs more than the host's memory limit of {} leaves it; SET datafusion.runtime.memory_limit to change that",
+                "{} needs more than the host's memory limit of {} leaves it; SET memory_limit to change that",
                 reservation.consumer().name(),
                 human_readable_size(self.limit)
             ));

@@ -1,4 +1,5 @@
-//! Splits a script into statements, since [`Session::sql`](crate::Session::sql) takes one at a time.
+//! Splits a script into statements, for a program that wants each one's result.
+//! [`Session::execute_script`](crate::Session::execute_script) gives only the last.
 //!
 //! ```
 //! # #[tokio::main]

@@ -1,9 +1,11 @@
-//! The rows of `SHOW DEVICES` and `SHOW CACHE`.
+//! The rows of `SHOW DEVICES`, `SHOW CACHE` and `DESCRIBE`.
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, UInt64Array};
+use datafusion::arrow::datatypes::Schema;
 
+use crate::display::sql_type;
 use crate::{Device, GpuOptions, Result};
 
 /// A machine without a driver has no rows. `selected` marks the device that `options` choose.
@@ -33,6 +35,18 @@ pub fn cache(options: &GpuOptions) -> Result<RecordBatch> {
         ("rows", numbers(&columns, |column| column.rows)),
         ("bytes", numbers(&columns, |column| column.bytes)),
         ("device", numbers(&columns, |column| column.device)),
+    ])?)
+}
+
+pub fn columns(table: &Schema) -> Result<RecordBatch> {
+    let fields = table.fields();
+    Ok(RecordBatch::try_from_iter([
+        ("column_name", texts(fields, |field| field.name().clone())),
+        ("data_type", texts(fields, |field| sql_type(field.data_type()))),
+        (
+            "is_nullable",
+            texts(fields, |field| if field.is_nullable() { "YES" } else { "NO" }.into()),
+        ),
     ])?)
 }
 

@@ -56,6 +56,7 @@ async fn only_the_expression_leaves_the_device() {
         "SELECT sum(CASE WHEN a % 2 = 1 THEN 0 WHEN half(a) % 2 = 0 THEN half(half(a)) END) FROM t",
         "SELECT sum(half(a)) FILTER (WHERE a % 2 = 0), max(translate(s, 'w1', 'v2')) FROM t",
         "SELECT count(*), sum(gcd(a, b)), min(round(x, CAST(b AS INT))) FROM t WHERE a > 5",
+        "SELECT min(half(-2 * a)), max(half(2 * nullif(a, 19999))), sum(half(2 * nullif(a * b, 0))) FROM t",
         "SELECT a FROM t ORDER BY gcd(a, 720) DESC, a LIMIT 5",
         "SELECT count(*), sum(u.b) FROM t LEFT JOIN t AS u ON half(4 * t.a) = u.a",
         "SELECT count(*) FROM t JOIN t AS u ON t.a = u.a + 1 AND gcd(t.a, u.b) = 2",

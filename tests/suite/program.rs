@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use crate::results::assert_contains;
+use arrow::ipc::reader::StreamReader;
+
+use crate::results::{assert_contains, lines};
 
 /// Cargo builds only a package's own programs for its tests, so this asks it for the workspace's.
 static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -60,6 +62,11 @@ fn each_format_keeps_text_as_text() {
 +------+-----------+
 ";
     assert_eq!(printed("table"), (table.to_owned(), String::new()));
+    let vertical = "-[ row 1 ]-\nn | 1\ns | a,\"b\"\n-[ row 2 ]-\nn | NULL\ns | \\u{1b}[2J\n";
+    assert_eq!(printed("vertical").0, vertical);
+    let stream = lanesql(["--format", "arrow", "-c", sql]).output().unwrap().stdout;
+    let batches = StreamReader::try_new(&stream[..], None).unwrap().map(Result::unwrap);
+    assert_eq!(lines(&Vec::from_iter(batches)), ["1|a,\"b\"", "NULL|\x1b[2J"]);
     assert_eq!(printed("csv").0, "n,s\n1,\"a,\"\"b\"\"\"\n,\x1b[2J\n");
     assert_eq!(
         printed("json").0,
@@ -94,6 +101,16 @@ fn statements_share_a_session_and_each_is_timed() {
         Some(line.strip_prefix("Time: ")?.strip_suffix(" ms")?.split_once('.')?.1.len())
     };
     assert_eq!(stderr.lines().map(decimals).collect::<Vec<_>>(), [Some(3); 3], "{stderr}");
+}
+
+#[test]
+fn files_and_commands_run_in_their_order_after_the_init_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("init.sql"), "CREATE TEMP TABLE t AS SELECT 1 AS n").unwrap();
+    std::fs::write(folder.path().join("double.sql"), "UPDATE t SET n = 2 * n").unwrap();
+    let mut program = lanesql(["--format=csv", "-c", "FROM t", "-f", "double.sql", "-c", "FROM t"]);
+    let printed = output(program.args(["--init", "init.sql"]).current_dir(&folder), 0).0;
+    assert_eq!(printed, "n\n1\ncount\n1\nn\n2\n");
 }
 
 #[test]

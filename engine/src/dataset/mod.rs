@@ -60,8 +60,8 @@ use rows::Rows;
 #[doc(inline)]
 pub use crate::__record as record;
 pub use crate::symbolic::{
-    Broadcast, ClFunction, Data, Float, Integer, IntoMany, Many, Maybe, Number, Scalar, Sym,
-    Symbolic, Val, lit, range, repeat,
+    Broadcast, ClFunction, Data, Float, Integer, IntoMany, Many, Maybe, Number, Operand, Scalar,
+    Sym, Symbolic, Val, lit, range, repeat,
 };
 
 /// What [`record!`] expands to needs these.

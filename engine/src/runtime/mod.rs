@@ -167,6 +167,11 @@ impl GpuRuntime {
         columns
     }
 
+    /// Drops the cached columns that no query is reading, and gives the devices' unused memory back to their drivers.
+    pub fn release_memory(&self) {
+        self.listed().iter().for_each(|state| state.device.release_memory());
+    }
+
     /// Waits until nothing is being started, compiled, cached or calibrated in the background, or is
     /// queued for that.
     ///

@@ -16,6 +16,11 @@ use super::{Slot, Val};
 /// `Option` or [`record!`](crate::dataset::record) of such types.
 ///
 /// The hidden items are for that macro alone, and may change.
+#[diagnostic::on_unimplemented(
+    message = "a dataset cannot hold `{Self}`",
+    note = "it holds numbers of up to 64 bits, `bool`, `String`, `NaiveDate` and `NaiveDateTime`, and tuples, arrays and `Option`s of those",
+    note = "declare a struct of your own inside `record! {{ ... }}`"
+)]
 pub trait Data: Sized + Send + Sync + 'static {
     /// What a closure sees in its place.
     type Sym: Symbolic<Data = Self>;
@@ -37,6 +42,19 @@ pub trait Data: Sized + Send + Sync + 'static {
 }
 
 /// What a closure sees in place of a value: [`Val`]s, in the shape of the value's own type.
+///
+/// ```compile_fail,E0277
+/// # use lanesql_engine::dataset::Dataset;
+/// fn ones(words: Dataset<String>) {
+///     words.map(|word| (word, 1_u64)); // It must be `lit(1_u64)`.
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "a dataset's closure must give symbolic values, and `{Self}` is a plain one",
+    label = "this gives a plain `{Self}`",
+    note = "wrap a constant in `lit`, as in `(word, lit(1_u64))`",
+    note = "make a struct of `record!` as `Sym::<Point> {{ x, y }}`, and an option by `condition.then_some(value)`"
+)]
 pub trait Symbolic: Copy {
     /// The type that it stands for.
     type Data: Data<Sym = Self>;

@@ -3,7 +3,7 @@
 use datafusion::arrow::datatypes::DataType;
 use lanesql_gpu_ops::{Expr, Result};
 
-use super::{Integer, Maybe, Scalar, Slot, Symbolic, Val};
+use super::{Integer, Maybe, Operand, Scalar, Slot, Symbolic, Val};
 
 /// Any number of values for one row, such as a string's [words](Val::words) or a [`range`].
 #[derive(Debug, Clone, Copy)]
@@ -15,6 +15,10 @@ pub struct Many<S> {
 }
 
 /// What `flat_map` takes: a [`Many`], an array or a [`Maybe`].
+#[diagnostic::on_unimplemented(
+    message = "`flat_map` cannot take `{Self}` apart",
+    note = "give it an array, a `Maybe`, a `range(start, end)` or a string's `words()`; for a Rust iterator, use `flat_map_on_cpu`"
+)]
 pub trait IntoMany {
     /// Its values.
     type Item: Symbolic;
@@ -24,7 +28,7 @@ pub trait IntoMany {
 }
 
 /// The integers from `start` up to `end`, which is left out. There may be up to 2^31 of them.
-pub fn range<T: Integer>(start: impl Into<Val<T>>, end: impl Into<Val<T>>) -> Many<Val<T>> {
+pub fn range<T: Integer>(start: impl Operand<T>, end: impl Operand<T>) -> Many<Val<T>> {
     let (start, end) = (start.into(), end.into());
     let count = start.lt(end).if_else(end.cast::<u64>() - start.cast::<u64>(), 0.into());
     Many::positions(count.then(|count| count.cast(&DataType::UInt32)))

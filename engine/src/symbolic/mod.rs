@@ -20,4 +20,4 @@ pub use maybe::Maybe;
 pub use number::{Float, Integer, Number};
 pub use trace::Slot;
 pub(crate) use trace::{exprs_of, from_exprs, trace};
-pub use val::{Val, lit, repeat};
+pub use val::{Operand, Val, lit, repeat};

@@ -6,20 +6,32 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Su
 use datafusion::arrow::datatypes::DataType;
 use lanesql_gpu_ops::{Arithmetic, Bitwise, Expr, Math};
 
-use super::{Scalar, Val};
+use super::{Operand, Scalar, Val};
 
 /// An integer of up to 64 bits, or a float.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a number that a dataset computes with",
+    note = "those are `i8` to `i64`, `u8` to `u64`, `f32` and `f64`; `cast::<u32>()` makes one of a `Val<bool>`"
+)]
 pub trait Number: Scalar + Default {}
 
 /// `i8` to `i64`, and `u8` to `u64`.
+#[diagnostic::on_unimplemented(
+    message = "this takes an integer, and `{Self}` is none",
+    note = "convert the value first, as in `value.cast::<i64>()`"
+)]
 pub trait Integer: Number {}
 
 /// `f32` and `f64`.
+#[diagnostic::on_unimplemented(
+    message = "this takes a float, and `{Self}` is none",
+    note = "convert the value first, as in `value.cast::<f64>()`"
+)]
 pub trait Float: Number {}
 
 macro_rules! arithmetic {
     ($($trait:ident $method:ident $op:ident),*) => {$(
-        impl<T: Number, R: Into<Self>> $trait<R> for Val<T> {
+        impl<T: Number, R: Operand<T>> $trait<R> for Val<T> {
             type Output = Self;
 
             fn $method(self, right: R) -> Self {
@@ -33,7 +45,7 @@ arithmetic!(Add add Add, Sub sub Subtract, Mul mul Multiply, Div div Divide, Rem
 
 macro_rules! bitwise {
     ($($trait:ident $method:ident $op:ident),*; $($shift:ident $shift_method:ident $shift_op:ident),*) => {
-        $(impl<T: Integer, R: Into<Self>> $trait<R> for Val<T> {
+        $(impl<T: Integer, R: Operand<T>> $trait<R> for Val<T> {
             type Output = Self;
 
             fn $method(self, right: R) -> Self {
@@ -41,7 +53,7 @@ macro_rules! bitwise {
             }
         })*
 
-        $(impl<T: Integer, R: Into<Val<u32>>> $shift<R> for Val<T> {
+        $(impl<T: Integer, R: Operand<u32>> $shift<R> for Val<T> {
             type Output = Self;
 
             fn $shift_method(self, distance: R) -> Self {
@@ -153,7 +165,7 @@ macro_rules! math {
         })*
 
         $(#[doc = concat!("As [`f64::", stringify!($binary), "`].")]
-        pub fn $binary(self, other: impl Into<Self>) -> Self {
+        pub fn $binary(self, other: impl Operand<T>) -> Self {
             self.with(other, |a, b| a.math(Math::$binary_function, Some(b)))
         })*
     };

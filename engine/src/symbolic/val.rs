@@ -66,6 +66,24 @@ impl<T: Scalar> From<T> for Val<T> {
     }
 }
 
+/// What an operator or a method of a `Val<T>` takes: another `Val<T>`, or a plain `T`.
+///
+/// ```compile_fail,E0277
+/// # use lanesql_engine::dataset::Val;
+/// fn total(count: Val<u32>, price: Val<f64>) -> Val<f64> {
+///     price * count // It must be `price * count.cast::<f64>()`.
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a `Val<{T}>` nor a plain `{T}`",
+    label = "this must be of the type `{T}`",
+    note = "numbers are never converted by themselves: write `value.cast::<{T}>()` for a `Val`, or `value as {T}` for a plain number"
+)]
+pub trait Operand<T>: Into<Val<T>> {}
+
+#[diagnostic::do_not_recommend]
+impl<T, V: Into<Val<T>>> Operand<T> for V {}
+
 impl<T> Val<T> {
     pub(super) fn new(build: impl FnOnce() -> Result<Expr>) -> Self {
         Self { slot: Slot::new(build), of: PhantomData }
@@ -81,7 +99,7 @@ impl<T> Val<T> {
 
     pub(super) fn with<U>(
         self,
-        other: impl Into<Self>,
+        other: impl Operand<T>,
         op: impl FnOnce(&Expr, &Expr) -> Result<Expr>,
     ) -> Val<U> {
         Val::new(|| op(&self.expr()?, &other.into().expr()?))
@@ -91,7 +109,7 @@ impl<T> Val<T> {
 macro_rules! comparisons {
     ($($method:ident $symbol:literal $op:ident),*) => {$(
         #[doc = concat!("`self ", $symbol, " other`")]
-        pub fn $method(self, other: impl Into<Self>) -> Val<bool> {
+        pub fn $method(self, other: impl Operand<T>) -> Val<bool> {
             self.with(other, |a, b| a.compare_partially(Comparison::$op, b))
         }
     )*};
@@ -102,17 +120,17 @@ impl<T: Scalar> Val<T> {
     comparisons!(gt ">" Greater, ge ">=" GreaterOrEqual);
 
     /// The lesser of the two. A NaN gives way to a number.
-    pub fn min(self, other: impl Into<Self>) -> Self {
+    pub fn min(self, other: impl Operand<T>) -> Self {
         self.with(other, Expr::least)
     }
 
     /// The greater of the two. A NaN gives way to a number.
-    pub fn max(self, other: impl Into<Self>) -> Self {
+    pub fn max(self, other: impl Operand<T>) -> Self {
         self.with(other, Expr::greatest)
     }
 
     /// The nearest value from `low` to `high`. A NaN stays one.
-    pub fn clamp(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
+    pub fn clamp(self, low: impl Operand<T>, high: impl Operand<T>) -> Self {
         let clamped = self.max(low).min(high);
         if T::DATA_TYPE.is_floating() { self.eq(self).if_else(clamped, self) } else { clamped }
     }
@@ -134,7 +152,7 @@ impl Val<bool> {
 }
 
 /// `&&`: the right side cannot fail the job where the left is false.
-impl<R: Into<Self>> BitAnd<R> for Val<bool> {
+impl<R: Operand<bool>> BitAnd<R> for Val<bool> {
     type Output = Self;
 
     fn bitand(self, right: R) -> Self {
@@ -143,7 +161,7 @@ impl<R: Into<Self>> BitAnd<R> for Val<bool> {
 }
 
 /// `||`: the right side cannot fail the job where the left is true.
-impl<R: Into<Self>> BitOr<R> for Val<bool> {
+impl<R: Operand<bool>> BitOr<R> for Val<bool> {
     type Output = Self;
 
     fn bitor(self, right: R) -> Self {
@@ -151,7 +169,7 @@ impl<R: Into<Self>> BitOr<R> for Val<bool> {
     }
 }
 
-impl<R: Into<Self>> BitXor<R> for Val<bool> {
+impl<R: Operand<bool>> BitXor<R> for Val<bool> {
     type Output = Self;
 
     fn bitxor(self, right: R) -> Self {

@@ -96,10 +96,8 @@ impl Download {
     ) -> Result<ArrayRef> {
         let (base, offsets) =
             (self.0.domain.base(), job.download_range::<T>(&self.0.values, rows)?);
-        array_from_bits(
-            as_type,
-            offsets.iter().map(|&offset| base.wrapping_add(offset.into())),
-            nulls,
-        )
+        // Values that are as wide as their offsets take over those offsets' memory.
+        let values = offsets.into_iter().map(|offset| base.wrapping_add(offset.into()));
+        array_from_bits(as_type, values, nulls)
     }
 }

@@ -1,6 +1,7 @@
 //! Turns Arrow arrays into device columns, writing straight into pinned memory.
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder};
+use arrow::buffer::NullBuffer;
 use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
 use rayon::prelude::*;
@@ -103,7 +104,7 @@ impl Encoder {
         }
         let pieces =
             into_pieces(arrays, (len / job.threads()).clamp(FEWEST_PIECE_ROWS, MOST_PIECE_ROWS));
-        let validity = upload_validity(job, arrays, len)?;
+        let validity = upload_validity(job, &Vec::from_iter(arrays.iter().map(Validity::of)))?;
         let (domain, values, width) = job.on_its_threads(|| match self.family {
             Family::Text => self.strings(job, &pieces),
             _ if self.data_type.is_null() => {
@@ -168,27 +169,14 @@ pub(super) fn rows_in(piece: &Piece) -> usize {
 }
 
 fn booleans(job: &Job, pieces: &[Piece]) -> Result<(Domain, Buffer, usize)> {
-    let values = upload_values(job, pieces, 1, |array, bytes| {
-        write_narrow(array.as_boolean().iter().map(|bit| (bit == Some(true)).into()), 1, bytes);
-    })?;
-    Ok((Domain::Integer(Range::BOOLEAN), values, 1))
-}
-
-/// Uploads the `width` bytes a row that `write` makes of each array.
-pub(super) fn upload_values(
-    job: &Job,
-    pieces: &[Piece],
-    width: usize,
-    write: impl Fn(&ArrayRef, &mut [u8]) + Sync,
-) -> Result<Buffer> {
-    let lengths = pieces.iter().map(|piece| rows_in(piece) * width);
-    job.upload_pieces(lengths, |index, mut rest| {
+    let values = job.upload_pieces(pieces.iter().map(rows_in), |index, mut rest| {
         for array in &pieces[index] {
-            let (bytes, after) = rest.split_at_mut(array.len() * width);
-            write(array, bytes);
+            let (bytes, after) = rest.split_at_mut(array.len());
+            write_narrow(array.as_boolean().iter().map(|bit| (bit == Some(true)).into()), 1, bytes);
             rest = after;
         }
-    })
+    })?;
+    Ok((Domain::Integer(Range::BOOLEAN), values, 1))
 }
 
 /// Writes the low `width` bytes of each value.
@@ -207,15 +195,30 @@ pub(super) fn write_narrow(values: impl Iterator<Item = i128>, width: usize, byt
     }
 }
 
-fn upload_validity(job: &Job, arrays: &[ArrayRef], len: usize) -> Result<Option<Buffer>> {
-    if arrays.iter().all(|array| array.logical_null_count() == 0) {
+/// Which rows of an array have a value.
+#[derive(Clone)]
+pub(super) struct Validity {
+    rows: usize,
+    nulls: Option<NullBuffer>,
+}
+
+impl Validity {
+    pub fn of(array: &ArrayRef) -> Self {
+        let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        Self { rows: array.len(), nulls }
+    }
+}
+
+/// One bitmap for consecutive arrays, if any has a NULL.
+pub(super) fn upload_validity(job: &Job, arrays: &[Validity]) -> Result<Option<Buffer>> {
+    if arrays.iter().all(|array| array.nulls.is_none()) {
         return Ok(None);
     }
-    let mut bits = BooleanBufferBuilder::new(len);
-    for array in arrays {
-        match array.logical_nulls() {
+    let mut bits = BooleanBufferBuilder::new(arrays.iter().map(|array| array.rows).sum());
+    for Validity { rows, nulls } in arrays {
+        match nulls {
             Some(nulls) => bits.append_buffer(nulls.inner()),
-            None => bits.append_n(array.len(), true),
+            None => bits.append_n(*rows, true),
         }
     }
     job.upload_bits(bits).map(Some)

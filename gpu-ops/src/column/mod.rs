@@ -1,5 +1,6 @@
 //! Columns in device memory, and their way there and back.
 
+mod computed;
 mod concat;
 mod decode;
 mod dictionary;

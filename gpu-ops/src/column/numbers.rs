@@ -9,7 +9,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use parking_lot::Mutex;
 
-use super::encode::{Piece, rows_in, upload_values};
+use super::encode::{Piece, rows_in};
 use super::types::Family;
 use super::{Domain, PROGRAM, Range};
 use crate::device::{Arg, Buffer, args};
@@ -29,59 +29,97 @@ pub(super) fn upload(
     validity: Option<&Buffer>,
     min_width: usize,
 ) -> Result<(Domain, Buffer, usize)> {
-    let width = data_type.primitive_width().unwrap_or(16);
-    let Family::Integer(native) = Family::of(data_type)? else {
-        let values = upload_values(job, pieces, width, |array, bytes| {
-            let data = array.to_data();
-            bytes.copy_from_slice(&data.buffers()[0][data.offset() * width..][..bytes.len()]);
-        })?;
-        return Ok((Domain::Float, values, width));
+    let writer = Writer::of(data_type)?;
+    let mut width = match writer {
+        Writer::Floats => data_type.primitive_width().unwrap_or(8),
+        Writer::Integers { sample, .. } => {
+            let sampled = pieces.iter().filter_map(|piece| sample(piece.first()?));
+            sampled.reduce(Range::union).map_or(1, Range::width).max(min_width)
+        }
     };
-    let low_bytes = match (width, native.lo < 0) {
-        (1, true) => low_bytes::<i8>,
-        (1, false) => low_bytes::<u8>,
-        (2, true) => low_bytes::<i16>,
-        (2, false) => low_bytes::<u16>,
-        (4, true) => low_bytes::<i32>,
-        (4, false) => low_bytes::<u32>,
-        (8, true) => low_bytes::<i64>,
-        (8, false) => low_bytes::<u64>,
-        _ => low_bytes::<i128>,
-    };
-    let (range, values, width) = low_bytes(job, pieces, min_width)?;
-    if range.lo != 0 || validity.is_some() {
-        let args = args![&values, width, validity, Arg::bits(range.lo.wrapping_neg(), 16)];
-        job.kernels(PROGRAM)?.for_rows("rebase", pieces.iter().map(rows_in).sum(), args)?;
-    }
-    Ok((Domain::Integer(range), values, width))
-}
-
-fn low_bytes<T: Number>(
-    job: &Job,
-    pieces: &[Piece],
-    min_width: usize,
-) -> Result<(Range, Buffer, usize)> {
-    let sampled =
-        pieces.iter().filter_map(|piece| sample::<T>(piece.first()?)).reduce(Range::union);
-    let mut width = sampled.map_or(1, Range::width).max(min_width);
     loop {
-        let ranges = Mutex::new(Vec::new());
-        let values = upload_values(job, pieces, width, |array, bytes| {
-            let range = match width {
-                1 => narrow::<T, 1>(array, bytes),
-                2 => narrow::<T, 2>(array, bytes),
-                4 => narrow::<T, 4>(array, bytes),
-                8 => narrow::<T, 8>(array, bytes),
-                _ => narrow::<T, 16>(array, bytes),
-            };
+        let (ranges, lengths) = (Mutex::new(Vec::new()), pieces.iter().map(rows_in));
+        let values = job.upload_pieces(lengths.map(|rows| rows * width), |index, bytes| {
+            let range = writer.write(&pieces[index], width, bytes);
             ranges.lock().extend(range);
         })?;
-        let range =
-            ranges.into_inner().into_iter().reduce(Range::union).unwrap_or(Range::single(0));
-        if range.width() <= width {
-            return Ok((range, values, width));
+        match ranges.into_inner().into_iter().reduce(Range::union) {
+            Some(range) if range.width() > width => width = range.width(),
+            range => {
+                return Ok((writer.finish(job, &values, width, validity, range)?, values, width));
+            }
         }
-        width = range.width();
+    }
+}
+
+/// Writes arrays of one type as the device holds them.
+#[derive(Clone, Copy)]
+pub(super) enum Writer {
+    Floats,
+    Integers {
+        sample: fn(&ArrayRef) -> Option<Range>,
+        low_bytes: fn(&ArrayRef, usize, &mut [u8]) -> Option<Range>,
+    },
+}
+
+impl Writer {
+    pub fn of(data_type: &DataType) -> Result<Self> {
+        let Family::Integer(native) = Family::of(data_type)? else { return Ok(Self::Floats) };
+        Ok(match (data_type.primitive_width().unwrap_or(16), native.lo < 0) {
+            (1, true) => Self::integers::<i8>(),
+            (1, false) => Self::integers::<u8>(),
+            (2, true) => Self::integers::<i16>(),
+            (2, false) => Self::integers::<u16>(),
+            (4, true) => Self::integers::<i32>(),
+            (4, false) => Self::integers::<u32>(),
+            (8, true) => Self::integers::<i64>(),
+            (8, false) => Self::integers::<u64>(),
+            _ => Self::integers::<i128>(),
+        })
+    }
+
+    fn integers<T: Number>() -> Self {
+        let low_bytes = |array: &ArrayRef, width, bytes: &mut [u8]| match width {
+            1 => narrow::<T, 1>(array, bytes),
+            2 => narrow::<T, 2>(array, bytes),
+            4 => narrow::<T, 4>(array, bytes),
+            8 => narrow::<T, 8>(array, bytes),
+            _ => narrow::<T, 16>(array, bytes),
+        };
+        Self::Integers { sample: sample::<T>, low_bytes }
+    }
+
+    /// Writes `width` bytes for each row of `arrays`. For integers, it returns the range of those that
+    /// are not NULL.
+    pub fn write(self, arrays: &[ArrayRef], width: usize, mut rest: &mut [u8]) -> Option<Range> {
+        let write = |array: &ArrayRef| {
+            let bytes = rest.split_off_mut(..array.len() * width)?;
+            if let Self::Integers { low_bytes, .. } = self {
+                return low_bytes(array, width, bytes);
+            }
+            let data = array.to_data();
+            bytes.copy_from_slice(&data.buffers()[0][data.offset() * width..][..bytes.len()]);
+            None
+        };
+        arrays.iter().filter_map(write).reduce(Range::union)
+    }
+
+    /// Turns the integers that have been written into offsets within their `range`, and gives the domain.
+    pub fn finish(
+        self,
+        job: &Job,
+        values: &Buffer,
+        width: usize,
+        validity: Option<&Buffer>,
+        range: Option<Range>,
+    ) -> Result<Domain> {
+        let Self::Integers { .. } = self else { return Ok(Domain::Float) };
+        let range = range.unwrap_or(Range::single(0));
+        if range.lo != 0 || validity.is_some() {
+            let args = args![values, width, validity, Arg::bits(range.lo.wrapping_neg(), 16)];
+            job.kernels(PROGRAM)?.for_rows("rebase", values.len() / width, args)?;
+        }
+        Ok(Domain::Integer(range))
     }
 }
 

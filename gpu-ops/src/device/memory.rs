@@ -250,6 +250,14 @@ impl Pool {
 }
 
 impl Device {
+    /// Empties its cache of all that no job is reading, and gives all unused memory back to the driver.
+    pub fn release_memory(&self) {
+        while self.cache.as_ref().is_some_and(|cache| cache.evict()) {}
+        if let Some(Ok(context)) = self.opening.context.get() {
+            context.pool.free_idle();
+        }
+    }
+
     /// The memory that a buffer of `len` bytes takes. It is one of eight sizes per power of two, so
     /// that blocks fit later requests.
     pub(crate) fn block_size(&self, len: usize) -> Result<usize> {

@@ -88,6 +88,7 @@ impl Device {
     ) -> Result<Duration> {
         let Context { ring, driver, .. } = &**self.context()?;
         if let [only] = pieces
+            && only.len() == to.len()
             && (1..=DIRECT_UPLOAD_BYTES).contains(&only.len())
         {
             // As aligned as a staging buffer is.

@@ -335,12 +335,32 @@ impl Job {
             len - length..len
         };
         let pieces: Vec<_> = lengths.map(place).collect();
-        let buffer = self.allocate_for(FirstUse::Upload, len)?;
-        let time = self.device.upload(&buffer, &pieces, write)?;
-        let report = &mut self.ledger.lock().report;
-        report.uploaded_bytes += len;
-        report.upload_time += time;
+        let buffer = self.allocate_for_upload(len)?;
+        self.note_upload(len, self.device.upload(&buffer, &pieces, write)?);
         Ok(buffer)
+    }
+
+    /// A new buffer for [`upload_into`](Self::upload_into) to fill.
+    pub(crate) fn allocate_for_upload(&self, len: usize) -> Result<Buffer> {
+        self.allocate_for(FirstUse::Upload, len)
+    }
+
+    /// Fills one piece of a buffer that no kernel has used yet. Threads may fill different pieces at once.
+    pub(crate) fn upload_into(
+        &self,
+        buffer: &Buffer,
+        piece: std::ops::Range<usize>,
+        write: impl Fn(&mut [u8]) + Sync,
+    ) -> Result<()> {
+        let len = piece.len();
+        self.note_upload(len, self.device.upload(buffer, &[piece], |_, bytes| write(bytes))?);
+        Ok(())
+    }
+
+    fn note_upload(&self, bytes: usize, time: std::time::Duration) {
+        let report = &mut self.ledger.lock().report;
+        report.uploaded_bytes += bytes;
+        report.upload_time += time;
     }
 
     /// A new buffer that holds `parts` one after another.

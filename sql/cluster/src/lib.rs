@@ -10,7 +10,6 @@
 
 mod client;
 mod codec;
-mod folders;
 mod link;
 mod report;
 mod settings;

@@ -1,14 +1,17 @@
-//! The token by which a worker knows its clients.
+//! The token by which a worker or a server knows its clients.
 
 use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::path::Path;
 
-use datafusion::common::config_datafusion_err;
+use datafusion::common::{config_datafusion_err, config_err};
 use http::HeaderValue;
 use url::{Host, Url};
 use uuid::Uuid;
 
 use crate::Result;
+
+const SCHEME: &str = "Bearer ";
 
 /// The secret that every call to a worker must bring. It does not show in debugging output.
 #[derive(Debug, Clone)]
@@ -18,11 +21,25 @@ impl Token {
     /// Fails unless `token` is one word of printable ASCII.
     pub fn new(token: &str) -> Result<Self> {
         let is_plain = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-        let value = HeaderValue::try_from(format!("Bearer {token}")).ok().filter(|_| is_plain);
+        let value = HeaderValue::try_from(format!("{SCHEME}{token}")).ok().filter(|_| is_plain);
         let mut value = value
             .ok_or_else(|| config_datafusion_err!("a token is one word of printable ASCII"))?;
         value.set_sensitive(true);
         Ok(Self(value))
+    }
+
+    /// The token to ask of those who call `address`. Any address but a loopback one needs one to be `given`.
+    pub fn for_listening(given: Option<Self>, address: SocketAddr) -> Result<Self> {
+        match given {
+            Some(token) => Ok(token),
+            None if address.ip().to_canonical().is_loopback() => Self::private(),
+            None => config_err!("a token is needed to listen on {address}, beyond loopback"),
+        }
+    }
+
+    /// The word itself.
+    pub fn secret(&self) -> &str {
+        &self.0.to_str().unwrap_or(SCHEME)[SCHEME.len()..]
     }
 
     /// This user's own token, which is the default on loopback. It is in a file that only this user

@@ -30,6 +30,7 @@
 pub mod copy;
 mod csv;
 mod file;
+mod folders;
 mod hive;
 mod inspection;
 mod ipc;
@@ -58,6 +59,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::error::{DataFusionError as Error, Result};
 use futures::stream::BoxStream;
 
+pub use folders::{Access, Folders};
 pub use hive::HIVE_NULLS;
 pub use kind::Kind;
 pub use line_files::LineFiles;

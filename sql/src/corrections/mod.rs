@@ -45,6 +45,7 @@ mod subqueries;
 pub mod syntax;
 mod text_scans;
 pub mod times;
+mod top_k;
 pub mod using;
 mod values;
 pub mod views;
@@ -139,6 +140,7 @@ impl WithCorrections for SessionStateBuilder {
         let physical = &mut self.physical_optimizers().get_or_insert_default().rules;
         physical.insert(0, Arc::new(padding::Padding));
         pushdown::guard(physical);
+        top_k::install(physical);
         physical.push(Arc::new(text_scans::PinFiles));
         physical.push(Arc::new(guards::Guards));
         self

@@ -12,23 +12,33 @@ use datafusion::logical_expr::{LogicalPlan, Statement};
 use datafusion::prelude::SessionContext;
 use parking_lot::Mutex;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// The text of each of a session's `PREPARE` statements, by its name.
 #[derive(Clone, Default)]
 pub struct Prepared(Arc<Mutex<HashMap<String, String>>>);
 
 impl Prepared {
-    /// What is left to run of `plan`, whose text is `sql`, once any `PREPARE`, `EXECUTE` or `DEALLOCATE`
-    /// has been carried out. `plan_again` gives the plan of a statement's text.
+    /// The plan that `plan` runs, if it is an `EXECUTE`, and otherwise `plan` itself. `plan_again` gives the
+    /// plan of a statement's text.
     pub async fn resolve<F: Future<Output = Result<LogicalPlan>>>(
         &self,
-        sql: &str,
         plan: LogicalPlan,
         plan_again: impl FnOnce(String) -> F,
     ) -> Result<LogicalPlan> {
-        let missing =
-            |name: &str| exec_datafusion_err!("Prepared statement '{name}' does not exist");
+        let LogicalPlan::Statement(Statement::Execute(execute)) = &plan else { return Ok(plan) };
+        let text =
+            self.0.lock().get(&execute.name).cloned().ok_or_else(|| missing(&execute.name))?;
+        // DataFusion puts the arguments in, in a context that has no optimizer.
+        let context = SessionContext::from(
+            SessionStateBuilder::new().with_optimizer_rules(Vec::new()).build(),
+        );
+        context.execute_logical_plan(plan_again(text).await?).await?;
+        Ok(context.execute_logical_plan(plan).await?.into_unoptimized_plan())
+    }
+
+    /// What is left to run of `plan`, whose text is `sql`, once any `PREPARE` or `DEALLOCATE` has been carried out.
+    pub fn record(&self, sql: &str, plan: LogicalPlan) -> Result<LogicalPlan> {
         match &plan {
             LogicalPlan::Statement(Statement::Prepare(prepare)) => {
                 match self.0.lock().entry(prepare.name.clone()) {
@@ -41,22 +51,12 @@ impl Prepared {
             LogicalPlan::Statement(Statement::Deallocate(deallocate)) => {
                 self.0.lock().remove(&deallocate.name).ok_or_else(|| missing(&deallocate.name))?;
             }
-            LogicalPlan::Statement(Statement::Execute(execute)) => {
-                let text = self
-                    .0
-                    .lock()
-                    .get(&execute.name)
-                    .cloned()
-                    .ok_or_else(|| missing(&execute.name))?;
-                // DataFusion puts the arguments in, in a context that has no optimizer.
-                let context = SessionContext::from(
-                    SessionStateBuilder::new().with_optimizer_rules(Vec::new()).build(),
-                );
-                context.execute_logical_plan(plan_again(text).await?).await?;
-                return Ok(context.execute_logical_plan(plan).await?.into_unoptimized_plan());
-            }
             _ => return Ok(plan),
         }
         Ok(LogicalPlan::default())
     }
+}
+
+fn missing(name: &str) -> Error {
+    exec_datafusion_err!("Prepared statement '{name}' does not exist")
 }

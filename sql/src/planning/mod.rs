@@ -10,7 +10,7 @@ mod scopes;
 
 use std::sync::Arc;
 
-use datafusion::common::{TableReference, internal_err, plan_datafusion_err};
+use datafusion::common::{TableReference, internal_err, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::prelude::DataFrame;
@@ -24,7 +24,8 @@ pub use fields::FieldsInAnyCase;
 use crate::corrections::edits::alias;
 use crate::corrections::using::Probes;
 use crate::corrections::{draws, set_operations, syntax, times, views};
-use crate::statement::tokenize;
+use crate::statement::Text;
+use crate::temporary::{self, TemporaryTables};
 use crate::{Result, dialect, limits};
 
 pub struct Planner<'a> {
@@ -45,20 +46,27 @@ impl<'a> Planner<'a> {
         Self { files, state, statement_files: StatementFiles::new(files, state) }
     }
 
-    /// The plan of `statement`, whose text is `sql`.
-    pub async fn plan(&self, sql: &str, statement: DataFusionStatement) -> Result<LogicalPlan> {
+    /// The plan of `statement`, which was read from `text`.
+    pub async fn plan(
+        &self,
+        text: Text<'_>,
+        statement: DataFusionStatement,
+    ) -> Result<LogicalPlan> {
         limits::check_tables(&statement)?;
         self.update_views(&self.state.resolve_table_references(&statement)?).await?;
         let planned = match self.attempt(statement, Repeats::Refused).await {
             Ok(plan) => Ok(plan),
             Err(error) => {
-                let tokens = tokenize(sql, &self.state.config_options().sql_parser)?;
+                let tokens = text.tokens(&self.state.config_options().sql_parser)?;
                 Box::pin(self.respell(tokens, error)).await
             }
         };
         let mut plan = planned.map_err(|error| mistakes::explained(error, self.state))?;
         if let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = &mut plan {
-            view.definition = Some(sql.trim().trim_end_matches(';').to_owned());
+            if text.parameters.is_some_and(|values| !values.is_empty()) {
+                return plan_err!("a view cannot have parameters");
+            }
+            view.definition = Some(text.sql.trim().trim_end_matches(';').to_owned());
             let rows = DataFrame::new(self.state.clone(), LogicalPlan::clone(&view.input));
             view.input = Arc::new(copy::with_distinct_names(rows)?.into_unoptimized_plan());
         }
@@ -70,24 +78,35 @@ impl<'a> Planner<'a> {
         Box::pin(async move {
             for name in names {
                 let Some(view) = views::find(self.state, name).await else { continue };
-                self.update_views(&view.names).await?;
-                if view.is_outdated(self.state).await {
-                    let plan = self.plan_view(&view).await.map_err(|error| {
-                        plan_datafusion_err!(
-                            "the view {name} no longer fits its tables: {}",
-                            error.find_root().message()
-                        )
-                    })?;
-                    view.replace_plan(self.state, plan).await;
+                match TemporaryTables::of(self.state) {
+                    // Other sessions use its plan, so it must not read this one's tables.
+                    Some(temporary) if !temporary.has(self.state, name) => {
+                        let shared = temporary.hidden_from(self.state);
+                        Planner::new(self.files, &shared).update_view(name, &view).await?
+                    }
+                    _ => self.update_view(name, &view).await?,
                 }
             }
             Ok(())
         })
     }
 
+    async fn update_view(&self, name: &TableReference, view: &views::View) -> Result<()> {
+        self.update_views(&view.names).await?;
+        if view.is_outdated(self.state).await {
+            let plan = self.plan_view(view).await.map_err(|error| {
+                let cause = error.find_root().message();
+                plan_datafusion_err!("the view {name} no longer fits its tables: {cause}")
+            })?;
+            view.replace_plan(self.state, plan).await;
+        }
+        Ok(())
+    }
+
     /// The plan of a statement that is DataFusion's.
     pub async fn plan_text(&self, sql: &str) -> Result<LogicalPlan> {
-        self.plan(sql, self.parse(tokenize(sql, &self.state.config_options().sql_parser)?)?).await
+        let text = Text::from(sql);
+        self.plan(text, self.parse(text.tokens(&self.state.config_options().sql_parser)?)?).await
     }
 
     /// Its names mean what they would in the schema that was the default when it was made.
@@ -108,6 +127,7 @@ impl<'a> Planner<'a> {
         mut statement: DataFusionStatement,
         repeats: Repeats,
     ) -> Result<LogicalPlan> {
+        temporary::take_keyword(&mut statement);
         copy::normalize_options(self.state, &mut statement)?;
         dialect::rewrite(&mut statement, self.state);
         syntax::correct(&mut statement, self.state)?;

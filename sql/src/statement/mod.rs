@@ -1,6 +1,8 @@
 //! Parses one statement: one of lanesql's own, or else one of DataFusion's.
 
 mod from_first;
+mod literals;
+mod parameters;
 mod syntax_errors;
 
 use datafusion::common::config::{self, SqlParserOptions};
@@ -8,32 +10,45 @@ use datafusion::common::{plan_datafusion_err, plan_err};
 use datafusion::sql::parser::{DFParserBuilder, ResetStatement, Statement as DataFusionStatement};
 use datafusion::sql::planner::IdentNormalizer;
 use lanesql_files::copy;
-use sqlparser::ast::ObjectName;
+use sqlparser::ast::{self, ObjectName};
 use sqlparser::dialect::{Dialect, dialect_from_str};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{IsOptional, Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
+pub use parameters::Parameters;
+
 use crate::corrections::syntax;
+use crate::settings::Change;
 use crate::{Error, Result, dialect, limits};
 
 #[derive(Debug)]
 pub enum Statement {
-    CacheTable {
-        table: ObjectName,
-        columns: Option<Vec<String>>,
-    },
-    UncacheTable {
-        table: ObjectName,
-        if_exists: bool,
-    },
-    /// `RESET gpu.name`, which DataFusion has only for its own settings.
-    ResetGpu {
-        setting: String,
-    },
+    Action(Action),
     ShowCache,
     ShowDevices,
     DataFusion(Box<DataFusionStatement>),
+}
+
+/// A statement of lanesql's own that gives no rows.
+#[derive(Debug)]
+pub enum Action {
+    CacheTable { table: ObjectName, columns: Option<Vec<String>> },
+    UncacheTable { table: ObjectName, if_exists: bool },
+    Set(Change),
+}
+
+/// A statement as it was written. Without `parameters`, any that it has stay placeholders.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    pub sql: &'a str,
+    pub parameters: Option<&'a Parameters>,
+}
+
+impl<'a> From<&'a str> for Text<'a> {
+    fn from(sql: &'a str) -> Self {
+        Self { sql, parameters: None }
+    }
 }
 
 fn dialect(options: &SqlParserOptions) -> Result<Box<dyn Dialect>> {
@@ -44,25 +59,49 @@ fn dialect(options: &SqlParserOptions) -> Result<Box<dyn Dialect>> {
     dialect.ok_or_else(|| plan_datafusion_err!("there is no SQL dialect {}", options.dialect))
 }
 
-pub fn tokenize(sql: &str, options: &SqlParserOptions) -> Result<Vec<TokenWithSpan>> {
-    limits::check_text(sql)?;
-    let tokens = Tokenizer::new(&*dialect(options)?, sql).tokenize_with_location();
-    let mut tokens =
-        tokens.map_err(|error| syntax_errors::explained(ParserError::from(error).into(), &[]))?;
-    limits::check_tokens(&tokens)?;
-    syntax::correct_tokens(&mut tokens)?;
-    dialect::rewrite_tokens(&mut tokens)?;
-    from_first::select_all(&mut tokens);
-    Ok(tokens)
+impl Text<'_> {
+    pub fn tokens(self, options: &SqlParserOptions) -> Result<Vec<TokenWithSpan>> {
+        let mut tokens = self.written_tokens(options)?;
+        syntax::correct_tokens(&mut tokens)?;
+        dialect::rewrite_tokens(&mut tokens)?;
+        from_first::select_all(&mut tokens);
+        match self.parameters {
+            Some(parameters) if !is_prepare(&tokens) => parameters.bind(tokens),
+            _ => Ok(tokens),
+        }
+    }
+
+    pub fn parameter_names(self, options: &SqlParserOptions) -> Result<Vec<String>> {
+        let tokens = self.written_tokens(options)?;
+        Ok(if is_prepare(&tokens) { Vec::new() } else { parameters::names(&tokens) })
+    }
+
+    fn written_tokens(self, options: &SqlParserOptions) -> Result<Vec<TokenWithSpan>> {
+        limits::check_text(self.sql)?;
+        let tokens = Tokenizer::new(&*dialect(options)?, self.sql).tokenize_with_location();
+        let mut tokens = tokens
+            .map_err(|error| syntax_errors::explained(ParserError::from(error).into(), &[]))?;
+        limits::check_tokens(&tokens)?;
+        parameters::number(&mut tokens)?;
+        Ok(tokens)
+    }
+}
+
+/// The parameters of a `PREPARE` get their values from `EXECUTE`.
+fn is_prepare(tokens: &[TokenWithSpan]) -> bool {
+    let first = tokens.iter().find(|found| !matches!(found.token, Token::Whitespace(_)));
+    first.is_some_and(
+        |first| matches!(&first.token, Token::Word(word) if word.keyword == Keyword::PREPARE),
+    )
 }
 
 impl Statement {
-    pub fn read(sql: &str, options: &SqlParserOptions) -> Result<Self> {
-        let explain = |error: Error| match tokenize(sql, options) {
+    pub fn read(text: Text, options: &SqlParserOptions) -> Result<Self> {
+        let explain = |error: Error| match text.tokens(options) {
             Ok(tokens) => syntax_errors::explained(error, &tokens),
             Err(_) => error,
         };
-        Self::parse(tokenize(sql, options)?, options).map_err(explain)
+        Self::parse(text.tokens(options)?, options).map_err(explain)
     }
 
     pub fn parse(mut tokens: Vec<TokenWithSpan>, options: &SqlParserOptions) -> Result<Self> {
@@ -76,17 +115,14 @@ impl Statement {
         let statement =
             match Self::parse_own(&mut parser.parser, options.enable_ident_normalization)? {
                 Some(own) => own,
-                None => match parser.parse_statement()? {
-                    DataFusionStatement::Reset(ResetStatement::Variable(name))
-                        if name.to_string().to_lowercase().starts_with("gpu.") =>
-                    {
-                        Self::ResetGpu { setting: name.to_string().to_lowercase() }
+                None => {
+                    let mut statement = parser.parse_statement()?;
+                    copy::add_options(&mut statement, copy_options)?;
+                    match own_change(&statement) {
+                        Some(change) => Self::Action(Action::Set(change)),
+                        None => Self::DataFusion(Box::new(statement)),
                     }
-                    mut other => {
-                        copy::add_options(&mut other, copy_options)?;
-                        Self::DataFusion(Box::new(other))
-                    }
-                },
+                }
             };
         let next = parser.parser.peek_token();
         match at_end(&mut parser.parser) {
@@ -106,11 +142,17 @@ impl Statement {
                 .into_iter()
                 .map(|name| IdentNormalizer::new(normalize).normalize(name))
                 .collect();
-            Self::CacheTable { table, columns: (!columns.is_empty()).then_some(columns) }
+            Self::Action(Action::CacheTable {
+                table,
+                columns: (!columns.is_empty()).then_some(columns),
+            })
         } else if parser.parse_keyword(Keyword::UNCACHE) {
             parser.expect_keyword_is(Keyword::TABLE)?;
             let if_exists = parser.parse_keywords(&[Keyword::IF, Keyword::EXISTS]);
-            Self::UncacheTable { table: parser.parse_object_name(false)?, if_exists }
+            Self::Action(Action::UncacheTable {
+                table: parser.parse_object_name(false)?,
+                if_exists,
+            })
         } else if parse_show(parser, "CACHE") {
             Self::ShowCache
         } else if parse_show(parser, "DEVICES") {
@@ -119,6 +161,30 @@ impl Statement {
             return Ok(None);
         }))
     }
+}
+
+fn own_change(statement: &DataFusionStatement) -> Option<Change> {
+    let (name, value) = match statement {
+        DataFusionStatement::Reset(ResetStatement::Variable(name)) => (name, None),
+        DataFusionStatement::Statement(statement) => {
+            let (name, value) = assignment(statement)?;
+            (name, Some(value))
+        }
+        _ => return None,
+    };
+    Change::of(&name.to_string().to_lowercase(), value)
+}
+
+/// The name and the value of a `SET`. A list of values has commas between them.
+fn assignment(statement: &ast::Statement) -> Option<(&ObjectName, String)> {
+    let ast::Statement::Set(ast::Set::SingleAssignment { variable, values, .. }) = statement else {
+        return None;
+    };
+    let text = |value: &ast::Expr| match value {
+        ast::Expr::Value(literal) if let Some(text) = literal.clone().into_string() => text,
+        other => other.to_string(),
+    };
+    Some((variable, itertools::join(values.iter().map(text), ", ")))
 }
 
 /// Consumes `SHOW subject`, if that is what comes next.

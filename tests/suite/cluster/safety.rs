@@ -72,7 +72,7 @@ async fn a_long_error_arrives_whole() {
 #[test]
 fn a_worker_does_not_start_with_unsafe_or_bad_settings() {
     for (args, code, message) in [
-        ("--listen 0.0.0.0:0", 1, "a worker needs a token to listen on 0.0.0.0:0"),
+        ("--listen 0.0.0.0:0", 1, "a token is needed to listen on 0.0.0.0:0"),
         ("--listen 127.0.0.1:0 --token-file /dev/null", 1, "a token is one word"),
         ("--listen 127.0.0.1:0 --token-file absent", 1, "cannot read absent"),
         ("--listen 127.0.0.1:0 --allow-dir absent", 1, "absent is no folder"),
@@ -135,7 +135,7 @@ async fn a_worker_reads_only_under_its_folders_wherever_links_lead() {
     }
     let workers = Process::reading::<1>(&format!("{path}/door"));
     let closed = [Process::start(worker([]))];
-    let refusal = "is not a file in a folder that the worker may read (--allow-dir)";
+    let refusal = "is not a file in a folder that clients may read (--allow-dir)";
     let (session, closed) = (session(&workers, Mode::Force), session(&closed, Mode::Off));
     for kind in ["parquet", "csv"] {
         let sql = |name: &str| format!("SELECT sum(n) FROM '{path}/{name}.{kind}'");

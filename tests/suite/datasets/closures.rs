@@ -123,6 +123,58 @@ async fn strings() {
 }
 
 #[tokio::test]
+async fn edited_strings() {
+    for mut texts in texts() {
+        texts.push("\u{3000}\t a,b \u{a0}\n".to_owned());
+        check(
+            |session| {
+                session.dataset(texts.clone()).map(|text| {
+                    let trimmed = [text.trim(), text.trim_start(), text.trim_end()];
+                    let edited =
+                        [text.replace(",", "、"), text.split_part(',', 1), text + "!" + text];
+                    (trimmed, edited, text.char_count(), text.is_match("^[0-9]+a"))
+                })
+            },
+            texts.iter().map(|text| {
+                let trimmed = [text.trim(), text.trim_start(), text.trim_end()].map(String::from);
+                let second = text.split(',').nth(1).unwrap_or_default().to_owned();
+                let edited = [text.replace(',', "、"), second, format!("{text}!{text}")];
+                let after_digits = text.trim_start_matches(|next: char| next.is_ascii_digit());
+                let matches = after_digits.len() < text.len() && after_digits.starts_with('a');
+                (trimmed, edited, text.chars().count() as u32, matches)
+            }),
+        )
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn parts_of_times() {
+    let time = |year, month, day| {
+        NaiveDate::from_ymd_opt(year, month, day)
+            .unwrap()
+            .and_hms_milli_opt(23, 58, 7, 500)
+            .unwrap()
+    };
+    let times = [time(2021, 1, 3), time(1969, 12, 31)];
+    check(
+        |session| {
+            session.dataset(times).map(|time| {
+                let date = [time.quarter(), time.ordinal(), time.weekday(), time.date().iso_week()];
+                let later = time.add_seconds(120);
+                let seconds = [time.timestamp(), later.seconds_since(time)];
+                (date, [time.hour(), time.minute(), time.second()], seconds, later.format("%F %R"))
+            })
+        },
+        [
+            ([1, 3, 7, 53], [23, 58, 7], [1_609_718_287, 120], "2021-01-04 00:00".to_owned()),
+            ([4, 365, 3, 1], [23, 58, 7], [-113, 120], "1970-01-01 00:00".to_owned()),
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
 async fn pieces_of_strings() {
     for texts in texts() {
         for separator in [',', '、'] {

@@ -134,7 +134,7 @@ async fn a_table_or_view_follows_its_files() {
         assert_eq!(desk.run(&format!("SELECT sum(n) FROM {table}")).await[1], "3");
     }
     assert!(desk.run("SHOW CREATE TABLE v").await[1].ends_with("FROM read_csv('@d/*.csv')"));
-    assert_eq!(desk.run("DESCRIBE '@d/a.csv'").await[1], "n|Int64|YES");
+    assert_eq!(desk.run("DESCRIBE '@d/a.csv'").await[1], "n|BIGINT|YES");
     desk.write("d/b.csv", "n\n2.5\n");
     desk.fails("SELECT * FROM t", "column n has changed from Int64 to Float64").await;
 }

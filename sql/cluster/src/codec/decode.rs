@@ -22,12 +22,11 @@ use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Kind;
 use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
 use lanesql_engine::shipping::{self, DatasetScan, Unpacked};
 use lanesql_files::parquet::with_checked_reader;
-use lanesql_files::{DecodedScan, Files, with_pinned_files};
+use lanesql_files::{DecodedScan, Files, Folders, with_pinned_files};
 use object_store::ObjectMeta;
 use prost::Message;
 
 use super::{Node, SerializedPlan, damaged, leaves};
-use crate::folders::Folders;
 use crate::{Plan, Result};
 
 /// Reading a plan recurses, and so does running it.

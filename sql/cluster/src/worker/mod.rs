@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::{config_datafusion_err, config_err, exec_datafusion_err};
+use datafusion::common::{config_datafusion_err, exec_datafusion_err};
 use datafusion::execution::SessionState;
 use lanesql_engine::{Device, GpuOptions, Mode};
-use lanesql_files::{Files, Notes};
+use lanesql_files::{Access, Files, Folders, Notes};
 use tokio::runtime::Handle;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, Identity, Server as GrpcServer, ServerTlsConfig};
@@ -20,7 +20,6 @@ use admission::Admission;
 use task::WorkerState;
 
 use crate::codec::{OwnFunctions, Permissions};
-use crate::folders::Folders;
 use crate::link::{self, CONNECTION_WINDOW, Connections, STREAM_WINDOW, TIMEOUT};
 use crate::token::Token;
 use crate::{Result, transport};
@@ -90,10 +89,7 @@ impl Server {
         options: ServerOptions,
         session: SessionParts,
     ) -> Result<Self> {
-        if !address.ip().to_canonical().is_loopback() && options.token.is_none() {
-            return config_err!("a worker needs a token to listen on {address}, beyond loopback");
-        }
-        let token = options.token.map_or_else(Token::private, Ok)?;
+        let token = Token::for_listening(options.token, address)?;
         let scheme = if options.tls.is_some() { "https" } else { "http" };
         let mut server = GrpcServer::builder()
             .initial_stream_window_size(STREAM_WINDOW)
@@ -107,8 +103,9 @@ impl Server {
             })?;
         }
         let state = Arc::new(session.state);
+        let readable = options.allowed_dirs.into_iter().map(|folder| (folder, Access::Read));
         let permissions = Permissions {
-            folders: Folders::confining(&state, &options.allowed_dirs)?,
+            folders: Folders::confining(&state, &Vec::from_iter(readable))?,
             allows_opencl_c: options.allows_opencl_c,
             // The client has been told of each guess.
             files: Files::new(Notes::ignored()),

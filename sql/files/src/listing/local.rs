@@ -24,7 +24,7 @@ use super::{Listing, MATCHING, Selection, WILDCARDS, cannot_read};
 use crate::file::File;
 use crate::similar::nearest;
 use crate::threads::blocking;
-use crate::{Error, Result};
+use crate::{Access, Error, Folders, Result};
 
 /// How many requests for the metadata of files are under way at once.
 const REQUESTS: usize = 32;
@@ -50,8 +50,12 @@ pub async fn list(
             vec![Found { path, e_tag: Some(local_e_tag(&file)), copy: None }].into()
         }
         _ => {
+            let folders = state.config().get_extension::<Folders>();
             blocking(move || {
                 let Listing { files, left_out } = paths(&path, selection)?;
+                if let Some(folders) = folders {
+                    files.iter().try_for_each(|file| folders.admit_local(file, Access::Read))?;
+                }
                 Ok(Listing { files: files.into_iter().map(Found::at).try_collect()?, left_out })
             })
             .await?

@@ -24,7 +24,7 @@ pub use selection::{Selection, is_hidden};
 
 use crate::file::File;
 use crate::kind::Kind;
-use crate::{Error, Result};
+use crate::{Access, Error, Folders, Result};
 
 pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 
@@ -57,14 +57,19 @@ fn local_path(path: &str) -> PathBuf {
 
 impl Place {
     /// Takes `path` apart. If it names an S3 or HTTP store that `state` lacks, that store is registered.
-    pub fn of(state: &dyn Session, path: &str) -> Result<Self> {
-        let Some((_, rest)) = path.split_once("://") else {
-            return Ok(Self::Local(local_path(path)));
+    /// In a session that is confined to [`Folders`], those must allow the `access`.
+    pub fn of(state: &dyn Session, path: &str, access: Access) -> Result<Self> {
+        let folders = state.config().get_extension::<Folders>();
+        let local = |path: PathBuf| {
+            folders.iter().try_for_each(|folders| folders.admit_local(&path, access))?;
+            Ok(Self::Local(path))
         };
+        let Some((_, rest)) = path.split_once("://") else { return local(local_path(path)) };
         let url = Url::parse(path).map_err(|error| plan_datafusion_err!("{path}: {error}"))?;
         if url.scheme() == "file" {
-            let local = url.to_file_path().map_err(|()| plan_datafusion_err!("{path} is no path"));
-            return local.map(Self::Local);
+            return local(
+                url.to_file_path().map_err(|()| plan_datafusion_err!("{path} is no path"))?,
+            );
         }
         let key = rest.split_once('/').map_or("", |(_, key)| key);
         let key = match remote::is_http(url.as_str()) {
@@ -78,6 +83,7 @@ impl Place {
             false => key.into(),
         };
         let store_url = ObjectStoreUrl::parse(&url[..Position::BeforePath])?;
+        folders.iter().try_for_each(|folders| folders.admit_stored(&store_url, &key, access))?;
         let runtime = state.runtime_env();
         let store = runtime.object_store(&store_url).or_else(|_| {
             let store = remote::connect(store_url.as_ref())?;
@@ -111,7 +117,7 @@ pub async fn list(
     let earlier = earlier.iter().map(|file| (&file.meta.location, file)).collect();
     let mut all = Listing::<File>::from(Vec::new());
     for path in paths {
-        let Listing { mut files, left_out } = match Place::of(state, path)? {
+        let Listing { mut files, left_out } = match Place::of(state, path, Access::Read)? {
             Place::Local(path) => local::list(state, path, selection, &earlier).await?,
             Place::Stored { url, store, key } => {
                 let file = |meta: ObjectMeta| File {

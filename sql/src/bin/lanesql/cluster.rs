@@ -1,7 +1,7 @@
 //! `lanesql worker`, and the options that send a session's queries to workers.
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use futures::FutureExt;
@@ -12,34 +12,16 @@ use tokio::sync::oneshot;
 use crate::Result;
 use crate::output::note;
 use crate::run::interrupt::{self, Signals};
-
-const TOKEN_VARIABLE: &str = "LANESQL_TOKEN";
+use crate::secrets::{TlsOptions, TokenOption, read};
 
 /// What a client and a worker both need, to call a worker.
 #[derive(Args)]
 struct Trust {
-    /// A file that holds the workers' token [default: the variable LANESQL_TOKEN or, on loopback, the user's own]
-    #[arg(long, value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    #[command(flatten)]
+    token: TokenOption,
     /// The certificates to trust for https workers, in PEM [default: the system's]
     #[arg(long, value_name = "FILE")]
     tls_ca: Option<PathBuf>,
-}
-
-impl Trust {
-    fn token(&self) -> Result<Option<String>> {
-        let bytes = match &self.token_file {
-            Some(path) => Some(read(path)?),
-            None => std::env::var_os(TOKEN_VARIABLE)
-                .filter(|value| !value.is_empty())
-                .map(|value| value.into_encoded_bytes()),
-        };
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
-    }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    Ok(std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
 }
 
 #[derive(Args)]
@@ -61,7 +43,7 @@ impl Client {
             return Ok(session);
         }
         let mut cluster = Cluster::new(&self.workers)?;
-        if let Some(token) = self.trust.token()? {
+        if let Some(token) = self.trust.token.read()? {
             cluster = cluster.with_token(&token)?;
         }
         if let Some(path) = &self.trust.tls_ca {
@@ -88,12 +70,8 @@ pub struct Server {
     /// Run OpenCL C that clients send, which nothing checks
     #[arg(long)]
     allow_opencl_c: bool,
-    /// Serve https with this chain of certificates, in PEM
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-    /// The certificate's private key, in PEM
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    tls: TlsOptions,
     #[command(flatten)]
     trust: Trust,
 }
@@ -106,11 +84,11 @@ pub async fn serve(options: &Server) -> Result<()> {
     for folder in &options.allow_dir {
         worker = worker.with_allowed_dir(folder);
     }
-    if let Some(token) = options.trust.token()? {
+    if let Some(token) = options.trust.token.read()? {
         worker = worker.with_token(&token)?;
     }
-    if let Some((certificates, key)) = options.tls_cert.as_ref().zip(options.tls_key.as_ref()) {
-        worker = worker.with_tls(read(certificates)?, read(key)?);
+    if let Some([certificates, key]) = options.tls.read()? {
+        worker = worker.with_tls(certificates, key);
     }
     if let Some(path) = &options.trust.tls_ca {
         worker = worker.with_authority(read(path)?);

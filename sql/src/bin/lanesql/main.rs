@@ -7,6 +7,10 @@ mod devices;
 mod output;
 mod prepare;
 mod run;
+#[cfg(feature = "cluster")]
+mod secrets;
+#[cfg(feature = "server")]
+mod serve;
 mod shell;
 mod tpch;
 mod trace;
@@ -35,7 +39,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use itertools::Itertools;
 use lanesql::{GpuRuntime, Mode};
 use tokio::runtime::{self, Handle};
 
@@ -76,6 +81,9 @@ enum Command {
     /// Compile a device's fixed programs. A run that ends before they are done leaves this behind it
     #[command(hide = true)]
     Prepare { device: String },
+    /// Let PostgreSQL's clients query tables that stay on the device between them
+    #[cfg(feature = "server")]
+    Serve(serve::Options),
     /// Run the TPC-H queries, check their answers, and compare their times with DataFusion's
     Tpch(tpch::Options),
     /// Serve one device to the sessions that name this process in --workers
@@ -88,9 +96,12 @@ struct Sql {
     /// Run these statements; may be repeated
     #[arg(short = 'c', value_name = "SQL", allow_hyphen_values = true)]
     commands: Vec<String>,
-    /// Run the statements in this file
-    #[arg(short = 'f', conflicts_with = "commands")]
-    file: Option<PathBuf>,
+    /// Run the statements in this file; may be repeated, and runs in its place among -c
+    #[arg(short = 'f', value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Run the statements in this file before any others, and before the shell starts
+    #[arg(long, value_name = "FILE")]
+    init: Option<PathBuf>,
     /// When work goes to the device
     #[arg(long, default_value = "auto", value_parser = mode_parser())]
     mode: Mode,
@@ -123,7 +134,9 @@ fn main() {
         console::set_colors_enabled(false);
         console::set_colors_enabled_stderr(false);
     }
-    interrupt::exit(match run(Program::parse()) {
+    let matches = Program::command().get_matches();
+    let program = Program::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    interrupt::exit(match run(&program, &matches) {
         Err(error) if error.is::<interrupt::Interrupted>() => interrupt::exit_code(),
         Err(error) if !error.is::<Quit>() && !is_closed_pipe(&error) => {
             output::report(&error);
@@ -138,16 +151,18 @@ fn is_closed_pipe(error: &Failure) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-fn run(program: Program) -> Result<()> {
+fn run(program: &Program, matches: &ArgMatches) -> Result<()> {
     let runtime =
         runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
-    let outcome = match program.command {
-        None => run_sql(runtime.handle().clone(), &program.sql),
-        Some(Command::Devices { calibrate }) => runtime.block_on(devices::run(calibrate)),
-        Some(Command::Prepare { device }) => runtime.block_on(prepare::run(device)),
-        Some(Command::Tpch(options)) => runtime.block_on(tpch::run(&options)),
+    let outcome = match &program.command {
+        None => run_sql(runtime.handle().clone(), &program.sql, matches),
+        Some(Command::Devices { calibrate }) => runtime.block_on(devices::run(*calibrate)),
+        Some(Command::Prepare { device }) => runtime.block_on(prepare::run(device.clone())),
+        #[cfg(feature = "server")]
+        Some(Command::Serve(options)) => serve::run(runtime.handle(), options),
+        Some(Command::Tpch(options)) => runtime.block_on(tpch::run(options)),
         #[cfg(feature = "cluster")]
-        Some(Command::Worker(options)) => runtime.block_on(cluster::serve(&options)),
+        Some(Command::Worker(options)) => runtime.block_on(cluster::serve(options)),
     };
     // A cancelled statement may have left a thread waiting on a pipe, and a compile may take long.
     // A driver that is still starting, or a kernel that is being compiled in the background, is of no use to anyone now.
@@ -156,18 +171,35 @@ fn run(program: Program) -> Result<()> {
     outcome
 }
 
-fn run_sql(runtime: Handle, sql: &Sql) -> Result<()> {
-    let is_shell = sql.file.is_none() && sql.commands.is_empty() && io::stdin().is_terminal();
+enum Script<'a> {
+    Text(&'a str),
+    File(&'a PathBuf),
+}
+
+impl Sql {
+    /// Those of `-c` and `-f`, in the order in which they were given.
+    fn scripts(&self, matches: &ArgMatches) -> Vec<Script<'_>> {
+        let places = |option| matches.indices_of(option).into_iter().flatten();
+        let texts = places("commands").zip(self.commands.iter().map(|text| Script::Text(text)));
+        let files = places("files").zip(self.files.iter().map(Script::File));
+        texts.merge_by(files, |(a, _), (b, _)| a < b).map(|(_, script)| script).collect()
+    }
+}
+
+fn run_sql(runtime: Handle, sql: &Sql, matches: &ArgMatches) -> Result<()> {
+    let scripts = sql.scripts(matches);
+    let is_shell = scripts.is_empty() && io::stdin().is_terminal();
     interrupt::listen(is_shell)?;
     let mut runner = Runner::new(runtime, sql, is_shell)?;
     let _handover = prepare::Handover(runner.session.clone());
-    let outcome = match (&sql.file, &sql.commands[..]) {
-        _ if is_shell => return shell::run(runner),
-        (Some(path), _) => runner.file(path),
-        (None, []) => runner.script(io::stdin().lock(), "the standard input"),
-        (None, commands) => {
-            commands.iter().try_for_each(|text| runner.script(text.as_bytes(), "-c"))
-        }
+    sql.init.iter().try_for_each(|path| runner.file(path))?;
+    let outcome = match scripts[..] {
+        [] if is_shell => return shell::run(runner),
+        [] => runner.script(io::stdin().lock(), "the standard input"),
+        _ => scripts.iter().try_for_each(|script| match script {
+            Script::Text(text) => runner.script(text.as_bytes(), "-c"),
+            Script::File(path) => runner.file(path),
+        }),
     };
     let traced = runner.trace.map_or(Ok(()), Trace::finish);
     outcome.and(traced)

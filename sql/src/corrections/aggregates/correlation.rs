@@ -1,5 +1,6 @@
-//! `corr` and `regr_r2`. Over groups DataFusion subtracts sums of squares, which leaves no digit of values
-//! that are large and close together. It also gives NULL for a NaN, and for a line that is level.
+//! The functions of a co-moment. For `corr` over groups DataFusion subtracts sums of squares, which leaves no
+//! digit of values that are large and close together, and for the others it loses some of those digits.
+//! It also gives NULL for a NaN, and for a line that is level.
 
 use std::sync::Arc;
 
@@ -14,6 +15,9 @@ use lanesql_engine::own::Accumulators;
 use super::moments::{Formula, Moments, PARTS, formula};
 use super::sliding::Floats;
 use crate::Result;
+
+pub const FUNCTIONS: [&str; 7] =
+    ["corr", "covar_pop", "covar_samp", "regr_intercept", "regr_r2", "regr_slope", "regr_sxy"];
 
 #[derive(Debug)]
 pub struct Correlation;

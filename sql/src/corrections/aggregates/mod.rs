@@ -27,7 +27,7 @@ fn accumulators(name: &str) -> &'static dyn Accumulators {
     match name {
         "sum" => &sum::Sum,
         "min" | "max" => &extremes::Extremes,
-        "corr" | "regr_r2" => &correlation::Correlation,
+        _ if correlation::FUNCTIONS.contains(&name) => &correlation::Correlation,
         "bit_xor" => &sliding::BitXor,
         "percentile_cont" => &percentile::Percentile,
         "string_agg" => &SortsItself,
@@ -124,7 +124,7 @@ pub fn corrected(expr: &Expr, scope: &Scope) -> Result<Option<Expr>> {
 fn is_wrong(name: &str, argument: &DataType, slides: bool) -> bool {
     match name {
         "bit_xor" | "string_agg" => true,
-        "corr" | "regr_r2" => *argument == DataType::Float64,
+        _ if correlation::FUNCTIONS.contains(&name) => *argument == DataType::Float64,
         "min" | "max" | "percentile_cont" => argument.is_floating(),
         "sum" if sum::can_overflow(argument) => true,
         _ => slides && *argument == DataType::Float64 && moments::formula(name).is_some(),

@@ -3,13 +3,18 @@
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::Float64Type;
 
-pub const PARTS: [&str; 7] = ["count", "sum_y", "mean_y", "mean_x", "yy", "xx", "xy"];
+pub const PARTS: [&str; 9] =
+    ["count", "sum_y", "pivot_y", "pivot_x", "mean_y", "mean_x", "yy", "xx", "xy"];
 
 /// What all the functions need to know of some pairs `(y, x)`. A lone argument is both.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Moments {
     count: f64,
     sum_y: f64,
+    /// One of the pairs.
+    pivot_y: f64,
+    pivot_x: f64,
+    /// The means less the pivots, which keeps the digits in which close values differ.
     mean_y: f64,
     mean_x: f64,
     /// The sums of the products of distances from the means.
@@ -22,7 +27,17 @@ impl Moments {
     fn of_pair(y: f64, x: f64) -> Self {
         let spread = |value: f64| if value.is_finite() { 0.0 } else { f64::NAN };
         let (yy, xx) = (spread(y), spread(x));
-        Self { count: 1.0, sum_y: 0.0 + y, mean_y: y, mean_x: x, yy, xx, xy: yy + xx }
+        Self {
+            count: 1.0,
+            sum_y: 0.0 + y,
+            pivot_y: y,
+            pivot_x: x,
+            mean_y: 0.0,
+            mean_x: 0.0,
+            yy,
+            xx,
+            xy: yy + xx,
+        }
     }
 
     /// Those of each row of a call's arguments. A row with a NULL has no pair.
@@ -40,11 +55,13 @@ impl Moments {
 
     /// In the order of [`PARTS`].
     pub fn parts(self) -> [f64; PARTS.len()] {
-        [self.count, self.sum_y, self.mean_y, self.mean_x, self.yy, self.xx, self.xy]
+        let Self { count, sum_y, pivot_y, pivot_x, mean_y, mean_x, yy, xx, xy } = self;
+        [count, sum_y, pivot_y, pivot_x, mean_y, mean_x, yy, xx, xy]
     }
 
-    pub fn of_parts([count, sum_y, mean_y, mean_x, yy, xx, xy]: [f64; PARTS.len()]) -> Self {
-        Self { count, sum_y, mean_y, mean_x, yy, xx, xy }
+    pub fn of_parts(parts: [f64; PARTS.len()]) -> Self {
+        let [count, sum_y, pivot_y, pivot_x, mean_y, mean_x, yy, xx, xy] = parts;
+        Self { count, sum_y, pivot_y, pivot_x, mean_y, mean_x, yy, xx, xy }
     }
 
     /// Those of both sets together, by the formula of Chan, Golub and LeVeque.
@@ -52,8 +69,9 @@ impl Moments {
         if self.count == 0.0 || other.count == 0.0 {
             return if self.count == 0.0 { other } else { self };
         }
-        let (count, dy, dx) =
-            (self.count + other.count, other.mean_y - self.mean_y, other.mean_x - self.mean_x);
+        let count = self.count + other.count;
+        let dy = (other.pivot_y - self.pivot_y) + (other.mean_y - self.mean_y);
+        let dx = (other.pivot_x - self.pivot_x) + (other.mean_x - self.mean_x);
         let share = other.count / count;
         Self {
             count,
@@ -63,6 +81,7 @@ impl Moments {
             yy: self.yy + other.yy + dy * dy * self.count * share,
             xx: self.xx + other.xx + dx * dx * self.count * share,
             xy: self.xy + other.xy + dx * dy * self.count * share,
+            ..self
         }
     }
 }
@@ -89,13 +108,15 @@ pub fn formula(name: &str) -> Option<Formula> {
             let norm = if product.is_normal() { product.sqrt() } else { m.xx.sqrt() * m.yy.sqrt() };
             ratio(m.xy, norm).map(|share| share.clamp(-1.0, 1.0))
         },
-        "regr_avgx" => |m| Some(m.mean_x),
-        "regr_avgy" => |m| Some(m.mean_y),
+        "regr_avgx" => |m| Some(m.pivot_x + m.mean_x),
+        "regr_avgy" => |m| Some(m.pivot_y + m.mean_y),
         "regr_sxx" => |m| Some(m.xx),
         "regr_syy" => |m| Some(m.yy),
         "regr_sxy" => |m| Some(m.xy),
         "regr_slope" => |m| ratio(m.xy, m.xx),
-        "regr_intercept" => |m| Some(m.mean_y - ratio(m.xy, m.xx)? * m.mean_x),
+        "regr_intercept" => {
+            |m| Some(m.pivot_y + m.mean_y - ratio(m.xy, m.xx)? * (m.pivot_x + m.mean_x))
+        }
         "regr_r2" => |m| ratio(m.xy, m.xx).map(|slope| ratio(slope * m.xy, m.yy).unwrap_or(1.0)),
         _ => return None,
     })

@@ -73,6 +73,9 @@ AS VALUES (1, 1e12 + 1, 2), (1, 1e12 + 2, 1), (1, 1e12 + 3, 3), (1, NULL, 9), (2
 SELECT k, round(corr(y, x), 3), round(regr_r2(y, x), 3) FROM pairs GROUP BY k;
 -- rows: 0.5|NULL
 SELECT round(corr(y, x) FILTER (WHERE k = 1), 3), corr(y, x) FILTER (WHERE k = 9) FROM pairs;
+-- rows: 0.0|0.0
+SELECT round(regr_slope(y, x), 9) + 0, round(covar_pop(y, x), 9) + 0
+FROM (VALUES (-25511, 1e9), (11008, 1e9), (11008, 1e9 + 1), (11008, 1e9), (-25511, 1e9), (-25511, 1e9 + 1)) AS t(y, x);
 -- error: corr does not take DISTINCT
 SELECT corr(DISTINCT y, x) FROM pairs;
 -- rows: 1.0

@@ -32,3 +32,9 @@ SELECT DISTINCT ON (g) g, id FROM (SELECT * FROM steps ORDER BY id DESC);
 
 -- rows: d-c-b-a|a-b-c-d|d
 SELECT string_agg(s, '-'), string_agg(s, '-' ORDER BY s), first_value(s) FROM (SELECT s FROM steps ORDER BY id DESC) AS sorted;
+
+CREATE TABLE letters (s VARCHAR) AS VALUES ('x'), ('y'), ('z');
+-- rows: 9|x, 9|y, 9|z, 1|a
+SELECT 1 AS k, 'a' AS s FROM range(100) UNION ALL SELECT 9, rtrim(s) FROM letters ORDER BY k DESC, s LIMIT 4;
+-- rows: 9|x, 9|y, 9|z, 1|a
+SELECT 9 AS k, rtrim(s) AS s FROM letters UNION ALL SELECT 1, 'a' FROM range(100) ORDER BY k DESC, s LIMIT 4;

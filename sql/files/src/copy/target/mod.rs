@@ -18,7 +18,7 @@ use super::staging::{Staging, is_staging};
 use crate::kind::Kind;
 use crate::listing::{Place, is_hidden, path_inside};
 use crate::threads::blocking;
-use crate::{Error, Result};
+use crate::{Access, Error, Result};
 
 /// What is done about the files that a folder has already.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -85,7 +85,7 @@ impl Target {
         is_folder: bool,
         existing: Existing,
     ) -> Result<Self> {
-        let opened = match Place::of(state, name)? {
+        let opened = match Place::of(state, name, Access::Write)? {
             Place::Local(path) => {
                 blocking(move || Ok(local::open(&path, is_folder, existing))).await?
             }

@@ -12,10 +12,10 @@ use crate::output::{Format, Grid, Layout, Printer, note};
 pub async fn run(calibrate: bool) -> Result<()> {
     let devices = Session::new().sql("SHOW DEVICES").await?;
     let layout = Layout { format: Format::Table, most_rows: usize::MAX };
-    let mut printer = Printer::new(layout, devices.schema().inner().clone(), false);
+    let mut printer = Printer::new(layout, devices.schema().inner().clone(), false)?;
     for batch in devices.collect().await? {
         let text = printer.encode(&batch)?;
-        printer.print(&text)?;
+        Printer::print(&text)?;
     }
     printer.finish()?;
     Device::skipped().iter().for_each(|why| note!("Skipped: {why}."));

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use lanesql::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use lanesql::arrow::datatypes::SchemaRef;
+use lanesql::arrow::ipc::writer::StreamWriter;
 use lanesql::arrow::{csv, json};
+use lanesql::display::is_command;
 
-use super::tables::{Fitted, Plans, Whole};
-use super::text::{is_command, markdown};
+use super::tables::{Fitted, Plans, Vertical, Whole};
 use super::{far_times, printable, text_rows};
 use crate::Result;
 
@@ -26,6 +27,11 @@ pub enum Format {
     Ndjson,
     /// A table for a Markdown document
     Markdown,
+    /// A line for each value, after its column's name
+    #[value(alias = "line")]
+    Vertical,
+    /// Arrow's IPC stream, for another program to read
+    Arrow,
 }
 
 #[derive(Clone, Copy)]
@@ -48,18 +54,25 @@ pub(super) trait Encoder {
 }
 
 pub struct Printer {
-    encoder: Box<dyn Encoder>,
+    writer: Writer,
     /// An empty batch, until there has been another.
     stand_in: Option<RecordBatch>,
-    /// Whether the encoder leaves in characters that a terminal must not get.
-    escapes: bool,
+}
+
+enum Writer {
+    Text {
+        encoder: Box<dyn Encoder>,
+        /// Whether the encoder leaves in characters that a terminal must not get.
+        escapes: bool,
+    },
+    Arrow(Box<StreamWriter<Vec<u8>>>),
 }
 
 impl Printer {
-    pub fn new(layout: Layout, schema: SchemaRef, is_plan: bool) -> Self {
+    pub fn new(layout: Layout, schema: SchemaRef, is_plan: bool) -> Result<Self> {
         let is_terminal = std::io::stdout().is_terminal();
         let encoder: Box<dyn Encoder> = match layout.format {
-            Format::Table if is_plan => Box::new(Plans),
+            Format::Table | Format::Vertical if is_plan => Box::new(Plans),
             Format::Table if is_terminal => {
                 let (_, width) = console::Term::stdout().size();
                 Box::new(Fitted::new(&schema, width.into(), layout.most_rows))
@@ -69,32 +82,55 @@ impl Printer {
             Format::Json => Box::new(json_writer::<json::writer::JsonArray>()),
             Format::Ndjson => Box::new(json_writer::<json::writer::LineDelimited>()),
             Format::Markdown => Box::new(Markdown { has_started: false }),
+            Format::Vertical => Box::new(Vertical::default()),
+            Format::Arrow if is_terminal => {
+                return Err("the format arrow is binary; send it to a file or a pipe".into());
+            }
+            Format::Arrow => {
+                let stream = StreamWriter::try_new(Vec::new(), &schema)?;
+                return Ok(Self { writer: Writer::Arrow(Box::new(stream)), stand_in: None });
+            }
         };
-        let escapes = is_terminal && layout.format != Format::Table;
-        Self { encoder, stand_in: Some(RecordBatch::new_empty(schema)), escapes }
+        let escapes = is_terminal && !matches!(layout.format, Format::Table | Format::Vertical);
+        let stand_in = Some(RecordBatch::new_empty(schema));
+        Ok(Self { writer: Writer::Text { encoder, escapes }, stand_in })
     }
 
-    /// The text that `batch` adds, for [`print`](Self::print).
-    pub fn encode(&mut self, batch: &RecordBatch) -> Result<String> {
+    /// The bytes that `batch` adds, for [`print`](Self::print).
+    pub fn encode(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
         self.stand_in = None;
-        self.encoder.batch(&far_times::spelt_out(batch)?)
+        match &mut self.writer {
+            Writer::Text { encoder, escapes } => {
+                Ok(bytes_of(encoder.batch(&far_times::spelt_out(batch)?)?, *escapes))
+            }
+            Writer::Arrow(stream) => {
+                stream.write(batch)?;
+                Ok(std::mem::take(stream.get_mut()))
+            }
+        }
     }
 
     pub fn finish(mut self) -> Result<()> {
-        let heading = self.stand_in.take().map(|empty| self.encoder.batch(&empty)).transpose()?;
-        let rest = self.encoder.finish()?;
-        self.print(&(heading.unwrap_or_default() + &rest))
+        let heading = self.stand_in.take().map(|empty| self.encode(&empty)).transpose()?;
+        let rest = match self.writer {
+            Writer::Text { mut encoder, escapes } => bytes_of(encoder.finish()?, escapes),
+            Writer::Arrow(stream) => stream.into_inner()?,
+        };
+        Self::print(&[heading.unwrap_or_default(), rest].concat())
     }
 
-    pub fn print(&self, text: &str) -> Result<()> {
+    pub fn print(bytes: &[u8]) -> Result<()> {
         let mut stdout = std::io::stdout().lock();
-        match self.escapes && text.contains(|character| is_command(character) && character != '\n')
-        {
-            true => write!(stdout, "{}", itertools::join(text.split('\n').map(printable), "\n"))?,
-            false => stdout.write_all(text.as_bytes())?,
-        }
+        stdout.write_all(bytes)?;
         Ok(stdout.flush()?)
     }
+}
+
+fn bytes_of(text: String, escapes: bool) -> Vec<u8> {
+    if escapes && text.contains(|character| is_command(character) && character != '\n') {
+        return itertools::join(text.split('\n').map(printable), "\n").into_bytes();
+    }
+    text.into_bytes()
 }
 
 struct Csv {
@@ -157,4 +193,22 @@ impl Encoder for Markdown {
         }
         Ok(lines.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect())
     }
+}
+
+/// `text` for a cell of a Markdown table, with no markup, HTML, mention or link in it.
+fn markdown(text: &str) -> String {
+    let (text, mut escaped) = (printable(text), String::new());
+    for (position, character) in text.char_indices() {
+        let (before, rest) = text.split_at(position);
+        let starts_link = rest.starts_with("://")
+            || character == '.'
+                && before
+                    .get(position.saturating_sub(3)..)
+                    .is_some_and(|last| last.eq_ignore_ascii_case("www"));
+        if starts_link || "\\`*_[]<>|&~$@#".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }

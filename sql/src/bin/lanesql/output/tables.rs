@@ -1,7 +1,8 @@
-//! The format `table`: whole for a pipe, and cut down to fit for a terminal.
+//! The formats for people: a table that is whole for a pipe or cut down for a terminal, and rows one below the other.
 
 use std::collections::VecDeque;
 
+use console::{Alignment, measure_text_width, pad_str};
 use indicatif::HumanCount;
 use lanesql::arrow::array::RecordBatch;
 use lanesql::arrow::datatypes::Schema;
@@ -149,6 +150,30 @@ impl Encoder for Fitted {
         }
         self.narrow_columns();
         Ok(format!("{}\n{}\n", self.grid, console::style(summary).dim()))
+    }
+}
+
+/// Each row under its number, with a line for each of its values.
+#[derive(Default)]
+pub struct Vertical {
+    rows: usize,
+}
+
+impl Encoder for Vertical {
+    fn batch(&mut self, batch: &RecordBatch) -> Result<String> {
+        let names =
+            Vec::from_iter(batch.schema_ref().fields().iter().map(|it| printable(it.name())));
+        let width = names.iter().map(|name| measure_text_width(name)).max().unwrap_or(0);
+        let mut printed = String::new();
+        for row in text_rows(batch)? {
+            self.rows += 1;
+            printed += &format!("-[ row {} ]-\n", self.rows);
+            for (name, value) in names.iter().zip(row) {
+                let name = pad_str(name, width, Alignment::Left, None);
+                printed += &format!("{name} | {}\n", printable(value.as_deref().unwrap_or("NULL")));
+            }
+        }
+        Ok(printed)
     }
 }
 

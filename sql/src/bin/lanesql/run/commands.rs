@@ -15,7 +15,7 @@ pub const COMMANDS: [(&str, &str, &str); 8] = [
     ("help", "", "Show this"),
     ("tables", "", "List the tables and views"),
     ("schema", "[TABLE | FILE]", "Show the columns of one table or file, or of all tables"),
-    ("mode", "FORMAT", "Print results as a table, csv, json, ndjson or markdown"),
+    ("mode", "FORMAT", "Print results as a table, vertical, csv, json, ndjson, markdown or arrow"),
     ("maxrows", "N | all", "Show this many rows of a table on a terminal"),
     ("timer", "on | off", "Print each statement's time"),
     ("read", "FILE", "Run the statements in a file"),

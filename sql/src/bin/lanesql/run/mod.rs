@@ -13,10 +13,11 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use lanesql::Session;
 use lanesql::arrow::datatypes::{Schema, SchemaRef};
 use lanesql::datafusion::prelude::SessionConfig;
+use lanesql::display::ErrorReport;
 use lanesql::script::{Splitter, Statement};
+use lanesql::{Mode, Session, SessionBuilder};
 use tokio::runtime::Handle;
 
 pub use commands::COMMANDS;
@@ -25,7 +26,7 @@ use input::{Piece, pieces};
 use interrupt::InterruptGuard;
 use watch::{ProgressLine, Watcher};
 
-use crate::output::{self, Layout, Printer, note, printable};
+use crate::output::{Format, Layout, Printer, note, printable};
 use crate::trace::Trace;
 use crate::{Result, Sql};
 
@@ -66,26 +67,44 @@ fn is_plan(columns: &Schema) -> bool {
     columns.fields().iter().map(|field| field.name()).eq(["plan_type", "plan"])
 }
 
+/// A session whose errors have their places in the SQL.
+pub fn session(mode: Mode) -> SessionBuilder {
+    let mut config = SessionConfig::new().with_information_schema(true);
+    config.options_mut().sql_parser.collect_spans = true;
+    Session::builder().with_config(config).with_mode(mode)
+}
+
 impl Runner {
     pub fn new(runtime: Handle, options: &Sql, is_shell: bool) -> Result<Self> {
         let (sender, notes) = mpsc::channel();
-        let mut config = SessionConfig::new().with_information_schema(true);
-        config.options_mut().sql_parser.collect_spans = true;
-        let builder = Session::builder().with_config(config).with_mode(options.mode);
-        let builder = options.cluster.configure(builder)?;
+        let builder = options.cluster.configure(session(options.mode))?;
         let session = builder.with_notes(move |note| drop(sender.send(note.to_owned()))).build();
         Ok(Self {
-            runtime,
             watcher: Watcher::of(&session),
-            session,
             trace: options.trace.as_deref().map(Trace::start).transpose()?,
             notes,
             layout: Layout { format: options.format, most_rows: options.max_rows },
             is_timed: options.timer || is_shell,
             is_shell,
             guards_formulas: options.guard_formulas,
-            files: Vec::new(),
+            ..Self::for_setup(runtime, session)
         })
+    }
+
+    /// One that prints plain tables, and adds nothing of its own to `session`.
+    pub fn for_setup(runtime: Handle, session: Session) -> Self {
+        Self {
+            runtime,
+            session,
+            trace: None,
+            watcher: Arc::default(),
+            notes: mpsc::channel().1,
+            layout: Layout { format: Format::Table, most_rows: usize::MAX },
+            is_timed: false,
+            is_shell: false,
+            guards_formulas: false,
+            files: Vec::new(),
+        }
     }
 
     pub fn file(&mut self, path: &Path) -> Result<()> {
@@ -128,14 +147,14 @@ impl Runner {
         let ended = self.follow(&sql, finish, |event, progress_line| {
             match (event, &mut printer) {
                 (Event::Columns(columns), _) if !columns.fields().is_empty() => {
-                    printer = Some(Printer::new(layout, columns.clone(), is_plan(&columns)));
+                    printer = Some(Printer::new(layout, columns.clone(), is_plan(&columns))?);
                 }
                 (Event::Rows(batch), Some(printer)) => {
                     let text = printer.encode(&batch)?;
                     if !text.is_empty() && std::io::stdout().is_terminal() {
                         progress_line.clear();
                     }
-                    printer.print(&text)?;
+                    Printer::print(&text)?;
                 }
                 _ => {}
             }
@@ -143,7 +162,7 @@ impl Runner {
         });
         let place = self.watcher.place(&self.session).filter(|_| self.is_shell);
         let file = self.files.last().map(String::as_str);
-        let time = ended?.map_err(|error| output::describe(&error, &sql, line, file))?;
+        let time = ended?.map_err(|error| ErrorReport::of(&error).describe(&sql, line, file))?;
         self.trace.iter_mut().for_each(|trace| trace.add_statement(&sql, start));
         printer.map_or(Ok(()), Printer::finish)?;
         if self.is_timed {
@@ -164,7 +183,7 @@ impl Runner {
             Ok(())
         });
         self.watcher.place(&self.session);
-        ended?.map_err(|error| output::describe(&error, "", 1, None))?;
+        ended?.map_err(|error| ErrorReport::of(&error).describe("", 1, None))?;
         Ok(found)
     }
 

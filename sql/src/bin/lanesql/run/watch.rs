@@ -8,19 +8,15 @@ use console::{Term, truncate_str};
 use lanesql::datafusion::common::config::ConfigOptions;
 use lanesql::datafusion::execution::SessionStateBuilder;
 use lanesql::datafusion::physical_optimizer::PhysicalOptimizerRule;
-use lanesql::datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext};
+use lanesql::datafusion::physical_plan::ExecutionPlan;
+use lanesql::display::progress_line;
 use lanesql::{GpuOptions, Placement, Session};
-use lanesql_engine::plans::nodes;
 use parking_lot::Mutex;
-
-use crate::output::printable;
 
 /// A statement that takes less shows no progress.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
 const FRAME: Duration = Duration::from_millis(100);
-const BAR_WIDTH: usize = 30;
-const SPINNER: [char; 6] = ['⠋', '⠙', '⠸', '⠴', '⠦', '⠇'];
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -59,22 +55,6 @@ impl Watcher {
             if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
         Some(format!("{device} and the CPU ({first}{more}), which ran {on_cpu} of {all} operators"))
     }
-
-    /// The part of its sources' rows that the plan has read, while that is known and not all.
-    fn fraction(&self) -> Option<f64> {
-        let (mut read, mut total, plan) = (0, 0, self.plan()?);
-        for node in nodes(&plan) {
-            if node.children().is_empty() {
-                read += node.metrics()?.output_rows().unwrap_or(0);
-                total += StatisticsContext::new()
-                    .compute(&**node, &StatisticsArgs::new())
-                    .ok()?
-                    .num_rows
-                    .get_value()?;
-            }
-        }
-        (1..total).contains(&read).then(|| read as f64 / total as f64)
-    }
 }
 
 impl PhysicalOptimizerRule for Watcher {
@@ -111,20 +91,8 @@ impl ProgressLine {
         if Instant::now() < self.due || !std::io::stderr().is_terminal() {
             return;
         }
-        let (what, fraction) = match session.progress() {
-            Some(progress) => (progress.what, Some(progress.fraction)),
-            None => ("running".to_owned(), watcher.fraction()),
-        };
-        let time = self.start.elapsed();
-        let picture = match fraction {
-            Some(fraction) => {
-                let full = "█".repeat((fraction * BAR_WIDTH as f64) as usize);
-                format!("{full:░<BAR_WIDTH$} {:3.0}%", (fraction * 100.0).floor())
-            }
-            None => SPINNER[time.div_duration_f64(FRAME) as usize % SPINNER.len()].to_string(),
-        };
-        let (line, terminal) =
-            (format!("{picture} {}s {}", time.as_secs(), printable(&what)), Term::stderr());
+        let line = progress_line(session.progress(), watcher.plan().as_ref(), self.start.elapsed());
+        let terminal = Term::stderr();
         let width = usize::from(terminal.size().1).saturating_sub("^C ".len());
         // A statement does not fail for want of its progress bar.
         let _ = terminal.clear_line().and(terminal.write_str(&truncate_str(&line, width, "…")));

@@ -27,7 +27,7 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(plan: &LogicalPlan, batches: &[RecordBatch]) -> Result<Self> {
-        let rows = batches.iter().map(text_rows).collect::<Result<Vec<_>>>()?.concat();
+        let rows = batches.iter().map(text_rows).collect::<lanesql::Result<Vec<_>>>()?.concat();
         let or_null = |value: Option<String>| value.unwrap_or_else(|| "NULL".to_owned());
         let rows = rows.into_iter().map(|row| row.into_iter().map(or_null).collect()).collect();
         Ok(Self { schema: plan.schema().inner().clone(), rows, order: order_columns(plan) })

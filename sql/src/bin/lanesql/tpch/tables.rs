@@ -24,7 +24,7 @@ const BATCH_ROWS: usize = 1 << 18;
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Data {
-    /// Parquet, with the columns used cached on the device; the baseline has them in memory
+    /// Parquet, with the columns used cached on the device; the baseline has them in memory, as both do without a device
     Cached,
     /// Arrow tables in memory, uploaded by every query
     Memory,
@@ -57,7 +57,11 @@ pub async fn provide(
     register_files(&files, folder).await?;
     let used = used_columns(&files, queries).await?;
 
-    let has_workers = GpuOptions::of(session.context().copied_config().options()).is_for_workers();
+    let options = GpuOptions::of(session.context().copied_config().options());
+    let has_workers = options.is_for_workers();
+    // Without a device there is no cache, and the baseline alone would be spared reading the files.
+    let has_cache = has_workers || options.device().is_ok();
+    let data = if data == Data::Cached && !has_cache { Data::Memory } else { data };
     let mut in_memory = Vec::new();
     for (context, is_baseline) in
         [(session.context(), false)].into_iter().chain(baseline.zip(Some(true)))

@@ -1,0 +1,187 @@
+//! A connection's session.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use arrow_pyarrow::PyArrowType;
+use lanesql::arrow::array::{ArrayData, make_array};
+use lanesql::datafusion::common::{ScalarValue, TableReference};
+use lanesql::datafusion::physical_plan::ExecutionPlan;
+use lanesql::datafusion::prelude::SessionConfig;
+use lanesql::datafusion::sql::sqlparser::tokenizer::Token;
+use lanesql::display::progress_line;
+use lanesql::{Cluster, GpuOptions, Parameters, script};
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+
+use crate::frames::{self, Scope, Tables};
+use crate::query::Query;
+use crate::{errors, runtime};
+
+/// Work that takes less shows no progress.
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
+
+/// A query's plan, once it has one.
+pub type PlanSlot = Arc<OnceLock<Arc<dyn ExecutionPlan>>>;
+
+#[pyclass(frozen, skip_from_py_object, module = "lanesql._lanesql")]
+#[derive(Clone)]
+pub struct Session {
+    pub inner: lanesql::Session,
+    /// What the session has guessed about files, and nobody has been told yet.
+    notes: Arc<Mutex<Vec<String>>>,
+    /// A `lanesql._reporter.Reporter`.
+    reporter: Arc<Py<PyAny>>,
+}
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn new(
+        py: Python,
+        reporter: Py<PyAny>,
+        workers: Vec<String>,
+        token: Option<&str>,
+    ) -> PyResult<Self> {
+        runtime::handle(py)?;
+        let notes = Arc::<Mutex<Vec<String>>>::default();
+        let inner = start(notes.clone(), &workers, token).map_err(|error| errors::of(py, error))?;
+        Ok(Self { inner, notes, reporter: Arc::new(reporter) })
+    }
+
+    /// Runs a statement, unless it is a query. Each of `values` is an array of one row. `scope` finds
+    /// the variable for a name that no table has.
+    fn execute(
+        &self,
+        py: Python,
+        sql: &str,
+        first_line: usize,
+        values: Vec<(String, PyArrowType<ArrayData>)>,
+        scope: Py<PyAny>,
+    ) -> PyResult<Query> {
+        let value = |(name, row): (_, PyArrowType<_>)| {
+            ScalarValue::try_from_array(&make_array(row.0), 0).map(|value| (name, value))
+        };
+        let values: lanesql::Result<Vec<_>> = values.into_iter().map(value).collect();
+        let parameters = Parameters::named(values.map_err(|error| errors::of(py, error))?);
+        let (session, text) = (self.inner.with_table_factory(Scope::of(scope)), sql.to_owned());
+        let rows = self.wait(py, PlanSlot::default(), async move {
+            match session.execute(&text, parameters).await {
+                Err(error) => Err(session.name_damaged_footer(error, &text).await),
+                rows => rows,
+            }
+        })?;
+        let rows = rows.map_err(|error| errors::of_statement(py, &error, sql, first_line))?;
+        Ok(Query::new(self.clone(), rows))
+    }
+
+    /// Makes a table of a `Query` or a frame's source, in place of any table of this name. With None it only drops that.
+    fn register(&self, py: Python, name: &str, source: Option<Py<PyAny>>) -> PyResult<()> {
+        let (context, name) = (self.inner.context().clone(), TableReference::parse_str(name));
+        self.complete(py, async move {
+            let table = match source {
+                Some(source) => Some(frames::table_of(source).await?),
+                None => None,
+            };
+            context.deregister_table(name.clone())?;
+            table.map(|table| context.register_table(name, table)).transpose().map(drop)
+        })
+    }
+
+    /// Announces that so many bytes are about to be queried, which may start the driver.
+    fn expect(&self, py: Python, bytes: u64) -> PyResult<()> {
+        let _inside = runtime::handle(py)?.enter();
+        self.options().expect_files(bytes);
+        Ok(())
+    }
+
+    fn prepare_device(&self, py: Python) -> PyResult<()> {
+        let options = self.options();
+        self.complete(py, async move { options.prepare_full_interpreter().await })
+    }
+
+    fn wait_for_background_work(&self, py: Python) -> PyResult<()> {
+        self.wait(py, PlanSlot::default(), lanesql::background_work_done())
+    }
+
+    /// In a forked child it does nothing.
+    fn release_memory(&self, py: Python) {
+        let gpu = self.options().runtime().clone();
+        if runtime::handle(py).is_ok() {
+            py.detach(|| gpu.release_memory());
+        }
+    }
+}
+
+impl Session {
+    /// The output of `work`. Meanwhile the reporter shows its progress, and then it is given any notes.
+    pub fn wait<T: Send + 'static>(
+        &self,
+        py: Python,
+        plan: PlanSlot,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> PyResult<T> {
+        let (reporter, mut is_shown) = (self.reporter.bind(py), false);
+        let output = runtime::wait(py, work, |time| {
+            if time >= PROGRESS_DELAY {
+                is_shown = true;
+                reporter.call_method1(
+                    "show",
+                    (progress_line(self.inner.progress(), plan.get(), time),),
+                )?;
+            }
+            Ok(())
+        });
+        if is_shown {
+            reporter.call_method0("clear")?;
+        }
+        let notes = std::mem::take(&mut *self.notes.lock());
+        notes.into_iter().try_for_each(|note| reporter.call_method1("note", (note,)).map(drop))?;
+        output
+    }
+
+    /// As [`wait`](Self::wait), for work that has no plan to follow, and whose error has no place in a statement.
+    pub fn complete<T: Send + 'static>(
+        &self,
+        py: Python,
+        work: impl Future<Output = lanesql::Result<T>> + Send + 'static,
+    ) -> PyResult<T> {
+        self.wait(py, PlanSlot::default(), work)?.map_err(|error| errors::of(py, error))
+    }
+
+    fn options(&self) -> GpuOptions {
+        GpuOptions::of(self.inner.context().copied_config().options())
+    }
+}
+
+fn start(
+    notes: Arc<Mutex<Vec<String>>>,
+    workers: &[String],
+    token: Option<&str>,
+) -> lanesql::Result<lanesql::Session> {
+    let mut config = SessionConfig::new().with_information_schema(true);
+    config.options_mut().sql_parser.collect_spans = true;
+    let mut builder = lanesql::Session::builder().with_config(config);
+    if !workers.is_empty() {
+        let cluster = token.into_iter().try_fold(Cluster::new(workers)?, Cluster::with_token)?;
+        builder = builder.with_cluster(cluster);
+    }
+    let session = builder.with_notes(move |note| notes.lock().push(note.to_owned())).build();
+    Tables::install(session.context())?;
+    Ok(session)
+}
+
+/// The statements of a script, each with the line in which it starts.
+#[pyfunction]
+pub fn split(text: &str) -> Vec<(String, usize)> {
+    script::split(text).into_iter().map(|found| (found.sql, found.line)).collect()
+}
+
+/// The first word of a script's last statement, in upper case.
+#[pyfunction]
+pub fn last_command(text: &str) -> String {
+    let last = script::split(text).pop().map(|statement| statement.sql).unwrap_or_default();
+    let first =
+        script::tokens(&last).into_iter().find(|(token, _)| matches!(token, Token::Word(_)));
+    first.map(|(word, _)| word.to_string().to_uppercase()).unwrap_or_default()
+}
