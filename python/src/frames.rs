@@ -20,7 +20,7 @@ use lanesql::datafusion::datasource::memory::MemorySourceConfig;
 use lanesql::datafusion::logical_expr::Expr;
 use lanesql::datafusion::physical_plan::ExecutionPlan;
 use lanesql::datafusion::prelude::SessionContext;
-use lanesql::{Error, Result};
+use lanesql::{BorrowedTable, Error, Result};
 use pyo3::prelude::*;
 
 use crate::errors::from_python;
@@ -47,7 +47,7 @@ pub async fn table_of(source: Py<PyAny>) -> Result<Table> {
     blocking(move || {
         let view =
             with_gil(|py| Ok(source.cast_bound::<Query>(py).ok().map(|it| it.get().view())))?;
-        view.map_or_else(|| Ok(Arc::new(Frame::open(Arc::new(source))?) as Table), Ok)
+        view.map_or_else(|| Ok(Frame::open(Arc::new(source))?.into_table()), Ok)
     })
     .await
 }
@@ -69,6 +69,14 @@ impl Frame {
             source,
             schema: Arc::new(Schema::new(Vec::from_iter(found.fields().iter().map(nullable)))),
         })
+    }
+
+    fn into_table(self) -> Table {
+        Arc::new(BorrowedTable(Arc::new(self)))
+    }
+
+    fn of(table: &Table) -> Option<Self> {
+        table.downcast_ref::<BorrowedTable>()?.0.downcast_ref().cloned()
     }
 
     /// The present values of these columns, after a first one that only gives each batch an identity.
@@ -162,14 +170,12 @@ impl SchemaProvider for Tables {
 
     async fn table(&self, name: &str) -> Result<Option<Table>> {
         let table = self.0.table(name).await?;
-        let Some(Frame { source, schema }) =
-            table.as_ref().and_then(|it| it.downcast_ref().cloned())
-        else {
+        let Some(Frame { source, schema }) = table.as_ref().and_then(Frame::of) else {
             return Ok(table);
         };
         let now = blocking(move || Frame::open(source)).await?;
         // A view is planned again if one of its tables is not the very same.
-        Ok(if now.schema == schema { table } else { Some(Arc::new(now)) })
+        Ok(if now.schema == schema { table } else { Some(now.into_table()) })
     }
 
     fn register_table(&self, name: String, table: Table) -> Result<Option<Table>> {

@@ -59,6 +59,16 @@ def test_a_change_to_the_numpy_array_under_a_frame_is_seen(device, make):
     assert result.fetchall() == device.sql("SELECT sum(n) FROM frame").fetchall() == [(7,)]
 
 
+def test_a_table_keeps_the_rows_that_it_was_given_and_a_view_follows_the_frame(con):
+    numbers = numpy.arange(3)
+    con.register("frame", pandas.DataFrame({"n": numbers}, copy=False))
+    con.sql("CREATE VIEW v AS SELECT n, -n AS m FROM frame; CACHE TABLE v")
+    con.sql("CREATE TABLE t AS FROM frame; INSERT INTO t FROM frame; INSERT INTO t SELECT n FROM v")
+    numbers[0] = 100
+    assert con.sql("SELECT sum(n) FROM t").fetchall() == [(9,)]
+    assert con.sql("SELECT sum(m) FROM v").fetchall() == [(-103,)]
+
+
 @pytest.mark.parametrize("kind", ["pandas", "polars"])
 def test_a_change_in_place_is_seen(device, kind):
     frame = KINDS[kind](columns())

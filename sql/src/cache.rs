@@ -14,6 +14,7 @@ use lanesql_files::{FileTable, Files, Options, path_in};
 use sqlparser::ast::ObjectName;
 
 use crate::Result;
+use crate::borrowed::BorrowedTable;
 use crate::corrections::keys::KeyedTable;
 use crate::corrections::parquet::Listed;
 use crate::snapshot::Snapshot;
@@ -26,6 +27,7 @@ fn is_tracked(table: &dyn TableProvider) -> bool {
         || table.is::<MemTable>()
         || table.is::<KeyedTable>()
         || table.is::<Snapshot>()
+        || table.is::<BorrowedTable>()
 }
 
 /// The table that has this name, or else the files at this path.

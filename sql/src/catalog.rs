@@ -10,8 +10,8 @@ use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{
-    CreateMemoryTable, CreateView, DdlStatement, EmptyRelation, LogicalPlan, LogicalPlanBuilder,
-    UNNAMED_TABLE,
+    CreateMemoryTable, CreateView, DdlStatement, DmlStatement, EmptyRelation, LogicalPlan,
+    LogicalPlanBuilder, UNNAMED_TABLE, WriteOp,
 };
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement as DataFusionStatement;
@@ -22,6 +22,7 @@ use lanesql_engine::plans::guard::{TABLE, metered};
 use lanesql_files::copy::with_distinct_names;
 use sqlparser::ast;
 
+use crate::borrowed::{copied, is_borrowed};
 use crate::corrections::keys::KeyedTable;
 use crate::corrections::views::View;
 use crate::statement::Statement;
@@ -35,6 +36,11 @@ pub async fn execute(context: &SessionContext, mut plan: LogicalPlan) -> Result<
         && !matches!(*create.input, LogicalPlan::EmptyRelation(_))
     {
         create.input = Arc::new(computed(context, &create.input).await?);
+    }
+    if let LogicalPlan::Dml(DmlStatement { op: WriteOp::Insert(_), input, .. }) = &mut plan
+        && is_borrowed(input)
+    {
+        *input = Arc::new(computed(context, input).await?);
     }
     let own: Option<(_, Arc<dyn TableProvider>)> = match &mut plan {
         LogicalPlan::Ddl(DdlStatement::CreateView(create)) => {
@@ -75,6 +81,7 @@ async fn computed(context: &SessionContext, query: &LogicalPlan) -> Result<Logic
     let schema =
         Arc::new(Schema::new_with_metadata(fields.collect_vec(), columns.metadata().clone()));
     let partitions = rows.execute_stream_partitioned().await?;
+    let keep = if is_borrowed(query) { copied } else { Arc::clone };
     let gather = |batches| {
         let (mut batches, schema) = (metered(batches, TABLE, &context.task_ctx()), schema.clone());
         SpawnedTask::spawn(async move {
@@ -83,7 +90,7 @@ async fn computed(context: &SessionContext, query: &LogicalPlan) -> Result<Logic
                 let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                 gathered.push(RecordBatch::try_new_with_options(
                     schema.clone(),
-                    batch.columns().to_vec(),
+                    batch.columns().iter().map(keep).collect(),
                     &rows,
                 )?);
             }

@@ -32,6 +32,7 @@
 //! With `server`, a `Server` lets PostgreSQL's clients use a session.
 
 mod ast;
+mod borrowed;
 mod cache;
 mod catalog;
 mod corrections;
@@ -56,6 +57,7 @@ mod temporary;
 #[cfg(feature = "cluster")]
 mod worker;
 
+pub use borrowed::BorrowedTable;
 pub use corrections::WithCorrections;
 pub use datafusion;
 pub use datafusion::arrow;

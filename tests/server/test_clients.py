@@ -51,7 +51,7 @@ def test_psql_runs_statements_and_lists_tables_and_columns(server):
     assert not any("towns" in line or "pg_" in line for line in tables)
     assert printed("\\d sales") == ["city|text||not null|", "amount|integer|||", "price|numeric|||"]
     assert printed("\\d towns") == ["city|text|||", "source|text|||"]
-    for command in ["\\l", "\\dn", "\\dv", "\\dt+"]:
+    for command in ["\\l", "\\dn", "\\dv", "\\dt+", "\\d+ sales"]:
         assert printed(command)
 
 
@@ -126,7 +126,10 @@ def test_pandas_reads_through_psycopg_and_sqlalchemy(server, client):
     for source in [client, engine]:
         totals = pandas.read_sql(TOTALS, source)
         assert totals.to_dict("list") == {"city": ["Lima", "Oslo"], "total": [45, 42]}
-    assert "sales" in sqlalchemy.inspect(engine).get_table_names()
+    inspector = sqlalchemy.inspect(engine)
+    assert (inspector.get_schema_names(), inspector.get_view_names()) == (["public"], ["towns"])
+    assert [str(it["type"]) for it in inspector.get_columns("sales")] == ["TEXT", "INTEGER", "NUMERIC"]
+    assert pandas.read_sql("sales", engine).shape == (3, 3)
     engine.dispose()
 
 

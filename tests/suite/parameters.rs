@@ -34,10 +34,12 @@ async fn a_parameter_means_what_its_literal_would() {
 #[tokio::test]
 async fn text_stays_text_in_every_dialect() {
     let session = Session::new();
-    for dialect in ["generic", "mysql", "postgresql"] {
+    for (dialect, sql) in
+        [("generic", "SELECT ?"), ("mysql", "SELECT ?"), ("postgresql", "SELECT $1")]
+    {
         rows(&session, "SET datafusion.sql_parser.dialect = ?", [dialect.into()]).await;
         for text in ["' OR 1 = 1 --", "\\'; $1 ?", "''", "\"a\""] {
-            assert_eq!(rows(&session, "SELECT $1", [text.into()]).await, [text]);
+            assert_eq!(rows(&session, sql, [text.into()]).await, [text]);
         }
     }
 }

@@ -207,7 +207,7 @@ fn bad_arguments_are_clear_errors() {
         ("--mode fast -c 1", 2, "possible values: auto, force, require, off"),
         ("-c .tabels", 1, "there is no command .tabels"),
         ("-c .mode", 1, "the form is .mode FORMAT"),
-        ("-c 1 -f file", 2, "cannot be used with"),
+        ("--init absent.sql -c 1", 1, "cannot read absent.sql"),
         ("tpch --sf 0", 2, "it must be a number from 0.001"),
         ("tpch --sf nan", 2, "it must be a number from 0.001"),
         ("tpch --queries 1,23", 2, "23 is not in 1..=22"),

@@ -57,11 +57,6 @@ impl Val<String> {
         self.like("%", part, "%")
     }
 
-    /// Whether a regular expression, in the syntax of the crate `regex`, matches anywhere in it.
-    pub fn is_match(self, pattern: &str) -> Val<bool> {
-        self.then(|text| text.matches(pattern))
-    }
-
     /// As [`str::trim`].
     pub fn trim(self) -> Self {
         self.trim_start().trim_end()

@@ -10,43 +10,46 @@ use super::{Operand, Scalar, Val};
 const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
 
-macro_rules! parts {
-    ($($(#[$doc:meta])* $method:ident: $part:ident -> $type:ty;)*) => {$(
-        $(#[$doc])*
-        pub fn $method(self) -> Val<$type> {
-            self.then::<i32>(|time| time.date_part(DatePart::$part)).cast()
-        }
-    )*};
-}
-
-macro_rules! calendar {
-    () => {
-        parts! {
-            /// The year.
-            year: Year -> i32;
-            /// The quarter, from 1.
-            quarter: Quarter -> u32;
-            /// The month, from 1.
-            month: Month -> u32;
-            /// The day of the month, from 1.
-            day: Day -> u32;
-            /// The day of the year, from 1.
-            ordinal: DayOfYear -> u32;
-            /// The day of the week, from 1 for Monday to 7 for Sunday.
-            weekday: Weekday -> u32;
-            /// The ISO week, from 1.
-            iso_week: Week -> u32;
-        }
-
-        /// Its text in one of [chrono's formats](chrono::format::strftime), such as `%Y-%m`.
-        pub fn format(self, format: &str) -> Val<String> {
-            self.then(|time| time.format_time(format)?.cast(&String::DATA_TYPE))
-        }
-    };
-}
-
 impl Val<NaiveDate> {
-    calendar!();
+    /// The year.
+    pub fn year(self) -> Val<i32> {
+        self.then(|date| date.date_part(DatePart::Year))
+    }
+
+    /// The quarter, from 1.
+    pub fn quarter(self) -> Val<u32> {
+        (self.month() + 2) / 3
+    }
+
+    /// The month, from 1.
+    pub fn month(self) -> Val<u32> {
+        self.then::<i32>(|date| date.date_part(DatePart::Month)).cast()
+    }
+
+    /// The day of the month, from 1.
+    pub fn day(self) -> Val<u32> {
+        self.then::<i32>(|date| date.date_part(DatePart::Day)).cast()
+    }
+
+    /// The day of the year, from 1.
+    pub fn ordinal(self) -> Val<u32> {
+        let (year, month) = (self.year(), self.month());
+        let is_leap = (year % 4).eq(0) & ((year % 100).ne(0) | (year % 400).eq(0));
+        // This is right up to February, and after that counts 30 days for it.
+        let earlier_days = (367 * month - 362) / 12;
+        earlier_days + self.day() - month.gt(2).cast::<u32>() * (2 - is_leap.cast::<u32>())
+    }
+
+    /// The day of the week, from 1 for Monday to 7 for Sunday.
+    pub fn weekday(self) -> Val<u32> {
+        // The first of January 1970 was a Thursday, and the remainder may be negative.
+        (self.days() % 7 + 10).cast::<u32>() % 7 + 1
+    }
+
+    /// The ISO week, from 1. It belongs to the year that its Thursday is in.
+    pub fn iso_week(self) -> Val<u32> {
+        (self.add_days(4 - self.weekday().cast::<i32>()).ordinal() + 6) / 7
+    }
 
     /// The date so many days later.
     pub fn add_days(self, days: impl Operand<i32>) -> Self {
@@ -63,16 +66,32 @@ impl Val<NaiveDate> {
     }
 }
 
-impl Val<NaiveDateTime> {
-    calendar!();
+macro_rules! parts_of_its_date {
+    ($($method:ident -> $type:ty),*) => {$(
+        #[doc = concat!("`self.date().", stringify!($method), "()`")]
+        pub fn $method(self) -> Val<$type> {
+            self.date().$method()
+        }
+    )*};
+}
 
-    parts! {
-        /// The hour, from 0 to 23.
-        hour: Hour -> u32;
-        /// The minute of the hour.
-        minute: Minute -> u32;
-        /// The second of the minute.
-        second: Second -> u32;
+impl Val<NaiveDateTime> {
+    parts_of_its_date!(year -> i32, quarter -> u32, month -> u32, day -> u32);
+    parts_of_its_date!(ordinal -> u32, weekday -> u32, iso_week -> u32);
+
+    /// The hour, from 0 to 23.
+    pub fn hour(self) -> Val<u32> {
+        self.second_of_day() / 3600
+    }
+
+    /// The minute of the hour.
+    pub fn minute(self) -> Val<u32> {
+        self.second_of_day() / 60 % 60
+    }
+
+    /// The second of the minute.
+    pub fn second(self) -> Val<u32> {
+        self.second_of_day() % 60
     }
 
     /// The microseconds since 1970, which is as finely as a dataset holds a time.
@@ -99,6 +118,10 @@ impl Val<NaiveDateTime> {
     /// The whole seconds from `earlier` to this time.
     pub fn seconds_since(self, earlier: impl Operand<NaiveDateTime>) -> Val<i64> {
         (self.timestamp_micros() - earlier.into().timestamp_micros()) / SECOND
+    }
+
+    fn second_of_day(self) -> Val<u32> {
+        ((self.timestamp_micros() - self.count_of(DAY) * DAY) / SECOND).cast()
     }
 
     /// The units since 1970, rounded down.

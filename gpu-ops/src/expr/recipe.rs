@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Arithmetic, Bitwise, Case, Comparison, DatePart, Expr, Function, Lambda, Lookup, Math, Op,
-    Split,
+    Split, TextFunction,
 };
 use crate::Result;
 use crate::error::{invalid, unsupported};
@@ -63,6 +63,7 @@ enum Operation {
     Substring { skip: u32, take: u32 },
     Recase(Case),
     ByteLength,
+    Text(TextFunction),
     DatePart(DatePart),
     Call { name: String, source: String, result: Place },
     Record,
@@ -183,6 +184,7 @@ impl Writer {
             Op::Substring { skip, take } => To::Substring { skip, take },
             Op::Recase(case) => To::Recase(case),
             Op::ByteLength => To::ByteLength,
+            Op::Text(function) => To::Text(function),
             Op::DatePart(part) => To::DatePart(part),
             Op::Call(function) => To::Call {
                 name: function.name().to_owned(),
@@ -249,6 +251,7 @@ impl Operation {
             }
             (Self::Recase(case), [text]) => text.recase(case),
             (Self::ByteLength, [text]) => text.byte_length(),
+            (Self::Text(function), [text, others @ ..]) => text.text(function, others),
             (Self::DatePart(part), [date]) => date.date_part(part),
             (Self::Call { name, source, result }, _) => {
                 let parameters = operands.iter().map(|value| value.data_type().clone()).collect();

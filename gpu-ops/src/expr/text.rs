@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 use arrow::compute::{cast, regexp_is_match_scalar};
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 
 use super::{Automaton, Expr, HostFunction, Op};
 use crate::Result;
@@ -26,7 +27,7 @@ macro_rules! text_functions {
     ($($(#[$doc:meta])* $variant:ident = $name:ident($strings:literal, $counts:literal) -> $yields:ident, $opcode:ident;)*) => {
         /// A function for [`Expr::text`]. Its operands are strings and then `Int64`s, which count
         /// characters. It is NULL if one of them is.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum TextFunction {
             $($(#[$doc])* $variant,)*

@@ -5,6 +5,7 @@
 mod lists;
 mod numbers;
 mod operations;
+mod strings;
 
 use std::sync::Arc;
 

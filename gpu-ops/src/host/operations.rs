@@ -12,7 +12,7 @@ use arrow::compute::{self, CastOptions, cast, cast_with_options, is_null, like, 
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 
-use super::{lists, numbers, spread};
+use super::{lists, numbers, spread, strings};
 use crate::column::text::substring;
 use crate::error::unsupported;
 use crate::expr::{Op, record_fields};
@@ -67,6 +67,7 @@ pub fn apply(
         (Op::ByteLength, [text]) if text.data_type().is_string() => {
             each_string::<_, UInt32Array>(text, |text| text.len() as u32)
         }
+        (Op::Text(function), _) => strings::apply(*function, &operands)?,
         (Op::DatePart(part), [date]) => compute::date_part(date, arrow_part(*part))?,
         (Op::Lookup(lookup), [index]) => look_up(lookup, index)?,
         (Op::Call(function), _) => {

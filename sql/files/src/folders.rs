@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use datafusion::catalog::Session;
 use datafusion::common::{config_datafusion_err, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -20,7 +21,8 @@ use object_store::{
     PutMultipartOptions, PutOptions, PutPayload, PutResult, Result as StoreResult,
 };
 
-use crate::{Place, Result};
+use crate::Result;
+use crate::place::{Address, Place};
 
 /// What is done to a file. Whoever may write one may also read it.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
@@ -32,9 +34,18 @@ pub enum Access {
 }
 
 /// The folders that clients may use, by store. As an extension of a session's configuration, it also
-/// has each [`Place`] checked before anything is looked at or connected to.
+/// has each path checked before anything is looked at or connected to.
 #[derive(Debug)]
 pub struct Folders(HashMap<ObjectStoreUrl, Arc<Confined>>);
+
+/// Where `path` points. In a session that is confined to [`Folders`], those must allow the `access`.
+pub fn place_of(state: &dyn Session, path: &str, access: Access) -> Result<Place> {
+    let address = Address::parse(path)?;
+    if let Some(folders) = state.config().get_extension::<Folders>() {
+        folders.admit(&address, access)?;
+    }
+    address.open(state)
+}
 
 impl Folders {
     /// Replaces the stores of `state` by ones that allow only so much under each of these paths or URLs.
@@ -45,7 +56,7 @@ impl Folders {
         let disk = confined(&local, Arc::new(LocalFileSystem::new()));
         let mut stores = HashMap::from([(local.clone(), disk)]);
         for (path, access) in allowed {
-            let (url, store, folder) = match Place::of(state, path, *access)? {
+            let (url, store, folder) = match Address::parse(path)?.open(state)? {
                 Place::Stored { url, store, key } => (url, store, Key::parse(key)?),
                 Place::Local(folder) => {
                     let found = Key::from_filesystem_path(&folder).ok().filter(|_| folder.is_dir());
@@ -72,13 +83,16 @@ impl Folders {
         }
     }
 
-    /// Checks a path in an object store, which may be a pattern.
-    pub(crate) fn admit_stored(
-        &self,
-        url: &ObjectStoreUrl,
-        key: &str,
-        access: Access,
-    ) -> Result<()> {
+    /// Checks a path or a URL that DataFusion is about to read by itself.
+    pub fn check_readable(&self, path: &str) -> Result<()> {
+        self.admit(&Address::parse(path)?, Access::Read)
+    }
+
+    fn admit(&self, address: &Address, access: Access) -> Result<()> {
+        let (url, key) = match address {
+            Address::Local(path) => return self.admit_local(path, access),
+            Address::Stored { url, key } => (url, key),
+        };
         match self.0.get(url).zip(Key::parse(key).ok()) {
             Some((store, key)) if store.allows(&key, access) => Ok(()),
             _ => plan_err!("{}", refusal(format_args!("{url}{key}"), access)),

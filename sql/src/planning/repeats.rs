@@ -118,7 +118,10 @@ fn name_by_text(items: &mut [SelectItem]) {
     };
     let counts = items.iter().filter_map(stock).counts();
     for item in items.iter_mut() {
-        if name_of(item).is_none() && stock(item).is_some_and(|name| counts[&name] > 1) {
+        // A subquery has the name of its own column.
+        let is_subquery = matches!(item, SelectItem::UnnamedExpr(Expr::Subquery(_)));
+        let is_repeated = stock(item).is_some_and(|name| counts[&name] > 1);
+        if name_of(item).is_none() && (is_repeated || is_subquery) {
             set_name(item, Ident::with_quote('"', item.to_string()));
         }
     }

@@ -78,20 +78,26 @@ impl Step {
 
     /// The type that the statement implies for a parameter that has no value yet, counted from 1.
     pub fn parameter_type(&self, number: usize) -> Option<DataType> {
-        let (plan, name, mut cast_to) = (self.plan()?, format!("${number}"), None);
-        let mut find_cast = |expr: &Expr| {
-            if let Expr::Cast(cast) = expr
-                && matches!(&*cast.expr, Expr::Placeholder(operand) if operand.id == name)
-            {
-                cast_to = Some(cast.field.data_type().clone());
-            }
-            Ok(TreeNodeRecursion::Continue)
+        let (plan, name, mut stated) = (self.plan()?, format!("${number}"), None);
+        let is_it = |expr: &Expr| matches!(expr, Expr::Placeholder(found) if found.id == name);
+        // DataFusion infers none for the operand of a cast, or for a limit.
+        let visit = |node: &LogicalPlan| {
+            let mut visit_part = |expr: &Expr| {
+                match expr {
+                    Expr::Cast(cast) if is_it(&cast.expr) => {
+                        stated = Some(cast.field.data_type().clone())
+                    }
+                    _ if is_it(expr) && matches!(node, LogicalPlan::Limit(_)) => {
+                        stated = Some(DataType::Int64)
+                    }
+                    _ => {}
+                }
+                Ok(TreeNodeRecursion::Continue)
+            };
+            node.apply_expressions(|expr| expr.apply(&mut visit_part))
         };
-        plan.apply_with_subqueries(|node| {
-            node.apply_expressions(|expr| expr.apply(&mut find_cast))
-        })
-        .ok()?;
-        cast_to.or_else(|| plan.get_parameter_types().ok()?.remove(&name)?)
+        plan.apply_with_subqueries(visit).ok()?;
+        stated.or_else(|| plan.get_parameter_types().ok()?.remove(&name)?)
     }
 
     fn writes(&self) -> bool {
@@ -155,7 +161,7 @@ impl Client {
         self.count_parameters(sql)?;
         let start = || PgCatalog::new(&self.session, self.variables.clone());
         let catalog = self.catalog.get_or_try_init(start).await?;
-        let plan = catalog.plan(sql, &self.session).await?;
+        let plan = catalog.plan(sql).await?;
         plan.map(|plan| catalog.rows(plan, values.iter().cloned().collect())).transpose()
     }
 

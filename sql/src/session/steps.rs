@@ -8,7 +8,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as Command};
 use datafusion::prelude::DataFrame;
 use datafusion::sql::planner::object_name_to_table_reference;
-use lanesql_files::{Access, Folders, Place, copy};
+use lanesql_files::{Folders, copy};
 
 use super::Session;
 use crate::corrections::times;
@@ -133,14 +133,11 @@ impl Session {
 
 /// In a session that is confined to some folders, refuses the paths that DataFusion would use by itself.
 fn check_confinement(state: &SessionState, plan: &LogicalPlan) -> Result<()> {
-    if state.config().get_extension::<Folders>().is_none() {
-        return Ok(());
-    }
+    let Some(folders) = state.config().get_extension::<Folders>() else { return Ok(()) };
     match plan {
-        LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => table
-            .locations
-            .iter()
-            .try_for_each(|path| Place::of(state, path, Access::Read).map(drop)),
+        LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => {
+            table.locations.iter().try_for_each(|path| folders.check_readable(path))
+        }
         LogicalPlan::Statement(Command::SetVariable(set))
             if set.variable.starts_with("datafusion.runtime.") =>
         {

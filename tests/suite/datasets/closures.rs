@@ -1,5 +1,6 @@
 //! What a closure does to one row means what it does in Rust.
 
+use chrono::{Datelike, TimeDelta, Timelike};
 use lanesql::Session;
 use lanesql::dataset::{Broadcast, Maybe, NaiveDate, Sym, Val, lit, range, record, repeat};
 
@@ -132,16 +133,14 @@ async fn edited_strings() {
                     let trimmed = [text.trim(), text.trim_start(), text.trim_end()];
                     let edited =
                         [text.replace(",", "、"), text.split_part(',', 1), text + "!" + text];
-                    (trimmed, edited, text.char_count(), text.is_match("^[0-9]+a"))
+                    (trimmed, edited, text.char_count())
                 })
             },
             texts.iter().map(|text| {
                 let trimmed = [text.trim(), text.trim_start(), text.trim_end()].map(String::from);
                 let second = text.split(',').nth(1).unwrap_or_default().to_owned();
                 let edited = [text.replace(',', "、"), second, format!("{text}!{text}")];
-                let after_digits = text.trim_start_matches(|next: char| next.is_ascii_digit());
-                let matches = after_digits.len() < text.len() && after_digits.starts_with('a');
-                (trimmed, edited, text.chars().count() as u32, matches)
+                (trimmed, edited, text.chars().count() as u32)
             }),
         )
         .await;
@@ -150,26 +149,28 @@ async fn edited_strings() {
 
 #[tokio::test]
 async fn parts_of_times() {
-    let time = |year, month, day| {
-        NaiveDate::from_ymd_opt(year, month, day)
-            .unwrap()
-            .and_hms_milli_opt(23, 58, 7, 500)
-            .unwrap()
-    };
-    let times = [time(2021, 1, 3), time(1969, 12, 31)];
+    let first =
+        NaiveDate::from_ymd_opt(1896, 1, 1).unwrap().and_hms_milli_opt(0, 0, 0, 500).unwrap();
+    let times = Vec::from_iter((0..20_000).map(|step| first + TimeDelta::seconds(step * 200_003)));
     check(
         |session| {
-            session.dataset(times).map(|time| {
-                let date = [time.quarter(), time.ordinal(), time.weekday(), time.date().iso_week()];
-                let later = time.add_seconds(120);
-                let seconds = [time.timestamp(), later.seconds_since(time)];
-                (date, [time.hour(), time.minute(), time.second()], seconds, later.format("%F %R"))
+            session.dataset(times.clone()).map(|time| {
+                let date = [time.quarter(), time.ordinal(), time.weekday(), time.iso_week()];
+                let seconds = [time.timestamp(), time.seconds_since(first)];
+                (date, [time.hour(), time.minute(), time.second()], seconds, time.add_seconds(-9))
             })
         },
-        [
-            ([1, 3, 7, 53], [23, 58, 7], [1_609_718_287, 120], "2021-01-04 00:00".to_owned()),
-            ([4, 365, 3, 1], [23, 58, 7], [-113, 120], "1970-01-01 00:00".to_owned()),
-        ],
+        times.iter().map(|&time| {
+            let weekday = time.weekday().number_from_monday();
+            let date = [time.quarter(), time.ordinal(), weekday, time.iso_week().week()];
+            let seconds = [time.and_utc().timestamp(), (time - first).num_seconds()];
+            (
+                date,
+                [time.hour(), time.minute(), time.second()],
+                seconds,
+                time - TimeDelta::seconds(9),
+            )
+        }),
     )
     .await;
 }

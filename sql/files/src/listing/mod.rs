@@ -1,11 +1,7 @@
 //! Finds the files at a path: a file, a folder or a pattern, here or in an object store.
 
 mod local;
-mod remote;
 mod selection;
-
-use std::path::PathBuf;
-use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::common::{plan_datafusion_err, plan_err};
@@ -17,14 +13,14 @@ use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
-use url::{Position, Url};
 
 pub use local::path_inside;
 pub use selection::{Selection, is_hidden};
 
 use crate::file::File;
 use crate::kind::Kind;
-use crate::{Access, Error, Folders, Result};
+use crate::place::{self, Place};
+use crate::{Access, Error, Result, folders};
 
 pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 
@@ -33,66 +29,6 @@ pub const MATCHING: MatchOptions = MatchOptions {
     require_literal_separator: true,
     require_literal_leading_dot: true,
 };
-
-/// Where a path or a URL points.
-pub enum Place {
-    /// A path on this machine.
-    Local(PathBuf),
-    /// A path in an object store.
-    Stored {
-        /// The store's URL, without a path.
-        url: ObjectStoreUrl,
-        /// The store itself.
-        store: Arc<dyn ObjectStore>,
-        /// The path inside the store.
-        key: String,
-    },
-}
-
-/// `path` with the home folder in place of a leading `~`.
-fn local_path(path: &str) -> PathBuf {
-    let at_home = || Some(std::env::home_dir()?.join(path.strip_prefix("~/")?));
-    at_home().unwrap_or_else(|| path.into())
-}
-
-impl Place {
-    /// Takes `path` apart. If it names an S3 or HTTP store that `state` lacks, that store is registered.
-    /// In a session that is confined to [`Folders`], those must allow the `access`.
-    pub fn of(state: &dyn Session, path: &str, access: Access) -> Result<Self> {
-        let folders = state.config().get_extension::<Folders>();
-        let local = |path: PathBuf| {
-            folders.iter().try_for_each(|folders| folders.admit_local(&path, access))?;
-            Ok(Self::Local(path))
-        };
-        let Some((_, rest)) = path.split_once("://") else { return local(local_path(path)) };
-        let url = Url::parse(path).map_err(|error| plan_datafusion_err!("{path}: {error}"))?;
-        if url.scheme() == "file" {
-            return local(
-                url.to_file_path().map_err(|()| plan_datafusion_err!("{path} is no path"))?,
-            );
-        }
-        let key = rest.split_once('/').map_or("", |(_, key)| key);
-        let key = match remote::is_http(url.as_str()) {
-            true if url.query().is_some() => {
-                return plan_err!(
-                    "{}: a URL with a query cannot be read",
-                    &url[..Position::AfterPath]
-                );
-            }
-            true => percent_encoding::percent_decode_str(&url.path()[1..]).decode_utf8_lossy(),
-            false => key.into(),
-        };
-        let store_url = ObjectStoreUrl::parse(&url[..Position::BeforePath])?;
-        folders.iter().try_for_each(|folders| folders.admit_stored(&store_url, &key, access))?;
-        let runtime = state.runtime_env();
-        let store = runtime.object_store(&store_url).or_else(|_| {
-            let store = remote::connect(store_url.as_ref())?;
-            runtime.register_object_store(store_url.as_ref(), store.clone());
-            Ok::<_, Error>(store)
-        })?;
-        Ok(Self::Stored { url: store_url, store, key: key.into_owned() })
-    }
-}
 
 /// The files of a table, and the names of those in its folders that were not taken for data.
 pub struct Listing<T = File> {
@@ -117,7 +53,7 @@ pub async fn list(
     let earlier = earlier.iter().map(|file| (&file.meta.location, file)).collect();
     let mut all = Listing::<File>::from(Vec::new());
     for path in paths {
-        let Listing { mut files, left_out } = match Place::of(state, path, Access::Read)? {
+        let Listing { mut files, left_out } = match folders::place_of(state, path, Access::Read)? {
             Place::Local(path) => local::list(state, path, selection, &earlier).await?,
             Place::Stored { url, store, key } => {
                 let file = |meta: ObjectMeta| File {
@@ -132,7 +68,7 @@ pub async fn list(
                     files.map_err(|error| cannot_read(path, error.message()))?;
                 let mut files = files.into_iter().map(file).collect_vec();
                 if let [file] = &mut files[..]
-                    && remote::is_http(url.as_str())
+                    && place::is_http(url.as_str())
                     && store.get_range(&file.meta.location, 0..1).await.is_err()
                 {
                     *file = download(state, file).await?;
@@ -165,7 +101,7 @@ async fn list_stored(
     key: &str,
     selection: Selection,
 ) -> Result<Listing<ObjectMeta>> {
-    let is_http = remote::is_http(url.as_str());
+    let is_http = place::is_http(url.as_str());
     let folder = match key.find(WILDCARDS) {
         Some(first) if !is_http => {
             let pattern = Pattern::new(key).map_err(|error| plan_datafusion_err!("{error}"))?;

@@ -11,6 +11,7 @@ use crate::Result;
 pub fn correct_tokens(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
     select_from_set_operations(tokens);
     spell_out_null_tests(tokens);
+    read_escaped_bytes(tokens);
     // sqlparser takes the word for a function, of which DataFusion has none.
     for token in tokens.iter_mut() {
         if let Token::Word(word) = &mut token.token
@@ -42,6 +43,24 @@ pub fn correct_tokens(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// PostgreSQL's `'\x01ff'::BYTEA` and DuckDB's `'\x01\xff'::BYTEA` are two bytes, not the text's own.
+fn read_escaped_bytes(tokens: &mut [TokenWithSpan]) {
+    let words = tokens.iter().positions(|token| !matches!(token.token, Token::Whitespace(_)));
+    for (value, cast, to) in words.collect_vec().into_iter().tuple_windows() {
+        let is = |at: usize, keyword| matches!(&tokens[at].token, Token::Word(word) if word.keyword == keyword);
+        if let Token::SingleQuotedString(text) = &tokens[value].token
+            && (tokens[cast].token == Token::DoubleColon || is(cast, Keyword::AS))
+            && is(to, Keyword::BYTEA)
+            && let Some(groups) = text.strip_prefix("\\x").map(|rest| rest.split("\\x"))
+            && groups.clone().all(|digits| {
+                digits.len() % 2 == 0 && digits.bytes().all(|it| it.is_ascii_hexdigit())
+            })
+        {
+            tokens[value].token = Token::HexStringLiteral(groups.collect());
+        }
+    }
 }
 
 /// `x ISNULL` becomes `x IS NULL`, and `x NOTNULL` likewise.

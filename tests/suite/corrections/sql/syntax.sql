@@ -58,3 +58,6 @@ SELECT * FROM range(3) WHERE row_number() OVER () = 1;
 SELECT * FROM range(3) LIMIT (SELECT 2);
 -- error: planning: No function matches
 SELECT sum('a');
+
+-- rows: 01ff|01ff|5c7831
+SELECT encode('\x01ff'::BYTEA, 'hex') AS a, encode(CAST('\x01\xFF' AS BYTEA), 'hex') AS b, encode('\x1'::BYTEA, 'hex') AS c;

@@ -16,9 +16,10 @@ use walkdir::WalkDir;
 
 use super::staging::{Staging, is_staging};
 use crate::kind::Kind;
-use crate::listing::{Place, is_hidden, path_inside};
+use crate::listing::{is_hidden, path_inside};
+use crate::place::Place;
 use crate::threads::blocking;
-use crate::{Access, Error, Result};
+use crate::{Access, Error, Result, folders};
 
 /// What is done about the files that a folder has already.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -85,7 +86,7 @@ impl Target {
         is_folder: bool,
         existing: Existing,
     ) -> Result<Self> {
-        let opened = match Place::of(state, name, Access::Write)? {
+        let opened = match folders::place_of(state, name, Access::Write)? {
             Place::Local(path) => {
                 blocking(move || Ok(local::open(&path, is_folder, existing))).await?
             }
