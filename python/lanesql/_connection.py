@@ -17,7 +17,8 @@ from .errors import Error, InterfaceError, NotSupportedError, ProgrammingError
 
 GPU_SETTINGS = ("cache", "device", "kernels", "mode", "parquet", "profile")
 
-CHANGES_ROWS = ("COPY", "DELETE", "INSERT", "UPDATE")
+# These, and any name with dots in it, are as in SQL.
+OWN_SETTINGS = ("memory_limit", "threads", "timezone")
 
 
 def connect(
@@ -37,9 +38,9 @@ def connect(
     """
     connection = Connection(_lanesql.Session(Reporter(progress), list(workers), token))
     for keyword, value in settings.items():
-        if not re.fullmatch(r"\w+(\.\w+)*", keyword):
-            raise ProgrammingError(f"there is no setting {keyword}")
         name = f"gpu.{keyword}" if keyword in GPU_SETTINGS else re.sub("^gpu_", "gpu.", keyword)
+        if name.lower() not in OWN_SETTINGS and not re.fullmatch(r"\w+(\.\w+)+", name):
+            raise ProgrammingError(f"there is no setting {keyword}")
         connection.sql(f"SET {name} = ?", [value])
     return connection
 
@@ -68,7 +69,9 @@ class Connection:
         Each query sees the frame as it is then. Any table of this name is replaced.
         """
         if not _frames.is_frame(frame):
-            raise TypeError(f"{type(frame).__name__} is no frame: it has no __arrow_c_stream__")
+            raise TypeError(
+                f"{type(frame).__name__} is no frame, which is a table with __arrow_c_stream__"
+            )
         self._session.register(name, self._source(frame))
 
     def unregister(self, name: str) -> None:
@@ -142,7 +145,7 @@ class Connection:
 
     def _run(self, text: str, params: Parameters, caller: FrameType) -> Result:
         def find(name: str) -> object:
-            frame = _frames.variable(caller, name)
+            frame = _frames.variable(caller, name, text)
             return None if frame is None else self._source(frame)
 
         statements = (";" in text and _lanesql.split(text)) or [(text, 1)]
@@ -163,7 +166,7 @@ class Connection:
         self, text: str, params: Parameters, caller: FrameType
     ) -> tuple[Result, int | None]:
         result = self._run(text, params, caller)
-        if result.columns != ["count"] or _lanesql.last_command(text) not in CHANGES_ROWS:
+        if result.columns != ["count"] or not _lanesql.gives_count(text):
             return result, None
         self._has_uncommitted_changes = True
         return result, result.fetchall()[0][0]

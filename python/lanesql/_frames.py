@@ -1,11 +1,16 @@
 """Finds frames among a caller's variables, and exports their columns as Arrow streams."""
 
+import itertools
+import re
 import sys
 import weakref
+from collections.abc import Iterable
+from datetime import datetime
 from types import FrameType
 from typing import Any
 
 from ._lanesql import Imported
+from .errors import ProgrammingError
 
 
 class Source:
@@ -32,15 +37,30 @@ class Source:
 
 class PolarsSource(Source):
     def heading(self) -> object:
-        return sys.modules["polars"].DataFrame(schema=self.frame.collect_schema())
+        return self._plain(sys.modules["polars"].DataFrame(schema=self.frame.collect_schema()))
 
     def export(self, columns: list[int]) -> object:
         if _is_a(self.frame, "polars", "DataFrame"):
-            return self.frame[:, columns]
-        return self.frame.select(sys.modules["polars"].nth(columns)).collect()
+            return self._plain(self.frame.to_series(position) for position in columns)
+        return self._plain(self.frame.select(sys.modules["polars"].nth(columns)).collect())
 
     def size(self) -> int:
         return int(self.frame.estimated_size()) if _is_a(self.frame, "polars", "DataFrame") else 0
+
+    @staticmethod
+    def _plain(columns: Iterable[Any]) -> object:
+        """A frame without the types that only Polars has, or that it exports in a form of its own."""
+        polars = sys.modules["polars"]
+        wide = polars.Decimal(38, 0)
+        stand_ins = {"Null": polars.String, "List(Null)": polars.List(polars.String)}
+        stand_ins |= {"Int128": wide, "UInt128": wide}
+
+        def plain(column: Any) -> Any:
+            if column.dtype == polars.Object:
+                return polars.Series([it if it is None else str(it) for it in column], dtype=str)
+            return column.cast(stand_ins.get(str(column.dtype), column.dtype))
+
+        return polars.DataFrame({column.name: plain(column) for column in columns})
 
 
 class PandasSource(Source):
@@ -49,35 +69,47 @@ class PandasSource(Source):
     def heading(self) -> object:
         # The type of a column of objects depends on its values.
         columns = (column for _, column in self.frame.items())
-        return self._table([it if it.dtype == object else it.iloc[:0] for it in columns])
+        arrays = [_array(it if it.dtype == object else it.iloc[:0])[:0] for it in columns]
+        return self._table(arrays, range(len(arrays)))
 
     def export(self, columns: list[int]) -> object:
-        return self._table([self.frame.iloc[:, position] for position in columns])
+        return self._table([_array(self.frame.iloc[:, position]) for position in columns], columns)
 
     def size(self) -> int:
         return int(self.frame.memory_usage(index=False).sum())
 
-    def _table(self, columns: list[Any]) -> object:
+    def _table(self, arrays: list[Any], columns: Iterable[int]) -> object:
+        """As in SQL, the second column that is called `id` becomes `id_1`."""
         import pyarrow
 
-        arrays = [self._array(column) for column in columns]
-        rows = min(map(len, arrays), default=0)
-        names = [str(column.name) for column in columns]
-        return pyarrow.table([array[:rows] for array in arrays], names=names)
+        names: dict[str, None] = {}
+        for name in map(str, self.frame.columns):
+            numbered = (f"{name}_{number}" if number else name for number in itertools.count())
+            names[next(it for it in numbered if it not in names)] = None
+        in_order = list(names)
+        return pyarrow.table(arrays, names=[in_order[position] for position in columns])
 
-    @staticmethod
-    def _array(column: Any) -> Any:
-        import pyarrow
 
-        try:
-            array = pyarrow.array(column)
-        except (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError):
-            # Its objects are of mixed types.
-            array = pyarrow.array(column.astype("string"))
-        if pyarrow.types.is_dictionary(array.type):
-            # Codes of eight bits would overflow where columns are put together.
-            return array.cast(pyarrow.dictionary(pyarrow.int32(), array.type.value_type))
-        return array
+def _array(column: Any) -> Any:
+    """A pandas column in Arrow's form. One that has no type in SQL becomes text."""
+    import pyarrow
+
+    pandas = sys.modules["pandas"]
+    if isinstance(column.dtype, pandas.SparseDtype):
+        column = column.sparse.to_dense()
+    try:
+        array = pyarrow.array(column)
+    except (pyarrow.ArrowException, OverflowError):
+        array = None
+    if array is None or isinstance(column.dtype, pandas.PeriodDtype):
+        return pyarrow.array(column.astype("string"))
+    is_date = column.dtype == object and pyarrow.types.is_date32(array.type)
+    if is_date and any(isinstance(it, datetime) and it is not pandas.NaT for it in column):
+        return pyarrow.array(pandas.to_datetime(column))
+    if pyarrow.types.is_dictionary(array.type):
+        # Codes of eight bits would overflow where columns are put together.
+        return array.cast(pyarrow.dictionary(pyarrow.int32(), array.type.value_type))
+    return array
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
@@ -89,6 +121,8 @@ def _is_polars(value: object) -> bool:
 
 
 def is_frame(value: object) -> bool:
+    if _is_a(value, "pandas", "Series") or _is_a(value, "polars", "Series"):
+        return False
     return hasattr(type(value), "__arrow_c_stream__") or _is_polars(value)
 
 
@@ -123,13 +157,19 @@ class Frames:
         return known[key]
 
 
-def variable(caller: FrameType, name: str) -> object:
-    """The frame that has this name. SQL puts names in lower case, so it may differ in case alone."""
+def variable(caller: FrameType, name: str, sql: str) -> object:
+    """The frame that `sql` calls `name`, which has been put in lower case unless it was quoted."""
     # Before Python 3.12 a comprehension has a frame of its own, without its function's variables.
     while caller.f_code.co_name in ("<listcomp>", "<setcomp>", "<dictcomp>") and caller.f_back:
         caller = caller.f_back
-    for scope in (caller.f_locals, caller.f_globals):
-        names = [name] if name in scope else [it for it in list(scope) if str(it).lower() == name]
-        if len(names) == 1:
-            return scope[names[0]] if is_frame(scope[names[0]]) else None
-    return None
+    variables = {**caller.f_globals, **caller.f_locals}
+    namesakes = [
+        it for it in variables if str(it).lower() == name.lower() and is_frame(variables[it])
+    ]
+    as_written = [it for it in namesakes if re.search(rf"\b{re.escape(it)}\b", sql)]
+    found = as_written or namesakes
+    if len(found) > 1:
+        raise ProgrammingError(
+            f"{name} may be {' or '.join(found)}; register one under another name"
+        )
+    return variables[found[0]] if found else None

@@ -24,9 +24,24 @@ def _to_array(name: object, value: Any) -> object:
     # It is slow to import, and a statement without parameters can do without.
     import pyarrow
 
-    if isinstance(value, int) and not -(2**63) <= value < 2**63:
-        value = Decimal(value)
     try:
-        return pyarrow.array([value])
-    except (pyarrow.ArrowException, OverflowError, UnicodeError) as error:
+        return pyarrow.array([_plain(value)])
+    except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as error:
         raise ProgrammingError(f"the parameter ${name} has no SQL type: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    """What pyarrow would refuse or misread, as a value that it takes."""
+    if isinstance(value, list | tuple):
+        return [_plain(element) for element in value]
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        return Decimal(value)
+    # By their names, pandas and NumPy need not be imported.
+    match type(value).__name__:
+        case "UUID":
+            return str(value)
+        case "NAType" | "NaTType":
+            return None
+        case "datetime64":
+            return value.astype("datetime64[us]").item()
+    return value

@@ -23,7 +23,7 @@ mod _lanesql {
     #[pymodule_export]
     use crate::runtime::shut_down;
     #[pymodule_export]
-    use crate::session::{Session, last_command, split};
+    use crate::session::{Session, gives_count, split};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

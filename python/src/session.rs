@@ -8,7 +8,6 @@ use lanesql::arrow::array::{ArrayData, make_array};
 use lanesql::datafusion::common::{ScalarValue, TableReference};
 use lanesql::datafusion::physical_plan::ExecutionPlan;
 use lanesql::datafusion::prelude::SessionConfig;
-use lanesql::datafusion::sql::sqlparser::tokenizer::Token;
 use lanesql::display::progress_line;
 use lanesql::{Cluster, GpuOptions, Parameters, script};
 use parking_lot::Mutex;
@@ -177,11 +176,8 @@ pub fn split(text: &str) -> Vec<(String, usize)> {
     script::split(text).into_iter().map(|found| (found.sql, found.line)).collect()
 }
 
-/// The first word of a script's last statement, in upper case.
+/// Whether the result of a script's last statement is the count of the rows that it has changed.
 #[pyfunction]
-pub fn last_command(text: &str) -> String {
-    let last = script::split(text).pop().map(|statement| statement.sql).unwrap_or_default();
-    let first =
-        script::tokens(&last).into_iter().find(|(token, _)| matches!(token, Token::Word(_)));
-    first.map(|(word, _)| word.to_string().to_uppercase()).unwrap_or_default()
+pub fn gives_count(text: &str) -> bool {
+    script::split(text).last().is_some_and(|last| script::gives_count(&last.sql))
 }

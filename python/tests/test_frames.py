@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from datetime import date
 
 import numpy
 import pandas
@@ -64,7 +65,10 @@ def test_a_table_keeps_the_rows_that_it_was_given_and_a_view_follows_the_frame(c
     con.register("frame", pandas.DataFrame({"n": numbers}, copy=False))
     con.sql("CREATE VIEW v AS SELECT n, -n AS m FROM frame; CACHE TABLE v")
     con.sql("CREATE TABLE t AS FROM frame; INSERT INTO t FROM frame; INSERT INTO t SELECT n FROM v")
+    coded = pyarrow.table({"n": pyarrow.DictionaryArray.from_arrays([0], numbers)})  # noqa: F841
+    con.sql("CREATE TABLE codes AS FROM coded")
     numbers[0] = 100
+    assert con.sql("FROM codes").fetchall() == [(0,)]
     assert con.sql("SELECT sum(n) FROM t").fetchall() == [(9,)]
     assert con.sql("SELECT sum(m) FROM v").fetchall() == [(-103,)]
 
@@ -116,6 +120,30 @@ def test_frames_as_people_have_them(con):
     empty = frame.iloc[:0]  # noqa: F841
     chunks = polars.concat([polars.DataFrame({"n": [n]}) for n in range(3)], rechunk=False)  # noqa: F841
     assert con.sql("SELECT (SELECT count(*) FROM empty), sum(n) FROM chunks").fetchall() == [(0, 3)]
+
+
+def test_columns_of_rare_types(con):
+    values = {
+        "sparse": pandas.arrays.SparseArray([10, 2]),
+        "times": [date(2020, 1, 1), pandas.Timestamp("2020-01-02 03:04")],
+        "month": pandas.period_range("2020-01", periods=2, freq="M"),
+        "complex": [1j, 2j],
+        "twin": [1, 2],
+    }
+    frame = pandas.DataFrame(values).rename(columns={"twin": "sparse"})  # noqa: F841
+    sql = "SELECT max(sparse), max(hour(times)), max(month), max(complex), max(sparse_1) FROM frame"
+    assert con.sql(sql).fetchall() == [(10, 3, "2020-02", "2j", 2)]
+    wide, objects = polars.Series([2**70], dtype=polars.Int128), polars.Series([1j], dtype=object)
+    odd = polars.DataFrame({"*": [None], "": [[]], "^w$": wide, "o": objects})  # noqa: F841
+    assert con.sql("FROM odd").fetchall() == [(None, [], 2**70, "1j")]
+
+
+def test_variables_that_differ_only_in_case(con):
+    df, DF, Df = pyarrow.table({"n": [1]}), pyarrow.table({"n": [2]}), 3  # noqa: F841
+    assert (con.sql("FROM df").fetchall(), con.sql("FROM DF").fetchall()) == ([(1,)], [(2,)])
+    for sql in ["FROM Df", "FROM df a, DF b"]:
+        with pytest.raises(lanesql.Error, match="may be"):
+            con.sql(sql)
 
 
 def test_a_reader_can_be_queried_twice(con):

@@ -5,7 +5,10 @@ import re
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
+import numpy
+import pandas
 import pyarrow
 import pytest
 
@@ -39,6 +42,13 @@ VALUES = [
 @pytest.mark.parametrize("value", VALUES, ids=repr)
 def test_a_value_comes_back_as_it_went(con, value):
     assert con.sql("SELECT ?", [value]).fetchall() == [(value,)]
+
+
+def test_values_of_other_libraries(con):
+    values = [[UUID(int=1)], pandas.NA, pandas.NaT, numpy.datetime64("2020-01-02"), numpy.int8(3)]
+    assert con.sql("SELECT ?, ?, ?, ?::DATE, ?", values).fetchall() == [
+        ([str(UUID(int=1))], None, None, date(2020, 1, 2), 3)
+    ]
 
 
 def test_parameters_by_position_and_by_name(con):

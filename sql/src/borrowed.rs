@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{ArrayRef, make_array};
+use datafusion::arrow::array::{ArrayRef, AsArray, make_array};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::scalar::copy_array_data;
@@ -60,5 +60,11 @@ fn lends(table: Arc<dyn TableProvider>) -> bool {
 }
 
 pub fn copied(array: &ArrayRef) -> ArrayRef {
-    make_array(copy_array_data(&array.to_data()))
+    match array.as_any_dictionary_opt() {
+        // A dictionary's values are shared even by its copy.
+        Some(codes) => {
+            make_array(copy_array_data(&codes.with_values(copied(codes.values())).to_data()))
+        }
+        None => make_array(copy_array_data(&array.to_data())),
+    }
 }

@@ -87,9 +87,7 @@ async fn external_paths(state: &SessionState, sql: &str) -> Option<Vec<String>> 
         ) => {
             vec![object_name_to_table_reference(table, options.enable_ident_normalization).ok()?]
         }
-        Statement::Action(Action::Set(_)) | Statement::ShowCache | Statement::ShowDevices => {
-            return None;
-        }
+        _ => return None,
     };
     let mut paths = Vec::new();
     for name in names {

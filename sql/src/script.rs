@@ -16,6 +16,7 @@
 use std::ops::Range;
 
 use sqlparser::dialect::GenericDialect;
+use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Token, Tokenizer};
 
 /// A statement that grows beyond this is given out unfinished, since a session would refuse it anyway.
@@ -38,6 +39,17 @@ pub fn split(script: &str) -> Vec<Statement> {
     let mut statements = splitter.add(script);
     statements.extend(splitter.finish());
     statements
+}
+
+/// Whether a statement's result is the count of the rows that it has written or changed.
+///
+/// ```
+/// assert!(lanesql::script::gives_count("/* one */ insert into t values (1)"));
+/// ```
+pub fn gives_count(sql: &str) -> bool {
+    use Keyword::{COPY, DELETE, INSERT, UPDATE};
+    let first = tokens(sql).into_iter().find(|(token, _)| !matches!(token, Token::Whitespace(_)));
+    matches!(first, Some((Token::Word(word), _)) if [COPY, DELETE, INSERT, UPDATE].contains(&word.keyword))
 }
 
 /// Splits a script as its lines arrive, so that each statement can run as soon as it has ended.

@@ -1,9 +1,12 @@
-//! The rows of `SHOW DEVICES`, `SHOW CACHE` and `DESCRIBE`.
+//! The rows of `DESCRIBE`, and of lanesql's own `SHOW` statements.
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, UInt64Array};
 use datafusion::arrow::datatypes::Schema;
+use datafusion::common::human_readable_size;
+use datafusion::execution::SessionState;
+use datafusion::execution::memory_pool::MemoryLimit;
 
 use crate::display::sql_type;
 use crate::{Device, GpuOptions, Result};
@@ -36,6 +39,23 @@ pub fn cache(options: &GpuOptions) -> Result<RecordBatch> {
         ("bytes", numbers(&columns, |column| column.bytes)),
         ("device", numbers(&columns, |column| column.device)),
     ])?)
+}
+
+pub fn threads(state: &SessionState) -> Result<RecordBatch> {
+    setting("threads", &state.config().target_partitions().to_string())
+}
+
+pub fn memory_limit(state: &SessionState) -> Result<RecordBatch> {
+    match state.runtime_env().memory_pool.memory_limit() {
+        MemoryLimit::Finite(bytes) => setting("memory_limit", &human_readable_size(bytes)),
+        _ => setting("memory_limit", "none"),
+    }
+}
+
+/// It has the columns of DataFusion's `SHOW`.
+fn setting(name: &str, value: &str) -> Result<RecordBatch> {
+    let column = |text| texts(&[text], |text: &&str| text.to_string());
+    Ok(RecordBatch::try_from_iter([("name", column(name)), ("value", column(value))])?)
 }
 
 pub fn columns(table: &Schema) -> Result<RecordBatch> {

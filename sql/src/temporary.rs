@@ -36,6 +36,14 @@ pub fn take_keyword(statement: &mut Statement) -> bool {
         Statement::Statement(statement) => match &mut **statement {
             ast::Statement::CreateTable(table) => std::mem::take(&mut table.temporary),
             ast::Statement::CreateView(view) => std::mem::take(&mut view.temporary),
+            ast::Statement::Query(query) => {
+                let mut first = &mut *query.body;
+                while let ast::SetExpr::SetOperation { left, .. } = first {
+                    first = left;
+                }
+                let ast::SetExpr::Select(select) = first else { return false };
+                select.into.as_mut().is_some_and(|into| std::mem::take(&mut into.temporary))
+            }
             _ => false,
         },
         _ => false,

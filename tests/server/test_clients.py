@@ -4,6 +4,7 @@ import asyncio
 import threading
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from uuid import UUID
 
 import asyncpg
 import pandas
@@ -29,6 +30,10 @@ VALUES = [
     datetime(2024, 3, 31, 1, 30, tzinfo=timezone(timedelta(hours=5, minutes=30))),
     timedelta(days=-2, microseconds=5),
     [1, None, -3],
+    [Decimal("1.25"), None, Decimal("-1E+3")],
+    [date(2024, 1, 2)],
+    Decimal("1E-7"),
+    10**30,
 ]
 
 
@@ -81,6 +86,27 @@ def test_types_that_postgresql_lacks(client, binary):
     )
 
 
+def test_lists_and_decimals_in_text_and_in_binary(client):
+    for how in ["%t", "%b"]:
+        words, number = (
+            ["a,b", '"', None, "Oslo"],
+            Decimal("-1234567890123456789012345.06789012345"),
+        )
+        sql = f"SELECT {how}::TEXT[], {how}, {how}, count(*) FROM sales WHERE city = ANY({how})"
+        row = client.execute(sql, [words, number, UUID(int=1), words]).fetchone()
+        assert (row[:2], UUID(row[2]), row[3]) == ((words, number), UUID(int=1), 2)
+    assert client.execute("SELECT 1 = ANY(%s)", [[]]).fetchall() == [(False,)]
+
+
+def test_a_pool_resets_its_connections(server):
+    async def run():
+        async with asyncpg.create_pool(server.url(), min_size=1, max_size=1) as pool:
+            await pool.execute("SET gpu.mode = 'off'")
+            return await pool.fetchval("SHOW gpu.mode", column=1)
+
+    assert asyncio.run(run()) == "auto"
+
+
 def test_psycopg_with_its_defaults(server):
     with server.connect(autocommit=False) as client, client.cursor() as cursor:
         cursor.execute("CREATE TEMP TABLE t AS SELECT %s AS n, %s::DATE AS day", [0, "2024-01-01"])
@@ -128,7 +154,11 @@ def test_pandas_reads_through_psycopg_and_sqlalchemy(server, client):
         assert totals.to_dict("list") == {"city": ["Lima", "Oslo"], "total": [45, 42]}
     inspector = sqlalchemy.inspect(engine)
     assert (inspector.get_schema_names(), inspector.get_view_names()) == (["public"], ["towns"])
-    assert [str(it["type"]) for it in inspector.get_columns("sales")] == ["TEXT", "INTEGER", "NUMERIC"]
+    assert [str(it["type"]) for it in inspector.get_columns("sales")] == [
+        "TEXT",
+        "INTEGER",
+        "NUMERIC",
+    ]
     assert pandas.read_sql("sales", engine).shape == (3, 3)
     engine.dispose()
 

@@ -25,9 +25,10 @@ async fn a_temporary_table_never_reaches_another_session() {
         "CREATE OR REPLACE TABLE t AS SELECT 1 AS n",
         "CREATE VIEW own AS SELECT n + 1 FROM t",
         "CACHE TABLE own",
+        "SELECT 1 AS n INTO TEMP TABLE selected",
     ];
     prepare(&one, &statements).await;
-    for name in ["t", "own"] {
+    for name in ["t", "own", "selected"] {
         assert_fails(&other, &format!("FROM {name}"), name).await;
     }
     prepare(&other, &["CREATE TABLE t AS SELECT 7 AS n", "CREATE VIEW ours AS FROM t"]).await;
@@ -48,6 +49,8 @@ async fn each_session_has_its_own_threads_and_memory_limit() {
     let (session, defaults) = (database.connect(), limits(&database));
     prepare(&session, &["SET threads TO 7", "SET Memory_Limit = '1.5 GB'"]).await;
     assert_eq!([limits(&session), limits(&database)], [(7, 3 << 29), defaults]);
+    assert_eq!(run(&session, "SHOW threads").await, ["threads|7"]);
+    assert_eq!(run(&session, "SHOW memory_limit").await, ["memory_limit|1536.0 MB"]);
     assert_fails(&session, "SET threads = 0", "threads is a number from 1 to 1024").await;
     assert_fails(&session, "SET memory_limit = 'lots'", "memory_limit is a size").await;
     prepare(&session, &["RESET threads", "RESET memory_limit"]).await;

@@ -64,7 +64,11 @@ fn each_format_keeps_text_as_text() {
     assert_eq!(printed("table"), (table.to_owned(), String::new()));
     let vertical = "-[ row 1 ]-\nn | 1\ns | a,\"b\"\n-[ row 2 ]-\nn | NULL\ns | \\u{1b}[2J\n";
     assert_eq!(printed("vertical").0, vertical);
-    let stream = lanesql(["--format", "arrow", "-c", sql]).output().unwrap().stdout;
+    let stream =
+        lanesql(["--format=arrow", "-c", "CREATE TABLE u (n INT); DELETE FROM u", "-c", sql])
+            .output()
+            .unwrap()
+            .stdout;
     let batches = StreamReader::try_new(&stream[..], None).unwrap().map(Result::unwrap);
     assert_eq!(lines(&Vec::from_iter(batches)), ["1|a,\"b\"", "NULL|\x1b[2J"]);
     assert_eq!(printed("csv").0, "n,s\n1,\"a,\"\"b\"\"\"\n,\x1b[2J\n");

@@ -29,7 +29,7 @@ struct WholeThresholds;
 
 impl PhysicalOptimizerRule for WholeThresholds {
     fn name(&self) -> &str {
-        "whole_thresholds"
+        "correct_top_k"
     }
 
     fn schema_check(&self) -> bool {

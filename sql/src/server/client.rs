@@ -206,6 +206,7 @@ impl Client {
             }
             Control::Set { name, value } => self.variables.set(&name, value.as_deref())?,
             Control::Deallocate(name) => return Ok(Outcome::Deallocated(name)),
+            Control::ResetAll => self.variables.reset_all(),
             Control::Nothing => {}
         }
         if is_too_late {

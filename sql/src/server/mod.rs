@@ -6,6 +6,7 @@
 mod client;
 mod errors;
 mod login;
+mod parameters;
 mod pg_catalog;
 mod protocol;
 mod request;

@@ -38,7 +38,7 @@ use pgwire::messages::{PgWireBackendMessage as Message, PgWireFrontendMessage};
 use super::client::{Client, Outcome, Step};
 use super::errors::{self, CANCELLED, NOT_AUTHORIZED};
 use super::login::{Gate, Handshake};
-use super::{rows, variables};
+use super::{parameters, rows, variables};
 use crate::{Session, script};
 
 #[derive(Clone)]
@@ -184,7 +184,7 @@ impl State {
             Some(told) => told.parameters.iter().cloned().map(Some).collect(),
             None => parameter_types.clone(),
         };
-        let values = rows::parameters(portal, &types)?.into_iter().map(Some).collect();
+        let values = rows::values_of(portal, &types)?.into_iter().map(Some).collect();
         let step = self
             .client()?
             .plan(&statement.sql, values, |name| store.get_statement(name).is_some())
@@ -210,7 +210,7 @@ impl State {
     ) -> PgWireResult<Description> {
         let (client, failed) = (self.client()?, |error| errors::of_statement(&error, sql, 0));
         let plan = async |types: &[Option<Type>]| {
-            let examples = types.iter().map(|known| rows::example(known.as_ref()?)).collect();
+            let examples = types.iter().map(|known| parameters::example(known.as_ref()?)).collect();
             client.plan(sql, examples, |name| store.get_statement(name).is_some()).await
         };
         let mut types = declared

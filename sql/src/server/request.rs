@@ -41,9 +41,10 @@ pub enum Control {
         name: String,
         value: Option<String>,
     },
+    ResetAll,
     /// Of a statement that the protocol has prepared.
     Deallocate(String),
-    /// It would make no difference, since there are no transactions.
+    /// It would make no difference, since there are no transactions, cursors or notifications.
     Nothing,
 }
 
@@ -71,7 +72,10 @@ impl Words {
             ["commit" | "end", ..] => Control::Commit,
             ["rollback", ..] if words.contains(&"to") => Control::RollbackToSavepoint,
             ["rollback" | "abort", ..] => Control::Rollback,
-            ["savepoint" | "release", ..] | ["deallocate", "all"] => Control::Nothing,
+            ["savepoint" | "release" | "unlisten", ..] | ["deallocate" | "close", "all"] => {
+                Control::Nothing
+            }
+            ["reset", "all"] => Control::ResetAll,
             ["set", "session", "characteristics", ..] if !has(("read", "only")) => Control::Nothing,
             ["deallocate", name] if is_prepared(unquoted(name)) => {
                 Control::Deallocate(unquoted(name).to_owned())

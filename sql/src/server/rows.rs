@@ -5,10 +5,9 @@ use std::sync::Arc;
 use bytes::BytesMut;
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, FieldRef, IntervalUnit, Schema, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, FieldRef, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion_postgres::arrow_pg::datatypes::df::deserialize_parameters_with_server_types;
 use datafusion_postgres::arrow_pg::datatypes::field_into_pg_type;
 use datafusion_postgres::pgwire;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -16,12 +15,11 @@ use itertools::Itertools;
 use pgwire::api::Type;
 use pgwire::api::portal::{Format, Portal};
 use pgwire::api::results::{FieldFormat, FieldInfo, QueryResponse};
-use pgwire::api::stmt::StoredStatement;
 use pgwire::error::PgWireResult;
 use pgwire::messages::data::DataRow;
-use pgwire::messages::extendedquery::Bind;
 
 use super::errors::{self, PROTOCOL_VIOLATION};
+use super::parameters;
 use super::values::{self, wire_type};
 use crate::Result;
 
@@ -88,72 +86,13 @@ fn encode(batch: &RecordBatch, formats: &[FieldFormat]) -> Result<Vec<DataRow>> 
     (0..batch.num_rows()).map(encode_row).collect()
 }
 
-/// The values that a portal has for parameters of these types. One of no known type is a string, which
-/// a statement converts as it would a literal.
-pub fn parameters<S: Clone>(
-    portal: &Portal<S>,
-    types: &[Option<Type>],
-) -> PgWireResult<Vec<ScalarValue>> {
+/// The values that a portal has for parameters of these types.
+pub fn values_of<S>(portal: &Portal<S>, types: &[Option<Type>]) -> PgWireResult<Vec<ScalarValue>> {
     check_count(&portal.parameter_format, portal.parameters.len())?;
-    let decode = |(position, bytes): (usize, &Option<bytes::Bytes>)| {
-        let Some(bytes) = bytes else { return Ok(ScalarValue::Null) };
-        let format = portal.parameter_format.format_for(position);
-        let text = || {
-            let text = str::from_utf8(bytes)
-                .map_err(|_| errors::coded("22021", "a parameter is not UTF-8"));
-            text.map(ScalarValue::from)
-        };
-        match types.get(position).cloned().flatten() {
-            None | Some(Type::UNKNOWN) => text(),
-            // The library would round it to 28 digits.
-            Some(Type::NUMERIC)
-                if format == FieldFormat::Text && !bytes.iter().any(u8::is_ascii_alphabetic) =>
-            {
-                let scale = bytes.iter().skip_while(|byte| **byte != b'.').skip(1).count();
-                let digits = bytes.iter().filter(|byte| byte.is_ascii_digit()).count();
-                let to = DataType::Decimal256(digits.clamp(1, 76) as u8, scale.min(76) as i8);
-                text()?.cast_to(&to).map_err(errors::of)
-            }
-            Some(known) => decode_known(known, bytes.clone(), format),
-        }
+    let decode = |(position, bytes): (usize, _)| {
+        let of = types.get(position).and_then(Option::as_ref);
+        parameters::decode(of, portal.parameter_format.format_for(position), bytes)
+            .map_err(errors::of)
     };
-    portal.parameters.iter().enumerate().map(decode).collect()
-}
-
-/// The library decodes only whole portals, so this makes one for a single value.
-fn decode_known(
-    known: Type,
-    bytes: bytes::Bytes,
-    format: FieldFormat,
-) -> PgWireResult<ScalarValue> {
-    let statement = Arc::new(StoredStatement::new(String::new(), (), vec![Some(known.clone())]));
-    let bind = Bind::new(None, None, vec![format.value()], vec![Some(bytes)], Vec::new());
-    let decoded =
-        deserialize_parameters_with_server_types(&Portal::try_new(&bind, statement)?, &[], &[])?;
-    Ok(match decoded.get_placeholders_with_values("$1").map_err(errors::of)?.value {
-        // The library gives the instant, but leaves out that it is one.
-        ScalarValue::TimestampMicrosecond(instant, None) if known == Type::TIMESTAMPTZ => {
-            ScalarValue::TimestampMicrosecond(instant, Some("UTC".into()))
-        }
-        value => value,
-    })
-}
-
-/// Any value of a parameter's type, by which a statement can be planned before it has its own.
-pub fn example(of: &Type) -> Option<ScalarValue> {
-    let data_type = match *of {
-        Type::BOOL => DataType::Boolean,
-        Type::INT2 | Type::INT4 | Type::INT8 => DataType::Int64,
-        Type::FLOAT4 | Type::FLOAT8 => DataType::Float64,
-        Type::NUMERIC => DataType::Decimal128(18, 3),
-        Type::TEXT | Type::VARCHAR => DataType::Utf8,
-        Type::BYTEA => DataType::Binary,
-        Type::DATE => DataType::Date32,
-        Type::TIME => DataType::Time64(TimeUnit::Microsecond),
-        Type::TIMESTAMP => DataType::Timestamp(TimeUnit::Microsecond, None),
-        Type::TIMESTAMPTZ => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-        Type::INTERVAL => DataType::Interval(IntervalUnit::MonthDayNano),
-        _ => return None,
-    };
-    ScalarValue::new_default(&data_type).ok()
+    portal.parameters.iter().cloned().enumerate().map(decode).collect()
 }

@@ -1,8 +1,10 @@
 //! The settings of PostgreSQL's that its clients set and show by themselves.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::{config_datafusion_err, not_impl_err};
 use parking_lot::Mutex;
 
@@ -66,12 +68,15 @@ pub fn time_zone(session: &Session) -> String {
 /// One client's values.
 pub struct Variables {
     session: Session,
+    /// The session's settings when the client connected.
+    first: Arc<ConfigOptions>,
     changed: Mutex<HashMap<String, String>>,
 }
 
 impl Variables {
     pub fn new(session: Session) -> Self {
-        Self { session, changed: Mutex::default() }
+        let first = session.context().copied_config().options().clone();
+        Self { session, first, changed: Mutex::default() }
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
@@ -97,6 +102,12 @@ impl Variables {
         }
         self.changed.lock().insert(name.to_owned(), value.to_owned());
         Ok(())
+    }
+
+    pub fn reset_all(&self) {
+        self.changed.lock().clear();
+        *self.session.context().state_ref().write().config_mut().options_mut() =
+            (*self.first).clone();
     }
 
     /// None if statements may take any time.

@@ -48,6 +48,8 @@ impl Session {
             Statement::Action(action) => return Ok(Planned::Action(action)),
             Statement::ShowCache => rows(show::cache(&options)?)?,
             Statement::ShowDevices => rows(show::devices(&options)?)?,
+            Statement::ShowThreads => rows(show::threads(&state)?)?,
+            Statement::ShowMemoryLimit => rows(show::memory_limit(&state)?)?,
             Statement::DataFusion(mut statement) => {
                 is_temporary = temporary::take_keyword(&mut statement);
                 match Planner::new(&self.files, &state).plan(text, *statement).await? {

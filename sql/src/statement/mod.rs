@@ -1,5 +1,6 @@
 //! Parses one statement: one of lanesql's own, or else one of DataFusion's.
 
+pub mod arrays;
 mod from_first;
 mod literals;
 mod parameters;
@@ -27,6 +28,8 @@ pub enum Statement {
     Action(Action),
     ShowCache,
     ShowDevices,
+    ShowThreads,
+    ShowMemoryLimit,
     DataFusion(Box<DataFusionStatement>),
 }
 
@@ -65,10 +68,11 @@ impl Text<'_> {
         syntax::correct_tokens(&mut tokens)?;
         dialect::rewrite_tokens(&mut tokens)?;
         from_first::select_all(&mut tokens);
-        match self.parameters {
-            Some(parameters) if !is_prepare(&tokens) => parameters.bind(tokens),
-            _ => Ok(tokens),
+        if let Some(parameters) = self.parameters.filter(|_| !is_prepare(&tokens)) {
+            tokens = parameters.bind(tokens)?;
         }
+        arrays::write_as_lists(&mut tokens);
+        Ok(tokens)
     }
 
     pub fn parameter_names(self, options: &SqlParserOptions) -> Result<Vec<String>> {
@@ -157,6 +161,10 @@ impl Statement {
             Self::ShowCache
         } else if parse_show(parser, "DEVICES") {
             Self::ShowDevices
+        } else if parse_show(parser, "THREADS") {
+            Self::ShowThreads
+        } else if parse_show(parser, "MEMORY_LIMIT") {
+            Self::ShowMemoryLimit
         } else {
             return Ok(None);
         }))

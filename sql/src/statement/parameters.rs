@@ -65,7 +65,9 @@ impl Parameters {
         match self.0.iter().find(|(name, _)| wanted.len() < self.0.len() && !wanted.contains(name))
         {
             Some((name, _)) => {
-                plan_err!("a value is given for ${name}, which the statement does not have")
+                plan_err!(
+                    "a value is given for ${name}, which the statement does not have; a parameter is written ?, $1 or $name"
+                )
             }
             None => Ok(bound),
         }

@@ -34,6 +34,13 @@ pub fn all(variables: Arc<Variables>) -> Vec<ScalarUDF> {
         function("version", Signature::nullary(Volatility::Stable), DataType::Utf8, |_| {
             Ok(ScalarValue::from(format!("PostgreSQL {SERVER_VERSION}")).into())
         });
+    // Pools call it when they take a connection back.
+    let unlock = function(
+        "pg_advisory_unlock_all",
+        Signature::nullary(Volatility::Stable),
+        DataType::Utf8,
+        |_| Ok(ScalarValue::from("").into()),
+    );
     let any = |count| Signature::any(count, Volatility::Stable);
     let setting = function("current_setting", any(1), DataType::Utf8, move |arguments| {
         let names = cast(&arguments[0].to_array(1)?, &DataType::Utf8)?;
@@ -47,7 +54,7 @@ pub fn all(variables: Arc<Variables>) -> Vec<ScalarUDF> {
             Ok(ColumnarValue::Array(new_null_array(&result, rows)))
         })
     });
-    [version, setting].into_iter().chain(always_null).collect()
+    [version, unlock, setting].into_iter().chain(always_null).collect()
 }
 
 fn function(

@@ -15,7 +15,17 @@ use crate::ast::call;
 
 const EMPTY_TABLES: [&str; 4] = ["pg_attrdef", "pg_collation", "pg_index", "pg_sequence"];
 
+/// The column of `pg_class` that has a table's options of storage. The library leaves it out.
+const OPTIONS: &str = "reloptions";
+
 pub fn simplify(query: &mut Query) {
+    if let SetExpr::Select(select) = &mut *query.body {
+        for (position, item) in select.projection.iter_mut().enumerate() {
+            if item.to_string().rsplit('.').next() == Some(OPTIONS) {
+                *item = null_of_its_name((position, item));
+            }
+        }
+    }
     let _ = visit_expressions_mut(query, |expr| {
         simplify_part(expr);
         ControlFlow::<()>::Continue(())

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use lanesql::arrow::datatypes::{Schema, SchemaRef};
 use lanesql::datafusion::prelude::SessionConfig;
 use lanesql::display::ErrorReport;
-use lanesql::script::{Splitter, Statement};
+use lanesql::script::{Splitter, Statement, gives_count};
 use lanesql::{Mode, Session, SessionBuilder};
 use tokio::runtime::Handle;
 
@@ -144,9 +144,11 @@ impl Runner {
         };
         let (start, mut printer, layout) = (Instant::now(), None, self.layout);
         let finish = execution::finish_for(layout.format, self.guards_formulas);
+        // A reader of the output would stop at the end of the first stream.
+        let is_shown = layout.format != Format::Arrow || !gives_count(&sql);
         let ended = self.follow(&sql, finish, |event, progress_line| {
             match (event, &mut printer) {
-                (Event::Columns(columns), _) if !columns.fields().is_empty() => {
+                (Event::Columns(columns), _) if is_shown && !columns.fields().is_empty() => {
                     printer = Some(Printer::new(layout, columns.clone(), is_plan(&columns))?);
                 }
                 (Event::Rows(batch), Some(printer)) => {
