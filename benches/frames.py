@@ -30,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rows", type=int, default=10**8)
     add("--queries", nargs="+", choices=QUERIES, default=list(QUERIES))
     add("--cold", action="store_true", help="leave the driver's start to the first query")
+    add("--immutable", action="store_true", help="promise lanesql that the frames do not change")
     return parser.parse_args()
 
 
@@ -43,15 +44,16 @@ def times(run: Callable[[], Any]) -> tuple[list[float], list[Any]]:
     return spent, answers
 
 
-def compare(name: str, rows: int, ours: lanesql.Connection) -> bool:
+def compare(name: str, arguments: argparse.Namespace, ours: lanesql.Connection) -> bool:
+    rows = arguments.rows
     random, count = numpy.random.default_rng(rows), max(rows // 100, 1)
     products = polars.DataFrame({"product": range(count), "brand": random.integers(0, 500, count)})
     columns = {"store": random.integers(0, 10_000, rows), "amount": random.random(rows)}
     sales = polars.DataFrame(columns | {"product": random.integers(0, count, rows)})
     theirs = duckdb.connect()
-    for database in (ours, theirs):
-        database.register("sales", sales)
-        database.register("products", products)
+    for table, frame in {"sales": sales, "products": products}.items():
+        ours.register(table, frame, immutable=arguments.immutable)
+        theirs.register(table, frame)
     our_times, answers = times(lambda: ours.sql(QUERIES[name]).to_arrow())
     their_times, wanted = times(lambda: theirs.sql(QUERIES[name]).to_arrow_table())
     for number, (our_ms, their_ms) in enumerate(zip(our_times, their_times), 1):
@@ -64,5 +66,5 @@ if __name__ == "__main__":
     if not arguments.cold:
         connection.prepare_device()
     print("| Query | Run | lanesql ms | DuckDB ms | Speed-up |\n|---|--:|--:|--:|--:|")
-    results = [compare(name, arguments.rows, connection) for name in arguments.queries]
+    results = [compare(name, arguments, connection) for name in arguments.queries]
     sys.exit(None if all(results) else "an answer differs from DuckDB's")

@@ -3,6 +3,7 @@
 
 Each has a process of its own, in `require` mode with compiled kernels, and all must give Rust's
 answers. Python's time ends with a pyarrow table, and the server's when psycopg has every row.
+A machine's speed drifts, so the three take turns, and each query has its best round's median.
 """
 
 import argparse
@@ -37,7 +38,8 @@ ALLOWANCES = {"python": 0.5, "server": 2.0}
 
 def parse_arguments() -> argparse.Namespace:
     parser = workload_parser(__doc__)
-    parser.add_argument("--runs", type=int, default=15, help="hot runs of each query")
+    parser.add_argument("--runs", type=int, default=7, help="hot runs of each query in a round")
+    parser.add_argument("--rounds", type=int, default=4, help="turns of each interface")
     parser.set_defaults(shuffle=False)
     return parser.parse_args()
 
@@ -75,15 +77,19 @@ def server(arguments: argparse.Namespace, workload: Workload) -> Iterator[psycop
 def compare(arguments: argparse.Namespace, folder: Path) -> bool:
     workload = WORKLOADS[arguments.workload](arguments)
     workload.write_queries(folder)
-    reports = run_lanesql(arguments, workload, folder)
+    reports: list[Any] = [{"name": name} for name in workload.queries]
     os.environ.update(with_kernel_cache(folder / "kernels"))
+
+    def note(report: Any, interface: str, ms: float) -> None:
+        report[interface] = min(ms, report.get(interface, ms))
 
     def measure(interface: str, run: Callable[[str], Any], table: Callable[[Any], Any]) -> None:
         for statement in setup(workload):
             run(statement)
         for report in reports:
             name = report["name"]
-            report[interface], answer = hot_ms(run, workload.queries[name], arguments.runs)
+            ms, answer = hot_ms(run, workload.queries[name], arguments.runs)
+            note(report, interface, ms)
             wanted = pyarrow.ipc.open_file(folder / f"{name}.arrow").read_all()
             report["rows"] = wanted.num_rows
             report["differs"] = report.get("differs") or not is_same_answer(
@@ -94,10 +100,13 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
         names = [column.name for column in cursor.description or []]
         return pyarrow.table(list(zip(*cursor.fetchall())) or [() for _ in names], names=names)
 
-    with server(arguments, workload) as client:
-        measure("server", client.execute, fetched)
-    with lanesql.connect() as connection:
-        measure("python", lambda sql: connection.sql(sql).to_arrow(), lambda table: table)
+    for _ in range(arguments.rounds):
+        for report, timed in zip(reports, run_lanesql(arguments, workload, folder)):
+            note(report, "hot_ms", timed["hot_ms"])
+        with lanesql.connect() as connection:
+            measure("python", lambda sql: connection.sql(sql).to_arrow(), lambda table: table)
+        with server(arguments, workload) as client:
+            measure("server", client.execute, fetched)
 
     print("| Query | Rows | Rust ms | Python ms | Server ms | Over 110% and the allowance |")
     print("|---|--:|--:|--:|--:|---|")

@@ -231,6 +231,10 @@ pub const HOST_PIECE_ROWS: usize = 1 << 21;
 /// call of the driver, so blocks are as large as still fit a core's cache.
 pub const HOST_BLOCK_ROWS: usize = 1 << 17;
 
+/// With so many threads, one is left out of computing those blocks. The driver ends transfers on a thread of its
+/// own, and while that waits some 4 ms for a core, all the others wait for it. On 16 cores that saves a third.
+pub const THREADS_TO_SPARE_ONE: usize = 8;
+
 /// The rows that a function on the host is given at once. It is DataFusion's usual batch, which fits a core's cache.
 pub const HOST_BATCH_ROWS: usize = 8192;
 

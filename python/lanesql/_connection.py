@@ -10,7 +10,7 @@ from types import FrameType
 
 from . import _frames, _lanesql
 from ._cursor import Cursor
-from ._parameters import Parameters, to_arrays
+from ._parameters import Parameters, to_values
 from ._reporter import Reporter
 from ._result import Result
 from .errors import Error, InterfaceError, NotSupportedError, ProgrammingError
@@ -63,23 +63,26 @@ class Connection:
         """
         return self._run(query, params, sys._getframe(1))
 
-    def register(self, name: str, frame: object) -> None:
+    def register(self, name: str, frame: object, *, immutable: bool = False) -> None:
         """Makes a table of anything that has `__arrow_c_stream__`, without a copy.
 
         Each query sees the frame as it is then. Any table of this name is replaced.
+
+        `immutable` is a promise that nothing will write to the frame's memory, which saves checking
+        that for each query. Polars and Arrow never do, but a NumPy array under them may.
         """
         if not _frames.is_frame(frame):
             raise TypeError(
                 f"{type(frame).__name__} is no frame, which is a table with __arrow_c_stream__"
             )
-        self._session.register(name, self._source(frame))
+        self._session.register(name, self._source(frame, immutable))
 
     def unregister(self, name: str) -> None:
         """Drops the table of this name, if there is one."""
         self._session.register(name, None)
 
     def prepare_device(self) -> None:
-        """Starts the GPU now, and compiles the programs that this machine still lacks.
+        """Starts the GPU now. The first time on a machine, it also compiles and measures for a while.
 
         No query needs this: the CPU answers until the device is ready.
         """
@@ -136,10 +139,10 @@ class Connection:
             raise InterfaceError("the connection is closed")
         return self._open_session
 
-    def _source(self, frame: object) -> object:
+    def _source(self, frame: object, is_immutable: bool = False) -> object:
         if isinstance(frame, Result):
             return frame._query
-        source = self._frames.source(frame)
+        source = self._frames.source(frame, is_immutable)
         self._session.expect(source.size())
         return source
 
@@ -153,7 +156,7 @@ class Connection:
         for number, (statement, line) in enumerate(statements, 1):
             start, is_last = text.index(statement, start), number == len(statements)
             try:
-                values = to_arrays(params if is_last else None)
+                values = to_values(params if is_last else None)
                 result = Result(self._session.execute(statement, line, values, find))
             except Error as error:
                 _locate(error, text, start)

@@ -13,6 +13,13 @@ from ._lanesql import Imported
 from .errors import ProgrammingError
 
 
+def read_all(stream: object) -> Any:
+    """A pyarrow table. `pyarrow.table` would first import pandas, which takes half a second."""
+    import pyarrow
+
+    return pyarrow.RecordBatchReader.from_stream(stream).read_all()
+
+
 class Source:
     """Any object that has `__arrow_c_stream__`. The native table calls these methods."""
 
@@ -26,9 +33,7 @@ class Source:
 
     def export(self, columns: list[int]) -> object:
         """A stream of the present values of the columns at these positions."""
-        import pyarrow
-
-        return pyarrow.table(self.frame).select(columns)
+        return read_all(self.frame).select(columns)
 
     def size(self) -> int:
         """Roughly its bytes."""
@@ -132,8 +137,10 @@ class Frames:
     def __init__(self) -> None:
         self._known: dict[int, tuple[weakref.ref[Any], Imported, Any]] = {}
 
-    def source(self, frame: Any) -> Source:
+    def source(self, frame: Any, is_immutable: bool) -> Source:
         _, imported, rows = self._known.get(id(frame)) or self._learn(frame)
+        if is_immutable:
+            imported = Imported(is_immutable=True)
         if _is_polars(frame):
             return PolarsSource(frame, imported)
         if _is_a(frame, "pandas", "DataFrame"):
@@ -147,13 +154,15 @@ class Frames:
         rows, key, known = None, id(frame), self._known
         # A reader gives its rows only once, so they are kept.
         if hasattr(frame, "read_next_batch") or hasattr(frame, "__next__"):
-            import pyarrow
-
-            rows = pyarrow.table(frame)
+            rows = read_all(frame)
         try:
-            known[key] = (weakref.ref(frame, lambda _: known.pop(key, None)), Imported(), rows)
+            known[key] = (
+                weakref.ref(frame, lambda _: known.pop(key, None)),
+                Imported(is_immutable=False),
+                rows,
+            )
         except TypeError:
-            return (None, Imported(), rows)
+            return (None, Imported(is_immutable=False), rows)
         return known[key]
 
 

@@ -5,7 +5,8 @@ from ._reporter import Reporter
 
 VERSION: str
 
-class Imported: ...
+class Imported:
+    def __init__(self, is_immutable: bool) -> None: ...
 
 class Session:
     def __init__(self, reporter: Reporter, workers: list[str], token: str | None) -> None: ...

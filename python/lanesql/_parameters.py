@@ -10,18 +10,20 @@ Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any] | None
 """A sequence for `?` or `$1`, or a mapping for `$name`."""
 
 
-def to_arrays(params: Parameters) -> list[tuple[str, object]]:
-    """Each parameter's name, with its value as an Arrow array of one row."""
+def to_values(params: Parameters) -> list[tuple[str, object]]:
+    """Each parameter's name, with its value as it is or, if it is not plain, as an array of one row."""
     if params is None:
         return []
     if isinstance(params, str | bytes):
         raise ProgrammingError("params is a list or a dict of values, such as [value]")
     pairs = params.items() if isinstance(params, Mapping) else enumerate(params, 1)
-    return [(str(name), _to_array(name, value)) for name, value in pairs]
+    return [(str(name), _to_value(name, value)) for name, value in pairs]
 
 
-def _to_array(name: object, value: Any) -> object:
-    # It is slow to import, and a statement without parameters can do without.
+def _to_value(name: object, value: Any) -> object:
+    if value is None or type(_plain(value)) in (bool, int, float, str):
+        return _plain(value)
+    # It is slow to import.
     import pyarrow
 
     try:

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from ._frames import read_all
 from ._lanesql import Batches, Query, Rows
 from .errors import InterfaceError
 
@@ -76,9 +77,7 @@ class Result:
 
     def to_arrow(self) -> pyarrow.Table:
         """All the rows as a pyarrow table."""
-        import pyarrow
-
-        return pyarrow.table(self._start().take(None))
+        return read_all(self._start().take(None))
 
     def to_pandas(self) -> pandas.DataFrame:
         """All the rows as a pandas frame. Decimals stay exact, as `decimal.Decimal`."""

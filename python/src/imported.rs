@@ -24,9 +24,10 @@ const HASHED_BYTES: usize = 1 << 20;
 
 /// What has been read of one frame. Clones share it.
 #[pyclass(frozen, skip_from_py_object, module = "lanesql._lanesql")]
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Imported {
-    hasher: RandomState,
+    /// None if the user has promised that nothing writes to the frame's memory.
+    hasher: Option<RandomState>,
     state: Arc<Mutex<State>>,
 }
 
@@ -50,8 +51,8 @@ struct Column {
 #[pymethods]
 impl Imported {
     #[new]
-    fn new() -> Self {
-        Self::default()
+    fn new(is_immutable: bool) -> Self {
+        Self { hasher: (!is_immutable).then(RandomState::default), state: Arc::default() }
     }
 }
 
@@ -75,9 +76,8 @@ impl Imported {
         for (position, field) in fields.iter().enumerate() {
             let exported =
                 Vec::from_iter(exported.iter().map(|batch| batch.column(position).clone()));
-            let hashes: Vec<_> =
-                exported.par_iter().map(|array| self.hash(&array.to_data())).collect();
-            let hash = self.hasher.hash_one(hashes);
+            let data = Vec::from_iter(exported.iter().map(|array| array.to_data()));
+            let hash = self.hasher.as_ref().map_or(0, |hasher| hash(hasher, &data));
             if !state.columns.get(field.name()).is_some_and(|earlier| earlier.is(&exported, hash)) {
                 state.columns.insert(
                     field.name().clone(),
@@ -98,17 +98,17 @@ impl Imported {
         let batches = state.anchors.iter().enumerate().map(batch).collect::<Result<_, _>>()?;
         Ok((schema, batches))
     }
+}
 
-    /// It leaves out strings, which no library changes while another holds them.
-    fn hash(&self, data: &ArrayData) -> u64 {
-        if data.data_type().is_string() || data.data_type().is_binary() {
-            return 0;
-        }
-        let pieces = data.buffers().par_iter().flat_map(|buffer| buffer.par_chunks(HASHED_BYTES));
-        let own = pieces.map(|bytes| self.hasher.hash_one(bytes));
-        let inner = data.child_data().par_iter().map(|child| self.hash(child));
-        self.hasher.hash_one(own.chain(inner).collect::<Vec<_>>())
-    }
+/// It leaves out strings, which no library changes while another holds them.
+fn hash(hasher: &RandomState, arrays: &[ArrayData]) -> u64 {
+    let is_text =
+        |array: &ArrayData| array.data_type().is_string() || array.data_type().is_binary();
+    let hashes = arrays.par_iter().filter(|array| !is_text(array)).flat_map(|array| {
+        let pieces = array.buffers().par_iter().flat_map(|buffer| buffer.par_chunks(HASHED_BYTES));
+        pieces.map(|bytes| hasher.hash_one(bytes)).chain([hash(hasher, array.child_data())])
+    });
+    hasher.hash_one(hashes.collect::<Vec<_>>())
 }
 
 impl Column {

@@ -23,16 +23,16 @@ use crate::session::{PlanSlot, Session};
 #[pyclass(frozen, module = "lanesql._lanesql")]
 pub struct Query {
     session: Session,
-    rows: DataFrame,
+    rows: Arc<DataFrame>,
 }
 
 impl Query {
     pub fn new(session: Session, rows: DataFrame) -> Self {
-        Self { session, rows }
+        Self { session, rows: Arc::new(rows) }
     }
 
     pub fn view(&self) -> Arc<dyn TableProvider> {
-        self.rows.clone().into_view()
+        DataFrame::clone(&self.rows).into_view()
     }
 
     fn then(
@@ -40,7 +40,7 @@ impl Query {
         py: Python,
         step: impl FnOnce(DataFrame) -> lanesql::Result<DataFrame>,
     ) -> PyResult<Self> {
-        let rows = step(self.rows.clone()).map_err(|error| errors::of(py, error))?;
+        let rows = step(DataFrame::clone(&self.rows)).map_err(|error| errors::of(py, error))?;
         Ok(Self::new(self.session.clone(), rows))
     }
 }
@@ -68,7 +68,7 @@ impl Query {
 
     /// A new run, which starts when its first batch is wanted.
     fn start(&self) -> Batches {
-        let run = Run::Planned(Box::new(self.rows.clone()));
+        let run = Run::Planned(self.rows.clone());
         let (session, schema) = (self.session.clone(), self.rows.schema().inner().clone());
         Batches { session, schema, plan: PlanSlot::default(), run: Arc::new(Mutex::new(Some(run))) }
     }
@@ -86,7 +86,7 @@ pub struct Batches {
 }
 
 enum Run {
-    Planned(Box<DataFrame>),
+    Planned(Arc<DataFrame>),
     Streaming(SendableRecordBatchStream),
     Ended,
 }

@@ -9,7 +9,7 @@ use lanesql::datafusion::common::{ScalarValue, TableReference};
 use lanesql::datafusion::physical_plan::ExecutionPlan;
 use lanesql::datafusion::prelude::SessionConfig;
 use lanesql::display::progress_line;
-use lanesql::{Cluster, GpuOptions, Parameters, script};
+use lanesql::{Calibration, Cluster, GpuOptions, Parameters, script};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
@@ -33,6 +33,33 @@ pub struct Session {
     reporter: Arc<Py<PyAny>>,
 }
 
+/// A parameter's value.
+#[derive(FromPyObject)]
+enum Value {
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    Text(String),
+    /// An array of one row.
+    Row(Option<PyArrowType<ArrayData>>),
+}
+
+impl TryFrom<Value> for ScalarValue {
+    type Error = lanesql::Error;
+
+    fn try_from(value: Value) -> lanesql::Result<Self> {
+        match value {
+            Value::Boolean(value) => Ok(value.into()),
+            Value::Integer(value) => Ok(value.into()),
+            Value::Float(value) => Ok(value.into()),
+            Value::Text(value) => Ok(value.into()),
+            Value::Row(row) => {
+                row.map_or(Ok(Self::Null), |row| Self::try_from_array(&make_array(row.0), 0))
+            }
+        }
+    }
+}
+
 #[pymethods]
 impl Session {
     #[new]
@@ -48,20 +75,18 @@ impl Session {
         Ok(Self { inner, notes, reporter: Arc::new(reporter) })
     }
 
-    /// Runs a statement, unless it is a query. Each of `values` is an array of one row. `scope` finds
+    /// Runs a statement, unless it is a query. `scope` finds
     /// the variable for a name that no table has.
     fn execute(
         &self,
         py: Python,
         sql: &str,
         first_line: usize,
-        values: Vec<(String, PyArrowType<ArrayData>)>,
+        values: Vec<(String, Value)>,
         scope: Py<PyAny>,
     ) -> PyResult<Query> {
-        let value = |(name, row): (_, PyArrowType<_>)| {
-            ScalarValue::try_from_array(&make_array(row.0), 0).map(|value| (name, value))
-        };
-        let values: lanesql::Result<Vec<_>> = values.into_iter().map(value).collect();
+        let values = values.into_iter().map(|(name, value)| Ok((name, value.try_into()?)));
+        let values: lanesql::Result<Vec<_>> = values.collect();
         let parameters = Parameters::named(values.map_err(|error| errors::of(py, error))?);
         let (session, text) = (self.inner.with_table_factory(Scope::of(scope)), sql.to_owned());
         let rows = self.wait(py, PlanSlot::default(), async move {
@@ -96,7 +121,13 @@ impl Session {
 
     fn prepare_device(&self, py: Python) -> PyResult<()> {
         let options = self.options();
-        self.complete(py, async move { options.prepare_full_interpreter().await })
+        self.complete(py, async move {
+            options.prepare_full_interpreter().await?;
+            if Calibration::stored(&options).is_none() {
+                Calibration::measure(&options).await?;
+            }
+            Ok(())
+        })
     }
 
     fn wait_for_background_work(&self, py: Python) -> PyResult<()> {

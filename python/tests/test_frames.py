@@ -89,6 +89,15 @@ def test_a_change_in_place_is_seen(device, kind):
         assert device.sql("FROM v").fetchall() == [wanted]
 
 
+def test_an_immutable_frame_stays_on_the_device_until_polars_changes_it(device):
+    frame = polars.DataFrame(columns())
+    device.register("t", frame, immutable=True)
+    result = device.sql("SELECT sum(x) FROM t")
+    assert [uploads_columns(result), uploads_columns(result)] == [True, False]
+    frame[0, "x"] = 2.0
+    assert result.fetchall() == [(3001.0,)]
+
+
 def test_a_registered_frame_may_gain_and_lose_columns_and_rows(con):
     frame = pandas.DataFrame({"a": [1, 2]})
     con.register("t", frame)

@@ -12,7 +12,7 @@ use super::encode::{Validity, upload_validity};
 use super::numbers::Writer;
 use super::types::is_supported;
 use super::{Column, Encoder, Range};
-use crate::tuning::{HOST_BATCH_ROWS, HOST_BLOCK_ROWS};
+use crate::tuning::{HOST_BATCH_ROWS, HOST_BLOCK_ROWS, THREADS_TO_SPARE_ONE};
 use crate::{Job, Result};
 
 impl Column {
@@ -52,7 +52,14 @@ fn each_block<T: Send>(
     len: usize,
     work: impl Fn(ops::Range<usize>) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let block = (len / job.threads()).clamp(HOST_BATCH_ROWS, HOST_BLOCK_ROWS);
-    let starts = (0..len).into_par_iter().step_by(block).with_max_len(1);
-    job.on_its_threads(|| starts.map(|start| work(start..len.min(start + block))).collect())
+    let threads = job.threads() - usize::from(job.threads() >= THREADS_TO_SPARE_ONE);
+    let block = len.div_ceil(threads).clamp(HOST_BATCH_ROWS, HOST_BLOCK_ROWS);
+    let starts = Mutex::new((0..len).step_by(block));
+    let take_blocks = |_| {
+        let starts = std::iter::from_fn(|| starts.lock().next());
+        starts.map(|start| Ok((start, work(start..len.min(start + block))?)))
+    };
+    let each_thread = (0..threads).into_par_iter().with_max_len(1).flat_map_iter(take_blocks);
+    let blocks: Vec<_> = job.on_its_threads(|| each_thread.collect::<Result<_>>())?;
+    Ok(blocks.into_iter().sorted_by_key(|(start, _)| *start).map(|(_, done)| done).collect())
 }

@@ -52,6 +52,19 @@ pub async fn find(state: &SessionState, name: &TableReference) -> Option<Arc<Vie
     table.downcast().ok()
 }
 
+/// The scan alone, if `plan` gives all of a table's columns as they are. That is how a view names files,
+/// and its projection would slow the planning of each query.
+pub fn simplified(plan: LogicalPlan) -> LogicalPlan {
+    let LogicalPlan::Projection(all) = &plan else { return plan };
+    let table = match &*all.input {
+        LogicalPlan::SubqueryAlias(named) => &*named.input,
+        other => other,
+    };
+    let is_whole =
+        all.expr.iter().cloned().eq(all.input.schema().columns().into_iter().map(Expr::Column));
+    if is_whole && matches!(table, LogicalPlan::TableScan(_)) { table.clone() } else { plan }
+}
+
 /// What each name means now. A view that has been planned again counts as another table.
 async fn meanings(
     state: &SessionState,

@@ -68,7 +68,9 @@ impl<'a> Planner<'a> {
             }
             view.definition = Some(text.sql.trim().trim_end_matches(';').to_owned());
             let rows = DataFrame::new(self.state.clone(), LogicalPlan::clone(&view.input));
-            view.input = Arc::new(copy::with_distinct_names(rows)?.into_unoptimized_plan());
+            view.input = Arc::new(views::simplified(
+                copy::with_distinct_names(rows)?.into_unoptimized_plan(),
+            ));
         }
         Ok(plan)
     }
