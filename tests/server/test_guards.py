@@ -114,6 +114,7 @@ def test_files_are_read_and_written_where_a_flag_allows_it(server, client):
     assert client.execute(sql).fetchall() == [(5, 5)]
     (server.folder / "read/table").mkdir()
     client.execute("CREATE EXTERNAL TEMP TABLE r (n INT) STORED AS CSV LOCATION 'read/table/'")
-    for sql in ["INSERT INTO r VALUES (1)", "SET datafusion.runtime.temp_directory = 'private'"]:
+    spill = "SET datafusion.runtime.temp_directory = 'private'"
+    for sql in ["INSERT INTO r VALUES (1)", spill, f"PREPARE p AS {spill}; EXECUTE p"]:
         with pytest.raises(psycopg.Error, match="--allow-write|the server's setting"):
             client.execute(sql)

@@ -58,10 +58,10 @@ impl Session {
                 }
             }
         };
-        check_confinement(&state, &plan)?;
         let planner = Planner::new(&self.files, &state);
         let plan_again = |sql: String| async move { planner.plan_text(&sql).await };
         let plan = self.prepared.resolve(plan, plan_again).await?;
+        check_confinement(&state, &plan)?;
         let plan = functions::shown_in_session_zone(plan, &settings)?;
         Ok(Planned::Plan { plan, sql: text.sql.to_owned(), is_temporary })
     }

@@ -1,59 +1,29 @@
-//! Answers one connection's messages.
-//!
-//! The library's own way to run a query would gather all of its rows first, and could not be cancelled
-//! while those are computed. So the two messages that run one are answered here.
+//! The extended protocol: a statement is prepared, bound to its parameters as a portal, described and run.
 
 use std::fmt::Debug;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Field, SchemaRef};
 use datafusion_postgres::pgwire;
 use futures::{Sink, SinkExt};
 use itertools::Itertools;
-use parking_lot::Mutex;
-use pgwire::api::auth::StartupHandler;
-use pgwire::api::cancel::CancelHandler;
 use pgwire::api::portal::{Format, Portal, PortalExecutionState};
-use pgwire::api::query::{
-    ExtendedQueryHandler, SimpleQueryHandler, send_partial_query_response, send_query_response,
-    send_ready_for_query,
-};
+use pgwire::api::query::{ExtendedQueryHandler, send_partial_query_response};
 use pgwire::api::results::{
-    DescribePortalResponse, DescribeStatementResponse, FieldInfo, QueryResponse, Response, Tag,
+    DescribePortalResponse, DescribeStatementResponse, FieldInfo, Response, Tag,
 };
 use pgwire::api::stmt::{QueryParser, StoredStatement};
 use pgwire::api::store::{Entry, PortalStore};
-use pgwire::api::{
-    ClientInfo, ClientPortalStore, ConnectionHandle, DEFAULT_NAME, PgWireConnectionState,
-    PgWireServerHandlers, Type,
-};
-use pgwire::error::{ErrorInfo, PgWireError, PgWireResult};
+use pgwire::api::{ClientInfo, ClientPortalStore, DEFAULT_NAME, Type};
+use pgwire::error::{PgWireError, PgWireResult};
+use pgwire::messages::PgWireBackendMessage as Message;
 use pgwire::messages::extendedquery::Execute;
-use pgwire::messages::response::{EmptyQueryResponse, TransactionStatus};
-use pgwire::messages::simplequery::Query;
-use pgwire::messages::startup::ParameterStatus;
-use pgwire::messages::{PgWireBackendMessage as Message, PgWireFrontendMessage};
+use pgwire::messages::response::EmptyQueryResponse;
 
-use super::client::{Client, Outcome, Step};
-use super::errors::{self, CANCELLED, NOT_AUTHORIZED};
-use super::login::{Gate, Handshake};
-use super::{parameters, rows, variables};
-use crate::{Session, script};
-
-#[derive(Clone)]
-pub struct Connection(Arc<State>);
-
-struct State {
-    shared: Session,
-    gate: Arc<Gate>,
-    handshake: Handshake,
-    /// It is set when the login has succeeded. After one that has failed, the library still passes on
-    /// the messages that follow, so nothing may be done without this.
-    client: OnceLock<Client>,
-    /// The portal that the last message described, and its plan, which running it need not make again.
-    described: Mutex<Option<(Weak<PortalState>, Step)>>,
-}
+use super::State;
+use crate::server::client::Step;
+use crate::server::{errors, parameters, rows};
 
 /// A statement that the protocol has prepared.
 #[derive(Clone)]
@@ -69,110 +39,7 @@ struct Description {
     columns: Option<SchemaRef>,
 }
 
-type PortalState = tokio::sync::Mutex<PortalExecutionState>;
-
-impl Connection {
-    pub fn new(shared: Session, gate: Arc<Gate>) -> Self {
-        let handshake = gate.handshake(variables::time_zone(&shared));
-        Self(Arc::new(State {
-            shared,
-            gate,
-            handshake,
-            client: OnceLock::new(),
-            described: Mutex::default(),
-        }))
-    }
-}
-
-impl PgWireServerHandlers for Connection {
-    fn startup_handler(&self) -> Arc<impl StartupHandler> {
-        self.0.clone()
-    }
-
-    fn simple_query_handler(&self) -> Arc<impl SimpleQueryHandler> {
-        self.0.clone()
-    }
-
-    fn extended_query_handler(&self) -> Arc<impl ExtendedQueryHandler> {
-        self.0.clone()
-    }
-
-    fn cancel_handler(&self) -> Arc<impl CancelHandler> {
-        Arc::new(self.0.gate.canceller())
-    }
-}
-
 impl State {
-    fn client(&self) -> PgWireResult<&Client> {
-        self.client
-            .get()
-            .ok_or_else(|| errors::coded(NOT_AUTHORIZED, "the client has not logged in"))
-    }
-
-    /// A future that gives an error when the client cancels what it is now asking for, or its time is up.
-    async fn interruption(
-        &self,
-        handle: Option<Arc<ConnectionHandle>>,
-    ) -> PgWireResult<impl Future<Output = PgWireError> + use<>> {
-        let timeout = self.client()?.variables.timeout();
-        let cancelled = handle.unwrap_or_default().start_query().await;
-        Ok(async move {
-            tokio::select! {
-                Ok(()) = cancelled => PgWireError::QueryCanceled,
-                () = tokio::time::sleep(timeout.unwrap_or(std::time::Duration::MAX)) => {
-                    errors::coded(CANCELLED, "the statement took longer than statement_timeout")
-                }
-            }
-        })
-    }
-
-    /// Runs a statement. It gives the response of a query, and sends that of any other.
-    async fn run<C>(
-        &self,
-        socket: &mut C,
-        step: Step,
-        format: &Format,
-    ) -> PgWireResult<Option<QueryResponse>>
-    where
-        C: ClientInfo + ClientPortalStore + Sink<Message> + Unpin + Send + Sync,
-        C::PortalStore: PortalStore,
-        C::Error: Debug,
-        PgWireError: From<C::Error>,
-    {
-        let client = self.client()?;
-        let columns = step.columns().map(|columns| rows::describe(&columns, format)).transpose()?;
-        let earlier_zone = client.variables.get("timezone");
-        let outcome = client.run(step).await;
-        let status = if client.is_in_block() {
-            TransactionStatus::Transaction
-        } else {
-            TransactionStatus::Idle
-        };
-        socket.set_transaction_status(status);
-        let tag = match outcome.map_err(errors::of)? {
-            Outcome::Rows(batches) => {
-                return Ok(Some(rows::response(columns.unwrap_or_default(), batches)));
-            }
-            Outcome::Done { command, rows: Some(count) } => {
-                Tag::new(&command).with_rows(count as usize)
-            }
-            Outcome::Done { command, rows: None } => Tag::new(&command),
-            Outcome::Deallocated(name) => {
-                socket.portal_store().rm_statement(&name);
-                Tag::new("DEALLOCATE")
-            }
-        };
-        if let Some(zone) =
-            client.variables.get("timezone").filter(|now| Some(now) != earlier_zone.as_ref())
-        {
-            socket
-                .feed(Message::ParameterStatus(ParameterStatus::new("TimeZone".to_owned(), zone)))
-                .await?;
-        }
-        socket.feed(Message::CommandComplete(tag.into())).await?;
-        Ok(None)
-    }
-
     async fn plan_portal(
         &self,
         portal: &Portal<Prepared>,
@@ -240,86 +107,6 @@ fn describe_columns(columns: Option<SchemaRef>, format: &Format) -> PgWireResult
 }
 
 #[async_trait]
-impl StartupHandler for State {
-    async fn on_startup<C>(
-        &self,
-        socket: &mut C,
-        message: PgWireFrontendMessage,
-    ) -> PgWireResult<()>
-    where
-        C: ClientInfo + Sink<Message> + Unpin + Send + Sync,
-        C::Error: Debug,
-        PgWireError: From<C::Error>,
-    {
-        let outcome = match self.gate.tls() {
-            Some(_) if !socket.is_secure() => {
-                Err(errors::coded(NOT_AUTHORIZED, "the server accepts only TLS"))
-            }
-            _ => self.handshake.on_startup(socket, message).await,
-        };
-        if let Err(error) = outcome {
-            let mut error = ErrorInfo::from(error);
-            error.severity = "FATAL".to_owned();
-            return Err(PgWireError::UserError(Box::new(error)));
-        }
-        if let PgWireConnectionState::ReadyForQuery = socket.state() {
-            self.client.get_or_init(|| Client::new(&self.shared));
-        }
-        Ok(())
-    }
-}
-
-#[async_trait]
-impl SimpleQueryHandler for State {
-    async fn on_query<C>(&self, socket: &mut C, message: Query) -> PgWireResult<()>
-    where
-        C: ClientInfo + ClientPortalStore + Sink<Message> + Unpin + Send + Sync,
-        C::PortalStore: PortalStore,
-        C::Error: Debug,
-        PgWireError: From<C::Error>,
-    {
-        let interruption =
-            self.interruption(socket.session_extensions().get().as_deref().cloned()).await?;
-        *self.described.lock() = None;
-        tokio::select! {
-            error = interruption => return Err(error),
-            sent = SimpleQueryHandler::do_query(self, socket, &message.query) => drop(sent?),
-        }
-        let status = socket.transaction_status();
-        send_ready_for_query(socket, status).await
-    }
-
-    /// It sends each statement's result before the next one runs, and so returns none.
-    async fn do_query<C>(&self, socket: &mut C, text: &str) -> PgWireResult<Vec<Response>>
-    where
-        C: ClientInfo + ClientPortalStore + Sink<Message> + Unpin + Send + Sync,
-        C::PortalStore: PortalStore,
-        C::Error: Debug,
-        PgWireError: From<C::Error>,
-    {
-        let (statements, mut start) = (script::split(text), 0);
-        if statements.is_empty() {
-            socket.feed(Message::EmptyQueryResponse(EmptyQueryResponse::new())).await?;
-        }
-        for script::Statement { sql, .. } in statements {
-            start += text[start..].find(&sql).unwrap_or(0);
-            let store = socket.portal_store();
-            let step = self
-                .client()?
-                .plan(&sql, Vec::new(), |name| store.get_statement(name).is_some())
-                .await;
-            let step = step.map_err(|error| {
-                errors::of_statement(&error, &sql, text[..start].chars().count())
-            })?;
-            if let Some(response) = self.run(socket, step, &Format::UnifiedText).await? {
-                send_query_response(socket, response, true).await?;
-            }
-        }
-        Ok(Vec::new())
-    }
-}
-
-#[async_trait]
 impl ExtendedQueryHandler for State {
     type Statement = Prepared;
     type QueryParser = Keeper;
@@ -359,8 +146,7 @@ impl ExtendedQueryHandler for State {
         C::Error: Debug,
         PgWireError: From<C::Error>,
     {
-        let interruption =
-            self.interruption(socket.session_extensions().get().as_deref().cloned()).await?;
+        let interruption = self.interruption(socket.session_extensions()).await?;
         let step = tokio::select! {
             error = interruption => return Err(error),
             step = self.plan_portal(portal, socket.portal_store()) => step?,
@@ -377,8 +163,7 @@ impl ExtendedQueryHandler for State {
         C::Error: Debug,
         PgWireError: From<C::Error>,
     {
-        let interruption =
-            self.interruption(socket.session_extensions().get().as_deref().cloned()).await?;
+        let interruption = self.interruption(socket.session_extensions()).await?;
         let name = message.name.as_deref().unwrap_or(DEFAULT_NAME);
         let portal = match socket.portal_store().get_portal(name) {
             Some(Entry::Value(portal)) => portal,
