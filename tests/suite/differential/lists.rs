@@ -49,7 +49,7 @@ impl Scope<'_> {
         let (Self { dice, .. }, list) = (self, self.list_of(of));
         match dice.roll(0..6) {
             0 if of.is_numeric() || of.is_temporal() => {
-                format!("{}({list})", dice.word("array_min array_max"))
+                format!("{}({list})", dice.word("array_min array_max list_min list_max"))
             }
             1 => format!("array_element({list}, {} % 4)", self.infallible().small_integer()),
             _ => format!("array_element({list}, {})", dice.word("1 1 2 3 -1 -2 0")),
@@ -91,6 +91,7 @@ impl Scope<'_> {
         let vector = || format!("[{}]", dice.several(3..=3, || inner.summable_float()).join(", "));
         let list = || inner.list_of(&inner.column().data_type);
         Item::last(match dice.roll(0..4) {
+            0 if dice.percent(25) => format!("({} <=> {})", vector(), vector()),
             0 => format!(
                 "{}({}, {})",
                 dice.word("array_distance cosine_distance inner_product"),

@@ -112,6 +112,10 @@ impl Scope<'_> {
             _ => is_moment(of) && self.may_use_calendar(),
         };
         let of = &self.column_where(fits)?.data_type;
+        if matches!(of, Timestamp(_, Some(_))) && !self.tables.any_year && self.dice.percent(40) {
+            let zone = self.dice.word("America/New_York Asia/Kathmandu UTC");
+            return Some(Item::last(format!("timezone('{zone}', {})", inner.value(of))));
+        }
         Some(Item::last(match self.dice.percent(50) {
             true => inner.date_part()?,
             false => format!("({} - {})", inner.value(of), inner.operand(of)),
