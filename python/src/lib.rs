@@ -6,6 +6,7 @@ mod frames;
 mod imported;
 mod query;
 mod rows;
+mod runner;
 mod runtime;
 mod session;
 

@@ -18,17 +18,17 @@ use pyo3::types::{PyCapsule, PyList};
 
 use crate::errors::{self, exception};
 use crate::rows;
-use crate::session::{PlanSlot, Session};
+use crate::runner::{PlanSlot, Runner};
 
 #[pyclass(frozen, module = "lanesql._lanesql")]
 pub struct Query {
-    session: Session,
+    runner: Runner,
     rows: Arc<DataFrame>,
 }
 
 impl Query {
-    pub fn new(session: Session, rows: DataFrame) -> Self {
-        Self { session, rows: Arc::new(rows) }
+    pub fn new(runner: Runner, rows: DataFrame) -> Self {
+        Self { runner, rows: Arc::new(rows) }
     }
 
     pub fn view(&self) -> Arc<dyn TableProvider> {
@@ -41,7 +41,7 @@ impl Query {
         step: impl FnOnce(DataFrame) -> lanesql::Result<DataFrame>,
     ) -> PyResult<Self> {
         let rows = step(DataFrame::clone(&self.rows)).map_err(|error| errors::of(py, error))?;
-        Ok(Self::new(self.session.clone(), rows))
+        Ok(Self::new(self.runner.clone(), rows))
     }
 }
 
@@ -69,8 +69,8 @@ impl Query {
     /// A new run, which starts when its first batch is wanted.
     fn start(&self) -> Batches {
         let run = Run::Planned(self.rows.clone());
-        let (session, schema) = (self.session.clone(), self.rows.schema().inner().clone());
-        Batches { session, schema, plan: PlanSlot::default(), run: Arc::new(Mutex::new(Some(run))) }
+        let (runner, schema) = (self.runner.clone(), self.rows.schema().inner().clone());
+        Batches { runner, schema, plan: PlanSlot::default(), run: Arc::new(Mutex::new(Some(run))) }
     }
 }
 
@@ -78,7 +78,7 @@ impl Query {
 #[pyclass(frozen, weakref, skip_from_py_object, module = "lanesql._lanesql")]
 #[derive(Clone)]
 pub struct Batches {
-    session: Session,
+    runner: Runner,
     schema: SchemaRef,
     plan: PlanSlot,
     /// None while a caller is reading, and after a failure, which must not pass for the end.
@@ -128,8 +128,8 @@ impl Batches {
                 "this run of the query has failed, was closed, or is being read by another thread",
             )
         })?;
-        let (session, slot) = (self.session.inner.clone(), self.plan.clone());
-        let advanced = self.session.wait(py, slot.clone(), async move {
+        let (session, slot) = (self.runner.session.clone(), self.plan.clone());
+        let advanced = self.runner.wait(py, slot.clone(), async move {
             match (run.advance(most.unwrap_or(usize::MAX), &slot).await, slot.get()) {
                 (Err(error), Some(plan)) => Err(session.name_damaged_file(error, plan).await),
                 (outcome, _) => outcome,

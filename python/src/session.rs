@@ -1,36 +1,23 @@
 //! A connection's session.
 
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
 use arrow_pyarrow::PyArrowType;
 use lanesql::arrow::array::{ArrayData, make_array};
 use lanesql::datafusion::common::{ScalarValue, TableReference};
-use lanesql::datafusion::physical_plan::ExecutionPlan;
 use lanesql::datafusion::prelude::SessionConfig;
-use lanesql::display::progress_line;
 use lanesql::{Calibration, Cluster, GpuOptions, Parameters, script};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
 use crate::frames::{self, Scope, Tables};
 use crate::query::Query;
+use crate::runner::{PlanSlot, Runner};
 use crate::{errors, runtime};
 
-/// Work that takes less shows no progress.
-const PROGRESS_DELAY: Duration = Duration::from_millis(500);
-
-/// A query's plan, once it has one.
-pub type PlanSlot = Arc<OnceLock<Arc<dyn ExecutionPlan>>>;
-
-#[pyclass(frozen, skip_from_py_object, module = "lanesql._lanesql")]
-#[derive(Clone)]
+#[pyclass(frozen, module = "lanesql._lanesql")]
 pub struct Session {
-    pub inner: lanesql::Session,
-    /// What the session has guessed about files, and nobody has been told yet.
-    notes: Arc<Mutex<Vec<String>>>,
-    /// A `lanesql._reporter.Reporter`.
-    reporter: Arc<Py<PyAny>>,
+    runner: Runner,
 }
 
 /// A parameter's value.
@@ -71,8 +58,9 @@ impl Session {
     ) -> PyResult<Self> {
         runtime::handle(py)?;
         let notes = Arc::<Mutex<Vec<String>>>::default();
-        let inner = start(notes.clone(), &workers, token).map_err(|error| errors::of(py, error))?;
-        Ok(Self { inner, notes, reporter: Arc::new(reporter) })
+        let session =
+            start(notes.clone(), &workers, token).map_err(|error| errors::of(py, error))?;
+        Ok(Self { runner: Runner { session, notes, reporter: Arc::new(reporter) } })
     }
 
     /// Runs a statement, unless it is a query. `scope` finds
@@ -88,21 +76,23 @@ impl Session {
         let values = values.into_iter().map(|(name, value)| Ok((name, value.try_into()?)));
         let values: lanesql::Result<Vec<_>> = values.collect();
         let parameters = Parameters::named(values.map_err(|error| errors::of(py, error))?);
-        let (session, text) = (self.inner.with_table_factory(Scope::of(scope)), sql.to_owned());
-        let rows = self.wait(py, PlanSlot::default(), async move {
+        let (session, text) =
+            (self.runner.session.with_table_factory(Scope::of(scope)), sql.to_owned());
+        let rows = self.runner.wait(py, PlanSlot::default(), async move {
             match session.execute(&text, parameters).await {
                 Err(error) => Err(session.name_damaged_footer(error, &text).await),
                 rows => rows,
             }
         })?;
         let rows = rows.map_err(|error| errors::of_statement(py, &error, sql, first_line))?;
-        Ok(Query::new(self.clone(), rows))
+        Ok(Query::new(self.runner.clone(), rows))
     }
 
     /// Makes a table of a `Query` or a frame's source, in place of any table of this name. With None it only drops that.
     fn register(&self, py: Python, name: &str, source: Option<Py<PyAny>>) -> PyResult<()> {
-        let (context, name) = (self.inner.context().clone(), TableReference::parse_str(name));
-        self.complete(py, async move {
+        let (context, name) =
+            (self.runner.session.context().clone(), TableReference::parse_str(name));
+        self.runner.complete(py, async move {
             let table = match source {
                 Some(source) => Some(frames::table_of(source).await?),
                 None => None,
@@ -121,7 +111,7 @@ impl Session {
 
     fn prepare_device(&self, py: Python) -> PyResult<()> {
         let options = self.options();
-        self.complete(py, async move {
+        self.runner.complete(py, async move {
             options.prepare_full_interpreter().await?;
             if Calibration::stored(&options).is_none() {
                 Calibration::measure(&options).await?;
@@ -131,7 +121,7 @@ impl Session {
     }
 
     fn wait_for_background_work(&self, py: Python) -> PyResult<()> {
-        self.wait(py, PlanSlot::default(), lanesql::background_work_done())
+        self.runner.wait(py, PlanSlot::default(), lanesql::background_work_done())
     }
 
     /// In a forked child it does nothing.
@@ -144,43 +134,8 @@ impl Session {
 }
 
 impl Session {
-    /// The output of `work`. Meanwhile the reporter shows its progress, and then it is given any notes.
-    pub fn wait<T: Send + 'static>(
-        &self,
-        py: Python,
-        plan: PlanSlot,
-        work: impl Future<Output = T> + Send + 'static,
-    ) -> PyResult<T> {
-        let (reporter, mut is_shown) = (self.reporter.bind(py), false);
-        let output = runtime::wait(py, work, |time| {
-            if time >= PROGRESS_DELAY {
-                is_shown = true;
-                reporter.call_method1(
-                    "show",
-                    (progress_line(self.inner.progress(), plan.get(), time),),
-                )?;
-            }
-            Ok(())
-        });
-        if is_shown {
-            reporter.call_method0("clear")?;
-        }
-        let notes = std::mem::take(&mut *self.notes.lock());
-        notes.into_iter().try_for_each(|note| reporter.call_method1("note", (note,)).map(drop))?;
-        output
-    }
-
-    /// As [`wait`](Self::wait), for work that has no plan to follow, and whose error has no place in a statement.
-    pub fn complete<T: Send + 'static>(
-        &self,
-        py: Python,
-        work: impl Future<Output = lanesql::Result<T>> + Send + 'static,
-    ) -> PyResult<T> {
-        self.wait(py, PlanSlot::default(), work)?.map_err(|error| errors::of(py, error))
-    }
-
     fn options(&self) -> GpuOptions {
-        GpuOptions::of(self.inner.context().copied_config().options())
+        GpuOptions::of(self.runner.session.context().copied_config().options())
     }
 }
 
