@@ -154,7 +154,7 @@ def compare_with_duckdb(
         print_comparison("Set-up", [setup], "", "")
     ran = [line for line in stages["first"] if "error" not in line]
     for line in ran:
-        line["duckdb_ms"], theirs = run_duckdb(database, workload.queries[line["name"]])
+        line["duckdb_ms"], theirs = run_duckdb(database, workload, line["name"])
         line["answer"] = judge(database, workload, folder, line["name"], theirs)
         print_comparison(line["name"], [line], line["ran_on"], line["answer"])
     slower = sum(line["first_ms"] > line["duckdb_ms"] for line in ran)

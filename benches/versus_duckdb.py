@@ -39,9 +39,7 @@ def workload_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("workload", choices=WORKLOADS)
-    add(
-        "--sf", type=float, default=10, help="the scale factor; of weblog and analyst, in 10^7 rows"
-    )
+    add("--sf", type=float, default=10, help="TPC's scale factor, or else the rows in 10^7")
     add("--dir", type=Path, default=Path("tpch-data"), help="for the Parquet files")
     add("--files", action="store_true", help="load no tables beforehand")
     add("--compress", action="store_true", help="compress DuckDB's tables")
@@ -119,17 +117,25 @@ def load_duckdb(arguments: argparse.Namespace, workload: Workload) -> duckdb.Duc
     return database
 
 
-def run_duckdb(database: duckdb.DuckDBPyConnection, sql: str) -> tuple[float, Any]:
-    """The milliseconds that one run takes, and the answer."""
-    start = time.perf_counter()
-    answer = database.sql(sql).to_arrow_table()
-    return 1e3 * (time.perf_counter() - start), answer
+def run_duckdb(
+    database: duckdb.DuckDBPyConnection, workload: Workload, name: str
+) -> tuple[float, Any]:
+    """The milliseconds that one run of a query takes, and the answer or its summary."""
+    sql, start = workload.queries[name], time.perf_counter()
+    if name not in workload.summaries:
+        answer = database.sql(sql).to_arrow_table()
+        return 1e3 * (time.perf_counter() - start), answer
+    database.execute(f"CREATE OR REPLACE TABLE answer AS {sql}")
+    elapsed = 1e3 * (time.perf_counter() - start)
+    return elapsed, database.sql(workload.summaries[name]).to_arrow_table()
 
 
-def time_duckdb(database: duckdb.DuckDBPyConnection, sql: str, runs: int) -> tuple[float, Any]:
+def time_duckdb(
+    database: duckdb.DuckDBPyConnection, workload: Workload, name: str, runs: int
+) -> tuple[float, Any]:
     """The hot median in milliseconds, and the answer."""
-    _, answer = run_duckdb(database, sql)
-    return statistics.median(run_duckdb(database, sql)[0] for _ in range(runs)), answer
+    _, answer = run_duckdb(database, workload, name)
+    return statistics.median(run_duckdb(database, workload, name)[0] for _ in range(runs)), answer
 
 
 def is_same_value(ours: Any, theirs: Any, tolerance: float) -> bool:
@@ -174,7 +180,7 @@ def judge(
     """The verdict on the answer that lanesql has left in the folder."""
     ours = pyarrow.ipc.open_file(folder / f"{name}.arrow").read_all()
     if name in workload.references:
-        _, theirs = run_duckdb(database, workload.references[name])
+        theirs = database.sql(workload.references[name]).to_arrow_table()
     return "same" if is_same_answer(ours, theirs, workload.tolerances.get(name, 0)) else "differs"
 
 
@@ -219,7 +225,7 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
     for report in reports:
         name, verdict = report["name"], "FAILED" if "error" in report else "unchecked"
         if peer and "error" not in report:
-            report["duckdb_ms"], theirs = time_duckdb(peer, workload.queries[name], arguments.runs)
+            report["duckdb_ms"], theirs = time_duckdb(peer, workload, name, arguments.runs)
             verdict = judge(peer, workload, folder, name, theirs)
         is_right &= is_acceptable(verdict, workload)
         report["answer"] = verdict

@@ -35,10 +35,14 @@ class Workload:
     references: dict[str, str] = field(default_factory=dict)
     # By query: the fraction by which numbers may differ, where it is more than for any float.
     tolerances: dict[str, float] = field(default_factory=dict)
+    # By query, for those whose rows become the table `answer`: an untimed query that sums it up.
+    summaries: dict[str, str] = field(default_factory=dict)
 
     def write_queries(self, folder: Path) -> None:
         for name, sql in self.queries.items():
             (folder / f"{name}.sql").write_text(sql)
+        for name, sql in self.summaries.items():
+            (folder / f"{name}.summary").write_text(sql)
 
     def named_columns(self, table: duckdb.DuckDBPyRelation) -> list[str]:
         """The columns that some query names, or else all of them."""
@@ -153,6 +157,39 @@ def analyst(arguments: Namespace) -> Workload:
     )
 
 
+def summary(answer: duckdb.DuckDBPyRelation) -> str:
+    """Sums of the products of neighbouring columns, which show a value that is in the wrong row."""
+    numbers = [
+        f"substr({name}, 3)::DOUBLE" if sql_type == "VARCHAR" else f"{name}::DOUBLE"
+        for name, sql_type in zip(answer.columns, answer.types)
+    ]
+    sums = [f"sum({a} * {b})" for a, b in zip(numbers, numbers[1:] + numbers[:1])]
+    figures = ["count(*)", *(f"count({name})" for name in answer.columns), *sums]
+    return ", ".join(f"{figure} AS figure_{number}" for number, figure in enumerate(figures))
+
+
+def h2o(arguments: Namespace) -> Workload:
+    rows, source, database = round(1e7 * arguments.sf), ROOT / "benches/h2o", duckdb.connect()
+
+    def write(folder: Path) -> None:
+        generator = duckdb.connect()
+        generator.execute((source / "tables.sql").read_text().replace("$rows", str(rows)))
+        for table in ["x", "medium"]:
+            generator.view(table).write_parquet(str(folder / f"{table}.parquet"))
+
+    tables = made_once(arguments.dir / f"h2o-{rows}", write)
+    for table in tables.iterdir():
+        read_table(database, table).create_view(table.stem)
+    lines = (source / "queries.sql").read_text().splitlines()
+    queries = {f"{number:02}": sql for number, sql in enumerate(lines, 1)}
+    middle = f", (SELECT sum(v3) FROM (FROM answer LIMIT 1000 OFFSET {rows // 2})) AS middle"
+    summaries = {
+        name: f"SELECT {summary(database.sql(sql))}{middle * sql.endswith('by v3')} FROM answer"
+        for name, sql in queries.items()
+    }
+    return Workload(tables, queries, summaries=summaries)
+
+
 def shuffled(tables: Path) -> Path:
     """The same tables, with their rows in a random order."""
 
@@ -165,4 +202,4 @@ def shuffled(tables: Path) -> Path:
     return made_once(tables.with_name(tables.name + "-shuffled"), write)
 
 
-WORKLOADS = {"tpch": tpch, "tpcds": tpcds, "weblog": weblog, "analyst": analyst}
+WORKLOADS = {"tpch": tpch, "tpcds": tpcds, "weblog": weblog, "analyst": analyst, "h2o": h2o}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::FileWriter;
 use clap::Args;
 use datafusion::physical_plan::collect;
@@ -14,13 +15,14 @@ use lanesql_engine::plans::{Plan, total};
 use serde_json::{Value, json};
 
 use crate::workload::register_folder;
-use crate::{Result, compiling, median, milliseconds_since};
+use crate::{Result, compiling, median, milliseconds_since, time};
 
 #[derive(Args)]
 pub struct Options {
     /// Has a file or a folder for each table
     tables: PathBuf,
-    /// Each NAME.sql in it is run, and its answer written to NAME.arrow
+    /// Each NAME.sql in it is run, and its answer written to NAME.arrow. Where there is a query
+    /// NAME.summary, the rows become the table `answer`, and that query's answer is written
     queries: PathBuf,
     /// Runs of each query after its first
     #[arg(long, default_value = "5", value_parser = clap::value_parser!(u32).range(1..))]
@@ -33,13 +35,14 @@ pub struct Options {
 pub struct Query {
     pub name: String,
     sql: String,
+    summary: Option<String>,
     file: PathBuf,
 }
 
 /// One run of a query.
 pub struct Run {
     pub plan: Plan,
-    batches: Vec<RecordBatch>,
+    answer: (SchemaRef, Vec<RecordBatch>),
     planning_ms: f64,
     pub total_ms: f64,
 }
@@ -85,7 +88,8 @@ impl Query {
         files.sort();
         let read = |file: PathBuf| {
             let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            Ok(Self { name, sql: std::fs::read_to_string(&file)?, file })
+            let summary = std::fs::read_to_string(file.with_extension("summary")).ok();
+            Ok(Self { name, sql: std::fs::read_to_string(&file)?, summary, file })
         };
         files.into_iter().map(read).collect()
     }
@@ -96,8 +100,15 @@ impl Query {
         let rows = session.sql(&self.sql).await?;
         let plan = rows.create_physical_plan().await?;
         let planning_ms = milliseconds_since(start);
-        let batches = collect(plan.clone(), Arc::new(rows.task_ctx())).await?;
-        Ok(Run { plan, batches, planning_ms, total_ms: milliseconds_since(start) })
+        let Some(summary) = &self.summary else {
+            let answer = (plan.schema(), collect(plan.clone(), Arc::new(rows.task_ctx())).await?);
+            return Ok(Run { plan, answer, planning_ms, total_ms: milliseconds_since(start) });
+        };
+        // The statement makes a plan of its own, like the one that is reported.
+        let statement = format!("CREATE OR REPLACE TABLE answer AS {}", self.sql);
+        let (total_ms, rows) = (time(session, &statement).await?, session.sql(summary).await?);
+        let answer = (rows.schema().inner().clone(), rows.collect().await?);
+        Ok(Run { plan, answer, planning_ms, total_ms })
     }
 
     /// Timing the kernels slows a query down, so that takes a run of its own.
@@ -110,8 +121,9 @@ impl Query {
 
     pub fn write_answer(&self, run: &Run) -> Result<()> {
         let answer = File::create(self.file.with_extension("arrow"))?;
-        let mut answer = FileWriter::try_new_buffered(answer, &run.plan.schema())?;
-        run.batches.iter().try_for_each(|batch| answer.write(batch))?;
+        let (schema, batches) = &run.answer;
+        let mut answer = FileWriter::try_new_buffered(answer, schema)?;
+        batches.iter().try_for_each(|batch| answer.write(batch))?;
         Ok(answer.finish()?)
     }
 
