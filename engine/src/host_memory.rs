@@ -5,27 +5,42 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::{
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
 use lanesql_gpu_ops::{HostLease, HostMemory};
 
 /// Strings that are looked at to estimate an array's size.
 const SAMPLE_ROWS: usize = 8;
 
 #[derive(Debug)]
-pub struct Pool(MemoryReservation);
+pub struct Pool {
+    pool: Arc<dyn MemoryPool>,
+    reservation: MemoryReservation,
+}
 
 impl Pool {
     pub fn of(context: &TaskContext) -> Arc<Self> {
-        Arc::new(Self(MemoryConsumer::new("GpuExec").register(context.memory_pool())))
+        let pool = context.memory_pool().clone();
+        Arc::new(Self { reservation: MemoryConsumer::new("GpuExec").register(&pool), pool })
     }
 }
 
 impl HostMemory for Pool {
     fn lease(&self, bytes: usize) -> Option<HostLease> {
-        let reservation = self.0.new_empty();
+        let reservation = self.reservation.new_empty();
         reservation.try_grow(bytes).ok()?;
         Some(Box::new(reservation))
     }
+
+    fn is_ample(&self) -> bool {
+        is_ample(&*self.pool)
+    }
+}
+
+/// Whether rows may pile up on the host without taking the memory that operators need.
+pub fn is_ample(pool: &dyn MemoryPool) -> bool {
+    !matches!(pool.memory_limit(), MemoryLimit::Finite(limit) if pool.reserved() > limit / 2)
 }
 
 /// About how many bytes the array's own rows take. Arrow counts all of the buffers that a slice shares.

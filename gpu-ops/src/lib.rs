@@ -100,6 +100,7 @@ pub use join::{Join, JoinKind};
 pub use kernel::Kernel;
 pub use pipeline::{Pipeline, Union};
 pub use reduce::{Fold, Reducer};
+pub use scheduler::Batch;
 pub use sort::SortKey;
 pub use table::{Chunk, Chunks, Input, Table};
 pub use timeline::{Span, Timeline};

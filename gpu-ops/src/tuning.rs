@@ -54,6 +54,9 @@ pub const STAGING_BYTES: usize = 4 << 20;
 /// Staging buffers per device. Pinning costs about 0.5 ms per MiB, so they are few and reused.
 pub const STAGING_BUFFERS: usize = 24;
 
+/// Pieces of an upload are joined into larger transfers only while each thread still gets this many.
+pub const TRANSFERS_PER_THREAD: usize = 2;
+
 /// Downloads up to this size take the job's own queue, and skip the ring: latency matters more than rate.
 pub const DIRECT_DOWNLOAD_BYTES: usize = 64 << 10;
 
@@ -206,8 +209,11 @@ pub const BLOCKS_PER_RUN: usize = 32;
 /// Runs merged in one pass. Each may leave a block over, so they are well below `BLOCKS_PER_RUN`.
 pub const MERGED_RUNS: usize = 16;
 
-/// Rows in a batch of results, which bounds the host memory that is on its way to the consumer.
-pub const ROWS_PER_BATCH: usize = 1 << 20;
+/// Rows in a batch of results. Each costs a few launches and a download for each column.
+pub const ROWS_PER_BATCH: usize = 1 << 19;
+
+/// A batch is started for each thread ahead of the consumer, until they take this many bytes as Arrow arrays.
+pub const BYTES_DECODED_AHEAD: usize = 1 << 30;
 
 /// A batch of results this small is not counted against the host's memory: it must get through.
 pub const UNLEASED_ROWS: usize = 8192;

@@ -13,11 +13,13 @@ use datafusion::logical_expr::{
     CreateMemoryTable, CreateView, DdlStatement, DmlStatement, EmptyRelation, LogicalPlan,
     LogicalPlanBuilder, UNNAMED_TABLE, WriteOp,
 };
+use datafusion::physical_plan::execute_stream_partitioned;
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement as DataFusionStatement;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
 use itertools::Itertools;
+use lanesql_engine::GpuExec;
 use lanesql_engine::plans::guard::{TABLE, metered};
 use lanesql_files::copy::with_distinct_names;
 use sqlparser::ast;
@@ -35,12 +37,16 @@ pub async fn execute(context: &SessionContext, mut plan: LogicalPlan) -> Result<
         && is_made(context, create)?
         && !matches!(*create.input, LogicalPlan::EmptyRelation(_))
     {
-        create.input = Arc::new(computed(context, &create.input).await?);
+        let table = computed(context, &create.input, Some(&create.name)).await?;
+        if create.constraints.is_empty() && !create.if_not_exists {
+            return register(context, create, table);
+        }
+        create.input = scan_of(table)?;
     }
     if let LogicalPlan::Dml(DmlStatement { op: WriteOp::Insert(_), input, .. }) = &mut plan
         && is_borrowed(input)
     {
-        *input = Arc::new(computed(context, input).await?);
+        *input = scan_of(computed(context, input, None).await?)?;
     }
     let own: Option<(_, Arc<dyn TableProvider>)> = match &mut plan {
         LogicalPlan::Ddl(DdlStatement::CreateView(create)) => {
@@ -72,15 +78,42 @@ fn is_made(context: &SessionContext, create: &CreateMemoryTable) -> Result<bool>
     Ok(create.or_replace || !context.table_exist(create.name.clone())?)
 }
 
-/// A scan of the rows of `query`, which are computed now, within the memory limit. As in any new
+/// DataFusion would cut the table's batches up, and the device's cache would no longer know them.
+fn register(
+    context: &SessionContext,
+    create: &CreateMemoryTable,
+    table: MemTable,
+) -> Result<DataFrame> {
+    let table = table.with_column_defaults(create.column_defaults.iter().cloned().collect());
+    if create.or_replace {
+        context.deregister_table(create.name.clone())?;
+    }
+    context.register_table(create.name.clone(), Arc::new(table))?;
+    Ok(DataFrame::new(context.state(), LogicalPlan::default()))
+}
+
+fn scan_of(table: MemTable) -> Result<Arc<LogicalPlan>> {
+    let scan = LogicalPlanBuilder::scan(UNNAMED_TABLE, provider_as_source(Arc::new(table)), None);
+    scan?.build().map(Arc::new)
+}
+
+/// The rows of `query`, which are computed now, within the memory limit. As in any new
 /// table, each column may be NULL, whether or not the query's can, and has a name of its own.
-async fn computed(context: &SessionContext, query: &LogicalPlan) -> Result<LogicalPlan> {
+async fn computed(
+    context: &SessionContext,
+    query: &LogicalPlan,
+    name: Option<&TableReference>,
+) -> Result<MemTable> {
     let rows = with_distinct_names(DataFrame::new(context.state(), query.clone()))?;
     let columns = rows.schema().inner().clone();
     let fields = columns.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
     let schema =
         Arc::new(Schema::new_with_metadata(fields.collect_vec(), columns.metadata().clone()));
-    let partitions = rows.execute_stream_partitioned().await?;
+    let mut plan = rows.create_physical_plan().await?;
+    if let Some((fragment, name)) = plan.downcast_ref::<GpuExec>().zip(name) {
+        plan = Arc::new(fragment.for_new_table(name.table()));
+    }
+    let partitions = execute_stream_partitioned(plan, Arc::new(rows.task_ctx()))?;
     let keep = if is_borrowed(query) { copied } else { Arc::clone };
     let gather = |batches| {
         let (mut batches, schema) = (metered(batches, TABLE, &context.task_ctx()), schema.clone());
@@ -102,11 +135,7 @@ async fn computed(context: &SessionContext, query: &LogicalPlan) -> Result<Logic
         task.join_unwind().await.map_err(|error| Error::ExecutionJoin(error.into()))?
     };
     let gathered = try_join_all(partitions.into_iter().map(gather).map(joined)).await?;
-    let table = MemTable::try_new(
-        schema.clone(),
-        gathered.into_iter().map(|(batches, _)| batches).collect(),
-    )?;
-    LogicalPlanBuilder::scan(UNNAMED_TABLE, provider_as_source(Arc::new(table)), None)?.build()
+    MemTable::try_new(schema, gathered.into_iter().map(|(batches, _)| batches).collect())
 }
 
 async fn view(context: &SessionContext, create: &CreateView) -> Result<View> {

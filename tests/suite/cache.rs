@@ -77,6 +77,26 @@ async fn cache_table_loads_and_uncache_table_drops() {
 }
 
 #[tokio::test]
+async fn a_table_that_the_device_has_made_stays_there() {
+    let (session, rows) = (requiring_device(), 1_200_000);
+    let columns = "a, nullif(b, 0) AS b, c, 'a long enough text ' || a AS d, [a] AS e";
+    run(&session, &format!("CREATE TABLE made AS SELECT {columns} FROM ({})", numbers(rows))).await;
+    let names = listed(&session, "made").await;
+    assert_eq!(Vec::from_iter(names.iter().map(|it| &it[..1])), ["a", "b", "c", "d"]);
+    let aligned = "SELECT count(*), count(b) FROM made \
+        WHERE coalesce(b, 0) = a % 3 AND c = 'x' || (a % 2) AND d = 'a long enough text ' || a";
+    assert_eq!(uploaded(&session, "SELECT max(a), max(b) FROM made").await, "0");
+    assert_eq!(run(&session, aligned).await, ["1200000|800000"]);
+    // The list is loaded only now, and its chunks must be those of the others.
+    assert_eq!(run(&session, "SELECT count(*) FROM made WHERE e[1] = a").await, ["1200000"]);
+
+    run(&session, "UPDATE made SET b = 1 WHERE a = 3").await;
+    assert_eq!(run(&session, aligned).await, ["1199999|800000"]);
+    run(&session, "CREATE OR REPLACE TABLE made AS SELECT sum(b) AS b FROM made").await;
+    assert_eq!(run(&session, "SELECT max(b) FROM made").await, ["1200001"]);
+}
+
+#[tokio::test]
 async fn a_changed_table_in_memory_is_read_again() {
     let session = requiring_device();
     let create = format!("CREATE TABLE changing AS {}", numbers(10));

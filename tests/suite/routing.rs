@@ -25,7 +25,7 @@ fn folder_with_rates(cpu: f64, startup: f64) -> TempDir {
         "parquet": FREE, "device_parquet": FREE, "device": operators(FREE), "cpu": operators(cpu),
     });
     let stored = json!({"0": {"device": Device::find("0").unwrap().info().name, "rates": rates}});
-    std::fs::write(folder.path().join("calibration-v2.json"), stored.to_string()).unwrap();
+    std::fs::write(folder.path().join("calibration-v3.json"), stored.to_string()).unwrap();
     folder
 }
 
@@ -152,7 +152,7 @@ fn the_program_measures_rates_and_shows_them() {
         output(lanesql(args.split(' ')).env("LANESQL_CACHE_DIR", folder), 0).0
     };
     let folder = tempdir().unwrap();
-    std::fs::write(folder.path().join("calibration-v2.json"), "{\"auto\": 7").unwrap();
+    std::fs::write(folder.path().join("calibration-v3.json"), "{\"auto\": 7").unwrap();
     assert!(!devices(folder.path(), "devices").contains("the link"));
     let rates = |printed: String| printed.split_once("measured").unwrap().1.to_owned();
     let measured = rates(devices(folder.path(), "devices --calibrate"));

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use crate::runtimes::interpreting;
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
+use arrow::datatypes::Int64Type;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::SessionConfig;
 use futures::{FutureExt, StreamExt, TryStreamExt};
@@ -105,4 +106,30 @@ async fn host_memory_is_counted_in_datafusions_pool() {
     register_counting(&session, "long", 50, Then::Ends);
     assert_eq!(run(&session, "SELECT n FROM long ORDER BY n DESC").await.len(), 50 * BATCH_ROWS);
     eventually("all is returned", || runtime.memory_pool.reserved() == 0).await;
+}
+
+#[tokio::test]
+async fn a_result_that_is_decoded_side_by_side_keeps_its_order() {
+    const ROWS: i64 = 3_000_000;
+    let sql = format!("SELECT -value, 'n' || (value % 50000) FROM range({ROWS}) ORDER BY 1");
+    // The second limit leaves room for no batch ahead of the reader.
+    for limit in [1 << 30, 16 << 20] {
+        let runtime = RuntimeEnvBuilder::new().with_memory_limit(limit, 1.0).build_arc().unwrap();
+        let session = interpreting().with_mode(Mode::Require).with_runtime(runtime.clone()).build();
+        let mut batches = session.sql(&sql).await.unwrap().execute_stream().await.unwrap();
+        let mut wanted = (0..ROWS).rev();
+        while let Some(batch) = batches.try_next().await.unwrap() {
+            let numbers = batch.column(0).as_primitive::<Int64Type>().values();
+            for (number, name) in numbers.iter().zip(batch.column(1).as_string::<i32>()) {
+                assert_eq!(Some(-number), wanted.next());
+                assert_eq!(name.unwrap()[1..].parse(), Ok(-number % 50000));
+            }
+        }
+        assert_eq!(wanted.next(), None);
+
+        let mut batches = session.sql(&sql).await.unwrap().execute_stream().await.unwrap();
+        batches.try_next().await.unwrap();
+        drop(batches);
+        eventually("all is returned", || runtime.memory_pool.reserved() == 0).await;
+    }
 }

@@ -48,6 +48,8 @@ pub struct GpuExec {
     assignment: Arc<Assignment>,
     observer: Arc<dyn Observer>,
     inputs: Vec<Plan>,
+    /// The name of the table that its batches are to become, if they are.
+    new_table: Option<Arc<str>>,
     /// Whether a run has had `inputs`, so that any other needs copies of them.
     has_run: Arc<AtomicBool>,
     properties: Arc<PlanProperties>,
@@ -79,8 +81,24 @@ impl GpuExec {
         inputs: Vec<Plan>,
     ) -> Self {
         let (assignment, properties) = (Arc::new(assignment), as_one_partition(&plan.replaced));
-        let (has_run, metrics, last_run) = Default::default();
-        Self { plan, assignment, observer, inputs, has_run, properties, metrics, last_run }
+        let (new_table, has_run, metrics, last_run) = Default::default();
+        Self {
+            plan,
+            assignment,
+            observer,
+            inputs,
+            new_table,
+            has_run,
+            properties,
+            metrics,
+            last_run,
+        }
+    }
+
+    /// The same node, for batches whose very arrays will be the table `name`. Those batches are large, and
+    /// their columns stay in the device's cache if there is room.
+    pub fn for_new_table(&self, name: &str) -> Self {
+        Self { new_table: Some(name.into()), ..self.clone() }
     }
 
     /// Why its last execution went to the CPU after all, if it did.

@@ -9,12 +9,13 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool};
+use datafusion::execution::memory_pool::MemoryPool;
 use futures::future::{Either, select};
 use futures::stream::{self, Stream, StreamExt};
 use lanesql_gpu_ops::{Error, HostLease, Result};
 use tokio::sync::{mpsc, watch};
 
+use crate::host_memory::is_ample;
 use crate::runtime::Permit;
 
 /// The most that piles up.
@@ -33,10 +34,12 @@ pub struct Output {
 }
 
 impl Output {
-    /// With the stream of what it is sent, in batches of the session's size.
-    pub fn new(session: &TaskContext) -> (Self, impl Stream<Item = RecordBatch> + use<>) {
-        let (rows, pool) =
-            (session.session_config().batch_size().max(1), session.memory_pool().clone());
+    /// With the stream of what it is sent, in batches of at most so many `rows`.
+    pub fn new(
+        session: &TaskContext,
+        rows: usize,
+    ) -> (Self, impl Stream<Item = RecordBatch> + use<>) {
+        let pool = session.memory_pool().clone();
         let ((sender, mut receiver), queued_bytes) =
             (mpsc::unbounded_channel(), watch::Sender::new(0));
         let output = Self { sender, queued_bytes: queued_bytes.clone(), pool };
@@ -46,6 +49,9 @@ impl Output {
             stream::iter((0..batch.num_rows()).step_by(rows).map(move |start| {
                 // The lease lasts until the last slice has been taken.
                 let _held = &lease;
+                if batch.num_rows() <= rows {
+                    return batch.clone();
+                }
                 batch.slice(start, rows.min(batch.num_rows() - start))
             }))
         };
@@ -54,8 +60,7 @@ impl Output {
 
     /// Batches stop piling up before they would take the host's memory from operators.
     fn is_full(&self) -> bool {
-        *self.queued_bytes.borrow() > MOST_QUEUED_BYTES
-            || matches!(self.pool.memory_limit(), MemoryLimit::Finite(limit) if self.pool.reserved() > limit / 2)
+        *self.queued_bytes.borrow() > MOST_QUEUED_BYTES || !is_ample(&*self.pool)
     }
 
     pub async fn send(&self, batch: RecordBatch, lease: HostLease, permit: &Permit) -> Result<()> {

@@ -14,12 +14,12 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricBuilder;
 use futures::FutureExt;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use lanesql_gpu_ops::{Chunk, Error, Job, Report, Result};
+use lanesql_gpu_ops::{Batch, Chunk, Error, Job, Report, Result};
 
 use super::output::Output;
 use super::{CpuTiming, GpuExec, fallback};
 use crate::error::{allows_fallback, decline, external, into_datafusion};
-use crate::input::cached::{Pinned, Pinning, loadable_bytes};
+use crate::input::cached::{NewTable, Pinned, Pinning, loadable_bytes};
 use crate::input::{ReadContext, RunInputs};
 use crate::options::Mode;
 use crate::plans::scans::{can_replay, table_source};
@@ -75,7 +75,12 @@ impl Run {
 
     /// The fragment's batches. Dropping the stream cancels the run.
     pub fn batches(self) -> BoxStream<'static, DataFusionResult<RecordBatch>> {
-        let (output, from_device) = Output::new(&self.session);
+        // The cache knows a new table by its very arrays, and planning visits each of its batches.
+        let rows = match self.exec.new_table {
+            Some(_) => usize::MAX,
+            None => self.session.session_config().batch_size().max(1),
+        };
+        let (output, from_device) = Output::new(&self.session, rows);
         let (guard, run) = (self.tasks.cancel_on_drop(), Arc::new(self));
         let on_device = run.tasks.spawn({
             let run = run.clone();
@@ -200,13 +205,21 @@ impl Run {
 
     fn send_to(&self, output: &Output, admitted: Admitted) -> Result<()> {
         let (Admitted { job, permit }, plan) = (admitted, &self.exec.plan);
+        let name = self.exec.new_table.as_deref().filter(|_| plan.options.cache());
+        let mut table = name.map(|_| NewTable::default());
         for batch in plan.pipeline.batches(job, &plan.fragment.outputs, self.exec.schema())? {
-            let (batch, lease) = batch?;
-            if batch.num_rows() > 0 {
+            let Batch { rows, lease, chunk } = batch?;
+            if rows.num_rows() > 0 {
+                table = table.and_then(|table| table.with(job, &rows, chunk));
                 // From here on there is no going back to the CPU.
                 self.has_sent_rows.store(true, Ordering::Relaxed);
-                self.tasks.wait(output.send(batch, lease, permit))??;
+                self.tasks.wait(output.send(rows, lease, permit))??;
             }
+        }
+        if let Some((table, name)) = table.zip(name)
+            && let Err(error) = table.cache(job, &self.exec.assignment.device.cache, name)
+        {
+            tracing::debug!(%error, table = name, "a new table stays on the host alone");
         }
         Ok(())
     }

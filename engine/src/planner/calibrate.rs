@@ -18,6 +18,7 @@ use object_store::memory::InMemory;
 
 use super::WithGpu;
 use crate::error::into_datafusion;
+use crate::route::decoding_threads;
 use crate::runtime::{Calibration, Operators, Rates, TaskGroup};
 use crate::{GpuOptions, Kernels, Mode, ParquetDecoding};
 
@@ -98,6 +99,8 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
     let (_, upload) = streamed.fastest(SCAN.0).await?;
     compiled.fastest(SCAN.0).await?;
     let (programs, compiling) = compiled.compiled;
+    let (download, _) = cached.fastest("SELECT a + 1, b + 1 FROM t").await?;
+    let threads = rayon::current_num_threads();
     let operators = |rates: &[f64]| Operators { value: rates[0], hash: rates[1], sort: rates[2] };
     Ok(Rates {
         startup: known.startup,
@@ -106,7 +109,7 @@ async fn measure_rates(options: &GpuOptions, known: Rates) -> Result<Rates> {
         pipeline: tiny.fastest(HASH.0).await?.0 / 4.0,
         encode: seconds(&upload, "encode_time") / (3.0 * 8.0 * count),
         link: seconds(&upload, "upload_time") / total(&upload, "uploaded_bytes"),
-        download: cached.fastest("SELECT a + 1, b + 1 FROM t").await?.0 / (2.0 * count),
+        download: download * decoding_threads(threads, 2.0 * count) / (2.0 * count),
         parquet,
         device_parquet,
         device: operators(&kernels),

@@ -20,7 +20,7 @@ use choice::{Obstacle, Times};
 pub use decoding::Decoding;
 pub use memory::{MemoryNeeds, planned_memory};
 use model::Model;
-pub use model::{InputFacts, Residence};
+pub use model::{InputFacts, Residence, decoding_threads};
 
 use crate::pipelines::Work;
 use crate::runtime::{Demand, Rates, Record};
@@ -28,8 +28,8 @@ use crate::runtime::{Demand, Rates, Record};
 /// How far the model may overrate the CPU's time over arrays in memory, before that has been seen.
 const CPU_DOUBT: f64 = 1.5;
 
-/// The seconds from which a fragment over arrays does not get that doubt, if it would leave their columns cached.
-const LONG_RUN: f64 = 0.05;
+/// From so many seconds, a fragment that would leave its arrays cached is routed as one over files is.
+const LONG_RUN: f64 = 0.03;
 
 /// A fragment over files goes to the device even if it is estimated to take this many times as long,
 /// where its columns are cached or will be. Later queries share those. And while the model is near
@@ -209,7 +209,7 @@ fn allowed_time(model: &Model, record: &Record, cpu: f64, hot: f64) -> f64 {
     let allowed = if record.cpu.count() > 0 {
         cpu
     } else if !model.reads_files {
-        if invests && cpu > LONG_RUN { cpu } else { cpu / CPU_DOUBT }
+        if invests && cpu > LONG_RUN { cpu * BOLDNESS } else { cpu / CPU_DOUBT }
     } else if invests || model.is_resident {
         cpu * BOLDNESS
     } else {

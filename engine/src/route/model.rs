@@ -11,6 +11,9 @@ const PARALLEL_EFFICIENCY: f64 = 0.7;
 /// A CPU thread takes at least about this many rows.
 const ROWS_PER_THREAD: f64 = 32_768.0;
 
+/// A thread decodes one column of one batch of a result at a time.
+const VALUES_PER_DECODER: f64 = 524_288.0;
+
 /// Parsing so many bytes of CSV or JSON takes about as long as decoding one value of Parquet.
 const TEXT_BYTES_PER_VALUE: f64 = 4.0;
 
@@ -167,7 +170,7 @@ impl Model {
             let overlapped = host.max(uploads.encoded_bytes * rates.link).max(kernels);
             (work.pipelines + uploads.count) as f64 * rates.pipeline
                 + overlapped
-                + work.results * rates.download
+                + work.results * rates.download / decoding_threads(facts.threads, work.results)
         };
 
         let rows = sum(|input| input.rows);
@@ -198,4 +201,9 @@ impl Model {
 /// How many times faster than one thread DataFusion is on so many rows.
 pub fn busy_threads(threads: usize, rows: f64) -> f64 {
     (threads as f64 * PARALLEL_EFFICIENCY).min(rows / ROWS_PER_THREAD).max(1.0)
+}
+
+/// How many times faster than one thread the download of so many values is.
+pub fn decoding_threads(threads: usize, values: f64) -> f64 {
+    (threads as f64 * PARALLEL_EFFICIENCY).min(values / VALUES_PER_DECODER).max(1.0)
 }

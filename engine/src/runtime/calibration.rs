@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 /// Names the layout. A file that cannot be read as that is measured again.
-const FILE: &str = "calibration-v2.json";
+const FILE: &str = "calibration-v3.json";
 
 /// A runtime's calibrations.
 pub struct Calibrations {
@@ -39,7 +39,7 @@ pub struct Rates {
     pub encode: f64,
     /// A byte on the link.
     pub link: f64,
-    /// A value of a result, from device memory into Arrow.
+    /// A value of a result, from device memory into Arrow, on one thread.
     pub download: f64,
     /// A value decoded from Parquet, on one thread.
     pub parquet: f64,
@@ -93,7 +93,7 @@ impl Calibration {
             ("launching a pipeline", pipeline * 1e3, "ms"),
             ("encoding Arrow", 1e-9 / encode, "GB/s"),
             ("the link", 1e-9 / link, "GB/s"),
-            ("downloading results", millions(download), "M values/s"),
+            ("one CPU thread: downloading results", millions(download), "M values/s"),
             ("device: scanning", millions(device.value), "M values/s"),
             ("device: joining and grouping", millions(device.hash), "M rows/s"),
             ("device: sorting", millions(device.sort), "M rows/s"),

@@ -34,7 +34,11 @@ KERNEL copy_strings(ROWS, global const uchar* heap, global const ulong* spans,
         const uint length = SPAN_LENGTH(spans[row]);
         global const uchar* from = heap + SPAN_START(spans[row]);
         global uchar* to = new_heap + starts[row];
-        for (uint i = 0; i < length; i++) to[i] = from[i];
+        // A store costs the same whatever its width, and a wide one must be aligned.
+        uint i = 0;
+        for (; i < length && (starts[row] + i) % 8; i++) to[i] = from[i];
+        for (; i + 8 <= length; i += 8) *(global uchar8*)(to + i) = vload8(0, from + i);
+        for (; i < length; i++) to[i] = from[i];
         new_spans[row] = SPAN(starts[row], length);
     }
 }

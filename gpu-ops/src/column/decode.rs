@@ -15,10 +15,7 @@ use crate::{Job, Result};
 impl Column {
     /// Downloads the column.
     pub fn to_arrow(&self, job: &Job) -> Result<ArrayRef> {
-        if self.is_empty() {
-            return Ok(new_empty_array(&self.data_type));
-        }
-        self.for_download(job)?.rows(job, 0..self.len)
+        self.for_download(job)?.all_rows(job)
     }
 
     pub(crate) fn for_download(&self, job: &Job) -> Result<Download> {
@@ -46,6 +43,28 @@ pub struct Download(Column);
 impl Download {
     pub fn column(&self) -> &Column {
         &self.0
+    }
+
+    /// About the most that its array will take, in any of Arrow's layouts for its type.
+    pub fn arrow_bytes(&self) -> usize {
+        let Self(Column { data_type, domain, len, .. }) = self;
+        let view = size_of::<u128>();
+        match domain {
+            Domain::Integer(_) | Domain::Float => len * data_type.primitive_width().unwrap_or(1),
+            Domain::Codes(_) if matches!(data_type, DataType::Utf8View) => len * view,
+            Domain::Codes(entries) => {
+                len * (size_of::<u64>() + entries.iter().map(<[u8]>::len).max().unwrap_or(0))
+            }
+            Domain::Text(_) if *len == 0 => 0,
+            Domain::Text(heap) => len * view + heap.len(),
+        }
+    }
+
+    pub fn all_rows(&self, job: &Job) -> Result<ArrayRef> {
+        match self.0.len {
+            0 => Ok(new_empty_array(&self.0.data_type)),
+            len => self.rows(job, 0..len),
+        }
     }
 
     pub fn rows(&self, job: &Job, rows: Range<usize>) -> Result<ArrayRef> {

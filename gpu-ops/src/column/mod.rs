@@ -122,6 +122,11 @@ impl Column {
         self.values.len() + self.validity.as_ref().map_or(0, Buffer::len) + heap
     }
 
+    /// The bytes that its strings are spans of, if they are.
+    pub(crate) fn heap(&self) -> Option<&Buffer> {
+        if let Domain::Text(heap) = &self.domain { Some(heap) } else { None }
+    }
+
     /// Whether any row may be NULL. A column that has just been encoded or decoded then has one that is.
     pub fn may_have_nulls(&self) -> bool {
         self.validity.is_some()

@@ -54,6 +54,10 @@ struct Block {
 pub struct Account(Arc<AtomicUsize>);
 
 impl Account {
+    pub fn counts(&self, buffer: &Buffer) -> bool {
+        Arc::ptr_eq(&self.0, &buffer.0.account.0)
+    }
+
     pub fn bytes(&self) -> usize {
         self.0.load(Ordering::Relaxed)
     }

@@ -9,7 +9,10 @@ use rayon::prelude::*;
 use super::driver::{Driver, Pinned};
 use super::{Buffer, Context, Device, Queue, Timing};
 use crate::Result;
-use crate::tuning::{DIRECT_DOWNLOAD_BYTES, DIRECT_UPLOAD_BYTES, STAGING_BUFFERS, STAGING_BYTES};
+use crate::tuning::{
+    DIRECT_DOWNLOAD_BYTES, DIRECT_UPLOAD_BYTES, STAGING_BUFFERS, STAGING_BYTES,
+    TRANSFERS_PER_THREAD,
+};
 
 /// The staging buffers. Waiting for a free one is what holds back a producer that outruns the link.
 #[derive(Default)]
@@ -97,15 +100,18 @@ impl Device {
             write(0, bytes);
             return driver.write(bytes, to.memory())?.duration();
         }
-        let queued: Vec<_> = pieces
-            .par_iter()
-            .enumerate()
-            .filter(|(_, piece)| !piece.is_empty())
-            .map(|(index, piece)| {
+        let queued: Vec<_> = transfers(pieces)
+            .into_par_iter()
+            .map(|own| {
+                let (start, end) = (pieces[own.start].start, pieces[own.end - 1].end);
                 ring.lend(driver, |pinned| {
-                    write(index, &mut pinned.bytes()?[..piece.len()]);
-                    let target = (to.memory(), piece.start);
-                    driver.upload(pinned, piece.len(), target)
+                    let bytes = pinned.bytes()?;
+                    for (index, piece) in
+                        own.clone().zip(&pieces[own]).filter(|(_, it)| !it.is_empty())
+                    {
+                        write(index, &mut bytes[piece.start - start..piece.end - start]);
+                    }
+                    driver.upload(pinned, end - start, (to.memory(), start))
                 })
             })
             .collect();
@@ -153,5 +159,42 @@ impl Device {
                 })
             })
             .sum()
+    }
+}
+
+/// The positions of the pieces that each transfer takes. The driver's calls for one take as long as a MiB
+/// does on the link, so neighbours share a transfer as long as each thread is left with a few.
+fn transfers(pieces: &[Range<usize>]) -> Vec<Range<usize>> {
+    let most = pieces.len() / (TRANSFERS_PER_THREAD * rayon::current_num_threads());
+    let mut transfers = Vec::<Range<usize>>::new();
+    for (index, piece) in pieces.iter().enumerate().filter(|(_, piece)| !piece.is_empty()) {
+        // A writer may count on memory that is aligned for any value.
+        let joins = |own: &Range<usize>| {
+            let start = pieces[own.start].start;
+            own.len() < most
+                && pieces[own.end - 1].end == piece.start
+                && piece.end - start <= STAGING_BYTES
+                && (piece.start - start).is_multiple_of(size_of::<u128>())
+        };
+        match transfers.last_mut() {
+            Some(own) if joins(own) => own.end = index + 1,
+            _ => transfers.push(index..index + 1),
+        }
+    }
+    transfers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neighbours_share_a_transfer_that_fits_a_staging_buffer() {
+        let (count, bytes) = (1000 * rayon::current_num_threads(), STAGING_BYTES / 4);
+        let pieces = Vec::from_iter((0..count).map(|index| index * bytes..(index + 1) * bytes));
+        assert_eq!(transfers(&pieces)[..2], [0..4, 4..8]);
+        assert_eq!(transfers(&pieces[..3]), [0..1, 1..2, 2..3]);
+        let apart = Vec::from_iter(pieces.iter().map(|piece| piece.start..piece.end - 16));
+        assert_eq!(transfers(&apart).len(), count);
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Job;
-use crate::device::Account;
+use crate::device::{Account, Buffer};
 use crate::tuning::{LARGEST_QUOTA, SMALLEST_PIECE_SHARE, WORKING_BYTES_PER_ROW};
 use crate::{Error, Result};
 
@@ -27,6 +27,9 @@ pub type HostLease = Box<dyn Debug + Send + Sync>;
 pub trait HostMemory: Debug + Send + Sync {
     /// Sets `bytes` aside, unless there are not that many left.
     fn lease(&self, bytes: usize) -> Option<HostLease>;
+
+    /// Whether so much is left that some may go to rows which nobody has asked for yet.
+    fn is_ample(&self) -> bool;
 }
 
 /// Device memory that no other job will take.
@@ -161,6 +164,11 @@ impl Job {
         self.budget.allocated.bytes()
     }
 
+    /// Whether `buffer` is one of those, and not an input's.
+    pub(crate) fn has_allocated(&self, buffer: &Buffer) -> bool {
+        self.budget.allocated.counts(buffer)
+    }
+
     /// The most that a sparse array may take in a piece, where a hash table would be smaller but slower.
     pub(crate) fn scratch_bytes(&self) -> usize {
         self.largest_quota() / 2
@@ -179,6 +187,10 @@ impl Job {
     pub(crate) fn claim_for_table(&self, bytes: usize) -> TableClaim {
         self.budget.in_tables.fetch_add(bytes, Ordering::Relaxed);
         TableClaim(self.budget.in_tables.clone(), bytes)
+    }
+
+    pub(crate) fn has_ample_host_memory(&self) -> bool {
+        self.budget.host.as_ref().is_none_or(|host| host.is_ample())
     }
 
     pub(crate) fn lease_host(&self, bytes: usize) -> Result<HostLease> {

@@ -228,6 +228,14 @@ impl Job {
         }
     }
 
+    /// Starts `work` on one of those threads.
+    pub(crate) fn spawn_on_its_threads(&self, work: impl FnOnce() + Send + 'static) {
+        match &self.threads {
+            Some(threads) => threads.spawn_fifo(work),
+            None => rayon::spawn_fifo(work),
+        }
+    }
+
     pub(crate) fn charged_to(&self, pipeline: PipelineId) -> Self {
         Self { pipeline: Some(pipeline), ..self.clone() }
     }

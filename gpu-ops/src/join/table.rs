@@ -3,7 +3,7 @@
 use super::build::Layout;
 use super::indexer::Indexer;
 use crate::index::JoinTable;
-use crate::{Chunk, Column, Job, Result};
+use crate::{Chunk, Job, Result};
 
 /// What a table is built from, and what it must be able to do.
 #[derive(Debug, Clone)]
@@ -21,10 +21,10 @@ pub struct Request {
 impl JoinTable {
     /// The table of `chunk`, which is what a pipeline kept of `scanned` rows.
     pub fn new(job: &Job, request: &Request, chunk: Chunk, scanned: usize) -> Result<Self> {
+        let bytes = chunk.size_in_bytes() - chunk.input_heap_bytes(job);
         let Chunk { rows, columns } = chunk;
         let scanned = scanned.max(rows);
         let index = Indexer { job, request, rows, scanned, columns: &columns }.build()?;
-        let bytes: usize = columns.iter().map(Column::size_in_bytes).sum();
         Ok(Self {
             rows,
             side_rows: rows,

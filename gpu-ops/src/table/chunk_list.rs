@@ -1,6 +1,9 @@
 //! Rows that an operator gathers on the device.
 
-use crate::error::invalid;
+use std::sync::Arc;
+
+use crate::column::Domain;
+use crate::device::Buffer;
 use crate::tuning::{INDEX_BYTES_PER_ROW, SMALL_CHUNK_BYTES, SMALL_CHUNKS};
 use crate::{Chunk, Column, Job, Result};
 
@@ -12,7 +15,13 @@ pub fn footprint(rows: usize, bytes: usize) -> usize {
 
 /// Chunks on the device that will be used as one.
 #[derive(Debug, Default)]
-pub struct ChunkList(Vec<Chunk>);
+pub struct ChunkList {
+    chunks: Vec<Chunk>,
+    /// Whether the chunks still have their sources' heaps, which are then the same for all.
+    has_source_heaps: bool,
+    /// The bytes of those heaps that belong to the job's inputs, and so take none of its working memory.
+    input_heap_bytes: usize,
+}
 
 impl ChunkList {
     pub fn of(job: &Job, chunks: impl IntoIterator<Item = Result<Chunk>>) -> Result<Self> {
@@ -22,51 +31,75 @@ impl ChunkList {
     }
 
     /// Adds `chunk`. Its strings would keep the heap of their whole source alive, so they are copied to a
-    /// heap of their own, unless it is the only chunk and is of modest size.
+    /// heap of their own. That is spared where all the chunks have one heap which is an input's, and for a
+    /// lone chunk of modest size.
     pub fn push(&mut self, job: &Job, chunk: Chunk) -> Result<()> {
         // An empty chunk's domains would only widen the result's: it is kept only while there is no other.
-        self.0.retain(|earlier| earlier.rows > 0);
-        if chunk.rows == 0 && !self.0.is_empty() {
+        self.chunks.retain(|earlier| earlier.rows > 0);
+        if chunk.rows == 0 && !self.chunks.is_empty() {
             return Ok(());
         }
         // However few its rows, a chunk takes a block of memory for each column.
-        if let Some(recent) = self.0.last_chunk::<SMALL_CHUNKS>()
-            && recent.iter().all(|chunk| chunk.size_in_bytes() < SMALL_CHUNK_BYTES)
+        if let Some(recent) = self.chunks.last_chunk::<SMALL_CHUNKS>()
+            && recent
+                .iter()
+                .all(|chunk| chunk.size_in_bytes() - self.input_heap_bytes < SMALL_CHUNK_BYTES)
         {
-            let joined = Self(self.0.split_off(self.0.len() - SMALL_CHUNKS)).take(job)?;
-            self.0.push(joined);
+            let recent = self.chunks.split_off(self.chunks.len() - SMALL_CHUNKS);
+            self.chunks.push(Chunk::concat(job, recent)?);
         }
-        if let [first] = &mut self.0[..] {
-            *first = first.shrunk(job)?;
+        let borrowed = chunk.input_heap_bytes(job);
+        // If a later chunk has another heap, the strings of all these are copied at once.
+        let are_borrowed = chunk.heaps().map(Buffer::len).sum::<usize>() == borrowed
+            && borrowed <= job.largest_quota() / 2;
+        let stays = match self.chunks.first() {
+            None => are_borrowed || chunk.size_in_bytes() <= job.largest_quota() / 8,
+            Some(first) => self.has_source_heaps && are_borrowed && first.has_heaps_of(&chunk),
+        };
+        if self.has_source_heaps && !stays {
+            for earlier in &mut self.chunks {
+                *earlier = earlier.shrunk(job)?;
+            }
         }
-        let stays = self.0.is_empty() && chunk.size_in_bytes() <= job.largest_quota() / 8;
-        self.0.push(if stays { chunk } else { chunk.shrunk(job)? });
+        (self.has_source_heaps, self.input_heap_bytes) = (stays, if stays { borrowed } else { 0 });
+        self.chunks.push(if stays { chunk } else { chunk.shrunk(job)? });
         Ok(())
     }
 
     pub fn chunks(&self) -> &[Chunk] {
-        &self.0
+        &self.chunks
     }
 
     pub fn rows(&self) -> usize {
-        self.0.iter().map(Chunk::rows).sum()
+        self.chunks.iter().map(Chunk::rows).sum()
     }
 
     pub fn footprint(&self) -> usize {
-        footprint(self.rows(), self.0.iter().map(Chunk::size_in_bytes).sum())
+        let bytes = self.chunks.iter().map(|chunk| chunk.size_in_bytes() - self.input_heap_bytes);
+        footprint(self.rows(), bytes.sum())
     }
 
     /// Takes all the rows out as one chunk. At least one chunk must have been pushed.
     pub fn take(&mut self, job: &Job) -> Result<Chunk> {
-        let mut chunks = std::mem::take(&mut self.0);
-        if chunks.len() <= 1 {
-            return chunks.pop().ok_or_else(|| invalid!("there is nothing to concatenate"));
-        }
-        let concat = |position: usize| {
-            let parts: Vec<_> = chunks.iter().map(|chunk| &chunk.columns[position]).collect();
-            Column::concat(job, &parts)
-        };
-        let columns = (0..chunks[0].columns.len()).map(concat).collect::<Result<_>>()?;
-        Chunk::new(chunks.iter().map(Chunk::rows).sum(), columns)
+        Chunk::concat(job, std::mem::take(self).chunks)
+    }
+}
+
+impl Chunk {
+    fn heaps(&self) -> impl Iterator<Item = &Buffer> {
+        self.columns.iter().filter_map(Column::heap)
+    }
+
+    /// The bytes of those of its heaps that `job` has not allocated.
+    pub(crate) fn input_heap_bytes(&self, job: &Job) -> usize {
+        self.heaps().filter(|heap| !job.has_allocated(heap)).map(Buffer::len).sum()
+    }
+
+    fn has_heaps_of(&self, other: &Self) -> bool {
+        self.columns.iter().zip(&other.columns).all(|(a, b)| match (&a.domain, &b.domain) {
+            (Domain::Text(a), Domain::Text(b)) => a.same_as(b),
+            (Domain::Codes(a), Domain::Codes(b)) => Arc::ptr_eq(a, b),
+            (a, _) => matches!(a, Domain::Integer(_) | Domain::Float),
+        })
     }
 }

@@ -1,21 +1,22 @@
 //! Where a pipeline's rows come from: chunks of device columns.
 
 mod chunk_list;
+mod download;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use rayon::prelude::*;
 
 pub(crate) use chunk_list::{ChunkList, footprint};
+pub(crate) use download::ChunkDownload;
 
 use crate::column::types::plain_type;
-use crate::column::{MAX_ROWS, check_rows, nested, text};
+use crate::column::{MAX_ROWS, check_rows, text};
 use crate::error::invalid;
-use crate::tuning::PARALLEL_DECODE_ROWS;
 use crate::{Column, Encoder, Expr, Job, Result, timeline};
 
 /// Some rows of a table: device columns of one length. Each has its own encoding.
@@ -67,25 +68,17 @@ impl Chunk {
         &self.columns
     }
 
-    /// Downloads the chunk as a batch with this schema. A struct takes a column for each of its
-    /// [parts](Expr::parts).
-    pub fn to_arrow(&self, job: &Job, schema: SchemaRef) -> Result<RecordBatch> {
-        let mut rest = &self.columns[..];
-        let fields = schema.fields().iter().map(|field| {
-            let own = rest.split_off(..nested::column_count(field.data_type()));
-            (field.data_type(), own.unwrap_or_default())
-        });
-        let fields = Vec::from_iter(fields);
-        let decode = |&(data_type, columns): &(&DataType, &[Column])| {
-            let parts = columns.iter().map(|column| column.to_arrow(job));
-            nested::decoded(data_type, &mut parts.collect::<Result<Vec<_>>>()?.into_iter())
+    /// The rows of `chunks` as one. There must be at least one, and all must have the same types.
+    pub fn concat(job: &Job, mut chunks: Vec<Self>) -> Result<Self> {
+        if chunks.len() <= 1 {
+            return chunks.pop().ok_or_else(|| invalid!("there is nothing to concatenate"));
+        }
+        let concat = |position: usize| {
+            let parts: Vec<_> = chunks.iter().map(|chunk| &chunk.columns[position]).collect();
+            Column::concat(job, &parts)
         };
-        let arrays = match self.rows {
-            ..PARALLEL_DECODE_ROWS => fields.iter().map(decode).collect::<Result<_>>()?,
-            _ => job.on_its_threads(|| fields.par_iter().map(decode).collect::<Result<_>>())?,
-        };
-        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
-        Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+        let columns = (0..chunks[0].columns.len()).map(concat).collect::<Result<_>>()?;
+        Self::new(chunks.iter().map(Self::rows).sum(), columns)
     }
 
     /// The device memory that it keeps in use, in bytes.

@@ -3,6 +3,7 @@
 mod decoded;
 mod load;
 mod memory;
+mod new_table;
 mod parquet;
 mod pin;
 mod statements;
@@ -14,6 +15,7 @@ use decoded::DecodedTable;
 use load::Loader;
 pub use load::Pinned;
 use memory::MemoryTable;
+pub use new_table::NewTable;
 pub use pin::{Pinning, loadable_bytes};
 pub use statements::{cache_scan, uncache_scan};
 
