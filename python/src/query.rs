@@ -17,8 +17,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList};
 
 use crate::errors::{self, exception};
-use crate::rows;
 use crate::runner::{PlanSlot, Runner};
+use crate::{rows, runtime};
 
 #[pyclass(frozen, module = "lanesql._lanesql")]
 pub struct Query {
@@ -101,7 +101,8 @@ impl Run {
         let mut stream = match self {
             Self::Planned(rows) => {
                 let plan = rows.create_physical_plan().await?;
-                execute_stream(slot.get_or_init(|| plan).clone(), Arc::new(rows.task_ctx()))?
+                *slot.lock() = Some(plan.clone());
+                execute_stream(plan, Arc::new(rows.task_ctx()))?
             }
             Self::Streaming(stream) => stream,
             Self::Ended => return Ok((Vec::new(), Self::Ended)),
@@ -130,12 +131,17 @@ impl Batches {
         })?;
         let (session, slot) = (self.runner.session.clone(), self.plan.clone());
         let advanced = self.runner.wait(py, slot.clone(), async move {
-            match (run.advance(most.unwrap_or(usize::MAX), &slot).await, slot.get()) {
-                (Err(error), Some(plan)) => Err(session.name_damaged_file(error, plan).await),
+            let outcome = run.advance(most.unwrap_or(usize::MAX), &slot).await;
+            let plan = slot.lock().clone();
+            match (outcome, plan) {
+                (Err(error), Some(plan)) => Err(session.name_damaged_file(error, &plan).await),
                 (outcome, _) => outcome,
             }
         })?;
         let (batches, rest) = advanced.map_err(|error| errors::of(py, error))?;
+        if let Run::Ended = rest {
+            runtime::discard(self.plan.lock().take())?;
+        }
         *self.run.lock() = Some(rest);
         Ok(Rows {
             schema: batches.first().map_or(self.schema.clone(), RecordBatch::schema),

@@ -1,6 +1,6 @@
 //! Runs a session's work for a Python caller, who is shown its progress and notes.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use lanesql::datafusion::physical_plan::ExecutionPlan;
@@ -13,8 +13,8 @@ use crate::{errors, runtime};
 /// Work that takes less shows no progress.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
-/// A query's plan, once it has one.
-pub type PlanSlot = Arc<OnceLock<Arc<dyn ExecutionPlan>>>;
+/// A query's plan, while it runs.
+pub type PlanSlot = Arc<Mutex<Option<Arc<dyn ExecutionPlan>>>>;
 
 #[derive(Clone)]
 pub struct Runner {
@@ -37,10 +37,8 @@ impl Runner {
         let output = runtime::wait(py, work, |time| {
             if time >= PROGRESS_DELAY {
                 is_shown = true;
-                reporter.call_method1(
-                    "show",
-                    (progress_line(self.session.progress(), plan.get(), time),),
-                )?;
+                let line = progress_line(self.session.progress(), plan.lock().as_ref(), time);
+                reporter.call_method1("show", (line,))?;
             }
             Ok(())
         });

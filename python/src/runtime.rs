@@ -4,15 +4,13 @@ use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use lanesql::datafusion::common::runtime::SpawnedTask;
+use lanesql::statement_thread::{STACK_BYTES, StatementThread};
 use lanesql::tokio::runtime::{Builder, Handle, Runtime};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use pyo3::prelude::*;
+use tokio_util::sync::CancellationToken;
 
 use crate::errors::exception;
-
-/// Planning and running both recurse. Only the part of a stack that is used takes memory.
-const STACK_BYTES: usize = 64 << 20;
 
 /// How often a waiting caller looks for Ctrl-C.
 const TICK: Duration = Duration::from_millis(50);
@@ -26,20 +24,29 @@ struct Threads {
     handle: Handle,
     /// None once it has been shut down.
     runtime: Mutex<Option<Runtime>>,
+    /// Cancels all statements.
+    exit: CancellationToken,
+    /// Each statement that is running has it for reading.
+    running: RwLock<()>,
 }
 
 static THREADS: OnceLock<std::io::Result<Threads>> = OnceLock::new();
 
 /// Starts the threads if they have not been.
 pub fn handle(py: Python) -> PyResult<&'static Handle> {
+    Ok(&threads(py)?.handle)
+}
+
+fn threads(py: Python) -> PyResult<&'static Threads> {
     let threads = THREADS.get_or_init(|| {
         let mut builder = Builder::new_multi_thread();
         let runtime = builder.thread_stack_size(STACK_BYTES).enable_all().build()?;
         let handle = runtime.handle().clone();
-        Ok(Threads { process: std::process::id(), handle, runtime: Mutex::new(Some(runtime)) })
+        let (runtime, (exit, running)) = (Mutex::new(Some(runtime)), Default::default());
+        Ok(Threads { process: std::process::id(), handle, runtime, exit, running })
     });
     let refusal = match threads {
-        Ok(threads) if threads.process == std::process::id() => return Ok(&threads.handle),
+        Ok(threads) if threads.process == std::process::id() => return Ok(threads),
         Ok(_) => {
             "lanesql cannot run in a process that was forked after its first use; start processes with multiprocessing.get_context('spawn')"
         }
@@ -56,14 +63,22 @@ pub fn wait<T: Send + 'static>(
     mut tick: impl FnMut(Duration) -> PyResult<()>,
 ) -> PyResult<T> {
     let (start, (sender, mut receiver)) = (Instant::now(), mpsc::channel());
-    let _cancelled_when_dropped = {
-        let _inside = handle(py)?.enter();
-        SpawnedTask::spawn(async move { drop(sender.send(work.await)) })
-    };
+    let (threads, thread) = (threads(py)?, StatementThread::take()?);
+    let cancellation = threads.exit.child_token();
+    let _cancelled_when_dropped = cancellation.clone().drop_guard();
+    thread.run(move || {
+        let _running = threads.running.read();
+        if let Some(output) = threads.handle.block_on(cancellation.run_until_cancelled(work)) {
+            drop(sender.send(output));
+        }
+    });
     loop {
         let receiver = &mut receiver;
         match py.detach(move || receiver.recv_timeout(TICK)) {
-            Ok(output) => return Ok(output),
+            Ok(output) => {
+                thread.put_back();
+                return Ok(output);
+            }
             Err(RecvTimeoutError::Timeout) => {
                 py.check_signals().and_then(|()| tick(start.elapsed()))?
             }
@@ -75,6 +90,14 @@ pub fn wait<T: Send + 'static>(
     }
 }
 
+/// Drops `value` on the thread whose work has made it, while the caller goes on.
+pub fn discard(value: impl Send + 'static) -> PyResult<()> {
+    let thread = StatementThread::take()?;
+    thread.run(move || drop(value));
+    thread.put_back();
+    Ok(())
+}
+
 /// Cancels all work and waits for the threads, since a process that exits while one is in the driver may crash.
 #[pyfunction]
 pub fn shut_down(py: Python) {
@@ -82,6 +105,10 @@ pub fn shut_down(py: Python) {
         && threads.process == std::process::id()
     {
         let runtime = threads.runtime.lock().take();
-        py.detach(|| runtime.map(|runtime| runtime.shutdown_timeout(LONGEST_CALL)));
+        threads.exit.cancel();
+        py.detach(|| {
+            drop(threads.running.try_write_for(LONGEST_CALL));
+            runtime.map(|runtime| runtime.shutdown_timeout(LONGEST_CALL))
+        });
     }
 }

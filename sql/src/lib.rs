@@ -50,9 +50,11 @@ pub mod script;
 mod server;
 mod session;
 mod settings;
+mod shortcuts;
 mod show;
 mod snapshot;
 mod statement;
+pub mod statement_thread;
 mod temporary;
 #[cfg(feature = "cluster")]
 mod worker;

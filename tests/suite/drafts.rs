@@ -21,6 +21,11 @@ const CREATE: &str =
 const JOIN: &str = "SELECT x.k, sum(y.a) FROM t x JOIN t y ON x.a = y.a + 1 \
     WHERE x.a > (SELECT avg(a) FROM t) GROUP BY 1 ORDER BY 1";
 
+/// Within each of DataFusion's partitions the tag is a constant, which would spare the windows their sort.
+const TAGGED_WINDOWS: &str = "SELECT sum(n * m) FROM (SELECT count(*) OVER (PARTITION BY tag) AS n, \
+    rank() OVER (PARTITION BY tag ORDER BY a DESC) AS m \
+    FROM (SELECT 1 AS tag, a FROM t UNION ALL SELECT 2, k FROM t UNION ALL SELECT 1, k FROM t))";
+
 /// Has the session route every query after the rules, as one with rules of the user's own does.
 pub fn without_drafts(session: Session) -> Session {
     let state = session.context().state();
@@ -66,7 +71,9 @@ async fn only_a_query_that_the_rules_cannot_help_is_routed_before_them() {
         ("SELECT sum(a) FROM t WHERE gcd(a, 6) = 1", true),
         ("SELECT sum(n) FROM (SELECT nth_value(a, 2 ORDER BY a) AS n FROM t GROUP BY k)", false),
         ("SELECT sum(a) FROM t WHERE a > (SELECT nth_value(a, 2 ORDER BY a) FROM t)", false),
-        ("SELECT max(n) FROM (SELECT rank() OVER (ORDER BY k) AS n FROM t)", false),
+        ("SELECT max(n) FROM (SELECT rank() OVER (ORDER BY k) AS n FROM t)", true),
+        ("SELECT k, count(*) FROM t WHERE k = 1 GROUP BY k ORDER BY k, 2", true),
+        (TAGGED_WINDOWS, true),
     ] {
         assert_eq!(is_routed_as_a_draft(&device, sql).await, is_draft, "{sql}");
         assert_eq!(run(&device, sql).await, run(&cpu, sql).await, "{sql}");

@@ -38,6 +38,7 @@ mod results;
 mod routing;
 mod runtimes;
 mod shell;
+mod shortcuts;
 mod sources;
 mod spilling;
 mod statements;

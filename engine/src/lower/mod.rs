@@ -61,6 +61,8 @@ pub struct Context<'a> {
     pub dictionaries: &'a dyn Fn(&Plan) -> Vec<usize>,
     /// Whether an expression that has no kernel may be left to the host, in the middle of a fragment.
     pub may_call_host: bool,
+    /// Whether DataFusion's rules have yet to put a sort under each window.
+    pub is_draft: bool,
 }
 
 /// The largest fragment that has `plan` at its root, with its rows in the order that `plan` promises.

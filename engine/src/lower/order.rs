@@ -24,16 +24,24 @@ pub fn lower_sort(
     ordering: &LexOrdering,
     context: Context,
 ) -> Result<Fragment> {
-    let input = lower_input(input, context)?;
-    let scope = Scope::of(&input).hoisting(context);
-    let keys = keys_in(&scope, ordering)?;
-    let hoisted = scope.into_hoisted();
-    let input = input.after(hoisted);
+    let (input, keys) = with_keys(lower_input(input, context)?, ordering, context)?;
     // Only the merge above it knows all of the keys.
     if has_partition_constants(plan) {
         return Ok(Fragment { order: Order::Any, ..input });
     }
     Ok(sorted(input, keys))
+}
+
+/// `input`, with the columns that the keys of `ordering` need, and those keys.
+pub fn with_keys(
+    input: Fragment,
+    ordering: &[PhysicalSortExpr],
+    context: Context,
+) -> Result<(Fragment, Vec<SortKey>)> {
+    let scope = Scope::of(&input).hoisting(context);
+    let keys = keys_in(&scope, ordering)?;
+    let hoisted = scope.into_hoisted();
+    Ok((input.after(hoisted), keys))
 }
 
 /// Whether a column is constant within each partition but not across them, as a tag of a union's

@@ -14,7 +14,7 @@ use super::expr::{Scope, as_type, constant, integer_constant};
 use super::frames::Frames;
 use super::{Context, aggregate, dataset, lower_input, order, pairs};
 use crate::error::decline;
-use crate::fragment::{Fragment, Node};
+use crate::fragment::{Fragment, Node, Order};
 use crate::plans::debug_output::{self, WindowFlags};
 use crate::plans::{Plan, calendar_frames, window_calls};
 use crate::udf::{Running, built_in};
@@ -29,8 +29,13 @@ pub fn lower_window(
     let mut fragment = lower_input(input, context)?;
     let first = calls.first().ok_or_else(|| decline!("it has no function"))?;
     let promised = (!is_sorted).then(|| fragment.order.clone().required());
-    if !is_sorted {
-        let partitions = first.partition_by().iter().cloned().map(PhysicalSortExpr::new_default);
+    let partitions = first.partition_by().iter().cloned().map(PhysicalSortExpr::new_default);
+    if context.is_draft {
+        let ordering = Vec::from_iter(partitions.chain(first.order_by().iter().cloned()));
+        let (rows, keys) = order::with_keys(fragment, &ordering, context)?;
+        let has_order = matches!(&rows.order, Order::Holds(own) if own.starts_with(&keys));
+        fragment = if has_order || keys.is_empty() { rows } else { order::sorted(rows, keys) };
+    } else if !is_sorted {
         let keys = order::sort_keys(&Vec::from_iter(partitions), &fragment)?;
         // The sort is stable, and the rows have the functions' own order already.
         fragment = order::sorted(order::in_required_order(fragment)?, keys);

@@ -86,7 +86,8 @@ impl Planner<'_> {
             };
             devices.iter().flat_map(|state| source.dictionaries_in(&state.cache)).collect()
         };
-        lower(plan, Context { dictionaries, may_call_host: self.options.mode() != Mode::Require })
+        let may_call_host = self.options.mode() != Mode::Require;
+        lower(plan, Context { dictionaries, may_call_host, is_draft: self.is_draft })
     }
 
     /// The same, if it has work to do and can stand at `position`.

@@ -7,24 +7,29 @@
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
+use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::aggregate_statistics::AggregateStatistics;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::expressions::Column;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 
 use super::decide::Decision;
 use super::feedback::RoutedFragment;
 use super::{Planner, Position};
 use crate::exec::PendingRules;
+use crate::input::cached::Source;
 use crate::lower::{computes, has_order};
 use crate::parts;
 use crate::plans::scans::{memory_source, parquet_source, table_source};
@@ -45,11 +50,7 @@ impl Planner<'_> {
         // Answering from statistics spares the device work, and so does skipping row groups.
         let config = self.config;
         let plan = AggregateStatistics::new().optimize(draft.clone(), config)?;
-        let plan = plan
-            .transform_up(|node| {
-                divided(node, config)?.transform_data(|node| pruned(node, config))
-            })?
-            .data;
+        let plan = plan.transform_down(|node| self.with_scan_prepared(node))?.data;
         Ok(match self.decide(&plan, rules, Position::ROOT) {
             Ok(Decision::Device(routed, assignment)) if is_whole(&routed) => {
                 let inputs = routed.inputs();
@@ -60,6 +61,33 @@ impl Planner<'_> {
             }
             _ => None,
         })
+    }
+
+    /// Gets a scan, or a filter of one, ready to be read. Columns that are cached are not read at all.
+    fn with_scan_prepared(&self, node: Plan) -> Result<Transformed<Plan>> {
+        let scan = node.downcast_ref::<FilterExec>().map_or(&node, FilterExec::input);
+        if !scan.children().is_empty() {
+            return Ok(Transformed::no(node));
+        }
+        let prepared = if self.is_cached_parquet(scan) {
+            Transformed::no(node)
+        } else {
+            let config = self.config;
+            node.transform_up(|node| {
+                divided(node, config)?.transform_data(|it| pruned(it, config))
+            })?
+        };
+        Ok(Transformed { tnr: TreeNodeRecursion::Jump, ..prepared })
+    }
+
+    fn is_cached_parquet(&self, scan: &Plan) -> bool {
+        let is_cached = || {
+            let has_devices = self.options.cache() && self.options.runtime().has_listed_devices();
+            let state = has_devices.then(|| self.options.select_device().ok())??;
+            let source = Source::of(scan, None)?;
+            Some(!scan.schema().fields().is_empty() && source.missing_from(&state.cache) == 0)
+        };
+        parquet_source(scan).is_some() && is_cached() == Some(true)
     }
 }
 
@@ -86,8 +114,10 @@ fn is_plain(draft: &Plan) -> bool {
     let Some(sort) = draft.downcast_ref::<SortExec>() else { return is_unordered(draft) };
     // The rules drop a constant key, and with it any error that it would raise.
     let known = sort.input().equivalence_properties();
-    sort.expr().iter().all(|key| known.is_expr_constant(&key.expr).is_none())
-        && is_unordered(sort.input())
+    let stays = |key: &PhysicalSortExpr| {
+        key.expr.is::<Column>() || known.is_expr_constant(&key.expr).is_none()
+    };
+    sort.expr().iter().all(stays) && is_unordered(sort.input())
 }
 
 fn is_unordered(draft: &Plan) -> bool {
@@ -97,8 +127,19 @@ fn is_unordered(draft: &Plan) -> bool {
     }
     (computes(draft) || draft.is::<ProjectionExec>() || draft.is::<UnionExec>())
         && !draft.is::<SortExec>()
-        && draft.required_input_ordering().iter().all(Option::is_none)
+        && !needs_sorted_input(draft)
         && children.into_iter().all(is_unordered)
+}
+
+/// Lowering gives a window its sort. An aggregate also asks for an order that comes for free, as that of a
+/// constant key does, and needs none on the device.
+fn needs_sorted_input(node: &Plan) -> bool {
+    if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
+        return aggregate.aggr_expr().iter().any(|call| !call.order_bys().is_empty());
+    }
+    !node.is::<WindowAggExec>()
+        && !node.is::<BoundedWindowAggExec>()
+        && node.required_input_ordering().iter().any(Option::is_some)
 }
 
 /// The rules make use of a table's order, and have its reader pick fields out of nested columns.

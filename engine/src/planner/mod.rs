@@ -50,7 +50,7 @@ pub fn plan(plan: &Plan, stage: Stage, config: &ConfigOptions) -> Result<Option<
         return Ok(None);
     }
     match stage {
-        Stage::Draft(rules) => planner.route_draft(plan, &rules),
+        Stage::Draft(rules) => Planner { is_draft: true, ..planner }.route_draft(plan, &rules),
         Stage::Finished => planner.rewrite(plan, Position::ROOT).map(Some),
     }
 }
@@ -58,6 +58,7 @@ pub fn plan(plan: &Plan, stage: Stage, config: &ConfigOptions) -> Result<Option<
 struct Planner<'a> {
     config: &'a ConfigOptions,
     options: GpuOptions,
+    is_draft: bool,
 }
 
 /// Where a node is in its plan.
@@ -76,7 +77,7 @@ impl Position {
 
 impl<'a> Planner<'a> {
     fn new(config: &'a ConfigOptions) -> Self {
-        Self { config, options: GpuOptions::of(config) }
+        Self { config, options: GpuOptions::of(config), is_draft: false }
     }
 
     /// Routes the largest fragment at the root of a finished plan, and then whatever is below it.

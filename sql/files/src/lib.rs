@@ -24,7 +24,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A table's files are listed for every scan, and inspected whenever the list is not one that has
+//! A table's files are listed for every plan, and inspected whenever the list is not one that has
 //! been seen before. Inspecting reads a Parquet file's footer, and the whole of a text file.
 
 pub mod copy;
@@ -38,6 +38,7 @@ mod json;
 mod kind;
 mod line_files;
 mod listing;
+mod listing_once;
 mod notes;
 mod numbers;
 mod options;
@@ -52,6 +53,7 @@ mod source;
 mod spellings;
 mod statement_files;
 mod table;
+mod table_version;
 mod text;
 mod threads;
 mod widening;
@@ -64,6 +66,7 @@ pub use folders::{Access, Folders};
 pub use hive::HIVE_NULLS;
 pub use kind::Kind;
 pub use line_files::LineFiles;
+pub use listing_once::ListingOnce;
 pub use notes::Notes;
 pub use options::Options;
 pub use pinned::with_pinned_files;

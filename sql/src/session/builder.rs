@@ -13,7 +13,7 @@ use crate::corrections::prepared::Prepared;
 use crate::planning::FieldsInAnyCase;
 use crate::{
     GpuOptions, GpuRuntime, Kernels, Mode, ParquetDecoding, WithCorrections, WithGpu, dialect,
-    functions, memory,
+    functions, memory, shortcuts,
 };
 
 /// The settings that a [`Session`] starts with. `SET` changes them afterwards.
@@ -112,6 +112,7 @@ impl SessionBuilder {
         state = state.with_corrections();
         functions::install(&mut state);
         state.relation_planners().get_or_insert_default().push(Arc::new(dialect::Tables));
+        shortcuts::install(&mut state);
         state = state.with_gpu(self.gpu);
         #[cfg(feature = "cluster")]
         if let Some(cluster) = self.cluster {

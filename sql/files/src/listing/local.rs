@@ -1,6 +1,6 @@
 //! Lists the files of this machine.
 //!
-//! That is done for every scan, and handing a request to another thread takes far longer than the
+//! That is done for every plan, and handing a request to another thread takes far longer than the
 //! request does. So a file is looked at once, and its store is asked only if it has changed.
 
 use std::collections::HashMap;
@@ -13,7 +13,7 @@ use datafusion::common::plan_err;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::{StreamExt, TryStreamExt, stream};
 use glob::Pattern;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use lanesql_engine::identity::local_e_tag;
 use object_store::ObjectStoreExt;
 use object_store::path::Path as Key;
@@ -29,8 +29,8 @@ use crate::{Access, Error, Folders, Result};
 /// How many requests for the metadata of files are under way at once.
 const REQUESTS: usize = 32;
 
-/// The files of the previous listing, by their keys.
-type Earlier<'a> = HashMap<&'a Key, &'a File>;
+/// The files of the previous listing, by their names.
+type Earlier<'a> = HashMap<&'a str, &'a File>;
 
 /// A file that is on the disk, and whose metadata the object store has not been asked for yet.
 struct Found {
@@ -61,16 +61,24 @@ pub async fn list(
             .await?
         }
     };
-    let files = found.into_iter().map(|found| found.into_file(state, earlier));
-    Ok(Listing {
-        files: stream::iter(files.collect_vec()).buffered(REQUESTS).try_collect().await?,
-        left_out,
-    })
+    // The same names lead elsewhere once the working folder or a link on the way has changed.
+    let is_in_place = found.first().is_some_and(|first| {
+        first
+            .unchanged(earlier)
+            .is_some_and(|file| first.key().is_ok_and(|key| key == file.meta.location))
+    });
+    let (mut files, changed): (Vec<_>, Vec<_>) = found.into_iter().partition_map(|found| {
+        let unchanged = found.unchanged(earlier).filter(|_| is_in_place);
+        unchanged.map_or(Either::Right(found), |file| Either::Left(file.clone()))
+    });
+    let changed = changed.into_iter().map(|found| found.into_file(state)).collect_vec();
+    files.extend(stream::iter(changed).buffered(REQUESTS).try_collect::<Vec<_>>().await?);
+    Ok(Listing { files, left_out })
 }
 
 /// Describes the temporary file `copy`, under the name of its original.
 pub async fn copied(state: &dyn Session, original: PathBuf, copy: TempPath) -> Result<File> {
-    Found { path: original, e_tag: None, copy: Some(copy) }.into_file(state, &Earlier::new()).await
+    Found { path: original, e_tag: None, copy: Some(copy) }.into_file(state).await
 }
 
 impl Found {
@@ -89,23 +97,26 @@ impl Found {
         Ok(Self { path, e_tag, copy })
     }
 
-    async fn into_file(self, state: &dyn Session, earlier: &Earlier<'_>) -> Result<File> {
-        let Self { path, e_tag, copy } = self;
-        let (name, store_url) = (path.display().to_string(), ObjectStoreUrl::local_filesystem());
+    fn unchanged<'a>(&self, earlier: &Earlier<'a>) -> Option<&'a File> {
+        let file = *earlier.get(self.path.to_str()?)?;
+        (self.e_tag.is_some() && file.meta.e_tag == self.e_tag).then_some(file)
+    }
+
+    fn key(&self) -> Result<Key> {
+        let path = std::path::absolute(self.copy.as_deref().unwrap_or(&self.path))?;
+        Ok(match path.components().contains(&Component::ParentDir) {
+            true => Key::from_filesystem_path(path)?,
+            false => Key::from_absolute_path(path)?,
+        })
+    }
+
+    async fn into_file(self, state: &dyn Session) -> Result<File> {
+        let (name, store_url) =
+            (self.path.display().to_string(), ObjectStoreUrl::local_filesystem());
         let store = state.runtime_env().object_store(&store_url)?;
-        let meta = async {
-            let path = std::path::absolute(copy.as_deref().unwrap_or(&path))?;
-            let key = match path.components().contains(&Component::ParentDir) {
-                true => Key::from_filesystem_path(path)?,
-                false => Key::from_absolute_path(path)?,
-            };
-            Ok::<_, Error>(match earlier.get(&key) {
-                Some(file) if e_tag.is_some() && file.meta.e_tag == e_tag => file.meta.clone(),
-                _ => store.head(&key).await?,
-            })
-        };
+        let meta = async { Ok::<_, Error>(store.head(&self.key()?).await?) };
         let meta = meta.await.map_err(|error| cannot_read(&name, error.message()))?;
-        Ok(File { name, meta, store, store_url, copy: copy.map(Arc::new) })
+        Ok(File { name, meta, store, store_url, copy: self.copy.map(Arc::new) })
     }
 }
 

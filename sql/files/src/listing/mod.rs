@@ -50,7 +50,7 @@ pub async fn list(
     selection: Selection,
     earlier: &[File],
 ) -> Result<Listing> {
-    let earlier = earlier.iter().map(|file| (&file.meta.location, file)).collect();
+    let earlier = earlier.iter().map(|file| (file.name.as_str(), file)).collect();
     let mut all = Listing::<File>::from(Vec::new());
     for path in paths {
         let Listing { mut files, left_out } = match folders::place_of(state, path, Access::Read)? {

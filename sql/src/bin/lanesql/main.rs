@@ -44,15 +44,13 @@ use itertools::Itertools;
 use lanesql::{GpuRuntime, Mode};
 use tokio::runtime::{self, Handle};
 
+use lanesql::statement_thread::STACK_BYTES;
 use output::Format;
 use run::{Quit, Runner, interrupt};
 use trace::Trace;
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
-
-/// Of the threads that plan and run statements, both of which recurse.
-const STACK_BYTES: usize = 64 << 20;
 
 /// Long enough for the tasks of finished statements to be dropped.
 const MOMENT: Duration = Duration::from_millis(20);

@@ -1,7 +1,7 @@
-//! Runs one statement on a thread of its own, so that it can be watched and cancelled.
+//! Runs one statement on another thread, so that it can be watched and cancelled.
 
+use std::cell::Cell;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
@@ -9,12 +9,13 @@ use lanesql::Session;
 use lanesql::arrow::array::RecordBatch;
 use lanesql::arrow::datatypes::SchemaRef;
 use lanesql::datafusion::prelude::DataFrame;
+use lanesql::statement_thread::StatementThread;
 use tokio::sync::oneshot;
 
 use super::Runner;
 use super::interrupt::GRACE;
+use crate::Result;
 use crate::output::Format;
-use crate::{Result, STACK_BYTES};
 
 pub enum Event {
     Columns(SchemaRef),
@@ -38,6 +39,8 @@ pub fn finish_for(format: Format, guards_formulas: bool) -> Finish {
 pub struct Execution {
     events: Receiver<Event>,
     cancel: Option<oneshot::Sender<()>>,
+    thread: Option<StatementThread>,
+    has_ended: Cell<bool>,
 }
 
 impl Execution {
@@ -59,14 +62,18 @@ impl Execution {
                 ended = ended => drop(sender.send(Event::Ended(ended))),
             }
         };
-        thread::Builder::new().stack_size(STACK_BYTES).spawn(move || runtime.block_on(run))?;
-        Ok(Self { events, cancel: Some(cancel) })
+        let thread = StatementThread::take()?;
+        thread.run(move || runtime.block_on(run));
+        Ok(Self { events, cancel: Some(cancel), thread: Some(thread), has_ended: Cell::new(false) })
     }
 
     /// The next event, if it comes in time.
     pub fn next(&self, timeout: Duration) -> Result<Option<Event>> {
         match self.events.recv_timeout(timeout) {
-            Ok(event) => Ok(Some(event)),
+            Ok(event) => {
+                self.has_ended.set(matches!(event, Event::Ended(_)));
+                Ok(Some(event))
+            }
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Err(RecvTimeoutError::Disconnected) => {
                 Err("the statement met an internal error".into())
@@ -82,6 +89,9 @@ impl Drop for Execution {
         while let Some(left) = deadline.checked_duration_since(Instant::now())
             && self.events.recv_timeout(left).is_ok()
         {}
+        if let Some(thread) = self.thread.take().filter(|_| self.has_ended.get()) {
+            thread.put_back();
+        }
     }
 }
 
