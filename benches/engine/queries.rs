@@ -106,7 +106,10 @@ impl Query {
         };
         // The statement makes a plan of its own, like the one that is reported.
         let statement = format!("CREATE OR REPLACE TABLE answer AS {}", self.sql);
-        let (total_ms, rows) = (time(session, &statement).await?, session.sql(summary).await?);
+        let (total_ms, reader) = (time(session, &statement).await?, session.connect());
+        // Only on one thread does a table give its rows in their order.
+        reader.sql("SET threads = 1").await?;
+        let rows = reader.sql(summary).await?;
         let answer = (rows.schema().inner().clone(), rows.collect().await?);
         Ok(Run { plan, answer, planning_ms, total_ms })
     }

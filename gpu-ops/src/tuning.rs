@@ -209,7 +209,11 @@ pub const BLOCKS_PER_RUN: usize = 32;
 /// Runs merged in one pass. Each may leave a block over, so they are well below `BLOCKS_PER_RUN`.
 pub const MERGED_RUNS: usize = 16;
 
-/// Rows in a batch of results. Each costs a few launches and a download for each column.
+/// The rows of a result that the device writes at once. Each such piece costs launches, allocations and waits,
+/// and a reader who wants only the first rows waits for all of the first piece.
+pub const RESULT_PIECE_ROWS: usize = 1 << 23;
+
+/// Rows in a batch of results, which takes a download for each column.
 pub const ROWS_PER_BATCH: usize = 1 << 19;
 
 /// A batch is started for each thread ahead of the consumer, until they take this many bytes as Arrow arrays.

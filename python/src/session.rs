@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow_pyarrow::PyArrowType;
 use lanesql::arrow::array::{ArrayData, make_array};
 use lanesql::datafusion::common::{ScalarValue, TableReference};
-use lanesql::datafusion::prelude::SessionConfig;
 use lanesql::{Calibration, Cluster, GpuOptions, Parameters, script};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -144,9 +143,7 @@ fn start(
     workers: &[String],
     token: Option<&str>,
 ) -> lanesql::Result<lanesql::Session> {
-    let mut config = SessionConfig::new().with_information_schema(true);
-    config.options_mut().sql_parser.collect_spans = true;
-    let mut builder = lanesql::Session::builder().with_config(config);
+    let mut builder = lanesql::Session::builder();
     if !workers.is_empty() {
         let cluster = token.into_iter().try_fold(Cluster::new(workers)?, Cluster::with_token)?;
         builder = builder.with_cluster(cluster);

@@ -208,9 +208,9 @@ impl Run {
         let name = self.exec.new_table.as_deref().filter(|_| plan.options.cache());
         let mut table = name.map(|_| NewTable::default());
         for batch in plan.pipeline.batches(job, &plan.fragment.outputs, self.exec.schema())? {
-            let Batch { rows, lease, chunk } = batch?;
+            let Batch { rows, lease, piece } = batch?;
             if rows.num_rows() > 0 {
-                table = table.and_then(|table| table.with(job, &rows, chunk));
+                table = table.and_then(|table| table.with(job, &rows, piece));
                 // From here on there is no going back to the CPU.
                 self.has_sent_rows.store(true, Ordering::Relaxed);
                 self.tasks.wait(output.send(rows, lease, permit))??;

@@ -15,7 +15,7 @@ use crate::{Job, Result};
 impl Column {
     /// Downloads the column.
     pub fn to_arrow(&self, job: &Job) -> Result<ArrayRef> {
-        self.for_download(job)?.all_rows(job)
+        self.for_download(job)?.rows(job, 0..self.len)
     }
 
     pub(crate) fn for_download(&self, job: &Job) -> Result<Download> {
@@ -60,15 +60,11 @@ impl Download {
         }
     }
 
-    pub fn all_rows(&self, job: &Job) -> Result<ArrayRef> {
-        match self.0.len {
-            0 => Ok(new_empty_array(&self.0.data_type)),
-            len => self.rows(job, 0..len),
-        }
-    }
-
     pub fn rows(&self, job: &Job, rows: Range<usize>) -> Result<ArrayRef> {
         let Self(column @ Column { data_type, .. }) = self;
+        if rows.is_empty() {
+            return Ok(new_empty_array(data_type));
+        }
         let nulls = column.download_nulls(job, rows.clone())?;
         match &column.domain {
             Domain::Integer(_) | Domain::Float => self.numbers(job, rows, data_type, nulls),

@@ -131,6 +131,15 @@ impl Stage {
     }
 }
 
+impl Chunk {
+    /// Some of its rows. Unless those are all, they are copied.
+    pub fn slice(&self, job: &Job, rows: std::ops::Range<usize>) -> Result<Self> {
+        let names = self.new_names()?;
+        Stage { skip: rows.start, rows: rows.len(), ..Stage::over(&names, self.clone()) }
+            .materialize(job, &names)
+    }
+}
+
 fn write(
     mut kernel: Translator,
     exprs: &[Expr],

@@ -1,5 +1,7 @@
 //! A chunk on its way to the host.
 
+use std::ops::Range;
+
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, SchemaRef};
 use rayon::prelude::*;
@@ -18,7 +20,7 @@ impl Chunk {
     /// Downloads the chunk as a batch with this schema. A struct takes a column for each of its
     /// [parts](crate::Expr::parts).
     pub fn to_arrow(&self, job: &Job, schema: SchemaRef) -> Result<RecordBatch> {
-        self.for_download(job)?.to_arrow(job, schema)
+        self.for_download(job)?.to_arrow(job, 0..self.rows, schema)
     }
 
     pub(crate) fn for_download(&self, job: &Job) -> Result<ChunkDownload> {
@@ -28,6 +30,10 @@ impl Chunk {
 }
 
 impl ChunkDownload {
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     pub fn chunk(&self) -> Chunk {
         let columns = self.columns.iter().map(|column| column.column().clone());
         Chunk { rows: self.rows, columns: columns.collect() }
@@ -38,7 +44,16 @@ impl ChunkDownload {
         self.columns.iter().map(Download::arrow_bytes).sum()
     }
 
-    pub fn to_arrow(&self, job: &Job, schema: SchemaRef) -> Result<RecordBatch> {
+    pub fn widest_column_bytes(&self) -> usize {
+        self.columns.iter().map(Download::arrow_bytes).max().unwrap_or(0)
+    }
+
+    pub fn to_arrow(
+        &self,
+        job: &Job,
+        rows: Range<usize>,
+        schema: SchemaRef,
+    ) -> Result<RecordBatch> {
         let mut rest = &self.columns[..];
         let fields = schema.fields().iter().map(|field| {
             let own = rest.split_off(..nested::column_count(field.data_type()));
@@ -46,14 +61,14 @@ impl ChunkDownload {
         });
         let fields = Vec::from_iter(fields);
         let decode = |&(data_type, columns): &(&DataType, &[Download])| {
-            let parts = columns.iter().map(|column| column.all_rows(job));
+            let parts = columns.iter().map(|column| column.rows(job, rows.clone()));
             nested::decoded(data_type, &mut parts.collect::<Result<Vec<_>>>()?.into_iter())
         };
-        let arrays = match self.rows {
+        let arrays = match rows.len() {
             ..PARALLEL_DECODE_ROWS => fields.iter().map(decode).collect::<Result<_>>()?,
             _ => job.on_its_threads(|| fields.par_iter().map(decode).collect::<Result<_>>())?,
         };
-        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
         Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
     }
 }

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::binding::are_twins;
-use super::{Planner, Repeats, aliases, mistakes, repeats, scopes};
+use super::{Attempt, Planner, aliases, mistakes, repeats, scopes};
 use crate::statement::Statement;
 use crate::{Error, Result};
 
@@ -78,7 +78,9 @@ impl Planner<'_> {
         mut tokens: Vec<TokenWithSpan>,
         mut error: Error,
     ) -> Result<LogicalPlan> {
-        if repeats::is_possible_cause(&error) {
+        let lacks_places = !self.state.config_options().sql_parser.collect_spans
+            && (error.diagnostic().is_some() || missing(&error).next().is_some());
+        if lacks_places || repeats::is_possible_cause(&error) {
             error = match self.attempt_tokens(tokens.clone()).await {
                 Err(error) => error,
                 planned => return planned,
@@ -183,9 +185,9 @@ impl Planner<'_> {
     async fn attempt_tokens(&self, tokens: Vec<TokenWithSpan>) -> Result<LogicalPlan> {
         let mut statement = self.parse(tokens)?;
         aliases::inline(&mut statement, self.state)?;
-        match self.attempt(statement.clone(), Repeats::Refused).await {
+        match self.attempt(statement.clone(), Attempt::WithPlaces).await {
             Err(error) if repeats::is_possible_cause(&error) => {
-                self.attempt(statement, Repeats::Renamed).await
+                self.attempt(statement, Attempt::RenamingRepeats).await
             }
             outcome => outcome,
         }

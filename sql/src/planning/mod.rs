@@ -34,11 +34,13 @@ pub struct Planner<'a> {
     statement_files: StatementFiles<'a>,
 }
 
-/// What becomes of columns that have the name of an earlier one.
 #[derive(Clone, Copy, PartialEq)]
-enum Repeats {
-    Refused,
-    Renamed,
+enum Attempt {
+    First,
+    /// Each column notes its place in the text, for the error's sake. That slows all the rest of planning.
+    WithPlaces,
+    /// As that, and columns that have the name of an earlier one are renamed.
+    RenamingRepeats,
 }
 
 impl<'a> Planner<'a> {
@@ -54,7 +56,7 @@ impl<'a> Planner<'a> {
     ) -> Result<LogicalPlan> {
         limits::check_tables(&statement)?;
         self.update_views(&self.state.resolve_table_references(&statement)?).await?;
-        let planned = match self.attempt(statement, Repeats::Refused).await {
+        let planned = match self.attempt(statement, Attempt::First).await {
             Ok(plan) => Ok(plan),
             Err(error) => {
                 let tokens = text.tokens(&self.state.config_options().sql_parser)?;
@@ -127,20 +129,23 @@ impl<'a> Planner<'a> {
     async fn attempt(
         &self,
         mut statement: DataFusionStatement,
-        repeats: Repeats,
+        attempt: Attempt,
     ) -> Result<LogicalPlan> {
         temporary::take_keyword(&mut statement);
         copy::normalize_options(self.state, &mut statement)?;
         dialect::rewrite(&mut statement, self.state);
         syntax::correct(&mut statement, self.state)?;
         let is_aliased_delete = alias::as_update(&mut statement)?;
-        let state = self.statement_files.bind(&mut statement)?;
-        if repeats == Repeats::Renamed {
+        let mut state = self.statement_files.bind(&mut statement)?;
+        if attempt != Attempt::First && !state.config_options().sql_parser.collect_spans {
+            state.to_mut().config_mut().options_mut().sql_parser.collect_spans = true;
+        }
+        if attempt == Attempt::RenamingRepeats {
             repeats::name_casts(&mut statement)?;
         }
         times::choose_types(&mut statement);
         merge_join_keys(&state, &mut statement).await?;
-        if repeats == Repeats::Renamed {
+        if attempt == Attempt::RenamingRepeats {
             repeats::rename(&state, &mut statement).await?;
         }
         if let Some(trial) = binding::reading_replaced_columns(&statement)

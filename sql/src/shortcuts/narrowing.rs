@@ -7,8 +7,10 @@ use std::collections::HashSet;
 
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Expr, LogicalPlan, TableScanBuilder};
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::{Expr, LogicalPlan, SubqueryAlias, TableScan, TableScanBuilder};
 use datafusion::optimizer::AnalyzerRule;
+use lanesql_files::FileTable;
 
 use crate::Result;
 
@@ -52,12 +54,19 @@ impl Names {
 
     #[recursive::recursive]
     fn narrowed(&self, plan: LogicalPlan, wanted: Wanted) -> Result<Transformed<LogicalPlan>> {
-        use LogicalPlan::*;
+        use LogicalPlan::{Aggregate, Filter, Join, Limit, Projection, Sort, Window};
         let (of_inputs, has_inputs_columns) = match plan {
-            TableScan(scan) if wanted == Wanted::NamedColumns => return self.narrowed_scan(scan),
+            LogicalPlan::TableScan(scan) if wanted == Wanted::NamedColumns => {
+                return self.narrowed_scan(scan);
+            }
+            LogicalPlan::SubqueryAlias(alias) if let Some(scan) = renamed_files(&alias)? => {
+                return Ok(Transformed::yes(
+                    self.narrowed(LogicalPlan::TableScan(scan), wanted)?.data,
+                ));
+            }
             Projection(_) | Aggregate(_) => (Wanted::NamedColumns, false),
             Filter(_) | Sort(_) | Limit(_) => (wanted, false),
-            Join(_) | SubqueryAlias(_) | Window(_) => (wanted, true),
+            Join(_) | LogicalPlan::SubqueryAlias(_) | Window(_) => (wanted, true),
             _ => (Wanted::AllColumns, false),
         };
         let plan = plan
@@ -69,10 +78,7 @@ impl Names {
         Ok(plan)
     }
 
-    fn narrowed_scan(
-        &self,
-        scan: datafusion::logical_expr::TableScan,
-    ) -> Result<Transformed<LogicalPlan>> {
+    fn narrowed_scan(&self, scan: TableScan) -> Result<Transformed<LogicalPlan>> {
         let fields = scan.projected_schema.fields();
         let named = (0..fields.len()).filter(|&position| self.0.contains(fields[position].name()));
         let named = Vec::from_iter(named);
@@ -82,4 +88,16 @@ impl Names {
         let scan = TableScanBuilder::from(scan).with_projection(Some(named)).build()?;
         Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
     }
+}
+
+/// The scan under `alias` with that name of its own, if it is one of files. Every path in a `FROM` has such an
+/// alias, through which the rules would have to rename each filter and projection.
+fn renamed_files(alias: &SubqueryAlias) -> Result<Option<TableScan>> {
+    let LogicalPlan::TableScan(scan) = &*alias.input else { return Ok(None) };
+    let is_files = source_as_provider(&scan.source).is_ok_and(|table| table.is::<FileTable>());
+    if !is_files || !scan.filters.is_empty() {
+        return Ok(None);
+    }
+    let renamed = TableScan { table_name: alias.alias.clone(), ..scan.clone() };
+    TableScanBuilder::from(renamed).build().map(Some)
 }
