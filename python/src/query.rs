@@ -140,7 +140,7 @@ impl Batches {
         })?;
         let (batches, rest) = advanced.map_err(|error| errors::of(py, error))?;
         if let Run::Ended = rest {
-            runtime::discard(self.plan.lock().take())?;
+            runtime::discard(py, self.plan.lock().take())?;
         }
         *self.run.lock() = Some(rest);
         Ok(Rows {

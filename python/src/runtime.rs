@@ -91,9 +91,13 @@ pub fn wait<T: Send + 'static>(
 }
 
 /// Drops `value` on the thread whose work has made it, while the caller goes on.
-pub fn discard(value: impl Send + 'static) -> PyResult<()> {
-    let thread = StatementThread::take()?;
-    thread.run(move || drop(value));
+pub fn discard(py: Python, value: impl Send + 'static) -> PyResult<()> {
+    let (threads, thread) = (threads(py)?, StatementThread::take()?);
+    thread.run(move || {
+        let _running = threads.running.read();
+        // It may hold Python's buffers, which an interpreter that is exiting can no longer take back.
+        if threads.exit.is_cancelled() { std::mem::forget(value) } else { drop(value) }
+    });
     thread.put_back();
     Ok(())
 }

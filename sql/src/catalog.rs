@@ -37,9 +37,11 @@ pub async fn execute(context: &SessionContext, mut plan: LogicalPlan) -> Result<
         && is_made(context, create)?
         && !matches!(*create.input, LogicalPlan::EmptyRelation(_))
     {
-        let table = computed(context, &create.input, Some(&create.name)).await?;
-        if create.constraints.is_empty() && !create.if_not_exists {
-            return register(context, create, table);
+        let is_plain =
+            create.constraints.is_empty() && !(create.if_not_exists && create.or_replace);
+        let table = computed(context, &create.input, is_plain.then_some(&create.name)).await?;
+        if is_plain {
+            return register(context, create, table).await;
         }
         create.input = scan_of(table)?;
     }
@@ -65,7 +67,12 @@ pub async fn execute(context: &SessionContext, mut plan: LogicalPlan) -> Result<
         }
         _ => None,
     };
-    let _replaced = Replaced::by(&plan, context).await;
+    let _replaced = match &plan {
+        LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create)) => {
+            Replaced::by(create, context).await
+        }
+        _ => None,
+    };
     let result = context.execute_logical_plan(plan).await?;
     if let Some((name, table)) = own {
         context.deregister_table(name.clone())?;
@@ -79,16 +86,20 @@ fn is_made(context: &SessionContext, create: &CreateMemoryTable) -> Result<bool>
 }
 
 /// DataFusion would cut the table's batches up, and the device's cache would no longer know them.
-fn register(
+async fn register(
     context: &SessionContext,
     create: &CreateMemoryTable,
     table: MemTable,
 ) -> Result<DataFrame> {
     let table = table.with_column_defaults(create.column_defaults.iter().cloned().collect());
+    let _replaced = Replaced::by(create, context).await;
     if create.or_replace {
         context.deregister_table(create.name.clone())?;
     }
-    context.register_table(create.name.clone(), Arc::new(table))?;
+    // Another statement may have taken the name meanwhile.
+    if !(create.if_not_exists && context.table_exist(create.name.clone())?) {
+        context.register_table(create.name.clone(), Arc::new(table))?;
+    }
     Ok(DataFrame::new(context.state(), LogicalPlan::default()))
 }
 
@@ -110,7 +121,9 @@ async fn computed(
     let schema =
         Arc::new(Schema::new_with_metadata(fields.collect_vec(), columns.metadata().clone()));
     let mut plan = rows.create_physical_plan().await?;
-    if let Some((fragment, name)) = plan.downcast_ref::<GpuExec>().zip(name) {
+    if let Some((fragment, name)) =
+        plan.downcast_ref::<GpuExec>().zip(name.filter(|_| !is_borrowed(query)))
+    {
         plan = Arc::new(fragment.for_new_table(name.table()));
     }
     let partitions = execute_stream_partitioned(plan, Arc::new(rows.task_ctx()))?;
@@ -165,8 +178,7 @@ struct Replaced<'a> {
 }
 
 impl<'a> Replaced<'a> {
-    async fn by(plan: &LogicalPlan, context: &'a SessionContext) -> Option<Self> {
-        let LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create)) = plan else { return None };
+    async fn by(create: &CreateMemoryTable, context: &'a SessionContext) -> Option<Self> {
         let table = context.table_provider(create.name.clone()).await.ok()?;
         Some(Self { context, name: create.name.clone(), table })
     }

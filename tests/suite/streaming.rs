@@ -133,3 +133,12 @@ async fn a_result_that_is_decoded_side_by_side_keeps_its_order() {
         eventually("all is returned", || runtime.memory_pool.reserved() == 0).await;
     }
 }
+
+#[tokio::test]
+async fn a_result_keeps_no_more_of_the_hosts_memory_than_it_takes() {
+    let runtime = RuntimeEnvBuilder::new().with_memory_limit(11 << 20, 1.0).build_arc().unwrap();
+    let session = interpreting().with_mode(Mode::Require).with_runtime(runtime).build();
+    let word = format!("CASE WHEN value = 5 THEN '{}' ELSE 'a' END", "x".repeat(207));
+    run(&session, &format!("CREATE TABLE words AS SELECT {word} AS w FROM range(200000)")).await;
+    assert_eq!(run(&session, "SELECT sum(length(w)) FROM words").await, ["200206"]);
+}

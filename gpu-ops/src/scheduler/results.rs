@@ -150,7 +150,7 @@ impl Slice {
             || self.schema.flattened_fields().iter().any(|field| has_narrow_keys(field.data_type()))
     }
 
-    fn decode(self, job: &Job, lease: HostLease) -> Result<Batch> {
+    fn decode(self, job: &Job, mut lease: HostLease) -> Result<Batch> {
         let (start, piece) = (Instant::now(), self.ended_piece());
         let rows =
             self.piece.to_arrow(job, self.rows, self.schema).map_err(|error| match error {
@@ -161,6 +161,11 @@ impl Slice {
             })?;
         timeline::note_since(start, "decode", "batch");
         job.note_rows_out(rows.num_rows());
+        // The estimate was for the worst case. If another has taken the memory meanwhile, the rows are there all the same.
+        if rows.num_rows() > UNLEASED_ROWS {
+            drop(lease);
+            lease = job.lease_host(rows.get_array_memory_size()).or_else(|_| job.lease_host(0))?;
+        }
         Ok(Batch { rows, lease, piece })
     }
 }

@@ -11,8 +11,8 @@ use crate::{Chunk, Error, Expr, Job, Result};
 /// What a row will need is not known beforehand: a join may multiply it, and its strings may be
 /// long. So a slice on which `work` runs out of memory is halved, down to the fewest
 /// of `sizes`. If its steps multiply rows, it is halved down to one row, and then the rows that this one
-/// becomes are sliced. That one rule bounds a join that multiplies rows, a result with long strings, and
-/// a result that the host has no memory for. It must be harmless to call `work` again.
+/// becomes are sliced. That one rule bounds a join that multiplies rows and a result with long strings.
+/// It must be harmless to call `work` again.
 pub fn in_pieces<'a, T>(
     job: Job,
     mut stages: impl Iterator<Item = Result<Stage>> + 'a,

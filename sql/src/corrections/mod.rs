@@ -159,7 +159,7 @@ pub(crate) fn first_place(rules: &[Rule]) -> usize {
 }
 
 /// These may change a value's type, or whether it can be NULL.
-fn before_coercion() -> [Rule; 8] {
+fn before_coercion() -> [Rule; 9] {
     let types = Expressions {
         name: "correct_types",
         corrections: &[
@@ -174,6 +174,7 @@ fn before_coercion() -> [Rule; 8] {
         ],
     };
     [
+        Arc::new(subqueries::Namesakes),
         Arc::new(edits::Edits),
         Arc::new(parquet::ListedTables),
         Arc::new(values::Values),

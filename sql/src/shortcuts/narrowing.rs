@@ -91,7 +91,8 @@ impl Names {
 }
 
 /// The scan under `alias` with that name of its own, if it is one of files. Every path in a `FROM` has such an
-/// alias, through which the rules would have to rename each filter and projection.
+/// alias, through which the rules would have to rename each filter and projection. A correction tells
+/// tables apart that come to share a name.
 fn renamed_files(alias: &SubqueryAlias) -> Result<Option<TableScan>> {
     let LogicalPlan::TableScan(scan) = &*alias.input else { return Ok(None) };
     let is_files = source_as_provider(&scan.source).is_ok_and(|table| table.is::<FileTable>());

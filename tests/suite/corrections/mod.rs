@@ -7,13 +7,17 @@
 pub mod identity;
 mod parquet;
 
-use crate::runtimes::interpreting;
-use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, scalar_subquery};
 use futures::FutureExt;
 use lanesql::{Mode, Session};
 
+use crate::files::Desk;
 use crate::queries::{is_ordered, statements};
 use crate::results::{lines, requiring_device};
+use crate::runtimes::interpreting;
 
 /// The statements of `script` to which `run` gives a wrong answer.
 async fn mistakes(
@@ -94,4 +98,22 @@ async fn subqueries_set_operations_and_merged_keys_run_wholly_on_the_device() {
 #[tokio::test]
 async fn a_recursive_union_has_one_nan() {
     check("-- rows: 1\nWITH RECURSIVE r(v) AS (SELECT 'NaN'::DOUBLE UNION SELECT -v FROM r) SELECT count(*) FROM r").await;
+}
+
+#[tokio::test]
+async fn subqueries_over_tables_of_one_name_stay_apart() {
+    let desk = Desk::new();
+    desk.write("one.csv", "n\n1\n");
+    desk.write("two.csv", "n\n2\n");
+    let sql = "SELECT (SELECT max(n) FROM '@one.csv' t) a, (SELECT max(n) FROM '@two.csv' t) b";
+    assert_eq!(desk.run(sql).await, ["a|b", "1|2"]);
+
+    let context = desk.session.context();
+    let subquery = |value: i64| {
+        let values: ArrayRef = Arc::new(Int64Array::from(vec![value]));
+        let rows = context.read_batch(RecordBatch::try_from_iter([("n", values)]).unwrap());
+        scalar_subquery(Arc::new(rows.unwrap().into_unoptimized_plan())).alias(value.to_string())
+    };
+    let both = context.read_empty().unwrap().select([subquery(1), subquery(2)]).unwrap();
+    assert_eq!(lines(&both.collect().await.unwrap()), ["1|2"]);
 }

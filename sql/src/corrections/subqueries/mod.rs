@@ -6,11 +6,13 @@
 //! - `predicates` says what each kind of subquery is in terms of joins.
 //! - `outer` joins a subquery to the rows that ask it.
 //! - `decorrelate` makes one plan of a subquery for all those rows.
+//! - `namesakes` keeps subqueries over different tables of one name from being taken for the same.
 //!
 //! Upstream: apache/datafusion#10583, #24960, #25283, #25336, #25339, #25348 and #25519.
 
 mod correlation;
 mod decorrelate;
+mod namesakes;
 mod outer;
 mod predicates;
 
@@ -25,6 +27,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::AnalyzerRule;
 
+pub use namesakes::Namesakes;
 #[cfg(feature = "cluster")]
 pub use predicates::SINGLE_ROW;
 

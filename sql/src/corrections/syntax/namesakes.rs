@@ -131,8 +131,15 @@ fn qualified_name(call: &Expr) -> String {
 
 fn name_parts(call: &mut Expr) {
     let _ = visit_expressions_mut(call, |part| {
-        // The subquery of `ANY` has to stay as it is.
-        if is_unnamed(part) && !matches!(part, Expr::Subquery(_)) {
+        // The subquery of `ANY`, which has just been named, has to stay as it was.
+        if let Expr::AnyOp { right, .. } | Expr::AllOp { right, .. } = part
+            && let Expr::BinaryOp { left: subquery, op: BinaryOperator::Custom(op), .. } = &**right
+            && op == NAMED
+            && matches!(**subquery, Expr::Subquery(_))
+        {
+            *right = subquery.clone();
+        }
+        if is_unnamed(part) {
             let text = Expr::value(Value::SingleQuotedString(part.to_string()));
             *part = binary(part.clone(), &BinaryOperator::Custom(NAMED.to_owned()), text);
         }

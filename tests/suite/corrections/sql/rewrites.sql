@@ -92,3 +92,12 @@ SELECT shown, regexp_replace(s, '(\d)', '$1.00', 'g'), regexp_replace(s, '(\d+)'
 -- rows: xyz|abc|zaybxc
 SELECT string_agg(a, '' ORDER BY a), string_agg(b, '' ORDER BY b), string_agg(DISTINCT a || b, '' ORDER BY a || b DESC)
 FROM (VALUES ('y', 'b'), ('z', 'a'), ('x', 'c')) AS v(a, b);
+
+-- rows: 2|4
+SELECT (SELECT max(value) FROM range(3)) AS a, (SELECT max(value) FROM range(5)) AS b;
+
+-- rows: 3, 4
+SELECT value FROM range(10) WHERE value > (SELECT max(value) FROM range(3)) AND value < (SELECT max(value) FROM range(6));
+
+-- rows: 6|14
+SELECT sum((SELECT count(*) FROM generate_series(1, 3) g)) AS a, sum((SELECT count(*) FROM generate_series(1, 7) g)) AS b FROM range(2);
