@@ -22,7 +22,11 @@ impl AnalyzerRule for NarrowScans {
         "narrow_scans"
     }
 
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+    fn analyze(&self, plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
+        // That rule would take two scans that have come to share a name for one table.
+        if options.optimizer.enable_unions_to_filter {
+            return Ok(plan);
+        }
         let mut names = Names::default();
         plan.apply_with_subqueries(|node| node.apply_expressions(|expr| names.add(expr)))?;
         Ok(names.narrowed(plan, Wanted::AllColumns)?.data)

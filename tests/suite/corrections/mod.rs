@@ -107,6 +107,10 @@ async fn subqueries_over_tables_of_one_name_stay_apart() {
     desk.write("two.csv", "n\n2\n");
     let sql = "SELECT (SELECT max(n) FROM '@one.csv' t) a, (SELECT max(n) FROM '@two.csv' t) b";
     assert_eq!(desk.run(sql).await, ["a|b", "1|2"]);
+    desk.run("SET datafusion.optimizer.enable_unions_to_filter = true").await;
+    let sql =
+        "FROM '@one.csv' t WHERE n = 1 UNION SELECT * FROM '@two.csv' t WHERE n = 2 ORDER BY 1";
+    assert_eq!(desk.run(sql).await, ["n", "1", "2"]);
 
     let context = desk.session.context();
     let subquery = |value: i64| {
