@@ -7,12 +7,12 @@ use datafusion::arrow::array::{ArrayRef, AsArray, make_array};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::scalar::copy_array_data;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::{TableType, source_as_provider};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::Result;
+use crate::corrections::expressions::has_node;
 use crate::snapshot::Snapshot;
 
 /// Marks a table whose arrays may change in place, as those of a Python frame do. Its scan must give
@@ -45,13 +45,10 @@ impl TableProvider for BorrowedTable {
 
 /// Whether the rows of `plan` may be a borrowed table's own arrays.
 pub fn is_borrowed(plan: &LogicalPlan) -> bool {
-    let visit = |node: &LogicalPlan| match node {
-        LogicalPlan::TableScan(scan) if source_as_provider(&scan.source).is_ok_and(lends) => {
-            Ok(TreeNodeRecursion::Stop)
-        }
-        _ => Ok(TreeNodeRecursion::Continue),
-    };
-    matches!(plan.apply_with_subqueries(visit), Ok(TreeNodeRecursion::Stop))
+    has_node(plan, |node| match node {
+        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).is_ok_and(lends),
+        _ => false,
+    })
 }
 
 fn lends(table: Arc<dyn TableProvider>) -> bool {

@@ -4,11 +4,11 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, Projection};
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use super::expressions::rewrite_nodes;
+use super::expressions::{has_node, rewrite_nodes};
 use super::opaque::opaque;
 use crate::Result;
 
@@ -33,14 +33,7 @@ impl OptimizerRule for FalseKeys {
         plan: LogicalPlan,
         _: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        let search = plan.apply_with_subqueries(|node| {
-            Ok(if false_keys(node).is_empty() {
-                TreeNodeRecursion::Continue
-            } else {
-                TreeNodeRecursion::Stop
-            })
-        });
-        if search? != TreeNodeRecursion::Stop {
+        if !has_node(&plan, |node| !false_keys(node).is_empty()) {
             return Ok(Transformed::no(plan));
         }
         rewrite_nodes(plan, hidden).map(Transformed::yes)

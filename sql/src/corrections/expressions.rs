@@ -168,6 +168,14 @@ pub fn has_operand(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
     matches!(expr.apply_children(|operand| Ok(stop_if(test(operand)))), Ok(TreeNodeRecursion::Stop))
 }
 
+/// Whether any node of `plan` or of its subqueries passes `test`.
+pub fn has_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> bool {
+    matches!(
+        plan.apply_with_subqueries(|node| Ok(stop_if(test(node)))),
+        Ok(TreeNodeRecursion::Stop)
+    )
+}
+
 fn stop_if(is_found: bool) -> TreeNodeRecursion {
     if is_found { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue }
 }

@@ -39,7 +39,7 @@ pub mod set_operations;
 mod similar_to;
 mod simplify;
 mod sink;
-mod stand_in;
+pub mod stand_in;
 mod structs;
 mod subqueries;
 pub mod syntax;

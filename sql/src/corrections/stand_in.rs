@@ -1,4 +1,4 @@
-//! Runs one of DataFusion's logical rules through a correction, under the rule's own name.
+//! Runs one of DataFusion's logical rules through a correction or a shortcut, under the rule's own name.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
 use crate::Result;
 
-type Rewrite =
+pub type Rewrite =
     fn(&dyn OptimizerRule, LogicalPlan, &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>>;
 
 #[derive(Debug)]

@@ -4,26 +4,38 @@
 use std::sync::Arc;
 
 use datafusion::common::JoinType;
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, Filter, Join, LogicalPlan};
-use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 use itertools::Itertools;
 
 use crate::Result;
-use crate::corrections::expressions::has_expr;
+use crate::corrections::expressions::{has_expr, has_node};
+use crate::corrections::stand_in::{Rewrite, StandIn};
 
-type Rule = Arc<dyn OptimizerRule + Send + Sync>;
-
-pub fn install(rules: &mut [Rule]) {
+pub fn install(rules: &mut [Arc<dyn OptimizerRule + Send + Sync>]) {
     for rule in rules {
-        let precondition = match rule.name() {
-            "simplify_expressions" => computes,
-            "eliminate_duplicated_expr" => may_repeat_keys,
-            "eliminate_cross_join" => may_gain_join_keys,
+        let rewrite: Rewrite = match rule.name() {
+            "simplify_expressions" => |rule, node, config| only_if(computes, rule, node, config),
+            "eliminate_duplicated_expr" => {
+                |rule, node, config| only_if(may_repeat_keys, rule, node, config)
+            }
+            "eliminate_cross_join" => {
+                |rule, plan, config| only_if(may_gain_join_keys, rule, plan, config)
+            }
             _ => continue,
         };
-        *rule = Arc::new(Conditional { rule: rule.clone(), precondition });
+        *rule = Arc::new(StandIn { stock: rule.clone(), rewrite });
     }
+}
+
+fn only_if(
+    precondition: fn(&LogicalPlan) -> bool,
+    rule: &dyn OptimizerRule,
+    node: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    if precondition(&node) { rule.rewrite(node, config) } else { Ok(Transformed::no(node)) }
 }
 
 fn computes(node: &LogicalPlan) -> bool {
@@ -39,43 +51,11 @@ fn may_repeat_keys(node: &LogicalPlan) -> bool {
 
 /// This rule is given the whole plan.
 fn may_gain_join_keys(plan: &LogicalPlan) -> bool {
-    let visit = |node: &LogicalPlan| {
-        let may_gain = match node {
-            LogicalPlan::Join(Join { join_type: JoinType::Inner, on, filter, .. }) => {
-                on.is_empty() || filter.is_some()
-            }
-            LogicalPlan::Filter(Filter { input, .. }) => matches!(**input, LogicalPlan::Join(_)),
-            _ => false,
-        };
-        Ok(if may_gain { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    };
-    !matches!(plan.apply_with_subqueries(visit), Ok(TreeNodeRecursion::Continue))
-}
-
-#[derive(Debug)]
-struct Conditional {
-    rule: Rule,
-    precondition: fn(&LogicalPlan) -> bool,
-}
-
-impl OptimizerRule for Conditional {
-    fn name(&self) -> &str {
-        self.rule.name()
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        self.rule.apply_order()
-    }
-
-    fn rewrite(
-        &self,
-        node: LogicalPlan,
-        config: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
-        if (self.precondition)(&node) {
-            self.rule.rewrite(node, config)
-        } else {
-            Ok(Transformed::no(node))
+    has_node(plan, |node| match node {
+        LogicalPlan::Join(Join { join_type: JoinType::Inner, on, filter, .. }) => {
+            on.is_empty() || filter.is_some()
         }
-    }
+        LogicalPlan::Filter(Filter { input, .. }) => matches!(**input, LogicalPlan::Join(_)),
+        _ => false,
+    })
 }

@@ -41,10 +41,10 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use itertools::Itertools;
+use lanesql::statement_thread::STACK_BYTES;
 use lanesql::{GpuRuntime, Mode};
 use tokio::runtime::{self, Handle};
 
-use lanesql::statement_thread::STACK_BYTES;
 use output::Format;
 use run::{Quit, Runner, interrupt};
 use trace::Trace;
